@@ -32,49 +32,49 @@ linters:
             - pkg: github.com/opence-serverless/master/shared/routes
             - pkg: github.com/opence-serverless/master/shared/stamp
             - pkg: github.com/opence-serverless/master/shared/audit
-            - pkg: github.com/opence-serverless/master/shared/outbox
-            - pkg: github.com/opence-serverless/master/shared/pulse
-            - pkg: github.com/opence-serverless/master/shared/ratelimit
-            - pkg: github.com/opence-serverless/master/shared/metrics
-            - pkg: github.com/opence-serverless/master/shared/client
+            - pkg: github.com/opence-serverless/master/shared/audit/outbox
+            - pkg: github.com/opence-serverless/master/shared/ops/health
+            - pkg: github.com/opence-serverless/master/shared/ops/ratelimit
+            - pkg: github.com/opence-serverless/master/shared/ops/metrics
+            - pkg: github.com/opence-serverless/master/shared/protocol/client
             - pkg: github.com/opence-serverless/master/shared/registry
             - pkg: github.com/opence-serverless/master/shared/servers
-            - pkg: github.com/opence-serverless/master/shared/peers
-            - pkg: github.com/opence-serverless/master/shared/links
+            - pkg: github.com/opence-serverless/master/shared/registry/peers
+            - pkg: github.com/opence-serverless/master/shared/players
             - pkg: github.com/opence-serverless/master/shared/netlist
-            - pkg: github.com/opence-serverless/master/shared/sessions
-            - pkg: github.com/opence-serverless/master/shared/pagetext
-            - pkg: github.com/opence-serverless/master/shared/export
-            - pkg: github.com/opence-serverless/master/shared/gamesim
+            - pkg: github.com/opence-serverless/master/shared/web/sessions
+            - pkg: github.com/opence-serverless/master/shared/web/pagetext
+            - pkg: github.com/opence-serverless/master/shared/backup
+            - pkg: github.com/opence-serverless/master/shared/protocol/gamesim
             - pkg: github.com/opence-serverless/master/shared/master
-            - pkg: github.com/opence-serverless/master/shared/api
-            - pkg: github.com/opence-serverless/master/shared/web
-            - pkg: github.com/opence-serverless/master/shared/bot
-            - pkg: github.com/opence-serverless/master/shared/local
-            - pkg: github.com/opence-serverless/master/shared/ssmvault
-            - pkg: github.com/opence-serverless/master/shared/lambdahttp
+            - pkg: github.com/opence-serverless/master/shared/web/api
+            - pkg: github.com/opence-serverless/master/shared/web/html
+            - pkg: github.com/opence-serverless/master/shared/discord
+            - pkg: github.com/opence-serverless/master/shared/master/open
+            - pkg: github.com/opence-serverless/master/shared/config/ssm
+            - pkg: github.com/opence-serverless/master/shared/web/lambda
             - pkg: github.com/opence-serverless/master/functions
             - pkg: github.com/opence-serverless/master/prober
             - pkg: github.com/opence-serverless/master/cli
         layer-2:
-          files: ["${base-path}/shared/config/**", "${base-path}/shared/routes/**", "${base-path}/shared/stamp/**", "${base-path}/shared/audit/**", "${base-path}/shared/outbox/**", "${base-path}/shared/pulse/**", "${base-path}/shared/ratelimit/**", "${base-path}/shared/metrics/**", "${base-path}/shared/client/**", "!$test"]
+          files: ["${base-path}/shared/config/**", "${base-path}/shared/routes/**", "${base-path}/shared/stamp/**", "${base-path}/shared/audit/**", "${base-path}/shared/audit/outbox/**", "${base-path}/shared/ops/health/**", "${base-path}/shared/ops/ratelimit/**", "${base-path}/shared/ops/metrics/**", "${base-path}/shared/protocol/client/**", "!$test"]
           deny:
             - pkg: github.com/opence-serverless/master/shared/registry
             - pkg: github.com/opence-serverless/master/shared/servers
-            - pkg: github.com/opence-serverless/master/shared/peers
-            - pkg: github.com/opence-serverless/master/shared/links
+            - pkg: github.com/opence-serverless/master/shared/registry/peers
+            - pkg: github.com/opence-serverless/master/shared/players
             - pkg: github.com/opence-serverless/master/shared/netlist
-            - pkg: github.com/opence-serverless/master/shared/sessions
-            - pkg: github.com/opence-serverless/master/shared/pagetext
-            - pkg: github.com/opence-serverless/master/shared/export
-            - pkg: github.com/opence-serverless/master/shared/gamesim
+            - pkg: github.com/opence-serverless/master/shared/web/sessions
+            - pkg: github.com/opence-serverless/master/shared/web/pagetext
+            - pkg: github.com/opence-serverless/master/shared/backup
+            - pkg: github.com/opence-serverless/master/shared/protocol/gamesim
             - pkg: github.com/opence-serverless/master/shared/master
-            - pkg: github.com/opence-serverless/master/shared/api
-            - pkg: github.com/opence-serverless/master/shared/web
-            - pkg: github.com/opence-serverless/master/shared/bot
-            - pkg: github.com/opence-serverless/master/shared/local
-            - pkg: github.com/opence-serverless/master/shared/ssmvault
-            - pkg: github.com/opence-serverless/master/shared/lambdahttp
+            - pkg: github.com/opence-serverless/master/shared/web/api
+            - pkg: github.com/opence-serverless/master/shared/web/html
+            - pkg: github.com/opence-serverless/master/shared/discord
+            - pkg: github.com/opence-serverless/master/shared/master/open
+            - pkg: github.com/opence-serverless/master/shared/config/ssm
+            - pkg: github.com/opence-serverless/master/shared/web/lambda
             - pkg: github.com/opence-serverless/master/functions
             - pkg: github.com/opence-serverless/master/prober
             - pkg: github.com/opence-serverless/master/cli
@@ -82,57 +82,57 @@ linters:
           files: ["${base-path}/shared/registry/**", "!$test"]
           deny:
             - pkg: github.com/opence-serverless/master/shared/servers
-            - pkg: github.com/opence-serverless/master/shared/peers
-            - pkg: github.com/opence-serverless/master/shared/links
+            - pkg: github.com/opence-serverless/master/shared/registry/peers
+            - pkg: github.com/opence-serverless/master/shared/players
             - pkg: github.com/opence-serverless/master/shared/netlist
-            - pkg: github.com/opence-serverless/master/shared/sessions
-            - pkg: github.com/opence-serverless/master/shared/pagetext
-            - pkg: github.com/opence-serverless/master/shared/export
-            - pkg: github.com/opence-serverless/master/shared/gamesim
+            - pkg: github.com/opence-serverless/master/shared/web/sessions
+            - pkg: github.com/opence-serverless/master/shared/web/pagetext
+            - pkg: github.com/opence-serverless/master/shared/backup
+            - pkg: github.com/opence-serverless/master/shared/protocol/gamesim
             - pkg: github.com/opence-serverless/master/shared/master
-            - pkg: github.com/opence-serverless/master/shared/api
-            - pkg: github.com/opence-serverless/master/shared/web
-            - pkg: github.com/opence-serverless/master/shared/bot
-            - pkg: github.com/opence-serverless/master/shared/local
-            - pkg: github.com/opence-serverless/master/shared/ssmvault
-            - pkg: github.com/opence-serverless/master/shared/lambdahttp
+            - pkg: github.com/opence-serverless/master/shared/web/api
+            - pkg: github.com/opence-serverless/master/shared/web/html
+            - pkg: github.com/opence-serverless/master/shared/discord
+            - pkg: github.com/opence-serverless/master/shared/master/open
+            - pkg: github.com/opence-serverless/master/shared/config/ssm
+            - pkg: github.com/opence-serverless/master/shared/web/lambda
             - pkg: github.com/opence-serverless/master/functions
             - pkg: github.com/opence-serverless/master/prober
             - pkg: github.com/opence-serverless/master/cli
         layer-4:
-          files: ["${base-path}/shared/servers/**", "${base-path}/shared/peers/**", "${base-path}/shared/links/**", "${base-path}/shared/netlist/**", "${base-path}/shared/sessions/**", "${base-path}/shared/pagetext/**", "${base-path}/shared/export/**", "${base-path}/shared/gamesim/**", "!$test"]
+          files: ["${base-path}/shared/servers/**", "${base-path}/shared/registry/peers/**", "${base-path}/shared/players/**", "${base-path}/shared/netlist/**", "${base-path}/shared/web/sessions/**", "${base-path}/shared/web/pagetext/**", "${base-path}/shared/backup/**", "${base-path}/shared/protocol/gamesim/**", "!$test"]
           deny:
             - pkg: github.com/opence-serverless/master/shared/master
-            - pkg: github.com/opence-serverless/master/shared/api
-            - pkg: github.com/opence-serverless/master/shared/web
-            - pkg: github.com/opence-serverless/master/shared/bot
-            - pkg: github.com/opence-serverless/master/shared/local
-            - pkg: github.com/opence-serverless/master/shared/ssmvault
-            - pkg: github.com/opence-serverless/master/shared/lambdahttp
+            - pkg: github.com/opence-serverless/master/shared/web/api
+            - pkg: github.com/opence-serverless/master/shared/web/html
+            - pkg: github.com/opence-serverless/master/shared/discord
+            - pkg: github.com/opence-serverless/master/shared/master/open
+            - pkg: github.com/opence-serverless/master/shared/config/ssm
+            - pkg: github.com/opence-serverless/master/shared/web/lambda
             - pkg: github.com/opence-serverless/master/functions
             - pkg: github.com/opence-serverless/master/prober
             - pkg: github.com/opence-serverless/master/cli
         layer-5:
           files: ["${base-path}/shared/master/**", "!$test"]
           deny:
-            - pkg: github.com/opence-serverless/master/shared/api
-            - pkg: github.com/opence-serverless/master/shared/web
-            - pkg: github.com/opence-serverless/master/shared/bot
-            - pkg: github.com/opence-serverless/master/shared/local
-            - pkg: github.com/opence-serverless/master/shared/ssmvault
-            - pkg: github.com/opence-serverless/master/shared/lambdahttp
+            - pkg: github.com/opence-serverless/master/shared/web/api
+            - pkg: github.com/opence-serverless/master/shared/web/html
+            - pkg: github.com/opence-serverless/master/shared/discord
+            - pkg: github.com/opence-serverless/master/shared/master/open
+            - pkg: github.com/opence-serverless/master/shared/config/ssm
+            - pkg: github.com/opence-serverless/master/shared/web/lambda
             - pkg: github.com/opence-serverless/master/functions
             - pkg: github.com/opence-serverless/master/prober
             - pkg: github.com/opence-serverless/master/cli
         layer-6:
-          files: ["${base-path}/shared/api/**", "${base-path}/shared/web/**", "${base-path}/shared/bot/**", "${base-path}/shared/local/**", "${base-path}/shared/ssmvault/**", "!$test"]
+          files: ["${base-path}/shared/web/api/**", "${base-path}/shared/web/html/**", "${base-path}/shared/discord/**", "${base-path}/shared/master/open/**", "${base-path}/shared/config/ssm/**", "!$test"]
           deny:
-            - pkg: github.com/opence-serverless/master/shared/lambdahttp
+            - pkg: github.com/opence-serverless/master/shared/web/lambda
             - pkg: github.com/opence-serverless/master/functions
             - pkg: github.com/opence-serverless/master/prober
             - pkg: github.com/opence-serverless/master/cli
         layer-7:
-          files: ["${base-path}/shared/lambdahttp/**", "${base-path}/shared/mastertest/**", "!$test"]
+          files: ["${base-path}/shared/web/lambda/**", "${base-path}/shared/mastertest/**", "!$test"]
           deny:
             - pkg: github.com/opence-serverless/master/functions
             - pkg: github.com/opence-serverless/master/prober
@@ -147,17 +147,17 @@ linters:
             - pkg: github.com/opence-serverless/master/functions
             - pkg: github.com/opence-serverless/master/prober
         no-sqlite-on-lambda:
-          files: ["${base-path}/functions/**", "${base-path}/shared/lambdahttp/**", "!$test"]
+          files: ["${base-path}/functions/**", "${base-path}/shared/web/lambda/**", "!$test"]
           deny:
-            - pkg: github.com/opence-serverless/master/shared/local
+            - pkg: github.com/opence-serverless/master/shared/master/open
             - pkg: github.com/opence-serverless/master/shared/store/sqlite
         test-helpers-only-in-tests:
           files: ["$all", "!$test", "!${base-path}/tests/**", "!${base-path}/shared/**test/*.go"]
           deny:
             - pkg: github.com/opence-serverless/master/shared/mastertest
-            - pkg: github.com/opence-serverless/master/shared/bot/bottest
-            - pkg: github.com/opence-serverless/master/shared/links/oauthtest
+            - pkg: github.com/opence-serverless/master/shared/discord/discordtest
+            - pkg: github.com/opence-serverless/master/shared/players/oauthtest
             - pkg: github.com/opence-serverless/master/shared/netlist/netlisttest
-            - pkg: github.com/opence-serverless/master/shared/ssmvault/ssmtest
+            - pkg: github.com/opence-serverless/master/shared/config/ssm/ssmtest
             - pkg: github.com/opence-serverless/master/shared/store/storetest
             - pkg: github.com/opence-serverless/master/shared/store/dynamo/dynamotest

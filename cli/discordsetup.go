@@ -14,11 +14,11 @@ import (
 	"github.com/bwmarrin/discordgo"
 
 	"github.com/opence-serverless/master/functions/discord"
-	"github.com/opence-serverless/master/shared/bot"
-	"github.com/opence-serverless/master/shared/client"
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
 )
 
 type discordSetupCmd struct {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/local"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/master/open"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"

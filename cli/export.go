@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/opence-serverless/master/shared/export"
+	"github.com/opence-serverless/master/shared/backup"
 	"github.com/opence-serverless/master/shared/plural"
 )
 

@@ -6,8 +6,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/opence-serverless/master/shared/backup"
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/export"
 )
 
 type importCmd struct {

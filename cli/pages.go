@@ -9,8 +9,8 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/pagetext"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/web/pagetext"
 )
 
 type pageCommands struct {

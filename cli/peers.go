@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/opence-serverless/master/shared/peers"
+	"github.com/opence-serverless/master/shared/registry/peers"
 )
 
 type peerCommands struct {

@@ -18,13 +18,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/opence-serverless/master/prober"
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store/sqlite"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 type serveCmd struct {

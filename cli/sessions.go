@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/sessions"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 type sessionCommands struct {

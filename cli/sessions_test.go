@@ -10,9 +10,9 @@ import (
 
 	"github.com/opence-serverless/master/cli"
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/local"
+	"github.com/opence-serverless/master/shared/master/open"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/sessions"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 // signInMaster is the environment of a master that only commands touch.

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/ssmvault"
+	"github.com/opence-serverless/master/shared/config/ssm"
 )
 
 // deployed returns the settings and the vault of the master that --stack names.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/cli"
+	"github.com/opence-serverless/master/shared/config/ssm/ssmtest"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/ssmvault/ssmtest"
 	"github.com/opence-serverless/master/shared/store/dynamo/dynamotest"
 )
 

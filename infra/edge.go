@@ -13,8 +13,8 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/opence-serverless/master/shared/lambdahttp"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/web/lambda"
 )
 
 // cachedErrors are the statuses that CloudFront would keep for 10 s of its own accord.

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/opence-serverless/master/infra/assets"
-	"github.com/opence-serverless/master/shared/lambdahttp"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/web/lambda"
 )
 
 type cacheBehavior struct {

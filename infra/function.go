@@ -15,8 +15,8 @@ import (
 
 	"github.com/opence-serverless/master/infra/assets"
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/lambdahttp"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/web/lambda"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/infra/assets"
-	"github.com/opence-serverless/master/shared/lambdahttp"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/web/lambda"
 )
 
 type lambda struct {

@@ -13,8 +13,8 @@ import (
 	"github.com/opence-serverless/master/infra/assets"
 	"github.com/opence-serverless/master/infra/settings"
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/config/ssm"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/ssmvault"
 )
 
 // service is the service stack, and what its constructs share.

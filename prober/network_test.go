@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/opence-serverless/master/shared/gamesim"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 )
 
 // latency is a round trip's time.

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/metrics"
+	"github.com/opence-serverless/master/shared/ops/health"
+	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/pulse"
 	"github.com/opence-serverless/master/shared/servers"
 )
 

@@ -11,11 +11,11 @@ import (
 	"github.com/opence-serverless/master/functions/probes"
 	"github.com/opence-serverless/master/functions/publish"
 	"github.com/opence-serverless/master/prober"
-	"github.com/opence-serverless/master/shared/gamesim"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/mastertest"
-	"github.com/opence-serverless/master/shared/metrics"
+	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/routes"
 )
 

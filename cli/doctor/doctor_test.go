@@ -23,12 +23,12 @@ import (
 	"github.com/opence-serverless/master/functions/list"
 	"github.com/opence-serverless/master/functions/me"
 	"github.com/opence-serverless/master/functions/publish"
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/mastertest"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/pulse"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // patient is a healthy master at https://example.com, which loopback servers stand in for.

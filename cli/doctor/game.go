@@ -11,8 +11,8 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/opence-serverless/master/shared/client"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
 )
 
 // gameHeaderBytes is the size of the game's buffer for an answer's headers.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/opence-serverless/master/shared/client"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/pulse"
+	"github.com/opence-serverless/master/shared/protocol/client"
 )
 
 func (v *visit) prober(ctx context.Context) Result {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/opence-serverless/master/shared/client"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
 )
 
 // patience outlasts CloudFront's 30 s, so that its own error is the one shown.

@@ -11,8 +11,8 @@ import (
 	"net/http"
 
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/sessions"
-	"github.com/opence-serverless/master/shared/web"
+	"github.com/opence-serverless/master/shared/web/html"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 //go:embed templates

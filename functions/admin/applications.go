@@ -7,7 +7,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
-	"github.com/opence-serverless/master/shared/web"
+	"github.com/opence-serverless/master/shared/web/html"
 )
 
 const applicationsPath = home + "/applications"

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 type cookieKind string

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/sessions"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 // fail answers with a page that says what went wrong, and keeps what was typed.

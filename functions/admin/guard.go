@@ -7,9 +7,9 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/sessions"
+	"github.com/opence-serverless/master/shared/web/api"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 const maxForm = 64 << 10

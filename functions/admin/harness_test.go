@@ -14,15 +14,15 @@ import (
 
 	"github.com/opence-serverless/master/functions/publish"
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/gamesim"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
-	"github.com/opence-serverless/master/shared/sessions"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 var alex = audit.Actor{Door: audit.CommandLine, Name: "alex"}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/opence-serverless/master/shared/links"
+	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 )

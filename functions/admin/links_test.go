@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/links"
+	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 

@@ -5,10 +5,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/sessions"
+	"github.com/opence-serverless/master/shared/web/api"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 type loginPage struct {

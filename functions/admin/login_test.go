@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/bot/bottest"
-	"github.com/opence-serverless/master/shared/sessions"
+	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 var sam = audit.Actor{Door: audit.Discord, Name: "sam", DiscordID: "77"}

@@ -1,8 +1,8 @@
 package admin
 
 import (
-	"github.com/opence-serverless/master/shared/peers"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry/peers"
 )
 
 const peersPath = home + "/peers"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/opence-serverless/master/shared/bot"
+	"github.com/opence-serverless/master/shared/discord"
 )
 
 // isAdmin asks Discord whether a user has an admin role. An error says nothing of the user.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/opence-serverless/master/shared/sessions"
-	"github.com/opence-serverless/master/shared/web"
+	"github.com/opence-serverless/master/shared/web/html"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 // tone is the class of a notice or a badge.

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/opence-serverless/master/shared/gamesim"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/opence-serverless/master/shared/registry"
-	"github.com/opence-serverless/master/shared/sessions"
-	"github.com/opence-serverless/master/shared/web"
+	"github.com/opence-serverless/master/shared/web/html"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 func (s *site) sessionsSection() section {

@@ -10,7 +10,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
-	"github.com/opence-serverless/master/shared/web"
+	"github.com/opence-serverless/master/shared/web/html"
 )
 
 func (s *site) templateFuncs() template.FuncMap {

@@ -11,7 +11,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
-	"github.com/opence-serverless/master/shared/sessions"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 // The fields that the frame adds to forms.

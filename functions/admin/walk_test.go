@@ -10,14 +10,14 @@ import (
 	"testing"
 
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/outbox"
-	"github.com/opence-serverless/master/shared/peers"
+	"github.com/opence-serverless/master/shared/audit/outbox"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/pulse"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/shared/routes"
-	"github.com/opence-serverless/master/shared/sessions"
 	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 // The tests in this file walk the mux's own routes, so they cover a new one without change.

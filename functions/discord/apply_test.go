@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/opence-serverless/master/shared/bot/bottest"
+	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"

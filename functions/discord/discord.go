@@ -14,10 +14,10 @@ import (
 
 	"github.com/bwmarrin/discordgo"
 
-	"github.com/opence-serverless/master/shared/api"
-	"github.com/opence-serverless/master/shared/bot"
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // Path is where Discord sends interactions.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/bot/bottest"
+	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 

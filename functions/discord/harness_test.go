@@ -13,16 +13,16 @@ import (
 	"github.com/opence-serverless/master/functions/discord"
 	"github.com/opence-serverless/master/functions/notify"
 	"github.com/opence-serverless/master/functions/publish"
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/bot/bottest"
-	"github.com/opence-serverless/master/shared/gamesim"
+	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // guild is a master with a bot, and the people around it.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/opence-serverless/master/shared/bot"
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
-	"github.com/opence-serverless/master/shared/sessions"
 	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 func (in *interaction) publisher() protocol.PublisherID {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/bot"
-	"github.com/opence-serverless/master/shared/bot/bottest"
+	"github.com/opence-serverless/master/shared/discord"
+	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/bwmarrin/discordgo"
 
-	"github.com/opence-serverless/master/shared/bot"
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/discord"
 )
 
 // audience is who may take a step.

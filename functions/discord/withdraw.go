@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/opence-serverless/master/shared/bot"
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 

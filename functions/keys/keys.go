@@ -4,9 +4,9 @@ package keys
 import (
 	"net/http"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // New returns the function.

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/opence-serverless/master/shared/api"
-	"github.com/opence-serverless/master/shared/links"
+	"github.com/opence-serverless/master/shared/players"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // cookie is a random secret that a browser keeps for a while.

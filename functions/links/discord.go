@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/opence-serverless/master/shared/bot"
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/links"
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 

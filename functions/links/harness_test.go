@@ -11,10 +11,10 @@ import (
 	"testing"
 
 	function "github.com/opence-serverless/master/functions/links"
-	"github.com/opence-serverless/master/shared/client"
-	"github.com/opence-serverless/master/shared/links/oauthtest"
 	"github.com/opence-serverless/master/shared/mastertest"
+	"github.com/opence-serverless/master/shared/players/oauthtest"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/routes"
 )
 

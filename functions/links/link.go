@@ -9,11 +9,11 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/links"
+	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/web"
+	"github.com/opence-serverless/master/shared/web/api"
+	"github.com/opence-serverless/master/shared/web/html"
 )
 
 type confirmPage struct {

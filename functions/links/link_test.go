@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/links"
-	"github.com/opence-serverless/master/shared/links/oauthtest"
 	"github.com/opence-serverless/master/shared/mastertest"
+	"github.com/opence-serverless/master/shared/players"
+	"github.com/opence-serverless/master/shared/players/oauthtest"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 

@@ -6,11 +6,11 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/opence-serverless/master/shared/api"
-	"github.com/opence-serverless/master/shared/links"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/ratelimit"
-	"github.com/opence-serverless/master/shared/web"
+	"github.com/opence-serverless/master/shared/ops/ratelimit"
+	"github.com/opence-serverless/master/shared/players"
+	"github.com/opence-serverless/master/shared/web/api"
+	"github.com/opence-serverless/master/shared/web/html"
 )
 
 // The limits, by the minute.

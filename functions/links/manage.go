@@ -8,10 +8,10 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/opence-serverless/master/shared/api"
-	"github.com/opence-serverless/master/shared/links"
+	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/web"
+	"github.com/opence-serverless/master/shared/web/api"
+	"github.com/opence-serverless/master/shared/web/html"
 )
 
 const (

@@ -3,8 +3,8 @@ package links
 import (
 	"net/http"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // pass gives a linked key a new pass.

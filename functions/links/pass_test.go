@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/opence-serverless/master/shared/client"
-	"github.com/opence-serverless/master/shared/links"
 	"github.com/opence-serverless/master/shared/mastertest"
+	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
 

@@ -3,8 +3,8 @@ package list
 import (
 	"sync"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // maxBodies bounds the cache, at some 450 kB for a full list.

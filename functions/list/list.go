@@ -5,11 +5,11 @@ package list
 import (
 	"net/http"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/metrics"
+	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 type handler struct {

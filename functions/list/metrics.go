@@ -13,11 +13,11 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/metrics"
+	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // exposition is the text of /metrics, as it was last read.

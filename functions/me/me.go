@@ -5,10 +5,10 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // New returns the function.

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 const (

@@ -15,13 +15,13 @@ import (
 
 	function "github.com/opence-serverless/master/functions/netlist"
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/lambdahttp"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/netlist/netlisttest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store/storetest"
+	"github.com/opence-serverless/master/shared/web/lambda"
 )
 
 type rig struct {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/opence-serverless/master/shared/bot"
-	"github.com/opence-serverless/master/shared/outbox"
+	"github.com/opence-serverless/master/shared/audit/outbox"
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/plural"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"

@@ -12,9 +12,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/opence-serverless/master/shared/bot"
+	"github.com/opence-serverless/master/shared/audit/outbox"
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/outbox"
 	"github.com/opence-serverless/master/shared/store"
 )
 

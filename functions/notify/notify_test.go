@@ -11,10 +11,10 @@ import (
 
 	"github.com/opence-serverless/master/functions/notify"
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/bot/bottest"
+	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/mastertest"
-	"github.com/opence-serverless/master/shared/outbox"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/routes"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/bwmarrin/discordgo"
 
-	"github.com/opence-serverless/master/shared/bot"
-	"github.com/opence-serverless/master/shared/outbox"
+	"github.com/opence-serverless/master/shared/audit/outbox"
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
 )

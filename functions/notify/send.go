@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/opence-serverless/master/shared/bot"
-	"github.com/opence-serverless/master/shared/outbox"
+	"github.com/opence-serverless/master/shared/audit/outbox"
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/plural"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"

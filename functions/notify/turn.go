@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/opence-serverless/master/shared/bot"
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/store"
 )

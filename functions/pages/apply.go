@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/registry"
-	"github.com/opence-serverless/master/shared/web"
+	"github.com/opence-serverless/master/shared/web/html"
 )
 
 type applyPage struct {

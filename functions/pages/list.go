@@ -3,7 +3,7 @@ package pages
 import (
 	"net/http"
 
-	"github.com/opence-serverless/master/shared/web"
+	"github.com/opence-serverless/master/shared/web/html"
 )
 
 type listPage struct {

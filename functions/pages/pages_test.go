@@ -15,9 +15,9 @@ import (
 
 	"github.com/opence-serverless/master/functions/pages"
 	"github.com/opence-serverless/master/functions/publish"
-	"github.com/opence-serverless/master/shared/gamesim"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store/storetest"

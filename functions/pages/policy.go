@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/links"
-	"github.com/opence-serverless/master/shared/pagetext"
+	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
-	"github.com/opence-serverless/master/shared/sessions"
 	"github.com/opence-serverless/master/shared/store"
-	"github.com/opence-serverless/master/shared/web"
+	"github.com/opence-serverless/master/shared/web/html"
+	"github.com/opence-serverless/master/shared/web/pagetext"
+	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
 // policyPage is the privacy page or the terms: who runs the master, a wording

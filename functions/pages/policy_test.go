@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/opence-serverless/master/shared/mastertest"
-	"github.com/opence-serverless/master/shared/pagetext"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/web/pagetext"
 )
 
 func TestThePrivacyPageStatesHowLongEachThingIsKept(t *testing.T) {

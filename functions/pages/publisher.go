@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/web"
+	"github.com/opence-serverless/master/shared/web/html"
 )
 
 type publisherPage struct {

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/metrics"
-	"github.com/opence-serverless/master/shared/peers"
+	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry/peers"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 const (

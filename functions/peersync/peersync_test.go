@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/functions/peersync"
-	"github.com/opence-serverless/master/shared/client"
+	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/mastertest"
-	"github.com/opence-serverless/master/shared/outbox"
-	"github.com/opence-serverless/master/shared/peers"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/shared/routes"
 )
 

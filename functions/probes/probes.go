@@ -8,14 +8,14 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/metrics"
+	"github.com/opence-serverless/master/shared/ops/health"
+	"github.com/opence-serverless/master/shared/ops/metrics"
+	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/pulse"
-	"github.com/opence-serverless/master/shared/ratelimit"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // workerRate is the requests a minute from one address. It is enough for

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/opence-serverless/master/shared/api"
-	"github.com/opence-serverless/master/shared/metrics"
+	"github.com/opence-serverless/master/shared/ops/health"
+	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/pulse"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // lastStatus is the status as it was last read, so that a flood of requests costs no more reads than one.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/opence-serverless/master/shared/client"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/pulse"
+	"github.com/opence-serverless/master/shared/protocol/client"
 )
 
 func (r *rig) getStatus() client.Answer {

@@ -6,13 +6,13 @@ import (
 	"cmp"
 	"net/http"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/metrics"
+	"github.com/opence-serverless/master/shared/ops/metrics"
+	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/ratelimit"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 type handler struct {

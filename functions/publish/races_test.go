@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/functions/publish"
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -19,6 +18,7 @@ import (
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 func TestAPublishThatRetriesDoesNotReopenAClosedServer(t *testing.T) {

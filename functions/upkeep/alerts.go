@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/outbox"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"

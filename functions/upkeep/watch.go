@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/pulse"
 	"github.com/opence-serverless/master/shared/routes"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/opence-serverless/master/functions/upkeep"
 	"github.com/opence-serverless/master/shared/mastertest"
-	"github.com/opence-serverless/master/shared/pulse"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/routes"
 )
 

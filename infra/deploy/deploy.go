@@ -12,8 +12,8 @@ import (
 
 	"github.com/opence-serverless/master/infra/settings"
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/config/ssm"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/ssmvault"
 )
 
 // Tools are the programs that a deployment runs.

@@ -17,8 +17,8 @@ import (
 	"github.com/opence-serverless/master/infra/deploy"
 	"github.com/opence-serverless/master/infra/settings"
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/config/ssm/ssmtest"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/ssmvault/ssmtest"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"os"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/config/ssm"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/ssmvault"
 )
 
 // ensureKey sees that the account holds the master's key and its public half.

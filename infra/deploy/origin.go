@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/opence-serverless/master/shared/ssmvault"
+	"github.com/opence-serverless/master/shared/config/ssm"
 )
 
 func (d *Deployment) ensureOriginSecret(ctx context.Context) error {

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/opence-serverless/master/shared/ssmvault"
+	"github.com/opence-serverless/master/shared/config/ssm"
 )
 
 // Stack is the [stack] table.

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/links"
 	"github.com/opence-serverless/master/shared/netlist"
+	"github.com/opence-serverless/master/shared/players"
 )
 
 // Links returns the players' links.

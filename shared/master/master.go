@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/metrics"
+	"github.com/opence-serverless/master/shared/ops/health"
+	"github.com/opence-serverless/master/shared/ops/metrics"
+	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/pulse"
-	"github.com/opence-serverless/master/shared/ratelimit"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"

@@ -13,18 +13,18 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/api"
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/client"
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/gamesim"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // Admin is the actor of a test's decisions.

@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/pulse"
 	"github.com/opence-serverless/master/shared/registry"
 )
 

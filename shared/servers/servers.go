@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/ratelimit"
+	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )

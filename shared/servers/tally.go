@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/pulse"
 	"github.com/opence-serverless/master/shared/store"
 )
 

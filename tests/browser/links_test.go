@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/links/oauthtest"
 	"github.com/opence-serverless/master/shared/netlist/netlisttest"
+	"github.com/opence-serverless/master/shared/players/oauthtest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/tests/blackbox"
 	"github.com/opence-serverless/master/tests/browser"

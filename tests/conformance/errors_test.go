@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/opence-serverless/master/shared/client"
-	"github.com/opence-serverless/master/shared/gamesim"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/store/dynamo/dynamotest"
 	"github.com/opence-serverless/master/tests/blackbox"
 )

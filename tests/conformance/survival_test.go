@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/opence-serverless/master/shared/gamesim"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 

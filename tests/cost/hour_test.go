@@ -18,15 +18,15 @@ import (
 	"github.com/opence-serverless/master/functions/publish"
 	"github.com/opence-serverless/master/functions/upkeep"
 	"github.com/opence-serverless/master/prober"
-	"github.com/opence-serverless/master/shared/api"
-	"github.com/opence-serverless/master/shared/client"
-	"github.com/opence-serverless/master/shared/gamesim"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store/storetest"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 const proberKey = "a key for the simulation"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/export"
+	"github.com/opence-serverless/master/shared/backup"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/tests/blackbox"
 )

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/peers"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 

@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"github.com/opence-serverless/master/cli"
-	"github.com/opence-serverless/master/shared/client"
-	"github.com/opence-serverless/master/shared/links/oauthtest"
 	"github.com/opence-serverless/master/shared/netlist/netlisttest"
+	"github.com/opence-serverless/master/shared/players/oauthtest"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 

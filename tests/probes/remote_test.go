@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/client"
-	"github.com/opence-serverless/master/shared/gamesim"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 

@@ -12,11 +12,11 @@ import (
 	"testing"
 
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/lambdahttp"
+	"github.com/opence-serverless/master/shared/config/ssm"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/routes"
-	"github.com/opence-serverless/master/shared/ssmvault"
 	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/web/lambda"
 	"github.com/opence-serverless/master/tests/blackbox"
 	"github.com/opence-serverless/master/tests/rehearsal"
 	"github.com/opence-serverless/master/tests/rehearsal/account"

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/bot/bottest"
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/tests/blackbox"

@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/links/oauthtest"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/netlist/netlisttest"
+	"github.com/opence-serverless/master/shared/players/oauthtest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/tests/rehearsal"
 )

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/peers"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/tests/blackbox"
 	"github.com/opence-serverless/master/tests/rehearsal"
 )

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/client"
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/gamesim"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/tests/blackbox"
 	"github.com/opence-serverless/master/tests/rehearsal"

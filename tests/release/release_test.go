@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/client"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 

@@ -17,20 +17,20 @@ import (
 
 	"github.com/opence-serverless/master/functions/publish"
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/bot"
-	"github.com/opence-serverless/master/shared/gamesim"
-	"github.com/opence-serverless/master/shared/links"
+	"github.com/opence-serverless/master/shared/audit/outbox"
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/netlist"
-	"github.com/opence-serverless/master/shared/outbox"
-	"github.com/opence-serverless/master/shared/pagetext"
-	"github.com/opence-serverless/master/shared/peers"
+	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/sqlite"
+	"github.com/opence-serverless/master/shared/web/pagetext"
 )
 
 func keyOf(seed byte) protocol.SecretKey { return protocol.NewSecretKey([32]byte{seed}) }

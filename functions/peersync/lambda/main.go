@@ -3,8 +3,8 @@ package main
 
 import (
 	"github.com/opence-serverless/master/functions/peersync"
-	"github.com/opence-serverless/master/shared/lambdahttp"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/web/lambda"
 )
 
 func main() { lambdahttp.Start(routes.PeerSync, peersync.New) }

@@ -9,10 +9,10 @@ import (
 	"os"
 
 	"github.com/opence-serverless/master/prober"
-	"github.com/opence-serverless/master/shared/client"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
 )
 
 // remote reaches a master over HTTPS.

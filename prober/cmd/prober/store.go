@@ -9,8 +9,8 @@ import (
 
 	"github.com/opence-serverless/master/prober"
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/local"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/master/open"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 

@@ -18,7 +18,7 @@ import (
 
 	"github.com/truora/minidyn/server"
 
-	"github.com/opence-serverless/master/shared/ssmvault/ssmtest"
+	"github.com/opence-serverless/master/shared/config/ssm/ssmtest"
 	"github.com/opence-serverless/master/tests/rehearsal/iam"
 )
 

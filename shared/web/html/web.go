@@ -1,0 +1,154 @@
+// Package web is what the HTML routes share: the layout, the stylesheet, the
+// security headers, and the one place where an error becomes a page.
+//
+// A function makes a Mux, parses its own embedded templates into Views, and
+// renders them from its handlers:
+//
+//	mux := web.NewMux(m)
+//	view := web.Parse[card](mux, templates, "templates/card.html")
+//	mux.Handle("GET /cards/{id}", func(w http.ResponseWriter, r *http.Request) error {
+//		return view.Render(w, web.Page{Title: "A card"}, card{ID: r.PathValue("id")})
+//	})
+//
+// A view's files define the template "content", which writes its own <h1>.
+// The policy forbids inline scripts and styles.
+//
+// # Functions in templates
+//
+//	{{url "/cards/" .ID}}   a link within the master, under its base path
+//	{{ago .Unix}}           <time>: "5 min ago", "in 2 h", or for 0, "never"
+//	{{date .Unix}}          <time>: "2026-10-19 18:53 UTC"
+//	{{span .Duration}}      "7 days", "90 seconds"
+//	{{number 1234}}         "1,234"
+//	{{count 2 "server"}}    "2 servers"
+//	{{template "copy" .}}   a text in a box, with a button that copies it
+//
+// # Classes
+//
+//	heading      a row of an <h1> or <h2> (or a <div> of one and a lead), and actions
+//	lead         the paragraph under a heading
+//	prose        running text, at a readable width
+//	narrow       a slim centred column, for signing in or confirming
+//	grid         cards side by side, as many as fit
+//	actions      a wrapping row of buttons, links, badges or one-button forms
+//	card         a box; with warn or danger, a coloured edge
+//	stats        <dl> of <div><dt>label<dd>figure</div>
+//	facts        <dl> of <dt><dd> pairs, in two columns
+//	steps        <ol> with large numbers
+//	rows         <table>; on a phone each row is a card, and each cell shows its
+//	             data-label. Cells take num (right-aligned) and nowrap
+//	empty        what stands in for a table with no rows
+//	field        <label> around a <span>, a control, and maybe a <small> hint
+//	check        <label> around a checkbox and its text
+//	fields       a wrapping row of fields and buttons; grow widens one field
+//	button       <a> that looks like <button>; both take primary, danger and small
+//	badge        a short status; takes ok, warn, danger and info
+//	notice       a message; takes ok, warn and danger
+//	pagination   <nav> of the links to the previous and next pages
+//	code-display a short code in large type, to compare by eye
+//	muted, small, mono, nowrap, visually-hidden
+//
+// Secondary navigation comes from Page.Tabs. Forms, <details>, <code>, <pre>
+// and <progress> need no class.
+package web
+
+import (
+	"fmt"
+	"html/template"
+	"net/http"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/web/api"
+)
+
+// Mux routes one function's pages. It never redirects by itself: behind
+// CloudFront or under a base path, it would name the wrong place.
+type Mux struct {
+	m        *master.Master
+	base     string
+	routes   *http.ServeMux
+	patterns []string
+	funcs    template.FuncMap
+	problem  *View[problem]
+}
+
+// NewMux returns a mux with no routes.
+func NewMux(m *master.Master) *Mux {
+	mux := &Mux{m: m, base: m.Settings.BasePath(), routes: http.NewServeMux()}
+	mux.funcs = mux.builtins()
+	mux.problem = Parse[problem](mux, templates, "templates/problem.html")
+	return mux
+}
+
+// Handle adds a route. The pattern is http.ServeMux's, without the base path.
+func (mux *Mux) Handle(pattern string, handler api.Handler) {
+	mux.patterns = append(mux.patterns, pattern)
+	mux.routes.Handle(pattern, route{mux, handler})
+}
+
+// Patterns returns every route's pattern, so that a test can walk them.
+func (mux *Mux) Patterns() []string { return slices.Clone(mux.patterns) }
+
+// URL returns the link to a path of the master.
+func (mux *Mux) URL(path string) string { return mux.base + path }
+
+// Redirect answers 303 with a path of the master.
+func (mux *Mux) Redirect(w http.ResponseWriter, path string) {
+	w.Header().Set("Location", mux.URL(path))
+	w.WriteHeader(http.StatusSeeOther)
+}
+
+func (mux *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	r, cancel := api.Detach(r)
+	defer cancel()
+
+	h := w.Header()
+	h.Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'; form-action 'self'")
+	h.Set("X-Content-Type-Options", "nosniff")
+	// Not no-referrer, under which a browser sends our own forms with "Origin: null".
+	h.Set("Referrer-Policy", "same-origin")
+	h.Set("Cache-Control", "no-store")
+	if mux.serves(r, r.Method) {
+		mux.routes.ServeHTTP(w, r)
+	} else {
+		mux.noRoute(w, r)
+	}
+	// Here, because a Lambda function is frozen once it has answered.
+	mux.m.Metrics.FlushIfDue(r.Context())
+}
+
+// serves reports whether a route, and not one of ServeMux's own answers, takes r's path.
+func (mux *Mux) serves(r *http.Request, method string) bool {
+	handler, _ := mux.routes.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL})
+	_, ours := handler.(route)
+	return ours
+}
+
+func (mux *Mux) noRoute(w http.ResponseWriter, r *http.Request) {
+	allowed := slices.DeleteFunc([]string{http.MethodGet, http.MethodHead, http.MethodPost}, func(method string) bool { return !mux.serves(r, method) })
+	if len(allowed) == 0 {
+		mux.Fail(w, r, ErrNotFound)
+		return
+	}
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	mux.explain(w, http.StatusMethodNotAllowed, "This address takes only "+strings.Join(allowed, " and ")+" requests.")
+}
+
+type route struct {
+	mux     *Mux
+	handler api.Handler
+}
+
+func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			rt.mux.Fail(w, r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+		}
+	}()
+	if err := rt.handler(w, r); err != nil {
+		rt.mux.Fail(w, r, err)
+	}
+}

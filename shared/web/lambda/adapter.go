@@ -1,0 +1,116 @@
+// Package lambdahttp runs a function on AWS Lambda. It turns the events of a
+// buffered function URL into HTTP requests, and a schedule's into runs of a job.
+//
+// A function URL is public, so CloudFront proves itself with a secret header.
+// Only beside that secret are its headers about the caller believed.
+package lambdahttp
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/web/api"
+)
+
+// Event is a request to the function's URL, or a schedule's call. A caller of
+// the URL can't set Job, because all that they send is inside the other fields.
+type Event struct {
+	events.LambdaFunctionURLRequest
+	Job bool `json:"job"`
+}
+
+// JobEvent is the event that a schedule sends.
+const JobEvent = `{"job":true}`
+
+// Adapter gives Lambda's events to one function.
+type Adapter struct {
+	m       *master.Master
+	name    string
+	secrets OriginSecrets
+	handler http.Handler
+	job     func(context.Context) error
+}
+
+// New returns the adapter of a row's function.
+func New(m *master.Master, row routes.Function, f master.Function, secrets OriginSecrets) *Adapter {
+	a := &Adapter{m: m, name: row.Name, secrets: secrets, handler: f.Handler}
+	if f.Handler == nil {
+		a.handler = api.NewMux(m)
+	}
+	if f.Job != nil && row.Schedule != nil {
+		a.job = m.Pulsing(row.Name, row.Schedule.Every, f.Job)
+	}
+	return a
+}
+
+// lastMoments is kept back from Lambda's deadline, so that work which runs out
+// of time can still answer, or leave its pulse.
+const lastMoments = 4 * time.Second
+
+// Invoke handles one event.
+func (a *Adapter) Invoke(ctx context.Context, event Event) (events.LambdaFunctionURLResponse, error) {
+	if deadline, bounded := ctx.Deadline(); bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-lastMoments))
+		defer cancel()
+	}
+	if event.Job {
+		return events.LambdaFunctionURLResponse{}, a.run(ctx)
+	}
+	w := newResponse()
+	a.serve(ctx, w, event.LambdaFunctionURLRequest)
+	if w.body.Len() > MaxBody {
+		w = newResponse()
+		a.fail(w, errors.New("its answer is larger than Lambda can return"))
+	}
+	return w.event(event.RequestContext.HTTP.Method), nil
+}
+
+func (a *Adapter) run(ctx context.Context) error {
+	if a.job == nil {
+		return errors.New(a.name + " has no job")
+	}
+	err := a.job(ctx)
+	if err != nil {
+		a.m.Log.Error("a job failed", "job", a.name, "error", err)
+	}
+	return err
+}
+
+func (a *Adapter) serve(ctx context.Context, w http.ResponseWriter, event events.LambdaFunctionURLRequest) {
+	header := headerOf(event)
+	// Not logged, or anyone who found the URL could run up the bill for logs.
+	if !a.secrets.accept(header.Get(OriginHeader)) {
+		http.Error(w, "this is not the master's URL", http.StatusForbidden)
+		return
+	}
+	header.Del(OriginHeader)
+	caller, err := callerOf(header, event.RawPath)
+	if err != nil {
+		a.fail(w, err)
+		return
+	}
+	// A cold start may come between this time and now, and let a later request overtake.
+	if arrived := event.RequestContext.TimeEpoch; arrived > 0 {
+		caller.Arrived = time.UnixMilli(arrived)
+	}
+	r, err := requestOf(ctx, event, header)
+	if err != nil {
+		api.WriteError(w, http.StatusBadRequest, protocol.Refuse(protocol.CodeSchema, "%v", err), a.m.Now())
+		return
+	}
+	a.handler.ServeHTTP(w, api.WithCaller(r, caller))
+}
+
+func (a *Adapter) fail(w http.ResponseWriter, cause error) {
+	a.m.Log.Error("a request failed", "error", cause)
+	refusal := protocol.Refuse(protocol.CodeInternal, "the master failed: its log says why")
+	api.WriteError(w, refusal.Code.Status(), refusal, a.m.Now())
+}

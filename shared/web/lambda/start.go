@@ -1,0 +1,83 @@
+package lambdahttp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+
+	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/config/ssm"
+	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/store/dynamo"
+)
+
+// The variables that the stack gives a function, beside the master's settings.
+const (
+	StackVariable        = "OPENCE_STACK"
+	OriginSecretVariable = "OPENCE_ORIGIN_SECRET"
+)
+
+// Start is the whole of a function's main. It never returns.
+func Start(row routes.Function, build func(*master.Master) master.Function) {
+	level := new(slog.LevelVar)
+	log := NewLog(os.Stderr, level).With("function", row.Name)
+	m, err := open(log)
+	if err != nil {
+		log.Error("the function can't start", "error", err)
+		os.Exit(2)
+	}
+	level.Set(m.Settings.LogLevel)
+	lambda.Start(New(m, row, build(m), ParseOriginSecrets(os.Getenv(OriginSecretVariable))).Invoke)
+}
+
+// open returns the master that the environment describes. It makes no call.
+func open(log *slog.Logger) (*master.Master, error) {
+	settings, _, err := config.Load(os.Environ())
+	if err != nil {
+		return nil, err
+	}
+	registry, live, onDynamoDB := settings.Tables()
+	if !onDynamoDB || settings.PublicKey.IsZero() {
+		return nil, errors.New("MASTER_DB must name DynamoDB tables, and MASTER_PUBLIC_KEY must be set")
+	}
+	stack := ssmvault.Stack(os.Getenv(StackVariable))
+	if err := stack.Check(); err != nil {
+		return nil, fmt.Errorf("%s %w", StackVariable, err)
+	}
+	tables := dynamo.Tables{Registry: registry, Live: live}
+	return master.New(master.Parts{
+		Settings: settings, Key: settings.PublicKey, Now: time.Now, Log: log,
+		Store: dynamo.New(dynamodb.NewFromConfig(awsConfig("DYNAMODB")), tables, time.Now),
+		Vault: ssmvault.New(ssm.NewFromConfig(awsConfig("SSM")), stack),
+	}), nil
+}
+
+// awsConfig reads what Lambda puts in the environment. The SDK's own loader
+// would link in the clients of every other source of credentials.
+func awsConfig(service string) aws.Config {
+	credentials := aws.Credentials{
+		AccessKeyID: os.Getenv("AWS_ACCESS_KEY_ID"), SecretAccessKey: os.Getenv("AWS_SECRET_ACCESS_KEY"),
+		SessionToken: os.Getenv("AWS_SESSION_TOKEN"),
+	}
+	c := aws.Config{
+		Region:      os.Getenv("AWS_REGION"),
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return credentials, nil }),
+		// A connection may die while the function is frozen: leave time to try another.
+		HTTPClient: awshttp.NewBuildableClient().WithTimeout(5 * time.Second),
+	}
+	if endpoint := cmp.Or(os.Getenv("AWS_ENDPOINT_URL_"+service), os.Getenv("AWS_ENDPOINT_URL")); endpoint != "" {
+		c.BaseEndpoint = &endpoint
+	}
+	return c
+}
