@@ -13,7 +13,7 @@ import (
 
 	"github.com/bwmarrin/discordgo"
 
-	"github.com/opence-serverless/master/functions/discord"
+	interactions "github.com/opence-serverless/master/functions/discord"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
@@ -38,8 +38,8 @@ func (discordSetupCmd) Help() string {
 type botSetup struct {
 	*env
 	m      *master.Master
-	client *bot.Client
-	app    bot.Application
+	client *discord.Client
+	app    discord.Application
 }
 
 func (c *discordSetupCmd) Run(ctx context.Context, e *env) error {
@@ -62,8 +62,8 @@ func (c *discordSetupCmd) Run(ctx context.Context, e *env) error {
 		return usageError("the token has a space or a stray character in it: copy it again")
 	}
 
-	s := botSetup{env: e, m: m, client: bot.New(m.Settings.Discord, token)}
-	if s.app, err = s.client.Application(ctx); bot.Answer(err).Status == http.StatusUnauthorized {
+	s := botSetup{env: e, m: m, client: discord.New(m.Settings.Discord, token)}
+	if s.app, err = s.client.Application(ctx); discord.Answer(err).Status == http.StatusUnauthorized {
 		return errors.New("the token is not one that Discord knows: reset it on the Bot page of the developer portal, and give it with --token-stdin")
 	} else if err != nil {
 		return fmt.Errorf("checking the token: %w", err)
@@ -113,9 +113,9 @@ func (s botSetup) save(ctx context.Context, token string) error {
 }
 
 func (s botSetup) register(ctx context.Context) error {
-	commands := discord.Commands(&s.m.Settings.Discord)
+	commands := interactions.Commands(&s.m.Settings.Discord)
 	err := s.client.SetCommands(ctx, s.app, commands)
-	if code := bot.Answer(err).Code; code == discordgo.ErrCodeMissingAccess || code == discordgo.ErrCodeUnknownGuild {
+	if code := discord.Answer(err).Code; code == discordgo.ErrCodeMissingAccess || code == discordgo.ErrCodeUnknownGuild {
 		return fmt.Errorf("the bot is not in Discord server %s: add it with %s", s.m.Settings.Discord.Guild, s.client.InviteLink(s.app))
 	}
 	if err != nil {
@@ -175,7 +175,7 @@ func (s botSetup) connect(ctx context.Context, wait time.Duration) error {
 	if err != nil {
 		return err
 	}
-	endpoint := line.URL + discord.Path
+	endpoint := line.URL + interactions.Path
 	if !strings.HasPrefix(endpoint, "https://") && strings.HasPrefix(s.m.Settings.Discord.APIURL, "https://") {
 		return fmt.Errorf("the master is at %s, and Discord calls only a public https:// URL: set MASTER_PUBLIC_URL", line.URL)
 	}
@@ -205,11 +205,11 @@ func (s botSetup) connect(ctx context.Context, wait time.Duration) error {
 }
 
 func (s botSetup) answers(ctx context.Context, line protocol.Master) error {
-	answer, err := client.New(line, protocol.SecretKey{}).Get(ctx, discord.Path)
+	answer, err := client.New(line, protocol.SecretKey{}).Get(ctx, interactions.Path)
 	if err != nil {
 		return err
 	}
-	ready, err := client.Decode[discord.Readiness](answer)
+	ready, err := client.Decode[interactions.Readiness](answer)
 	if err == nil && ready.PublicKey != s.app.PublicKey {
 		err = errors.New("it has another application's key: unset its MASTER_DISCORD_PUBLIC_KEY, or give it 5 minutes to read the stored one")
 	}

@@ -70,7 +70,7 @@ func (e *env) store(ctx context.Context) (store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	db, closeDB, err := local.OpenStore(ctx, settings)
+	db, closeDB, err := open.OpenStore(ctx, settings)
 	if err == nil {
 		e.opened, e.closers = db, append(e.closers, closeDB)
 	}

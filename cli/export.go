@@ -7,8 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/opence-serverless/master/shared/backup"
-	"github.com/opence-serverless/master/shared/plural"
 )
 
 type exportCmd struct {
@@ -38,9 +39,9 @@ func (c *exportCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	read := export.Full
+	read := backup.Full
 	if c.Public {
-		read = export.Public
+		read = backup.Public
 	}
 	file, err := read(ctx, m.Store, m.Key.ID(), m.Now())
 	if err != nil {
@@ -52,12 +53,12 @@ func (c *exportCmd) Run(ctx context.Context, e *env) error {
 	if err := save(c.Out, file); err != nil {
 		return fmt.Errorf("writing %s: %w", c.Out, err)
 	}
-	e.say("exported %s and %s of master %s to %s", plural.Count(len(file.Publishers), "publisher"), plural.Count(len(file.Applications), "application"), file.Master, c.Out)
+	e.say("exported %s and %s of master %s to %s", english.Plural(len(file.Publishers), "publisher", ""), english.Plural(len(file.Applications), "application", ""), file.Master, c.Out)
 	return nil
 }
 
 // save writes beside path and renames, so that a failure leaves no half of a backup.
-func save(path string, file *export.File) error {
+func save(path string, file *backup.File) error {
 	draft, err := os.CreateTemp(filepath.Dir(path), ".export-*") // mode 0600
 	if err != nil {
 		return err

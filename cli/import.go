@@ -33,10 +33,10 @@ func (c *importCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	importer := &export.Importer{
+	importer := &backup.Importer{
 		Self: m.Key.ID(), Settings: m.Settings, Registry: m.Registry, Store: m.Store, Now: m.Now, Log: m.Log, Progress: importProgress(e),
 	}
-	var report export.Report
+	var report backup.Report
 	verb := "added or updated"
 	if c.DryRun {
 		verb = "would be " + verb
@@ -62,7 +62,7 @@ func (c *importCmd) Run(ctx context.Context, e *env) error {
 }
 
 // read returns the file's contents, if they are sound and this master may take them.
-func (c *importCmd) read(ctx context.Context, e *env) (*export.Contents, error) {
+func (c *importCmd) read(ctx context.Context, e *env) (*backup.Contents, error) {
 	source := e.stdin
 	if c.File != "-" {
 		file, err := os.Open(c.File)
@@ -70,12 +70,12 @@ func (c *importCmd) read(ctx context.Context, e *env) (*export.Contents, error) 
 			return nil, err
 		}
 		defer file.Close()
-		if info, err := file.Stat(); err == nil && info.Size() > export.MaxBytes {
-			return nil, export.ErrTooLarge
+		if info, err := file.Stat(); err == nil && info.Size() > backup.MaxBytes {
+			return nil, backup.ErrTooLarge
 		}
 		source = file
 	}
-	contents, err := export.Read(source)
+	contents, err := backup.Read(source)
 	if err != nil {
 		return nil, err
 	}

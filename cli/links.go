@@ -34,13 +34,13 @@ func (c *listLinksCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	accounts, err := m.Links().Search(ctx, links.Filter{Text: c.Text, Revoked: c.Revoked})
+	accounts, err := m.Links().Search(ctx, players.Filter{Text: c.Text, Revoked: c.Revoked})
 	if err != nil {
 		return err
 	}
-	return table[links.Account]{
+	return table[players.Account]{
 		heading: []string{"DISCORD ID", "NAME", "KEYS", "LAST USED", "STATUS"},
-		cells: func(a links.Account) []string {
+		cells: func(a players.Account) []string {
 			var keys []string
 			var used int64
 			for _, k := range a.Keys {
@@ -73,7 +73,7 @@ func (c *addLinkCmd) Run(ctx context.Context, e *env) error {
 		return err
 	}
 	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
-		return m.Links().Add(ctx, actor, links.Player{ID: c.DiscordID, Name: c.Name}, key)
+		return m.Links().Add(ctx, actor, players.Player{ID: c.DiscordID, Name: c.Name}, key)
 	})
 }
 

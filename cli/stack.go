@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	awsssm "github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/ssm"
@@ -15,7 +15,7 @@ import (
 
 // deployed returns the settings and the vault of the master that --stack names.
 func (e *env) deployed(ctx context.Context) ([]string, config.Vault, error) {
-	stack := ssmvault.Stack(strings.ToLower(e.stack))
+	stack := ssm.Stack(strings.ToLower(e.stack))
 	if err := stack.Check(); err != nil {
 		return nil, nil, usageError("--stack " + err.Error())
 	}
@@ -26,8 +26,8 @@ func (e *env) deployed(ctx context.Context) ([]string, config.Vault, error) {
 	if aws.Region == "" {
 		return nil, nil, usageError("--stack needs the master's region: set AWS_REGION, or a region in your AWS profile")
 	}
-	vault := ssmvault.New(ssm.NewFromConfig(aws), stack)
-	stored, err := vault.Get(ctx, ssmvault.Settings)
+	vault := ssm.New(awsssm.NewFromConfig(aws), stack)
+	stored, err := vault.Get(ctx, ssm.Settings)
 	if err != nil {
 		return nil, nil, fmt.Errorf("the settings of %q can't be read with these AWS credentials: %w", stack, err)
 	}
@@ -36,7 +36,7 @@ func (e *env) deployed(ctx context.Context) ([]string, config.Vault, error) {
 	}
 	var environ []string
 	if err := json.Unmarshal([]byte(stored), &environ); err != nil {
-		return nil, nil, fmt.Errorf("%s is damaged: %w", stack.Parameter(ssmvault.Settings), err)
+		return nil, nil, fmt.Errorf("%s is damaged: %w", stack.Parameter(ssm.Settings), err)
 	}
 	url, err := vault.Get(ctx, config.PublicURL)
 	environ = append(environ, config.PublicURL.Variable()+"="+url)

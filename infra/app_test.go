@@ -186,7 +186,7 @@ func TestTheCommandLineReadsBackTheSettingsThatTheFunctionsHave(t *testing.T) {
 	if got.Name != `The "EU" <Master> \ ${x}` || got.DB != "dynamodb:table,table" || got.PublicKey.IsZero() || got.Netlist.TorURL != "" {
 		t.Errorf("got %q", environ)
 	}
-	for id, f := range all[lambda](custom.service, "Lambda::Function") {
+	for id, f := range all[lambdaFunction](custom.service, "Lambda::Function") {
 		for _, pair := range custom.file.Environ {
 			name, want, _ := strings.Cut(pair, "=")
 			if got, given := f.Properties.Environment.Variables[name]; !given || string(got) != want {

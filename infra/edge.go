@@ -89,7 +89,7 @@ func (s *service) behaviours(functions []function) (all []behaviour) {
 			continue
 		}
 		origin := awscloudfrontorigins.NewFunctionUrlOrigin(f.url, &awscloudfrontorigins.FunctionUrlOriginProps{
-			OriginId: &f.Name, CustomHeaders: &map[string]*string{lambdahttp.OriginHeader: newest},
+			OriginId: &f.Name, CustomHeaders: &map[string]*string{lambda.OriginHeader: newest},
 		})
 		for _, path := range f.Paths {
 			all = append(all, behaviour{path, origin})
@@ -112,7 +112,7 @@ func (s *service) newPolicies(scope constructs.Construct) *policies {
 	prefix := fmt.Sprintf("opence-%s-%s-", s.file.Name, s.file.Region)
 	caller := awscloudfront.NewOriginRequestPolicy(scope, new("Caller"), &awscloudfront.OriginRequestPolicyProps{
 		OriginRequestPolicyName: new(prefix + "caller"),
-		HeaderBehavior:          awscloudfront.OriginRequestHeaderBehavior_AllowList(new(lambdahttp.AddressHeader), new(lambdahttp.ProtocolHeader)),
+		HeaderBehavior:          awscloudfront.OriginRequestHeaderBehavior_AllowList(new(lambda.AddressHeader), new(lambda.ProtocolHeader)),
 	})
 	return &policies{scope, prefix, caller, map[string]awscloudfront.CachePolicy{}}
 }

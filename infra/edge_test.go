@@ -162,7 +162,7 @@ func TestTheEdgeHasNoIPv6AndNoAccessLog(t *testing.T) {
 func TestCloudFrontSendsTheNewestSecretOverTLSOnceTheFunctionsTakeIt(t *testing.T) {
 	const newest = `{"Fn::Select":[0,{"Fn::Split":[",",{"Ref":"OriginSecret"}]}]}`
 	for _, o := range plain.distribution(t).Origins {
-		if len(o.OriginCustomHeaders) != 1 || o.OriginCustomHeaders[0].HeaderName != lambdahttp.OriginHeader || o.OriginCustomHeaders[0].HeaderValue != newest ||
+		if len(o.OriginCustomHeaders) != 1 || o.OriginCustomHeaders[0].HeaderName != lambda.OriginHeader || o.OriginCustomHeaders[0].HeaderValue != newest ||
 			o.CustomOriginConfig.OriginProtocolPolicy != "https-only" || o.OriginAccessControlID != "" {
 			t.Errorf("got %+v", o)
 		}

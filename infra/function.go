@@ -38,12 +38,12 @@ func (s *service) newFunction(row routes.Function) function {
 	access := row.Access
 	access.Secrets = append(slices.Clone(access.Secrets), config.PublicURL) // which is no secret
 	role := s.newRole(scope, "lambda.amazonaws.com", access, allow([]string{"logs:CreateLogStream", "logs:PutLogEvents"}, s.log.LogGroupArn()))
-	stackName := lambdahttp.StackVariable + "=" + string(s.file.Name)
+	stackName := lambda.StackVariable + "=" + string(s.file.Name)
 
 	f := function{Function: row}
 	if len(row.Paths) > 0 {
 		f.requests = s.newLambda(scope, "Requests", row, role, awslambda.FunctionProps{
-			Environment: s.environment(stackName, lambdahttp.OriginSecretVariable+"="+*s.originSecrets),
+			Environment: s.environment(stackName, lambda.OriginSecretVariable+"="+*s.originSecrets),
 			MemorySize:  number(cmp.Or(row.MemoryMB, defaultMemoryMB)), Timeout: duration(requestTimeout),
 			ReservedConcurrentExecutions: optional(s.file.ReservedConcurrency),
 		})
@@ -78,7 +78,7 @@ func (s *service) newLambda(scope constructs.Construct, id string, row routes.Fu
 
 func newSchedule(scope constructs.Construct, every time.Duration, job awslambda.Function) {
 	var event any
-	_ = json.Unmarshal([]byte(lambdahttp.JobEvent), &event) // a constant
+	_ = json.Unmarshal([]byte(lambda.JobEvent), &event) // a constant
 	awsevents.NewRule(scope, new("Schedule"), &awsevents.RuleProps{
 		Schedule: awsevents.Schedule_Rate(duration(every)),
 		Targets: &[]awsevents.IRuleTarget{

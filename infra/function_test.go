@@ -12,7 +12,7 @@ import (
 	"github.com/opence-serverless/master/shared/web/lambda"
 )
 
-type lambda struct {
+type lambdaFunction struct {
 	Runtime                                           string
 	Architectures                                     []string
 	Role                                              expression
@@ -32,7 +32,7 @@ type functionURL struct {
 func TestEveryFunctionIsARMAndLogsNothingOfItsOwnAccord(t *testing.T) {
 	both(t, func(t *testing.T, d deployment) {
 		logs := all[struct{ RetentionInDays int }](d.service, "Logs::LogGroup")
-		for id, f := range all[lambda](d.service, "Lambda::Function") {
+		for id, f := range all[lambdaFunction](d.service, "Lambda::Function") {
 			p := f.Properties
 			if p.Runtime != "provided.al2023" || !slices.Equal(p.Architectures, []string{"arm64"}) || p.LoggingConfig.LogFormat != "JSON" ||
 				p.LoggingConfig.SystemLogLevel != "WARN" || logs[p.LoggingConfig.LogGroup.target()].Properties.RetentionInDays != 30 {
@@ -43,7 +43,7 @@ func TestEveryFunctionIsARMAndLogsNothingOfItsOwnAccord(t *testing.T) {
 }
 
 func TestAFunctionsEnvironmentFitsLambdaAndDoesNotNameTheDistribution(t *testing.T) {
-	for id, f := range all[lambda](custom.service, "Lambda::Function") {
+	for id, f := range all[lambdaFunction](custom.service, "Lambda::Function") {
 		if variables := fmt.Sprint(f.Properties.Environment.Variables); len(variables) > 4096 || strings.Contains(variables, "Distribution") {
 			t.Errorf("%s: %s", id, variables)
 		}
@@ -52,7 +52,7 @@ func TestAFunctionsEnvironmentFitsLambdaAndDoesNotNameTheDistribution(t *testing
 
 func TestEachURLIsBufferedOpenToCloudFrontAndAnswersWithinItsPatience(t *testing.T) {
 	both(t, func(t *testing.T, d deployment) {
-		functions := all[lambda](d.service, "Lambda::Function")
+		functions := all[lambdaFunction](d.service, "Lambda::Function")
 		permissions := all[struct{ Action, FunctionName expression }](d.service, "Lambda::Permission")
 		for id, url := range all[functionURL](d.service, "Lambda::Url") {
 			target := url.Properties.TargetFunctionArn.target()
@@ -68,7 +68,7 @@ func TestEachURLIsBufferedOpenToCloudFrontAndAnswersWithinItsPatience(t *testing
 				t.Errorf("%s: %+v, allowing %v", id, p, allowed)
 			}
 			f := functions[target].Properties
-			if f.Timeout >= 30 || f.Environment.Variables[lambdahttp.OriginSecretVariable] != `{"Ref":"OriginSecret"}` || f.ReservedConcurrentExecutions != d.file.ReservedConcurrency {
+			if f.Timeout >= 30 || f.Environment.Variables[lambda.OriginSecretVariable] != `{"Ref":"OriginSecret"}` || f.ReservedConcurrentExecutions != d.file.ReservedConcurrency {
 				t.Errorf("%s: %+v", target, f)
 			}
 		}
@@ -93,7 +93,7 @@ func TestEachScheduledJobRunsOnTimeAndNeverBesideItself(t *testing.T) {
 		Targets            []struct{ Arn, Input expression }
 	}
 	both(t, func(t *testing.T, d deployment) {
-		functions, rules, retries := all[lambda](d.service, "Lambda::Function"), map[string]rule{}, map[string]int{}
+		functions, rules, retries := all[lambdaFunction](d.service, "Lambda::Function"), map[string]rule{}, map[string]int{}
 		for _, r := range all[rule](d.service, "Events::Rule") {
 			rules[functions[r.Properties.Targets[0].Arn.target()].Metadata.Main] = r.Properties
 		}
@@ -117,7 +117,7 @@ func TestEachScheduledJobRunsOnTimeAndNeverBesideItself(t *testing.T) {
 			every, _ := time.ParseDuration(fmt.Sprint(n, unit))
 			id := r.Targets[0].Arn.target()
 			job := functions[id].Properties
-			if tries, limited := retries[id]; err != nil || every != row.Schedule.Every || r.Targets[0].Input != lambdahttp.JobEvent ||
+			if tries, limited := retries[id]; err != nil || every != row.Schedule.Every || r.Targets[0].Input != lambda.JobEvent ||
 				time.Duration(job.Timeout)*time.Second >= every || job.MemorySize < row.Schedule.MemoryMB || !limited || tries != 0 {
 				t.Errorf("%s: %+v runs %+v", row.Name, r, job)
 			}

@@ -43,7 +43,7 @@ func (r role) allows(action, resource, partition string) bool {
 }
 
 func (d deployment) roleOf(t *testing.T, row routes.Function) role {
-	for _, f := range all[lambda](d.service, "Lambda::Function") {
+	for _, f := range all[lambdaFunction](d.service, "Lambda::Function") {
 		if f.Metadata.Main == assets.Main(row) {
 			return all[role](d.service, "IAM::Role")[f.Properties.Role.target()].Properties
 		}

@@ -38,8 +38,8 @@ func newServiceStack(app constructs.Construct, file *settings.File, built assets
 	}
 	s := &service{stack: stack, file: file, assets: built, registry: registry, live: newLiveTable(stack, file)}
 	s.log = s.newLog(stack, "functions")
-	s.originSecrets = s.stored("OriginSecret", ssmvault.OriginSecret, true)
-	publicKey := s.stored("PublicKey", ssmvault.PublicKey, false)
+	s.originSecrets = s.stored("OriginSecret", ssm.OriginSecret, true)
+	publicKey := s.stored("PublicKey", ssm.PublicKey, false)
 	s.environ = append(slices.Clone(file.Environ),
 		"MASTER_DB=dynamodb:"+*registry.TableName()+","+*s.live.TableName(), "MASTER_PUBLIC_KEY="+*publicKey)
 
@@ -63,7 +63,7 @@ func newServiceStack(app constructs.Construct, file *settings.File, built assets
 	// The functions read the URL from SSM: in their environment it would be a cycle.
 	s.store("PublicURL", config.PublicURL, url)
 	environ, _ := protocol.Marshal(s.environ) // strings always encode
-	s.store("Settings", ssmvault.Settings, string(environ))
+	s.store("Settings", ssm.Settings, string(environ))
 	awscdk.NewCfnOutput(stack, new("MastersLine"), &awscdk.CfnOutputProps{Value: new(url + " " + *publicKey), Description: new("The master's line of masters.txt")})
 	awscdk.NewCfnOutput(stack, new("DistributionDomain"), &awscdk.CfnOutputProps{Value: edge.DistributionDomainName(), Description: new("The target of a CNAME record")})
 }

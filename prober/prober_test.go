@@ -113,7 +113,7 @@ func TestAProberWhosePacketsAreDroppedUnlistsNobodyAndHealthShowsIt(t *testing.T
 		p.Block(true)
 		w.wantListedFor(5*time.Minute + 20*time.Second)
 		for range 28 {
-			if w.wantListedFor(10 * time.Second); w.health().Trouble != pulse.CutOff {
+			if w.wantListedFor(10 * time.Second); w.health().Trouble != health.CutOff {
 				t.Fatalf("after %s health has %+v", w.elapsed, w.health())
 			}
 		}
@@ -248,7 +248,7 @@ func TestAServerOnTheProbersOwnNetworkDoesNotVouchForTheInternet(t *testing.T) {
 		w.pass(time.Second)
 		w.firewall(first)
 		w.firewall(second)
-		if w.wantListedFor(7 * time.Minute); w.health().Trouble != pulse.CutOff {
+		if w.wantListedFor(7 * time.Minute); w.health().Trouble != health.CutOff {
 			t.Errorf("health has %+v", w.health())
 		}
 		w.open(second)

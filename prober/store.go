@@ -33,7 +33,7 @@ type storeWork struct {
 	m        *master.Master
 	name     protocol.Worker
 	rota     *servers.Rota
-	pulse    pulse.Pacer
+	pulse    health.Pacer
 	settling chan struct{}
 
 	mu    sync.Mutex

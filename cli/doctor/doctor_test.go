@@ -46,7 +46,7 @@ func newPatient(t *testing.T, settings ...string) *patient {
 	p.Serve(routes.List, list.New)
 	p.Serve(routes.Me, me.New)
 	p.Serve(routes.Publish, publish.New)
-	p.beat(pulse.Prober, 0, "")
+	p.beat(health.Prober, 0, "")
 	p.beat(routes.Upkeep.Name, 0, "")
 
 	p.ports = map[string]*httptest.Server{"example.com:443": httptest.NewTLSServer(p), "example.com:80": httptest.NewServer(p)}
@@ -80,7 +80,7 @@ func (p *patient) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *patient) beat(name string, ago time.Duration, trouble string) {
-	p.Check(pulse.Beat(p.T.Context(), p.Store, p.Now().Add(-ago), name, time.Minute, trouble))
+	p.Check(health.Beat(p.T.Context(), p.Store, p.Now().Add(-ago), name, time.Minute, trouble))
 }
 
 func (p *patient) resolves(err error, found ...netip.Addr) {
@@ -231,18 +231,18 @@ var faults = map[string]struct {
 			r.TLS = new(tls.ConnectionState)
 		}
 	}), statuses{"forged-protocol": failed}},
-	"a silent prober":          {func(p *patient) { p.beat(pulse.Prober, time.Hour, "") }, statuses{"prober": failed}},
-	"a prober that is cut off": {func(p *patient) { p.beat(pulse.Prober, 0, "nothing answers") }, statuses{"prober": failed}},
+	"a silent prober":          {func(p *patient) { p.beat(health.Prober, time.Hour, "") }, statuses{"prober": failed}},
+	"a prober that is cut off": {func(p *patient) { p.beat(health.Prober, 0, "nothing answers") }, statuses{"prober": failed}},
 	"one prober of two working": {func(p *patient) {
-		p.beat(pulse.Prober, time.Hour, "")
-		p.beat(pulse.Prober+"/home", 0, "")
+		p.beat(health.Prober, time.Hour, "")
+		p.beat(health.Prober+"/home", 0, "")
 	}, statuses{}},
 	"health blocked":   {refusing(func(r *http.Request) bool { return r.URL.Path == "/healthz" }), statuses{"prober": failed, "jobs": skipped}},
 	"a stalled job":    {func(p *patient) { p.beat(routes.Upkeep.Name, time.Hour, "") }, statuses{"jobs": failed}},
 	"a job that fails": {func(p *patient) { p.beat(routes.Upkeep.Name, 0, "its last run failed") }, statuses{"jobs": failed}},
 	"a job that has not run yet": {func(p *patient) {
 		p.Clock.Advance(48 * time.Hour)
-		p.beat(pulse.Prober, 0, "")
+		p.beat(health.Prober, 0, "")
 	}, statuses{"jobs": warning}},
 }
 
@@ -309,7 +309,7 @@ func TestBeingRateLimitedIsNotBlamedOnTheEdge(t *testing.T) {
 
 func TestWhatAMasterSaysStaysShortPlainText(t *testing.T) {
 	p := newPatient(t)
-	p.beat(pulse.Prober, 0, "\x1b[2J\u009b\nok"+strings.Repeat("x", 5000))
+	p.beat(health.Prober, 0, "\x1b[2J\u009b\nok"+strings.Repeat("x", 5000))
 	quoted := false
 	for result := range p.doctor.Examine(t.Context()) {
 		quoted = quoted || strings.Contains(result.Detail, "[2J")

@@ -10,7 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/opence-serverless/master/shared/plural"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 )
@@ -32,7 +33,7 @@ func (v *visit) list(ctx context.Context) Result {
 		return fail("check that this is the master's URL, and that nothing in front of it answers in its place", "GET %s got something that is not a list", listPath)
 	}
 	v.served = &r
-	return pass("%q lists %s, in %d bytes", list.Master.Name, plural.Count(len(list.Servers), "server"), len(r.Body))
+	return pass("%q lists %s, in %d bytes", list.Master.Name, english.Plural(len(list.Servers), "server", ""), len(r.Body))
 }
 
 func (v *visit) signature(context.Context) Result {

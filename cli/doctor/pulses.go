@@ -13,16 +13,16 @@ import (
 
 func (v *visit) prober(ctx context.Context) Result {
 	r := v.send(ctx, call{target: "/healthz"})
-	health, err := client.Decode[protocol.Health](r.Answer)
+	answer, err := client.Decode[protocol.Health](r.Answer)
 	if !r.is(http.StatusOK) || err != nil {
 		return unexpected("GET /healthz", r, "let /healthz through to the master")
 	}
-	if health.Pulses == nil {
+	if answer.Pulses == nil {
 		return skip("this master reports no pulses")
 	}
-	v.health = &health
+	v.health = &answer
 	const fix = "start a prober, or read its log (on AWS, look at the ECS service's stopped tasks): until one works, no new server is listed"
-	probers := slices.DeleteFunc(slices.Clone(health.Pulses), func(p protocol.HealthPulse) bool { return !pulse.IsProber(p.Name) })
+	probers := slices.DeleteFunc(slices.Clone(answer.Pulses), func(p protocol.HealthPulse) bool { return !health.IsProber(p.Name) })
 	if len(probers) == 0 {
 		return warn("set MASTER_PROBE=true, unless that is meant", "the master lists servers without probing them")
 	}
@@ -47,7 +47,7 @@ func (v *visit) jobs(context.Context) Result {
 	var running, waiting []string
 	for _, p := range v.health.Pulses {
 		switch {
-		case pulse.IsProber(p.Name):
+		case health.IsProber(p.Name):
 		case p.Age == nil:
 			waiting = append(waiting, p.Name)
 		case p.Stale:

@@ -39,20 +39,20 @@ func sections(s *site) []section {
 // site is the admin pages of one master.
 type site struct {
 	*master.Master
-	mux      *web.Mux
+	mux      *html.Mux
 	sessions *sessions.Sessions
 	sections []section
 
-	confirmation *web.View[screen[question]]
-	failure      *web.View[screen[string]]
-	login        *web.View[screen[loginPage]]
+	confirmation *html.View[screen[question]]
+	failure      *html.View[screen[string]]
+	login        *html.View[screen[loginPage]]
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function { return master.Function{Handler: newSite(m).mux} }
 
 func newSite(m *master.Master) *site {
-	s := &site{Master: m, mux: web.NewMux(m), sessions: sessions.New(m.Store, m.Now)}
+	s := &site{Master: m, mux: html.NewMux(m), sessions: sessions.New(m.Store, m.Now)}
 	s.mux.Funcs(s.templateFuncs())
 	s.confirmation = parse[question](s, "confirm.html")
 	s.failure = parse[string](s, "failure.html")

@@ -28,7 +28,7 @@ func (s *site) applicationsSection() section {
 func (s *site) applicationConcerns(v *visit) ([]concern, error) {
 	batch, err := s.Registry.ApplicationBatch(v.ctx, "")
 	pending := slices.DeleteFunc(batch.Records, func(a registry.Application) bool { return a.Status != protocol.Pending })
-	c := concern{Text: atLeast(batch.Next != "") + web.Count(len(pending), "application") + " to decide", Path: applicationsPath + "?show=pending"}
+	c := concern{Text: atLeast(batch.Next != "") + html.Count(len(pending), "application") + " to decide", Path: applicationsPath + "?show=pending"}
 	switch {
 	case len(pending) > 0:
 		oldest := slices.MinFunc(pending, func(a, b registry.Application) int { return cmp.Compare(a.Created, b.Created) })

@@ -85,7 +85,7 @@ func (s *site) disputeConcerns(v *visit) ([]concern, error) {
 	all, err := s.disputes(v)
 	if open := slices.DeleteFunc(all, func(d dispute) bool { return !d.Open }); len(open) > 0 {
 		return []concern{{
-			Text:   web.Count(len(open), "dispute") + " over a host key",
+			Text:   html.Count(len(open), "dispute") + " over a host key",
 			Detail: "Two publishers have published the same game, and one is being refused.",
 			Path:   disputesPath,
 		}}, nil

@@ -25,28 +25,28 @@ func (s *site) linksSection() section {
 	}
 }
 
-func (s *site) listLinks(v *visit) (l listing[links.Account], err error) {
+func (s *site) listLinks(v *visit) (l listing[players.Account], err error) {
 	search, err := parseSearch(v.r.URL.Query(), revokedFilter)
 	if err != nil {
 		return l, err
 	}
-	accounts, next, err := s.Links().Browse(v.ctx, links.Filter{Text: search.Text, Revoked: search.Show == revokedFilter}, search.Cursor)
+	accounts, next, err := s.Links().Browse(v.ctx, players.Filter{Text: search.Text, Revoked: search.Show == revokedFilter}, search.Cursor)
 	l = paginate(search, accounts, revokedFilter)
 	l.Beyond = search.from(next)
 	return l, err
 }
 
 // accountState leaves the keys out: a player links their own, and could keep an admin's page stale.
-func accountState(a links.Account) string {
-	return fingerprint(*cmp.Or(a.Revoked, &links.Revocation{}))
+func accountState(a players.Account) string {
+	return fingerprint(*cmp.Or(a.Revoked, &players.Revocation{}))
 }
 
 // seenAccount returns the Discord account that the form names, if it is as its
 // row showed it. The form that takes a typed id showed nothing.
-func (s *site) seenAccount(v *visit) (links.Account, error) {
+func (s *site) seenAccount(v *visit) (players.Account, error) {
 	id, err := protocol.ParseDiscordID(v.field("discord_id"))
 	if err != nil {
-		return links.Account{}, err
+		return players.Account{}, err
 	}
 	a, err := s.Links().Account(v.ctx, id)
 	if err != nil || !v.form.Has(seenField) {
@@ -68,7 +68,7 @@ func (s *site) onAccount(do func(*visit, protocol.DiscordID) (registry.Outcome, 
 func (s *site) askToUnlink(v *visit) (question, error) {
 	a, err := s.seenAccount(v)
 	key := protocol.KeyID(v.field("key"))
-	if err == nil && !slices.ContainsFunc(a.Keys, func(k links.Key) bool { return k.PublicKey.ID() == key }) {
+	if err == nil && !slices.ContainsFunc(a.Keys, func(k players.Key) bool { return k.PublicKey.ID() == key }) {
 		err = protocol.Refuse(protocol.CodeConflict, "that key is no longer linked to Discord account %s", a.ID)
 	}
 	return question{

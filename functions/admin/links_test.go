@@ -12,7 +12,7 @@ import (
 func (f *fixture) linked(id protocol.DiscordID, name string) protocol.PublicKey {
 	f.T.Helper()
 	key := protocol.GenerateKey().Public()
-	f.Check(f.Links().Link(f.T.Context(), links.Player{ID: id, Name: name}, key))
+	f.Check(f.Links().Link(f.T.Context(), players.Player{ID: id, Name: name}, key))
 	return key
 }
 

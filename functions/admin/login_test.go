@@ -91,16 +91,16 @@ func TestNoTokenIsLoggedWhenTheStoreFails(t *testing.T) {
 	page.submit("login").want(http.StatusOK, "Signed in")
 }
 
-func startWithDiscord(t *testing.T) (*fixture, *bottest.Discord) {
-	discord := bottest.New(t)
-	discord.SetMember(sam.DiscordID, bottest.AdminRole)
+func startWithDiscord(t *testing.T) (*fixture, *discordtest.Discord) {
+	discord := discordtest.New(t)
+	discord.SetMember(sam.DiscordID, discordtest.AdminRole)
 	return start(t, discord.Settings()...), discord
 }
 
 func TestASessionFromDiscordEndsWithinFiveMinutesOfLosingTheRole(t *testing.T) {
-	for name, lose := range map[string]func(*bottest.Discord){
-		"demoted": func(d *bottest.Discord) { d.SetMember(sam.DiscordID, bottest.ApproverRole) },
-		"left":    func(d *bottest.Discord) { d.RemoveMember(sam.DiscordID) },
+	for name, lose := range map[string]func(*discordtest.Discord){
+		"demoted": func(d *discordtest.Discord) { d.SetMember(sam.DiscordID, discordtest.ApproverRole) },
+		"left":    func(d *discordtest.Discord) { d.RemoveMember(sam.DiscordID) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f, discord := startWithDiscord(t)
@@ -113,7 +113,7 @@ func TestASessionFromDiscordEndsWithinFiveMinutesOfLosingTheRole(t *testing.T) {
 			lose(discord)
 			f.Clock.Advance(5 * time.Minute)
 			b.open(home).want(http.StatusUnauthorized, "no longer have an admin role", "From Discord")
-			discord.SetMember(sam.DiscordID, bottest.AdminRole)
+			discord.SetMember(sam.DiscordID, discordtest.AdminRole)
 			b.open(home).want(http.StatusUnauthorized)
 		})
 	}
@@ -132,7 +132,7 @@ func TestAnOutageOfDiscordRefusesTheActionAndKeepsTheSessionAndTheText(t *testin
 	f.Clock.Advance(5 * time.Minute)
 	f.Spy.Drain()
 	for _, status := range []int{http.StatusServiceUnavailable, http.StatusTooManyRequests, http.StatusUnauthorized} {
-		discord.Fail(bottest.Fault{Status: status})
+		discord.Fail(discordtest.Fault{Status: status})
 		page.submit("suspend", "reason=Fake counts").want(http.StatusServiceUnavailable, "still signed in", "Fake counts")
 	}
 	if f.wrote() {

@@ -88,16 +88,16 @@ func (s *site) gatherConcerns(v *visit) (all []concern) {
 }
 
 func pulseConcerns(pulses []protocol.HealthPulse) (concerns []concern) {
-	probing := slices.ContainsFunc(pulses, func(p protocol.HealthPulse) bool { return pulse.IsProber(p.Name) && !p.Stale })
+	probing := slices.ContainsFunc(pulses, func(p protocol.HealthPulse) bool { return health.IsProber(p.Name) && !p.Stale })
 	for _, p := range pulses {
 		name := "The " + p.Name + " job"
-		if pulse.IsProber(p.Name) {
+		if health.IsProber(p.Name) {
 			name = "The " + p.Name
 		}
 		switch {
-		case p.Stale && pulse.IsProber(p.Name) && !probing:
+		case p.Stale && health.IsProber(p.Name) && !probing:
 			concerns = append(concerns, concern{Text: name + " is silent", Detail: "No new server is listed until a prober runs. Those that are listed stay.", Urgent: true})
-		case p.Stale && pulse.IsProber(p.Name):
+		case p.Stale && health.IsProber(p.Name):
 			concerns = append(concerns, concern{Text: name + " is silent", Detail: "Another prober is working."})
 		case p.Stale:
 			concerns = append(concerns, concern{Text: name + " is not running", Detail: "It has missed three runs, or has yet to make its first.", Urgent: true})
@@ -121,7 +121,7 @@ func (s *site) outboxConcerns(v *visit) ([]concern, error) {
 		return nil, err
 	}
 	return []concern{{
-		Text:   atLeast(len(stuck) == counted) + web.Count(len(stuck), "notification") + " stuck on the way to Discord",
+		Text:   atLeast(len(stuck) == counted) + html.Count(len(stuck), "notification") + " stuck on the way to Discord",
 		Detail: sentence(cmp.Or(stuck[0].Value.Stall.Trouble, "none has been tried: check that the bot is set up, and that the notify job runs")),
 		Urgent: true,
 	}}, nil

@@ -19,13 +19,13 @@ import (
 const allWell = "Nothing needs attention"
 
 func (f *fixture) beat(name string, every time.Duration, trouble string) {
-	f.Check(pulse.Beat(f.T.Context(), f.Store, f.Now(), name, every, trouble))
+	f.Check(health.Beat(f.T.Context(), f.Store, f.Now(), name, every, trouble))
 }
 
 // healthy returns a master whose prober and jobs will stay fresh for hours, and a tab.
 func healthy(t *testing.T, settings ...string) (*fixture, *tab) {
 	f := start(t, settings...)
-	f.beat(pulse.Prober, time.Hour, "")
+	f.beat(health.Prober, time.Hour, "")
 	for _, row := range routes.All() {
 		f.beat(row.Name, time.Hour, "")
 	}
@@ -49,11 +49,11 @@ func TestTheOverviewCountsWhatIsListedAndWhatIsNot(t *testing.T) {
 
 func TestTheOverviewShowsASilentProberAndAFailingJob(t *testing.T) {
 	f, b := healthy(t)
-	f.beat(pulse.Prober, 30*time.Second, "")
+	f.beat(health.Prober, 30*time.Second, "")
 	f.beat(routes.Upkeep.Name, time.Hour, "its last run failed")
 	f.Clock.Advance(2 * time.Minute)
 	b.open(home).want(http.StatusOK, "The prober is silent No new server is listed", "The upkeep job is in trouble Its last run failed").lacks(allWell)
-	f.beat(pulse.Prober+"/home", time.Minute, "")
+	f.beat(health.Prober+"/home", time.Minute, "")
 	b.open(home).want(http.StatusOK, "Another prober is working").lacks("No new server")
 }
 

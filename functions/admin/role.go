@@ -9,17 +9,17 @@ import (
 
 // isAdmin asks Discord whether a user has an admin role. An error says nothing of the user.
 func (s *site) isAdmin(ctx context.Context, discordID string) (bool, error) {
-	discord := &s.Settings.Discord
-	if !discord.Enabled() || len(discord.AdminRoles) == 0 {
+	settings := &s.Settings.Discord
+	if !settings.Enabled() || len(settings.AdminRoles) == 0 {
 		return false, nil
 	}
-	client, err := bot.Open(ctx, s.Master)
+	client, err := discord.Open(ctx, s.Master)
 	if err != nil {
 		return false, err
 	}
 	roles, err := client.MemberRoles(ctx, discordID)
-	if errors.Is(err, bot.ErrNotMember) {
+	if errors.Is(err, discord.ErrNotMember) {
 		return false, nil
 	}
-	return err == nil && discord.IsAdmin(roles), err
+	return err == nil && settings.IsAdmin(roles), err
 }

@@ -36,14 +36,14 @@ type screen[T any] struct {
 	v       *visit
 }
 
-func render[T any](v *visit, view *web.View[screen[T]], data T) error {
+func render[T any](v *visit, view *html.View[screen[T]], data T) error {
 	if v.notice == nil && v.r.Method == http.MethodGet {
 		v.notice = v.told()
 	}
-	page := web.Page{Title: v.title, Status: v.status}
+	page := html.Page{Title: v.title, Status: v.status}
 	if v.session.ID != "" {
 		for _, section := range v.site.sections {
-			page.Tabs = append(page.Tabs, web.Tab{Label: section.label, Path: section.path(), Current: section.path() == v.tab})
+			page.Tabs = append(page.Tabs, html.Tab{Label: section.label, Path: section.path(), Current: section.path() == v.tab})
 		}
 	}
 	return view.Render(v.w, page, screen[T]{data, v.session, v.notice, v.formKey, v.seen, v})

@@ -50,8 +50,8 @@ func newPage[T any](s *site, path, title, file string, load func(*visit) (T, err
 	}}
 }
 
-func parse[T any](s *site, file string) *web.View[screen[T]] {
-	return web.Parse[screen[T]](s.mux, templates, "templates/frame.html", "templates/"+file)
+func parse[T any](s *site, file string) *html.View[screen[T]] {
+	return html.Parse[screen[T]](s.mux, templates, "templates/frame.html", "templates/"+file)
 }
 
 // action is what a form does. It is posted to its page's path, a slash and its name.

@@ -53,7 +53,7 @@ func (s *site) endAllSessions(v *visit) (registry.Outcome, error) {
 		return registry.Outcome{}, err
 	}
 	v.leave()
-	return registry.Outcome{Changed: true, Summary: "ended " + web.Count(ended, "session") + ", and voided every unused link"}, nil
+	return registry.Outcome{Changed: true, Summary: "ended " + html.Count(ended, "session") + ", and voided every unused link"}, nil
 }
 
 // leave sends the browser of a session that has ended to the sign-in page.

@@ -35,7 +35,7 @@ func sentence(text string) string {
 	if text == "" {
 		return ""
 	}
-	return web.Sentence(&protocol.Error{Message: text})
+	return html.Sentence(&protocol.Error{Message: text})
 }
 
 func toneOf(status protocol.Status) tone {

@@ -68,7 +68,7 @@ func populate(t *testing.T, settings ...string) populated {
 	put(f, store.PeerStatus.Key(string(peer.ID())), peers.History{
 		LastError: markup, FailingSince: f.Now().Unix(), Refused: []peers.Refusal{{Publisher: markup, Reason: markup}},
 	})
-	f.Check(pulse.Beat(ctx, f.Store, f.Now(), pulse.Prober+"/"+markup, sessions.RoleLife, markup))
+	f.Check(health.Beat(ctx, f.Store, f.Now(), health.Prober+"/"+markup, sessions.RoleLife, markup))
 	f.Check(f.Store.Commit(ctx, outbox.Queue(f.Now(), outbox.Notice{Stall: outbox.Stall{Refused: true, Trouble: markup}})))
 	return populated{f, f.signIn(person), strings.NewReplacer(
 		"{application}", string(pending.ID), "{publisher}", string(holder.ID), "{server}", string(game.ID()), "{$}", "")}

@@ -10,8 +10,9 @@ import (
 
 	"github.com/bwmarrin/discordgo"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/opence-serverless/master/shared/discord"
-	"github.com/opence-serverless/master/shared/plural"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 )
@@ -47,13 +48,13 @@ func (d *desk) apply(ctx context.Context, in *interaction) (response, error) {
 		return response{}, err
 	}
 	nonce, err := d.Registry.Challenge(ctx, in.user())
-	text := fmt.Sprintf("**Applying for %s in %s**\n", plural.Count(servers, "server"), region) +
+	text := fmt.Sprintf("**Applying for %s in %s**\n", english.Plural(servers, "server", ""), region) +
 		signingSteps("If you have no publisher key yet, make one on your server's machine:", nonce)
 	if !d.Settings.RequireProof {
 		text += "\nThis master lets you leave the proof out. Approvers then see the application as unproven."
 	}
-	return private(bot.Message{Text: text, Buttons: []discordgo.Button{
-		in.button("Open the form", discordgo.PrimaryButton, bot.Do(verbApply, nonce, region, strconv.Itoa(servers))),
+	return private(discord.Message{Text: text, Buttons: []discordgo.Button{
+		in.button("Open the form", discordgo.PrimaryButton, discord.Do(verbApply, nonce, region, strconv.Itoa(servers))),
 	}}), err
 }
 
@@ -98,7 +99,7 @@ func (d *desk) submitApplication(ctx context.Context, in *interaction) (response
 	if err != nil {
 		return d.offerAgain(ctx, in, f, typed, err)
 	}
-	return in.replace(bot.Message{Text: fmt.Sprintf("**Your application is in**, as %s with key `%s`.\n"+
+	return in.replace(discord.Message{Text: fmt.Sprintf("**Your application is in**, as %s with key `%s`.\n"+
 		"The decision comes by direct message, and shows in `/status`. `/withdraw` takes the application back.",
-		bot.Quote(a.Name), key.ID())}), nil
+		discord.Quote(a.Name), key.ID())}), nil
 }

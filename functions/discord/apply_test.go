@@ -76,7 +76,7 @@ func TestNoInteractionCallsDiscord(t *testing.T) {
 	g.operator.Submit(f.Answer, f.filled(key))
 	g.approver.Press(g.approver.Run("review").Message, "Approve")
 	id := string(g.applications()[0].Publisher)
-	g.says(g.admin.Run("mod suspend", bottest.Text("publisher", id)).Message, "Done")
+	g.says(g.admin.Run("mod suspend", discordtest.Text("publisher", id)).Message, "Done")
 	g.says(g.operator.Run("status").Message, "suspended")
 	if calls := g.discord.Calls(); len(calls) > 0 {
 		t.Errorf("interactions called %v", calls)
@@ -87,17 +87,17 @@ func TestApplyRefusesOptionsOutsideItsMenus(t *testing.T) {
 	g := newGuild(t, "REGIONS=eu,sa")
 	g.operator.Run("status")
 	for _, servers := range []int{-1, 0, 65} {
-		g.refused("servers must be from 1 to 64", func() bottest.Answer { return runApply(g.operator, servers) })
+		g.refused("servers must be from 1 to 64", func() discordtest.Answer { return runApply(g.operator, servers) })
 	}
-	g.refused("region must be one of eu, sa", func() bottest.Answer {
-		return g.operator.Run("apply", bottest.Text("region", "asia"), bottest.Number("servers", 1))
+	g.refused("region must be one of eu, sa", func() discordtest.Answer {
+		return g.operator.Run("apply", discordtest.Text("region", "asia"), discordtest.Number("servers", 1))
 	})
 }
 
 func TestTheLongestRegionAndNumberFitACustomID(t *testing.T) {
 	region := strings.Repeat("r", 16)
 	g := newGuild(t, "REGIONS="+region)
-	f := g.open(g.operator, g.operator.Run("apply", bottest.Text("region", region), bottest.Number("servers", 64)))
+	f := g.open(g.operator, g.operator.Run("apply", discordtest.Text("region", region), discordtest.Number("servers", 64)))
 	again := g.operator.Press(g.operator.Submit(f.Answer, f.filled(protocol.GenerateKey(), "name", "x")).Message, "Edit the form")
 	g.says(g.operator.Submit(again, map[string]string{"name": "Gulch Club"}).Message, "Your application is in")
 }
@@ -129,21 +129,21 @@ func TestAUserHearsOfTheirLimitsBeforeSigningAnything(t *testing.T) {
 	g := newGuild(t)
 	for range 3 {
 		_, post := g.apply(g.operator)
-		g.refused("is pending", func() bottest.Answer { return runApply(g.operator, 1) })
+		g.refused("is pending", func() discordtest.Answer { return runApply(g.operator, 1) })
 		g.deny(post, "no")
 	}
-	g.refused("may apply 3 times a day: try again in 24 h", func() bottest.Answer { return runApply(g.operator, 1) })
+	g.refused("may apply 3 times a day: try again in 24 h", func() discordtest.Answer { return runApply(g.operator, 1) })
 	g.Clock.Advance(24 * time.Hour)
 	g.apply(g.operator)
 }
 
 func TestAKeyIsRefusedWhilePendingPastItsDailyLimitOrOnceAPublishers(t *testing.T) {
 	g, key := newGuild(t, "APPLICATIONS_PER_KEY=1"), protocol.GenerateKey()
-	submit := func(u *bottest.User) bottest.Answer {
+	submit := func(u *discordtest.User) discordtest.Answer {
 		f := g.form(u)
 		return u.Submit(f.Answer, f.filled(key))
 	}
-	second := func() bottest.Answer { return submit(g.admin) }
+	second := func() discordtest.Answer { return submit(g.admin) }
 	submit(g.operator)
 	g.says(g.refused("has an application pending", second).Message, "Public key")
 	g.deliver()
@@ -156,7 +156,7 @@ func TestAKeyIsRefusedWhilePendingPastItsDailyLimitOrOnceAPublishers(t *testing.
 func TestAProofIsRequiredUnlessPolicyAllowsUnprovenApplications(t *testing.T) {
 	g := newGuild(t)
 	f := g.form(g.operator)
-	g.refused("**Proof** of key is required", func() bottest.Answer {
+	g.refused("**Proof** of key is required", func() discordtest.Answer {
 		return g.operator.Submit(f.Answer, f.filled(protocol.GenerateKey(), "proof", ""))
 	})
 
@@ -173,7 +173,7 @@ func TestAFloodAlertsOnceAndStopsOnlyUnprovenApplications(t *testing.T) {
 	g.apply(g.discord.Join("one"), "proof", "")
 	g.apply(g.discord.Join("two"), "proof", "")
 	f := g.form(g.operator)
-	refusal := g.refused("without a proof of key", func() bottest.Answer {
+	refusal := g.refused("without a proof of key", func() discordtest.Answer {
 		return g.operator.Submit(f.Answer, f.filled(protocol.GenerateKey(), "proof", ""))
 	})
 	if g.operator.Press(refusal.Message, "Edit the form").Inputs()["name"].Value != "Gulch Club" {
@@ -185,11 +185,11 @@ func TestAFloodAlertsOnceAndStopsOnlyUnprovenApplications(t *testing.T) {
 		t.Fatalf("%d posts, want two and the alert", len(g.discord.Posts()))
 	}
 
-	choices := g.approver.Complete("review", bottest.Text("application", "unpo"))
+	choices := g.approver.Complete("review", discordtest.Text("application", "unpo"))
 	if len(choices) != 1 {
 		t.Fatalf("the choices are %v", choices)
 	}
-	card := g.approver.Run("review", bottest.Text("application", choices[0].Value))
+	card := g.approver.Run("review", discordtest.Text("application", choices[0].Value))
 	if !card.Private() {
 		t.Error("/review shows an applicant to the whole channel")
 	}
@@ -204,9 +204,9 @@ func TestAFloodAlertsOnceAndStopsOnlyUnprovenApplications(t *testing.T) {
 func TestWithdrawAsksFirstAndFreesTheUserAndTheKey(t *testing.T) {
 	g := newGuild(t)
 	key, _ := g.apply(g.operator)
-	question := g.refused("Withdraw the application", func() bottest.Answer { return g.operator.Run("withdraw") })
+	question := g.refused("Withdraw the application", func() discordtest.Answer { return g.operator.Run("withdraw") })
 	g.unchanged(func() { g.says(g.operator.Press(question.Message, "Cancel").Message, "Cancelled") })
-	g.refused("has no application", func() bottest.Answer { return g.admin.Press(question.Message, "Withdraw") })
+	g.refused("has no application", func() discordtest.Answer { return g.admin.Press(question.Message, "Withdraw") })
 
 	g.operator.Press(question.Message, "Withdraw")
 	g.deliver()
@@ -215,7 +215,7 @@ func TestWithdrawAsksFirstAndFreesTheUserAndTheKey(t *testing.T) {
 	}
 	_, err := g.publish(key, "main")
 	g.Want(protocol.CodeUnknownKey, err)
-	g.refused("no pending application", func() bottest.Answer { return g.operator.Run("withdraw") })
+	g.refused("no pending application", func() discordtest.Answer { return g.operator.Run("withdraw") })
 	f := g.form(g.operator)
 	g.says(g.operator.Submit(f.Answer, f.filled(key)).Message, "Your application is in")
 }
@@ -225,7 +225,7 @@ func TestAnApprovedApplicationCannotBeWithdrawn(t *testing.T) {
 	_, post := g.apply(g.operator)
 	question := g.operator.Run("withdraw")
 	g.approver.Press(post, "Approve")
-	g.refused("was approved already", func() bottest.Answer { return g.operator.Press(question.Message, "Withdraw") })
+	g.refused("was approved already", func() discordtest.Answer { return g.operator.Press(question.Message, "Withdraw") })
 }
 
 func TestADeletedApplicationsContactIsInNoItem(t *testing.T) {
@@ -236,7 +236,7 @@ func TestADeletedApplicationsContactIsInNoItem(t *testing.T) {
 	g.operator.Press(g.operator.Run("withdraw").Message, "Withdraw")
 	_, post := g.apply(g.operator)
 	g.deny(post, "no")
-	g.discord.Fail(bottest.Fault{}, bottest.Fault{Status: 503}) // the direct message stalls
+	g.discord.Fail(discordtest.Fault{}, discordtest.Fault{Status: 503}) // the direct message stalls
 	g.deliver()
 	if !g.Holds(g.operator.ID) || !g.Holds(g.operator.Name) {
 		t.Fatal("the contact was never stored")

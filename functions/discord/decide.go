@@ -20,7 +20,7 @@ func (d *desk) review(ctx context.Context, in *interaction) (response, error) {
 	if id == "" {
 		pending, err := d.pendingApplications(ctx, in)
 		if err != nil || len(pending) == 0 {
-			return private(bot.Message{Text: "No application is pending."}), err
+			return private(discord.Message{Text: "No application is pending."}), err
 		}
 		id = protocol.ApplicationID(pending[0].Value)
 	}
@@ -32,7 +32,7 @@ func (d *desk) review(ctx context.Context, in *interaction) (response, error) {
 }
 
 func (d *desk) show(ctx context.Context, in *interaction, a registry.Application) (response, error) {
-	card, err := bot.Card(ctx, d.Master, in.seal, a)
+	card, err := discord.Card(ctx, d.Master, in.seal, a)
 	return in.replace(card), err
 }
 

@@ -38,7 +38,7 @@ func TestApproveGrantsWhatItsButtonSays(t *testing.T) {
 
 func TestTwoApproversPressingAtOnceMakeOnePublisher(t *testing.T) {
 	g := newGuild(t)
-	rival := g.discord.Join("rita", bottest.ApproverRole)
+	rival := g.discord.Join("rita", discordtest.ApproverRole)
 	_, post := g.apply(g.operator)
 	g.Spy.Before(func(c storetest.Call) bool { return c.Method == storetest.Commit && c.Touches(store.Publisher) }, func() {
 		rival.Press(post, "Approve")
@@ -65,8 +65,8 @@ func TestALateDenialShowsTheApprovalThatCameFirst(t *testing.T) {
 func TestABadReasonIsOfferedAgain(t *testing.T) {
 	g := newGuild(t)
 	_, post := g.apply(g.operator)
-	g.refused("**Reason** must say why", func() bottest.Answer { return g.deny(post, " \n") })
-	refusal := g.refused("**Reason** must be printable ASCII", func() bottest.Answer { return g.deny(post, "Trop tôt") })
+	g.refused("**Reason** must say why", func() discordtest.Answer { return g.deny(post, " \n") })
+	refusal := g.refused("**Reason** must be printable ASCII", func() discordtest.Answer { return g.deny(post, "Trop tôt") })
 	again := g.approver.Press(refusal.Message, "Edit the form")
 	if kept := again.Inputs()["reason"].Value; kept != "Trop tôt" {
 		t.Errorf("the form holds %q", kept)
@@ -99,7 +99,7 @@ func TestThePostShowsWhatAnApproverNeeds(t *testing.T) {
 
 	g.deny(first, "Say who you are")
 	_, revoked := g.approved(g.operator, "name", "Second Try")
-	g.admin.Press(g.admin.Run("mod revoke", bottest.Text("target", string(revoked)), bottest.Text("reason", "Fake players")).Message, "Revoke")
+	g.admin.Press(g.admin.Run("mod revoke", discordtest.Text("target", string(revoked)), discordtest.Text("reason", "Fake players")).Message, "Revoke")
 	g.admin.ID = fmt.Sprint((g.Now().Add(-time.Hour).UnixMilli() - 1420070400000) << 22)
 	_, namesake := g.approved(g.admin, "name", "Gulch Club")
 	g.says(g.lastPost(), "**new**")
@@ -128,18 +128,18 @@ func TestUsersTextStaysInsideCodeSpans(t *testing.T) {
 	g.operator.Name, g.approver.Name = "_X_`", "`*X*"
 	_, post := g.apply(g.operator, "name", name, "note", "fine\n# X\u202e\n"+text)
 	g.deny(post, text)
-	shown := []bottest.Message{post, g.lastPost(), g.operator.Run("status").Message}
+	shown := []discordtest.Message{post, g.lastPost(), g.operator.Run("status").Message}
 	key, id := g.approved(g.operator, "name", name)
 	server, err := g.publish(key, "main")
 	g.Check(err)
-	g.admin.Run("mod hide", bottest.Text("server", string(server)), bottest.Text("reason", text))
-	g.admin.Run("mod suspend", bottest.Text("publisher", string(id)), bottest.Text("reason", text))
-	shown = append(shown, g.admin.Run("mod revoke", bottest.Text("target", string(id)), bottest.Text("reason", text)).Message, g.lastPost())
+	g.admin.Run("mod hide", discordtest.Text("server", string(server)), discordtest.Text("reason", text))
+	g.admin.Run("mod suspend", discordtest.Text("publisher", string(id)), discordtest.Text("reason", text))
+	shown = append(shown, g.admin.Run("mod revoke", discordtest.Text("target", string(id)), discordtest.Text("reason", text)).Message, g.lastPost())
 	g.deliver()
 	for _, m := range append(shown, g.discord.DMs(g.operator.ID)...) {
 		g.says(m, "'@everyone' **X** <@1>")
 		g.omits(m, "discord.gg", "\u202e")
-		g.omits(bottest.Message{Content: codeSpan.ReplaceAllString(m.Text(), "")}, "X", "@everyone", "@here", "<@1>", "evil")
+		g.omits(discordtest.Message{Content: codeSpan.ReplaceAllString(m.Text(), "")}, "X", "@everyone", "@here", "<@1>", "evil")
 	}
 	// An explanation is the master's sentence, so there the reason is escaped instead.
 	g.says(g.operator.Run("status").Message, "\\`\\` \\@here \\`\\`\\` \\[click\\](https\\://evil.test) discord(.)gg/evil \\|\\|X\\|\\| \\\\")

@@ -25,12 +25,12 @@ const Path = "/discord/interactions"
 
 type desk struct {
 	*master.Master
-	seals bot.Seals
+	seals discord.Seals
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	d := &desk{Master: m, seals: bot.Seals{Store: m.Store}}
+	d := &desk{Master: m, seals: discord.Seals{Store: m.Store}}
 	mux := api.NewMux(m)
 	mux.Handle("GET "+Path, d.ready)
 	mux.Handle("POST "+Path, d.serve)
@@ -92,11 +92,11 @@ func (d *desk) apologise(in *interaction, err error) response {
 	if in.Type == discordgo.InteractionApplicationCommandAutocomplete {
 		return suggest(nil, "")
 	}
-	return private(bot.Message{Text: text})
+	return private(discord.Message{Text: text})
 }
 
 func refusalText(refusal *protocol.Error) string {
-	return "**Refused:** " + bot.Plain(refusal.Message) + "."
+	return "**Refused:** " + discord.Plain(refusal.Message) + "."
 }
 
 func refuse(format string, args ...any) error {

@@ -31,7 +31,7 @@ func TestAForgottenContactIsInNoItemOrPostAndItsPublisherGoesOn(t *testing.T) {
 	g.operator.Name = "olga.k"
 	g.approved(g.admin, "name", "Other Club")
 	key, id := g.approved(g.operator, "note", "I am Olga K.")
-	g.operator.Run("alerts", bottest.Text("turn", "on"))
+	g.operator.Run("alerts", discordtest.Text("turn", "on"))
 	unsubmitted := g.open(g.operator, g.operator.Run("key add"))
 	traces := []string{g.operator.ID, "olga.k", "Olga K."}
 	g.says(g.lastPost(), traces...)
@@ -47,7 +47,7 @@ func TestAForgottenContactIsInNoItemOrPostAndItsPublisherGoesOn(t *testing.T) {
 	_, err := g.publish(key, "main")
 	g.Check(err)
 	g.says(g.operator.Run("status").Message, "no application or publisher")
-	g.refused("does not own", func() bottest.Answer {
+	g.refused("does not own", func() discordtest.Answer {
 		return g.operator.Submit(unsubmitted.Answer, unsubmitted.newKey(protocol.GenerateKey()))
 	})
 	g.says(g.admin.Run("status").Message, "Other Club")
@@ -63,7 +63,7 @@ func TestForgettingNamesWhatElseKeepsTheUser(t *testing.T) {
 	denied := g.applications()[0].ID
 	_, first := g.approved(g.operator)
 	_, second := g.approved(g.operator, "name", "Second Club")
-	g.admin.Run("mod block", bottest.Person("user", g.operator.ID))
+	g.admin.Run("mod block", discordtest.Person("user", g.operator.ID))
 	warning := g.forget(first).Warning
 	for _, want := range []string{"publisher " + string(second), "denied application " + string(denied), "a block"} {
 		if !strings.Contains(warning, want) {
@@ -75,7 +75,7 @@ func TestForgettingNamesWhatElseKeepsTheUser(t *testing.T) {
 	g.forget(second)
 	g.Clock.Advance(registry.ClosedRetention)
 	g.Check(g.Registry.Purge(t.Context()))
-	g.refused("blocked", func() bottest.Answer { return runApply(g.operator, 1) })
+	g.refused("blocked", func() discordtest.Answer { return runApply(g.operator, 1) })
 }
 
 func TestForgettingErasesEveryContactThatAnImportBrought(t *testing.T) {

@@ -116,12 +116,12 @@ func (d *desk) offerAgain(ctx context.Context, in *interaction, f form, typed dr
 	}
 	text := refusalText(refusal)
 	if at >= 0 {
-		text = fmt.Sprintf("**Check “%s”:** %s.", f.inputs[at].label, bot.Plain(refusal.Message))
+		text = fmt.Sprintf("**Check “%s”:** %s.", f.inputs[at].label, discord.Plain(refusal.Message))
 		if rest, begins := strings.CutPrefix(refusal.Message, refusal.Field+" "); begins {
-			text = fmt.Sprintf("**%s** %s.", f.inputs[at].label, bot.Plain(rest))
+			text = fmt.Sprintf("**%s** %s.", f.inputs[at].label, discord.Plain(rest))
 		}
 	}
-	return private(bot.Message{Text: text, Buttons: []discordgo.Button{in.button("Edit the form", discordgo.PrimaryButton, in.action)}}),
+	return private(discord.Message{Text: text, Buttons: []discordgo.Button{in.button("Edit the form", discordgo.PrimaryButton, in.action)}}),
 		d.keep(ctx, in, in.action, typed)
 }
 
@@ -129,7 +129,7 @@ func (d *desk) offerAgain(ctx context.Context, in *interaction, f form, typed dr
 const draftLife = time.Hour
 
 // keep stores a draft for this user's next press of an action's button.
-func (d *desk) keep(ctx context.Context, in *interaction, action bot.Action, typed draft) error {
+func (d *desk) keep(ctx context.Context, in *interaction, action discord.Action, typed draft) error {
 	return store.Update(ctx, d.Store, draftKey(in, action), func(record store.Record[draft]) ([]store.Write, error) {
 		record.Value = typed
 		return []store.Write{record.PutUntil(d.Now().Add(draftLife).Unix())}, nil
@@ -137,7 +137,7 @@ func (d *desk) keep(ctx context.Context, in *interaction, action bot.Action, typ
 }
 
 // draftKey is a hash, so that a draft doesn't say whose it is.
-func draftKey(in *interaction, action bot.Action) store.Key {
+func draftKey(in *interaction, action discord.Action) store.Key {
 	digest := sha256.Sum256([]byte(in.user() + "\n" + in.seal.ID(action)))
 	return store.Interaction.Key(fmt.Sprintf("draft/%x", digest[:16]))
 }

@@ -106,7 +106,7 @@ func TestASeedIsNeverEchoedStoredOrLogged(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := newGuild(t, "REQUIRE_PROOF=false", "LOG_LEVEL=debug")
 			f := g.form(g.operator)
-			refusal := g.refused("secret key", func() bottest.Answer { return g.operator.Submit(f.Answer, f.filled(key, pairs...)) })
+			refusal := g.refused("secret key", func() discordtest.Answer { return g.operator.Submit(f.Answer, f.filled(key, pairs...)) })
 			again := g.operator.Press(refusal.Message, "Edit the form")
 			shown := strings.ToLower(string(refusal.Raw) + string(again.Raw) + g.Logged.String())
 			if part := seedHex[:16]; strings.Contains(shown, part) || g.Holds(part) || g.Holds(strings.ToUpper(part)) {
@@ -119,7 +119,7 @@ func TestASeedIsNeverEchoedStoredOrLogged(t *testing.T) {
 func TestABareKeyWithoutItsProofIsTreatedAsASeed(t *testing.T) {
 	g := newGuild(t, "REQUIRE_PROOF=false")
 	f := g.form(g.operator)
-	g.refused("secret key", func() bottest.Answer {
+	g.refused("secret key", func() discordtest.Answer {
 		return g.operator.Submit(f.Answer, f.filled(vectorKey(t), "public_key", keyHex, "proof", ""))
 	})
 	if g.Holds(keyHex[:16]) {
@@ -148,7 +148,7 @@ func TestARefusalNamesTheFieldAndOffersTheRestAgain(t *testing.T) {
 			g := newGuild(t)
 			f := g.form(g.operator)
 			good, typed := f.filled(key, "note", "Hello"), f.filled(key, "note", "Hello", c.input, c.text)
-			refusal := g.refused(c.want, func() bottest.Answer { return g.operator.Submit(f.Answer, typed) })
+			refusal := g.refused(c.want, func() discordtest.Answer { return g.operator.Submit(f.Answer, typed) })
 			again := g.operator.Press(refusal.Message, "Edit the form")
 			if !c.kept {
 				typed[c.input] = ""

@@ -30,7 +30,7 @@ func TestOnlyAFreshSignedBodyWithinTheLimitTouchesTheStore(t *testing.T) {
 	g := newGuild(t)
 	_, post := g.apply(g.operator)
 	press := fmt.Appendf(nil, `{"id":"2","type":3,"guild_id":%q,"member":{"user":{"id":"3","username":"anna"},"roles":[%q]},"message":{},"data":{"custom_id":%q}}`,
-		bottest.Guild, bottest.ApproverRole, post.Buttons()[0].CustomID)
+		discordtest.Guild, discordtest.ApproverRole, post.Buttons()[0].CustomID)
 	huge := append(bytes.Repeat([]byte(" "), 64<<10), press...)
 	signedAt := func(offset time.Duration) func(*http.Request, []byte) {
 		return func(r *http.Request, body []byte) {
@@ -39,7 +39,7 @@ func TestOnlyAFreshSignedBodyWithinTheLimitTouchesTheStore(t *testing.T) {
 			g.discord.Now = g.Now
 		}
 	}
-	stranger := bottest.New(t)
+	stranger := discordtest.New(t)
 	stranger.Now = g.Now
 	for _, c := range []struct {
 		name string
@@ -94,8 +94,8 @@ func TestAnotherGuildAndADirectMessageAreRefused(t *testing.T) {
 	_, post := g.apply(g.operator)
 	for _, elsewhere := range []string{"123456", ""} {
 		g.approver.Guild = elsewhere
-		g.refused("own Discord server", func() bottest.Answer { return g.approver.Press(post, "Approve") })
-		g.refused("own Discord server", func() bottest.Answer { return runApply(g.approver, 1) })
+		g.refused("own Discord server", func() discordtest.Answer { return g.approver.Press(post, "Approve") })
+		g.refused("own Discord server", func() discordtest.Answer { return runApply(g.approver, 1) })
 	}
 }
 
@@ -103,13 +103,13 @@ func TestOnlyAnApproversRoleDecidesAndWithNoneSetNobodyDoes(t *testing.T) {
 	g := newGuild(t)
 	_, post := g.apply(g.operator)
 	denial := g.approver.Press(post, "Deny")
-	barred := func(u *bottest.User) {
+	barred := func(u *discordtest.User) {
 		t.Helper()
-		g.refused("approver's role", func() bottest.Answer { return u.Press(post, "Approve") })
-		g.refused("approver's role", func() bottest.Answer { return u.Press(post, "Deny") })
-		g.refused("approver's role", func() bottest.Answer { return u.Submit(denial, map[string]string{"reason": "no"}) })
-		g.refused("approver's role", func() bottest.Answer { return u.Run("review") })
-		if choices := u.Complete("review", bottest.Text("application", "")); len(choices) > 0 {
+		g.refused("approver's role", func() discordtest.Answer { return u.Press(post, "Approve") })
+		g.refused("approver's role", func() discordtest.Answer { return u.Press(post, "Deny") })
+		g.refused("approver's role", func() discordtest.Answer { return u.Submit(denial, map[string]string{"reason": "no"}) })
+		g.refused("approver's role", func() discordtest.Answer { return u.Run("review") })
+		if choices := u.Complete("review", discordtest.Text("application", "")); len(choices) > 0 {
 			t.Errorf("%s is shown %v", u.Name, choices)
 		}
 	}
@@ -132,9 +132,9 @@ func TestEveryAdminCommandRefusesOtherRoles(t *testing.T) {
 		subcommands := map[string][]*discordgo.ApplicationCommandOption{"admin": {{}}, "mod": c.Options}[c.Name]
 		for _, sub := range subcommands {
 			name := strings.TrimSpace(c.Name + " " + sub.Name)
-			g.refused("admin's role", func() bottest.Answer { return g.approver.Run(name, bottest.Text("publisher", string(id))) })
+			g.refused("admin's role", func() discordtest.Answer { return g.approver.Run(name, discordtest.Text("publisher", string(id))) })
 			for _, o := range sub.Options {
-				if choices := g.approver.Complete(name, bottest.Text(o.Name, "")); len(choices) > 0 {
+				if choices := g.approver.Complete(name, discordtest.Text(o.Name, "")); len(choices) > 0 {
 					t.Errorf("/%s suggests %v", name, choices)
 				}
 			}
@@ -144,24 +144,24 @@ func TestEveryAdminCommandRefusesOtherRoles(t *testing.T) {
 	if walked != 9 {
 		t.Errorf("walked %d commands", walked)
 	}
-	question := g.admin.Run("mod revoke", bottest.Text("target", string(id)))
+	question := g.admin.Run("mod revoke", discordtest.Text("target", string(id)))
 	g.discord.SetMember(g.admin.ID)
-	g.refused("admin's role", func() bottest.Answer { return g.admin.Press(question.Message, "Revoke") })
+	g.refused("admin's role", func() discordtest.Answer { return g.admin.Press(question.Message, "Revoke") })
 }
 
 func TestAnotherUsersOrAnExpiredNonceIsRefused(t *testing.T) {
 	g, key := newGuild(t, "REQUIRE_PROOF=false"), protocol.GenerateKey()
 	steps := runApply(g.operator, 1)
 	f := g.open(g.operator, steps)
-	spent := func(u *bottest.User) {
+	spent := func(u *discordtest.User) {
 		t.Helper()
-		g.refused("run /apply again", func() bottest.Answer { return u.Press(steps.Message, "Open the form") })
-		g.refused("run /apply again", func() bottest.Answer { return u.Submit(f.Answer, f.filled(key)) })
-		g.refused("run /apply again", func() bottest.Answer { return u.Submit(f.Answer, f.filled(key, "proof", "")) })
+		g.refused("run /apply again", func() discordtest.Answer { return u.Press(steps.Message, "Open the form") })
+		g.refused("run /apply again", func() discordtest.Answer { return u.Submit(f.Answer, f.filled(key)) })
+		g.refused("run /apply again", func() discordtest.Answer { return u.Submit(f.Answer, f.filled(key, "proof", "")) })
 	}
 	spent(g.admin)
 	own := g.form(g.admin)
-	g.refused("not this key's signature", func() bottest.Answer { return g.admin.Submit(own.Answer, f.filled(key)) })
+	g.refused("not this key's signature", func() discordtest.Answer { return g.admin.Submit(own.Answer, f.filled(key)) })
 	g.Clock.Advance(registry.ChallengeLife + time.Second)
 	spent(g.operator)
 }
@@ -176,20 +176,20 @@ func TestATamperedCustomIDIsRefused(t *testing.T) {
 		strings.Replace(approve, ":4:", ":1000:", 1), strings.Replace(approve, string(a[0].ID), string(a[1].ID), 1),
 		strings.Replace(approve, "approve", "deny", 1), approve[:strings.LastIndex(approve, ":")], approve + "A", "approve", ":",
 	} {
-		g.refused("did not make that button", func() bottest.Answer { return g.approver.PressID(post, id) })
+		g.refused("did not make that button", func() discordtest.Answer { return g.approver.PressID(post, id) })
 	}
 	f := g.form(g.approver)
 	for _, id := range []string{strings.Replace(f.CustomID, ":eu:2:", ":eu:64:", 1), approve} {
 		f.CustomID = id
-		g.refused("did not make that button", func() bottest.Answer { return g.approver.Submit(f.Answer, f.filled(protocol.GenerateKey())) })
+		g.refused("did not make that button", func() discordtest.Answer { return g.approver.Submit(f.Answer, f.filled(protocol.GenerateKey())) })
 	}
 }
 
 func TestAReplayedInteractionIsRefusedByAnyProcess(t *testing.T) {
 	g := newGuild(t)
 	_, id := g.approved(g.operator)
-	publisher := bottest.Text("publisher", string(id))
-	replays := []bottest.Answer{g.admin.Run("mod suspend", publisher), g.admin.Run("admin"), g.operator.Run("status")}
+	publisher := discordtest.Text("publisher", string(id))
+	replays := []discordtest.Answer{g.admin.Run("mod suspend", publisher), g.admin.Run("admin"), g.operator.Run("status")}
 	g.says(g.admin.Run("mod resume", publisher).Message, "resumed")
 	g.restart()
 	g.Clock.Advance(10 * time.Minute) // the longest that one signature can be fresh
@@ -206,7 +206,7 @@ func TestAStoreFailureIsToldPrivatelyAndLogged(t *testing.T) {
 	g := newGuild(t)
 	_, post := g.apply(g.operator)
 	g.Spy.Intercept(func(context.Context, storetest.Call, func() error) error { return storetest.ErrInjected })
-	answer := g.refused("The master failed", func() bottest.Answer { return g.approver.Press(post, "Approve") })
+	answer := g.refused("The master failed", func() discordtest.Answer { return g.approver.Press(post, "Approve") })
 	if g.omits(answer.Message, "injected"); !strings.Contains(g.Logged.String(), "injected") {
 		t.Error("the cause is not in the log")
 	}

@@ -28,16 +28,16 @@ import (
 // guild is a master with a bot, and the people around it.
 type guild struct {
 	*mastertest.Master
-	discord                   *bottest.Discord
+	discord                   *discordtest.Discord
 	notify                    master.Function
-	operator, approver, admin *bottest.User
+	operator, approver, admin *discordtest.User
 }
 
 func newGuild(t *testing.T, settings ...string) *guild {
 	t.Helper()
-	d := bottest.New(t)
+	d := discordtest.New(t)
 	g := &guild{Master: mastertest.New(t, slices.Concat(d.Settings(), settings)...), discord: d,
-		operator: d.Join("olga"), approver: d.Join("anna", bottest.ApproverRole), admin: d.Join("adam", bottest.AdminRole)}
+		operator: d.Join("olga"), approver: d.Join("anna", discordtest.ApproverRole), admin: d.Join("adam", discordtest.AdminRole)}
 	d.Now = g.Now
 	d.SetEndpoint(g.Settings.PublicURL + discord.Path)
 	g.Serve(routes.Publish, publish.New)
@@ -63,11 +63,11 @@ var signCommand = regexp.MustCompile("\nhalo --server --sign (opence-apply-[0-9]
 
 // opened is a form that asks for a key, and the nonce that came with it.
 type opened struct {
-	bottest.Answer
+	discordtest.Answer
 	nonce string
 }
 
-func (g *guild) open(u *bottest.User, steps bottest.Answer) opened {
+func (g *guild) open(u *discordtest.User, steps discordtest.Answer) opened {
 	g.T.Helper()
 	command := signCommand.FindStringSubmatch(steps.Content)
 	if command == nil || !steps.Private() {
@@ -76,11 +76,11 @@ func (g *guild) open(u *bottest.User, steps bottest.Answer) opened {
 	return opened{u.Press(steps.Message, "Open the form"), command[1]}
 }
 
-func runApply(u *bottest.User, servers int) bottest.Answer {
-	return u.Run("apply", bottest.Text("region", "eu"), bottest.Number("servers", servers))
+func runApply(u *discordtest.User, servers int) discordtest.Answer {
+	return u.Run("apply", discordtest.Text("region", "eu"), discordtest.Number("servers", servers))
 }
 
-func (g *guild) form(u *bottest.User) opened {
+func (g *guild) form(u *discordtest.User) opened {
 	g.T.Helper()
 	return g.open(u, runApply(u, 2))
 }
@@ -99,7 +99,7 @@ func (f opened) filled(key protocol.SecretKey, pairs ...string) map[string]strin
 }
 
 // apply takes a user through /apply, and returns their key and the application's post.
-func (g *guild) apply(u *bottest.User, pairs ...string) (protocol.SecretKey, bottest.Message) {
+func (g *guild) apply(u *discordtest.User, pairs ...string) (protocol.SecretKey, discordtest.Message) {
 	g.T.Helper()
 	key, f := protocol.GenerateKey(), g.form(u)
 	g.says(u.Submit(f.Answer, f.filled(key, pairs...)).Message, "Your application is in")
@@ -107,7 +107,7 @@ func (g *guild) apply(u *bottest.User, pairs ...string) (protocol.SecretKey, bot
 	return key, g.lastPost()
 }
 
-func (g *guild) lastPost() bottest.Message {
+func (g *guild) lastPost() discordtest.Message {
 	g.T.Helper()
 	posts := g.discord.Posts()
 	if len(posts) == 0 {
@@ -117,7 +117,7 @@ func (g *guild) lastPost() bottest.Message {
 }
 
 // approved makes a user the owner of a new publisher.
-func (g *guild) approved(u *bottest.User, pairs ...string) (protocol.SecretKey, protocol.PublisherID) {
+func (g *guild) approved(u *discordtest.User, pairs ...string) (protocol.SecretKey, protocol.PublisherID) {
 	g.T.Helper()
 	key, post := g.apply(u, pairs...)
 	g.says(g.approver.Press(post, "Approve").Message, "Approved")
@@ -127,7 +127,7 @@ func (g *guild) approved(u *bottest.User, pairs ...string) (protocol.SecretKey, 
 	return key, owner.Publisher
 }
 
-func (g *guild) deny(post bottest.Message, reason string) bottest.Answer {
+func (g *guild) deny(post discordtest.Message, reason string) discordtest.Answer {
 	g.T.Helper()
 	return g.approver.Submit(g.approver.Press(post, "Deny"), map[string]string{"reason": reason})
 }
@@ -152,7 +152,7 @@ func (g *guild) lastEntry() audit.Entry {
 	return entries[0]
 }
 
-func (g *guild) lastDM(u *bottest.User) bottest.Message {
+func (g *guild) lastDM(u *discordtest.User) discordtest.Message {
 	g.T.Helper()
 	g.deliver()
 	dms := g.discord.DMs(u.ID)
@@ -162,7 +162,7 @@ func (g *guild) lastDM(u *bottest.User) bottest.Message {
 	return dms[len(dms)-1]
 }
 
-func (g *guild) says(m bottest.Message, phrases ...string) {
+func (g *guild) says(m discordtest.Message, phrases ...string) {
 	g.T.Helper()
 	for _, phrase := range phrases {
 		if !strings.Contains(m.Text(), phrase) {
@@ -171,7 +171,7 @@ func (g *guild) says(m bottest.Message, phrases ...string) {
 	}
 }
 
-func (g *guild) omits(m bottest.Message, phrases ...string) {
+func (g *guild) omits(m discordtest.Message, phrases ...string) {
 	g.T.Helper()
 	for _, phrase := range phrases {
 		if strings.Contains(m.Text(), phrase) {
@@ -198,7 +198,7 @@ func (g *guild) unchanged(act func()) {
 }
 
 // refused fails the test unless act changes nothing, and is answered privately with the phrase.
-func (g *guild) refused(phrase string, act func() bottest.Answer) (a bottest.Answer) {
+func (g *guild) refused(phrase string, act func() discordtest.Answer) (a discordtest.Answer) {
 	g.T.Helper()
 	g.unchanged(func() { a = act() })
 	if g.says(a.Message, phrase); !a.Private() {
@@ -207,4 +207,4 @@ func (g *guild) refused(phrase string, act func() bottest.Answer) (a bottest.Ans
 	return a
 }
 
-func updates(a bottest.Answer) bool { return a.Type == discordgo.InteractionResponseUpdateMessage }
+func updates(a discordtest.Answer) bool { return a.Type == discordgo.InteractionResponseUpdateMessage }

@@ -33,8 +33,8 @@ type interaction struct {
 		Components []component `json:"components"`
 	} `json:"data"`
 
-	seal   bot.Seal
-	action bot.Action // of a button or a form
+	seal   discord.Seal
+	action discord.Action // of a button or a form
 }
 
 type option struct {
@@ -108,6 +108,6 @@ func (in *interaction) arg(i int) string {
 	return in.action.Args[i]
 }
 
-func (in *interaction) button(label string, style discordgo.ButtonStyle, action bot.Action) discordgo.Button {
+func (in *interaction) button(label string, style discordgo.ButtonStyle, action discord.Action) discordgo.Button {
 	return discordgo.Button{Label: label, Style: style, CustomID: in.seal.ID(action)}
 }

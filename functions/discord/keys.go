@@ -31,10 +31,10 @@ func (d *desk) askNewKey(ctx context.Context, in *interaction) (response, error)
 		return response{}, refuse("you own %d publishers: choose one with the command's publisher option", len(owned))
 	}
 	nonce, err := d.Registry.Challenge(ctx, in.user())
-	return private(bot.Message{
-		Text: "**Adding a key to** " + bot.Quote(owned[0].Name) + "\n" + signingSteps("Move the old key file away, if you still have it, and make a new key:", nonce),
+	return private(discord.Message{
+		Text: "**Adding a key to** " + discord.Quote(owned[0].Name) + "\n" + signingSteps("Move the old key file away, if you still have it, and make a new key:", nonce),
 		Buttons: []discordgo.Button{
-			in.button("Open the form", discordgo.PrimaryButton, bot.Do(verbAddKey, nonce, string(owned[0].ID))),
+			in.button("Open the form", discordgo.PrimaryButton, discord.Do(verbAddKey, nonce, string(owned[0].ID))),
 		},
 	}), err
 }
@@ -58,7 +58,7 @@ func (d *desk) submitNewKey(ctx context.Context, in *interaction) (response, err
 	if err != nil {
 		return d.offerAgain(ctx, in, newKeyForm, typed, err)
 	}
-	return in.replace(bot.Message{Text: fmt.Sprintf("**Key `%s` is active.** Restart your servers with it. "+
+	return in.replace(discord.Message{Text: fmt.Sprintf("**Key `%s` is active.** Restart your servers with it. "+
 		"If it replaces a lost or leaked key, revoke that one with `/key revoke`.", key.ID())}), nil
 }
 
@@ -71,7 +71,7 @@ func (d *desk) askRevokeOwnKey(ctx context.Context, in *interaction) (response, 
 	id := named[protocol.KeyID](in, "key")
 	for _, p := range owned {
 		if slices.Contains(d.Registry.ActiveKeys(p), id) {
-			return in.confirm(d.revokeKeyQuestion(p, id), "Revoke the key", bot.Do(verbRevokeOwnKey, string(id))), nil
+			return in.confirm(d.revokeKeyQuestion(p, id), "Revoke the key", discord.Do(verbRevokeOwnKey, string(id))), nil
 		}
 	}
 	return response{}, refuse("that is not the id of an active key of yours: choose one from the list, or see /status")
@@ -79,7 +79,7 @@ func (d *desk) askRevokeOwnKey(ctx context.Context, in *interaction) (response, 
 
 func (d *desk) revokeKeyQuestion(p registry.Publisher, id protocol.KeyID) string {
 	question := fmt.Sprintf("Revoke key `%s` of %s? Servers that use it are unlisted at once, here and on this master's peers. **This can't be undone.**",
-		id, bot.Quote(p.Name))
+		id, discord.Quote(p.Name))
 	if slices.Equal(d.Registry.ActiveKeys(p), []protocol.KeyID{id}) {
 		question += "\nIt is the last active key: nothing can be listed until `/key add` gives another."
 	}

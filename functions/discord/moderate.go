@@ -65,14 +65,14 @@ func (d *desk) askRevoke(ctx context.Context, in *interaction) (response, error)
 		return response{}, err
 	}
 	label, question := "Revoke the publisher", fmt.Sprintf("Revoke publisher %s (`%s`), with all its keys, here and on this master's peers? "+
-		"**This can't be undone**, as `/mod suspend` can.", bot.Quote(p.Name), p.ID)
+		"**This can't be undone**, as `/mod suspend` can.", discord.Quote(p.Name), p.ID)
 	if key.Valid() {
 		label, question = "Revoke the key", d.revokeKeyQuestion(p, key)
 	}
 	if reason != "" {
-		question += "\nReason: " + bot.Quote(reason)
+		question += "\nReason: " + discord.Quote(reason)
 	}
-	action := bot.Do(verbRevoke, target, in.ID)
+	action := discord.Do(verbRevoke, target, in.ID)
 	return in.confirm(question, label, action), d.keep(ctx, in, action, draft{fieldReason: reason})
 }
 
@@ -97,6 +97,6 @@ func (d *desk) signIn(ctx context.Context, in *interaction) (response, error) {
 		return response{}, err
 	}
 	link, err := sessions.New(d.Store, d.Now).Invite(ctx, in.actor(), line.URL)
-	return private(bot.Message{Text: fmt.Sprintf("This link signs you in to the admin pages, once, within %.0f minutes. Give it to nobody.\n<%s>",
+	return private(discord.Message{Text: fmt.Sprintf("This link signs you in to the admin pages, once, within %.0f minutes. Give it to nobody.\n<%s>",
 		sessions.LinkLife.Minutes(), link)}), err
 }

@@ -14,13 +14,13 @@ import (
 )
 
 // picked returns the one value that a command suggests for what was typed.
-func (g *guild) picked(command, option, typed string) bottest.Option {
+func (g *guild) picked(command, option, typed string) discordtest.Option {
 	g.T.Helper()
-	choices := g.admin.Complete(command, bottest.Text(option, typed))
+	choices := g.admin.Complete(command, discordtest.Text(option, typed))
 	if len(choices) != 1 {
 		g.T.Fatalf("/%s suggests %v for %q", command, choices, typed)
 	}
-	return bottest.Text(option, choices[0].Value)
+	return discordtest.Text(option, choices[0].Value)
 }
 
 func TestEachModerationTakesEffectNamesTheAdminAndTellsThePublisher(t *testing.T) {
@@ -30,18 +30,18 @@ func TestEachModerationTakesEffectNamesTheAdminAndTellsThePublisher(t *testing.T
 	_, err := g.publish(key, "main")
 	g.Check(err)
 	g.Probe(true)
-	reason := bottest.Text("reason", "Rude name")
+	reason := discordtest.Text("reason", "Rude name")
 	for _, c := range []struct {
 		action, option, typed string
-		more                  []bottest.Option
+		more                  []discordtest.Option
 		listed                int
 		told                  string
 	}{
-		{"hide", "server", "simulated", []bottest.Option{reason}, 0, "is **hidden** by an admin: `Rude name`"},
+		{"hide", "server", "simulated", []discordtest.Option{reason}, 0, "is **hidden** by an admin: `Rude name`"},
 		{"unhide", "server", "", nil, 1, "Server `main`"},
-		{"suspend", "publisher", "gulch", []bottest.Option{reason}, 0, "**suspended**: `Rude name`"},
+		{"suspend", "publisher", "gulch", []discordtest.Option{reason}, 0, "**suspended**: `Rude name`"},
 		{"resume", "publisher", "", nil, 1, "**resumed**"},
-		{"quota", "publisher", "GULCH", []bottest.Option{bottest.Number("servers", 7)}, 1, "**resumed**"},
+		{"quota", "publisher", "GULCH", []discordtest.Option{discordtest.Number("servers", 7)}, 1, "**resumed**"},
 	} {
 		answer := g.admin.Run("mod "+c.action, append(c.more, g.picked("mod "+c.action, c.option, c.typed))...)
 		g.says(answer.Message, "**Done:**")
@@ -57,13 +57,13 @@ func TestRevokingWaitsForItsConfirmation(t *testing.T) {
 	for typed, want := range map[string]protocol.Code{"approved": protocol.CodePublisherRevoked, "a key of": protocol.CodeKeyRevoked} {
 		g := newGuild(t)
 		key, _ := g.approved(g.operator)
-		ask := func() bottest.Answer {
-			return g.admin.Run("mod revoke", g.picked("mod revoke", "target", typed), bottest.Text("reason", "Stolen"))
+		ask := func() discordtest.Answer {
+			return g.admin.Run("mod revoke", g.picked("mod revoke", "target", typed), discordtest.Text("reason", "Stolen"))
 		}
 		question := g.refused("can't be undone", ask)
 		g.unchanged(func() { g.admin.Press(question.Message, "Cancel") })
 		g.Clock.Advance(time.Hour)
-		g.refused("over an hour old", func() bottest.Answer { return g.admin.Press(question.Message, "Revoke") })
+		g.refused("over an hour old", func() discordtest.Answer { return g.admin.Press(question.Message, "Revoke") })
 
 		question = ask()
 		g.restart()
@@ -79,32 +79,32 @@ func TestRevokingWaitsForItsConfirmation(t *testing.T) {
 func TestModerationNamesWhatIsWrongWithItsOptions(t *testing.T) {
 	g := newGuild(t)
 	_, id := g.approved(g.operator)
-	publisher := bottest.Text("publisher", string(id))
+	publisher := discordtest.Text("publisher", string(id))
 	for _, c := range []struct {
 		want, command string
-		options       []bottest.Option
+		options       []discordtest.Option
 	}{
-		{`no publisher "\<\@1\>"`, "mod suspend", []bottest.Option{bottest.Text("publisher", "<@1>")}},
-		{"printable ASCII", "mod suspend", []bottest.Option{publisher, bottest.Text("reason", "é")}},
-		{"from 1 to 1000", "mod quota", []bottest.Option{publisher, bottest.Number("servers", 0)}},
-		{"no server", "mod hide", []bottest.Option{bottest.Text("server", "main")}},
-		{"no publisher has the key", "mod revoke", []bottest.Option{bottest.Text("target", "0123456789abcdef")}},
+		{`no publisher "\<\@1\>"`, "mod suspend", []discordtest.Option{discordtest.Text("publisher", "<@1>")}},
+		{"printable ASCII", "mod suspend", []discordtest.Option{publisher, discordtest.Text("reason", "é")}},
+		{"from 1 to 1000", "mod quota", []discordtest.Option{publisher, discordtest.Number("servers", 0)}},
+		{"no server", "mod hide", []discordtest.Option{discordtest.Text("server", "main")}},
+		{"no publisher has the key", "mod revoke", []discordtest.Option{discordtest.Text("target", "0123456789abcdef")}},
 		{"all digits", "mod block", nil},
-		{"No change", "mod resume", []bottest.Option{publisher}},
+		{"No change", "mod resume", []discordtest.Option{publisher}},
 		{"no such command", "mod ban", nil},
 	} {
-		g.refused(c.want, func() bottest.Answer { return g.admin.Run(c.command, c.options...) })
+		g.refused(c.want, func() discordtest.Answer { return g.admin.Run(c.command, c.options...) })
 	}
 }
 
 func TestABlockStopsEvenAFormThatIsOpenAndOutlivesAPurge(t *testing.T) {
 	g, key := newGuild(t), protocol.GenerateKey()
-	f, user := g.form(g.operator), bottest.Person("user", g.operator.ID)
-	g.admin.Run("mod block", user, bottest.Text("reason", "Spam"))
+	f, user := g.form(g.operator), discordtest.Person("user", g.operator.ID)
+	g.admin.Run("mod block", user, discordtest.Text("reason", "Spam"))
 	if e := g.lastEntry(); e.Action != "block" || e.Actor.DiscordID != g.admin.ID {
 		t.Errorf("the entry is %+v", e)
 	}
-	g.refused("blocked from applying: Spam", func() bottest.Answer { return g.operator.Submit(f.Answer, f.filled(key)) })
+	g.refused("blocked from applying: Spam", func() discordtest.Answer { return g.operator.Submit(f.Answer, f.filled(key)) })
 	g.says(g.operator.Run("status").Message, "blocked", "`Spam`")
 
 	g.admin.Run("mod unblock", user)
@@ -113,7 +113,7 @@ func TestABlockStopsEvenAFormThatIsOpenAndOutlivesAPurge(t *testing.T) {
 	g.deny(post, "no")
 	g.Clock.Advance(31 * 24 * time.Hour)
 	g.Check(g.Registry.Purge(t.Context()))
-	g.refused("blocked from applying", func() bottest.Answer { return runApply(g.operator, 1) })
+	g.refused("blocked from applying", func() discordtest.Answer { return runApply(g.operator, 1) })
 }
 
 func TestAdminGivesAPrivateLinkThatSignsThatPersonInOnce(t *testing.T) {

@@ -39,14 +39,14 @@ func TestStatusSaysWhyEachServerIsNotListedAndWhatToDo(t *testing.T) {
 
 	status := g.operator.Run("status").Message
 	g.says(status, "2 of 4 servers", "`good` is **listed** as `Simulated good`", "UDP port 2302",
-		"`silent` is **not listed**: "+bot.Plain(report.Explanation.Message), "What to do: "+bot.Plain(report.Explanation.Cure))
+		"`silent` is **not listed**: "+discord.Plain(report.Explanation.Message), "What to do: "+discord.Plain(report.Explanation.Cure))
 	g.omits(status, g.From.String())
 }
 
 func TestStatusPagesThroughSixtyFourServers(t *testing.T) {
 	g := newGuild(t)
 	key, id := g.approved(g.operator)
-	g.admin.Run("mod quota", bottest.Text("publisher", string(id)), bottest.Number("servers", 64))
+	g.admin.Run("mod quota", discordtest.Text("publisher", string(id)), discordtest.Number("servers", 64))
 	for i := range 64 {
 		_, err := g.publish(key, protocol.Instance(fmt.Sprintf("server-%02d", i)))
 		g.Check(err)
@@ -63,7 +63,7 @@ func TestStatusPagesThroughSixtyFourServers(t *testing.T) {
 			t.Errorf("server %d is shown %d times", i, times)
 		}
 	}
-	if choices := g.admin.Complete("mod hide", bottest.Text("server", "")); len(choices) != 25 {
+	if choices := g.admin.Complete("mod hide", discordtest.Text("server", "")); len(choices) != 25 {
 		t.Errorf("%d servers are suggested", len(choices))
 	}
 }
@@ -71,7 +71,7 @@ func TestStatusPagesThroughSixtyFourServers(t *testing.T) {
 func TestAlertsAreOffUntilAnOwnerTurnsThemOn(t *testing.T) {
 	g := newGuild(t)
 	_, id := g.approved(g.operator)
-	g.refused("owns no publisher", func() bottest.Answer { return g.admin.Run("alerts", bottest.Text("turn", "on")) })
+	g.refused("owns no publisher", func() discordtest.Answer { return g.admin.Run("alerts", discordtest.Text("turn", "on")) })
 	check := func(want bool, word string) {
 		t.Helper()
 		g.says(g.operator.Run("status").Message, "Alerts are "+word)
@@ -80,9 +80,9 @@ func TestAlertsAreOffUntilAnOwnerTurnsThemOn(t *testing.T) {
 		}
 	}
 	check(false, "off")
-	g.operator.Run("alerts", bottest.Text("turn", "on"))
+	g.operator.Run("alerts", discordtest.Text("turn", "on"))
 	check(true, "on")
-	g.operator.Run("alerts", bottest.Text("turn", "off"))
+	g.operator.Run("alerts", discordtest.Text("turn", "off"))
 	check(false, "off")
 }
 
@@ -93,18 +93,20 @@ func (f opened) newKey(key protocol.SecretKey) map[string]string {
 func TestAnOwnerReplacesALeakedKey(t *testing.T) {
 	g := newGuild(t)
 	leaked, _ := g.approved(g.operator)
-	choices := g.operator.Complete("key revoke", bottest.Text("key", ""))
+	choices := g.operator.Complete("key revoke", discordtest.Text("key", ""))
 	if len(choices) != 1 || choices[0].Value != string(leaked.Public().ID()) {
 		t.Fatalf("the choices are %v", choices)
 	}
-	question := g.refused("can't be undone", func() bottest.Answer { return g.operator.Run("key revoke", bottest.Text("key", choices[0].Value)) })
+	question := g.refused("can't be undone", func() discordtest.Answer {
+		return g.operator.Run("key revoke", discordtest.Text("key", choices[0].Value))
+	})
 	g.says(question.Message, "last active key")
 	g.operator.Press(question.Message, "Revoke")
 	_, err := g.publish(leaked, "main")
 	g.Want(protocol.CodeKeyRevoked, err)
 
 	fresh, f := protocol.GenerateKey(), g.open(g.operator, g.operator.Run("key add"))
-	g.refused("make a new one", func() bottest.Answer { return g.operator.Submit(f.Answer, f.newKey(leaked)) })
+	g.refused("make a new one", func() discordtest.Answer { return g.operator.Submit(f.Answer, f.newKey(leaked)) })
 	g.says(g.operator.Submit(f.Answer, f.newKey(fresh)).Message, "is active")
 	_, err = g.publish(fresh, "main")
 	g.Check(err)
@@ -116,11 +118,13 @@ func TestANewKeyNeedsItsProofWhateverThePolicy(t *testing.T) {
 	g.approved(g.operator)
 	f := g.open(g.operator, g.operator.Run("key add"))
 	for _, proof := range []string{"", f.proof(protocol.GenerateKey())} {
-		g.refused("**Proof**", func() bottest.Answer {
+		g.refused("**Proof**", func() discordtest.Answer {
 			return g.operator.Submit(f.Answer, map[string]string{"public_key": keygen, "proof": proof})
 		})
 	}
-	g.refused("secret key", func() bottest.Answer { return g.operator.Submit(f.Answer, map[string]string{"public_key": keyFile}) })
+	g.refused("secret key", func() discordtest.Answer {
+		return g.operator.Submit(f.Answer, map[string]string{"public_key": keyFile})
+	})
 	if g.Holds(seedHex) {
 		t.Error("the seed is stored")
 	}
@@ -131,12 +135,12 @@ func TestKeysAreChangedOnlyByTheirOwner(t *testing.T) {
 	key, id := g.approved(g.operator)
 	thief := g.discord.Join("theo")
 	g.approved(thief)
-	theirs := bottest.Text("key", string(key.Public().ID()))
-	g.refused("own no such publisher", func() bottest.Answer { return thief.Run("key add", bottest.Text("publisher", string(id))) })
-	g.refused("not the id of an active key of yours", func() bottest.Answer { return thief.Run("key revoke", theirs) })
+	theirs := discordtest.Text("key", string(key.Public().ID()))
+	g.refused("own no such publisher", func() discordtest.Answer { return thief.Run("key add", discordtest.Text("publisher", string(id))) })
+	g.refused("not the id of an active key of yours", func() discordtest.Answer { return thief.Run("key revoke", theirs) })
 	question, f := g.operator.Run("key revoke", theirs), g.open(g.operator, g.operator.Run("key add"))
-	g.refused("does not own", func() bottest.Answer { return thief.Press(question.Message, "Revoke") })
-	g.refused("not given to you", func() bottest.Answer { return thief.Submit(f.Answer, f.newKey(fresh)) })
+	g.refused("does not own", func() discordtest.Answer { return thief.Press(question.Message, "Revoke") })
+	g.refused("not given to you", func() discordtest.Answer { return thief.Submit(f.Answer, f.newKey(fresh)) })
 	if choices := thief.Complete("key revoke", theirs); len(choices) > 0 {
 		t.Errorf("another's key is suggested: %v", choices)
 	}
@@ -146,9 +150,9 @@ func TestAnOwnerOfSeveralPublishersChoosesWhichGetsTheKey(t *testing.T) {
 	g, fresh := newGuild(t), protocol.GenerateKey()
 	g.approved(g.operator)
 	_, second := g.approved(g.operator, "name", "Second Club")
-	g.refused("you own 2 publishers", func() bottest.Answer { return g.operator.Run("key add") })
-	chosen := g.operator.Complete("key add", bottest.Text("publisher", "SECOND"))[0].Value
-	f := g.open(g.operator, g.operator.Run("key add", bottest.Text("publisher", chosen)))
+	g.refused("you own 2 publishers", func() discordtest.Answer { return g.operator.Run("key add") })
+	chosen := g.operator.Complete("key add", discordtest.Text("publisher", "SECOND"))[0].Value
+	f := g.open(g.operator, g.operator.Run("key add", discordtest.Text("publisher", chosen)))
 	g.operator.Submit(f.Answer, f.newKey(fresh))
 	if owner, err := g.Registry.KeyHolder(t.Context(), fresh.Public().ID()); owner.Publisher != second {
 		t.Errorf("the key went to %q (%v)", owner.Publisher, err)

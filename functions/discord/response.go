@@ -19,7 +19,7 @@ type response struct {
 type responseData interface{ isResponseData() }
 
 type (
-	message    bot.Body
+	message    discord.Body
 	completion struct {
 		Choices []choice `json:"choices"`
 	}
@@ -30,14 +30,14 @@ func (modal) isResponseData()      {}
 func (completion) isResponseData() {}
 
 // private answers with a new message that only the user sees.
-func private(m bot.Message) response {
+func private(m discord.Message) response {
 	body := m.Body()
 	body.Flags |= discordgo.MessageFlagsEphemeral
 	return response{discordgo.InteractionResponseChannelMessageWithSource, message(body)}
 }
 
 // replace answers in place of the message whose button was pressed, or for a command, privately.
-func (in *interaction) replace(m bot.Message) response {
+func (in *interaction) replace(m discord.Message) response {
 	if in.Message == nil {
 		return private(m)
 	}
@@ -53,20 +53,20 @@ func (in *interaction) report(outcome registry.Outcome, err error) (response, er
 	if outcome.Changed {
 		text = "**Done:** "
 	}
-	if text += bot.Plain(outcome.Summary) + "."; outcome.Warning != "" {
-		text += "\n⚠️ Note that " + bot.Plain(outcome.Warning) + "."
+	if text += discord.Plain(outcome.Summary) + "."; outcome.Warning != "" {
+		text += "\n⚠️ Note that " + discord.Plain(outcome.Warning) + "."
 	}
-	return in.replace(bot.Message{Text: text}), err
+	return in.replace(discord.Message{Text: text}), err
 }
 
 // confirm asks before something that can't be undone.
-func (in *interaction) confirm(question, label string, action bot.Action) response {
-	return private(bot.Message{Text: question, Buttons: []discordgo.Button{
+func (in *interaction) confirm(question, label string, action discord.Action) response {
+	return private(discord.Message{Text: question, Buttons: []discordgo.Button{
 		in.button(label, discordgo.DangerButton, action),
-		in.button("Cancel", discordgo.SecondaryButton, bot.Do(verbCancel)),
+		in.button("Cancel", discordgo.SecondaryButton, discord.Do(verbCancel)),
 	}})
 }
 
 func (*desk) cancel(_ context.Context, in *interaction) (response, error) {
-	return in.replace(bot.Message{Text: "Cancelled. Nothing has changed."}), nil
+	return in.replace(discord.Message{Text: "Cancelled. Nothing has changed."}), nil
 }

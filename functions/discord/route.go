@@ -39,31 +39,31 @@ type step struct {
 
 // The verbs of the buttons and forms that only this function makes, with their arguments.
 const (
-	verbApply        bot.Verb = "apply"      // nonce, region, servers
-	verbAddKey       bot.Verb = "addkey"     // nonce, publisher
-	verbRevokeOwnKey bot.Verb = "revokemine" // key
-	verbWithdraw     bot.Verb = "withdraw"   // application
-	verbStatus       bot.Verb = "status"     // page
-	verbRevoke       bot.Verb = "revoke"     // publisher or key, the asking interaction
-	verbCancel       bot.Verb = "cancel"
+	verbApply        discord.Verb = "apply"      // nonce, region, servers
+	verbAddKey       discord.Verb = "addkey"     // nonce, publisher
+	verbRevokeOwnKey discord.Verb = "revokemine" // key
+	verbWithdraw     discord.Verb = "withdraw"   // application
+	verbStatus       discord.Verb = "status"     // page
+	verbRevoke       discord.Verb = "revoke"     // publisher or key, the asking interaction
+	verbCancel       discord.Verb = "cancel"
 )
 
-var buttons = map[bot.Verb]step{
+var buttons = map[discord.Verb]step{
 	verbApply:        {members, (*desk).openApplication},
 	verbAddKey:       {members, (*desk).openNewKey},
 	verbRevokeOwnKey: {members, (*desk).revokeOwnKey},
 	verbWithdraw:     {members, (*desk).withdraw},
 	verbStatus:       {members, (*desk).status},
 	verbCancel:       {members, (*desk).cancel},
-	bot.Approve:      {approvers, (*desk).approve},
-	bot.Deny:         {approvers, (*desk).openDenial},
+	discord.Approve:  {approvers, (*desk).approve},
+	discord.Deny:     {approvers, (*desk).openDenial},
 	verbRevoke:       {admins, (*desk).revoke},
 }
 
-var forms = map[bot.Verb]step{
-	verbApply:  {members, (*desk).submitApplication},
-	verbAddKey: {members, (*desk).submitNewKey},
-	bot.Deny:   {approvers, (*desk).deny},
+var forms = map[discord.Verb]step{
+	verbApply:    {members, (*desk).submitApplication},
+	verbAddKey:   {members, (*desk).submitNewKey},
+	discord.Deny: {approvers, (*desk).deny},
 }
 
 var errUnknownCommand = refuse(`this master has no such command: its operator should run "opence-master discord setup"`)
@@ -94,7 +94,7 @@ func route(in *interaction) (step, error) {
 	return step{}, errUnknownCommand
 }
 
-func routeAction(in *interaction, steps map[bot.Verb]step) (step, error) {
+func routeAction(in *interaction, steps map[discord.Verb]step) (step, error) {
 	var sealed bool
 	id, _, _ := strings.Cut(in.Data.CustomID, draftMark)
 	in.action, sealed = in.seal.Open(id)

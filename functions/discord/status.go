@@ -10,8 +10,9 @@ import (
 
 	"github.com/bwmarrin/discordgo"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/opence-serverless/master/shared/discord"
-	"github.com/opence-serverless/master/shared/plural"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
@@ -26,9 +27,9 @@ func (d *desk) status(ctx context.Context, in *interaction) (response, error) {
 	pages := paginate(paragraphs)
 	page, _ := strconv.Atoi(in.arg(0)) // the command has none, and shows the first
 	page = min(page, len(pages)-1)
-	m := bot.Message{Text: pages[page]}
+	m := discord.Message{Text: pages[page]}
 	turn := func(label string, to int) {
-		m.Buttons = append(m.Buttons, in.button(label, discordgo.SecondaryButton, bot.Do(verbStatus, strconv.Itoa(to))))
+		m.Buttons = append(m.Buttons, in.button(label, discordgo.SecondaryButton, discord.Do(verbStatus, strconv.Itoa(to))))
 	}
 	if page > 0 {
 		turn("Previous", page-1)
@@ -43,10 +44,10 @@ func (d *desk) status(ctx context.Context, in *interaction) (response, error) {
 // paginate joins paragraphs into as few messages as hold them.
 func paginate(paragraphs []string) (pages []string) {
 	for _, p := range paragraphs {
-		if last := len(pages) - 1; last >= 0 && len(pages[last])+1+len(p) <= bot.MaxContent {
+		if last := len(pages) - 1; last >= 0 && len(pages[last])+1+len(p) <= discord.MaxContent {
 			pages[last] += "\n" + p
 		} else {
-			pages = append(pages, strings.ToValidUTF8(p[:min(len(p), bot.MaxContent)], ""))
+			pages = append(pages, strings.ToValidUTF8(p[:min(len(p), discord.MaxContent)], ""))
 		}
 	}
 	return pages
@@ -58,7 +59,7 @@ func (d *desk) describeUser(ctx context.Context, discordID string) (paragraphs [
 		return nil, err
 	}
 	if applicant.Block != nil {
-		paragraphs = append(paragraphs, "**You are blocked from applying**"+bot.Because(applicant.Block.Reason))
+		paragraphs = append(paragraphs, "**You are blocked from applying**"+discord.Because(applicant.Block.Reason))
 	}
 	if latest := applicant.Applications.Latest(); latest.ID != "" && latest.Status != protocol.Approved {
 		// One that has expired leaves its filing until upkeep runs.
@@ -91,11 +92,11 @@ func (d *desk) describeUser(ctx context.Context, discordID string) (paragraphs [
 }
 
 func describeApplication(a registry.Application) string {
-	text := fmt.Sprintf("### Application %s\nFor %s with key `%s`, made %s.\n", bot.Quote(a.Name), plural.Count(a.Servers, "server"), a.PublicKey.ID(), bot.Ago(a.Created))
+	text := fmt.Sprintf("### Application %s\nFor %s with key `%s`, made %s.\n", discord.Quote(a.Name), english.Plural(a.Servers, "server", ""), a.PublicKey.ID(), discord.Ago(a.Created))
 	if a.Status == protocol.Pending {
 		return text + "It is **pending**: an approver will decide it. `/withdraw` takes it back."
 	}
-	return text + fmt.Sprintf("It was **%s** %s%s", a.Status, bot.Ago(a.Updated), bot.Because(a.Reason))
+	return text + fmt.Sprintf("It was **%s** %s%s", a.Status, discord.Ago(a.Updated), discord.Because(a.Reason))
 }
 
 func (d *desk) describePublisher(p registry.Publisher, reports []servers.Report) []string {
@@ -109,7 +110,7 @@ func (d *desk) describePublisher(p registry.Publisher, reports []servers.Report)
 	if len(active) > 0 {
 		quoted := make([]string, len(active))
 		for i, id := range active {
-			quoted[i] = bot.Quote(string(id))
+			quoted[i] = discord.Quote(string(id))
 		}
 		keys = strings.Join(quoted, ", ")
 	}
@@ -117,7 +118,7 @@ func (d *desk) describePublisher(p registry.Publisher, reports []servers.Report)
 		keys += fmt.Sprintf(" (and %d revoked)", revoked)
 	}
 	paragraphs := []string{fmt.Sprintf("### Publisher %s\n`%s` is **%s**%s\nQuota: %d of %s in use.\nKeys: %s.",
-		bot.Quote(p.Name), p.ID, cmp.Or(standing.Status, "no longer vouched for"), bot.Because(standing.Reason), live, plural.Count(standing.Quota, "server"), keys)}
+		discord.Quote(p.Name), p.ID, cmp.Or(standing.Status, "no longer vouched for"), discord.Because(standing.Reason), live, english.Plural(standing.Quota, "server", ""), keys)}
 	if len(reports) == 0 && standing.Status == protocol.Approved {
 		paragraphs = append(paragraphs, "No server has published in the last day. Check that one runs as a public game, "+
 			"with one of these keys, and that its `masters.txt` names this master.")
@@ -134,21 +135,21 @@ func (d *desk) describePublisher(p registry.Publisher, reports []servers.Report)
 }
 
 func describeServer(r servers.Report) string {
-	name, why := bot.Quote(cmp.Or(string(r.Server.Instance), string(r.Server.ID))), r.Explanation
-	text := fmt.Sprintf("🔴 %s is **not listed**: %s", name, bot.Plain(why.Message))
+	name, why := discord.Quote(cmp.Or(string(r.Server.Instance), string(r.Server.ID))), r.Explanation
+	text := fmt.Sprintf("🔴 %s is **not listed**: %s", name, discord.Plain(why.Message))
 	if r.Listed {
 		game := r.Server.Game
-		text = fmt.Sprintf("🟢 %s is **listed** as %s, with %d of %d players", name, bot.Quote(game.Name), game.Players, game.MaxPlayers)
+		text = fmt.Sprintf("🟢 %s is **listed** as %s, with %d of %d players", name, discord.Quote(game.Name), game.Players, game.MaxPlayers)
 		if why.Cause == servers.CauseListed {
 			return text + "."
 		}
-		text += ", but " + bot.Plain(why.Message)
+		text += ", but " + discord.Plain(why.Message)
 	}
 	if why.Since != 0 {
-		text += " (" + bot.Ago(why.Since) + ")"
+		text += " (" + discord.Ago(why.Since) + ")"
 	}
 	if text += "."; why.Cure != "" {
-		text += "\n> What to do: " + bot.Plain(why.Cure) + "."
+		text += "\n> What to do: " + discord.Plain(why.Cure) + "."
 	}
 	return text
 }
@@ -157,10 +158,10 @@ func describeServer(r servers.Report) string {
 func (d *desk) alerts(ctx context.Context, in *interaction) (response, error) {
 	switch given[string](in, "turn") {
 	case "on":
-		return private(bot.Message{Text: "**Alerts are on.** You get a direct message when a server stays unreachable, and one when it is back. " +
+		return private(discord.Message{Text: "**Alerts are on.** You get a direct message when a server stays unreachable, and one when it is back. " +
 			"Allow direct messages from this Discord server, or they can't reach you."}), d.Registry.SetAlerts(ctx, in.user(), true)
 	case "off":
-		return private(bot.Message{Text: "**Alerts are off.**"}), d.Registry.SetAlerts(ctx, in.user(), false)
+		return private(discord.Message{Text: "**Alerts are off.**"}), d.Registry.SetAlerts(ctx, in.user(), false)
 	}
 	return response{}, protocol.BadField("turn", "must be on or off")
 }

@@ -19,10 +19,10 @@ func (d *desk) askWithdraw(ctx context.Context, in *interaction) (response, erro
 		return response{}, refuse("you have no pending application")
 	}
 	return in.confirm(fmt.Sprintf("Withdraw the application that you made %s? It still counts among the %d that you may make in a day.",
-		bot.Ago(latest.Created), d.Settings.ApplicationsPerDay), "Withdraw", bot.Do(verbWithdraw, string(latest.ID))), nil
+		discord.Ago(latest.Created), d.Settings.ApplicationsPerDay), "Withdraw", discord.Do(verbWithdraw, string(latest.ID))), nil
 }
 
 func (d *desk) withdraw(ctx context.Context, in *interaction) (response, error) {
 	err := d.Registry.Withdraw(ctx, in.user(), protocol.ApplicationID(in.arg(0)))
-	return in.replace(bot.Message{Text: "**Your application is withdrawn.** `/apply` begins another."}), err
+	return in.replace(discord.Message{Text: "**Your application is withdrawn.** `/apply` begins another."}), err
 }

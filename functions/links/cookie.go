@@ -15,8 +15,8 @@ type cookie struct {
 }
 
 var (
-	browserCookie = cookie{"opence-link", links.SignInLife}
-	sessionCookie = cookie{"opence-player", links.SessionLife}
+	browserCookie = cookie{"opence-link", players.SignInLife}
+	sessionCookie = cookie{"opence-player", players.SessionLife}
 )
 
 // of returns the cookie as r's browser knows it. The prefix keeps a sibling

@@ -36,7 +36,7 @@ func (f *function) oauth(ctx context.Context) (*oauth2.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	discord, callback := f.Settings.Discord, line.URL+links.CallbackPath
+	discord, callback := f.Settings.Discord, line.URL+players.CallbackPath
 	if discord.ClientID == "" || secret == "" {
 		return nil, protocol.Refuse(protocol.CodeUnavailable, "this master doesn't link players. To turn that on, its operator sets "+
 			"MASTER_DISCORD_CLIENT_ID and MASTER_DISCORD_CLIENT_SECRET, and adds %s to the Discord application's redirects", callback)
@@ -64,13 +64,13 @@ func (f *function) discordFailed(step string, err error) error {
 
 // identify trades a code for who signed in. The token lives in this call alone,
 // and no error repeats an answer's body, which might hold it.
-func (f *function) identify(ctx context.Context, client *oauth2.Config, code string) (links.Player, error) {
+func (f *function) identify(ctx context.Context, client *oauth2.Config, code string) (players.Player, error) {
 	token, err := client.Exchange(context.WithValue(ctx, oauth2.HTTPClient, httpClient), code)
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// Anyone can bring a made-up code, so that must not log an error, which is an alarm.
 		if refused.ErrorCode == "invalid_grant" || refused.ErrorCode == "invalid_request" {
 			f.Log.Info("Discord refused a player's code", "error", refused.ErrorCode)
-			return links.Player{}, protocol.Refuse(protocol.CodeSchema, "Discord no longer knows this sign-in")
+			return players.Player{}, protocol.Refuse(protocol.CodeSchema, "Discord no longer knows this sign-in")
 		}
 		err = fmt.Errorf("HTTP %d %s", refused.Response.StatusCode, protocol.Sanitize(refused.ErrorCode, 32))
 		if refused.Response.StatusCode == http.StatusUnauthorized {
@@ -78,25 +78,25 @@ func (f *function) identify(ctx context.Context, client *oauth2.Config, code str
 		}
 	}
 	if err != nil {
-		return links.Player{}, f.discordFailed("token", err)
+		return players.Player{}, f.discordFailed("token", err)
 	}
 	player, err := f.owner(ctx, token)
 	if err != nil {
-		return links.Player{}, f.discordFailed("user", err)
+		return players.Player{}, f.discordFailed("user", err)
 	}
 	return player, nil
 }
 
-func (f *function) owner(ctx context.Context, token *oauth2.Token) (links.Player, error) {
+func (f *function) owner(ctx context.Context, token *oauth2.Token) (players.Player, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.discordURL("/users/@me"), nil)
 	if err != nil {
-		return links.Player{}, err
+		return players.Player{}, err
 	}
 	token.SetAuthHeader(request)
 	request.Header.Set("User-Agent", "DiscordBot (opence-master, "+master.Version+")")
 	response, err := httpClient.Do(request)
 	if err != nil {
-		return links.Player{}, err
+		return players.Player{}, err
 	}
 	defer response.Body.Close()
 	var user struct {
@@ -105,9 +105,9 @@ func (f *function) owner(ctx context.Context, token *oauth2.Token) (links.Player
 	}
 	err = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&user)
 	if response.StatusCode != http.StatusOK || err != nil || user.ID == 0 {
-		return links.Player{}, fmt.Errorf("HTTP %d, without a user", response.StatusCode)
+		return players.Player{}, fmt.Errorf("HTTP %d, without a user", response.StatusCode)
 	}
-	return links.Player{ID: user.ID, Name: user.Username}, nil
+	return players.Player{ID: user.ID, Name: user.Username}, nil
 }
 
 // inGuild asks the bot whether a player is in the master's guild. With no
@@ -116,12 +116,12 @@ func (f *function) inGuild(ctx context.Context, id protocol.DiscordID) (bool, er
 	if !f.Settings.Discord.Enabled() {
 		return false, nil
 	}
-	client, err := bot.Open(ctx, f.Master)
+	client, err := discord.Open(ctx, f.Master)
 	if err == nil {
 		_, err = client.MemberRoles(ctx, id.String())
 	}
 	switch {
-	case err == nil || errors.Is(err, bot.ErrNotMember):
+	case err == nil || errors.Is(err, discord.ErrNotMember):
 		return err == nil, nil
 	case f.Settings.Links.RequireGuild:
 		return false, f.discordFailed("member", err)

@@ -41,11 +41,11 @@ func (f *function) explained(step api.Handler) api.Handler {
 		if !refused {
 			return err
 		}
-		page, status := stoppedPage{Why: web.Sentence(refusal), Refusal: refusal.Code}, refusal.Code.Status()
+		page, status := stoppedPage{Why: html.Sentence(refusal), Refusal: refusal.Code}, refusal.Code.Status()
 		if refusal.Code == protocol.CodeUnauthorized { // signed in, but against the master's rules
 			page.Invite, status = f.Settings.Discord.Invite, http.StatusForbidden
 		}
-		return f.stoppedView.Render(w, web.Page{Title: "That didn't go through", Status: status}, page)
+		return f.stoppedView.Render(w, html.Page{Title: "That didn't go through", Status: status}, page)
 	}
 }
 
@@ -59,11 +59,11 @@ func (f *function) confirm(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	discord, err := f.depart(w, r, client, links.Errand{Key: request.Key})
+	discord, err := f.depart(w, r, client, players.Errand{Key: request.Key})
 	if err != nil {
 		return err
 	}
-	return f.confirmView.Render(w, web.Page{Title: "Link your Discord account"}, confirmPage{request.Code(), discord, f.Settings.Links, f.Settings.Discord.Invite})
+	return f.confirmView.Render(w, html.Page{Title: "Link your Discord account"}, confirmPage{request.Code(), discord, f.Settings.Links, f.Settings.Discord.Invite})
 }
 
 // signIn leads to Discord, and back to the player's links.
@@ -72,7 +72,7 @@ func (f *function) signIn(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	discord, err := f.depart(w, r, client, links.Errand{})
+	discord, err := f.depart(w, r, client, players.Errand{})
 	if err == nil {
 		http.Redirect(w, r, discord, http.StatusSeeOther)
 	}
@@ -80,7 +80,7 @@ func (f *function) signIn(w http.ResponseWriter, r *http.Request) error {
 }
 
 // depart ties an errand to the browser, and returns Discord's page for it.
-func (f *function) depart(w http.ResponseWriter, r *http.Request, client *oauth2.Config, errand links.Errand) (string, error) {
+func (f *function) depart(w http.ResponseWriter, r *http.Request, client *oauth2.Config, errand players.Errand) (string, error) {
 	browser := cmp.Or(browserCookie.get(r), rand.Text()) // kept, so that a second tab doesn't void the first
 	state, err := f.Links().Depart(r.Context(), browser, errand)
 	if err != nil {
@@ -117,5 +117,5 @@ func (f *function) callback(w http.ResponseWriter, r *http.Request) error {
 	if err := f.Links().Link(ctx, player, errand.Key); err != nil {
 		return err
 	}
-	return f.linkedView.Render(w, web.Page{Title: "Linked"}, linkedPage{player.Name, links.Retention})
+	return f.linkedView.Render(w, html.Page{Title: "Linked"}, linkedPage{player.Name, players.Retention})
 }

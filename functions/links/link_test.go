@@ -52,7 +52,7 @@ func TestAForgedReusedExpiredOrOtherBrowsersStateLinksNothing(t *testing.T) {
 	own.open(discord.url.String()).click("authorize").want(http.StatusBadRequest, refusal)
 
 	late := own.consent(game).href("authorize")
-	r.Clock.Advance(links.SignInLife)
+	r.Clock.Advance(players.SignInLife)
 	own.open(late).want(http.StatusBadRequest, refusal)
 	if pass := r.wantPass(game, ""); pass.Account != nelly {
 		t.Errorf("got %+v", pass)

@@ -24,28 +24,28 @@ var templates embed.FS
 
 type function struct {
 	*master.Master
-	pages       *web.Mux
+	pages       *html.Mux
 	passLimit   *ratelimit.Local // since a key may cost one write a day, and no more
-	confirmView *web.View[confirmPage]
-	linkedView  *web.View[linkedPage]
-	stoppedView *web.View[stoppedPage]
-	manageView  *web.View[managePage]
+	confirmView *html.View[confirmPage]
+	linkedView  *html.View[linkedPage]
+	stoppedView *html.View[stoppedPage]
+	manageView  *html.View[managePage]
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	pages := web.NewMux(m)
+	pages := html.NewMux(m)
 	f := &function{
 		Master: m, pages: pages, passLimit: ratelimit.NewLocal(m.Now, "pass requests", passesPerKey),
-		confirmView: web.Parse[confirmPage](pages, templates, "templates/confirm.html"),
-		linkedView:  web.Parse[linkedPage](pages, templates, "templates/linked.html"),
-		stoppedView: web.Parse[stoppedPage](pages, templates, "templates/stopped.html"),
-		manageView:  web.Parse[managePage](pages, templates, "templates/manage.html"),
+		confirmView: html.Parse[confirmPage](pages, templates, "templates/confirm.html"),
+		linkedView:  html.Parse[linkedPage](pages, templates, "templates/linked.html"),
+		stoppedView: html.Parse[stoppedPage](pages, templates, "templates/stopped.html"),
+		manageView:  html.Parse[managePage](pages, templates, "templates/manage.html"),
 	}
 	signIns := m.Limiter("link requests", signInsPerAddress)
 	pages.Handle("GET /link", guarded(signIns, f.explained(f.confirm)))
 	pages.Handle("GET /link/signin", guarded(signIns, f.explained(f.signIn)))
-	pages.Handle("GET "+links.CallbackPath, guarded(m.ListLimit, f.explained(f.callback)))
+	pages.Handle("GET "+players.CallbackPath, guarded(m.ListLimit, f.explained(f.callback)))
 	pages.Handle("GET /link/manage", guarded(m.ListLimit, f.manage))
 	pages.Handle("POST /link/unlink", guarded(m.ListLimit, f.act(f.unlink)))
 	pages.Handle("POST /link/delete", guarded(m.ListLimit, f.act(f.forget)))

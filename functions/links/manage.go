@@ -20,8 +20,8 @@ const (
 )
 
 type managePage struct {
-	On        bool          // whether anyone can sign in
-	Account   links.Account // with no id, nobody is signed in
+	On        bool            // whether anyone can sign in
+	Account   players.Account // with no id, nobody is signed in
 	Token     string
 	Notice    string
 	Expired   bool // a form came without a good session
@@ -53,7 +53,7 @@ func (f *function) startSession(w http.ResponseWriter, r *http.Request, id proto
 
 func (f *function) manage(w http.ResponseWriter, r *http.Request) (err error) {
 	ctx, session := r.Context(), sessionCookie.get(r)
-	page := managePage{Notice: notices[r.URL.Query().Get("done")], Retention: links.Retention}
+	page := managePage{Notice: notices[r.URL.Query().Get("done")], Retention: players.Retention}
 	if page.On, err = f.LinkingOn(ctx); err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (f *function) manage(w http.ResponseWriter, r *http.Request) (err error) {
 		}
 		page.Token = formToken(session)
 	}
-	return f.manageView.Render(w, web.Page{Title: "Your links"}, page)
+	return f.manageView.Render(w, html.Page{Title: "Your links"}, page)
 }
 
 // action does what a signed-in player's form asks, and returns the notice that says so.
@@ -86,8 +86,8 @@ func (f *function) act(do action) api.Handler {
 		}
 		form, _ := url.ParseQuery(string(body)) // a malformed form has no token
 		if id == 0 || subtle.ConstantTimeCompare([]byte(form.Get("token")), []byte(formToken(session))) != 1 {
-			page := managePage{On: true, Expired: true, Retention: links.Retention}
-			return f.manageView.Render(w, web.Page{Title: "Your links", Status: http.StatusForbidden}, page)
+			page := managePage{On: true, Expired: true, Retention: players.Retention}
+			return f.manageView.Render(w, html.Page{Title: "Your links", Status: http.StatusForbidden}, page)
 		}
 		notice, err := do(w, r, id, form)
 		if err == nil {

@@ -63,7 +63,7 @@ func TestAFormActsOnlyWithItsOwnLiveSessionAndOnItsOwnKeys(t *testing.T) {
 	other.http.Jar.SetCookies(others.url, cookies)
 	refused(other, others.token())
 
-	r.Clock.Advance(links.SessionLife)
+	r.Clock.Advance(players.SessionLife)
 	refused(own, manage.token())
 	r.wantPass(game, "")
 }

@@ -17,7 +17,7 @@ import (
 func (r rig) added(id protocol.DiscordID) *client.Client {
 	r.T.Helper()
 	game := r.game()
-	_, err := r.Links().Add(r.T.Context(), mastertest.Admin, links.Player{ID: id, Name: "nelly"}, game.Key.Public())
+	_, err := r.Links().Add(r.T.Context(), mastertest.Admin, players.Player{ID: id, Name: "nelly"}, game.Key.Public())
 	r.Check(err)
 	return game
 }

@@ -269,7 +269,7 @@ func TestAFailingStoreIsNeverAnEmptyList(t *testing.T) {
 
 func TestHealthGivesTheAgeOfEachPulse(t *testing.T) {
 	w := newWorld(t, "PROBE=true")
-	w.Check(pulse.Beat(t.Context(), w.Store, w.Now(), pulse.Prober, 30*time.Second, ""))
+	w.Check(health.Beat(t.Context(), w.Store, w.Now(), health.Prober, 30*time.Second, ""))
 	w.Clock.Advance(100 * time.Second)
 	answer := w.get("/healthz")
 	for _, text := range []string{`"ok":true,"version":"dev"`, `{"name":"prober","age":100,"stale":true}`, `{"name":"upkeep","age":null,"stale":true}`} {

@@ -160,7 +160,7 @@ func TestABuildTooLargeForAnAnswerIsRefusedAndReportedAndTheLastOneStays(t *test
 	r.sources.Set(netlisttest.List, netlisttest.Scattered(45<<24, netlist.MaxRanges-1))
 	r.runAfter(0)
 	largest := r.fetch()
-	if size := len(largest.Bytes()); len(largest.Ranges) != netlist.MaxRanges || size > lambdahttp.MaxBody || r.Logged.String() != "" {
+	if size := len(largest.Bytes()); len(largest.Ranges) != netlist.MaxRanges || size > lambda.MaxBody || r.Logged.String() != "" {
 		t.Fatalf("%d ranges, in %d bytes\n%s", len(largest.Ranges), size, r.Logged)
 	}
 	r.sources.Set(netlisttest.Tor, "185.220.101.7\n185.220.101.9\n")

@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/discord"
-	"github.com/opence-serverless/master/shared/plural"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
@@ -19,7 +20,7 @@ func (c *courier) letter(ctx context.Context, n outbox.Notice) (string, error) {
 		write = c.aboutApplication
 	}
 	text, err := write(ctx, n)
-	return text + "\n-# From " + bot.Plain(c.Settings.Name) + ". Its commands work in its Discord server, not here.", err
+	return text + "\n-# From " + discord.Plain(c.Settings.Name) + ". Its commands work in its Discord server, not here.", err
 }
 
 func (c *courier) aboutApplication(ctx context.Context, n outbox.Notice) (string, error) {
@@ -28,7 +29,7 @@ func (c *courier) aboutApplication(ctx context.Context, n outbox.Notice) (string
 		return "", err
 	}
 	if a.Status != protocol.Approved {
-		return fmt.Sprintf("Your application as %s was **%s**%s\n`/apply` begins another.", bot.Quote(a.Name), a.Status, bot.Because(a.Reason)), nil
+		return fmt.Sprintf("Your application as %s was **%s**%s\n`/apply` begins another.", discord.Quote(a.Name), a.Status, discord.Because(a.Reason)), nil
 	}
 	p, err := c.Registry.Publisher(ctx, a.Publisher)
 	if err != nil {
@@ -39,7 +40,7 @@ func (c *courier) aboutApplication(ctx context.Context, n outbox.Notice) (string
 		"Put this line in your server's `masters.txt`, beside `config.toml`:\n```\n%s\n```\n"+
 		"That file replaces the game's built-in master, so name every master that you want: the first four count.\n"+
 		"`/status` shows your servers, and why one isn't listed. `/alerts` tells you when one stays unreachable.",
-		bot.Quote(a.Name), a.PublicKey.ID(), plural.Count(c.Registry.Standing(p).Quota, "server"), line), err
+		discord.Quote(a.Name), a.PublicKey.ID(), english.Plural(c.Registry.Standing(p).Quota, "server", ""), line), err
 }
 
 func (c *courier) aboutPublisher(ctx context.Context, n outbox.Notice) (string, error) {
@@ -47,7 +48,7 @@ func (c *courier) aboutPublisher(ctx context.Context, n outbox.Notice) (string, 
 	if err != nil {
 		return "", err
 	}
-	name, why := bot.Quote(p.Name), bot.Because(n.Reason)
+	name, why := discord.Quote(p.Name), discord.Because(n.Reason)
 	server := fmt.Sprintf("Server `%s` of %s", n.Server, name)
 	if n.Server != "" {
 		record, err := store.Load[servers.Server](ctx, c.Store, servers.Ref{Publisher: p.ID, ID: n.Server}.Key())
@@ -55,7 +56,7 @@ func (c *courier) aboutPublisher(ctx context.Context, n outbox.Notice) (string, 
 			return "", err
 		}
 		if instance := record.Value.Instance; instance != "" {
-			server = fmt.Sprintf("Server %s (`%s`) of %s", bot.Quote(string(instance)), n.Server, name)
+			server = fmt.Sprintf("Server %s (`%s`) of %s", discord.Quote(string(instance)), n.Server, name)
 		}
 	}
 	switch n.Event {
@@ -72,7 +73,7 @@ func (c *courier) aboutPublisher(ctx context.Context, n outbox.Notice) (string, 
 	case outbox.Unhidden:
 		return server + " is **no longer hidden**.", nil
 	case outbox.Unreachable:
-		return server + " is **unreachable**: " + bot.Plain(n.Reason) + "\n`/status` shows how it is now. `/alerts` turns these messages off.", nil
+		return server + " is **unreachable**: " + discord.Plain(n.Reason) + "\n`/status` shows how it is now. `/alerts` turns these messages off.", nil
 	case outbox.Reachable:
 		return server + " is **reachable again**.", nil
 	default:

@@ -23,20 +23,20 @@ const runTime = 10 * time.Second
 
 type courier struct {
 	*master.Master
-	seals      bot.Seals
+	seals      discord.Seals
 	complained time.Time // of having no token
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	c := &courier{Master: m, seals: bot.Seals{Store: m.Store}}
+	c := &courier{Master: m, seals: discord.Seals{Store: m.Store}}
 	return master.Function{Job: c.run}
 }
 
 // round is one pass over the queue.
 type round struct {
 	*courier
-	client *bot.Client
+	client *discord.Client
 	ends   time.Time
 	turn   turn
 	// held has the places and records that an earlier notice still waits for. It
@@ -127,7 +127,7 @@ func (r *round) attempt(ctx context.Context, notice store.Record[outbox.Notice],
 		return n.Stall, err
 	}
 	// Discord bans an address that goes on calling after either of these.
-	if answer := bot.Answer(failure); answer.Global || answer.Status == http.StatusUnauthorized {
+	if answer := discord.Answer(failure); answer.Global || answer.Status == http.StatusUnauthorized {
 		r.turn.resume = n.Stall.Due
 		return n.Stall, errStop
 	}
@@ -139,8 +139,8 @@ func (r *round) begin(ctx context.Context, first store.Record[outbox.Notice]) er
 	if r.client != nil {
 		return nil
 	}
-	client, err := bot.Open(ctx, r.Master)
-	if errors.Is(err, bot.ErrNoToken) {
+	client, err := discord.Open(ctx, r.Master)
+	if errors.Is(err, discord.ErrNoToken) {
 		// No try is recorded, so that the notices go as soon as there is a token.
 		if r.Now().Sub(r.complained) >= longestPause {
 			r.complained = r.Now()

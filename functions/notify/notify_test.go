@@ -26,11 +26,11 @@ const olga, omar = "111111111111111111", "222222222222222222"
 
 type office struct {
 	*mastertest.Master
-	discord *bottest.Discord
+	discord *discordtest.Discord
 }
 
 func newOffice(t *testing.T, settings ...string) office {
-	d := bottest.New(t)
+	d := discordtest.New(t)
 	m := mastertest.New(t, slices.Concat(d.Settings(), settings)...)
 	d.Now = m.Now
 	return office{m, d}
@@ -66,9 +66,9 @@ func (o office) waiting(want int) []store.Record[outbox.Notice] {
 }
 
 // are fails the test unless there is one message for each phrase, in order.
-func (o office) are(messages []bottest.Message, phrases ...string) {
+func (o office) are(messages []discordtest.Message, phrases ...string) {
 	o.T.Helper()
-	if !slices.EqualFunc(messages, phrases, func(m bottest.Message, phrase string) bool { return strings.Contains(m.Text(), phrase) }) {
+	if !slices.EqualFunc(messages, phrases, func(m discordtest.Message, phrase string) bool { return strings.Contains(m.Text(), phrase) }) {
 		o.T.Fatalf("want %q, got %+v\n%s", phrases, messages, o.Logged)
 	}
 }
@@ -112,11 +112,11 @@ func (o office) story() (delivered func()) {
 
 func TestWhicheverCallFailsEachNoticeArrivesOnceAndInOrder(t *testing.T) {
 	const calls = 6
-	for _, fault := range []bottest.Fault{{Status: 503}, {Status: 502, Done: true}, {Status: 500, Done: true}, {Status: 429, RetryAfter: 30 * time.Second}} {
+	for _, fault := range []discordtest.Fault{{Status: 503}, {Status: 502, Done: true}, {Status: 500, Done: true}, {Status: 429, RetryAfter: 30 * time.Second}} {
 		for at := range calls {
 			o := newOffice(t)
 			delivered := o.story()
-			o.discord.Fail(append(make([]bottest.Fault, at), fault)...)
+			o.discord.Fail(append(make([]discordtest.Fault, at), fault)...)
 			o.run(0)
 			o.calls(at + 1) // nothing overtakes it
 			o.run(time.Minute)
@@ -163,12 +163,12 @@ func TestRunsThatOverlapSendNothingTwice(t *testing.T) {
 func TestAShortRateLimitIsSatOutAndALongOneIsKept(t *testing.T) {
 	o := newOffice(t)
 	o.apply(olga)
-	o.discord.Fail(bottest.Fault{Status: 429, RetryAfter: time.Millisecond})
+	o.discord.Fail(discordtest.Fault{Status: 429, RetryAfter: time.Millisecond})
 	o.run(0)
 	o.calls(2)
 
 	o.apply(omar)
-	o.discord.Fail(bottest.Fault{Status: 429, RetryAfter: 10 * time.Minute})
+	o.discord.Fail(discordtest.Fault{Status: 429, RetryAfter: 10 * time.Minute})
 	o.run(0)
 	o.run(10 * time.Minute)
 	o.calls(1)
@@ -181,7 +181,7 @@ func TestOneUsersTroubleHoldsNobodyElseButAGlobalLimitHoldsEveryone(t *testing.T
 		o := newOffice(t, "DISCORD_CHANNEL=")
 		o.approve(o.apply(olga))
 		o.approve(o.apply(omar))
-		o.discord.Fail(bottest.Fault{Status: 429, RetryAfter: time.Minute, Global: global})
+		o.discord.Fail(discordtest.Fault{Status: 429, RetryAfter: time.Minute, Global: global})
 		o.run(0)
 		o.run(30 * time.Second)
 		if told := len(o.discord.DMs(omar)) == 1; told == global {
@@ -195,7 +195,7 @@ func TestOneUsersTroubleHoldsNobodyElseButAGlobalLimitHoldsEveryone(t *testing.T
 func TestALongOutageBacksOffRaisesTheAlarmAndLosesNothing(t *testing.T) {
 	o := newOffice(t)
 	delivered := o.story()
-	o.discord.Fail(slices.Repeat([]bottest.Fault{{Status: 503}}, 100)...)
+	o.discord.Fail(slices.Repeat([]discordtest.Fault{{Status: 503}}, 100)...)
 	for range 14 * 6 {
 		o.run(10 * time.Second)
 	}
@@ -263,7 +263,7 @@ func TestNoticesThatWaitForATokenRaiseTheAlarmButNotEachSecond(t *testing.T) {
 func TestOpeningDirectMessagesTooFastIsALimitAndNotTheOperatorsFault(t *testing.T) {
 	o := newOffice(t, "DISCORD_CHANNEL=")
 	o.approve(o.apply(olga))
-	o.discord.Fail(bottest.Fault{Status: 400, Code: discordgo.ErrCodeOpeningDirectMessagesTooFast})
+	o.discord.Fail(discordtest.Fault{Status: 400, Code: discordgo.ErrCodeOpeningDirectMessagesTooFast})
 	o.run(0)
 	if stall := o.waiting(1)[0].Value.Stall; stall.Tries != 1 || stall.Refused {
 		t.Errorf("the stall is %+v", stall)

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/discord"
-	"github.com/opence-serverless/master/shared/plural"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
@@ -64,8 +65,8 @@ func (r *round) prepare(ctx context.Context, notice store.Record[outbox.Notice],
 	case outbox.Applied, outbox.Closed:
 		return r.prepareCard(ctx, notice)
 	case outbox.Flooded:
-		alert := bot.Message{Text: fmt.Sprintf("⚠️ **More than %s came within an hour.** The rest of that hour's are not posted: "+
-			"find them with `/review`, or on the admin pages.", plural.Count(r.Settings.ApplicationsPerHour, "application"))}
+		alert := discord.Message{Text: fmt.Sprintf("⚠️ **More than %s came within an hour.** The rest of that hour's are not posted: "+
+			"find them with `/review`, or on the admin pages.", english.Plural(r.Settings.ApplicationsPerHour, "application", ""))}
 		return func(ctx context.Context) ([]store.Write, error) {
 			_, err := r.client.Post(ctx, r.Settings.Discord.Channel, notice.Sort, alert)
 			return nil, err
@@ -76,7 +77,7 @@ func (r *round) prepare(ctx context.Context, notice store.Record[outbox.Notice],
 		return sendNothing, nil
 	}
 	return func(ctx context.Context) ([]store.Write, error) {
-		return nil, r.client.Tell(ctx, place, notice.Sort, bot.Message{Text: text})
+		return nil, r.client.Tell(ctx, place, notice.Sort, discord.Message{Text: text})
 	}, err
 }
 
@@ -87,7 +88,7 @@ func (r *round) prepareCard(ctx context.Context, notice store.Record[outbox.Noti
 	if err != nil || !a.Exists() {
 		return sendNothing, err
 	}
-	post, err := store.Load[bot.Posted](ctx, r.Store, store.Post.Key(string(n.Application)))
+	post, err := store.Load[discord.Posted](ctx, r.Store, store.Post.Key(string(n.Application)))
 	if err != nil || n.Event == outbox.Closed && !post.Exists() { // it came in a flood
 		return sendNothing, err
 	}
@@ -95,7 +96,7 @@ func (r *round) prepareCard(ctx context.Context, notice store.Record[outbox.Noti
 	if err != nil {
 		return nil, err
 	}
-	card, err := bot.Card(ctx, r.Master, seal, a.Value)
+	card, err := discord.Card(ctx, r.Master, seal, a.Value)
 	return func(ctx context.Context) (_ []store.Write, err error) {
 		if !post.Exists() {
 			if post.Value, err = r.client.Post(ctx, channel, notice.Sort, card); err != nil {
@@ -104,7 +105,7 @@ func (r *round) prepareCard(ctx context.Context, notice store.Record[outbox.Noti
 			return []store.Write{post.Put()}, nil
 		}
 		err = r.client.Edit(ctx, post.Value, card)
-		if status := bot.Answer(err).Status; post.Value.Channel != channel && (status == http.StatusForbidden || status == http.StatusNotFound) {
+		if status := discord.Answer(err).Status; post.Value.Channel != channel && (status == http.StatusForbidden || status == http.StatusNotFound) {
 			return nil, nil // nobody will mend a channel that the master has left
 		}
 		return nil, err

@@ -15,7 +15,7 @@ const (
 	tidyTime = 2 * time.Second
 	// turnLife outlasts a run whose last direct message takes both its calls'
 	// time, and ends while Discord still knows a crashed run's nonce.
-	turnLife = runTime + 2*bot.CallTimeout + 5*time.Second
+	turnLife = runTime + 2*discord.CallTimeout + 5*time.Second
 )
 
 // turn keeps runs that overlap from sending the same notice, or out of order.

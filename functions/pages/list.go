@@ -13,8 +13,8 @@ type listPage struct {
 }
 
 func (h *handler) list() page {
-	view := web.Parse[listPage](h.mux, templates, "templates/list.html", "templates/table.html", "templates/setup.html")
-	return func(r *http.Request) (*web.Body, error) {
+	view := html.Parse[listPage](h.mux, templates, "templates/list.html", "templates/table.html", "templates/setup.html")
+	return func(r *http.Request) (*html.Body, error) {
 		q, err := parseQuery(r.URL.Query())
 		if err != nil {
 			return nil, err
@@ -28,7 +28,7 @@ func (h *handler) list() page {
 			return nil, err
 		}
 		return view.Public(
-			web.Page{Title: "Live servers", Section: "/", Description: "The OpenCE games that are running now, with their maps, modes and players."},
+			html.Page{Title: "Live servers", Section: "/", Description: "The OpenCE games that are running now, with their maps, modes and players."},
 			listPage{h.tabulate(snapshot.Entries, snapshot.Time, q, "/"), newFinder(snapshot.Entries, q), setup})
 	}
 }

@@ -17,15 +17,15 @@ var templates embed.FS
 
 type handler struct {
 	*master.Master
-	mux *web.Mux
+	mux *html.Mux
 }
 
 // page makes the answer to a request.
-type page func(*http.Request) (*web.Body, error)
+type page func(*http.Request) (*html.Body, error)
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	h := &handler{m, web.NewMux(m)}
+	h := &handler{m, html.NewMux(m)}
 	h.mux.HandleStatic()
 	h.handle("GET /{$}", h.list())
 	h.handle("GET /publishers/{id}", h.publisher())

@@ -52,21 +52,21 @@ func factsOf(s *config.Settings) facts {
 
 		ClosedServer: servers.ClosedRetention, SilentServer: servers.SilentRetention, Address: servers.AddressRetention,
 		ClosedApplication: registry.ClosedRetention, AdminSession: sessions.Life,
-		Link: links.Retention, LinkSignIn: links.SignInLife, LinkSession: links.SessionLife, Pass: s.Links.PassTTL,
+		Link: players.Retention, LinkSignIn: players.SignInLife, LinkSession: players.SessionLife, Pass: s.Links.PassTTL,
 	}
 }
 
 func (h *handler) privacy() page {
-	return h.policy(pagetext.Privacy, web.Page{Title: "Privacy", Description: "What this master keeps, for how long, and who sees it."})
+	return h.policy(pagetext.Privacy, html.Page{Title: "Privacy", Description: "What this master keeps, for how long, and who sees it."})
 }
 
 func (h *handler) terms() page {
-	return h.policy(pagetext.Terms, web.Page{Title: "Terms", Description: "The terms of using this master, and of publishing to it."})
+	return h.policy(pagetext.Terms, html.Page{Title: "Terms", Description: "The terms of using this master, and of publishing to it."})
 }
 
-func (h *handler) policy(which pagetext.Page, frame web.Page) page {
-	view := web.Parse[policyPage](h.mux, templates, "templates/policy.html", "templates/contact.html", "templates/"+string(which)+".html")
-	return func(r *http.Request) (*web.Body, error) {
+func (h *handler) policy(which pagetext.Page, frame html.Page) page {
+	view := html.Parse[policyPage](h.mux, templates, "templates/policy.html", "templates/contact.html", "templates/"+string(which)+".html")
+	return func(r *http.Request) (*html.Body, error) {
 		s := h.Settings
 		content := policyPage{Title: frame.Title, Operator: s.Operator, Contact: newContact(s.Contact), Facts: factsOf(s)}
 		if which == pagetext.Privacy {

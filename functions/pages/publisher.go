@@ -16,10 +16,10 @@ type publisherPage struct {
 }
 
 func (h *handler) publisher() page {
-	view := web.Parse[publisherPage](h.mux, templates, "templates/publisher.html", "templates/table.html")
+	view := html.Parse[publisherPage](h.mux, templates, "templates/publisher.html", "templates/table.html")
 	// Also for a publisher that only an untrusted peer has named.
 	unknown := protocol.Refuse(protocol.CodeNotFound, "this master has no such publisher")
-	return func(r *http.Request) (*web.Body, error) {
+	return func(r *http.Request) (*html.Body, error) {
 		q, err := parseQuery(r.URL.Query())
 		if err != nil {
 			return nil, err
@@ -39,7 +39,7 @@ func (h *handler) publisher() page {
 		content := publisherPage{p.Name, time.Unix(p.Since, 0).UTC().Format("January 2006"), status,
 			h.tabulate(snapshot.Of(p.ID), snapshot.Time, q, "/publishers/"+string(p.ID))}
 		content.Table.OnePublisher = true
-		frame := web.Page{Title: p.Name}
+		frame := html.Page{Title: p.Name}
 		if status == protocol.Approved {
 			frame.Description = fmt.Sprintf("The OpenCE games that %s is running now.", p.Name)
 		}

@@ -32,7 +32,7 @@ type handler struct {
 	*master.Master
 	leases *servers.Leases
 	limit  *ratelimit.Limiter
-	pulses pulse.Pacer
+	pulses health.Pacer
 	last   lastStatus
 }
 

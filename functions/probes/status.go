@@ -48,11 +48,11 @@ func (h *handler) currentStatus(ctx context.Context) (status protocol.ProbingSta
 	}
 	status.Served = totals[metrics.Series{Family: metrics.ProbeLeases, Result: served}]
 	status.Rejected = totals[metrics.Series{Family: metrics.ProbeLeases, Result: rejected}]
-	health, err := h.Health(ctx)
+	report, err := h.Health(ctx)
 	if err != nil {
 		return status, err
 	}
-	status.Probers = slices.DeleteFunc(health.Pulses, func(p protocol.HealthPulse) bool { return !pulse.IsProber(p.Name) })
+	status.Probers = slices.DeleteFunc(report.Pulses, func(p protocol.HealthPulse) bool { return !health.IsProber(p.Name) })
 	h.last.status, h.last.read = status, now
 	return status, nil
 }

@@ -34,7 +34,7 @@ func TestTheStatusCountsTheWorkAndShowsEachPulseButNoAddress(t *testing.T) {
 	r.Check(r.post(acquire, `{"worker":"two","count":1,"cut_off":true}`).Err())
 
 	want := protocol.ProbingStatus{OK: true, Due: 10, Leased: 7, Served: 2, Rejected: 1, MasterTime: r.Now().Unix(), Probers: []protocol.HealthPulse{
-		{Name: "prober/one", Age: new(int64(7))}, {Name: "prober/two", Age: new(int64(0)), Trouble: pulse.CutOff},
+		{Name: "prober/one", Age: new(int64(7))}, {Name: "prober/two", Age: new(int64(0)), Trouble: health.CutOff},
 	}}
 	if diff := cmp.Diff(want, r.status()); diff != "" {
 		t.Errorf("the status (-want +got):\n%s", diff)
@@ -80,13 +80,13 @@ func TestTheStatusIsReadOnceInFiveSecondsAndLimitedAsTheListIs(t *testing.T) {
 
 func TestNewNamesCannotPileUpPulses(t *testing.T) {
 	r := newRig(t, 0)
-	for i := range pulse.MaxNamed {
+	for i := range health.MaxNamed {
 		r.acquire(protocol.Worker(fmt.Sprint("worker", i)), 0)
 		r.Clock.Advance(time.Second)
 	}
 	r.Want(protocol.CodeConflict, r.post(acquire, `{"worker":"extra"}`).Err())
 	r.acquire("worker0", 0)
-	r.Check(new(pulse.Pacer).Beat(t.Context(), r.Store, r.Now(), "", false))
+	r.Check(new(health.Pacer).Beat(t.Context(), r.Store, r.Now(), "", false))
 
 	r.Clock.Advance(time.Minute)
 	r.acquire("extra", 0)
@@ -94,7 +94,7 @@ func TestNewNamesCannotPileUpPulses(t *testing.T) {
 	for _, p := range r.status().Probers {
 		names = append(names, p.Name)
 	}
-	if len(names) != pulse.MaxNamed+1 || !slices.Contains(names, "prober/extra") || slices.Contains(names, "prober/worker1") {
+	if len(names) != health.MaxNamed+1 || !slices.Contains(names, "prober/extra") || slices.Contains(names, "prober/worker1") {
 		t.Errorf("the probers are %v, want extra in the place of worker1", names)
 	}
 }

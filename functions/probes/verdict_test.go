@@ -15,7 +15,7 @@ import (
 func withProbers(t *testing.T, probers ...protocol.Worker) *rig {
 	r := newRig(t, 1)
 	for _, name := range probers {
-		r.Check(new(pulse.Pacer).Beat(t.Context(), r.Store, r.Now(), name, false))
+		r.Check(new(health.Pacer).Beat(t.Context(), r.Store, r.Now(), name, false))
 	}
 	return r
 }
@@ -126,7 +126,7 @@ func TestAMissFromLongAgoIsNotCounted(t *testing.T) {
 	r := withProbers(t, "one", "two")
 	r.miss("one", protocol.RoundFailed, "")
 	r.pass(5 * time.Minute)
-	r.Check(new(pulse.Pacer).Beat(t.Context(), r.Store, r.Now(), "one", false))
+	r.Check(new(health.Pacer).Beat(t.Context(), r.Store, r.Now(), "one", false))
 	r.miss("two", protocol.RoundFailed, "")
 	r.wantCauses(servers.CausePending)
 }

@@ -57,7 +57,7 @@ func (f *fleet) live(minutes int, reachable bool) {
 			_, err := g.Publish(f.T.Context())
 			f.Check(err)
 		}
-		f.Check(new(pulse.Pacer).Beat(f.T.Context(), f.Store, f.Now(), "", f.cutOff))
+		f.Check(new(health.Pacer).Beat(f.T.Context(), f.Store, f.Now(), "", f.cutOff))
 		f.Probe(reachable)
 		f.Clock.Advance(time.Minute)
 		if f.minutes++; f.minutes%5 == 0 {
@@ -176,7 +176,7 @@ func dueAnAlert(t *testing.T) *fleet {
 	f.Clock.Advance(30 * time.Second)
 	_, err := f.games[0].Publish(t.Context())
 	f.Check(err)
-	f.Check(new(pulse.Pacer).Beat(t.Context(), f.Store, f.Now(), "", false))
+	f.Check(new(health.Pacer).Beat(t.Context(), f.Store, f.Now(), "", false))
 	f.Clock.Advance(30 * time.Second)
 	return f
 }

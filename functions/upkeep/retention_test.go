@@ -95,8 +95,8 @@ func TestASilentProberAndAStalledJobRaiseAlarms(t *testing.T) {
 		return strings.Count(m.Logged.String(), routes.SilentProber.Message), strings.Count(m.Logged.String(), routes.StalledJob.Message)
 	}
 	after(0) // just started
-	for _, name := range []string{pulse.Prober, routes.Notify.Name} {
-		m.Check(pulse.Beat(t.Context(), m.Store, m.Now(), name, time.Minute, ""))
+	for _, name := range []string{health.Prober, routes.Notify.Name} {
+		m.Check(health.Beat(t.Context(), m.Store, m.Now(), name, time.Minute, ""))
 	}
 	after(time.Minute)
 	if prober, job := alarms(); prober+job != 0 {

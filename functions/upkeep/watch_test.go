@@ -26,15 +26,15 @@ func TestTheAlarmSoundsOnlyWhenNoProberIsWorking(t *testing.T) {
 		"fresh":               {"PROBE=true", []beat{upkept, {"prober", 90 * time.Second, ""}}, false},
 		"stale":               {"PROBE=true", []beat{upkept, {"prober", 91 * time.Second, ""}}, true},
 		"never seen":          {"PROBE=true", []beat{upkept}, true},
-		"cut off":             {"PROBE=true", []beat{upkept, {"prober", 0, pulse.CutOff}}, true},
-		"one of three works":  {"PROBE=true", []beat{upkept, {"prober", time.Hour, ""}, {"prober/a", 0, ""}, {"prober/b", 0, pulse.CutOff}}, false},
+		"cut off":             {"PROBE=true", []beat{upkept, {"prober", 0, health.CutOff}}, true},
+		"one of three works":  {"PROBE=true", []beat{upkept, {"prober", time.Hour, ""}, {"prober/a", 0, ""}, {"prober/b", 0, health.CutOff}}, false},
 		"probes are off":      {"PROBE=false", []beat{upkept}, false},
 		"the master is young": {"PROBE=true", nil, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := mastertest.New(t, c.setting)
 			for _, p := range c.pulses {
-				m.Check(pulse.Beat(t.Context(), m.Store, m.Now().Add(-p.age), p.name, pulse.ProberEvery, p.trouble))
+				m.Check(health.Beat(t.Context(), m.Store, m.Now().Add(-p.age), p.name, health.ProberEvery, p.trouble))
 			}
 			m.Check(m.Serve(routes.Upkeep, upkeep.New).Job(t.Context()))
 			if log := m.Logged.String(); strings.Contains(log, routes.SilentProber.Message) != c.alarm {
@@ -47,8 +47,8 @@ func TestTheAlarmSoundsOnlyWhenNoProberIsWorking(t *testing.T) {
 func TestTheAlarmSoundsForAJobThatHasMissedThreeRuns(t *testing.T) {
 	for age, alarm := range map[time.Duration]bool{3 * time.Minute: false, 4 * time.Minute: true} {
 		m := mastertest.New(t, "DISCORD_GUILD=1", "DISCORD_CHANNEL=2")
-		m.Check(pulse.Beat(t.Context(), m.Store, m.Now(), routes.Upkeep.Name, routes.Upkeep.Schedule.Every, ""))
-		m.Check(pulse.Beat(t.Context(), m.Store, m.Now().Add(-age), routes.Notify.Name, time.Minute, ""))
+		m.Check(health.Beat(t.Context(), m.Store, m.Now(), routes.Upkeep.Name, routes.Upkeep.Schedule.Every, ""))
+		m.Check(health.Beat(t.Context(), m.Store, m.Now().Add(-age), routes.Notify.Name, time.Minute, ""))
 		m.Check(m.Serve(routes.Upkeep, upkeep.New).Job(t.Context()))
 		if log := m.Logged.String(); strings.Contains(log, routes.StalledJob.Message+`" job=notify`) != alarm {
 			t.Errorf("at %s, want an alarm: %t. The log has:\n%s", age, alarm, log)

@@ -8,7 +8,7 @@ import (
 	"io"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	awsssm "github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/opence-serverless/master/infra/settings"
 	"github.com/opence-serverless/master/shared/config"
@@ -37,8 +37,8 @@ type Deployment struct {
 	Out     io.Writer
 }
 
-func (d *Deployment) vault() *ssmvault.Vault {
-	return ssmvault.New(ssm.NewFromConfig(d.AWS), d.File.Name)
+func (d *Deployment) vault() *ssm.Vault {
+	return ssm.New(awsssm.NewFromConfig(d.AWS), d.File.Name)
 }
 
 func (d *Deployment) say(format string, args ...any) { fmt.Fprintf(d.Out, format+"\n", args...) }

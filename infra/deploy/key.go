@@ -19,7 +19,7 @@ func (d *Deployment) ensureKey(ctx context.Context) (none protocol.PublicKey, _ 
 	if err != nil {
 		return none, err
 	}
-	pinned, err := vault.Get(ctx, ssmvault.PublicKey)
+	pinned, err := vault.Get(ctx, ssm.PublicKey)
 	if err != nil {
 		return none, err
 	}
@@ -39,7 +39,7 @@ func (d *Deployment) ensureKey(ctx context.Context) (none protocol.PublicKey, _ 
 		d.say("Stored the master's key. Back up %s now, away from this machine: players pin the key, and it can't be made again.", d.KeyFile)
 	}
 	if pinned == "" {
-		err = vault.Put(ctx, ssmvault.PublicKey, key.Public().String())
+		err = vault.Put(ctx, ssm.PublicKey, key.Public().String())
 	}
 	return key.Public(), err
 }

@@ -10,11 +10,11 @@ import (
 )
 
 func (d *Deployment) ensureOriginSecret(ctx context.Context) error {
-	secrets, err := d.vault().Get(ctx, ssmvault.OriginSecret)
+	secrets, err := d.vault().Get(ctx, ssm.OriginSecret)
 	if err != nil || secrets != "" {
 		return err
 	}
-	return d.vault().Put(ctx, ssmvault.OriginSecret, rand.Text())
+	return d.vault().Put(ctx, ssm.OriginSecret, rand.Text())
 }
 
 // RotateOriginSecret replaces the secret that CloudFront sends, in two
@@ -26,7 +26,7 @@ func (d *Deployment) RotateOriginSecret(ctx context.Context) error {
 		return err
 	}
 	vault := d.vault()
-	secrets, err := vault.Get(ctx, ssmvault.OriginSecret)
+	secrets, err := vault.Get(ctx, ssm.OriginSecret)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (d *Deployment) RotateOriginSecret(ctx context.Context) error {
 	}
 	newest, _, _ := strings.Cut(secrets, ",")
 	for _, accepted := range []string{secrets, newest} {
-		if err := vault.Put(ctx, ssmvault.OriginSecret, accepted); err != nil {
+		if err := vault.Put(ctx, ssm.OriginSecret, accepted); err != nil {
 			return err
 		}
 		if err := d.deployStacks(ctx); err != nil {

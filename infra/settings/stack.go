@@ -13,9 +13,9 @@ import (
 
 // Stack is the [stack] table.
 type Stack struct {
-	Name       ssmvault.Stack `toml:"name" help:"Names the stacks, and is the NAME of --stack. Another name, or another region, is another master with another key."`
-	Region     string         `toml:"region" help:"The AWS region."`
-	AlarmEmail string         `toml:"alarm_email" help:"Where alarms and the budget alert go. make deploy needs it."`
+	Name       ssm.Stack `toml:"name" help:"Names the stacks, and is the NAME of --stack. Another name, or another region, is another master with another key."`
+	Region     string    `toml:"region" help:"The AWS region."`
+	AlarmEmail string    `toml:"alarm_email" help:"Where alarms and the budget alert go. make deploy needs it."`
 
 	Domain         string `toml:"domain" help:"The master's own domain name. Use one: players pin the URL, and a cloudfront.net name is lost with its stack. It needs hosted_zone_id or certificate_arn."`
 	HostedZoneID   string `toml:"hosted_zone_id" help:"The domain's zone, if its DNS is in Route 53. The stack then makes the certificate and the record."`
@@ -46,7 +46,7 @@ var (
 // tidy gives one spelling to what people write in several.
 func (s *Stack) tidy() {
 	lower := func(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
-	s.Name, s.Region, s.Domain = ssmvault.Stack(lower(string(s.Name))), lower(s.Region), strings.TrimSuffix(lower(s.Domain), ".")
+	s.Name, s.Region, s.Domain = ssm.Stack(lower(string(s.Name))), lower(s.Region), strings.TrimSuffix(lower(s.Domain), ".")
 	s.AlarmEmail, s.CertificateARN = strings.TrimSpace(s.AlarmEmail), lower(s.CertificateARN)
 	s.HostedZoneID = strings.ToUpper(strings.TrimPrefix(lower(s.HostedZoneID), "/hostedzone/"))
 }

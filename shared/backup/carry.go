@@ -1,4 +1,4 @@
-package export
+package backup
 
 import (
 	"context"
@@ -26,8 +26,8 @@ func (p *pass) carry(ctx context.Context, kind store.Kind, items []store.Item) e
 	case store.Applicant:
 		take = decoded(func(id string, a registry.Applicant) (bool, error) { return p.registry.ImportApplicant(ctx, id, a) })
 	case store.LinkAccount:
-		players := links.New(p.draft, p.Now, p.Settings)
-		take = decoded(func(_ string, a links.Account) (bool, error) { return players.Restore(ctx, a) })
+		links := players.New(p.draft, p.Now, p.Settings)
+		take = decoded(func(_ string, a players.Account) (bool, error) { return links.Restore(ctx, a) })
 	case store.NetlistPolicy:
 		take = decoded(func(_ string, policy netlist.Policy) (bool, error) { return p.addRules(ctx, policy) })
 	}

@@ -1,4 +1,4 @@
-package export_test
+package backup_test
 
 import (
 	"bytes"
@@ -29,11 +29,11 @@ import (
 
 var admin = mastertest.Admin
 
-func importer(m *mastertest.Master) *export.Importer {
-	return &export.Importer{Self: m.Key.ID(), Settings: m.Settings, Registry: m.Registry, Store: m.Store, Now: m.Now, Log: m.Log}
+func importer(m *mastertest.Master) *backup.Importer {
+	return &backup.Importer{Self: m.Key.ID(), Settings: m.Settings, Registry: m.Registry, Store: m.Store, Now: m.Now, Log: m.Log}
 }
 
-type exporter func(context.Context, store.Store, protocol.KeyID, time.Time) (*export.File, error)
+type exporter func(context.Context, store.Store, protocol.KeyID, time.Time) (*backup.File, error)
 
 func exported(m *mastertest.Master, how exporter) string {
 	m.T.Helper()
@@ -44,15 +44,15 @@ func exported(m *mastertest.Master, how exporter) string {
 	return text.String()
 }
 
-func tryImport(m *mastertest.Master, text string) (export.Report, error) {
-	contents, err := export.Read(strings.NewReader(text))
+func tryImport(m *mastertest.Master, text string) (backup.Report, error) {
+	contents, err := backup.Read(strings.NewReader(text))
 	if err != nil {
-		return export.Report{}, err
+		return backup.Report{}, err
 	}
 	return importer(m).Import(m.T.Context(), admin, contents)
 }
 
-func imported(m *mastertest.Master, text string) export.Report {
+func imported(m *mastertest.Master, text string) backup.Report {
 	m.T.Helper()
 	report, err := tryImport(m, text)
 	m.Check(err)
@@ -95,7 +95,7 @@ func (b *busy) did(_ registry.Outcome, err error) {
 	b.Clock.Advance(time.Second)
 }
 
-func (b *busy) links() *links.Links { return links.New(b.Store, b.Now, b.Settings) }
+func (b *busy) links() *players.Links { return players.New(b.Store, b.Now, b.Settings) }
 
 func (b *busy) hearPeer() {
 	shared, err := b.peer.Registry.Share(b.T.Context(), 0)
@@ -149,8 +149,8 @@ func newBusy(t *testing.T) *busy {
 	b.pending = b.Apply(protocol.GenerateKey(), applicant)
 	b.did(r.Block(ctx, admin, blockedID, "private block"))
 
-	b.did(b.links().Add(ctx, admin, links.Player{ID: playerID, Name: "private player"}, b.player))
-	b.did(b.links().Add(ctx, admin, links.Player{ID: cheatID, Name: "private cheat"}, protocol.GenerateKey().Public()))
+	b.did(b.links().Add(ctx, admin, players.Player{ID: playerID, Name: "private player"}, b.player))
+	b.did(b.links().Add(ctx, admin, players.Player{ID: cheatID, Name: "private cheat"}, protocol.GenerateKey().Public()))
 	b.did(b.links().Revoke(ctx, admin, cheatID, "private ban"))
 	b.setRule(netlist.Block, "AS64500")
 	b.Check(b.Store.Commit(ctx,
@@ -170,7 +170,7 @@ func TestExportThenImportGivesTheSameRegistryAndSendsNoOldNotice(t *testing.T) {
 			t.Errorf("newBusy stores no %s item, so nothing shows that one travels", kind.Name)
 		}
 	}
-	before, text := stored(b.Master), exported(b.Master, export.Full)
+	before, text := stored(b.Master), exported(b.Master, backup.Full)
 	wipe(b.Master)
 	b.Clock.Advance(time.Hour)
 	report := imported(b.Master, text)
@@ -197,7 +197,7 @@ func TestAKeyThatChangedHandsStaysItsNewHolders(t *testing.T) {
 	distrusting := b.Twin()
 	verdict, err := distrusting.Registry.Approve(t.Context(), admin, distrusting.Apply(b.theirs.Key, registry.Contact{}).ID, 0)
 	b.Check(err)
-	text := exported(b.Master, export.Full)
+	text := exported(b.Master, backup.Full)
 	wipe(b.Master)
 	imported(b.Master, text)
 	holder, err := b.Registry.KeyHolder(t.Context(), b.theirs.Key.Public().ID())
@@ -208,7 +208,7 @@ func TestAKeyThatChangedHandsStaysItsNewHolders(t *testing.T) {
 
 func TestAPublicExportHasNothingPrivateAndLosesNothingOnImport(t *testing.T) {
 	b := newBusy(t)
-	full, public := exported(b.Master, export.Full), exported(b.Master, export.Public)
+	full, public := exported(b.Master, backup.Full), exported(b.Master, backup.Public)
 	for _, private := range []string{"private", "11100", `"a_`, "admin", b.player.String(), `"registry"`, `"applications"`, string(hiddenServer)} {
 		if strings.Contains(public, private) || !strings.Contains(full, private) {
 			t.Errorf("%q must be in the full export alone", private)
@@ -230,7 +230,7 @@ func TestAPublicExportHasNothingPrivateAndLosesNothingOnImport(t *testing.T) {
 func TestARestoreUndoesNoLaterDecision(t *testing.T) {
 	b := newBusy(t)
 	ctx, r := t.Context(), b.Registry
-	backup := exported(b.Master, export.Full)
+	backup := exported(b.Master, backup.Full)
 
 	b.did(r.RevokeKey(ctx, admin, b.ours.Key.Public().ID(), ""))
 	b.did(r.Rename(ctx, admin, b.ours.ID, "Renamed since"))
@@ -256,22 +256,22 @@ func TestARevocationSurvivesAnImportFromEitherSideThoughTheOtherIsNewer(t *testi
 		t.Run(fmt.Sprint("in the file: ", inFile), func(t *testing.T) {
 			b := newBusy(t)
 			ctx, r := t.Context(), b.Registry
-			common := exported(b.Master, export.Full)
+			common := exported(b.Master, backup.Full)
 			b.did(r.RevokeKey(ctx, admin, b.theirs.Key.Public().ID(), ""))
 			b.did(r.Revoke(ctx, admin, b.ours.ID, "for good"))
 			b.did(r.Block(ctx, admin, ownerID, ""))
 			b.did(b.links().Revoke(ctx, admin, playerID, "banned"))
 			b.setRule(netlist.Block, "AS64502")
-			revoking := exported(b.Master, export.Full)
+			revoking := exported(b.Master, backup.Full)
 
 			wipe(b.Master)
 			imported(b.Master, common)
 			b.did(r.SetQuota(ctx, admin, b.ours.ID, 12))
-			b.did(b.links().Add(ctx, admin, links.Player{ID: playerID, Name: "again"}, protocol.GenerateKey().Public()))
+			b.did(b.links().Add(ctx, admin, players.Player{ID: playerID, Name: "again"}, protocol.GenerateKey().Public()))
 			b.setRule(netlist.Block, "AS64503")
 			told := b.publisher(b.ours.ID).Spoke
 			if !inFile {
-				newer := exported(b.Master, export.Full)
+				newer := exported(b.Master, backup.Full)
 				wipe(b.Master)
 				imported(b.Master, revoking)
 				revoking, told = newer, b.publisher(b.ours.ID).Spoke
@@ -300,7 +300,7 @@ func TestARevokedKeyStaysRevokedWhoeverHoldsItNow(t *testing.T) {
 	first := m.Approved(0)
 	_, err := m.Registry.RevokeKey(t.Context(), admin, first.Key.Public().ID(), "")
 	m.Check(err)
-	text := exported(m, export.Full)
+	text := exported(m, backup.Full)
 	wipe(m)
 	verdict, err := m.Registry.Approve(t.Context(), admin, m.Apply(first.Key, registry.Contact{}).ID, 0)
 	m.Check(err)
@@ -317,7 +317,7 @@ func TestAPublisherThatAPeerBroughtBeforeTheImportGetsItsOriginAndFlagsBack(t *t
 		t.Run(name, func(t *testing.T) {
 			b := newBusy(t)
 			b.did(b.Registry.SetTrusted(t.Context(), admin, b.ours.ID, hiddenServer, true))
-			text := exported(b.Master, export.Full)
+			text := exported(b.Master, backup.Full)
 			wipe(b.Master)
 			b.Clock.Advance(wait - time.Second) // with no wait, back to that last decision
 			for _, status := range []protocol.Status{protocol.Approved, protocol.Suspended} {
@@ -336,7 +336,7 @@ func TestAPublisherThatAPeerBroughtBeforeTheImportGetsItsOriginAndFlagsBack(t *t
 
 func TestAnImportThatStopsAtAnyCommitIsFinishedByAnother(t *testing.T) {
 	b := newBusy(t)
-	want, text := stored(b.Master), exported(b.Master, export.Full)
+	want, text := stored(b.Master), exported(b.Master, backup.Full)
 	for stop := 1; ; stop++ {
 		wipe(b.Master)
 		commits := 0
@@ -364,9 +364,9 @@ func TestAnImportThatStopsAtAnyCommitIsFinishedByAnother(t *testing.T) {
 
 func TestADryRunWritesNothingAndReportsWhatAnImportDoes(t *testing.T) {
 	b := newBusy(t)
-	text := exported(b.Master, export.Full)
+	text := exported(b.Master, backup.Full)
 	wipe(b.Master)
-	contents, err := export.Read(strings.NewReader(text))
+	contents, err := backup.Read(strings.NewReader(text))
 	b.Check(err)
 	planned, err := importer(b.Master).DryRun(t.Context(), contents)
 	if b.Check(err); len(b.Memory.Items(store.Registry))+len(b.Memory.Items(store.Live)) != 0 {
@@ -379,9 +379,9 @@ func TestADryRunWritesNothingAndReportsWhatAnImportDoes(t *testing.T) {
 
 func TestAnOldBackupBringsBackNoApplicationOrLinkThatIsOverdue(t *testing.T) {
 	b := newBusy(t)
-	text := exported(b.Master, export.Full)
+	text := exported(b.Master, backup.Full)
 	wipe(b.Master)
-	b.Clock.Advance(links.Retention)
+	b.Clock.Advance(players.Retention)
 	imported(b.Master, text)
 	b.Check(b.Registry.Purge(t.Context()))
 	applications, err := b.Registry.Applications(t.Context())
@@ -393,7 +393,7 @@ func TestAnOldBackupBringsBackNoApplicationOrLinkThatIsOverdue(t *testing.T) {
 func TestOfAPeersExportOnlyThatPeersWordsAreTaken(t *testing.T) {
 	b := newBusy(t)
 	b.did(b.Registry.Suspend(t.Context(), admin, b.theirs.ID, "private suspension"))
-	text := exported(b.Master, export.Full)
+	text := exported(b.Master, backup.Full)
 
 	reader := b.peer.Twin("PEERS=https://busy.test " + b.Key.String())
 	wipe(reader)
@@ -428,7 +428,7 @@ func grown(t testing.TB, publishers int) *mastertest.Master {
 // moveMany holds that a large registry moves whole, in calls that grow only with its size.
 func moveMany(t *testing.T, publishers int) {
 	m := grown(t, publishers)
-	before, text := stored(m), exported(m, export.Full)
+	before, text := stored(m), exported(m, backup.Full)
 	if calls := len(m.Spy.Drain()); calls > 20+publishers/50 {
 		t.Errorf("the export made %d calls", calls)
 	}
@@ -444,7 +444,7 @@ func TestARegistryOfSeveralPagesMovesWhole(t *testing.T) { moveMany(t, 600) }
 func BenchmarkMove(b *testing.B) {
 	for _, publishers := range []int{2500, 10_000} {
 		m := grown(b, publishers)
-		text := exported(m, export.Full)
+		text := exported(m, backup.Full)
 		b.Run(fmt.Sprint("import/", publishers), func(b *testing.B) {
 			for b.Loop() {
 				db, err := sqlite.Open(b.Context(), filepath.Join(m.T.TempDir(), "master.db"), m.Now)
@@ -456,7 +456,7 @@ func BenchmarkMove(b *testing.B) {
 		})
 		b.Run(fmt.Sprint("export/", publishers), func(b *testing.B) {
 			for b.Loop() {
-				b.SetBytes(int64(len(exported(m, export.Full))))
+				b.SetBytes(int64(len(exported(m, backup.Full))))
 			}
 		})
 	}

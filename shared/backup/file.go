@@ -1,8 +1,8 @@
-// Package export writes a master's registry to a file, and reads one back in.
+// Package backup writes a master's registry to a file, and reads one back in.
 //
 // The format is opence-master-export-1, which other masters read too. What it
 // has no place for goes in fields of our own, which they ignore.
-package export
+package backup
 
 import (
 	"encoding/json"

@@ -1,6 +1,6 @@
 //go:build full
 
-package export_test
+package backup_test
 
 import "testing"
 

@@ -1,4 +1,4 @@
-package export
+package backup
 
 import (
 	"context"
@@ -12,7 +12,6 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/peers"
-	"github.com/opence-serverless/master/shared/stamp"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -83,7 +82,7 @@ func (im *Importer) Import(ctx context.Context, actor audit.Actor, c *Contents) 
 	if err != nil {
 		return report, fmt.Errorf("nothing was imported: %w", err)
 	}
-	defer stamp.Bump(ctx, im.Store, im.Log)
+	defer store.ListChanges.Bump(ctx, im.Store, im.Log)
 	if planned := report.Changed(); planned > 0 {
 		err = audit.Decide(ctx, im.Store, im.Now, actor, func(d *audit.Decision) error {
 			exported := time.Unix(c.time, 0).UTC().Format(time.RFC3339)

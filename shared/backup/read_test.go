@@ -1,4 +1,4 @@
-package export_test
+package backup_test
 
 import (
 	"bytes"
@@ -55,7 +55,7 @@ func TestAFileWithNoneOfOurFieldsComesInAndGoesOutTheSame(t *testing.T) {
 		Publishers, Applications []map[string]any
 	}
 	m.Check(json.Unmarshal([]byte(text), &in))
-	m.Check(json.Unmarshal([]byte(exported(m, export.Full)), &out))
+	m.Check(json.Unmarshal([]byte(exported(m, backup.Full)), &out))
 	delete(out.Publishers[0], "spoke")
 	if diff := cmp.Diff(in, out); diff != "" {
 		t.Error(diff)
@@ -64,7 +64,7 @@ func TestAFileWithNoneOfOurFieldsComesInAndGoesOutTheSame(t *testing.T) {
 
 func TestAFileThatAnEditorSavedReadsLikeACleanOne(t *testing.T) {
 	b := newBusy(t)
-	want, text := stored(b.Master), exported(b.Master, export.Full)
+	want, text := stored(b.Master), exported(b.Master, backup.Full)
 	var tabs, oneLine bytes.Buffer
 	b.Check(json.Indent(&tabs, []byte(text), "", "\t"))
 	b.Check(json.Compact(&oneLine, []byte(text)))
@@ -137,7 +137,7 @@ func TestABadFileIsRefusedByCauseWithNothingWritten(t *testing.T) {
 func TestAFileCutAnywhereIsRefusedAsCutOff(t *testing.T) {
 	whole := strings.TrimSpace(plain)
 	for length := 1; length < len(whole); length++ {
-		if _, err := export.Read(strings.NewReader(whole[:length])); err == nil || !strings.Contains(err.Error(), "cut off") {
+		if _, err := backup.Read(strings.NewReader(whole[:length])); err == nil || !strings.Contains(err.Error(), "cut off") {
 			t.Fatalf("cut to %d bytes: %v", length, err)
 		}
 	}
@@ -155,7 +155,7 @@ func FuzzImport(f *testing.F) {
 			}
 			return
 		}
-		if again := imported(m, exported(m, export.Full)); again.Changed() != 0 {
+		if again := imported(m, exported(m, backup.Full)); again.Changed() != 0 {
 			t.Errorf("importing its own export changed %+v", again)
 		}
 	})

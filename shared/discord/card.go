@@ -1,4 +1,4 @@
-package bot
+package discord
 
 import (
 	"cmp"
@@ -12,8 +12,9 @@ import (
 
 	"github.com/bwmarrin/discordgo"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/plural"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 )
@@ -55,7 +56,7 @@ func Card(ctx context.Context, m *master.Master, seal Seal, a registry.Applicati
 	case protocol.Pending:
 		c.Color, message.Text = amber, "**An application waits for a decision.**"
 		message.Buttons = []discordgo.Button{
-			{Label: "Approve for " + plural.Count(background.Quota, "server"), Style: discordgo.SuccessButton,
+			{Label: "Approve for " + english.Plural(background.Quota, "server", ""), Style: discordgo.SuccessButton,
 				CustomID: seal.ID(Do(Approve, string(a.ID), strconv.Itoa(background.Quota)))},
 			{Label: "Deny", Style: discordgo.DangerButton, CustomID: seal.ID(Do(Deny, string(a.ID)))},
 		}

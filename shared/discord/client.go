@@ -1,6 +1,6 @@
-// Package bot speaks to Discord as the master's bot: its REST calls, and the
+// Package discord speaks to Discord as the master's bot: its REST calls, and the
 // messages that more than one function sends.
-package bot
+package discord
 
 import (
 	"cmp"

@@ -12,26 +12,26 @@ import (
 // Health returns the pulse of each prober, and of each job that should be running.
 func (m *Master) Health(ctx context.Context) (protocol.Health, error) {
 	now := m.Now()
-	health := protocol.Health{OK: true, Version: Version, Pulses: []protocol.HealthPulse{}, MasterTime: now.Unix()}
-	pulses, err := pulse.All(ctx, m.Store)
+	answer := protocol.Health{OK: true, Version: Version, Pulses: []protocol.HealthPulse{}, MasterTime: now.Unix()}
+	pulses, err := health.All(ctx, m.Store)
 	if err != nil {
-		return health, err
+		return answer, err
 	}
-	show := func(name string, found []pulse.Pulse) {
+	show := func(name string, found []health.Pulse) {
 		if len(found) == 0 {
-			health.Pulses = append(health.Pulses, protocol.HealthPulse{Name: name, Stale: true})
+			answer.Pulses = append(answer.Pulses, protocol.HealthPulse{Name: name, Stale: true})
 		}
 		for _, p := range found {
-			health.Pulses = append(health.Pulses, protocol.HealthPulse{Name: p.Name, Age: new(max(0, now.Unix()-p.At)), Stale: p.Stale(now), Trouble: p.Trouble})
+			answer.Pulses = append(answer.Pulses, protocol.HealthPulse{Name: p.Name, Age: new(max(0, now.Unix()-p.At)), Stale: p.Stale(now), Trouble: p.Trouble})
 		}
 	}
 	if m.Settings.Probe {
-		show(pulse.Prober, slices.DeleteFunc(slices.Clone(pulses), func(p pulse.Pulse) bool { return !pulse.IsProber(p.Name) }))
+		show(health.Prober, slices.DeleteFunc(slices.Clone(pulses), func(p health.Pulse) bool { return !health.IsProber(p.Name) }))
 	}
 	for _, f := range routes.All() {
 		if f.Scheduled(m.Settings) {
-			show(f.Name, slices.DeleteFunc(slices.Clone(pulses), func(p pulse.Pulse) bool { return p.Name != f.Name }))
+			show(f.Name, slices.DeleteFunc(slices.Clone(pulses), func(p health.Pulse) bool { return p.Name != f.Name }))
 		}
 	}
-	return health, nil
+	return answer, nil
 }

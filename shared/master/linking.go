@@ -9,7 +9,7 @@ import (
 )
 
 // Links returns the players' links.
-func (m *Master) Links() *links.Links { return links.New(m.Store, m.Now, m.Settings) }
+func (m *Master) Links() *players.Links { return players.New(m.Store, m.Now, m.Settings) }
 
 // Netlist returns the netlist.
 func (m *Master) Netlist() *netlist.Netlist { return netlist.New(m.Store, m.Now, m.Log, m.Settings) }

@@ -99,7 +99,7 @@ func (m *Master) Pulsing(name string, every time.Duration, job func(context.Cont
 			trouble = "its last run failed: see the log"
 		}
 		if now := m.Now(); trouble != lastTrouble || now.Sub(lastBeat).Abs() >= pulseEvery {
-			if beatErr := pulse.Beat(ctx, m.Store, now, name, max(every, pulseEvery), trouble); beatErr != nil {
+			if beatErr := health.Beat(ctx, m.Store, now, name, max(every, pulseEvery), trouble); beatErr != nil {
 				return errors.Join(err, fmt.Errorf("recording the pulse: %w", beatErr))
 			}
 			lastBeat, lastTrouble = now, trouble

@@ -1,4 +1,4 @@
-package links
+package players
 
 import (
 	"context"

@@ -9,7 +9,6 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/stamp"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -71,7 +70,7 @@ func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int6
 		stale = stale || merged[i].Changed
 	}
 	if stale {
-		stamp.Bump(ctx, r.store, r.log)
+		store.ListChanges.Bump(ctx, r.store, r.log)
 	}
 	return merged, err
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/stamp"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -108,7 +107,7 @@ func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id prot
 		return Outcome{}, err
 	}
 	if outcome.Changed {
-		stamp.Bump(ctx, r.store, r.log)
+		store.ListChanges.Bump(ctx, r.store, r.log)
 	}
 	return outcome, nil
 }

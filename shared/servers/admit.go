@@ -11,7 +11,6 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
-	"github.com/opence-serverless/master/shared/stamp"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -184,7 +183,7 @@ func (s *Servers) evict(ctx context.Context, a *admission) error {
 	if err := store.Apply(ctx, s.store, release(old, a.now, CauseOverQuota), a.publisher.Check()); err != nil {
 		return err
 	}
-	stamp.Bump(ctx, s.store, s.log)
+	store.ListChanges.Bump(ctx, s.store, s.log)
 	return nil
 }
 

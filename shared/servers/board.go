@@ -81,7 +81,7 @@ func (b board) free(jobs []Job, worker protocol.Worker, now time.Time) []Job {
 func (b board) missed(held lease, r round) bool {
 	t := b.tallies[tallyKey(r.Ref)].Value
 	return t.Generation == r.Generation &&
-		slices.ContainsFunc(t.Misses, func(m miss) bool { return m.Prober == pulse.OfProber(held.Worker) && m.At >= held.Began })
+		slices.ContainsFunc(t.Misses, func(m miss) bool { return m.Prober == health.OfProber(held.Worker) && m.At >= held.Began })
 }
 
 // Backlog returns how many probes are due, and how many of those are leased.

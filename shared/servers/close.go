@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/stamp"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -43,7 +42,7 @@ func (s *Servers) close(ctx context.Context, req Request) (protocol.PublishAnswe
 		return protocol.PublishAnswer{}, err
 	}
 	if wasLive {
-		stamp.Bump(ctx, s.store, s.log)
+		store.ListChanges.Bump(ctx, s.store, s.log)
 	}
 	return s.answer(req, &server), nil
 }

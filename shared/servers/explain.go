@@ -44,7 +44,7 @@ func say(cause protocol.Cause, since int64, message, cure string) protocol.Expla
 
 // explain gives the first cause that the operator would have to deal with. It
 // names no address, because it is shown in Discord. probers are those running.
-func (s *Servers) explain(r *Report, p *registry.Publisher, probers []pulse.Pulse) protocol.Explanation {
+func (s *Servers) explain(r *Report, p *registry.Publisher, probers []health.Pulse) protocol.Explanation {
 	server := &r.Server
 	if barred := s.registry.MayPublish(*p, server.Key); barred != nil && !server.ghost() {
 		if protocol.CodeOf(barred) == protocol.CodeKeyRevoked {
@@ -95,7 +95,7 @@ func explainAbsence(server *Server, refusal *Refusal) protocol.Explanation {
 }
 
 // explainFailure says why a probe failed.
-func explainFailure(server *Server, probers []pulse.Pulse) protocol.Explanation {
+func explainFailure(server *Server, probers []health.Pulse) protocol.Explanation {
 	since, port, overIPv6 := server.Probe.Since, server.Target.Port(), server.Target.Addr().Unmap().Is6()
 	switch {
 	case server.Probe.Symptom == OtherPort:
@@ -113,7 +113,7 @@ func explainFailure(server *Server, probers []pulse.Pulse) protocol.Explanation 
 	case overIPv6:
 		return say(CauseIPv6, since, "it published over IPv6, and the game answers probes over IPv4 only",
 			"set network.public_address to its IPv4 address, with server.master_publish_address")
-	case len(probers) > 0 && !slices.ContainsFunc(probers, func(p pulse.Pulse) bool { return p.Trouble == "" }):
+	case len(probers) > 0 && !slices.ContainsFunc(probers, func(p health.Pulse) bool { return p.Trouble == "" }):
 		return say(CauseProberCutOff, since, "no server answers the master's prober, so the fault may not be this one's", "tell the master's admins")
 	case len(probers) == 0 && server.Probe.Asked:
 		return say(CauseProberSilent, since, "its last probe failed, and the master's prober is not running to try again", "tell the master's admins")

@@ -50,7 +50,7 @@ func (m *mishap) pass() {
 }
 
 func (m *mishap) beat(worker protocol.Worker, cutOff bool) {
-	m.Check(new(pulse.Pacer).Beat(m.T.Context(), m.Store, m.Now(), worker, cutOff))
+	m.Check(new(health.Pacer).Beat(m.T.Context(), m.Store, m.Now(), worker, cutOff))
 }
 
 // copier returns another publisher's game, with this one's host key.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/stamp"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -159,7 +158,7 @@ func (s *Servers) changeProbe(ctx context.Context, ref Ref, change func(Probe) P
 		return []store.Write{rewrite(r)}, nil
 	})
 	if err == nil && shows {
-		stamp.Bump(ctx, s.store, s.log)
+		store.ListChanges.Bump(ctx, s.store, s.log)
 	}
 	return err
 }

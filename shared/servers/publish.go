@@ -7,7 +7,6 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
-	"github.com/opence-serverless/master/shared/stamp"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -155,7 +154,7 @@ func (s *Servers) take(ctx context.Context, p publish, own record) (Server, erro
 		return Server{}, err
 	}
 	if !heartbeat || own.Value.Probe != old.Probe {
-		stamp.Bump(ctx, s.store, s.log)
+		store.ListChanges.Bump(ctx, s.store, s.log)
 	}
 	return own.Value, nil
 }

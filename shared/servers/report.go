@@ -35,7 +35,7 @@ func (s *Servers) Reports(ctx context.Context, publisher protocol.PublisherID) (
 	if err != nil {
 		return nil, err
 	}
-	probers, err := pulse.FreshProbers(ctx, s.store, s.now())
+	probers, err := health.FreshProbers(ctx, s.store, s.now())
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/opence-serverless/master/shared/stamp"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -20,7 +19,7 @@ type Rota struct {
 	servers *Servers
 
 	mu    sync.Mutex
-	stamp stamp.Stamp
+	stamp store.Revision
 	read  time.Time
 	live  map[Ref]*duty
 	// The reachable servers, and those of them at global addresses.
@@ -43,7 +42,7 @@ func (r *Rota) Due(ctx context.Context) ([]Job, error) {
 		return nil, nil
 	}
 	now := r.servers.now()
-	current, err := stamp.Read(ctx, r.servers.store)
+	current, err := store.ListChanges.Read(ctx, r.servers.store)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
-	"github.com/opence-serverless/master/shared/stamp"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -30,13 +29,13 @@ type Snapshot struct {
 	Time    time.Time
 	Entries []protocol.Entry // all of them, in the list's order
 
-	stamp          stamp.Stamp // as read before the rebuild
+	stamp          store.Revision // as read before the rebuild
 	ends           time.Time
 	publishers     map[protocol.PublisherID]*registry.Publisher
 	publishersRead time.Time
 }
 
-func (s *Snapshot) serves(current stamp.Stamp, now time.Time) bool {
+func (s *Snapshot) serves(current store.Revision, now time.Time) bool {
 	return s != nil && s.stamp == current && now.Before(s.ends) && s.Time.Sub(now) < SnapshotLife
 }
 
@@ -48,7 +47,7 @@ type lists struct {
 // Snapshot returns the list as it is now. Between rebuilds that takes one small read.
 func (s *Servers) Snapshot(ctx context.Context) (*Snapshot, error) {
 	now := s.now()
-	current, err := stamp.Read(ctx, s.store)
+	current, err := store.ListChanges.Read(ctx, s.store)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +70,7 @@ func (s *Servers) Snapshot(ctx context.Context) (*Snapshot, error) {
 	}
 }
 
-func (s *Servers) rebuild(ctx context.Context, current stamp.Stamp) (*Snapshot, error) {
+func (s *Servers) rebuild(ctx context.Context, current store.Revision) (*Snapshot, error) {
 	// Others wait for this rebuild, so it outlives the request that began it.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rebuildTimeout)
 	defer cancel()

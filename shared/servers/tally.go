@@ -49,12 +49,12 @@ func (s *Servers) Weigh(ctx context.Context, worker protocol.Worker, job Job, fo
 	if found.Result == protocol.RoundOK {
 		return s.Settle(ctx, job, Verdict{Answered: true})
 	}
-	own := miss{pulse.OfProber(worker), s.now().Unix(), found}
-	others, err := pulse.FreshProbers(ctx, s.store, s.now())
+	own := miss{health.OfProber(worker), s.now().Unix(), found}
+	others, err := health.FreshProbers(ctx, s.store, s.now())
 	if err != nil {
 		return err
 	}
-	others = slices.DeleteFunc(others, func(p pulse.Pulse) bool { return p.Name == own.Prober })
+	others = slices.DeleteFunc(others, func(p health.Pulse) bool { return p.Name == own.Prober })
 
 	misses := []miss{own}
 	if len(others) > 0 {
@@ -74,7 +74,7 @@ func (s *Servers) Weigh(ctx context.Context, worker protocol.Worker, job Job, fo
 }
 
 // addMiss records own, and returns it with the other probers' misses of the same job.
-func (s *Servers) addMiss(ctx context.Context, job Job, own miss, others []pulse.Pulse) (misses []miss, err error) {
+func (s *Servers) addMiss(ctx context.Context, job Job, own miss, others []health.Pulse) (misses []miss, err error) {
 	err = store.Update(ctx, s.store, tallyKey(job.Ref), func(r store.Record[tally]) ([]store.Write, error) {
 		misses = []miss{own}
 		if r.Value.lapsed(s.now()) {
@@ -84,7 +84,7 @@ func (s *Servers) addMiss(ctx context.Context, job Job, own miss, others []pulse
 			return nil, nil // the round is stale
 		}
 		for _, m := range r.Value.Misses {
-			if r.Value.Generation == job.Generation && slices.ContainsFunc(others, func(p pulse.Pulse) bool { return p.Name == m.Prober }) {
+			if r.Value.Generation == job.Generation && slices.ContainsFunc(others, func(p health.Pulse) bool { return p.Name == m.Prober }) {
 				misses = append(misses, m)
 			}
 		}

@@ -90,8 +90,8 @@ func TestAdminPagesWith512ServersFitEveryScreen(t *testing.T) {
 		record.Value = history
 		m.Check(m.Store.Commit(t.Context(), record.Put()))
 	}
-	for _, name := range []string{pulse.Prober, routes.Upkeep.Name, routes.PeerSync.Name} {
-		m.Check(pulse.Beat(t.Context(), m.Store, m.Now().Add(-20*time.Second), name, time.Minute, ""))
+	for _, name := range []string{health.Prober, routes.Upkeep.Name, routes.PeerSync.Name} {
+		m.Check(health.Beat(t.Context(), m.Store, m.Now().Add(-20*time.Second), name, time.Minute, ""))
 	}
 
 	b := browser.Start(t)

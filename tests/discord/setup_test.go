@@ -22,11 +22,11 @@ func TestMain(m *testing.M) { blackbox.Main(m) }
 
 type bot struct {
 	*blackbox.Master
-	discord *bottest.Discord
+	discord *discordtest.Discord
 }
 
 func newBot(t *testing.T, backend blackbox.Backend) bot {
-	d := bottest.New(t)
+	d := discordtest.New(t)
 	return bot{blackbox.New(t, backend, d.GuildSettings()...), d}
 }
 
@@ -61,11 +61,11 @@ func TestFromSetupToAListedServer(t *testing.T) {
 	blackbox.OnEachBackend(t, func(t *testing.T, backend blackbox.Backend) {
 		b := newBot(t, backend)
 		serve, d := b.serve(), b.discord
-		b.setup("\ufeffBot "+d.Token, 0, "client_id="+bottest.ApplicationID, "permissions=19456", "scope=bot+applications.commands",
+		b.setup("\ufeffBot "+d.Token, 0, "client_id="+discordtest.ApplicationID, "permissions=19456", "scope=bot+applications.commands",
 			"who may approve: Approvers", "can post in #applications", "interactions go to "+b.URL+"/discord/interactions")
 
 		operator, key := d.Join("olga"), protocol.GenerateKey()
-		steps := operator.Run("apply", bottest.Text("region", "eu"), bottest.Number("servers", 6))
+		steps := operator.Run("apply", discordtest.Text("region", "eu"), discordtest.Number("servers", 6))
 		_, command, _ := strings.Cut(steps.Content, "--sign ")
 		proof := registry.Prove(key, strings.Fields(command)[0])
 		operator.Submit(operator.Press(steps.Message, "Open"), map[string]string{"name": "Gulch Club", "public_key": key.Public().String(), "proof": proof.Signature})
@@ -122,7 +122,7 @@ func TestSetupNamesWhatIsLeftToDoAndCanBeRunAgain(t *testing.T) {
 	good := slices.Clone(b.Environ)
 	for setting, want := range map[string]string{
 		"DISCORD_CHANNEL=42": "no text channel", "DISCORD_CHANNEL=": "MASTER_DISCORD_CHANNEL is not set",
-		"DISCORD_ADMIN_ROLES=42": "has 42, which is no role", "DISCORD_APPROVER_ROLES=" + bottest.Guild: "which is no role",
+		"DISCORD_ADMIN_ROLES=42": "has 42, which is no role", "DISCORD_APPROVER_ROLES=" + discordtest.Guild: "which is no role",
 	} {
 		b.Set(setting)
 		again(1, want)
@@ -134,7 +134,7 @@ func TestSetupNamesWhatIsLeftToDoAndCanBeRunAgain(t *testing.T) {
 	serve.Stop()
 	d.SetEndpoint("")
 	again(1, "the interactions URL is not set")
-	b.Set("PUBLIC_URL=", "DISCORD_PUBLIC_KEY="+bottest.New(t).PublicKey())
+	b.Set("PUBLIC_URL=", "DISCORD_PUBLIC_KEY="+discordtest.New(t).PublicKey())
 	b.serve()
 	again(1, "another application's key")
 	if d.Endpoint() != "" || len(d.Posts()) > 0 {
@@ -154,7 +154,7 @@ func TestCommandsOnlyKeepsTheCommandsCurrentAndDoesNothingWithoutAToken(t *testi
 	b.Set("DISCORD_TOKEN="+b.discord.Token, "REGIONS=moon,mars")
 	b.ended(b.Run("discord", "setup", "--commands-only"), 0, "registered 8 commands")
 	apply := b.discord.Commands()[0]
-	if want := []bottest.Choice{{Name: "moon", Value: "moon"}, {Name: "mars", Value: "mars"}}; apply.Name != "apply" || !slices.Equal(apply.Options[0].Choices, want) {
+	if want := []discordtest.Choice{{Name: "moon", Value: "moon"}, {Name: "mars", Value: "mars"}}; apply.Name != "apply" || !slices.Equal(apply.Options[0].Choices, want) {
 		t.Errorf("registered %+v", apply)
 	}
 	if calls := b.discord.Calls(); len(calls) != 2 {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
-	"github.com/opence-serverless/master/shared/stamp"
+	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 
@@ -72,7 +72,7 @@ func BenchmarkTenTimesTheServers(b *testing.B) {
 	rebuild := func(f *fleet) func() time.Duration {
 		return func() (took time.Duration) {
 			for range rebuilds {
-				stamp.Bump(b.Context(), f.inside.Store, f.inside.Log)
+				store.ListChanges.Bump(b.Context(), f.inside.Store, f.inside.Log)
 				start := time.Now()
 				if listed := len(must(f.inside.Servers.Snapshot(b.Context())).Entries); listed != len(f.games) {
 					b.Fatalf("%d of %d are listed", listed, len(f.games))

@@ -22,12 +22,12 @@ func successor(t *testing.T, m *blackbox.Master, backend blackbox.Backend) *blac
 }
 
 // registryOf returns a master's export, less its time and the entries that imports leave.
-func registryOf(m *blackbox.Master) (f export.File) {
+func registryOf(m *blackbox.Master) (f backup.File) {
 	if err := json.Unmarshal([]byte(m.Must("export")), &f); err != nil {
 		m.T.Fatal(err)
 	}
 	f.Time = 0
-	f.Registry["audit"] = slices.DeleteFunc(f.Registry["audit"], func(it export.Item) bool { return strings.Contains(string(it.Value), `"import"`) })
+	f.Registry["audit"] = slices.DeleteFunc(f.Registry["audit"], func(it backup.Item) bool { return strings.Contains(string(it.Value), `"import"`) })
 	return f
 }
 

@@ -27,14 +27,14 @@ var withoutTask = []string{"prober_task = false"}
 
 func TestWithoutTheOriginSecretNoFunctionCallsStorage(t *testing.T) {
 	t.Parallel()
-	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask, Secrets: map[config.Name]string{ssmvault.OriginSecret: "new,old"}})
+	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask, Secrets: map[config.Name]string{ssm.OriginSecret: "new,old"}})
 	urls := s.FunctionURLs()
 	send := func(row, path, secret string) (status, calls int) {
 		r, w := httptest.NewRequest(http.MethodGet, "https://"+urls[row].Domain+path, nil), httptest.NewRecorder()
-		r.Header.Set(lambdahttp.AddressHeader, "127.0.0.1:40000")
-		r.Header.Set(lambdahttp.ProtocolHeader, "https")
+		r.Header.Set(lambda.AddressHeader, "127.0.0.1:40000")
+		r.Header.Set(lambda.ProtocolHeader, "https")
 		if secret != "" {
-			r.Header.Set(lambdahttp.OriginHeader, secret)
+			r.Header.Set(lambda.OriginHeader, secret)
 		}
 		before := len(s.Trail())
 		urls[row].ServeHTTP(w, r)
@@ -142,7 +142,7 @@ func TestEachRoleTouchesWhatItsRowNamesAndNoMore(t *testing.T) {
 				t.Errorf("%s on %s: reads is %v, and writes %v", role, kind.Name, reads, writes)
 			}
 		}
-		for _, name := range []config.Name{config.Key, config.DiscordToken, config.DiscordClientSecret, config.ProberKey, ssmvault.OriginSecret} {
+		for _, name := range []config.Name{config.Key, config.DiscordToken, config.DiscordClientSecret, config.ProberKey, ssm.OriginSecret} {
 			reads := allowed(s, func() error { _, err := vault.Get(ctx, name); return err })
 			writes := allowed(s, func() error { return vault.Put(ctx, name, "x") })
 			if writes || reads != slices.Contains(access.Secrets, name) {

@@ -15,16 +15,16 @@ import (
 )
 
 func TestAnOperatorGoesFromDiscordToTheList(t *testing.T) {
-	d := bottest.New(t)
+	d := discordtest.New(t)
 	s := rehearsal.Deploy(t, rehearsal.Options{Master: d.GuildSettings(), Secrets: map[config.Name]string{config.DiscordToken: d.Token}})
 	d.HTTP = s.HTTP
-	says := func(m bottest.Message, phrase string) {
+	says := func(m discordtest.Message, phrase string) {
 		t.Helper()
 		if !strings.Contains(m.Text(), phrase) {
 			t.Fatalf("%q is not in:\n%s\n%s", phrase, m.Text(), s.Log())
 		}
 	}
-	notified := func(messages func() []bottest.Message, want int) bottest.Message {
+	notified := func(messages func() []discordtest.Message, want int) discordtest.Message {
 		t.Helper()
 		blackbox.Eventually(t, "notify delivers", func() bool {
 			if err := s.RunJob("notify"); err != nil {
@@ -37,9 +37,9 @@ func TestAnOperatorGoesFromDiscordToTheList(t *testing.T) {
 	s.Warm("discord")
 	s.Find(`interactions go to `+s.URL+`/discord/interactions\n`, "discord", "setup", "--wait", "90s")
 
-	operator, approver, admin, key := d.Join("olga"), d.Join("anna", bottest.ApproverRole), d.Join("adam", bottest.AdminRole), protocol.GenerateKey()
-	dms := func() []bottest.Message { return d.DMs(operator.ID) }
-	steps := operator.Run("apply", bottest.Text("region", "eu"), bottest.Number("servers", 6))
+	operator, approver, admin, key := d.Join("olga"), d.Join("anna", discordtest.ApproverRole), d.Join("adam", discordtest.AdminRole), protocol.GenerateKey()
+	dms := func() []discordtest.Message { return d.DMs(operator.ID) }
+	steps := operator.Run("apply", discordtest.Text("region", "eu"), discordtest.Number("servers", 6))
 	says(steps.Message, "--sign ")
 	_, command, _ := strings.Cut(steps.Content, "--sign ")
 	says(operator.Submit(operator.Press(steps.Message, "Open"), map[string]string{
@@ -63,6 +63,6 @@ func TestAnOperatorGoesFromDiscordToTheList(t *testing.T) {
 	says(operator.Run("status").Message, "`main` is **listed**")
 
 	says(admin.Run("admin").Message, s.URL+"/admin/")
-	says(admin.Run("mod hide", bottest.Text("server", string(game.ID()))).Message, "**Done:**")
+	says(admin.Run("mod hide", discordtest.Text("server", string(game.ID()))).Message, "**Done:**")
 	says(notified(dms, 2), "Server `main`")
 }

@@ -26,7 +26,7 @@ import (
 )
 
 // Name is the name of every rehearsed master. Each has an account to itself.
-const Name ssmvault.Stack = "rehearsal"
+const Name ssm.Stack = "rehearsal"
 
 // Options say what to deploy.
 type Options struct {
@@ -102,8 +102,8 @@ func New(t testing.TB) *Stack {
 func (s *Stack) Deploy(o Options) {
 	s.T.Helper()
 	s.SetSecret(config.Key, s.Key.KeyFile())
-	s.SetSecret(ssmvault.PublicKey, s.Key.Public().String())
-	s.SetSecret(ssmvault.OriginSecret, rand.Text())
+	s.SetSecret(ssm.PublicKey, s.Key.Public().String())
+	s.SetSecret(ssm.OriginSecret, rand.Text())
 	for name, value := range o.Secrets {
 		s.SetSecret(name, value)
 	}

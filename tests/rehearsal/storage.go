@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	awsssm "github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
 	"github.com/opence-serverless/master/shared/config"
@@ -29,7 +29,7 @@ func (s *Stack) StoreAs(caller string) store.Store {
 
 // VaultAs returns SSM as a caller has it.
 func (s *Stack) VaultAs(caller string) config.Vault {
-	return ssmvault.New(ssm.NewFromConfig(s.configOf(caller)), Name)
+	return ssm.New(awsssm.NewFromConfig(s.configOf(caller)), Name)
 }
 
 // SetSecret stores a setting in SSM. A running function may keep the old value for minutes.
@@ -75,8 +75,8 @@ func (s *Stack) makeTables() {
 
 func (s *Stack) makeParameters() {
 	s.T.Helper()
-	client := ssm.NewFromConfig(s.configOf(account.Operator))
-	for _, parameter := range each(s, "AWS::SSM::Parameter", cfn.Properties[ssm.PutParameterInput]) {
+	client := awsssm.NewFromConfig(s.configOf(account.Operator))
+	for _, parameter := range each(s, "AWS::SSM::Parameter", cfn.Properties[awsssm.PutParameterInput]) {
 		must(client.PutParameter(s.T.Context(), &parameter))(s)
 	}
 }

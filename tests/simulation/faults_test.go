@@ -47,7 +47,7 @@ type scene struct {
 
 var (
 	admin  = mastertest.Admin
-	player = links.Player{ID: 80351110224678912, Name: "nelly"}
+	player = players.Player{ID: 80351110224678912, Name: "nelly"}
 )
 
 func newScene(t *testing.T) *scene {
@@ -140,7 +140,7 @@ var atomic = map[string]func(*scene) func() error{
 		return func() error { return only(desk.SignIn(s.ctx, token)) }
 	},
 	"link": at(func(s *scene) error {
-		return s.Links().Link(s.ctx, links.Player{ID: player.ID + 1, Name: "other"}, s.playerKey)
+		return s.Links().Link(s.ctx, players.Player{ID: player.ID + 1, Name: "other"}, s.playerKey)
 	}),
 	"unlink":        at(func(s *scene) error { return only(s.Links().Unlink(s.ctx, admin, player.ID, s.playerKey.ID())) }),
 	"revoke a link": at(func(s *scene) error { return only(s.Links().Revoke(s.ctx, admin, player.ID, "cheating")) }),
@@ -174,12 +174,12 @@ var resumable = map[string]func(*scene) func() error{
 	},
 	"import": func(s *scene) func() error {
 		var text bytes.Buffer
-		file, err := export.Full(s.ctx, s.Store, s.Key.ID(), s.Now())
+		file, err := backup.Full(s.ctx, s.Store, s.Key.ID(), s.Now())
 		s.Check(errors.Join(err, file.Write(&text)))
-		contents, err := export.Read(&text)
+		contents, err := backup.Read(&text)
 		s.Check(err)
 		s.Memory.Wipe(store.Registry)
-		importer := &export.Importer{Self: s.Key.ID(), Settings: s.Settings, Registry: s.Registry, Store: s.Store, Now: s.Now, Log: s.Log}
+		importer := &backup.Importer{Self: s.Key.ID(), Settings: s.Settings, Registry: s.Registry, Store: s.Store, Now: s.Now, Log: s.Log}
 		return func() error { return only(importer.Import(s.ctx, admin, contents)) }
 	},
 }

@@ -83,13 +83,13 @@ func TestEveryStoredItemKeepsEveryField(t *testing.T) {
 	checks := map[store.Kind]func(store.Item) error{
 		store.Identity: keeps[registry.Identity], store.Publisher: keeps[registry.Publisher], store.KeyOwner: keeps[registry.Owner],
 		store.Contact: keeps[registry.Contact], store.Application: keeps[registry.Application], store.Applicant: keeps[registry.Applicant],
-		store.Audit: keeps[audit.Entry], store.Outbox: keeps[outbox.Notice], store.LinkAccount: keeps[links.Account],
+		store.Audit: keeps[audit.Entry], store.Outbox: keeps[outbox.Notice], store.LinkAccount: keeps[players.Account],
 		store.NetlistPolicy: keeps[netlist.Policy], store.PageText: keeps[pagetext.Text],
 		store.Post: func(it store.Item) error {
 			if bytes.HasPrefix(it.Data, []byte(`"`)) {
-				return keeps[bot.Seal](it)
+				return keeps[discord.Seal](it)
 			}
-			return keeps[bot.Posted](it)
+			return keeps[discord.Posted](it)
 		},
 		// These have no exported type, and are read through their operations below.
 		store.OwnWord: nil, store.Peer: nil, store.LinkKey: nil,

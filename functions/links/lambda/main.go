@@ -7,4 +7,4 @@ import (
 	"github.com/opence-serverless/master/shared/web/lambda"
 )
 
-func main() { lambdahttp.Start(routes.Links, links.New) }
+func main() { lambda.Start(routes.Links, links.New) }

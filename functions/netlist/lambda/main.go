@@ -7,4 +7,4 @@ import (
 	"github.com/opence-serverless/master/shared/web/lambda"
 )
 
-func main() { lambdahttp.Start(routes.Netlist, netlist.New) }
+func main() { lambda.Start(routes.Netlist, netlist.New) }

@@ -7,4 +7,4 @@ import (
 	"github.com/opence-serverless/master/shared/web/lambda"
 )
 
-func main() { lambdahttp.Start(routes.Pages, pages.New) }
+func main() { lambda.Start(routes.Pages, pages.New) }

@@ -7,4 +7,4 @@ import (
 	"github.com/opence-serverless/master/shared/web/lambda"
 )
 
-func main() { lambdahttp.Start(routes.Upkeep, upkeep.New) }
+func main() { lambda.Start(routes.Upkeep, upkeep.New) }

@@ -27,7 +27,7 @@ func (s onStore) open(ctx context.Context, work func(*master.Master) error) erro
 		}
 		key = secret.Public()
 	}
-	db, closeDB, err := local.OpenStore(ctx, s.settings)
+	db, closeDB, err := open.OpenStore(ctx, s.settings)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
-// Package bottest stands in for Discord, on loopback. It serves the REST calls
+// Package discordtest stands in for Discord, on loopback. It serves the REST calls
 // that the master makes, signs interactions, and fails the test when the master
 // sends what Discord's documentation says would be refused.
-package bottest
+package discordtest
 
 import (
 	"crypto/rand"

@@ -1,4 +1,4 @@
-package bottest
+package discordtest
 
 import (
 	"fmt"
@@ -22,23 +22,23 @@ func (w witness) Errorf(format string, args ...any) { w.failures <- fmt.Sprintf(
 func TestTheStandInRefusesWhatBreaksALimit(t *testing.T) {
 	w := witness{t, make(chan string, 1)}
 	d := New(w)
-	c := bot.New(config.Discord{APIURL: d.URL, Guild: Guild}, d.Token)
-	post := func(m bot.Message) func() error {
+	c := discord.New(config.Discord{APIURL: d.URL, Guild: Guild}, d.Token)
+	post := func(m discord.Message) func() error {
 		return func() error {
 			_, err := c.Post(t.Context(), Channel, "name", m)
 			return err
 		}
 	}
 	for want, send := range map[string]func() error{
-		"content: 2001":  post(bot.Message{Text: strings.Repeat("x", 2001)}),
-		"is empty":       post(bot.Message{}),
-		"custom_id: 101": post(bot.Message{Text: "x", Buttons: []discordgo.Button{{Label: "x", CustomID: strings.Repeat("x", 101)}}}),
-		"field f: 1025":  post(bot.Message{Embed: &discordgo.MessageEmbed{Fields: []*discordgo.MessageEmbedField{{Name: "f", Value: strings.Repeat("x", 1025)}}}}),
+		"content: 2001":  post(discord.Message{Text: strings.Repeat("x", 2001)}),
+		"is empty":       post(discord.Message{}),
+		"custom_id: 101": post(discord.Message{Text: "x", Buttons: []discordgo.Button{{Label: "x", CustomID: strings.Repeat("x", 101)}}}),
+		"field f: 1025":  post(discord.Message{Embed: &discordgo.MessageEmbed{Fields: []*discordgo.MessageEmbedField{{Name: "f", Value: strings.Repeat("x", 1025)}}}}),
 		"name: Apply": func() error {
-			return c.SetCommands(t.Context(), bot.Application{ID: ApplicationID}, []discordgo.ApplicationCommand{{Name: "Apply", Description: "x"}})
+			return c.SetCommands(t.Context(), discord.Application{ID: ApplicationID}, []discordgo.ApplicationCommand{{Name: "Apply", Description: "x"}})
 		},
 	} {
-		if err := send(); bot.Answer(err).Code != discordgo.ErrCodeInvalidFormBody {
+		if err := send(); discord.Answer(err).Code != discordgo.ErrCodeInvalidFormBody {
 			t.Fatalf("%s: got %v", want, err)
 		}
 		if failure := <-w.failures; !strings.Contains(failure, want) {

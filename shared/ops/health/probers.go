@@ -1,4 +1,4 @@
-package pulse
+package health
 
 import (
 	"cmp"

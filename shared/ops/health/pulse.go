@@ -1,5 +1,5 @@
-// Package pulse records that probers and scheduled jobs are alive.
-package pulse
+// Package health records that probers and scheduled jobs are alive.
+package health
 
 import (
 	"context"

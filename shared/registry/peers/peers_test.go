@@ -18,7 +18,6 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/routes"
-	"github.com/opence-serverless/master/shared/stamp"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
@@ -280,7 +279,7 @@ func TestAnUnchangedRecordCostsNoWriteAndAChangedOneMovesTheStamp(t *testing.T) 
 	r := newRig(t)
 	r.first.add()
 	r.sync()
-	moved, err := stamp.Read(t.Context(), r.Store)
+	moved, err := store.ListChanges.Read(t.Context(), r.Store)
 	if r.Check(err); moved == 0 {
 		t.Error("the stamp did not move")
 	}

@@ -1,4 +1,4 @@
-package web
+package html
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/opence-serverless/master/shared/plural"
+	"github.com/dustin/go-humanize/english"
 )
 
 func (mux *Mux) builtins() template.FuncMap {
@@ -72,8 +72,8 @@ func Span(d time.Duration) string {
 	return Count(int(d/time.Second), "second")
 }
 
-// Count is plural.Count with commas in the number.
-func Count(n int, noun string) string { return number(n) + " " + plural.Noun(n, noun) }
+// Count returns a number with its noun, such as "1 server" or "1,200 servers".
+func Count(n int, noun string) string { return number(n) + " " + english.PluralWord(n, noun, "") }
 
 func number(n int) string {
 	text := strconv.Itoa(n)

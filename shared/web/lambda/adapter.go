@@ -1,9 +1,9 @@
-// Package lambdahttp runs a function on AWS Lambda. It turns the events of a
+// Package lambda runs a function on AWS Lambda. It turns the events of a
 // buffered function URL into HTTP requests, and a schedule's into runs of a job.
 //
 // A function URL is public, so CloudFront proves itself with a secret header.
 // Only beside that secret are its headers about the caller believed.
-package lambdahttp
+package lambda
 
 import (
 	"context"

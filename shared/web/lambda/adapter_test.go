@@ -1,4 +1,4 @@
-package lambdahttp_test
+package lambda_test
 
 import (
 	"bytes"
@@ -30,8 +30,8 @@ import (
 const secret = "the-newest"
 
 // fromEdge returns a request's event, as it comes through CloudFront.
-func fromEdge(method, path string, body []byte) lambdahttp.Event {
-	var event lambdahttp.Event
+func fromEdge(method, path string, body []byte) lambda.Event {
+	var event lambda.Event
 	event.RequestContext.HTTP.Method, event.RawPath = method, path
 	event.Body, event.IsBase64Encoded = base64.StdEncoding.EncodeToString(body), true
 	event.Headers = map[string]string{
@@ -40,7 +40,7 @@ func fromEdge(method, path string, body []byte) lambdahttp.Event {
 	return event
 }
 
-func invoke(t testing.TB, adapter *lambdahttp.Adapter, event lambdahttp.Event) events.LambdaFunctionURLResponse {
+func invoke(t testing.TB, adapter *lambda.Adapter, event lambda.Event) events.LambdaFunctionURLResponse {
 	t.Helper()
 	answer, err := adapter.Invoke(t.Context(), event)
 	if err != nil {
@@ -49,12 +49,12 @@ func invoke(t testing.TB, adapter *lambdahttp.Adapter, event lambdahttp.Event) e
 	return answer
 }
 
-func serving(m *mastertest.Master, handler http.HandlerFunc) *lambdahttp.Adapter {
-	return lambdahttp.New(m.Master, routes.List, master.Function{Handler: handler}, lambdahttp.OriginSecrets{secret})
+func serving(m *mastertest.Master, handler http.HandlerFunc) *lambda.Adapter {
+	return lambda.New(m.Master, routes.List, master.Function{Handler: handler}, lambda.OriginSecrets{secret})
 }
 
 // publishing returns the event of a new server's signed publish.
-func publishing(m *mastertest.Master) lambdahttp.Event {
+func publishing(m *mastertest.Master) lambda.Event {
 	game := m.Approved(1).Game("1")
 	body, err := protocol.Marshal(game.Next())
 	m.Check(err)
@@ -74,7 +74,7 @@ func TestWithoutTheOriginSecretARequestIsRefusedBeforeAnyStorageCall(t *testing.
 		{"new", "old", 403}, {"new", "", 403}, {"new", "ne", 403}, {"new,old", "new,old", 403}, {"", "", 403}, {"new,", "", 403},
 	} {
 		m := mastertest.New(t)
-		adapter := lambdahttp.New(m.Master, routes.Publish, publish.New(m.Master), lambdahttp.ParseOriginSecrets(c.accepted))
+		adapter := lambda.New(m.Master, routes.Publish, publish.New(m.Master), lambda.ParseOriginSecrets(c.accepted))
 		event := publishing(m)
 		event.Headers["x-origin-secret"] = c.sent
 		m.Spy.Drain()
@@ -97,7 +97,7 @@ func TestAPublishNeedsNothingButTheStore(t *testing.T) {
 	parts := m.Parts
 	parts.Secret, parts.Vault = nil, forbiddenVault{}
 	cold := master.New(parts)
-	adapter := lambdahttp.New(cold, routes.Publish, publish.New(cold), lambdahttp.OriginSecrets{secret})
+	adapter := lambda.New(cold, routes.Publish, publish.New(cold), lambda.OriginSecrets{secret})
 	event := publishing(m)
 	if answer := invoke(t, adapter, event); answer.StatusCode != http.StatusAccepted || strings.Contains(m.Logged.String(), "vault") {
 		t.Errorf("status %d; the log: %s", answer.StatusCode, m.Logged)
@@ -147,7 +147,7 @@ func TestARequestWithNoViewerAddressIsRefusedAndReported(t *testing.T) {
 		event := fromEdge("GET", "/", nil)
 		event.Headers["cloudfront-viewer-address"] = viewer
 		answer := invoke(t, serving(m, func(http.ResponseWriter, *http.Request) { t.Errorf("%q was served", viewer) }), event)
-		if answer.StatusCode != http.StatusInternalServerError || !strings.Contains(m.Logged.String(), lambdahttp.AddressHeader) {
+		if answer.StatusCode != http.StatusInternalServerError || !strings.Contains(m.Logged.String(), lambda.AddressHeader) {
 			t.Errorf("%q: status %d; the log: %s", viewer, answer.StatusCode, m.Logged)
 		}
 	}
@@ -158,11 +158,11 @@ func TestAHandlerSeesTheRequestAsItWasSentButNotTheSecret(t *testing.T) {
 	encoded.RawQueryString, encoded.Cookies = "q=a%26b&q=c", []string{"one=1", "two=2"}
 	plain := encoded
 	plain.Body, plain.IsBase64Encoded = "plain", false
-	for _, event := range []lambdahttp.Event{encoded, plain} {
+	for _, event := range []lambda.Event{encoded, plain} {
 		var got []string
 		invoke(t, serving(mastertest.New(t), func(_ http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			got = []string{r.Method, r.URL.Path, r.URL.Query().Get("q"), r.Header.Get("Cookie"), string(body), r.Header.Get(lambdahttp.OriginHeader)}
+			got = []string{r.Method, r.URL.Path, r.URL.Query().Get("q"), r.Header.Get("Cookie"), string(body), r.Header.Get(lambda.OriginHeader)}
 		}), event)
 		if want := []string{"POST", "//a/../b c", "a&b", "one=1; two=2", "plain", ""}; !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
@@ -189,7 +189,7 @@ func TestAnAnswerKeepsItsBytesAndEachCookie(t *testing.T) {
 }
 
 func TestAnAnswerTooLargeForLambdaBecomesAReportedError(t *testing.T) {
-	for size, want := range map[int]int{lambdahttp.MaxBody: 200, lambdahttp.MaxBody + 1: 500} {
+	for size, want := range map[int]int{lambda.MaxBody: 200, lambda.MaxBody + 1: 500} {
 		m := mastertest.New(t)
 		answer := invoke(t, serving(m, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, size)) }), fromEdge("GET", "/", nil))
 		payload, _ := json.Marshal(answer)
@@ -201,10 +201,10 @@ func TestAnAnswerTooLargeForLambdaBecomesAReportedError(t *testing.T) {
 
 func TestAScheduleRunsTheJobWithTimeLeftForItsPulse(t *testing.T) {
 	m := mastertest.New(t)
-	var event lambdahttp.Event
-	m.Check(json.Unmarshal([]byte(lambdahttp.JobEvent), &event))
+	var event lambda.Event
+	m.Check(json.Unmarshal([]byte(lambda.JobEvent), &event))
 	failure, deadline := errors.New("out of order"), time.Now().Add(time.Hour)
-	adapter := lambdahttp.New(m.Master, routes.Upkeep, master.Function{Job: func(ctx context.Context) error {
+	adapter := lambda.New(m.Master, routes.Upkeep, master.Function{Job: func(ctx context.Context) error {
 		if own, _ := ctx.Deadline(); deadline.Sub(own) < 3*time.Second {
 			t.Errorf("the job may run until %v before Lambda stops it", deadline.Sub(own))
 		}
@@ -215,27 +215,27 @@ func TestAScheduleRunsTheJobWithTimeLeftForItsPulse(t *testing.T) {
 	if _, err := adapter.Invoke(ctx, event); !errors.Is(err, failure) || !strings.Contains(m.Logged.String(), "level=ERROR") {
 		t.Errorf("got %v; the log: %s", err, m.Logged)
 	}
-	pulses, err := pulse.All(ctx, m.Store)
+	pulses, err := health.All(ctx, m.Store)
 	if err != nil || len(pulses) != 1 || pulses[0].Name != "upkeep" || pulses[0].Trouble == "" {
 		t.Errorf("pulses %+v, %v", pulses, err)
 	}
 }
 
 func FuzzNoRequestRunsTheJobOrPassesWithoutACaller(f *testing.F) {
-	f.Add("POST", "/v1/me", "job=true", "8.8.4.4:1", lambdahttp.JobEvent, false)
+	f.Add("POST", "/v1/me", "job=true", "8.8.4.4:1", lambda.JobEvent, false)
 	f.Add("G T", "/%zz", "%", "::1:1", "!", true)
 	f.Add("", "", "", ":", "", true)
 	f.Fuzz(func(t *testing.T, method, path, query, viewer, body string, encoded bool) {
 		event := fromEdge(method, path, nil)
 		event.RawQueryString, event.Headers["cloudfront-viewer-address"], event.Body, event.IsBase64Encoded = query, viewer, body, encoded
-		adapter := lambdahttp.New(mastertest.New(t).Master, routes.PeerSync, master.Function{
+		adapter := lambda.New(mastertest.New(t).Master, routes.PeerSync, master.Function{
 			Job: func(context.Context) error { return errors.New("a request ran the job") },
 			Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 				if caller := api.CallerOf(r); !caller.Address.IsValid() || caller.Path != path {
 					t.Errorf("served %+v", caller)
 				}
 			}),
-		}, lambdahttp.OriginSecrets{secret})
+		}, lambda.OriginSecrets{secret})
 		invoke(t, adapter, event)
 	})
 }

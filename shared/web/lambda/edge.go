@@ -1,4 +1,4 @@
-package lambdahttp
+package lambda
 
 import (
 	"crypto/subtle"

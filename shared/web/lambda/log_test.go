@@ -1,4 +1,4 @@
-package lambdahttp_test
+package lambda_test
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 
 func TestALogLineHasTheFieldsThatLambdaAndTheAlarmsRead(t *testing.T) {
 	var written bytes.Buffer
-	lambdahttp.NewLog(&written, slog.LevelInfo).Error("no prober is working")
+	lambda.NewLog(&written, slog.LevelInfo).Error("no prober is working")
 	var line map[string]string
 	if err := json.Unmarshal(written.Bytes(), &line); err != nil {
 		t.Fatal(err)

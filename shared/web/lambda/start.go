@@ -1,4 +1,4 @@
-package lambdahttp
+package lambda
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	awsssm "github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/ssm"
@@ -51,7 +51,7 @@ func open(log *slog.Logger) (*master.Master, error) {
 	if !onDynamoDB || settings.PublicKey.IsZero() {
 		return nil, errors.New("MASTER_DB must name DynamoDB tables, and MASTER_PUBLIC_KEY must be set")
 	}
-	stack := ssmvault.Stack(os.Getenv(StackVariable))
+	stack := ssm.Stack(os.Getenv(StackVariable))
 	if err := stack.Check(); err != nil {
 		return nil, fmt.Errorf("%s %w", StackVariable, err)
 	}
@@ -59,7 +59,7 @@ func open(log *slog.Logger) (*master.Master, error) {
 	return master.New(master.Parts{
 		Settings: settings, Key: settings.PublicKey, Now: time.Now, Log: log,
 		Store: dynamo.New(dynamodb.NewFromConfig(awsConfig("DYNAMODB")), tables, time.Now),
-		Vault: ssmvault.New(ssm.NewFromConfig(awsConfig("SSM")), stack),
+		Vault: ssm.New(awsssm.NewFromConfig(awsConfig("SSM")), stack),
 	}), nil
 }
 

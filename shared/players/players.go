@@ -1,9 +1,9 @@
-// Package links ties players' keys to Discord accounts, and decides who gets a pass.
+// Package players ties players' keys to Discord accounts, and decides who gets a pass.
 //
 // An account's item holds its keys, and a small item for each key points back
 // at it. What players do themselves leaves no audit entry, because entries
 // outlive the data that a player may delete.
-package links
+package players
 
 import (
 	"context"

@@ -1,7 +1,7 @@
-// Package local opens a master from a process's own settings, on SQLite or
+// Package open opens a master from a process's own settings, on SQLite or
 // DynamoDB. It is for the command line and the prober, never for a Lambda
 // function, which would gain SQLite and the SDK's every source of credentials.
-package local
+package open
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package web_test
+package html_test
 
 import (
 	"compress/gzip"
@@ -20,19 +20,19 @@ import (
 
 type site struct {
 	*mastertest.Master
-	mux *web.Mux
+	mux *html.Mux
 }
 
 func newSite(t *testing.T, settings ...string) site {
 	m := mastertest.New(t, settings...)
-	mux := web.NewMux(m.Master)
+	mux := html.NewMux(m.Master)
 	mux.HandleStatic()
 	m.Router.Add(routes.Pages, mux)
 	return site{m, mux}
 }
 
-func show[T any](s site, pattern, content string, page web.Page, data T) {
-	view := web.Parse[T](s.mux, fstest.MapFS{"page.html": {Data: []byte(`{{define "content"}}` + content + `{{end}}`)}}, "page.html")
+func show[T any](s site, pattern, content string, page html.Page, data T) {
+	view := html.Parse[T](s.mux, fstest.MapFS{"page.html": {Data: []byte(`{{define "content"}}` + content + `{{end}}`)}}, "page.html")
 	s.mux.Handle(pattern, func(w http.ResponseWriter, _ *http.Request) error { return view.Render(w, page, data) })
 }
 
@@ -52,8 +52,8 @@ func (s site) get(path string, headers ...string) *httptest.ResponseRecorder {
 
 func TestTheMuxNeverRedirectsByItself(t *testing.T) {
 	s := newSite(t)
-	show(s, "GET /a", "a", web.Page{}, 0)
-	show(s, "GET /tree/{$}", "tree", web.Page{}, 0)
+	show(s, "GET /a", "a", html.Page{}, 0)
+	show(s, "GET /tree/{$}", "tree", html.Page{}, 0)
 	for path, want := range map[string]int{"/a": 200, "/tree/": 200, "/tree": 404, "//a": 404, "/b/../a": 404, "/./a": 404, "/a/": 404} {
 		if w := s.get(path); w.Code != want || !strings.HasPrefix(w.Body.String(), "<!doctype html>") {
 			t.Errorf("%s: got %d %.40q, want a page with %d", path, w.Code, w.Body, want)
@@ -63,7 +63,7 @@ func TestTheMuxNeverRedirectsByItself(t *testing.T) {
 
 func TestAnotherMethodIs405WithTheAllowedOnes(t *testing.T) {
 	s := newSite(t)
-	show(s, "GET /a", "a", web.Page{}, 0)
+	show(s, "GET /a", "a", html.Page{}, 0)
 	if w := s.do(http.MethodPost, "/a"); w.Code != 405 || w.Header().Get("Allow") != "GET, HEAD" {
 		t.Errorf("got %d, Allow %q", w.Code, w.Header().Get("Allow"))
 	}
@@ -74,7 +74,7 @@ func TestARefusalIsShownAndAFaultIsOnlyLogged(t *testing.T) {
 	s.mux.Handle("/fast", func(http.ResponseWriter, *http.Request) error { return protocol.TooFast("<b>s", 7) })
 	s.mux.Handle("/fault", func(http.ResponseWriter, *http.Request) error { return errors.New("inner detail") })
 	s.mux.Handle("/panic", func(http.ResponseWriter, *http.Request) error { panic("inner detail") })
-	show(s, "/broken", "inner detail {{.Missing}}", web.Page{}, 0)
+	show(s, "/broken", "inner detail {{.Missing}}", html.Page{}, 0)
 
 	if w := s.get("/fast"); w.Code != 429 || w.Header().Get("Retry-After") != "7" || !strings.Contains(w.Body.String(), "Too many &lt;b&gt;s: wait 7 s.") {
 		t.Errorf("got %d %v %s", w.Code, w.Header(), w.Body)
@@ -91,7 +91,7 @@ func TestARefusalIsShownAndAFaultIsOnlyLogged(t *testing.T) {
 
 func TestAPrivatePageIsNeitherCachedNorCompressedNorIndexed(t *testing.T) {
 	s := newSite(t)
-	show(s, "GET /a", "a", web.Page{}, 0)
+	show(s, "GET /a", "a", html.Page{}, 0)
 	w := s.get("/a", "Accept-Encoding", "gzip")
 	if w.Header().Get("Cache-Control") != "no-store" || !strings.Contains(w.Body.String(), `content="noindex"`) {
 		t.Errorf("got %v %s", w.Header(), w.Body)
@@ -108,7 +108,7 @@ func TestFormsLeadOnlyToTheMaster(t *testing.T) {
 
 func TestEveryLinkIsUnderTheBasePath(t *testing.T) {
 	s := newSite(t, "PUBLIC_URL=https://master.test/halo")
-	show(s, "GET /a", `<a href="{{url "/b/" .}}">`, web.Page{Tabs: []web.Tab{{Label: "Tab", Path: "/tab"}}}, "/x/y?z")
+	show(s, "GET /a", `<a href="{{url "/b/" .}}">`, html.Page{Tabs: []html.Tab{{Label: "Tab", Path: "/tab"}}}, "/x/y?z")
 	s.mux.Handle("POST /a", func(w http.ResponseWriter, _ *http.Request) error { s.mux.Redirect(w, "/a"); return nil })
 
 	body := s.get("/halo/a").Body.String()
@@ -157,13 +157,13 @@ func TestNumbersAndTimesReadAsPeopleWriteThem(t *testing.T) {
 	s := newSite(t)
 	now := s.Now().Unix()
 	show(s, "GET /a", `[{{range .}}{{ago .}};{{end}}{{date 1760900000}};{{number -123456}};{{count 1 "key"}};{{count 1234567 "key"}}]`,
-		web.Page{}, []int64{0, now, now - 119, now - 120, now + 7200, now - 3*86400})
+		html.Page{}, []int64{0, now, now - 119, now - 120, now + 7200, now - 3*86400})
 	got := regexp.MustCompile(`</?time[^>]*>`).ReplaceAllString(s.get("/a").Body.String(), "")
 	if want := "[never;just now;119 s ago;2 min ago;in 2 h;3 days ago;2025-10-19 18:53 UTC;-123,456;1 key;1,234,567 keys]"; !strings.Contains(got, want) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	for d, want := range map[time.Duration]string{90 * time.Second: "90 seconds", time.Hour: "1 hour", 24 * time.Hour: "24 hours", 36 * time.Hour: "36 hours", 168 * time.Hour: "7 days"} {
-		if got := web.Span(d); got != want {
+		if got := html.Span(d); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -176,7 +176,7 @@ func TestASentenceGetsACapitalUnlessItBeginsWithAName(t *testing.T) {
 		"c5f152 is gone.":  {Message: "c5f152 is gone"},
 		"q must be short.": protocol.BadField("q", "must be short"),
 	} {
-		if got := web.Sentence(refusal); got != want {
+		if got := html.Sentence(refusal); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

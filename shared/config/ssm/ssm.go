@@ -1,6 +1,6 @@
-// Package ssmvault is the vault of a deployed master: SSM parameters under
+// Package ssm is the vault of a deployed master: SSM parameters under
 // /opence/<name>/.
-package ssmvault
+package ssm
 
 import (
 	"context"

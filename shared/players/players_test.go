@@ -1,4 +1,4 @@
-package links_test
+package players_test
 
 import (
 	"context"
@@ -24,15 +24,15 @@ import (
 const day = 24 * time.Hour
 
 var (
-	nelly = links.Player{ID: 80351110224678912, Name: "nelly"}
-	otto  = links.Player{ID: 175928847299117063, Name: "otto"}
+	nelly = players.Player{ID: 80351110224678912, Name: "nelly"}
+	otto  = players.Player{ID: 175928847299117063, Name: "otto"}
 )
 
 type rig struct{ *mastertest.Master }
 
 func newKey() protocol.PublicKey { return protocol.GenerateKey().Public() }
 
-func (r rig) link(p links.Player) protocol.PublicKey {
+func (r rig) link(p players.Player) protocol.PublicKey {
 	r.T.Helper()
 	key := newKey()
 	r.Check(r.Links().Link(r.T.Context(), p, key))
@@ -46,15 +46,15 @@ func (r rig) wantPass(key protocol.PublicKey, code protocol.Code) protocol.Pass 
 	return pass
 }
 
-func (r rig) revoke(p links.Player) {
+func (r rig) revoke(p players.Player) {
 	r.T.Helper()
 	_, err := r.Links().Revoke(r.T.Context(), mastertest.Admin, p.ID, "Ban evasion")
 	r.Check(err)
 }
 
-func (r rig) all() []links.Account {
+func (r rig) all() []players.Account {
 	r.T.Helper()
-	accounts, err := r.Links().Search(r.T.Context(), links.Filter{})
+	accounts, err := r.Links().Search(r.T.Context(), players.Filter{})
 	r.Check(err)
 	return accounts
 }
@@ -67,7 +67,7 @@ func (r rig) wantInStep() {
 		if it.Kind != store.LinkAccount && it.Kind != store.LinkKey {
 			continue
 		}
-		var a links.Account // an index item is an account with only its id
+		var a players.Account // an index item is an account with only its id
 		r.Check(json.Unmarshal(it.Data, &a))
 		if it.Kind == store.LinkKey {
 			indexed = append(indexed, it.Sort+" "+a.ID.String())
@@ -113,7 +113,7 @@ func TestARevokedAccountsKeysAreRefusedWhateverItsPlayerDoes(t *testing.T) {
 	if revoked, err := r.Links().Forget(ctx, nelly.ID); err != nil || !revoked || r.Holds("nelly") {
 		t.Errorf("got %v, %v, and %v", revoked, err, r.all())
 	}
-	r.Clock.Advance(2 * links.Retention)
+	r.Clock.Advance(2 * players.Retention)
 	r.Check(r.Links().Purge(ctx))
 	r.Want(protocol.CodeLinkRevoked, r.Links().Link(ctx, nelly, newKey()))
 	r.wantPass(key, protocol.CodeLinkRevoked)
@@ -126,7 +126,7 @@ func TestLiftingRestoresPassesButNotDeletedData(t *testing.T) {
 	r.revoke(otto)
 	_, err := r.Links().Forget(t.Context(), otto.ID)
 	r.Check(err)
-	for _, p := range []links.Player{nelly, otto} {
+	for _, p := range []players.Player{nelly, otto} {
 		_, err := r.Links().Lift(t.Context(), mastertest.Admin, p.ID)
 		r.Check(err)
 	}
@@ -165,10 +165,10 @@ func TestUpkeepDeletesALinkNinetyDaysAfterItsLastPass(t *testing.T) {
 	r := rig{mastertest.New(t)}
 	job := r.Serve(routes.Upkeep, upkeep.New).Job
 	idle, used, gone := r.link(nelly), r.link(nelly), r.link(otto)
-	banned := links.Player{ID: 7, Name: "banned"}
+	banned := players.Player{ID: 7, Name: "banned"}
 	r.link(banned)
 	r.revoke(banned)
-	r.Clock.Advance(links.Retention - time.Second)
+	r.Clock.Advance(players.Retention - time.Second)
 	r.Check(job(t.Context()))
 	if r.wantPass(used, ""); !r.Holds(idle.String()) || !r.Holds("otto") || !r.Holds("banned") {
 		t.Error("something was deleted early")
@@ -194,7 +194,7 @@ func TestUpkeepDeletesALinkNinetyDaysAfterItsLastPass(t *testing.T) {
 func TestWithoutUpkeepAnAccountExpiresAndItsIndexGoesLater(t *testing.T) {
 	r := rig{mastertest.New(t)}
 	key := r.link(nelly)
-	r.Clock.Advance(links.Retention + store.Backstop)
+	r.Clock.Advance(players.Retention + store.Backstop)
 	r.Check(r.Links().Purge(t.Context()))
 	items, err := r.Store.Get(t.Context(), store.LinkAccount.Key(nelly.ID.String()), store.LinkKey.Key(key.String()))
 	if err != nil || items[0].Exists() || items[1].Exists() {
@@ -224,7 +224,7 @@ func TestAccountsAndTheirIndexStayInStepUnderAnyOperations(t *testing.T) {
 	ctx, l, keys := t.Context(), r.Links(), []protocol.PublicKey{newKey(), newKey(), newKey(), newKey()}
 	succeeded := map[int]int{}
 	operate := func() {
-		p, key := links.Player{ID: protocol.DiscordID(1 + random.IntN(3)), Name: "n"}, keys[random.IntN(len(keys))]
+		p, key := players.Player{ID: protocol.DiscordID(1 + random.IntN(3)), Name: "n"}, keys[random.IntN(len(keys))]
 		var err error
 		operation := random.IntN(12)
 		switch operation {
@@ -241,7 +241,7 @@ func TestAccountsAndTheirIndexStayInStepUnderAnyOperations(t *testing.T) {
 		case 6:
 			_, err = l.Pass(ctx, key)
 		case 7:
-			_, err = l.Restore(ctx, links.Account{Player: p, Keys: []links.Key{{PublicKey: key, Used: r.Now().Unix()}}})
+			_, err = l.Restore(ctx, players.Account{Player: p, Keys: []players.Key{{PublicKey: key, Used: r.Now().Unix()}}})
 		default:
 			err = l.Link(ctx, p, key)
 		}
@@ -296,7 +296,7 @@ func TestRestoringCopiesAccountsAndNeverLiftsARevocationOrTakesAKey(t *testing.T
 	if diff := cmp.Diff(from.all(), to.all()); diff != "" {
 		t.Error(diff)
 	}
-	third := links.Player{ID: 7, Name: "third"}
+	third := players.Player{ID: 7, Name: "third"}
 	to.Check(to.Links().Link(t.Context(), third, moved))
 	restore(false)
 	to.revoke(nelly)
@@ -305,7 +305,7 @@ func TestRestoringCopiesAccountsAndNeverLiftsARevocationOrTakesAKey(t *testing.T
 	if pass := to.wantPass(moved, ""); pass.Account != third.ID {
 		t.Errorf("got %+v", pass)
 	}
-	for _, bad := range []links.Account{{}, {Player: links.Player{ID: 1}}, {Player: nelly, Keys: []links.Key{{}}}, {Player: nelly, Revoked: &links.Revocation{Reason: "é"}}} {
+	for _, bad := range []players.Account{{}, {Player: players.Player{ID: 1}}, {Player: nelly, Keys: []players.Key{{}}}, {Player: nelly, Revoked: &players.Revocation{Reason: "é"}}} {
 		_, err := to.Links().Restore(t.Context(), bad)
 		to.Want(protocol.CodeSchema, err)
 	}
@@ -313,15 +313,15 @@ func TestRestoringCopiesAccountsAndNeverLiftsARevocationOrTakesAKey(t *testing.T
 
 func TestBrowsingReadsOneBatchButAWholeIDIsFoundAnywhere(t *testing.T) {
 	r := rig{mastertest.New(t)}
-	for i := range links.Batch {
-		record := store.Absent[links.Account](store.LinkAccount.Key(fmt.Sprint(10000 + i)))
-		record.Value = links.Account{Player: links.Player{ID: protocol.DiscordID(10000 + i)}, Revoked: &links.Revocation{}}
+	for i := range players.Batch {
+		record := store.Absent[players.Account](store.LinkAccount.Key(fmt.Sprint(10000 + i)))
+		record.Value = players.Account{Player: players.Player{ID: protocol.DiscordID(10000 + i)}, Revoked: &players.Revocation{}}
 		r.Check(r.Memory.Commit(t.Context(), record.Put()))
 	}
 	r.link(nelly)
 	browse := func(text, cursor string, want int) string {
 		t.Helper()
-		found, next, err := r.Links().Browse(t.Context(), links.Filter{Text: text}, cursor)
+		found, next, err := r.Links().Browse(t.Context(), players.Filter{Text: text}, cursor)
 		if err != nil || len(found) != want {
 			t.Fatalf("%q from %q: got %v, %v", text, cursor, found, err)
 		}

@@ -1,13 +1,13 @@
-// Package web is what the HTML routes share: the layout, the stylesheet, the
+// Package html is what the HTML routes share: the layout, the stylesheet, the
 // security headers, and the one place where an error becomes a page.
 //
 // A function makes a Mux, parses its own embedded templates into Views, and
 // renders them from its handlers:
 //
-//	mux := web.NewMux(m)
-//	view := web.Parse[card](mux, templates, "templates/card.html")
+//	mux := html.NewMux(m)
+//	view := html.Parse[card](mux, templates, "templates/card.html")
 //	mux.Handle("GET /cards/{id}", func(w http.ResponseWriter, r *http.Request) error {
-//		return view.Render(w, web.Page{Title: "A card"}, card{ID: r.PathValue("id")})
+//		return view.Render(w, html.Page{Title: "A card"}, card{ID: r.PathValue("id")})
 //	})
 //
 // A view's files define the template "content", which writes its own <h1>.
@@ -50,7 +50,7 @@
 //
 // Secondary navigation comes from Page.Tabs. Forms, <details>, <code>, <pre>
 // and <progress> need no class.
-package web
+package html
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package bot_test
+package discord_test
 
 import (
 	"errors"
@@ -18,19 +18,19 @@ import (
 )
 
 func TestOnlyDiscordsWordMakesSomeoneNotAMember(t *testing.T) {
-	d := bottest.New(t)
-	c := bot.New(config.Discord{APIURL: d.URL, Guild: bottest.Guild}, d.Token)
-	d.SetMember("42", bottest.AdminRole)
-	if roles, err := c.MemberRoles(t.Context(), "42"); err != nil || !slices.Equal(roles, []string{bottest.AdminRole}) {
+	d := discordtest.New(t)
+	c := discord.New(config.Discord{APIURL: d.URL, Guild: discordtest.Guild}, d.Token)
+	d.SetMember("42", discordtest.AdminRole)
+	if roles, err := c.MemberRoles(t.Context(), "42"); err != nil || !slices.Equal(roles, []string{discordtest.AdminRole}) {
 		t.Errorf("a member: %v, %v", roles, err)
 	}
-	if _, err := c.MemberRoles(t.Context(), "43"); !errors.Is(err, bot.ErrNotMember) {
+	if _, err := c.MemberRoles(t.Context(), "43"); !errors.Is(err, discord.ErrNotMember) {
 		t.Errorf("a stranger: %v", err)
 	}
-	for _, fault := range []bottest.Fault{{Status: 502}, {Status: 503}, {Status: 401}, {Status: 404}, {Status: 404, Code: 10004}, {Status: 429, RetryAfter: time.Hour}} {
+	for _, fault := range []discordtest.Fault{{Status: 502}, {Status: 503}, {Status: 401}, {Status: 404}, {Status: 404, Code: 10004}, {Status: 429, RetryAfter: time.Hour}} {
 		d.Fail(fault)
 		d.Calls()
-		if _, err := c.MemberRoles(t.Context(), "42"); err == nil || errors.Is(err, bot.ErrNotMember) || len(d.Calls()) != 1 {
+		if _, err := c.MemberRoles(t.Context(), "42"); err == nil || errors.Is(err, discord.ErrNotMember) || len(d.Calls()) != 1 {
 			t.Errorf("after %+v: %v", fault, err)
 		}
 	}
@@ -41,9 +41,9 @@ func TestABanByDiscordsEdgeIsAGlobalLimitAndNoErrorNamesAUser(t *testing.T) {
 		w.Header().Set("Retry-After", "3600")
 		http.Error(w, "<html>error 1015</html>", http.StatusTooManyRequests)
 	}))
-	c := bot.New(config.Discord{APIURL: edge.URL, Guild: bottest.Guild}, "token")
+	c := discord.New(config.Discord{APIURL: edge.URL, Guild: discordtest.Guild}, "token")
 	_, err := c.MemberRoles(t.Context(), "123456789")
-	if answer := bot.Answer(err); !answer.Global || answer.RetryAfter != time.Hour {
+	if answer := discord.Answer(err); !answer.Global || answer.RetryAfter != time.Hour {
 		t.Errorf("got %+v", answer)
 	}
 	edge.Close()
@@ -65,8 +65,8 @@ func TestNoAnswerGetsTheTokenIntoAnErrorOrToAnotherPlace(t *testing.T) {
 				w.WriteHeader(status)
 				fmt.Fprintf(w, page, r.Header.Get("Authorization"))
 			}))
-			_, err := bot.New(config.Discord{APIURL: proxy.URL}, token).Application(t.Context())
-			if proxy.Close(); bot.Answer(err).Status != status || strings.Contains(err.Error(), token) {
+			_, err := discord.New(config.Discord{APIURL: proxy.URL}, token).Application(t.Context())
+			if proxy.Close(); discord.Answer(err).Status != status || strings.Contains(err.Error(), token) {
 				t.Errorf("%d with %s: got %v", status, page, err)
 			}
 		}
@@ -81,7 +81,7 @@ func TestPlainEscapesOnlyWhatDiscordWouldRead(t *testing.T) {
 		"[a](https://b.test) steam://c DISCORD.GG/d":       `\[a\](https\://b.test) steam\://c DISCORD(.)GG/d`,
 		"one\n# two\u202e\\":                               `one \# two\\`,
 	} {
-		if got := bot.Plain(text); got != want {
+		if got := discord.Plain(text); got != want {
 			t.Errorf("Plain(%q) = %q, want %q", text, got, want)
 		}
 	}
@@ -97,7 +97,7 @@ func FuzzTextNeverBecomesMarkup(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		quoted, plain := bot.Quote(text), bot.Plain(text)
+		quoted, plain := discord.Quote(text), discord.Plain(text)
 		if !oneSpan.MatchString(quoted) || utf8.RuneCountInString(quoted) > 650 || strings.Contains(quoted+" "+plain, "discord.gg") {
 			t.Errorf("Quote(%q) = %q", text, quoted)
 		}
@@ -112,10 +112,10 @@ func FuzzOnlyItsOwnSealOpensACustomID(f *testing.F) {
 	f.Add("")
 	f.Add("::")
 	f.Fuzz(func(t *testing.T, text string) {
-		const seal, other bot.Seal = "one", "two"
+		const seal, other discord.Seal = "one", "two"
 		args := strings.Split(text, ":")
-		id := seal.ID(bot.Do(bot.Approve, args...))
-		if action, sealed := seal.Open(id); !sealed || action.Verb != bot.Approve || !slices.Equal(action.Args, args) {
+		id := seal.ID(discord.Do(discord.Approve, args...))
+		if action, sealed := seal.Open(id); !sealed || action.Verb != discord.Approve || !slices.Equal(action.Args, args) {
 			t.Errorf("%q opens as %+v, %t", id, action, sealed)
 		}
 		_, forged := other.Open(id)

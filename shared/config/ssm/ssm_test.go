@@ -1,4 +1,4 @@
-package ssmvault_test
+package ssm_test
 
 import (
 	"net/http"
@@ -7,17 +7,17 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	awsssm "github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/ssm"
 	"github.com/opence-serverless/master/shared/config/ssm/ssmtest"
 )
 
-func open(t *testing.T, handler http.Handler) *ssmvault.Vault {
+func open(t *testing.T, handler http.Handler) *ssm.Vault {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return ssmvault.New(ssm.New(ssm.Options{Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: aws.AnonymousCredentials{}}), "eu")
+	return ssm.New(awsssm.New(awsssm.Options{Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: aws.AnonymousCredentials{}}), "eu")
 }
 
 func TestASecretIsStoredEncryptedAndCanBeReplacedAndRemoved(t *testing.T) {
@@ -61,7 +61,7 @@ func TestADeniedReadIsNotTakenForAnAbsentSetting(t *testing.T) {
 }
 
 func TestAStacksNameCannotReachAnotherPath(t *testing.T) {
-	for name, valid := range map[ssmvault.Stack]bool{
+	for name, valid := range map[ssm.Stack]bool{
 		"main": true, "eu-2": true, "": false, "a/b": false, "a*": false, "2a": false, "a-": false, "a\n": false, "abcdefghijklmnopqrstuvwxy": false,
 	} {
 		if err := name.Check(); (err == nil) != valid {
