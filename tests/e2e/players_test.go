@@ -1,5 +1,4 @@
-// Package players drives the netlist, links and passes through the built binary.
-package players
+package e2e
 
 import (
 	"bytes"
@@ -15,8 +14,6 @@ import (
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 
-func TestMain(m *testing.M) { blackbox.Main(m) }
-
 const nelly = "80351110224678912"
 
 func awaitNetlist(t *testing.T, c *client.Client) (list protocol.Netlist) {
@@ -31,7 +28,7 @@ func awaitNetlist(t *testing.T, c *client.Client) (list protocol.Netlist) {
 	return list
 }
 
-func fails(t *testing.T, m *blackbox.Master, code int, text string, args ...string) blackbox.Result {
+func wantFailure(t *testing.T, m *blackbox.Master, code int, text string, args ...string) blackbox.Result {
 	t.Helper()
 	result := m.Run(args...)
 	if result.Code != code || !strings.Contains(result.Stderr, text) {
@@ -53,7 +50,7 @@ func TestServeBuildsAtStartAndCommandsShowInTheNextRequest(t *testing.T) {
 
 		sources.Set(netlisttest.List, "45.0.0.0/24\n")
 		sources.Handle(netlisttest.Tor, nil)
-		if result := fails(t, m, 1, "was not published", "build-netlist"); !strings.Contains(result.Stdout, "HTTP 404") {
+		if result := wantFailure(t, m, 1, "was not published", "build-netlist"); !strings.Contains(result.Stdout, "HTTP 404") {
 			t.Errorf("got %+v", result)
 		}
 		if awaitNetlist(t, c).Serial != first.Serial {
@@ -85,16 +82,16 @@ func TestLinksAreManagedFromTheCommandLineWithNoOAuth(t *testing.T) {
 		m.Must("revoke-link", nelly, "--", "-1 for cheating")
 		want(protocol.CodeLinkRevoked, "-1 for cheating")
 		m.Find(nelly+` +zoë\?\[2J +`+string(key.ID())+` .* revoked: -1 for cheating\n`, "list-links", "--revoked")
-		fails(t, m, 1, "revoked", "add-link", key.String(), nelly, "nelly")
+		wantFailure(t, m, 1, "revoked", "add-link", key.String(), nelly, "nelly")
 		m.Must("lift-link", nelly)
 		want("", "zo???[2J")
 		m.Must("remove-link", nelly, strings.ToUpper(string(key.ID())))
 		want(protocol.CodeNotLinked, "")
 
 		m.Find(`^\[\]\n$`, "list-links", "--json")
-		fails(t, m, 2, "all digits", "revoke-link", "nelly", "Cheating")
-		fails(t, m, 1, "neither linked nor revoked", "lift-link", nelly)
-		fails(t, m, 1, "small order", "add-link", "ed25519:"+strings.Repeat("0", 64), nelly, "nelly")
+		wantFailure(t, m, 2, "all digits", "revoke-link", "nelly", "Cheating")
+		wantFailure(t, m, 1, "neither linked nor revoked", "lift-link", nelly)
+		wantFailure(t, m, 1, "small order", "add-link", "ed25519:"+strings.Repeat("0", 64), nelly, "nelly")
 	})
 }
 
@@ -104,7 +101,7 @@ func TestNothingIsFetchedUntilLinkingIsSetUp(t *testing.T) {
 	m := blackbox.New(t, blackbox.SQLite, slices.Concat(oauthtest.New(t).Settings(), sources.Settings())...)
 	m.Set("NETLIST=", "DISCORD_CLIENT_ID=", "DISCORD_CLIENT_SECRET=")
 	serve := m.Serve()
-	fails(t, m, 1, "the netlist is off", "build-netlist")
+	wantFailure(t, m, 1, "the netlist is off", "build-netlist")
 	if _, err := m.Client(protocol.SecretKey{}).Netlist(t.Context()); protocol.CodeOf(err) != protocol.CodeNetlistUnavailable {
 		t.Errorf("got %v", err)
 	}
@@ -113,7 +110,7 @@ func TestNothingIsFetchedUntilLinkingIsSetUp(t *testing.T) {
 	}
 
 	m.Set("DISCORD_CLIENT_ID="+oauthtest.ClientID, "DB="+m.Dir+"/master.db", "KEY="+m.Dir+"/master.key")
-	fails(t, m, 1, "the netlist is off", "build-netlist")
+	wantFailure(t, m, 1, "the netlist is off", "build-netlist")
 	var output bytes.Buffer
 	if code := cli.Main(t.Context(), []string{"secret", "set", "DISCORD_CLIENT_SECRET"}, m.Environ, strings.NewReader(oauthtest.ClientSecret+"\r\n"), &output, &output); code != 0 {
 		t.Fatalf("exit %d: %s", code, &output)

@@ -1,6 +1,4 @@
-// Package probes_test runs the built master and prober on loopback, with real UDP.
-// Two causes need more of loopback than 127.0.0.1: they need ::1 and 127.0.0.2.
-package probes_test
+package e2e
 
 import (
 	"encoding/json"
@@ -16,8 +14,6 @@ import (
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
-
-func TestMain(m *testing.M) { blackbox.Main(m) }
 
 func listenUDP(t *testing.T, address string) *net.UDPConn {
 	t.Helper()
@@ -59,7 +55,7 @@ func behindNAT(t *testing.T, game *gamesim.Game, outer string) {
 	}()
 }
 
-func publish(t *testing.T, game *gamesim.Game, want protocol.Code) {
+func wantPublish(t *testing.T, game *gamesim.Game, want protocol.Code) {
 	t.Helper()
 	if _, err := game.Publish(t.Context()); protocol.CodeOf(err) != want {
 		t.Fatalf("%s published with %v, want %q", game.Instance, err, want)
@@ -88,26 +84,26 @@ func TestEachCauseIsProducedOnLoopbackAndEveryDoorExplainsIt(t *testing.T) {
 	c := m.Client(key)
 	_, rivalKey := m.Publisher()
 	rival := blackbox.Game(t, m.Client(rivalKey), "rival")
-	publish(t, rival, "")
+	wantPublish(t, rival, "")
 
 	// Each instance is named for its cause.
 	taken := gamesim.NewGame(c, "listing_taken")
 	taken.Host = rival.Host
-	publish(t, taken, protocol.CodeListingTaken)
+	wantPublish(t, taken, protocol.CodeListingTaken)
 	silent, otherKey := gamesim.NewGame(c, "no_answer"), gamesim.NewGame(c, "other_key")
 	silent.Port, otherKey.Port = portOf(listenUDP(t, "127.0.0.1:0")), rival.Port
 	otherPort, otherAddress := gamesim.NewGame(c, "other_port"), gamesim.NewGame(c, "other_address")
 	behindNAT(t, otherPort, "127.0.0.1:0")
 	behindNAT(t, otherAddress, "127.0.0.2:0")
 	hidden, closed := blackbox.Game(t, c, "hidden"), blackbox.Game(t, c, "closed")
-	publish(t, closed, "")
+	wantPublish(t, closed, "")
 	if _, err := closed.Close(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	for _, game := range []*gamesim.Game{silent, otherKey, otherPort, otherAddress, hidden, blackbox.Game(t, overIPv6, "ipv6"), blackbox.Game(t, c, "listed")} {
-		publish(t, game, "")
+		wantPublish(t, game, "")
 	}
-	publish(t, gamesim.NewGame(c, "quota_exceeded"), protocol.CodeQuotaExceeded)
+	wantPublish(t, gamesim.NewGame(c, "quota_exceeded"), protocol.CodeQuotaExceeded)
 	m.Must("hide", string(hidden.ID()))
 
 	var servers []protocol.MeServer

@@ -1,4 +1,4 @@
-package probes_test
+package e2e
 
 import (
 	"bytes"
@@ -42,8 +42,8 @@ func TestAMasterWithOnlyARemoteProberListsWhatAnswersAndFailsWhatDoesNot(t *test
 		}
 		open, natted := blackbox.Game(t, c, "listed"), gamesim.NewGame(c, "other_port")
 		behindNAT(t, natted, "127.0.0.1:0")
-		publish(t, open, "")
-		publish(t, natted, "")
+		wantPublish(t, open, "")
+		wantPublish(t, natted, "")
 
 		worker := blackbox.Start(t, dir, remoteEnviron, blackbox.Build(t, blackbox.ProberBinary), "--master", m.URL)
 		name := "prober/" + worker.Await(`as (remote-[0-9a-f]{4})\n`)
@@ -78,7 +78,7 @@ func TestAProberOnTheStoreNeedsOnlyTheDatabaseAndThePublicKey(t *testing.T) {
 	blackbox.Start(t, dir, environ, blackbox.Build(t, blackbox.ProberBinary))
 	_, key := m.Publisher()
 	game := blackbox.Game(t, m.Client(key), "main")
-	publish(t, game, "")
+	wantPublish(t, game, "")
 	blackbox.AwaitListed(t, game)
 	if code, output := runProber(t, dir, environ, "healthcheck"); code != 0 {
 		t.Errorf("healthcheck exited %d: %s", code, output)

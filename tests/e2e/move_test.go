@@ -1,4 +1,4 @@
-package peering_test
+package e2e
 
 import (
 	"encoding/json"

@@ -1,6 +1,6 @@
-// Package conformance drives the built binaries as black boxes, on each back
-// end. It is this project's own suite, not the official conformance test.
-package conformance
+// Package e2e tests the built programs from outside, as processes on loopback. It is
+// one package so that they are built once. It is not the protocol's official conformance test.
+package e2e
 
 import (
 	"encoding/json"

@@ -1,5 +1,4 @@
-// Package doctor_test runs the doctor command against serve.
-package doctor_test
+package e2e
 
 import (
 	"slices"
@@ -9,8 +8,6 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
-
-func TestMain(m *testing.M) { blackbox.Main(m) }
 
 func TestDoctorOnServe(t *testing.T) {
 	m := blackbox.New(t, blackbox.SQLite)

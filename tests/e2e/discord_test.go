@@ -1,5 +1,4 @@
-// Package discord_test runs the built master against a stand-in for Discord.
-package discord_test
+package e2e
 
 import (
 	"encoding/json"
@@ -17,8 +16,6 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
-
-func TestMain(m *testing.M) { blackbox.Main(m) }
 
 type bot struct {
 	*blackbox.Master

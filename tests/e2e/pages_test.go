@@ -1,5 +1,4 @@
-// Package pages_test changes a running master's pages from the command line.
-package pages_test
+package e2e
 
 import (
 	"io"
@@ -11,8 +10,6 @@ import (
 
 	"github.com/opence-serverless/master/tests/blackbox"
 )
-
-func TestMain(m *testing.M) { blackbox.Main(m) }
 
 func fetch(t *testing.T, url string) string {
 	t.Helper()

@@ -1,5 +1,4 @@
-// Package peering_test runs built masters that share approvals, move and are restored.
-package peering_test
+package e2e
 
 import (
 	"encoding/json"
@@ -16,8 +15,6 @@ import (
 	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
-
-func TestMain(m *testing.M) { blackbox.Main(m) }
 
 // node is a master behind a port that is known before it starts, and outlasts its restarts.
 type node struct {
