@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	function "github.com/opence-serverless/master/functions/links"
+	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/mastertest"
-	"github.com/opence-serverless/master/shared/players/oauthtest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/routes"
@@ -22,12 +22,15 @@ const nelly protocol.DiscordID = 80351110224678912
 
 type rig struct {
 	*mastertest.Master
-	discord *oauthtest.Discord
+	discord *discordtest.Discord
 }
 
 func newRig(t *testing.T, settings ...string) rig {
-	discord := oauthtest.New(t)
-	m := mastertest.New(t, append(discord.Settings(), settings...)...)
+	return newRigWith(t, discordtest.New(t), settings...)
+}
+
+func newRigWith(t *testing.T, discord *discordtest.Discord, settings ...string) rig {
+	m := mastertest.New(t, append(discord.LinkSettings(), settings...)...)
 	m.Serve(routes.Links, function.New)
 	return rig{m, discord}
 }
@@ -58,7 +61,7 @@ func (r rig) browser() *browser {
 }
 
 func (b *browser) RoundTrip(request *http.Request) (*http.Response, error) {
-	if strings.HasPrefix(request.URL.String(), b.discord.URL+"/") {
+	if strings.HasPrefix(request.URL.String(), b.discord.Site+"/") {
 		return http.DefaultTransport.RoundTrip(request)
 	}
 	response, err := b.master.RoundTrip(request)

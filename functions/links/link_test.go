@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/players"
-	"github.com/opence-serverless/master/shared/players/oauthtest"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
@@ -48,7 +48,7 @@ func TestAForgedReusedExpiredOrOtherBrowsersStateLinksNothing(t *testing.T) {
 	discord := own.consent(game)
 	own.open(callback).want(http.StatusOK, "nelly")
 	discord.click("authorize").want(http.StatusOK, "nelly")
-	r.discord.SignIn(oauthtest.User{ID: "7", Username: "other"})
+	r.discord.SignIn(discordtest.Account{ID: "7", Username: "other"})
 	own.open(discord.url.String()).click("authorize").want(http.StatusBadRequest, refusal)
 
 	late := own.consent(game).href("authorize")
@@ -81,7 +81,7 @@ func TestNoTokenOrSecretIsStoredLoggedOrShown(t *testing.T) {
 		shown += b.link(game).want(http.StatusServiceUnavailable, "could not get an answer from Discord").html
 		r.wantPass(game, protocol.CodeNotLinked)
 	}
-	secrets := append(r.discord.Tokens(), oauthtest.ClientSecret, "Basic ")
+	secrets := append(r.discord.Tokens(), discordtest.ClientSecret, "Basic ")
 	for _, cookie := range b.http.Jar.Cookies(b.open(r.Settings.PublicURL + "/link/manage").url) {
 		secrets = append(secrets, cookie.Value)
 	}
@@ -112,7 +112,7 @@ func TestWithoutAClientSecretTheLinkPageSaysWhatToSet(t *testing.T) {
 	if policy := manage.header.Get("Content-Security-Policy"); !strings.Contains(policy, "default-src 'self'") {
 		t.Errorf("got %q", policy)
 	}
-	r.Check(r.Vault.Put(t.Context(), config.DiscordClientSecret, oauthtest.ClientSecret))
+	r.Check(r.Vault.Put(t.Context(), config.DiscordClientSecret, discordtest.ClientSecret))
 	r.Clock.Advance(time.Minute)
 	b.link(game).want(http.StatusOK, "nelly")
 }
@@ -140,7 +140,7 @@ func TestTheLinkPageNeedsHTTPSAGoodSignatureAndPatience(t *testing.T) {
 func TestAnAccountMustBeOldEnough(t *testing.T) {
 	r := newRig(t, "LINK_MIN_ACCOUNT_DAYS=30")
 	made := r.Now().Add(-30*24*time.Hour + time.Second)
-	r.discord.SignIn(oauthtest.User{ID: fmt.Sprint((made.UnixMilli() - 1420070400000) << 22), Username: "new"})
+	r.discord.SignIn(discordtest.Account{ID: fmt.Sprint((made.UnixMilli() - 1420070400000) << 22), Username: "new"})
 	game, b := r.game(), r.browser()
 	b.link(game).want(http.StatusForbidden, "at least 30 days old, and this one is 29")
 	r.wantPass(game, protocol.CodeNotLinked)
@@ -161,8 +161,13 @@ func TestMembershipIsFlaggedAndMayBeRequired(t *testing.T) {
 		{true, false, false, http.StatusForbidden, false},
 		{true, true, true, http.StatusServiceUnavailable, false},
 	} {
-		r := newRig(t, "DISCORD_GUILD="+oauthtest.Guild, "DISCORD_TOKEN="+oauthtest.BotToken, fmt.Sprint("LINK_REQUIRE_GUILD=", c.required))
-		r.discord.SignIn(oauthtest.User{ID: "7", Username: "seven", InGuild: c.member})
+		discord := discordtest.New(t)
+		r := newRigWith(t, discord, "DISCORD_GUILD="+discordtest.Guild, "DISCORD_TOKEN="+discord.Token,
+			fmt.Sprint("LINK_REQUIRE_GUILD=", c.required))
+		r.discord.SignIn(discordtest.Account{ID: "7", Username: "seven"})
+		if c.member {
+			r.discord.SetMember("7")
+		}
 		if c.down {
 			r.discord.Break("/guilds/")
 		}
@@ -177,7 +182,7 @@ func TestMembershipIsFlaggedAndMayBeRequired(t *testing.T) {
 func TestNamesAndReasonsStayText(t *testing.T) {
 	const markup = `"><xss>`
 	r := newRig(t)
-	r.discord.SignIn(oauthtest.User{ID: "7", Username: markup})
+	r.discord.SignIn(discordtest.Account{ID: "7", Username: markup})
 	b := r.browser()
 	pages := []page{b.link(r.game())}
 	_, err := r.Links().Revoke(t.Context(), mastertest.Admin, 7, markup)

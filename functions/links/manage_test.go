@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/players"
-	"github.com/opence-serverless/master/shared/players/oauthtest"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
@@ -45,7 +45,7 @@ func TestAFormActsOnlyWithItsOwnLiveSessionAndOnItsOwnKeys(t *testing.T) {
 	game, own, other := r.game(), r.browser(), r.browser()
 	own.link(game)
 	manage := own.signIn()
-	r.discord.SignIn(oauthtest.User{ID: "7", Username: "other"})
+	r.discord.SignIn(discordtest.Account{ID: "7", Username: "other"})
 	other.link(r.game())
 	others := other.signIn().submit("unlink", "key="+string(game.Key.Public().ID()))
 	refused := func(b *browser, token string) {

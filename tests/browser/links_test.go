@@ -8,16 +8,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/netlist/netlisttest"
-	"github.com/opence-serverless/master/shared/players/oauthtest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/tests/blackbox"
 	"github.com/opence-serverless/master/tests/browser"
 )
 
 func TestAPlayerLinksUnlinksAndDeletesWithoutScripts(t *testing.T) {
-	discord := oauthtest.New(t)
-	m := blackbox.New(t, blackbox.SQLite, append(discord.Settings(), "LOG_LEVEL=debug", "LINK_MIN_ACCOUNT_DAYS=7")...)
+	discord := discordtest.New(t)
+	m := blackbox.New(t, blackbox.SQLite, append(discord.LinkSettings(), "LOG_LEVEL=debug", "LINK_MIN_ACCOUNT_DAYS=7")...)
 	serve := m.Serve()
 	game := m.Client(protocol.GenerateKey())
 	wantPass := func(code protocol.Code) {
@@ -45,7 +45,7 @@ func TestAPlayerLinksUnlinksAndDeletesWithoutScripts(t *testing.T) {
 	b.Look("link-stopped")
 
 	spare := protocol.GenerateKey().Public()
-	m.Must("add-link", spare.String(), oauthtest.Nelly.ID, "nelly")
+	m.Must("add-link", spare.String(), discordtest.Nelly.ID, "nelly")
 	b.Open(m.URL + "/link/manage")
 	b.Look("link-sign-in")
 	b.Click("#continue")

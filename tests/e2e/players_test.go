@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/opence-serverless/master/cli"
+	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/netlist/netlisttest"
-	"github.com/opence-serverless/master/shared/players/oauthtest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/tests/blackbox"
@@ -98,7 +98,7 @@ func TestLinksAreManagedFromTheCommandLineWithNoOAuth(t *testing.T) {
 func TestNothingIsFetchedUntilLinkingIsSetUp(t *testing.T) {
 	// The defaults but for the URLs, so that a fetch would show, and stay on loopback.
 	sources := netlisttest.New(t)
-	m := blackbox.New(t, blackbox.SQLite, slices.Concat(oauthtest.New(t).Settings(), sources.Settings())...)
+	m := blackbox.New(t, blackbox.SQLite, slices.Concat(discordtest.New(t).LinkSettings(), sources.Settings())...)
 	m.Set("NETLIST=", "DISCORD_CLIENT_ID=", "DISCORD_CLIENT_SECRET=")
 	serve := m.Serve()
 	wantFailure(t, m, 1, "the netlist is off", "build-netlist")
@@ -109,10 +109,10 @@ func TestNothingIsFetchedUntilLinkingIsSetUp(t *testing.T) {
 		t.Error("a source was fetched")
 	}
 
-	m.Set("DISCORD_CLIENT_ID="+oauthtest.ClientID, "DB="+m.Dir+"/master.db", "KEY="+m.Dir+"/master.key")
+	m.Set("DISCORD_CLIENT_ID="+discordtest.ApplicationID, "DB="+m.Dir+"/master.db", "KEY="+m.Dir+"/master.key")
 	wantFailure(t, m, 1, "the netlist is off", "build-netlist")
 	var output bytes.Buffer
-	if code := cli.Main(t.Context(), []string{"secret", "set", "DISCORD_CLIENT_SECRET"}, m.Environ, strings.NewReader(oauthtest.ClientSecret+"\r\n"), &output, &output); code != 0 {
+	if code := cli.Main(t.Context(), []string{"secret", "set", "DISCORD_CLIENT_SECRET"}, m.Environ, strings.NewReader(discordtest.ClientSecret+"\r\n"), &output, &output); code != 0 {
 		t.Fatalf("exit %d: %s", code, &output)
 	}
 	m.Serve()

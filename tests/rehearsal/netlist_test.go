@@ -12,21 +12,21 @@ import (
 	"testing"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/netlist/netlisttest"
-	"github.com/opence-serverless/master/shared/players/oauthtest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/tests/rehearsal"
 )
 
 func TestTheNetlistAndAPassThroughTheEdge(t *testing.T) {
 	t.Parallel()
-	sources, discord := netlisttest.New(t), oauthtest.New(t)
+	sources, discord := netlisttest.New(t), discordtest.New(t)
 	// Nothing forces the netlist: it is on because linking is.
-	settings := slices.DeleteFunc(slices.Concat(sources.Settings(), discord.Settings()), func(pair string) bool {
+	settings := slices.DeleteFunc(slices.Concat(sources.Settings(), discord.LinkSettings()), func(pair string) bool {
 		return strings.HasPrefix(pair, "NETLIST=") || strings.HasPrefix(pair, "DISCORD_CLIENT_SECRET=")
 	})
-	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask, Master: settings, Secrets: map[config.Name]string{config.DiscordClientSecret: oauthtest.ClientSecret}})
+	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask, Master: settings, Secrets: map[config.Name]string{config.DiscordClientSecret: discordtest.ClientSecret}})
 	s.Warm("netlist", "links")
 
 	t.Run("the largest build is served whole, and from the cache", func(t *testing.T) {
@@ -73,10 +73,10 @@ func TestTheNetlistAndAPassThroughTheEdge(t *testing.T) {
 			}
 			target = html.UnescapeString(string(match[1]))
 		}
-		if pass, err := game.Pass(t.Context()); err != nil || pass.Account.String() != oauthtest.Nelly.ID || pass.Player != game.Key.Public() {
+		if pass, err := game.Pass(t.Context()); err != nil || pass.Account.String() != discordtest.Nelly.ID || pass.Player != game.Key.Public() {
 			t.Fatalf("got %+v, %v", pass, err)
 		}
-		s.Must("revoke-link", oauthtest.Nelly.ID, "Ban evasion")
+		s.Must("revoke-link", discordtest.Nelly.ID, "Ban evasion")
 		if _, err := game.Pass(t.Context()); protocol.CodeOf(err) != protocol.CodeLinkRevoked {
 			t.Errorf("once revoked, got %v", err)
 		}

@@ -1,6 +1,6 @@
 // Package discordtest stands in for Discord, on loopback. It serves the REST calls
-// that the master makes, signs interactions, and fails the test when the master
-// sends what Discord's documentation says would be refused.
+// that the master makes and a player's OAuth sign-in, and it signs interactions. It fails
+// the test when the bot sends what Discord's documentation says would be refused.
 package discordtest
 
 import (
@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -26,10 +27,14 @@ const (
 	AdminRole     = "900000000000000005"
 )
 
+const apiPath = "/api/v10"
+
 // Discord is one application, with its bot in one guild.
 type Discord struct {
 	URL   string // for MASTER_DISCORD_API_URL
-	Token string
+	Token string // the bot's
+	// Site is the root, at localhost: to a browser, another site than a master at 127.0.0.1.
+	Site string
 	// Now dates signatures, and ages messages' nonces. Set it before use.
 	Now func() time.Time
 	// HTTP carries interactions to the master. Set it before use.
@@ -51,6 +56,10 @@ type Discord struct {
 	commands []Command
 	faults   []Fault
 	calls    []string
+	broken   string // part of the paths that fail
+	signedIn Account
+	grants   map[string]grant   // by authorization code
+	tokens   map[string]Account // by access token
 }
 
 // New starts a stand-in, which stops with the test.
@@ -59,10 +68,12 @@ func New(t testing.TB) *Discord {
 		Token: "token." + rand.Text(), Now: time.Now, HTTP: &http.Client{Timeout: time.Minute},
 		t: t, key: protocol.GenerateKey(), lastID: 1_400_000_000_000_000_000, invited: true,
 		members: map[string][]string{ApplicationID: {}}, dms: map[string]string{}, closed: map[string]int{},
+		signedIn: Nelly, grants: map[string]grant{}, tokens: map[string]Account{},
 	}
-	server := httptest.NewServer(http.StripPrefix("/api/v10", d.api()))
+	server := httptest.NewServer(d.handler())
 	t.Cleanup(server.Close)
-	d.URL = server.URL + "/api/v10"
+	d.URL = server.URL + apiPath
+	d.Site = strings.Replace(server.URL, "127.0.0.1", "localhost", 1)
 	return d
 }
 
@@ -144,7 +155,10 @@ type Fault struct {
 // through. It replaces the faults that were still waiting.
 func (d *Discord) Fail(faults ...Fault) { d.change(func() { d.faults = faults }) }
 
-// Calls returns the method and path of each REST call since it was last called.
+// Break makes every path that holds the given text fail, or with "", none.
+func (d *Discord) Break(path string) { d.change(func() { d.broken = path }) }
+
+// Calls returns the method and path of each of the bot's REST calls since it was last called.
 func (d *Discord) Calls() (calls []string) {
 	d.change(func() { calls, d.calls = d.calls, nil })
 	return calls

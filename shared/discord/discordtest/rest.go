@@ -20,20 +20,41 @@ const (
 	mayPost = mayView | discordgo.PermissionSendMessages | discordgo.PermissionEmbedLinks
 )
 
-func (d *Discord) api() http.Handler {
+func (d *Discord) handler() http.Handler {
 	mux := http.NewServeMux()
-	locked := func(pattern string, handler http.HandlerFunc) {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { d.change(func() { handler(w, r) }) })
-	}
+	mux.Handle("GET /oauth2/authorize", d.locked(d.askConsent))
+	mux.Handle("POST "+apiPath+"/oauth2/token", d.locked(d.exchangeCode))
+	mux.Handle("GET "+apiPath+"/users/@me", d.locked(d.tokenOwner))
+	mux.Handle(apiPath+"/", http.StripPrefix(apiPath, d.botAPI()))
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var broken string
+		d.change(func() { broken = d.broken })
+		if broken != "" && strings.Contains(r.URL.Path, broken) {
+			// As a careless proxy might, it repeats what it was sent.
+			http.Error(w, r.Header.Get("Authorization"), http.StatusBadGateway)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func (d *Discord) locked(handler http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) { d.change(func() { handler(w, r) }) }
+}
+
+// botAPI serves the calls that need the bot's token.
+func (d *Discord) botAPI() http.Handler {
+	mux := http.NewServeMux()
 	mux.HandleFunc("GET /applications/@me", d.application)
 	mux.HandleFunc("PATCH /applications/@me", d.editApplication)
-	locked("PUT /applications/"+ApplicationID+"/guilds/{guild}/commands", d.overwriteCommands)
-	locked("GET /guilds/{guild}", d.guild)
-	locked("GET /guilds/{guild}/members/{user}", d.member)
-	locked("GET /channels/{channel}", d.channel)
-	locked("POST /users/@me/channels", d.openDM)
-	locked("POST /channels/{channel}/messages", d.post)
-	locked("PATCH /channels/{channel}/messages/{message}", d.edit)
+	mux.Handle("PUT /applications/"+ApplicationID+"/guilds/{guild}/commands", d.locked(d.overwriteCommands))
+	mux.Handle("GET /guilds/{guild}", d.locked(d.guild))
+	mux.Handle("GET /guilds/{guild}/members/{user}", d.locked(d.member))
+	mux.Handle("GET /channels/{channel}", d.locked(d.channel))
+	mux.Handle("POST /users/@me/channels", d.locked(d.openDM))
+	mux.Handle("POST /channels/{channel}/messages", d.locked(d.post))
+	mux.Handle("PATCH /channels/{channel}/messages/{message}", d.locked(d.edit))
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var fault Fault
