@@ -32,7 +32,7 @@ func (c *listServersCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	reports, err := m.Servers.Reports(ctx, c.Publisher)
+	reports, err := m.Status.Reports(ctx, c.Publisher)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,11 @@ func (hideCmd) Help() string {
 
 func (c *hideCmd) Run(ctx context.Context, e *env) error {
 	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
-		return m.Servers.SetHidden(ctx, actor, c.Server, true, c.Reason)
+		ref, err := m.Servers.Find(ctx, c.Server)
+		if err != nil {
+			return registry.Outcome{}, err
+		}
+		return m.Servers.SetHidden(ctx, actor, ref, true, c.Reason)
 	})
 }
 
@@ -86,7 +90,11 @@ func (unhideCmd) Help() string { return examples("opence-master unhide 4c5f15237
 
 func (c *unhideCmd) Run(ctx context.Context, e *env) error {
 	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
-		return m.Servers.SetHidden(ctx, actor, c.Server, false, "")
+		ref, err := m.Servers.Find(ctx, c.Server)
+		if err != nil {
+			return registry.Outcome{}, err
+		}
+		return m.Servers.SetHidden(ctx, actor, ref, false, "")
 	})
 }
 
@@ -96,7 +104,11 @@ func (trustCmd) Help() string { return examples("opence-master trust 4c5f15237c8
 
 func (c *trustCmd) Run(ctx context.Context, e *env) error {
 	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
-		return m.Servers.SetTrusted(ctx, actor, c.Server, true)
+		ref, err := m.Servers.Find(ctx, c.Server)
+		if err != nil {
+			return registry.Outcome{}, err
+		}
+		return m.Servers.SetTrusted(ctx, actor, ref, true)
 	})
 }
 
@@ -106,6 +118,10 @@ func (untrustCmd) Help() string { return examples("opence-master untrust 4c5f152
 
 func (c *untrustCmd) Run(ctx context.Context, e *env) error {
 	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
-		return m.Servers.SetTrusted(ctx, actor, c.Server, false)
+		ref, err := m.Servers.Find(ctx, c.Server)
+		if err != nil {
+			return registry.Outcome{}, err
+		}
+		return m.Servers.SetTrusted(ctx, actor, ref, false)
 	})
 }

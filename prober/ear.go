@@ -8,6 +8,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/probing"
 )
 
 const (
@@ -43,7 +44,7 @@ type ear struct {
 	held        silence   // that the last held verdict met
 }
 
-func (e *ear) expect(job servers.Job, probe protocol.Probe, round *Round) *question {
+func (e *ear) expect(job probing.Job, probe protocol.Probe, round *Round) *question {
 	q := &question{probe: probe, target: unmap(job.Target), key: job.Key, round: round}
 	q.outcome.Result = protocol.RoundFailed
 	e.mu.Lock()
@@ -81,7 +82,7 @@ func (e *ear) hear(answer protocol.ProbeAnswer, from netip.AddrPort) *question {
 	signed := answer.SignedBy(q.key)
 	switch from = unmap(from); {
 	case signed && from == q.target:
-		q.outcome = Outcome{servers.Finding{Result: protocol.RoundOK}, answer.Packet()}
+		q.outcome = Outcome{probing.Finding{Result: protocol.RoundOK}, answer.Packet()}
 		delete(e.questions, q.probe)
 	case signed && from.Addr() == q.target.Addr():
 		q.outcome.Symptom = servers.OtherPort

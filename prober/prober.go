@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/probing"
 )
 
 // Work is where a prober's rounds come from.
@@ -32,17 +32,17 @@ type Work interface {
 
 // Round is up to three attempts to reach one server.
 type Round struct {
-	Job   servers.Job
+	Job   probing.Job
 	Probe protocol.Probe
 	// Witnesses are asked before the round may fail. With none, it simply fails.
-	Witnesses []servers.Job
+	Witnesses []probing.Job
 	// Report takes the outcome. It is called once, unless the prober stops first.
 	Report func(context.Context, Outcome) error
 }
 
 // Outcome is how a round ended.
 type Outcome struct {
-	servers.Finding
+	probing.Finding
 	Answer []byte // the server's datagram, if the result is ok
 }
 

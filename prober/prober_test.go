@@ -11,7 +11,7 @@ import (
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
@@ -26,9 +26,9 @@ func TestOnTheStoreAServerIsListedWithinASecondOrFailedWithinSeven(t *testing.T)
 			t.Error("the server that answers is not listed")
 		}
 		w.pass(5 * time.Second)
-		w.wantCause(silent, servers.CausePending)
+		w.wantCause(silent, status.CausePending)
 		w.pass(time.Second)
-		w.wantCause(silent, servers.CauseNoAnswer)
+		w.wantCause(silent, status.CauseNoAnswer)
 	})
 }
 
@@ -62,7 +62,7 @@ func TestAFailedServerIsProbedAgainAtItsFirstPublishAMinuteLater(t *testing.T) {
 			t.Errorf("it was sent %d probes before its publish at 90 s, want 3", len(p.Sent()))
 		}
 		w.pass(7 * time.Second)
-		w.wantCause(g, servers.CauseListed)
+		w.wantCause(g, status.CauseListed)
 	})
 }
 
@@ -78,7 +78,7 @@ func TestAServerThatGoesSilentIsUnlistedAtItsNextRound(t *testing.T) {
 				}
 				w.firewall(g)
 				w.pass(4*time.Minute + 12*time.Second)
-				w.wantCause(g, servers.CauseNoAnswer)
+				w.wantCause(g, status.CauseNoAnswer)
 			})
 		})
 	}
@@ -99,7 +99,7 @@ func TestAKilledProberUnlistsNobodyAndHealthShowsIt(t *testing.T) {
 		}
 		newcomer := w.game()
 		w.pass(20 * time.Second)
-		w.wantCause(newcomer, servers.CauseProberSilent)
+		w.wantCause(newcomer, status.CauseProberSilent)
 	})
 }
 
@@ -119,7 +119,7 @@ func TestAProberWhosePacketsAreDroppedUnlistsNobodyAndHealthShowsIt(t *testing.T
 		}
 		newcomer := w.game()
 		w.pass(15 * time.Second)
-		w.wantCause(newcomer, servers.CauseProberCutOff)
+		w.wantCause(newcomer, status.CauseProberCutOff)
 
 		p.Block(false)
 		w.pass(2 * time.Minute)
@@ -140,8 +140,8 @@ func TestTwoProbersOfOneNameAreHarmless(t *testing.T) {
 		start(w, "twin")
 		for range 40 {
 			w.pass(10 * time.Second)
-			w.wantCause(open, servers.CauseListed)
-			w.wantCause(silent, servers.CauseNoAnswer)
+			w.wantCause(open, status.CauseListed)
+			w.wantCause(silent, status.CauseNoAnswer)
 		}
 	})
 }
@@ -155,7 +155,7 @@ func TestOfTwoProbersOneBlockedTheOtherListsWhatAnswersAndUnlistsWhatStops(t *te
 		w.pass(2 * time.Second) // so the blocked one asks first
 		g, _ := w.game(), w.game()
 		for ; !w.listed(g); w.pass(time.Second) {
-			if w.wantCause(g, servers.CausePending); w.elapsed > 20*time.Second {
+			if w.wantCause(g, status.CausePending); w.elapsed > 20*time.Second {
 				t.Fatal("the server is not listed")
 			}
 		}
@@ -165,7 +165,7 @@ func TestOfTwoProbersOneBlockedTheOtherListsWhatAnswersAndUnlistsWhatStops(t *te
 		w.wantListedFor(6 * time.Minute)
 		w.firewall(g)
 		w.pass(6 * time.Minute)
-		w.wantCause(g, servers.CauseNoAnswer)
+		w.wantCause(g, status.CauseNoAnswer)
 	})
 }
 
@@ -199,9 +199,9 @@ func TestAProberOutlastsAFailingStoreAndLosesNoProbe(t *testing.T) {
 				start(w, "one")
 				w.pass(20 * time.Second)
 				w.Spy.Intercept(nil)
-				w.wantCause(g, map[bool]protocol.Cause{true: servers.CauseProberSilent, false: servers.CausePending}[name == "every call"])
+				w.wantCause(g, map[bool]protocol.Cause{true: status.CauseProberSilent, false: status.CausePending}[name == "every call"])
 				w.pass(30 * time.Second)
-				w.wantCause(g, servers.CauseListed)
+				w.wantCause(g, status.CauseListed)
 				if complaints := strings.Count(w.Logged.String(), "can't get its work"); complaints > 1 {
 					t.Errorf("the prober complained %d times", complaints)
 				}
@@ -231,7 +231,7 @@ func TestARecordFromWhenProbesWereOffIsNotProbedPastTheAllowlist(t *testing.T) {
 		w.Settings.Probe = true
 		p := start(w, "one")
 		w.pass(time.Second)
-		if w.wantCause(g, servers.CauseNoAnswer); len(p.Sent()) > 0 {
+		if w.wantCause(g, status.CauseNoAnswer); len(p.Sent()) > 0 {
 			t.Errorf("sent %+v", p.Sent())
 		}
 	})
@@ -253,7 +253,7 @@ func TestAServerOnTheProbersOwnNetworkDoesNotVouchForTheInternet(t *testing.T) {
 		}
 		w.open(second)
 		w.pass(time.Minute)
-		w.wantCause(first, servers.CauseNoAnswer)
+		w.wantCause(first, status.CauseNoAnswer)
 	})
 }
 
@@ -265,7 +265,7 @@ func TestWithOnePublisherThereIsNoWitnessSoACutOffProbersVerdictStands(t *testin
 		w.pass(time.Second)
 		p.Block(true)
 		w.pass(5*time.Minute + 15*time.Second)
-		w.wantCause(g, servers.CauseNoAnswer)
+		w.wantCause(g, status.CauseNoAnswer)
 		p.Block(false)
 		w.pass(100 * time.Second)
 		w.wantListedFor(time.Second)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/probing"
 )
 
 const (
@@ -78,8 +78,8 @@ func (r *Remote) rounds(lease protocol.Lease) (rounds []Round, err error) {
 	return rounds, nil
 }
 
-func (r *Remote) job(target protocol.ProbeTarget) servers.Job {
-	job := servers.Job{Target: target.Address, Key: target.Key}
+func (r *Remote) job(target protocol.ProbeTarget) probing.Job {
+	job := probing.Job{Target: target.Address, Key: target.Key}
 	if r.Private {
 		job.Source = netip.IPv6Loopback() // the allowlist takes a private address from a private source
 	}

@@ -15,7 +15,8 @@ import (
 	"github.com/opence-serverless/master/prober"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/probing"
+	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
 
@@ -89,11 +90,11 @@ func TestAWorkerKilledInMidLeaseDelaysItsProbesAndLosesNone(t *testing.T) {
 			w.pass(time.Second)
 			first.kill()
 			second := w.remoteProber(heir)
-			w.pass(servers.LeaseLife - 2*time.Second)
-			if w.wantCause(g, servers.CausePending); len(first.Sent()) != 2 || len(second.Sent()) != 0 {
+			w.pass(probing.LeaseLife - 2*time.Second)
+			if w.wantCause(g, status.CausePending); len(first.Sent()) != 2 || len(second.Sent()) != 0 {
 				t.Errorf("the workers sent %d and %d probes during the lease, want 2 and 0", len(first.Sent()), len(second.Sent()))
 			}
-			w.pass(servers.OthersFirst + 5*time.Second)
+			w.pass(probing.OthersFirst + 5*time.Second)
 			w.wantListedFor(time.Second)
 		})
 	}

@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/probing"
 )
 
 // attemptEvery is the wait for an answer after each of a round's three attempts.
 const attemptEvery = 2 * time.Second
 
 // allowed applies the allowlist. The record passed it when it was written, but only the prober sends.
-func allowed(job servers.Job) bool { return protocol.MayProbe(job.Target.Addr(), job.Source) }
+func allowed(job probing.Job) bool { return protocol.MayProbe(job.Target.Addr(), job.Source) }
 
 // probe makes rounds in step, and reports those that get no right answer. The
 // others end as their answers are read.
@@ -62,10 +62,10 @@ func (p *Prober) begin(ctx context.Context, rounds []Round) (questions []*questi
 	for i := range rounds {
 		round := &rounds[i]
 		if !allowed(round.Job) {
-			p.report(ctx, round, Outcome{Finding: servers.Finding{Result: protocol.RoundFailed}})
+			p.report(ctx, round, Outcome{Finding: probing.Finding{Result: protocol.RoundFailed}})
 			continue
 		}
-		round.Witnesses = slices.DeleteFunc(round.Witnesses, func(w servers.Job) bool { return !allowed(w) })
+		round.Witnesses = slices.DeleteFunc(round.Witnesses, func(w probing.Job) bool { return !allowed(w) })
 		questions = append(questions, p.ear.expect(round.Job, round.Probe, round))
 	}
 	return questions
@@ -73,7 +73,7 @@ func (p *Prober) begin(ctx context.Context, rounds []Round) (questions []*questi
 
 // silence returns what an answer must break before the round may fail.
 func (r *Round) silence(since time.Time) silence {
-	return silence{since, r.Job.Global() && slices.ContainsFunc(r.Witnesses, servers.Job.Global)}
+	return silence{since, r.Job.Global() && slices.ContainsFunc(r.Witnesses, probing.Job.Global)}
 }
 
 // ask sends each of a round's witnesses one probe. All that matters is that the ear hears an answer.

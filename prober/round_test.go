@@ -17,6 +17,7 @@ import (
 	"github.com/opence-serverless/master/prober"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/probing"
 )
 
 var (
@@ -31,8 +32,8 @@ func nthAddress(n int) netip.AddrPort {
 	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{9, 9, byte(n >> 8), byte(n)}), 2302)
 }
 
-func jobAt(target netip.AddrPort) servers.Job {
-	return servers.Job{Key: publisher.Public(), Target: target, Source: target.Addr()}
+func jobAt(target netip.AddrPort) probing.Job {
+	return probing.Job{Key: publisher.Public(), Target: target, Source: target.Addr()}
 }
 
 // bench is a prober whose rounds the test hands it.
@@ -100,7 +101,7 @@ func (b *bench) pulse() (cutOff bool, dropped map[prober.Drop]int) {
 	return b.cutOff, maps.Clone(b.dropped)
 }
 
-func (b *bench) begin(job servers.Job, witnesses ...servers.Job) <-chan ending {
+func (b *bench) begin(job probing.Job, witnesses ...probing.Job) <-chan ending {
 	began, ended := time.Now(), make(chan ending, 1)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -115,7 +116,7 @@ func (b *bench) begin(job servers.Job, witnesses ...servers.Job) <-chan ending {
 }
 
 // game puts a game that answers at an address, and returns its job.
-func (b *bench) game(at netip.AddrPort) servers.Job {
+func (b *bench) game(at netip.AddrPort) probing.Job {
 	b.Put(at, answering(masterID, publisher, at))
 	return jobAt(at)
 }
@@ -263,7 +264,7 @@ func TestTheAllowlistIsCheckedBeforeSending(t *testing.T) {
 		{"0.0.0.0:2302", "10.0.0.1", false},
 	} {
 		onBench(t, func(t *testing.T, b *bench) {
-			job := servers.Job{Target: netip.MustParseAddrPort(c.target), Source: netip.MustParseAddr(c.source)}
+			job := probing.Job{Target: netip.MustParseAddrPort(c.target), Source: netip.MustParseAddr(c.source)}
 			own, asWitness := b.begin(job), b.begin(jobAt(nthAddress(1)), job)
 			if ended := <-own; ended.Result != protocol.RoundFailed {
 				t.Errorf("%s from %s ended %s", c.target, c.source, ended.Result)

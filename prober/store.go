@@ -11,7 +11,7 @@ import (
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/probing"
 )
 
 const (
@@ -24,20 +24,20 @@ const (
 // takes no lease: a round that another prober makes too is harmless.
 func OnStore(m *master.Master, socket Socket) *Prober {
 	return &Prober{Socket: socket, Log: m.Log, Work: &storeWork{
-		m: m, name: protocol.Worker(m.Settings.Probing.Name), rota: m.Servers.NewRota(),
-		settling: make(chan struct{}, settlers), begun: map[servers.Job]time.Time{},
+		m: m, name: protocol.Worker(m.Settings.Probing.Name), rota: m.Probes.NewRota(),
+		settling: make(chan struct{}, settlers), begun: map[probing.Job]time.Time{},
 	}}
 }
 
 type storeWork struct {
 	m        *master.Master
 	name     protocol.Worker
-	rota     *servers.Rota
+	rota     *probing.Rota
 	pulse    health.Pacer
 	settling chan struct{}
 
 	mu    sync.Mutex
-	begun map[servers.Job]time.Time // until when a job is left alone; zero while its round is under way
+	begun map[probing.Job]time.Time // until when a job is left alone; zero while its round is under way
 }
 
 func (w *storeWork) Next(ctx context.Context, cutOff bool) ([]Round, time.Duration, error) {
@@ -53,8 +53,8 @@ func (w *storeWork) Next(ctx context.Context, cutOff bool) ([]Round, time.Durati
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	maps.DeleteFunc(w.begun, func(_ servers.Job, until time.Time) bool { return !until.IsZero() && !now.Before(until) })
-	jobs = slices.DeleteFunc(jobs, func(job servers.Job) bool {
+	maps.DeleteFunc(w.begun, func(_ probing.Job, until time.Time) bool { return !until.IsZero() && !now.Before(until) })
+	jobs = slices.DeleteFunc(jobs, func(job probing.Job) bool {
 		_, begun := w.begun[job]
 		return begun
 	})
@@ -69,7 +69,7 @@ func (w *storeWork) Next(ctx context.Context, cutOff bool) ([]Round, time.Durati
 	return rounds, pollEvery, nil
 }
 
-func (w *storeWork) report(ctx context.Context, job servers.Job, outcome Outcome) error {
+func (w *storeWork) report(ctx context.Context, job probing.Job, outcome Outcome) error {
 	w.settling <- struct{}{}
 	defer func() { <-w.settling }()
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -77,8 +77,8 @@ func (w *storeWork) report(ctx context.Context, job servers.Job, outcome Outcome
 
 	// After this pause the rota has forgotten a settled job, and one that is
 	// held, or waits for another prober, is tried again.
-	pause := servers.RotaLife
-	err := w.m.Servers.Weigh(ctx, w.name, job, outcome.Finding)
+	pause := probing.RotaLife
+	err := w.m.Probes.Weigh(ctx, w.name, job, outcome.Finding)
 	if err != nil {
 		pause = attemptEvery
 	} else {

@@ -133,7 +133,7 @@ func (w *world) wantListedFor(d time.Duration) {
 
 func (w *world) wantCause(g *game, want protocol.Cause) {
 	w.t.Helper()
-	reports, err := w.Servers.Reports(w.t.Context(), g.operator.ID)
+	reports, err := w.Status.Reports(w.t.Context(), g.operator.ID)
 	w.Check(err)
 	if got := reports[0].Explanation; got.Cause != want {
 		w.t.Fatalf("after %s the explanation is %+v, want %s", w.elapsed, got, want)

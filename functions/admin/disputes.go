@@ -6,6 +6,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/web/html"
 )
 
@@ -22,7 +23,7 @@ func (s *site) disputesSection() section {
 // dispute is two publishers' servers that published one host key.
 type dispute struct {
 	servers.Refusal
-	Loser, Holder servers.Report
+	Loser, Holder status.Report
 	HolderGone    bool // the master no longer knows the holder
 	Open          bool
 }
@@ -37,7 +38,7 @@ func (s *site) disputes(v *visit) ([]dispute, error) {
 	if err != nil {
 		return nil, err
 	}
-	byRef := make(map[servers.Ref]servers.Report, len(reports))
+	byRef := make(map[servers.Ref]status.Report, len(reports))
 	for _, r := range reports {
 		byRef[r.Server.Ref] = r
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
 )
 
 type publisherPage struct {
@@ -17,7 +17,7 @@ type publisherPage struct {
 	Contact   registry.Contact
 	KeyRows   []keyRow
 	Revocable []protocol.KeyID
-	Servers   listing[servers.Report] // the first page
+	Servers   listing[status.Report] // the first page
 }
 
 type keyRow struct {
@@ -48,7 +48,7 @@ func (s *site) showPublisher(v *visit) (page publisherPage, err error) {
 	if page.Contact, err = s.Registry.Contact(v.ctx, p.ID); err != nil {
 		return page, err
 	}
-	reports, err := s.Servers.Reports(v.ctx, p.ID)
+	reports, err := s.Status.Reports(v.ctx, p.ID)
 	for _, r := range reports {
 		if r.Live {
 			page.Live++

@@ -68,7 +68,7 @@ func TestAStalePageOverrulesNobody(t *testing.T) {
 	asked := publisherPage.submit("revoke")
 	_, err := f.Registry.SetQuota(t.Context(), sam, o.ID, 8)
 	f.Check(err)
-	_, err = f.Servers.SetHidden(t.Context(), sam, game.ID(), true, "Sam's reason")
+	_, err = f.Servers.SetHidden(t.Context(), sam, f.Ref(game.ID()), true, "Sam's reason")
 	f.Check(err)
 
 	f.Spy.Drain()

@@ -4,21 +4,22 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
 )
 
 type serverPage struct {
-	servers.Report
+	status.Report
 	Published bool // some publish of its was taken, so there is a record
 	CanProbe  bool
 	Probing   bool // the master probes at all
 }
 
-func (s *site) loadServer(v *visit) (servers.Report, error) {
+func (s *site) loadServer(v *visit) (status.Report, error) {
 	ref := servers.Ref{Publisher: protocol.PublisherID(v.r.PathValue("publisher")), ID: protocol.ServerID(v.r.PathValue("server"))}
 	if !ref.Publisher.Valid() || !ref.ID.Valid() {
-		return servers.Report{}, protocol.Refuse(protocol.CodeNotFound, "there is no such server")
+		return status.Report{}, protocol.Refuse(protocol.CodeNotFound, "there is no such server")
 	}
-	return s.Servers.Report(v.ctx, ref)
+	return s.Status.Report(v.ctx, ref)
 }
 
 func (s *site) showServer(v *visit) (serverPage, error) {
@@ -31,7 +32,7 @@ func (s *site) showServer(v *visit) (serverPage, error) {
 }
 
 // onServer runs an operation on the server of the page, if it is as the page showed it.
-func (s *site) onServer(do func(*visit, protocol.ServerID) (registry.Outcome, error)) func(*visit) (registry.Outcome, error) {
+func (s *site) onServer(do func(*visit, servers.Ref) (registry.Outcome, error)) func(*visit) (registry.Outcome, error) {
 	return func(v *visit) (outcome registry.Outcome, err error) {
 		r, err := s.loadServer(v)
 		if err != nil {
@@ -40,15 +41,8 @@ func (s *site) onServer(do func(*visit, protocol.ServerID) (registry.Outcome, er
 		if err := v.unchanged("this server", fingerprint(r.Flags)); err != nil {
 			return outcome, err
 		}
-		// The operations go by id alone, and a key that changed hands takes its servers' ids along.
-		ref, err := s.Servers.Find(v.ctx, r.Server.ID)
-		if err != nil {
-			return outcome, err
-		}
-		if ref != r.Server.Ref {
-			return outcome, protocol.Refuse(protocol.CodeConflict, "server %s now belongs to %s: find it among that publisher's servers", ref.ID, ref.Publisher)
-		}
-		if outcome, err = do(v, ref.ID); err != nil {
+		ref := r.Server.Ref
+		if outcome, err = do(v, ref); err != nil {
 			return outcome, err
 		}
 		if _, err := s.loadServer(v); protocol.CodeOf(err) == protocol.CodeNotFound {
@@ -58,22 +52,22 @@ func (s *site) onServer(do func(*visit, protocol.ServerID) (registry.Outcome, er
 	}
 }
 
-func (s *site) hide(v *visit, id protocol.ServerID) (registry.Outcome, error) {
-	return s.Servers.SetHidden(v.ctx, v.actor(), id, true, v.field("reason"))
+func (s *site) hide(v *visit, ref servers.Ref) (registry.Outcome, error) {
+	return s.Servers.SetHidden(v.ctx, v.actor(), ref, true, v.field("reason"))
 }
 
-func (s *site) unhide(v *visit, id protocol.ServerID) (registry.Outcome, error) {
-	return s.Servers.SetHidden(v.ctx, v.actor(), id, false, "")
+func (s *site) unhide(v *visit, ref servers.Ref) (registry.Outcome, error) {
+	return s.Servers.SetHidden(v.ctx, v.actor(), ref, false, "")
 }
 
-func (s *site) trust(v *visit, id protocol.ServerID) (registry.Outcome, error) {
-	return s.Servers.SetTrusted(v.ctx, v.actor(), id, true)
+func (s *site) trust(v *visit, ref servers.Ref) (registry.Outcome, error) {
+	return s.Servers.SetTrusted(v.ctx, v.actor(), ref, true)
 }
 
-func (s *site) untrust(v *visit, id protocol.ServerID) (registry.Outcome, error) {
-	return s.Servers.SetTrusted(v.ctx, v.actor(), id, false)
+func (s *site) untrust(v *visit, ref servers.Ref) (registry.Outcome, error) {
+	return s.Servers.SetTrusted(v.ctx, v.actor(), ref, false)
 }
 
-func (s *site) probeAgain(v *visit, id protocol.ServerID) (registry.Outcome, error) {
-	return s.Servers.ProbeAgain(v.ctx, id)
+func (s *site) probeAgain(v *visit, ref servers.Ref) (registry.Outcome, error) {
+	return s.Servers.ProbeAgain(v.ctx, ref)
 }

@@ -3,7 +3,7 @@ package admin
 import (
 	"slices"
 
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
 )
 
 const serversPath = home + "/servers"
@@ -32,7 +32,7 @@ const (
 	showTrusted  = "trusted"
 )
 
-func shows(filter string, r *servers.Report) bool {
+func shows(filter string, r *status.Report) bool {
 	switch filter {
 	case showListed:
 		return r.Listed
@@ -48,14 +48,14 @@ func shows(filter string, r *servers.Report) bool {
 	return true
 }
 
-func (s *site) listServers(v *visit) (l listing[servers.Report], err error) {
+func (s *site) listServers(v *visit) (l listing[status.Report], err error) {
 	filters := []string{showListed, showUnlisted, showNotLive, showHidden, showTrusted}
 	search, err := parseSearch(v.r.URL.Query(), filters...)
 	if err != nil {
 		return l, err
 	}
 	reports, err := v.reports()
-	found := slices.DeleteFunc(slices.Clone(reports), func(r servers.Report) bool {
+	found := slices.DeleteFunc(slices.Clone(reports), func(r status.Report) bool {
 		server := &r.Server
 		fields := []string{string(server.ID), string(server.Instance), server.Game.Name, server.Game.Map, server.Region, string(server.Publisher), r.PublisherName}
 		if server.Source.IsValid() {

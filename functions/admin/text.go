@@ -10,6 +10,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/web/html"
 )
 
@@ -80,6 +81,6 @@ func serverPath(ref servers.Ref) string {
 	return publishersPath + "/" + string(ref.Publisher) + "/servers/" + string(ref.ID)
 }
 
-func serverName(r servers.Report) string {
+func serverName(r status.Report) string {
 	return cmp.Or(strings.TrimSpace(r.Server.Game.Name), string(r.Server.Instance), string(r.Server.ID))
 }

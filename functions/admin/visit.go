@@ -10,7 +10,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
@@ -35,7 +35,7 @@ type visit struct {
 	// path is the page's, without the base path. An action changes it to lead elsewhere.
 	path string
 	// reports returns every server's report, which it reads once.
-	reports func() ([]servers.Report, error)
+	reports func() ([]status.Report, error)
 
 	tab, title string
 	status     int
@@ -45,7 +45,7 @@ type visit struct {
 
 func (s *site) newVisit(w http.ResponseWriter, r *http.Request) *visit {
 	v := &visit{site: s, ctx: r.Context(), w: w, r: r, path: r.URL.EscapedPath()}
-	v.reports = sync.OnceValues(func() ([]servers.Report, error) { return s.Servers.Reports(v.ctx, "") })
+	v.reports = sync.OnceValues(func() ([]status.Report, error) { return s.Status.Reports(v.ctx, "") })
 	return v
 }
 

@@ -78,7 +78,7 @@ func (d *desk) revocable(ctx context.Context, _ *interaction) ([]choice, error) 
 
 func serversThatAre(hidden bool) completer {
 	return func(d *desk, ctx context.Context, _ *interaction) (choices []choice, err error) {
-		reports, err := d.Servers.Reports(ctx, "")
+		reports, err := d.Status.Reports(ctx, "")
 		for _, r := range reports {
 			// A server whose every publish was refused has no record to hide.
 			if r.Flags.Hidden == hidden && (hidden || r.Server.Updated != 0) {

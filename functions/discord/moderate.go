@@ -30,11 +30,19 @@ func (d *desk) quota(ctx context.Context, in *interaction) (response, error) {
 }
 
 func (d *desk) hide(ctx context.Context, in *interaction) (response, error) {
-	return in.report(d.Servers.SetHidden(ctx, in.actor(), named[protocol.ServerID](in, "server"), true, in.reason()))
+	ref, err := d.Servers.Find(ctx, named[protocol.ServerID](in, "server"))
+	if err != nil {
+		return response{}, err
+	}
+	return in.report(d.Servers.SetHidden(ctx, in.actor(), ref, true, in.reason()))
 }
 
 func (d *desk) unhide(ctx context.Context, in *interaction) (response, error) {
-	return in.report(d.Servers.SetHidden(ctx, in.actor(), named[protocol.ServerID](in, "server"), false, ""))
+	ref, err := d.Servers.Find(ctx, named[protocol.ServerID](in, "server"))
+	if err != nil {
+		return response{}, err
+	}
+	return in.report(d.Servers.SetHidden(ctx, in.actor(), ref, false, ""))
 }
 
 func (d *desk) block(ctx context.Context, in *interaction) (response, error) {

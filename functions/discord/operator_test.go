@@ -34,7 +34,7 @@ func TestStatusSaysWhyEachServerIsNotListedAndWhatToDo(t *testing.T) {
 	silent, err := g.publish(key, "silent")
 	g.Check(err)
 	g.Probe(false)
-	report, err := g.Servers.Report(t.Context(), servers.Ref{Publisher: id, ID: silent})
+	report, err := g.Status.Report(t.Context(), servers.Ref{Publisher: id, ID: silent})
 	g.Check(err)
 
 	status := g.operator.Run("status").Message

@@ -15,7 +15,7 @@ import (
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
 )
 
 // status answers /status, and the buttons that turn its pages.
@@ -74,7 +74,7 @@ func (d *desk) describeUser(ctx context.Context, discordID string) (paragraphs [
 		return nil, err
 	}
 	for _, p := range slices.Backward(owned) {
-		reports, err := d.Servers.Reports(ctx, p.ID)
+		reports, err := d.Status.Reports(ctx, p.ID)
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +99,7 @@ func describeApplication(a registry.Application) string {
 	return text + fmt.Sprintf("It was **%s** %s%s", a.Status, discord.Ago(a.Updated), discord.Because(a.Reason))
 }
 
-func (d *desk) describePublisher(p registry.Publisher, reports []servers.Report) []string {
+func (d *desk) describePublisher(p registry.Publisher, reports []status.Report) []string {
 	standing, live := d.Registry.Standing(p), 0
 	for _, r := range reports {
 		if r.Live {
@@ -134,13 +134,13 @@ func (d *desk) describePublisher(p registry.Publisher, reports []servers.Report)
 	return paragraphs
 }
 
-func describeServer(r servers.Report) string {
+func describeServer(r status.Report) string {
 	name, why := discord.Quote(cmp.Or(string(r.Server.Instance), string(r.Server.ID))), r.Explanation
 	text := fmt.Sprintf("🔴 %s is **not listed**: %s", name, discord.Plain(why.Message))
 	if r.Listed {
 		game := r.Server.Game
 		text = fmt.Sprintf("🟢 %s is **listed** as %s, with %d of %d players", name, discord.Quote(game.Name), game.Players, game.MaxPlayers)
-		if why.Cause == servers.CauseListed {
+		if why.Cause == status.CauseListed {
 			return text + "."
 		}
 		text += ", but " + discord.Plain(why.Message)

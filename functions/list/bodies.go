@@ -3,7 +3,7 @@ package list
 import (
 	"sync"
 
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
@@ -14,8 +14,8 @@ const maxBodies = 8
 // A body that is made again has the same bytes, so eviction costs only time.
 type bodies struct {
 	mu       sync.Mutex
-	snapshot *servers.Snapshot
-	byFilter map[servers.Filter]*body
+	snapshot *list.Snapshot
+	byFilter map[list.Filter]*body
 	signing  sync.Mutex // so that a flood of searches has one body in the making, not one for each request
 }
 
@@ -24,10 +24,10 @@ type body struct {
 	uses int
 }
 
-func (b *bodies) get(snapshot *servers.Snapshot, filter servers.Filter, sign func() (*api.Signed, error)) (*api.Signed, error) {
+func (b *bodies) get(snapshot *list.Snapshot, filter list.Filter, sign func() (*api.Signed, error)) (*api.Signed, error) {
 	b.mu.Lock()
 	if b.snapshot != snapshot {
-		b.snapshot, b.byFilter = snapshot, map[servers.Filter]*body{}
+		b.snapshot, b.byFilter = snapshot, map[list.Filter]*body{}
 	}
 	entry := b.byFilter[filter]
 	if entry == nil {
@@ -56,7 +56,7 @@ func (b *bodies) makeRoom() {
 	if len(b.byFilter) < maxBodies {
 		return
 	}
-	var least *servers.Filter
+	var least *list.Filter
 	for filter, entry := range b.byFilter {
 		if least == nil || entry.uses < b.byFilter[*least].uses {
 			least = &filter

@@ -8,7 +8,7 @@ import (
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
@@ -34,11 +34,11 @@ func New(m *master.Master) master.Function {
 
 func (h *handler) list(w http.ResponseWriter, r *http.Request) error {
 	h.Metrics.Count(metrics.ListRequests, "")
-	filter, err := servers.ParseFilter(r.URL.Query())
+	filter, err := list.ParseFilter(r.URL.Query())
 	if err != nil {
 		return err
 	}
-	snapshot, err := h.Servers.Snapshot(r.Context())
+	snapshot, err := h.List.Snapshot(r.Context())
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (h *handler) card(w http.ResponseWriter, r *http.Request) error {
 	if status == "" {
 		return protocol.Refuse(protocol.CodeNotFound, "there is no publisher %q", p.ID)
 	}
-	snapshot, err := h.Servers.Snapshot(r.Context())
+	snapshot, err := h.List.Snapshot(r.Context())
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/routes"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 	"github.com/opence-serverless/master/shared/web/api"
@@ -193,12 +193,12 @@ func TestConcurrentRequestsShareARebuild(t *testing.T) {
 
 func TestAFloodOfSearchesKeepsTheCacheSmallAndTheCommonBodyInIt(t *testing.T) {
 	var b bodies
-	snapshot, signings := new(servers.Snapshot), 0
+	snapshot, signings := new(list.Snapshot), 0
 	for i := range 1000 {
 		for range 2 {
-			_, _ = b.get(snapshot, servers.Filter{}, func() (*api.Signed, error) { signings++; return new(api.Signed), nil })
+			_, _ = b.get(snapshot, list.Filter{}, func() (*api.Signed, error) { signings++; return new(api.Signed), nil })
 		}
-		_, _ = b.get(snapshot, servers.Filter{Search: fmt.Sprint(i)}, func() (*api.Signed, error) { return new(api.Signed), nil })
+		_, _ = b.get(snapshot, list.Filter{Search: fmt.Sprint(i)}, func() (*api.Signed, error) { return new(api.Signed), nil })
 	}
 	if len(b.byFilter) > maxBodies || signings != 1 {
 		t.Errorf("%d bodies are kept, and the common one was signed %d times", len(b.byFilter), signings)

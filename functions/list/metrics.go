@@ -16,7 +16,7 @@ import (
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
@@ -41,7 +41,7 @@ func (h *handler) currentMetrics(ctx context.Context) ([]byte, error) {
 	e := &h.exposition
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if h.Now().Sub(e.read).Abs() < servers.SnapshotLife {
+	if h.Now().Sub(e.read).Abs() < list.SnapshotLife {
 		return e.text, nil
 	}
 	gauges, err := h.gauges(ctx)
@@ -63,7 +63,7 @@ func (h *handler) currentMetrics(ctx context.Context) ([]byte, error) {
 }
 
 func (h *handler) gauges(ctx context.Context) ([]*dto.MetricFamily, error) {
-	snapshot, err := h.Servers.Snapshot(ctx)
+	snapshot, err := h.List.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func New(m *master.Master) master.Function {
 
 func describe(ctx context.Context, m *master.Master, account registry.Account) (*protocol.MePublisher, error) {
 	p := account.Publisher.Value
-	reports, err := m.Servers.Reports(ctx, p.ID)
+	reports, err := m.Status.Reports(ctx, p.ID)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
 )
 
 func TestEveryStandingButARevokedKeyIsAnswered(t *testing.T) {
@@ -55,7 +56,7 @@ func TestServersAreOnlyTheLiveOnesAndEachIsExplained(t *testing.T) {
 		m.Probe(true)
 		m.Clock.Advance(31 * time.Second)
 	}
-	_, err := m.Servers.SetHidden(t.Context(), mastertest.Admin, o.Game("hidden").ID(), true, "bad name")
+	_, err := m.Servers.SetHidden(t.Context(), mastertest.Admin, m.Ref(o.Game("hidden").ID()), true, "bad name")
 	m.Check(err)
 
 	me, err := m.Client(o.Key).Me(t.Context())
@@ -64,10 +65,10 @@ func TestServersAreOnlyTheLiveOnesAndEachIsExplained(t *testing.T) {
 	if len(live) != 2 || len(inactive) != 1 {
 		t.Fatalf("live: %+v; inactive: %+v", live, inactive)
 	}
-	if s := live[0]; s.Listed || s.HiddenReason != "bad name" || s.Explanation.Cause != servers.CauseHidden || s.Explanation.Since != m.Now().Unix() || s.Explanation.Cure == "" {
+	if s := live[0]; s.Listed || s.HiddenReason != "bad name" || s.Explanation.Cause != status.CauseHidden || s.Explanation.Since != m.Now().Unix() || s.Explanation.Cure == "" {
 		t.Errorf("the hidden server: %+v", s)
 	}
-	if !live[1].Listed || live[1].Explanation.Cause != servers.CauseListed || inactive[0].Explanation.Cause != servers.CauseExpired {
+	if !live[1].Listed || live[1].Explanation.Cause != status.CauseListed || inactive[0].Explanation.Cause != servers.CauseExpired {
 		t.Errorf("the others: %+v, %+v", live[1], inactive[0])
 	}
 }

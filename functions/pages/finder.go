@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/list"
 )
 
 // finder is the form above the list.
@@ -35,7 +35,7 @@ func newFinder(entries []protocol.Entry, q query) finder {
 	for i := range entries {
 		regions[entries[i].Region], versions[entries[i].NetworkVersion], hosts[entries[i].Dedicated] = true, true, true
 	}
-	f := finder{MaxSearch: servers.MaxSearch}
+	f := finder{MaxSearch: list.MaxSearch}
 	f.Menus = append(f.Menus,
 		newMenu("region", "Region", q.Region, regionOptions(regions)),
 		newMenu("type", "Game type", q.Type, slices.Concat([]option{{Label: "Any"}}, engines)))

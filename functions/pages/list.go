@@ -19,7 +19,7 @@ func (h *handler) list() page {
 		if err != nil {
 			return nil, err
 		}
-		snapshot, err := h.Servers.Snapshot(r.Context())
+		snapshot, err := h.List.Snapshot(r.Context())
 		if err != nil {
 			return nil, err
 		}

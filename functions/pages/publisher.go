@@ -32,7 +32,7 @@ func (h *handler) publisher() page {
 		if status == "" {
 			return nil, unknown
 		}
-		snapshot, err := h.Servers.Snapshot(r.Context())
+		snapshot, err := h.List.Snapshot(r.Context())
 		if err != nil {
 			return nil, err
 		}

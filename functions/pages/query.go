@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/list"
 )
 
 // query is what a visitor asks of the list. Its keys are those in routes.Pages.
 type query struct {
-	servers.Filter
+	list.Filter
 	Typed string // the search, in the visitor's own case
 	Type  string
 	Show  []string
@@ -42,7 +42,7 @@ var conditions = []condition{
 func parseQuery(values url.Values) (query, error) {
 	q := query{Typed: strings.TrimSpace(values.Get("q")), Type: values.Get("type"), Page: 1}
 	var err error
-	if q.Filter, err = servers.ParseFilter(values); err != nil {
+	if q.Filter, err = list.ParseFilter(values); err != nil {
 		return q, err
 	}
 	if q.Type != "" && !slices.ContainsFunc(engines, func(o option) bool { return o.Value == q.Type }) {

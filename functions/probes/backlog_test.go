@@ -7,7 +7,7 @@ import (
 	"github.com/opence-serverless/master/functions/upkeep"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/routes"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/probing"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
@@ -62,7 +62,7 @@ func TestABusyProcessSeesALeaseInASlotThatCameFree(t *testing.T) {
 	r := newRig(t, 24)
 	twin := r.twin()
 	r.acquire("dead", 8)
-	r.pass(servers.LeaseLife + servers.OthersFirst - time.Second)
+	r.pass(probing.LeaseLife + probing.OthersFirst - time.Second)
 	r.acquire("one", 8)
 	r.Clock.Advance(time.Second)
 	twin.acquire("two", 8)

@@ -14,7 +14,7 @@ import (
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/probing"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
@@ -30,7 +30,7 @@ const (
 
 type handler struct {
 	*master.Master
-	leases *servers.Leases
+	leases *probing.Leases
 	limit  *ratelimit.Limiter
 	pulses health.Pacer
 	last   lastStatus
@@ -38,7 +38,7 @@ type handler struct {
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	h := &handler{Master: m, leases: m.Servers.NewLeases(m.Key.ID()), limit: m.Limiter("probers' requests", workerRate)}
+	h := &handler{Master: m, leases: m.Probes.NewLeases(m.Key.ID()), limit: m.Limiter("probers' requests", workerRate)}
 	mux := api.NewMux(m)
 	mux.Handle("POST /v1/probes/acquire", h.acquire)
 	mux.Handle("POST /v1/probes/submit", h.submit)

@@ -18,6 +18,8 @@ import (
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/probing"
+	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
@@ -127,7 +129,7 @@ func (r *rig) miss(worker protocol.Worker, result protocol.RoundResult, symptom 
 
 func (r *rig) wantCauses(want ...protocol.Cause) {
 	r.T.Helper()
-	reports, err := r.Servers.Reports(r.T.Context(), r.operator.ID)
+	reports, err := r.Status.Reports(r.T.Context(), r.operator.ID)
 	r.Check(err)
 	var got []protocol.Cause
 	for _, report := range reports {
@@ -259,10 +261,10 @@ func TestOnlyTheServersOwnAnswerToThisLeaseListsIt(t *testing.T) {
 		r.answered(forMaster),
 	} {
 		r.submit(lease, 0, claim)
-		r.wantCauses(servers.CausePending)
+		r.wantCauses(status.CausePending)
 	}
 	r.submit(lease, 1, r.answered(job))
-	r.wantCauses(servers.CauseListed)
+	r.wantCauses(status.CauseListed)
 }
 
 func TestOneServersAnswerDoesNotListItsSibling(t *testing.T) {
@@ -271,7 +273,7 @@ func TestOneServersAnswerDoesNotListItsSibling(t *testing.T) {
 	borrowed := r.answered(lease.Jobs[0])
 	borrowed.Server = lease.Jobs[1].Server
 	r.submit(lease, 0, borrowed)
-	r.wantCauses(servers.CausePending, servers.CausePending)
+	r.wantCauses(status.CausePending, status.CausePending)
 }
 
 func TestResultsOutsideTheLeaseAreIgnoredAndCounted(t *testing.T) {
@@ -279,7 +281,7 @@ func TestResultsOutsideTheLeaseAreIgnoredAndCounted(t *testing.T) {
 	others, own := r.acquire("one", 8), r.acquire("one", 1)
 	r.submit(own, 1, r.answered(others.Jobs[0]), r.answered(own.Jobs[0]), r.answered(own.Jobs[0]),
 		protocol.LeasedResult{Server: others.Jobs[1].Server, Result: protocol.RoundFailed})
-	r.wantCauses(append([]protocol.Cause{servers.CauseListed}, slices.Repeat([]protocol.Cause{servers.CausePending}, 8)...)...)
+	r.wantCauses(append([]protocol.Cause{status.CauseListed}, slices.Repeat([]protocol.Cause{status.CausePending}, 8)...)...)
 	if status := r.status(); status.Served != 1 || status.Rejected != 3 {
 		t.Errorf("the status is %+v, want 1 served and 3 rejected", status)
 	}
@@ -291,7 +293,7 @@ func TestAnUnknownExpiredOrOtherWorkersTokenIsRefused(t *testing.T) {
 		"empty":          func(_ *rig, l *held) { l.Token = "" },
 		"long":           func(_ *rig, l *held) { l.Token = strings.Repeat("0", 4000) + "-A" },
 		"another worker": func(_ *rig, l *held) { l.worker = "two" },
-		"expired":        func(r *rig, _ *held) { r.pass(servers.LeaseLife) },
+		"expired":        func(r *rig, _ *held) { r.pass(probing.LeaseLife) },
 		"its slot reused": func(r *rig, _ *held) {
 			r.pass(time.Minute)
 			r.acquire("one", 1)
@@ -303,7 +305,7 @@ func TestAnUnknownExpiredOrOtherWorkersTokenIsRefused(t *testing.T) {
 			spoil(r, &lease)
 			_, err := r.trySubmit(lease, r.answered(lease.Jobs[0]))
 			r.Want(protocol.CodeBadLease, err)
-			if r.wantCauses(servers.CausePending); r.status().Rejected != 1 {
+			if r.wantCauses(status.CausePending); r.status().Rejected != 1 {
 				t.Error("the result was not counted as rejected")
 			}
 		})
@@ -313,7 +315,7 @@ func TestAnUnknownExpiredOrOtherWorkersTokenIsRefused(t *testing.T) {
 func TestAnExpiredLeasesWorkGoesOutAgainToOthersFirst(t *testing.T) {
 	r := newRig(t, 1)
 	r.acquire("one", 1)
-	r.pass(servers.LeaseLife - time.Second)
+	r.pass(probing.LeaseLife - time.Second)
 	r.acquire("two", 0)
 	r.pass(time.Second)
 	r.acquire("one", 0)
@@ -328,7 +330,7 @@ func TestAResultFromBeforeARestartOrACloseChangesNothing(t *testing.T) {
 	_, err := r.games[1].Close(t.Context())
 	r.Check(err)
 	r.submit(lease, 2, r.answered(lease.Jobs[0]), r.answered(lease.Jobs[1]))
-	r.wantCauses(servers.CauseClosed, servers.CausePending)
+	r.wantCauses(servers.CauseClosed, status.CausePending)
 	r.acquire("one", 1)
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
@@ -34,7 +34,7 @@ func (h *handler) currentStatus(ctx context.Context) (status protocol.ProbingSta
 	h.last.Lock()
 	defer h.last.Unlock()
 	now := h.Now()
-	if now.Sub(h.last.read).Abs() < servers.SnapshotLife {
+	if now.Sub(h.last.read).Abs() < list.SnapshotLife {
 		return h.last.status, nil
 	}
 	status = protocol.ProbingStatus{OK: true, MasterTime: now.Unix()}

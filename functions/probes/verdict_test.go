@@ -6,7 +6,8 @@ import (
 
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/probing"
+	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
@@ -20,14 +21,14 @@ func withProbers(t *testing.T, probers ...protocol.Worker) *rig {
 	return r
 }
 
-func (r *rig) job() servers.Job {
+func (r *rig) job() probing.Job {
 	live, err := r.Servers.Live(r.T.Context())
 	r.Check(err)
-	return live[0].Job()
+	return probing.JobOf(&live[0])
 }
 
-func (r *rig) missOnStore(job servers.Job) {
-	r.Check(r.Servers.Weigh(r.T.Context(), "", job, servers.Finding{Result: protocol.RoundFailed}))
+func (r *rig) missOnStore(job probing.Job) {
+	r.Check(r.Probes.Weigh(r.T.Context(), "", job, probing.Finding{Result: protocol.RoundFailed}))
 }
 
 func TestAServerFailsOnlyOnceEveryRunningProberHasFailedIt(t *testing.T) {
@@ -35,9 +36,9 @@ func TestAServerFailsOnlyOnceEveryRunningProberHasFailedIt(t *testing.T) {
 	r.miss("one", protocol.RoundFailed, "other_port")
 	r.acquire("one", 0)
 	r.miss("two", protocol.RoundFailed, "")
-	r.wantCauses(servers.CausePending)
+	r.wantCauses(status.CausePending)
 	r.missOnStore(r.job())
-	r.wantCauses(servers.CauseOtherPort)
+	r.wantCauses(status.CauseOtherPort)
 }
 
 func TestOneProberFailingTwiceIsNotTwo(t *testing.T) {
@@ -45,7 +46,7 @@ func TestOneProberFailingTwiceIsNotTwo(t *testing.T) {
 	r.miss("one", protocol.RoundFailed, "")
 	r.pass(time.Minute)
 	r.miss("one", protocol.RoundFailed, "")
-	r.wantCauses(servers.CausePending)
+	r.wantCauses(status.CausePending)
 }
 
 func TestOneSuccessOutweighsAnyFailure(t *testing.T) {
@@ -55,7 +56,7 @@ func TestOneSuccessOutweighsAnyFailure(t *testing.T) {
 	lease := r.acquire("two", 1)
 	r.submit(lease, 1, r.answered(lease.Jobs[0]))
 	r.missOnStore(job)
-	r.wantCauses(servers.CauseListed)
+	r.wantCauses(status.CauseListed)
 }
 
 func TestAProberWithAStalePulseIsNotWaitedFor(t *testing.T) {
@@ -63,17 +64,17 @@ func TestAProberWithAStalePulseIsNotWaitedFor(t *testing.T) {
 	r.miss("one", protocol.RoundFailed, "")
 	r.pass(91 * time.Second)
 	r.miss("one", protocol.RoundFailed, "an unknown symptom")
-	r.wantCauses(servers.CauseNoAnswer)
+	r.wantCauses(status.CauseNoAnswer)
 }
 
 func TestHeldVerdictsAloneFailNothingButDoNotBlockAFirmOne(t *testing.T) {
 	r := withProbers(t, "one", "two")
 	r.miss("one", protocol.RoundHeld, "")
 	r.miss("two", protocol.RoundHeld, "")
-	r.wantCauses(servers.CausePending)
+	r.wantCauses(status.CausePending)
 	r.pass(time.Minute)
 	r.miss("two", protocol.RoundFailed, "")
-	r.wantCauses(servers.CauseNoAnswer)
+	r.wantCauses(status.CauseNoAnswer)
 }
 
 func TestFailuresFromBeforeARestartAreNotCounted(t *testing.T) {
@@ -84,9 +85,9 @@ func TestFailuresFromBeforeARestartAreNotCounted(t *testing.T) {
 	r.pass(5 * time.Second)
 	r.miss("one", protocol.RoundFailed, "")
 	r.missOnStore(before)
-	r.wantCauses(servers.CausePending)
+	r.wantCauses(status.CausePending)
 	r.missOnStore(r.job())
-	r.wantCauses(servers.CauseNoAnswer)
+	r.wantCauses(status.CauseNoAnswer)
 }
 
 func TestTwoFailuresAtOnceAreBothCounted(t *testing.T) {
@@ -95,7 +96,7 @@ func TestTwoFailuresAtOnceAreBothCounted(t *testing.T) {
 	r.Spy.Before(func(c storetest.Call) bool { return c.Method == storetest.Commit && c.Touches(store.Lease) },
 		func() { twin.miss("one", protocol.RoundFailed, "") })
 	r.missOnStore(r.job())
-	r.wantCauses(servers.CauseNoAnswer)
+	r.wantCauses(status.CauseNoAnswer)
 }
 
 func TestAReachableServersJobNamesOtherPublishersServersAsWitnesses(t *testing.T) {
@@ -128,5 +129,5 @@ func TestAMissFromLongAgoIsNotCounted(t *testing.T) {
 	r.pass(5 * time.Minute)
 	r.Check(new(health.Pacer).Beat(t.Context(), r.Store, r.Now(), "one", false))
 	r.miss("two", protocol.RoundFailed, "")
-	r.wantCauses(servers.CausePending)
+	r.wantCauses(status.CausePending)
 }

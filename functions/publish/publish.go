@@ -110,7 +110,7 @@ func (h *handler) authenticate(r *http.Request, body []byte, req *servers.Reques
 
 func (h *handler) get(w http.ResponseWriter, r *http.Request) error {
 	h.Metrics.Count(metrics.ListRequests, "")
-	snapshot, err := h.Servers.Snapshot(r.Context())
+	snapshot, err := h.List.Snapshot(r.Context())
 	if err != nil {
 		return err
 	}

@@ -160,19 +160,19 @@ func TestHiddenAndTrustedServers(t *testing.T) {
 	game := w.Approved(0).Game("main")
 	w.publish("", game)
 	w.Probe(false)
-	w.did(w.Servers.SetTrusted(t.Context(), admin, game.ID(), true))
+	w.did(w.Servers.SetTrusted(t.Context(), admin, w.Ref(game.ID()), true))
 	w.wantListed(game)
 	w.wantProbe(w.publish("", game), protocol.ProbeSkipped, true)
 	w.wantDue(false)
 
-	w.did(w.Servers.SetHidden(t.Context(), admin, game.ID(), true, "bad name"))
+	w.did(w.Servers.SetHidden(t.Context(), admin, w.Ref(game.ID()), true, "bad name"))
 	w.wantListed()
 	w.Memory.Wipe(store.Live) // a flag is a decision, and outlives the record
 	if answer := w.publish("", game); !answer.Hidden || answer.Listed || answer.Reason != "bad name" {
 		t.Errorf("a hidden server is told %+v", answer)
 	}
 	w.hide(game, false)
-	w.did(w.Servers.SetTrusted(t.Context(), admin, game.ID(), false))
+	w.did(w.Servers.SetTrusted(t.Context(), admin, w.Ref(game.ID()), false))
 	w.wantListed()
 	w.wantDue(true)
 }

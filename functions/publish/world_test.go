@@ -86,7 +86,7 @@ func (w world) did(outcome registry.Outcome, err error) {
 
 func (w world) hide(game *gamesim.Game, hidden bool) {
 	w.t.Helper()
-	w.did(w.Servers.SetHidden(w.t.Context(), admin, game.ID(), hidden, ""))
+	w.did(w.Servers.SetHidden(w.t.Context(), admin, w.Ref(game.ID()), hidden, ""))
 }
 
 func (w world) live() []servers.Server {

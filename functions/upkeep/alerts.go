@@ -10,7 +10,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -72,7 +72,7 @@ func alertOwner(ctx context.Context, m *master.Master, publisher protocol.Publis
 		var next told
 		var notices []outbox.Notice
 		if wanted {
-			reports, err := m.Servers.Reports(ctx, publisher)
+			reports, err := m.Status.Reports(ctx, publisher)
 			if err != nil {
 				return nil, err
 			}
@@ -94,14 +94,14 @@ func alertOwner(ctx context.Context, m *master.Master, publisher protocol.Publis
 }
 
 // after returns the notices that the reports call for, and what will then have been told.
-func (t told) after(reports []servers.Report, now time.Time) (next told, notices []outbox.Notice) {
+func (t told) after(reports []status.Report, now time.Time) (next told, notices []outbox.Notice) {
 	next, lately := told{}, 0
 	for id, o := range t {
 		recent := now.Sub(time.Unix(o.Told, 0)) < quietFor
 		if recent {
 			lately++
 		}
-		if recent || !o.Over && slices.ContainsFunc(reports, func(r servers.Report) bool { return r.Server.ID == id }) {
+		if recent || !o.Over && slices.ContainsFunc(reports, func(r status.Report) bool { return r.Server.ID == id }) {
 			next[id] = o
 		}
 	}
@@ -122,8 +122,8 @@ func (t told) after(reports []servers.Report, now time.Time) (next told, notices
 }
 
 // unreachable reports whether a failed probe is the server's trouble, and not the master's.
-func unreachable(r servers.Report) bool {
+func unreachable(r status.Report) bool {
 	return slices.Contains([]protocol.Cause{
-		servers.CauseNoAnswer, servers.CauseOtherPort, servers.CauseOtherAddress, servers.CauseOtherKey, servers.CauseIPv6,
+		status.CauseNoAnswer, status.CauseOtherPort, status.CauseOtherAddress, status.CauseOtherKey, status.CauseIPv6,
 	}, r.Explanation.Cause)
 }

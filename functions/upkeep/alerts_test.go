@@ -142,7 +142,7 @@ func TestNobodyIsAlertedUnaskedOrOfWhatIsNotTheirs(t *testing.T) {
 			f.games = nil
 		},
 		"the server is hidden": func(f *fleet) {
-			_, err := f.Servers.SetHidden(f.T.Context(), mastertest.Admin, f.games[0].ID(), true, "")
+			_, err := f.Servers.SetHidden(f.T.Context(), mastertest.Admin, f.Ref(f.games[0].ID()), true, "")
 			f.Check(err)
 		},
 	} {

@@ -39,7 +39,7 @@ func TestServersRecordsAndAddressesGoOnTime(t *testing.T) {
 	}
 	_, err := closed.Close(t.Context())
 	m.Check(err)
-	_, err = m.Servers.SetHidden(t.Context(), mastertest.Admin, flagged.ID(), true, "")
+	_, err = m.Servers.SetHidden(t.Context(), mastertest.Admin, m.Ref(flagged.ID()), true, "")
 	m.Check(err)
 
 	address := string(m.From.AsSlice())

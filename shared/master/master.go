@@ -19,6 +19,9 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/list"
+	"github.com/opence-serverless/master/shared/servers/probing"
+	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -42,6 +45,9 @@ type Master struct {
 	Parts
 	Registry *registry.Registry
 	Servers  *servers.Servers
+	List     *list.Cache
+	Probes   *probing.Probes
+	Status   *status.Reporter
 	Metrics  *metrics.Recorder
 	// ListLimit is the budget, by address, that the public routes share.
 	ListLimit *ratelimit.Limiter
@@ -55,6 +61,9 @@ func New(p Parts) *Master {
 	m := &Master{Parts: p, stored: map[config.Name]storedValue{}}
 	m.Registry = registry.New(p.Store, p.Now, p.Log, p.Settings, p.Key.ID())
 	m.Servers = servers.New(p.Store, p.Now, p.Log, p.Settings, m.Registry)
+	m.List = list.New(p.Store, p.Now, p.Settings, m.Servers)
+	m.Probes = probing.New(p.Store, p.Now, p.Settings, m.Servers)
+	m.Status = status.New(p.Store, p.Now, m.Registry, m.Servers)
 	m.Metrics = metrics.NewRecorder(p.Store, p.Now, p.Log)
 	m.ListLimit = m.Limiter("list requests", p.Settings.ListRate)
 	return m

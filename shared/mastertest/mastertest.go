@@ -147,7 +147,7 @@ func (m *Master) Probe(answered bool) {
 	m.Check(err)
 	for i := range live {
 		if live[i].ProbeDue(m.Now()) {
-			m.Check(m.Servers.Settle(m.T.Context(), live[i].Job(), servers.Verdict{Answered: answered}))
+			m.Check(m.Servers.Settle(m.T.Context(), live[i].Round(), servers.Verdict{Answered: answered}))
 		}
 	}
 }
@@ -155,7 +155,7 @@ func (m *Master) Probe(answered bool) {
 // Listed returns the entries of the list as it is now.
 func (m *Master) Listed() []protocol.Entry {
 	m.T.Helper()
-	snapshot, err := m.Servers.Snapshot(m.T.Context())
+	snapshot, err := m.List.Snapshot(m.T.Context())
 	m.Check(err)
 	return snapshot.Entries
 }
@@ -200,4 +200,12 @@ func (l *Log) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.text.String()
+}
+
+// Ref returns the name of the server with the given id.
+func (m *Master) Ref(id protocol.ServerID) servers.Ref {
+	m.T.Helper()
+	ref, err := m.Servers.Find(m.T.Context(), id)
+	m.Check(err)
+	return ref
 }

@@ -232,10 +232,10 @@ func (e *takenError) Unwrap() error {
 
 // makeRoom drops the oldest idle records, if own is one more than the publisher may hold.
 func (a *admission) makeRoom() error {
-	if !a.old.ghost() {
+	if !a.old.IsCloseMarker() {
 		return nil
 	}
-	held := slices.DeleteFunc(slices.Clone(a.siblings), func(r record) bool { return r.Value.ghost() })
+	held := slices.DeleteFunc(slices.Clone(a.siblings), func(r record) bool { return r.Value.IsCloseMarker() })
 	excess := len(held) + 1 - (a.quota + SpareRecords)
 	idle := slices.DeleteFunc(held, func(r record) bool { return r.Value.Live(a.now) || a.publisher.Value.Flags[r.Value.ID].Any() })
 	if excess > len(idle) {

@@ -9,7 +9,7 @@ import (
 
 // Delete closes a server of the account's publisher, under any of its keys.
 func (s *Servers) Delete(ctx context.Context, req Request) (protocol.PublishAnswer, error) {
-	if own := s.decode(req.Account.Beside); !req.ID.Valid() || own.Value.ghost() {
+	if own := s.decode(req.Account.Beside); !req.ID.Valid() || own.Value.IsCloseMarker() {
 		return protocol.PublishAnswer{}, protocol.Refuse(protocol.CodeNotFound, "this publisher has no such server")
 	}
 	return s.close(ctx, req)
@@ -32,7 +32,7 @@ func (s *Servers) close(ctx context.Context, req Request) (protocol.PublishAnswe
 		if server.EndedBy != CauseClosed {
 			server.Ended, server.EndedBy = now.Unix(), CauseClosed
 		}
-		if own.Value = server; server.ghost() {
+		if own.Value = server; server.IsCloseMarker() {
 			// Its first publish may still be in flight.
 			return store.Apply(ctx, s.store, haunt(own, now))
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/store"
 )
 
 // Find returns the name of a server that has a record or a flag, or not_found.
@@ -18,7 +19,7 @@ func (s *Servers) Find(ctx context.Context, id protocol.ServerID) (Ref, error) {
 	var found *Server
 	for i := range records {
 		// A key that changed hands leaves an older record of the same id.
-		if r := &records[i].Value; r.ID == id && !r.ghost() && (found == nil || r.Updated > found.Updated) {
+		if r := &records[i].Value; r.ID == id && !r.IsCloseMarker() && (found == nil || r.Updated > found.Updated) {
 			found = r
 		}
 	}
@@ -34,25 +35,47 @@ func (s *Servers) Find(ctx context.Context, id protocol.ServerID) (Ref, error) {
 			return Ref{p.ID, id}, nil
 		}
 	}
-	return Ref{}, protocol.Refuse(protocol.CodeNotFound, "there is no server %q", protocol.Sanitize(string(id), 16))
+	return Ref{}, noSuchServer(id)
+}
+
+func noSuchServer(id protocol.ServerID) error {
+	return protocol.Refuse(protocol.CodeNotFound, "there is no server %q", protocol.Sanitize(string(id), 16))
+}
+
+// lookUp returns the state of a server that has a record or a flag, or not_found.
+func (s *Servers) lookUp(ctx context.Context, ref Ref) (State, error) {
+	items, err := s.store.Get(ctx, registry.PublisherKey(ref.Publisher), ref.Key())
+	if err != nil {
+		return State{}, err
+	}
+	publisher, err := store.Decode[registry.Publisher](items[0])
+	if err != nil {
+		return State{}, err
+	}
+	server := s.decode(items[1]).Value
+	state := s.StateOf(&server, &publisher.Value, s.now())
+	if server.IsCloseMarker() && !state.Flags.Any() {
+		return State{}, noSuchServer(ref.ID)
+	}
+	return state, nil
 }
 
 // SetHidden hides a server from the list, or shows it again.
-func (s *Servers) SetHidden(ctx context.Context, actor audit.Actor, id protocol.ServerID, hidden bool, reason string) (registry.Outcome, error) {
-	ref, err := s.Find(ctx, id)
-	if err != nil {
+func (s *Servers) SetHidden(
+	ctx context.Context, actor audit.Actor, ref Ref, hidden bool, reason string,
+) (registry.Outcome, error) {
+	if _, err := s.lookUp(ctx, ref); err != nil {
 		return registry.Outcome{}, err
 	}
-	return s.registry.SetHidden(ctx, actor, ref.Publisher, id, hidden, reason)
+	return s.registry.SetHidden(ctx, actor, ref.Publisher, ref.ID, hidden, reason)
 }
 
 // SetTrusted lists a server without a probe, or stops doing so.
-func (s *Servers) SetTrusted(ctx context.Context, actor audit.Actor, id protocol.ServerID, trusted bool) (registry.Outcome, error) {
-	ref, err := s.Find(ctx, id)
-	if err != nil {
+func (s *Servers) SetTrusted(ctx context.Context, actor audit.Actor, ref Ref, trusted bool) (registry.Outcome, error) {
+	if _, err := s.lookUp(ctx, ref); err != nil {
 		return registry.Outcome{}, err
 	}
-	outcome, err := s.registry.SetTrusted(ctx, actor, ref.Publisher, id, trusted)
+	outcome, err := s.registry.SetTrusted(ctx, actor, ref.Publisher, ref.ID, trusted)
 	if err == nil && outcome.Changed && !trusted && s.askForProbe(ctx, ref) != nil {
 		outcome.Warning = "it will be probed at its next publish"
 	}
@@ -60,19 +83,17 @@ func (s *Servers) SetTrusted(ctx context.Context, actor audit.Actor, id protocol
 }
 
 // ProbeAgain has a live server probed now. It decides nothing, so it leaves no audit entry.
-func (s *Servers) ProbeAgain(ctx context.Context, id protocol.ServerID) (registry.Outcome, error) {
-	ref, err := s.Find(ctx, id)
+func (s *Servers) ProbeAgain(ctx context.Context, ref Ref) (registry.Outcome, error) {
+	state, err := s.lookUp(ctx, ref)
 	if err != nil {
 		return registry.Outcome{}, err
 	}
-	report, err := s.Report(ctx, ref)
-	switch {
-	case err != nil:
-		return registry.Outcome{}, err
-	case !report.Live || report.Probe == protocol.ProbeOff || report.Probe == protocol.ProbeSkipped:
-		return registry.Outcome{}, protocol.Refuse(protocol.CodeConflict, "server %s can't be probed: it is not live, is trusted, or probes are off", id)
+	if !state.Live || state.Probe == protocol.ProbeOff || state.Probe == protocol.ProbeSkipped {
+		return registry.Outcome{}, protocol.Refuse(protocol.CodeConflict,
+			"server %s can't be probed: it is not live, is trusted, or probes are off", ref.ID)
 	}
-	return registry.Outcome{Changed: true, Summary: fmt.Sprintf("server %s is being probed", id)}, s.askForProbe(ctx, ref)
+	outcome := registry.Outcome{Changed: true, Summary: fmt.Sprintf("server %s is being probed", ref.ID)}
+	return outcome, s.askForProbe(ctx, ref)
 }
 
 func (s *Servers) askForProbe(ctx context.Context, ref Ref) error {

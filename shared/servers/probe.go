@@ -2,7 +2,6 @@ package servers
 
 import (
 	"context"
-	"net/netip"
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
@@ -36,8 +35,8 @@ const (
 	OtherKey     Symptom = "other_key"     // an answer that another key signed
 )
 
-// parseSymptom reads a remote prober's word. One that it doesn't know is silence.
-func parseSymptom(text string) Symptom {
+// ParseSymptom reads a remote prober's word. One that it doesn't know is silence.
+func ParseSymptom(text string) Symptom {
 	if symptom := Symptom(text); symptom == OtherPort || symptom == OtherAddress || symptom == OtherKey {
 		return symptom
 	}
@@ -76,28 +75,10 @@ func (p Probe) afterPublish(now time.Time, c change) Probe {
 }
 
 // ProbeDue reports whether the server should be probed now.
-func (s *Server) ProbeDue(now time.Time) bool { return s.Live(now) && s.Probe.due(now) }
+func (s *Server) ProbeDue(now time.Time) bool { return s.Live(now) && s.Probe.Due(now) }
 
-func (p Probe) due(now time.Time) bool {
+func (p Probe) Due(now time.Time) bool {
 	return p.Asked || p.Status == protocol.ProbePending || p.Status == protocol.ProbeOK && now.Unix()-p.At >= recheckAfter
-}
-
-// Job is one round of probes to make.
-type Job struct {
-	Ref
-	Generation int64
-	Key        protocol.PublicKey // that must sign the answer
-	Target     netip.AddrPort
-	Source     netip.Addr // of the publish, which decides whether Target may be private
-	Reachable  bool       // at its last round
-}
-
-// Global reports whether the round's packets cross the internet.
-func (j Job) Global() bool { return protocol.Global(j.Target.Addr()) }
-
-// Job returns the server's next round.
-func (s *Server) Job() Job {
-	return Job{s.Ref, s.Probe.Generation, s.Key, s.Target, s.Source, s.Probe.Status == protocol.ProbeOK}
 }
 
 // Verdict is how a round ended.
@@ -108,12 +89,12 @@ type Verdict struct {
 
 // Live returns the servers that are live now.
 func (s *Servers) Live(ctx context.Context) (live []Server, err error) {
-	err = s.eachLive(ctx, func(server *Server) { live = append(live, *server) })
+	err = s.EachLive(ctx, func(server *Server) { live = append(live, *server) })
 	return live, err
 }
 
-// eachLive visits the servers that are live now, decoding one at a time.
-func (s *Servers) eachLive(ctx context.Context, visit func(*Server)) error {
+// EachLive visits the servers that are live now, decoding one at a time.
+func (s *Servers) EachLive(ctx context.Context, visit func(*Server)) error {
 	items, err := s.store.Range(ctx, store.Query{Kind: store.Server})
 	if err != nil {
 		return err
@@ -129,13 +110,13 @@ func (s *Servers) eachLive(ctx context.Context, visit func(*Server)) error {
 
 // Settle records a round's verdict, unless the round is stale. Probers call
 // Weigh, which waits for the others before it fails a server.
-func (s *Servers) Settle(ctx context.Context, job Job, v Verdict) error {
+func (s *Servers) Settle(ctx context.Context, round Round, v Verdict) error {
 	status := protocol.ProbeFailed
 	if v.Answered {
 		status, v.Symptom = protocol.ProbeOK, ""
 	}
-	return s.changeProbe(ctx, job.Ref, func(p Probe) Probe {
-		if p.Generation != job.Generation {
+	return s.changeProbe(ctx, round.Ref, func(p Probe) Probe {
+		if p.Generation != round.Generation {
 			return p
 		}
 		next := Probe{Status: status, Generation: p.Generation + 1, At: s.now().Unix(), Since: p.Since, Symptom: v.Symptom}
@@ -162,3 +143,12 @@ func (s *Servers) changeProbe(ctx context.Context, ref Ref, change func(Probe) P
 	}
 	return err
 }
+
+// Round names one generation of a server's probe.
+type Round struct {
+	Ref
+	Generation int64 `json:"generation"`
+}
+
+// Round returns the server's next round.
+func (s *Server) Round() Round { return Round{s.Ref, s.Probe.Generation} }

@@ -211,19 +211,19 @@ func (s *Servers) answer(req Request, server *Server) protocol.PublishAnswer {
 		OK: true, ServerID: req.ID, Interval: protocol.PublishInterval, TTL: protocol.TTL,
 		ObservedAddress: req.Source, MasterTime: now.Unix(),
 	}
-	if answer.Closed = server.ghost() || server.EndedBy == CauseClosed; answer.Closed {
+	if answer.Closed = server.IsCloseMarker() || server.EndedBy == CauseClosed; answer.Closed {
 		return answer
 	}
-	state := s.stateOf(server, &req.Account.Publisher.Value, now)
+	state := s.StateOf(server, &req.Account.Publisher.Value, now)
 	answer.Listed, answer.Probe, answer.Reachable = state.Listed, state.Probe, state.Reachable()
 	if state.Probe == protocol.ProbePending || state.Probe == protocol.ProbeFailed {
 		answer.ProbeAddress = server.Target
 	}
 	if state.Probe == protocol.ProbeFailed {
-		answer.Reason = firewallHint(server)
+		answer.Reason = FirewallHint(server)
 	}
 	if answer.Hidden = state.Flags.Hidden; answer.Hidden {
-		answer.Reason = hiddenReason(state.Flags)
+		answer.Reason = HiddenReason(state.Flags)
 	}
 	return answer
 }

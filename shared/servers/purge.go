@@ -31,7 +31,7 @@ func (s *Servers) purgeRecords(ctx context.Context) error {
 		}
 	}
 	publishers := map[protocol.PublisherID]*registry.Publisher{}
-	if err := s.readPublishers(ctx, overdueServers, publishers); err != nil {
+	if err := s.ReadPublishers(ctx, overdueServers, publishers); err != nil {
 		return err
 	}
 	var errs []error
@@ -47,7 +47,7 @@ func retire(r record, flagged bool, now time.Time) []store.Write {
 	// Early by more than the time between runs, since 7 days is a promise.
 	forget := time.Unix(r.Value.Updated, 0).Add(AddressRetention - time.Hour)
 	switch {
-	case !flagged || r.Value.ghost():
+	case !flagged || r.Value.IsCloseMarker():
 		return []store.Write{r.Delete()}
 	case !r.Value.Source.IsValid():
 		return nil

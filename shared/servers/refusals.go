@@ -86,7 +86,7 @@ func (s *Servers) note(ctx context.Context, note Refusal, lastTaken int64) {
 }
 
 // refusals returns a publisher's refusals of the last day, or with "", everyone's.
-func (s *Servers) refusals(ctx context.Context, publisher protocol.PublisherID) ([]Refusal, error) {
+func (s *Servers) Refusals(ctx context.Context, publisher protocol.PublisherID) ([]Refusal, error) {
 	records, err := store.LoadAll[[]Refusal](ctx, s.store, store.Query{Kind: store.Refusal, Prefix: string(publisher)})
 	var all []Refusal
 	for _, r := range records {
@@ -99,7 +99,7 @@ func (s *Servers) refusals(ctx context.Context, publisher protocol.PublisherID) 
 
 // Disputes returns the last day's refusals and takeovers over host keys, newest first.
 func (s *Servers) Disputes(ctx context.Context) ([]Refusal, error) {
-	all, err := s.refusals(ctx, "")
+	all, err := s.Refusals(ctx, "")
 	all = slices.DeleteFunc(all, func(r Refusal) bool { return r.Code != protocol.CodeListingTaken })
 	slices.SortStableFunc(all, func(a, b Refusal) int { return cmp.Compare(b.Last, a.Last) })
 	return all, err

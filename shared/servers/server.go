@@ -9,6 +9,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -68,19 +69,19 @@ func (s *Server) MarshalBinary() ([]byte, error) { return cbor.Marshal((*plainSe
 
 // UnmarshalBinary implements encoding.BinaryUnmarshaler.
 func (s *Server) UnmarshalBinary(data []byte) (err error) {
-	if err = cbor.Unmarshal(data, (*plainServer)(s)); err == nil && !s.ghost() {
+	if err = cbor.Unmarshal(data, (*plainServer)(s)); err == nil && !s.IsCloseMarker() {
 		s.Game, err = protocol.ParseListing(s.Listing)
 	}
 	return err
 }
 
 // ghost reports whether the record only marks a close, or is absent.
-func (s *Server) ghost() bool { return len(s.Listing) == 0 }
+func (s *Server) IsCloseMarker() bool { return len(s.Listing) == 0 }
 
 // Live reports whether the server holds a slot and has published within the TTL.
-func (s *Server) Live(now time.Time) bool { return s.Slot != 0 && now.Before(s.expiry()) }
+func (s *Server) Live(now time.Time) bool { return s.Slot != 0 && now.Before(s.Expiry()) }
 
-func (s *Server) expiry() time.Time { return time.Unix(s.Updated+protocol.TTL+1, 0) }
+func (s *Server) Expiry() time.Time { return time.Unix(s.Updated+protocol.TTL+1, 0) }
 
 // How long records are kept.
 const (
@@ -92,7 +93,7 @@ const (
 
 // deadline returns when upkeep deletes the record, unless it is flagged.
 func (s *Server) deadline() time.Time {
-	if s.ghost() {
+	if s.IsCloseMarker() {
 		return time.Unix(0, int64(s.Arrival)).Add(ghostRetention)
 	}
 	silent := time.Unix(s.Updated, 0).Add(SilentRetention)
@@ -152,4 +153,52 @@ func release(r record, now time.Time, cause protocol.Cause) store.Write {
 func haunt(r record, now time.Time) store.Write {
 	r.Value = Server{Arrival: r.Value.Arrival, Nonce: r.Value.Nonce}
 	return r.PutUntil(now.Add(store.Backstop).Unix())
+}
+
+// ReadPublishers adds to known the servers' publishers that it lacks. One that
+// is missing or unreadable is added empty, which lists nothing.
+func (s *Servers) ReadPublishers(ctx context.Context, servers []Server, known map[protocol.PublisherID]*registry.Publisher) error {
+	var keys []store.Key
+	for i := range servers {
+		if id := servers[i].Publisher; known[id] == nil {
+			known[id], keys = &registry.Publisher{ID: id}, append(keys, registry.PublisherKey(id))
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	items, err := s.store.Get(ctx, keys...)
+	for _, it := range items {
+		if record, err := store.Decode[registry.Publisher](it); err != nil {
+			s.log.Warn("a publisher's record can't be read, so its servers are not listed", "error", err)
+		} else if record.Exists() {
+			known[protocol.PublisherID(it.Sort)] = &record.Value
+		}
+	}
+	return err
+}
+
+// Get returns the records of the given servers, in order. An absent one is a ghost.
+func (s *Servers) Get(ctx context.Context, refs ...Ref) ([]Server, error) {
+	keys := make([]store.Key, len(refs))
+	for i, ref := range refs {
+		keys[i] = ref.Key()
+	}
+	items, err := s.store.Get(ctx, keys...)
+	found := make([]Server, len(items))
+	for i, it := range items {
+		found[i] = s.decode(it).Value
+	}
+	return found, err
+}
+
+// All returns a publisher's servers, live or not, or with "", everyone's.
+func (s *Servers) All(ctx context.Context, publisher protocol.PublisherID) (all []Server, err error) {
+	records, err := s.records(ctx, publisher)
+	for _, r := range records {
+		if !r.Value.IsCloseMarker() {
+			all = append(all, r.Value)
+		}
+	}
+	return all, err
 }

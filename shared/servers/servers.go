@@ -30,7 +30,6 @@ type Servers struct {
 	publishesByKey   *ratelimit.Limiter
 	closesByKey      *ratelimit.Limiter
 	notesByPublisher *ratelimit.Limiter
-	lists            lists
 
 	mu          sync.Mutex
 	lastArrival Arrival

@@ -1,6 +1,8 @@
 package servers
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
@@ -18,8 +20,8 @@ type State struct {
 // Reachable reports whether the server's last probe was answered.
 func (s State) Reachable() bool { return s.Probe == protocol.ProbeOK }
 
-// stateOf is the one rule for who is listed.
-func (s *Servers) stateOf(server *Server, p *registry.Publisher, now time.Time) State {
+// StateOf is the one rule for who is listed.
+func (s *Servers) StateOf(server *Server, p *registry.Publisher, now time.Time) State {
 	state := State{Live: server.Live(now), Flags: p.Flags[server.ID], Probe: server.Probe.Status}
 	switch {
 	case !s.settings.Probe:
@@ -32,4 +34,21 @@ func (s *Servers) stateOf(server *Server, p *registry.Publisher, now time.Time) 
 	probed := state.Probe != protocol.ProbePending && (state.Probe != protocol.ProbeFailed || s.settings.ListUnreachable)
 	state.Listed = state.Live && probed && !state.Flags.Hidden && s.registry.MayPublish(*p, server.Key) == nil
 	return state
+}
+
+// Why a server stopped being live.
+const (
+	CauseExpired   protocol.Cause = "expired"
+	CauseClosed    protocol.Cause = "closed"
+	CauseTakenOver protocol.Cause = "taken_over"
+	CauseOverQuota protocol.Cause = "over_quota"
+)
+
+// FirewallHint is worded by the protocol, for the game to log.
+func FirewallHint(server *Server) string {
+	return fmt.Sprintf("let UDP port %d through your firewall or NAT, or set network.public_address", server.Target.Port())
+}
+
+func HiddenReason(flags registry.Flags) string {
+	return cmp.Or(flags.Reason, "an admin hid this server")
 }

@@ -74,7 +74,7 @@ func BenchmarkTenTimesTheServers(b *testing.B) {
 			for range rebuilds {
 				store.ListChanges.Bump(b.Context(), f.inside.Store, f.inside.Log)
 				start := time.Now()
-				if listed := len(must(f.inside.Servers.Snapshot(b.Context())).Entries); listed != len(f.games) {
+				if listed := len(must(f.inside.List.Snapshot(b.Context())).Entries); listed != len(f.games) {
 					b.Fatalf("%d of %d are listed", listed, len(f.games))
 				}
 				took += time.Since(start)

@@ -16,6 +16,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/probing"
 )
 
 type operation = func(context.Context) error
@@ -149,7 +150,7 @@ func (w *world) prober(m *mastertest.Master) operation {
 			return nil
 		}
 		// The verdict comes in a later operation, by when anything may have happened.
-		round, finding := rounds[0], servers.Finding{Result: protocol.RoundFailed}
+		round, finding := rounds[0], probing.Finding{Result: protocol.RoundFailed}
 		if rounds = rounds[1:]; answers(round.Job.Target.Port()) {
 			finding.Result = protocol.RoundOK
 		}

@@ -25,7 +25,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/shared/routes"
-	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/probing"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 	"github.com/opence-serverless/master/shared/web/pagetext"
@@ -102,7 +102,7 @@ var atomic = map[string]func(*scene) func() error{
 	"verdict": func(s *scene) func() error {
 		live, _ := s.Servers.Live(s.ctx)
 		return func() error {
-			return s.Servers.Weigh(s.ctx, "", live[0].Job(), servers.Finding{Result: protocol.RoundOK})
+			return s.Probes.Weigh(s.ctx, "", probing.JobOf(&live[0]), probing.Finding{Result: protocol.RoundOK})
 		}
 	},
 	"add a key by request": at(func(s *scene) error {
@@ -127,8 +127,8 @@ var atomic = map[string]func(*scene) func() error{
 	"revoke key": at(func(s *scene) error {
 		return only(s.Registry.RevokeOwnKey(s.ctx, s.ownerID, s.operator.Key.Public().ID()))
 	}),
-	"hide":  at(func(s *scene) error { return only(s.Servers.SetHidden(s.ctx, admin, s.server, true, "name")) }),
-	"trust": at(func(s *scene) error { return only(s.Servers.SetTrusted(s.ctx, admin, s.server, true)) }),
+	"hide":  at(func(s *scene) error { return only(s.Servers.SetHidden(s.ctx, admin, s.Ref(s.server), true, "name")) }),
+	"trust": at(func(s *scene) error { return only(s.Servers.SetTrusted(s.ctx, admin, s.Ref(s.server), true)) }),
 	"resume": func(s *scene) func() error {
 		s.Check(only(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "")))
 		return func() error { return only(s.Registry.Resume(s.ctx, admin, s.operator.ID)) }

@@ -1,4 +1,4 @@
-package servers
+package probing
 
 import (
 	"maps"
@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers"
 )
 
 const maxWitnesses = 3
@@ -31,7 +32,7 @@ func (r *Rota) Witnesses(job Job) []Job {
 // panel is reachable servers, by publisher.
 type panel [][]*Job
 
-func newPanel(live map[Ref]*duty, fit func(Job) bool) panel {
+func newPanel(live map[servers.Ref]*duty, fit func(Job) bool) panel {
 	jobs := map[protocol.PublisherID][]*Job{}
 	for _, d := range live {
 		if job := &d.job; job.Reachable && fit(*job) {

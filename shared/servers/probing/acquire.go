@@ -1,4 +1,4 @@
-package servers
+package probing
 
 import (
 	"context"
@@ -14,7 +14,7 @@ const busyFor = 5 * time.Second
 
 // Acquire leases up to count due jobs to a worker. Fewer means that there are no more.
 func (l *Leases) Acquire(ctx context.Context, worker protocol.Worker, count int) (protocol.Lease, error) {
-	answer := protocol.Lease{OK: true, Jobs: []protocol.LeasedJob{}, MasterTime: l.servers.now().Unix()}
+	answer := protocol.Lease{OK: true, Jobs: []protocol.LeasedJob{}, MasterTime: l.probes.now().Unix()}
 	err := store.Retry(ctx, func() error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -29,7 +29,7 @@ func (l *Leases) Acquire(ctx context.Context, worker protocol.Worker, count int)
 
 // pick returns the jobs of a worker's next lease: from memory if that fills it, or else from the store.
 func (l *Leases) pick(ctx context.Context, worker protocol.Worker, count int) ([]Job, error) {
-	now := l.servers.now()
+	now := l.probes.now()
 	if left := l.busyUntil.Sub(now); left > 0 && left <= busyFor {
 		if jobs, err := l.choose(ctx, l.rota.known(now), worker, count); err != nil || len(jobs) == count {
 			return jobs, err
@@ -50,12 +50,12 @@ func (l *Leases) pick(ctx context.Context, worker protocol.Worker, count int) ([
 // choose returns the first count of the jobs that the worker may have, and that are still due.
 func (l *Leases) choose(ctx context.Context, jobs []Job, worker protocol.Worker, count int) (chosen []Job, err error) {
 	// Once a slot has come free, another process may have taken it unseen.
-	if l.board == nil || l.board.vacated(l.servers.now()) {
-		if l.board, err = l.servers.readBoard(ctx); err != nil {
+	if l.board == nil || l.board.vacated(l.probes.now()) {
+		if l.board, err = l.probes.readBoard(ctx); err != nil {
 			return nil, err
 		}
 	}
-	jobs = l.board.free(jobs, worker, l.servers.now())
+	jobs = l.board.free(jobs, worker, l.probes.now())
 	// The batches grow, because another prober may have done thousands of the jobs.
 	for batch := count; len(jobs) > 0 && len(chosen) < count; batch = min(2*batch, protocol.MaxLeaseJobs) {
 		n := min(batch, len(jobs))
@@ -71,8 +71,8 @@ func (l *Leases) choose(ctx context.Context, jobs []Job, worker protocol.Worker,
 // grant stores a lease of the jobs, and then describes it in answer.
 func (l *Leases) grant(ctx context.Context, worker protocol.Worker, jobs []Job, answer *protocol.Lease) error {
 	// Processes pick the same slot, so one whose board is behind conflicts, and reads it again.
-	slot, record := l.board.freeSlot(l.servers.now())
-	record.Value = lease{Worker: worker, Token: slot + "-" + rand.Text(), Began: l.servers.now().Unix()}
+	slot, record := l.board.freeSlot(l.probes.now())
+	record.Value = lease{Worker: worker, Token: slot + "-" + rand.Text(), Began: l.probes.now().Unix()}
 	granted := make([]protocol.LeasedJob, len(jobs))
 	for i, job := range jobs {
 		probe := protocol.Probe{Master: l.master, Nonce: protocol.NewNonce()}.Packet()
@@ -82,7 +82,7 @@ func (l *Leases) grant(ctx context.Context, worker protocol.Worker, jobs []Job, 
 			granted[i].Witnesses = append(granted[i].Witnesses, witness.target())
 		}
 	}
-	if err := store.Apply(ctx, l.servers.store, record.PutUntil(record.Value.vacates().Add(store.Backstop).Unix())); err != nil {
+	if err := store.Apply(ctx, l.probes.store, record.PutUntil(record.Value.vacates().Add(store.Backstop).Unix())); err != nil {
 		l.board = nil
 		return err
 	}

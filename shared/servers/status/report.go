@@ -1,33 +1,50 @@
-package servers
+// Package status explains why a server is, or is not, on the list.
+package status
 
 import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/store"
 )
 
 // Report is all that the master knows of one server. Server holds addresses,
 // and Refusal a rival's name: both are for admins. Public is for its operator.
 type Report struct {
-	State
-	Server        Server // only its Ref and Instance, if every publish was refused
+	servers.State
+	Server        servers.Server // only its Ref and Instance, if every publish was refused
 	PublisherName string
-	Refusal       *Refusal // the last, if no publish has been taken since
+	Refusal       *servers.Refusal // the last, if no publish has been taken since
 	Explanation   protocol.Explanation
+}
+
+// Reporter makes reports.
+type Reporter struct {
+	store    store.Store
+	now      func() time.Time
+	registry *registry.Registry
+	servers  *servers.Servers
+}
+
+// New returns a reporter on the given servers.
+func New(s store.Store, now func() time.Time, r *registry.Registry, all *servers.Servers) *Reporter {
+	return &Reporter{store: s, now: now, registry: r, servers: all}
 }
 
 // Reports returns a publisher's servers, or with "", everyone's: those that
 // have a record, a recent refusal or a flag. They come by publisher and instance.
-func (s *Servers) Reports(ctx context.Context, publisher protocol.PublisherID) ([]Report, error) {
-	records, err := s.records(ctx, publisher)
+func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) ([]Report, error) {
+	records, err := s.servers.All(ctx, publisher)
 	if err != nil {
 		return nil, err
 	}
-	refusals, err := s.refusals(ctx, publisher)
+	refusals, err := s.servers.Refusals(ctx, publisher)
 	if err != nil {
 		return nil, err
 	}
@@ -40,26 +57,24 @@ func (s *Servers) Reports(ctx context.Context, publisher protocol.PublisherID) (
 		return nil, err
 	}
 
-	found := map[Ref]*Report{}
-	reportOf := func(ref Ref) *Report {
+	found := map[servers.Ref]*Report{}
+	reportOf := func(ref servers.Ref) *Report {
 		if found[ref] == nil {
-			found[ref] = &Report{Server: Server{Ref: ref}}
+			found[ref] = &Report{Server: servers.Server{Ref: ref}}
 		}
 		return found[ref]
 	}
-	for _, r := range records {
-		if !r.Value.ghost() {
-			reportOf(r.Value.Ref).Server = r.Value
-		}
+	for _, server := range records {
+		reportOf(server.Ref).Server = server
 	}
 	for _, refusal := range refusals {
-		if report := reportOf(refusal.Ref); report.Server.outdatedBy(refusal) {
+		if report := reportOf(refusal.Ref); outdatedBy(&report.Server, refusal) {
 			report.Refusal, report.Server.Instance = &refusal, cmp.Or(report.Server.Instance, refusal.Instance)
 		}
 	}
 	for _, p := range publishers {
 		for id := range p.Flags {
-			reportOf(Ref{p.ID, id})
+			reportOf(servers.Ref{Publisher: p.ID, ID: id})
 		}
 	}
 
@@ -67,7 +82,7 @@ func (s *Servers) Reports(ctx context.Context, publisher protocol.PublisherID) (
 	reports := make([]Report, 0, len(found))
 	for ref, report := range found {
 		p := publishers[ref.Publisher]
-		report.State, report.PublisherName = s.stateOf(&report.Server, &p, now), p.Name
+		report.State, report.PublisherName = s.servers.StateOf(&report.Server, &p, now), p.Name
 		report.Explanation = s.explain(report, &p, probers)
 		reports = append(reports, *report)
 	}
@@ -79,14 +94,14 @@ func (s *Servers) Reports(ctx context.Context, publisher protocol.PublisherID) (
 }
 
 // outdatedBy reports whether the refusal is later news than the record.
-func (s *Server) outdatedBy(r Refusal) bool {
-	if s.EndedBy == CauseClosed {
+func outdatedBy(s *servers.Server, r servers.Refusal) bool {
+	if s.EndedBy == servers.CauseClosed {
 		return r.Last > s.Ended
 	}
 	return r.Last > s.Updated || r.Last == s.Updated && s.Slot == 0
 }
 
-func (s *Servers) publishers(ctx context.Context, only protocol.PublisherID) (map[protocol.PublisherID]registry.Publisher, error) {
+func (s *Reporter) publishers(ctx context.Context, only protocol.PublisherID) (map[protocol.PublisherID]registry.Publisher, error) {
 	if only != "" {
 		p, err := s.registry.Publisher(ctx, only)
 		return map[protocol.PublisherID]registry.Publisher{only: p}, err
@@ -100,7 +115,7 @@ func (s *Servers) publishers(ctx context.Context, only protocol.PublisherID) (ma
 }
 
 // Report returns one server's report, or not_found.
-func (s *Servers) Report(ctx context.Context, ref Ref) (Report, error) {
+func (s *Reporter) Report(ctx context.Context, ref servers.Ref) (Report, error) {
 	reports, err := s.Reports(ctx, ref.Publisher)
 	if i := slices.IndexFunc(reports, func(r Report) bool { return r.Server.Ref == ref }); i >= 0 {
 		return reports[i], nil
@@ -119,7 +134,7 @@ func (r Report) Public() protocol.MeServer {
 		Name: r.Server.Game.Name, Players: r.Server.Game.Players, MaxPlayers: r.Server.Game.MaxPlayers,
 		Explanation: r.Explanation,
 	}
-	if !r.Server.ghost() {
+	if !r.Server.IsCloseMarker() {
 		public.KeyID = r.Server.Key.ID()
 	} else if r.Refusal != nil {
 		public.KeyID = r.Refusal.Key

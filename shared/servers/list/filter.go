@@ -1,4 +1,4 @@
-package servers
+package list
 
 import (
 	"net/url"

@@ -1,4 +1,4 @@
-package servers_test
+package status_test
 
 import (
 	"net/netip"
@@ -13,6 +13,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
@@ -41,7 +42,7 @@ func (m *mishap) publish(g *gamesim.Game, want protocol.Code) {
 func (m *mishap) fail(symptom servers.Symptom) {
 	m.publish(m.game, "")
 	job := m.report().Server
-	m.Check(m.Servers.Settle(m.T.Context(), job.Job(), servers.Verdict{Symptom: symptom}))
+	m.Check(m.Servers.Settle(m.T.Context(), job.Round(), servers.Verdict{Symptom: symptom}))
 }
 
 func (m *mishap) pass() {
@@ -60,8 +61,8 @@ func (m *mishap) copier() *gamesim.Game {
 	return copier
 }
 
-func (m *mishap) report() servers.Report {
-	report, err := m.Servers.Report(m.T.Context(), servers.Ref{Publisher: m.operator.ID, ID: m.game.ID()})
+func (m *mishap) report() status.Report {
+	report, err := m.Status.Report(m.T.Context(), servers.Ref{Publisher: m.operator.ID, ID: m.game.ID()})
 	m.Check(err)
 	return report
 }
@@ -123,7 +124,7 @@ func TestEachCauseHasItsOwnShortExplanationWithNoAddress(t *testing.T) {
 		}},
 		"hidden": {"hidden", "Offensive name", false, func(m *mishap) {
 			m.fail("")
-			_, err := m.Servers.SetHidden(m.T.Context(), mastertest.Admin, m.game.ID(), true, "Offensive name")
+			_, err := m.Servers.SetHidden(m.T.Context(), mastertest.Admin, m.Ref(m.game.ID()), true, "Offensive name")
 			m.Check(err)
 		}},
 		"expired": {"expired", "over 90 s", false, func(m *mishap) {

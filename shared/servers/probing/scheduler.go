@@ -1,10 +1,11 @@
-package servers
+package probing
 
 import (
 	"context"
 	"sync"
 	"time"
 
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -16,12 +17,12 @@ const RotaLife = 30 * time.Second
 // A verdict that changes nothing leaves the stamp alone, so for that long it
 // may name a job that is done.
 type Rota struct {
-	servers *Servers
+	probes *Probes
 
 	mu    sync.Mutex
 	stamp store.Revision
 	read  time.Time
-	live  map[Ref]*duty
+	live  map[servers.Ref]*duty
 	// The reachable servers, and those of them at global addresses.
 	reachable, global panel
 }
@@ -29,20 +30,20 @@ type Rota struct {
 // duty is the little that a rota keeps of a live server.
 type duty struct {
 	job    Job
-	probe  Probe
+	probe  servers.Probe
 	expiry time.Time
 }
 
 // NewRota returns a rota that has read nothing yet.
-func (s *Servers) NewRota() *Rota { return &Rota{servers: s} }
+func (s *Probes) NewRota() *Rota { return &Rota{probes: s} }
 
 // Due returns the rounds that should be made now, those of unlisted servers first.
 func (r *Rota) Due(ctx context.Context) ([]Job, error) {
-	if !r.servers.settings.Probe {
+	if !r.probes.settings.Probe {
 		return nil, nil
 	}
-	now := r.servers.now()
-	current, err := store.ListChanges.Read(ctx, r.servers.store)
+	now := r.probes.now()
+	current, err := store.ListChanges.Read(ctx, r.probes.store)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +69,7 @@ func (r *Rota) due(now time.Time) []Job {
 	var waiting, rechecks []*duty
 	for _, d := range r.live {
 		switch {
-		case !now.Before(d.expiry) || !d.probe.due(now):
+		case !now.Before(d.expiry) || !d.probe.Due(now):
 		case d.job.Reachable:
 			rechecks = append(rechecks, d)
 		default:
@@ -83,8 +84,8 @@ func (r *Rota) due(now time.Time) []Job {
 }
 
 func (r *Rota) load(ctx context.Context) error {
-	live := make(map[Ref]*duty, len(r.live))
-	if err := r.servers.eachLive(ctx, func(s *Server) { live[s.Ref] = &duty{s.Job(), s.Probe, s.expiry()} }); err != nil {
+	live := make(map[servers.Ref]*duty, len(r.live))
+	if err := r.probes.servers.EachLive(ctx, func(s *servers.Server) { live[s.Ref] = &duty{JobOf(s), s.Probe, s.Expiry()} }); err != nil {
 		return err
 	}
 	r.live, r.reachable, r.global = live, newPanel(live, func(Job) bool { return true }), newPanel(live, Job.Global)
@@ -93,16 +94,16 @@ func (r *Rota) load(ctx context.Context) error {
 
 // confirm returns those of the jobs that their records say are still due.
 func (r *Rota) confirm(ctx context.Context, jobs []Job) (due []Job, err error) {
-	keys := make([]store.Key, len(jobs))
+	refs := make([]servers.Ref, len(jobs))
 	for i, job := range jobs {
-		keys[i] = job.Ref.Key()
+		refs[i] = job.Ref
 	}
-	items, err := r.servers.store.Get(ctx, keys...)
+	current, err := r.probes.servers.Get(ctx, refs...)
 	if err != nil {
 		return nil, err
 	}
 	for i, job := range jobs {
-		if server := r.servers.decode(items[i]).Value; server.ProbeDue(r.servers.now()) && server.Job() == job {
+		if server := &current[i]; server.ProbeDue(r.probes.now()) && JobOf(server) == job {
 			due = append(due, job)
 		} else {
 			r.forget(job)

@@ -1,4 +1,4 @@
-package servers
+package probing
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -20,7 +21,7 @@ type board struct {
 	tallies map[store.Key]store.Record[tally]
 }
 
-func (s *Servers) readBoard(ctx context.Context) (*board, error) {
+func (s *Probes) readBoard(ctx context.Context) (*board, error) {
 	b := &board{s.now(), map[string]store.Record[lease]{}, map[store.Key]store.Record[tally]{}}
 	items, err := s.store.Range(ctx, store.Query{Kind: store.Lease})
 	if err != nil {
@@ -65,12 +66,12 @@ func (b board) freeSlot(now time.Time) (string, store.Record[lease]) {
 
 // free returns the jobs that may be leased to a worker.
 func (b board) free(jobs []Job, worker protocol.Worker, now time.Time) []Job {
-	taken := map[round]bool{}
+	taken := map[servers.Round]bool{}
 	for _, r := range b.leases {
 		held := r.Value
 		for _, job := range held.Jobs {
-			if held.Worker == worker && now.Before(held.vacates()) || now.Before(held.expires()) && !b.missed(held, job.round) {
-				taken[job.round] = true
+			if held.Worker == worker && now.Before(held.vacates()) || now.Before(held.expires()) && !b.missed(held, job.Round) {
+				taken[job.Round] = true
 			}
 		}
 	}
@@ -78,7 +79,7 @@ func (b board) free(jobs []Job, worker protocol.Worker, now time.Time) []Job {
 }
 
 // missed reports whether a lease's worker has made the round, and had no answer.
-func (b board) missed(held lease, r round) bool {
+func (b board) missed(held lease, r servers.Round) bool {
 	t := b.tallies[tallyKey(r.Ref)].Value
 	return t.Generation == r.Generation &&
 		slices.ContainsFunc(t.Misses, func(m miss) bool { return m.Prober == health.OfProber(held.Worker) && m.At >= held.Began })
@@ -90,16 +91,16 @@ func (l *Leases) Backlog(ctx context.Context) (due, leased int, err error) {
 	if err != nil || len(jobs) == 0 {
 		return 0, 0, err
 	}
-	b, err := l.servers.readBoard(ctx)
+	b, err := l.probes.readBoard(ctx)
 	if err != nil {
 		return 0, 0, err
 	}
-	return len(jobs), len(jobs) - len(b.free(jobs, "", l.servers.now())), nil
+	return len(jobs), len(jobs) - len(b.free(jobs, "", l.probes.now())), nil
 }
 
 // PurgeBoard deletes the leases and tallies that are over. Left to expire, they
 // would stay in DynamoDB for days, and each reading of the board be billed for them.
-func (s *Servers) PurgeBoard(ctx context.Context) error {
+func (s *Probes) PurgeBoard(ctx context.Context) error {
 	b, err := s.readBoard(ctx)
 	if err != nil {
 		return err

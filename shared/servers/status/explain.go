@@ -1,30 +1,26 @@
-package servers
+package status
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/servers"
 )
 
 // Why a server is, or isn't, listed. A refused publish's cause is its error code.
 const (
-	CauseListed    protocol.Cause = "listed"
-	CauseHidden    protocol.Cause = "hidden"
-	CauseExpired   protocol.Cause = "expired"
-	CauseClosed    protocol.Cause = "closed"
-	CauseTakenOver protocol.Cause = "taken_over"
-	CauseOverQuota protocol.Cause = "over_quota"
-	CausePending   protocol.Cause = "probe_pending"
+	CauseListed  protocol.Cause = "listed"
+	CauseHidden  protocol.Cause = "hidden"
+	CausePending protocol.Cause = "probe_pending"
 
 	// A failed probe.
 	CauseNoAnswer     protocol.Cause = "no_answer"
-	CauseOtherPort                   = protocol.Cause(OtherPort)
-	CauseOtherAddress                = protocol.Cause(OtherAddress)
-	CauseOtherKey                    = protocol.Cause(OtherKey)
+	CauseOtherPort                   = protocol.Cause(servers.OtherPort)
+	CauseOtherAddress                = protocol.Cause(servers.OtherAddress)
+	CauseOtherKey                    = protocol.Cause(servers.OtherKey)
 	CauseIPv6         protocol.Cause = "ipv6"
 
 	// The master's own faults.
@@ -44,9 +40,9 @@ func say(cause protocol.Cause, since int64, message, cure string) protocol.Expla
 
 // explain gives the first cause that the operator would have to deal with. It
 // names no address, because it is shown in Discord. probers are those running.
-func (s *Servers) explain(r *Report, p *registry.Publisher, probers []health.Pulse) protocol.Explanation {
+func (s *Reporter) explain(r *Report, p *registry.Publisher, probers []health.Pulse) protocol.Explanation {
 	server := &r.Server
-	if barred := s.registry.MayPublish(*p, server.Key); barred != nil && !server.ghost() {
+	if barred := s.registry.MayPublish(*p, server.Key); barred != nil && !server.IsCloseMarker() {
 		if protocol.CodeOf(barred) == protocol.CodeKeyRevoked {
 			return say(protocol.Cause(protocol.CodeKeyRevoked), s.registry.KeyStanding(*p, server.Key).Updated,
 				barred.Error(), "run the server with another of the publisher's keys")
@@ -55,7 +51,7 @@ func (s *Servers) explain(r *Report, p *registry.Publisher, probers []health.Pul
 	}
 	switch {
 	case r.Flags.Hidden:
-		return say(CauseHidden, r.Flags.HiddenSince, hiddenReason(r.Flags), askAdmins)
+		return say(CauseHidden, r.Flags.HiddenSince, servers.HiddenReason(r.Flags), askAdmins)
 	case !r.Live:
 		return explainAbsence(server, r.Refusal)
 	case r.Probe == protocol.ProbePending && len(probers) == 0 && s.now().Unix()-server.Probe.Since > slowProbe:
@@ -78,33 +74,33 @@ func (s *Servers) explain(r *Report, p *registry.Publisher, probers []health.Pul
 }
 
 // explainAbsence says why a server is not live.
-func explainAbsence(server *Server, refusal *Refusal) protocol.Explanation {
+func explainAbsence(server *servers.Server, refusal *servers.Refusal) protocol.Explanation {
 	switch {
-	case server.EndedBy == CauseTakenOver && (refusal == nil || refusal.Takeover):
-		return say(CauseTakenOver, server.Ended, "another publisher took its host key", "restart the game, which makes a new host key")
+	case server.EndedBy == servers.CauseTakenOver && (refusal == nil || refusal.Takeover):
+		return say(servers.CauseTakenOver, server.Ended, "another publisher took its host key", "restart the game, which makes a new host key")
 	case refusal != nil:
 		return say(protocol.Cause(refusal.Code), refusal.First, fmt.Sprintf("its last publish was refused (%s)", refusal.Code), refusal.Message)
-	case server.EndedBy == CauseClosed:
-		return say(CauseClosed, server.Ended, "it told the master that it had stopped or gone private", "start it as a public game")
-	case server.EndedBy == CauseOverQuota:
-		return say(CauseOverQuota, server.Ended, "the quota fell, and earlier servers fill it", "stop another server, or ask an admin for more")
+	case server.EndedBy == servers.CauseClosed:
+		return say(servers.CauseClosed, server.Ended, "it told the master that it had stopped or gone private", "start it as a public game")
+	case server.EndedBy == servers.CauseOverQuota:
+		return say(servers.CauseOverQuota, server.Ended, "the quota fell, and earlier servers fill it", "stop another server, or ask an admin for more")
 	default:
-		return say(CauseExpired, server.Updated, fmt.Sprintf("no publish has been taken for over %d s", protocol.TTL),
+		return say(servers.CauseExpired, server.Updated, fmt.Sprintf("no publish has been taken for over %d s", protocol.TTL),
 			"check that it runs, that its clock is right, and that its masters.txt names this master")
 	}
 }
 
 // explainFailure says why a probe failed.
-func explainFailure(server *Server, probers []health.Pulse) protocol.Explanation {
+func explainFailure(server *servers.Server, probers []health.Pulse) protocol.Explanation {
 	since, port, overIPv6 := server.Probe.Since, server.Target.Port(), server.Target.Addr().Unmap().Is6()
 	switch {
-	case server.Probe.Symptom == OtherPort:
+	case server.Probe.Symptom == servers.OtherPort:
 		return say(CauseOtherPort, since, fmt.Sprintf("the probe of UDP port %d was answered from another port, which a NAT changed", port),
 			"forward that port one to one, outbound as well as inbound")
-	case server.Probe.Symptom == OtherAddress:
+	case server.Probe.Symptom == servers.OtherAddress:
 		return say(CauseOtherAddress, since, fmt.Sprintf("the probe of UDP port %d was answered from another address (NAT, a VPN or a second interface)", port),
 			"set network.public_address to the address that its UDP leaves from, with server.master_publish_address")
-	case server.Probe.Symptom == OtherKey:
+	case server.Probe.Symptom == servers.OtherKey:
 		return say(CauseOtherKey, since, fmt.Sprintf("a game with another publisher key answered on UDP port %d", port),
 			"give this server a network.tunnel_port of its own, and forward that port to it")
 	case overIPv6 && server.Declared:
@@ -118,15 +114,6 @@ func explainFailure(server *Server, probers []health.Pulse) protocol.Explanation
 	case len(probers) == 0 && server.Probe.Asked:
 		return say(CauseProberSilent, since, "its last probe failed, and the master's prober is not running to try again", "tell the master's admins")
 	default:
-		return say(CauseNoAnswer, since, fmt.Sprintf("UDP port %d did not answer the probe", port), firewallHint(server))
+		return say(CauseNoAnswer, since, fmt.Sprintf("UDP port %d did not answer the probe", port), servers.FirewallHint(server))
 	}
-}
-
-// firewallHint is worded by the protocol, for the game to log.
-func firewallHint(server *Server) string {
-	return fmt.Sprintf("let UDP port %d through your firewall or NAT, or set network.public_address", server.Target.Port())
-}
-
-func hiddenReason(flags registry.Flags) string {
-	return cmp.Or(flags.Reason, "an admin hid this server")
 }

@@ -1,4 +1,4 @@
-package servers
+package probing
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -32,7 +33,7 @@ func (l *Leases) Submit(ctx context.Context, s protocol.Submission) (taken []pro
 		job := Job{Ref: held.Jobs[i].Ref, Generation: held.Jobs[i].Generation}
 		held.Jobs, taken = slices.Delete(held.Jobs, i, i+1), append(taken, result.Result)
 		weighing.Go(func() error {
-			err := l.servers.Weigh(ctx, s.Worker, job, Finding{result.Result, parseSymptom(result.Symptom)})
+			err := l.probes.Weigh(ctx, s.Worker, job, Finding{result.Result, servers.ParseSymptom(result.Symptom)})
 			if err == nil && result.Result == protocol.RoundOK {
 				l.rota.forget(job)
 			}
@@ -49,11 +50,11 @@ func (l *Leases) find(ctx context.Context, worker protocol.Worker, token string)
 	if _, err := strconv.ParseUint(slot, 10, 32); err != nil || len(slot) > 10 {
 		return lease{}, unknown
 	}
-	record, err := store.Load[lease](ctx, l.servers.store, leaseKey(slot))
+	record, err := store.Load[lease](ctx, l.probes.store, leaseKey(slot))
 	switch held := record.Value; {
 	case err != nil:
 		return lease{}, err
-	case held.Token != token || !l.servers.now().Before(held.expires()):
+	case held.Token != token || !l.probes.now().Before(held.expires()):
 		return lease{}, unknown
 	case held.Worker != worker:
 		return lease{}, protocol.Refuse(protocol.CodeBadLease, "the lease is another worker's")

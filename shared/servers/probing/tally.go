@@ -1,4 +1,4 @@
-package servers
+package probing
 
 import (
 	"cmp"
@@ -8,13 +8,14 @@ import (
 
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 )
 
 // Finding is how one prober's round ended.
 type Finding struct {
 	Result  protocol.RoundResult `json:"result"`
-	Symptom Symptom              `json:"symptom,omitempty"`
+	Symptom servers.Symptom      `json:"symptom,omitempty"`
 }
 
 // tally is the probers that one generation of a server's probe has not answered.
@@ -40,14 +41,14 @@ func (t tally) lapsed(now time.Time) bool {
 	return !slices.ContainsFunc(t.Misses, func(m miss) bool { return now.Sub(time.Unix(m.At, 0)) < tallyLife })
 }
 
-func tallyKey(ref Ref) store.Key { return store.Lease.Key(tallyPrefix + ref.Key().Sort) }
+func tallyKey(ref servers.Ref) store.Key { return store.Lease.Key(tallyPrefix + ref.Key().Sort) }
 
 // Weigh takes one prober's finding. One answer makes a server reachable. It
 // fails once every prober with a fresh pulse has missed it, and one of them
 // is sure that it is not itself cut off. Until then its probe stays due.
-func (s *Servers) Weigh(ctx context.Context, worker protocol.Worker, job Job, found Finding) error {
+func (s *Probes) Weigh(ctx context.Context, worker protocol.Worker, job Job, found Finding) error {
 	if found.Result == protocol.RoundOK {
-		return s.Settle(ctx, job, Verdict{Answered: true})
+		return s.servers.Settle(ctx, job.round(), servers.Verdict{Answered: true})
 	}
 	own := miss{health.OfProber(worker), s.now().Unix(), found}
 	others, err := health.FreshProbers(ctx, s.store, s.now())
@@ -65,16 +66,16 @@ func (s *Servers) Weigh(ctx context.Context, worker protocol.Worker, job Job, fo
 	if len(misses) <= len(others) || !slices.ContainsFunc(misses, func(m miss) bool { return m.Result == protocol.RoundFailed }) {
 		return nil
 	}
-	var verdict Verdict
+	var verdict servers.Verdict
 	for _, m := range misses {
 		verdict.Symptom = cmp.Or(verdict.Symptom, m.Symptom)
 	}
 	// A crash before this leaves the probe due, and the next miss settles it.
-	return s.Settle(ctx, job, verdict)
+	return s.servers.Settle(ctx, job.round(), verdict)
 }
 
 // addMiss records own, and returns it with the other probers' misses of the same job.
-func (s *Servers) addMiss(ctx context.Context, job Job, own miss, others []health.Pulse) (misses []miss, err error) {
+func (s *Probes) addMiss(ctx context.Context, job Job, own miss, others []health.Pulse) (misses []miss, err error) {
 	err = store.Update(ctx, s.store, tallyKey(job.Ref), func(r store.Record[tally]) ([]store.Write, error) {
 		misses = []miss{own}
 		if r.Value.lapsed(s.now()) {

@@ -1,4 +1,5 @@
-package servers
+// Package list builds the list of servers that players fetch.
+package list
 
 import (
 	"cmp"
@@ -11,8 +12,10 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -39,25 +42,36 @@ func (s *Snapshot) serves(current store.Revision, now time.Time) bool {
 	return s != nil && s.stamp == current && now.Before(s.ends) && s.Time.Sub(now) < SnapshotLife
 }
 
-type lists struct {
+// Cache builds snapshots of the list, and keeps the latest.
+type Cache struct {
+	store    store.Store
+	now      func() time.Time
+	settings *config.Settings
+	servers  *servers.Servers
+
 	latest   atomic.Pointer[Snapshot]
 	rebuilds singleflight.Group
 }
 
+// New returns a cache that has read nothing yet.
+func New(s store.Store, now func() time.Time, settings *config.Settings, all *servers.Servers) *Cache {
+	return &Cache{store: s, now: now, settings: settings, servers: all}
+}
+
 // Snapshot returns the list as it is now. Between rebuilds that takes one small read.
-func (s *Servers) Snapshot(ctx context.Context) (*Snapshot, error) {
+func (s *Cache) Snapshot(ctx context.Context) (*Snapshot, error) {
 	now := s.now()
 	current, err := store.ListChanges.Read(ctx, s.store)
 	if err != nil {
 		return nil, err
 	}
 	for {
-		if latest := s.lists.latest.Load(); latest.serves(current, now) {
+		if latest := s.latest.Load(); latest.serves(current, now) {
 			return latest, nil
 		}
 		// Only requests that read the same stamp share a rebuild: one that
 		// began under an older stamp may have missed what moved it.
-		rebuilt, err, _ := s.lists.rebuilds.Do(strconv.FormatInt(int64(current), 10), func() (any, error) {
+		rebuilt, err, _ := s.rebuilds.Do(strconv.FormatInt(int64(current), 10), func() (any, error) {
 			return s.rebuild(ctx, current)
 		})
 		if err != nil {
@@ -70,62 +84,39 @@ func (s *Servers) Snapshot(ctx context.Context) (*Snapshot, error) {
 	}
 }
 
-func (s *Servers) rebuild(ctx context.Context, current store.Revision) (*Snapshot, error) {
+func (s *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot, error) {
 	// Others wait for this rebuild, so it outlives the request that began it.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rebuildTimeout)
 	defer cancel()
 	now := s.now()
 	snapshot := &Snapshot{Time: now, Entries: []protocol.Entry{}, stamp: current, ends: now.Add(SnapshotLife),
 		publishers: map[protocol.PublisherID]*registry.Publisher{}, publishersRead: now}
-	if last := s.lists.latest.Load(); last != nil && last.stamp == current && now.Sub(last.publishersRead).Abs() < publishersLife {
+	if last := s.latest.Load(); last != nil && last.stamp == current && now.Sub(last.publishersRead).Abs() < publishersLife {
 		snapshot.publishers, snapshot.publishersRead = maps.Clone(last.publishers), last.publishersRead
 	}
 
-	live, err := s.Live(ctx)
+	live, err := s.servers.Live(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.readPublishers(ctx, live, snapshot.publishers); err != nil {
+	if err := s.servers.ReadPublishers(ctx, live, snapshot.publishers); err != nil {
 		return nil, err
 	}
 	for i := range live {
 		server, publisher := &live[i], snapshot.publishers[live[i].Publisher]
-		if state := s.stateOf(server, publisher, now); state.Listed {
+		if state := s.servers.StateOf(server, publisher, now); state.Listed {
 			snapshot.Entries = append(snapshot.Entries, s.entry(server, publisher, state))
-			if server.expiry().Before(snapshot.ends) {
-				snapshot.ends = server.expiry()
+			if server.Expiry().Before(snapshot.ends) {
+				snapshot.ends = server.Expiry()
 			}
 		}
 	}
 	slices.SortFunc(snapshot.Entries, listOrder)
-	s.lists.latest.Store(snapshot)
+	s.latest.Store(snapshot)
 	return snapshot, nil
 }
 
-// readPublishers adds to known the servers' publishers that it lacks. One that
-// is missing or unreadable is added empty, which lists nothing.
-func (s *Servers) readPublishers(ctx context.Context, servers []Server, known map[protocol.PublisherID]*registry.Publisher) error {
-	var keys []store.Key
-	for i := range servers {
-		if id := servers[i].Publisher; known[id] == nil {
-			known[id], keys = &registry.Publisher{ID: id}, append(keys, registry.PublisherKey(id))
-		}
-	}
-	if len(keys) == 0 {
-		return nil
-	}
-	items, err := s.store.Get(ctx, keys...)
-	for _, it := range items {
-		if record, err := store.Decode[registry.Publisher](it); err != nil {
-			s.log.Warn("a publisher's record can't be read, so its servers are not listed", "error", err)
-		} else if record.Exists() {
-			known[protocol.PublisherID(it.Sort)] = &record.Value
-		}
-	}
-	return err
-}
-
-func (s *Servers) entry(server *Server, publisher *registry.Publisher, state State) protocol.Entry {
+func (s *Cache) entry(server *servers.Server, publisher *registry.Publisher, state servers.State) protocol.Entry {
 	entry := protocol.Entry{
 		ID: server.ID, Publisher: publisher.Info(), Variant: server.Variant, Build: server.Build, Region: server.Region,
 		Dedicated: server.Dedicated, Reachable: state.Reachable(), Updated: server.Updated, Listing: server.Listing,

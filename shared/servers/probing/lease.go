@@ -1,10 +1,11 @@
-package servers
+package probing
 
 import (
 	"sync"
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -29,18 +30,12 @@ type lease struct {
 }
 
 type leasedJob struct {
-	round
+	servers.Round
 	Signer protocol.PublicKey `json:"signer"`
 	Probe  []byte             `json:"probe"`
 }
 
-// round names one generation of a server's probe.
-type round struct {
-	Ref
-	Generation int64 `json:"generation"`
-}
-
-func (j Job) round() round { return round{j.Ref, j.Generation} }
+func (j Job) round() servers.Round { return servers.Round{Ref: j.Ref, Generation: j.Generation} }
 
 func leaseKey(slot string) store.Key { return store.Lease.Key(leasePrefix + slot) }
 
@@ -51,9 +46,9 @@ func (l lease) vacates() time.Time { return l.expires().Add(OthersFirst) }
 
 // Leases hands due probes to remote probers, and takes their results.
 type Leases struct {
-	servers *Servers
-	master  protocol.KeyID
-	rota    *Rota
+	probes *Probes
+	master protocol.KeyID
+	rota   *Rota
 
 	mu sync.Mutex // held while a lease is made
 	// While leases go out full, the next is made from the rota and the board as
@@ -63,6 +58,6 @@ type Leases struct {
 }
 
 // NewLeases returns the leases of the master with the given key id.
-func (s *Servers) NewLeases(master protocol.KeyID) *Leases {
-	return &Leases{servers: s, master: master, rota: s.NewRota()}
+func (s *Probes) NewLeases(master protocol.KeyID) *Leases {
+	return &Leases{probes: s, master: master, rota: s.NewRota()}
 }
