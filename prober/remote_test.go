@@ -90,11 +90,11 @@ func TestAWorkerKilledInMidLeaseDelaysItsProbesAndLosesNone(t *testing.T) {
 			w.pass(time.Second)
 			first.kill()
 			second := w.remoteProber(heir)
-			w.pass(probing.LeaseLife - 2*time.Second)
+			w.pass(probing.LeaseDuration - 2*time.Second)
 			if w.wantCause(g, status.CausePending); len(first.Sent()) != 2 || len(second.Sent()) != 0 {
 				t.Errorf("the workers sent %d and %d probes during the lease, want 2 and 0", len(first.Sent()), len(second.Sent()))
 			}
-			w.pass(probing.OthersFirst + 5*time.Second)
+			w.pass(probing.RetryDelay + 5*time.Second)
 			w.wantListedFor(time.Second)
 		})
 	}

@@ -24,7 +24,7 @@ const (
 // takes no lease: a round that another prober makes too is harmless.
 func OnStore(m *master.Master, socket Socket) *Prober {
 	return &Prober{Socket: socket, Log: m.Log, Work: &storeWork{
-		m: m, name: protocol.Worker(m.Settings.Probing.Name), rota: m.Probes.NewRota(),
+		m: m, name: protocol.Worker(m.Settings.Probing.Name), rota: m.Probes.NewScheduler(),
 		settling: make(chan struct{}, settlers), begun: map[probing.Job]time.Time{},
 	}}
 }
@@ -32,7 +32,7 @@ func OnStore(m *master.Master, socket Socket) *Prober {
 type storeWork struct {
 	m        *master.Master
 	name     protocol.Worker
-	rota     *probing.Rota
+	rota     *probing.Scheduler
 	pulse    health.Pacer
 	settling chan struct{}
 
@@ -77,8 +77,8 @@ func (w *storeWork) report(ctx context.Context, job probing.Job, outcome Outcome
 
 	// After this pause the rota has forgotten a settled job, and one that is
 	// held, or waits for another prober, is tried again.
-	pause := probing.RotaLife
-	err := w.m.Probes.Weigh(ctx, w.name, job, outcome.Finding)
+	pause := probing.RereadAfter
+	err := w.m.Probes.ReportResult(ctx, w.name, job, outcome.Finding)
 	if err != nil {
 		pause = attemptEvery
 	} else {

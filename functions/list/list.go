@@ -66,7 +66,7 @@ func (h *handler) card(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return api.WriteJSON(w, http.StatusOK, protocol.PublisherCard{OK: true, PublisherInfo: p.Info(), Status: status, Servers: len(snapshot.Of(p.ID))})
+	return api.WriteJSON(w, http.StatusOK, protocol.PublisherCard{OK: true, PublisherInfo: p.Info(), Status: status, Servers: len(snapshot.OfPublisher(p.ID))})
 }
 
 func (h *handler) about(w http.ResponseWriter, _ *http.Request) error {

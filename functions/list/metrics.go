@@ -41,7 +41,7 @@ func (h *handler) currentMetrics(ctx context.Context) ([]byte, error) {
 	e := &h.exposition
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if h.Now().Sub(e.read).Abs() < list.SnapshotLife {
+	if h.Now().Sub(e.read).Abs() < list.MaxAge {
 		return e.text, nil
 	}
 	gauges, err := h.gauges(ctx)

@@ -37,7 +37,7 @@ func (h *handler) publisher() page {
 			return nil, err
 		}
 		content := publisherPage{p.Name, time.Unix(p.Since, 0).UTC().Format("January 2006"), status,
-			h.tabulate(snapshot.Of(p.ID), snapshot.Time, q, "/publishers/"+string(p.ID))}
+			h.tabulate(snapshot.OfPublisher(p.ID), snapshot.Time, q, "/publishers/"+string(p.ID))}
 		content.Table.OnePublisher = true
 		frame := html.Page{Title: p.Name}
 		if status == protocol.Approved {

@@ -62,7 +62,7 @@ func TestABusyProcessSeesALeaseInASlotThatCameFree(t *testing.T) {
 	r := newRig(t, 24)
 	twin := r.twin()
 	r.acquire("dead", 8)
-	r.pass(probing.LeaseLife + probing.OthersFirst - time.Second)
+	r.pass(probing.LeaseDuration + probing.RetryDelay - time.Second)
 	r.acquire("one", 8)
 	r.Clock.Advance(time.Second)
 	twin.acquire("two", 8)

@@ -293,7 +293,7 @@ func TestAnUnknownExpiredOrOtherWorkersTokenIsRefused(t *testing.T) {
 		"empty":          func(_ *rig, l *held) { l.Token = "" },
 		"long":           func(_ *rig, l *held) { l.Token = strings.Repeat("0", 4000) + "-A" },
 		"another worker": func(_ *rig, l *held) { l.worker = "two" },
-		"expired":        func(r *rig, _ *held) { r.pass(probing.LeaseLife) },
+		"expired":        func(r *rig, _ *held) { r.pass(probing.LeaseDuration) },
 		"its slot reused": func(r *rig, _ *held) {
 			r.pass(time.Minute)
 			r.acquire("one", 1)
@@ -315,7 +315,7 @@ func TestAnUnknownExpiredOrOtherWorkersTokenIsRefused(t *testing.T) {
 func TestAnExpiredLeasesWorkGoesOutAgainToOthersFirst(t *testing.T) {
 	r := newRig(t, 1)
 	r.acquire("one", 1)
-	r.pass(probing.LeaseLife - time.Second)
+	r.pass(probing.LeaseDuration - time.Second)
 	r.acquire("two", 0)
 	r.pass(time.Second)
 	r.acquire("one", 0)

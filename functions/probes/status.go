@@ -34,7 +34,7 @@ func (h *handler) currentStatus(ctx context.Context) (status protocol.ProbingSta
 	h.last.Lock()
 	defer h.last.Unlock()
 	now := h.Now()
-	if now.Sub(h.last.read).Abs() < list.SnapshotLife {
+	if now.Sub(h.last.read).Abs() < list.MaxAge {
 		return h.last.status, nil
 	}
 	status = protocol.ProbingStatus{OK: true, MasterTime: now.Unix()}

@@ -28,7 +28,7 @@ func (r *rig) job() probing.Job {
 }
 
 func (r *rig) missOnStore(job probing.Job) {
-	r.Check(r.Probes.Weigh(r.T.Context(), "", job, probing.Finding{Result: protocol.RoundFailed}))
+	r.Check(r.Probes.ReportResult(r.T.Context(), "", job, probing.Finding{Result: protocol.RoundFailed}))
 }
 
 func TestAServerFailsOnlyOnceEveryRunningProberHasFailedIt(t *testing.T) {

@@ -38,7 +38,7 @@ func TestASteadyHeartbeatIsTwoWriteUnitsInTwoRoundTrips(t *testing.T) {
 			w.send("", game, p)
 		}
 		largest()
-		w.Check(w.Servers.Settle(t.Context(), w.live()[0].Round(), servers.Verdict{Symptom: servers.OtherAddress}))
+		w.Check(w.Servers.ApplyResult(t.Context(), w.live()[0].Round(), servers.ProbeResult{Symptom: servers.OtherAddress}))
 		w.wait(30)
 
 		// Each call takes a second of the bubble's time, so the total counts round trips.

@@ -78,7 +78,7 @@ func (h *handler) put(r *http.Request, req servers.Request) (answer protocol.Pub
 		answer, err = h.Servers.Publish(r.Context(), req, body)
 	}
 	if err != nil && !body.Closed {
-		h.Servers.NoteRefusal(r.Context(), req, body.Instance, err)
+		h.Servers.RecordRefusal(r.Context(), req, body.Instance, err)
 	}
 	return answer, err
 }

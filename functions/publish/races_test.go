@@ -335,7 +335,7 @@ func TestAStaleVerdictChangesNothing(t *testing.T) {
 			w.send("", o.Game("main"), p)
 		},
 		"another verdict": func(w world, _ mastertest.Operator, _ protocol.Publish) {
-			w.Check(w.Servers.Settle(w.t.Context(), w.live()[0].Round(), servers.Verdict{Answered: true}))
+			w.Check(w.Servers.ApplyResult(w.t.Context(), w.live()[0].Round(), servers.ProbeResult{Answered: true}))
 		},
 		"a wipe": func(w world, o mastertest.Operator, p protocol.Publish) {
 			w.Memory.Wipe(store.Live)
@@ -350,7 +350,7 @@ func TestAStaleVerdictChangesNothing(t *testing.T) {
 			game := w.start(o, "main")
 			stale := w.live()[0].Round()
 			event(w, o, game.Next())
-			w.Check(w.Servers.Settle(t.Context(), stale, servers.Verdict{}))
+			w.Check(w.Servers.ApplyResult(t.Context(), stale, servers.ProbeResult{}))
 			if probe := w.live()[0].Probe; probe.Status == protocol.ProbeFailed {
 				t.Errorf("the probe is %+v", probe)
 			}

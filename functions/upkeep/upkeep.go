@@ -14,6 +14,6 @@ import (
 func New(m *master.Master) master.Function {
 	return master.Function{Job: func(ctx context.Context) error {
 		// One chore's failure must not keep the others from their promises.
-		return errors.Join(m.Servers.Purge(ctx), m.Registry.Purge(ctx), m.Links().Purge(ctx), alert(ctx, m), watch(ctx, m), m.Probes.PurgeBoard(ctx))
+		return errors.Join(m.Servers.Purge(ctx), m.Registry.Purge(ctx), m.Links().Purge(ctx), alert(ctx, m), watch(ctx, m), m.Probes.Purge(ctx))
 	}}
 }

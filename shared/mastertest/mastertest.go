@@ -147,7 +147,7 @@ func (m *Master) Probe(answered bool) {
 	m.Check(err)
 	for i := range live {
 		if live[i].ProbeDue(m.Now()) {
-			m.Check(m.Servers.Settle(m.T.Context(), live[i].Round(), servers.Verdict{Answered: answered}))
+			m.Check(m.Servers.ApplyResult(m.T.Context(), live[i].Round(), servers.ProbeResult{Answered: answered}))
 		}
 	}
 }

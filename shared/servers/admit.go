@@ -245,7 +245,7 @@ func (a *admission) makeRoom() error {
 	for _, r := range idle[:max(0, excess)] {
 		a.changes[r.Key] = r.Delete()
 		if a.now.Sub(time.Unix(0, int64(r.Value.Arrival))) < ghostRetention {
-			a.changes[r.Key] = haunt(r, a.now)
+			a.changes[r.Key] = putCloseMarker(r, a.now)
 		}
 	}
 	return nil

@@ -34,7 +34,7 @@ func (s *Servers) close(ctx context.Context, req Request) (protocol.PublishAnswe
 		}
 		if own.Value = server; server.IsCloseMarker() {
 			// Its first publish may still be in flight.
-			return store.Apply(ctx, s.store, haunt(own, now))
+			return store.Apply(ctx, s.store, putCloseMarker(own, now))
 		}
 		return store.Apply(ctx, s.store, rewrite(own))
 	})

@@ -81,8 +81,8 @@ func (p Probe) Due(now time.Time) bool {
 	return p.Asked || p.Status == protocol.ProbePending || p.Status == protocol.ProbeOK && now.Unix()-p.At >= recheckAfter
 }
 
-// Verdict is how a round ended.
-type Verdict struct {
+// ProbeResult is how a round ended.
+type ProbeResult struct {
 	Answered bool
 	Symptom  Symptom
 }
@@ -108,9 +108,9 @@ func (s *Servers) EachLive(ctx context.Context, visit func(*Server)) error {
 	return nil
 }
 
-// Settle records a round's verdict, unless the round is stale. Probers call
+// ApplyResult records a round's verdict, unless the round is stale. Probers call
 // Weigh, which waits for the others before it fails a server.
-func (s *Servers) Settle(ctx context.Context, round Round, v Verdict) error {
+func (s *Servers) ApplyResult(ctx context.Context, round Round, v ProbeResult) error {
 	status := protocol.ProbeFailed
 	if v.Answered {
 		status, v.Symptom = protocol.ProbeOK, ""

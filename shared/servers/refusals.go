@@ -34,9 +34,9 @@ type Refusal struct {
 	Last     int64             `json:"last"` // to within RefusalRefresh
 }
 
-// NoteRefusal remembers why an approved publisher's publish was refused, so
+// RecordRefusal remembers why an approved publisher's publish was refused, so
 // that its operator can be told. Repeats cost a read, and seldom a write.
-func (s *Servers) NoteRefusal(ctx context.Context, req Request, instance protocol.Instance, cause error) {
+func (s *Servers) RecordRefusal(ctx context.Context, req Request, instance protocol.Instance, cause error) {
 	refusal, refused := errors.AsType[*protocol.Error](cause)
 	if !refused || refusal.Code.Status() >= http.StatusTooManyRequests || !req.ID.Valid() {
 		return

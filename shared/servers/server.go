@@ -147,10 +147,10 @@ func release(r record, now time.Time, cause protocol.Cause) store.Write {
 	return rewrite(r)
 }
 
-// haunt returns the write that leaves only a ghost of r, which turns away
+// putCloseMarker returns the write that leaves only a ghost of r, which turns away
 // requests that arrived before r's last one. Upkeep deletes it: left to expire,
 // it would be read and billed with every list until DynamoDB removed it.
-func haunt(r record, now time.Time) store.Write {
+func putCloseMarker(r record, now time.Time) store.Write {
 	r.Value = Server{Arrival: r.Value.Arrival, Nonce: r.Value.Nonce}
 	return r.PutUntil(now.Add(store.Backstop).Unix())
 }

@@ -102,7 +102,7 @@ var atomic = map[string]func(*scene) func() error{
 	"verdict": func(s *scene) func() error {
 		live, _ := s.Servers.Live(s.ctx)
 		return func() error {
-			return s.Probes.Weigh(s.ctx, "", probing.JobOf(&live[0]), probing.Finding{Result: protocol.RoundOK})
+			return s.Probes.ReportResult(s.ctx, "", probing.JobOf(&live[0]), probing.Finding{Result: protocol.RoundOK})
 		}
 	},
 	"add a key by request": at(func(s *scene) error {

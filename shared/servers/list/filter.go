@@ -14,19 +14,19 @@ const MaxSearch = 32
 
 // Filter selects entries. The zero Filter selects all, and equal filters select the same.
 type Filter struct {
-	NetworkVersion Maybe[uint16]
-	Dedicated      Maybe[bool]
+	NetworkVersion Optional[uint16]
+	Dedicated      Optional[bool]
 	Region         string
 	Search         string // in lower case
 }
 
-// Maybe is a value that may be unset.
-type Maybe[T comparable] struct {
+// Optional is a value that may be unset.
+type Optional[T comparable] struct {
 	Value T
 	Set   bool
 }
 
-func (m Maybe[T]) allows(value T) bool { return !m.Set || m.Value == value }
+func (m Optional[T]) allows(value T) bool { return !m.Set || m.Value == value }
 
 // ParseFilter reads the list's query. It ignores empty values and unknown keys.
 func ParseFilter(query url.Values) (Filter, error) {
@@ -36,13 +36,13 @@ func ParseFilter(query url.Values) (Filter, error) {
 		if err != nil {
 			return f, protocol.BadField("network_version", "must be a whole number from 0 to 65535")
 		}
-		f.NetworkVersion = Maybe[uint16]{uint16(version), true}
+		f.NetworkVersion = Optional[uint16]{uint16(version), true}
 	}
 	if text := query.Get("dedicated"); text != "" {
 		if text != "0" && text != "1" {
 			return f, protocol.BadField("dedicated", "must be 1 or 0")
 		}
-		f.Dedicated = Maybe[bool]{text == "1", true}
+		f.Dedicated = Optional[bool]{text == "1", true}
 	}
 	var valid bool
 	if f.Region, valid = protocol.ParseRegion(query.Get("region")); !valid {

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// SnapshotLife is the longest that one snapshot is served.
-	SnapshotLife = 5 * time.Second
+	// MaxAge is the longest that one snapshot is served.
+	MaxAge = 5 * time.Second
 	// publishersLife bounds how long a lost change of the stamp can hide a decision.
 	publishersLife = time.Minute
 	rebuildTimeout = 15 * time.Second
@@ -39,7 +39,7 @@ type Snapshot struct {
 }
 
 func (s *Snapshot) serves(current store.Revision, now time.Time) bool {
-	return s != nil && s.stamp == current && now.Before(s.ends) && s.Time.Sub(now) < SnapshotLife
+	return s != nil && s.stamp == current && now.Before(s.ends) && s.Time.Sub(now) < MaxAge
 }
 
 // Cache builds snapshots of the list, and keeps the latest.
@@ -89,7 +89,7 @@ func (s *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot,
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rebuildTimeout)
 	defer cancel()
 	now := s.now()
-	snapshot := &Snapshot{Time: now, Entries: []protocol.Entry{}, stamp: current, ends: now.Add(SnapshotLife),
+	snapshot := &Snapshot{Time: now, Entries: []protocol.Entry{}, stamp: current, ends: now.Add(MaxAge),
 		publishers: map[protocol.PublisherID]*registry.Publisher{}, publishersRead: now}
 	if last := s.latest.Load(); last != nil && last.stamp == current && now.Sub(last.publishersRead).Abs() < publishersLife {
 		snapshot.publishers, snapshot.publishersRead = maps.Clone(last.publishers), last.publishersRead
@@ -147,8 +147,8 @@ func (s *Snapshot) Find(id protocol.ServerID) (protocol.Entry, bool) {
 	return protocol.Entry{}, false
 }
 
-// Of returns a publisher's listed servers.
-func (s *Snapshot) Of(publisher protocol.PublisherID) []protocol.Entry {
+// OfPublisher returns a publisher's listed servers.
+func (s *Snapshot) OfPublisher(publisher protocol.PublisherID) []protocol.Entry {
 	var entries []protocol.Entry
 	for i := range s.Entries {
 		if s.Entries[i].Publisher.ID == publisher {

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// LeaseLife is how long a remote prober has its jobs to itself.
-	LeaseLife = 30 * time.Second
-	// OthersFirst is how much longer a worker waits before it gets those jobs
+	// LeaseDuration is how long a remote prober has its jobs to itself.
+	LeaseDuration = 30 * time.Second
+	// RetryDelay is how much longer a worker waits before it gets those jobs
 	// again, so that one which never reports can't keep them from the rest.
-	OthersFirst = 10 * time.Second
+	RetryDelay = 10 * time.Second
 
 	leasePrefix = "lease/"
 )
@@ -39,25 +39,25 @@ func (j Job) round() servers.Round { return servers.Round{Ref: j.Ref, Generation
 
 func leaseKey(slot string) store.Key { return store.Lease.Key(leasePrefix + slot) }
 
-func (l lease) expires() time.Time { return time.Unix(l.Began, 0).Add(LeaseLife) }
+func (l lease) expires() time.Time { return time.Unix(l.Began, 0).Add(LeaseDuration) }
 
 // vacates returns when the lease's slot comes free.
-func (l lease) vacates() time.Time { return l.expires().Add(OthersFirst) }
+func (l lease) vacates() time.Time { return l.expires().Add(RetryDelay) }
 
 // Leases hands due probes to remote probers, and takes their results.
 type Leases struct {
 	probes *Probes
 	master protocol.KeyID
-	rota   *Rota
+	rota   *Scheduler
 
 	mu sync.Mutex // held while a lease is made
 	// While leases go out full, the next is made from the rota and the board as
 	// they are in memory. Reading both for each would square a backlog's cost.
 	busyUntil time.Time
-	board     *board // nil if it must be read again
+	board     *leaseTable // nil if it must be read again
 }
 
 // NewLeases returns the leases of the master with the given key id.
 func (s *Probes) NewLeases(master protocol.KeyID) *Leases {
-	return &Leases{probes: s, master: master, rota: s.NewRota()}
+	return &Leases{probes: s, master: master, rota: s.NewScheduler()}
 }

@@ -14,15 +14,15 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// board is every lease and tally, which together say who has which job.
-type board struct {
+// leaseTable is every lease and tally, which together say who has which job.
+type leaseTable struct {
 	read    time.Time
 	leases  map[string]store.Record[lease] // by slot
 	tallies map[store.Key]store.Record[tally]
 }
 
-func (s *Probes) readBoard(ctx context.Context) (*board, error) {
-	b := &board{s.now(), map[string]store.Record[lease]{}, map[store.Key]store.Record[tally]{}}
+func (s *Probes) readBoard(ctx context.Context) (*leaseTable, error) {
+	b := &leaseTable{s.now(), map[string]store.Record[lease]{}, map[store.Key]store.Record[tally]{}}
 	items, err := s.store.Range(ctx, store.Query{Kind: store.Lease})
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func (s *Probes) readBoard(ctx context.Context) (*board, error) {
 }
 
 // vacated reports whether a slot has come free since the board was read.
-func (b board) vacated(now time.Time) bool {
+func (b leaseTable) vacated(now time.Time) bool {
 	for _, r := range b.leases {
 		if at := r.Value.vacates(); at.After(b.read) && !at.After(now) {
 			return true
@@ -53,7 +53,7 @@ func (b board) vacated(now time.Time) bool {
 }
 
 // freeSlot returns the lowest, and the record to write over.
-func (b board) freeSlot(now time.Time) (string, store.Record[lease]) {
+func (b leaseTable) freeSlot(now time.Time) (string, store.Record[lease]) {
 	for n := 0; ; n++ {
 		slot := strconv.Itoa(n)
 		if r, used := b.leases[slot]; !used {
@@ -65,7 +65,7 @@ func (b board) freeSlot(now time.Time) (string, store.Record[lease]) {
 }
 
 // free returns the jobs that may be leased to a worker.
-func (b board) free(jobs []Job, worker protocol.Worker, now time.Time) []Job {
+func (b leaseTable) free(jobs []Job, worker protocol.Worker, now time.Time) []Job {
 	taken := map[servers.Round]bool{}
 	for _, r := range b.leases {
 		held := r.Value
@@ -79,7 +79,7 @@ func (b board) free(jobs []Job, worker protocol.Worker, now time.Time) []Job {
 }
 
 // missed reports whether a lease's worker has made the round, and had no answer.
-func (b board) missed(held lease, r servers.Round) bool {
+func (b leaseTable) missed(held lease, r servers.Round) bool {
 	t := b.tallies[tallyKey(r.Ref)].Value
 	return t.Generation == r.Generation &&
 		slices.ContainsFunc(t.Misses, func(m miss) bool { return m.Prober == health.OfProber(held.Worker) && m.At >= held.Began })
@@ -98,9 +98,9 @@ func (l *Leases) Backlog(ctx context.Context) (due, leased int, err error) {
 	return len(jobs), len(jobs) - len(b.free(jobs, "", l.probes.now())), nil
 }
 
-// PurgeBoard deletes the leases and tallies that are over. Left to expire, they
+// Purge deletes the leases and tallies that are over. Left to expire, they
 // would stay in DynamoDB for days, and each reading of the board be billed for them.
-func (s *Probes) PurgeBoard(ctx context.Context) error {
+func (s *Probes) Purge(ctx context.Context) error {
 	b, err := s.readBoard(ctx)
 	if err != nil {
 		return err

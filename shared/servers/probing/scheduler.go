@@ -9,36 +9,36 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// RotaLife is the longest that a rota goes without reading the servers.
-const RotaLife = 30 * time.Second
+// RereadAfter is the longest that a rota goes without reading the servers.
+const RereadAfter = 30 * time.Second
 
-// Rota knows which probes are due. It reads the servers only when the change
+// Scheduler knows which probes are due. It reads the servers only when the change
 // stamp has moved or RotaLife has passed, so asking it costs one small read.
 // A verdict that changes nothing leaves the stamp alone, so for that long it
 // may name a job that is done.
-type Rota struct {
+type Scheduler struct {
 	probes *Probes
 
 	mu    sync.Mutex
 	stamp store.Revision
 	read  time.Time
-	live  map[servers.Ref]*duty
+	live  map[servers.Ref]*entry
 	// The reachable servers, and those of them at global addresses.
-	reachable, global panel
+	reachable, global witnessPool
 }
 
-// duty is the little that a rota keeps of a live server.
-type duty struct {
+// entry is the little that a rota keeps of a live server.
+type entry struct {
 	job    Job
 	probe  servers.Probe
 	expiry time.Time
 }
 
-// NewRota returns a rota that has read nothing yet.
-func (s *Probes) NewRota() *Rota { return &Rota{probes: s} }
+// NewScheduler returns a rota that has read nothing yet.
+func (s *Probes) NewScheduler() *Scheduler { return &Scheduler{probes: s} }
 
 // Due returns the rounds that should be made now, those of unlisted servers first.
-func (r *Rota) Due(ctx context.Context) ([]Job, error) {
+func (r *Scheduler) Due(ctx context.Context) ([]Job, error) {
 	if !r.probes.settings.Probe {
 		return nil, nil
 	}
@@ -49,7 +49,7 @@ func (r *Rota) Due(ctx context.Context) ([]Job, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if current != r.stamp || now.Sub(r.read).Abs() >= RotaLife {
+	if current != r.stamp || now.Sub(r.read).Abs() >= RereadAfter {
 		if err := r.load(ctx); err != nil {
 			return nil, err
 		}
@@ -59,14 +59,14 @@ func (r *Rota) Due(ctx context.Context) ([]Job, error) {
 }
 
 // known returns what is due by the servers as they were last read.
-func (r *Rota) known(now time.Time) []Job {
+func (r *Scheduler) known(now time.Time) []Job {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.due(now)
 }
 
-func (r *Rota) due(now time.Time) []Job {
-	var waiting, rechecks []*duty
+func (r *Scheduler) due(now time.Time) []Job {
+	var waiting, rechecks []*entry
 	for _, d := range r.live {
 		switch {
 		case !now.Before(d.expiry) || !d.probe.Due(now):
@@ -83,9 +83,9 @@ func (r *Rota) due(now time.Time) []Job {
 	return jobs
 }
 
-func (r *Rota) load(ctx context.Context) error {
-	live := make(map[servers.Ref]*duty, len(r.live))
-	if err := r.probes.servers.EachLive(ctx, func(s *servers.Server) { live[s.Ref] = &duty{JobOf(s), s.Probe, s.Expiry()} }); err != nil {
+func (r *Scheduler) load(ctx context.Context) error {
+	live := make(map[servers.Ref]*entry, len(r.live))
+	if err := r.probes.servers.EachLive(ctx, func(s *servers.Server) { live[s.Ref] = &entry{JobOf(s), s.Probe, s.Expiry()} }); err != nil {
 		return err
 	}
 	r.live, r.reachable, r.global = live, newPanel(live, func(Job) bool { return true }), newPanel(live, Job.Global)
@@ -93,7 +93,7 @@ func (r *Rota) load(ctx context.Context) error {
 }
 
 // confirm returns those of the jobs that their records say are still due.
-func (r *Rota) confirm(ctx context.Context, jobs []Job) (due []Job, err error) {
+func (r *Scheduler) confirm(ctx context.Context, jobs []Job) (due []Job, err error) {
 	refs := make([]servers.Ref, len(jobs))
 	for i, job := range jobs {
 		refs[i] = job.Ref
@@ -113,7 +113,7 @@ func (r *Rota) confirm(ctx context.Context, jobs []Job) (due []Job, err error) {
 }
 
 // forget drops a job that is done, until the servers are next read.
-func (r *Rota) forget(job Job) {
+func (r *Scheduler) forget(job Job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if d := r.live[job.Ref]; d != nil && d.job.Generation == job.Generation {

@@ -33,7 +33,7 @@ func (l *Leases) Submit(ctx context.Context, s protocol.Submission) (taken []pro
 		job := Job{Ref: held.Jobs[i].Ref, Generation: held.Jobs[i].Generation}
 		held.Jobs, taken = slices.Delete(held.Jobs, i, i+1), append(taken, result.Result)
 		weighing.Go(func() error {
-			err := l.probes.Weigh(ctx, s.Worker, job, Finding{result.Result, servers.ParseSymptom(result.Symptom)})
+			err := l.probes.ReportResult(ctx, s.Worker, job, Finding{result.Result, servers.ParseSymptom(result.Symptom)})
 			if err == nil && result.Result == protocol.RoundOK {
 				l.rota.forget(job)
 			}

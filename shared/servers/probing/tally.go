@@ -43,12 +43,12 @@ func (t tally) lapsed(now time.Time) bool {
 
 func tallyKey(ref servers.Ref) store.Key { return store.Lease.Key(tallyPrefix + ref.Key().Sort) }
 
-// Weigh takes one prober's finding. One answer makes a server reachable. It
+// ReportResult takes one prober's finding. One answer makes a server reachable. It
 // fails once every prober with a fresh pulse has missed it, and one of them
 // is sure that it is not itself cut off. Until then its probe stays due.
-func (s *Probes) Weigh(ctx context.Context, worker protocol.Worker, job Job, found Finding) error {
+func (s *Probes) ReportResult(ctx context.Context, worker protocol.Worker, job Job, found Finding) error {
 	if found.Result == protocol.RoundOK {
-		return s.servers.Settle(ctx, job.round(), servers.Verdict{Answered: true})
+		return s.servers.ApplyResult(ctx, job.round(), servers.ProbeResult{Answered: true})
 	}
 	own := miss{health.OfProber(worker), s.now().Unix(), found}
 	others, err := health.FreshProbers(ctx, s.store, s.now())
@@ -66,12 +66,12 @@ func (s *Probes) Weigh(ctx context.Context, worker protocol.Worker, job Job, fou
 	if len(misses) <= len(others) || !slices.ContainsFunc(misses, func(m miss) bool { return m.Result == protocol.RoundFailed }) {
 		return nil
 	}
-	var verdict servers.Verdict
+	var verdict servers.ProbeResult
 	for _, m := range misses {
 		verdict.Symptom = cmp.Or(verdict.Symptom, m.Symptom)
 	}
 	// A crash before this leaves the probe due, and the next miss settles it.
-	return s.servers.Settle(ctx, job.round(), verdict)
+	return s.servers.ApplyResult(ctx, job.round(), verdict)
 }
 
 // addMiss records own, and returns it with the other probers' misses of the same job.

@@ -15,7 +15,7 @@ const maxWitnesses = 3
 // silent: a few reachable servers, of as many other publishers as there are.
 // A global server's are global too if any is, because one on the prober's own
 // network answers even when the way to the internet is shut.
-func (r *Rota) Witnesses(job Job) []Job {
+func (r *Scheduler) Witnesses(job Job) []Job {
 	if !job.Reachable {
 		return nil
 	}
@@ -29,10 +29,10 @@ func (r *Rota) Witnesses(job Job) []Job {
 	return r.reachable.draw(job.Publisher)
 }
 
-// panel is reachable servers, by publisher.
-type panel [][]*Job
+// witnessPool is reachable servers, by publisher.
+type witnessPool [][]*Job
 
-func newPanel(live map[servers.Ref]*duty, fit func(Job) bool) panel {
+func newPanel(live map[servers.Ref]*entry, fit func(Job) bool) witnessPool {
 	jobs := map[protocol.PublisherID][]*Job{}
 	for _, d := range live {
 		if job := &d.job; job.Reachable && fit(*job) {
@@ -43,7 +43,7 @@ func newPanel(live map[servers.Ref]*duty, fit func(Job) bool) panel {
 }
 
 // draw picks servers at random, of any publisher but one.
-func (p panel) draw(except protocol.PublisherID) (witnesses []Job) {
+func (p witnessPool) draw(except protocol.PublisherID) (witnesses []Job) {
 	firstPublisher, firstServer := rand.N(1<<30), rand.N(1<<30)
 	for depth := range maxWitnesses {
 		for i := range min(len(p), maxWitnesses+1) {

@@ -42,7 +42,7 @@ func (m *mishap) publish(g *gamesim.Game, want protocol.Code) {
 func (m *mishap) fail(symptom servers.Symptom) {
 	m.publish(m.game, "")
 	job := m.report().Server
-	m.Check(m.Servers.Settle(m.T.Context(), job.Round(), servers.Verdict{Symptom: symptom}))
+	m.Check(m.Servers.ApplyResult(m.T.Context(), job.Round(), servers.ProbeResult{Symptom: symptom}))
 }
 
 func (m *mishap) pass() {
