@@ -137,7 +137,7 @@ func (c *approveCmd) Run(ctx context.Context, e *env) error {
 	if c.Quota > registry.MaxQuota {
 		return errBadQuota
 	}
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		verdict, err := m.Registry.Approve(ctx, actor, c.Application, int(c.Quota))
 		return verdict.Outcome, err
 	})
@@ -155,7 +155,7 @@ func (denyCmd) Help() string {
 }
 
 func (c *denyCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		verdict, err := m.Registry.Deny(ctx, actor, c.Application, c.Reason)
 		return verdict.Outcome, err
 	})

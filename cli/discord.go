@@ -27,7 +27,7 @@ func (blockCmd) Help() string {
 }
 
 func (c *blockCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		return m.Registry.Block(ctx, actor, c.User, c.Reason)
 	})
 }
@@ -39,7 +39,7 @@ type unblockCmd struct {
 func (unblockCmd) Help() string { return examples("opence-master discord unblock 80351110224678912") }
 
 func (c *unblockCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		return m.Registry.Unblock(ctx, actor, c.User)
 	})
 }

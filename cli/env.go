@@ -143,7 +143,7 @@ func (e *env) actor() audit.Actor {
 }
 
 // decide runs one operation as the command's actor, and prints its outcome.
-func (e *env) decide(ctx context.Context, operation func(*master.Master, audit.Actor) (registry.Outcome, error)) error {
+func (e *env) decide(ctx context.Context, operation func(*master.Master, audit.Actor) (audit.Outcome, error)) error {
 	m, err := e.master(ctx)
 	if err != nil {
 		return err

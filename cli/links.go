@@ -8,7 +8,6 @@ import (
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 )
 
 type linkCommands struct {
@@ -72,7 +71,7 @@ func (c *addLinkCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		return m.Links().Add(ctx, actor, players.Player{ID: c.DiscordID, Name: c.Name}, key)
 	})
 }
@@ -87,7 +86,7 @@ func (removeLinkCmd) Help() string {
 }
 
 func (c *removeLinkCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		return m.Links().Unlink(ctx, actor, c.DiscordID, protocol.KeyID(strings.ToLower(c.KeyID)))
 	})
 }
@@ -102,7 +101,7 @@ func (revokeLinkCmd) Help() string {
 }
 
 func (c *revokeLinkCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		return m.Links().Revoke(ctx, actor, c.DiscordID, c.Reason)
 	})
 }
@@ -114,7 +113,7 @@ type liftLinkCmd struct {
 func (liftLinkCmd) Help() string { return examples("opence-master lift-link 80351110224678912") }
 
 func (c *liftLinkCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		return m.Links().Lift(ctx, actor, c.DiscordID)
 	})
 }

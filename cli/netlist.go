@@ -9,7 +9,6 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/netlist"
-	"github.com/opence-serverless/master/shared/registry"
 )
 
 type netlistCommands struct {
@@ -119,7 +118,7 @@ func (publishNetlistCmd) Help() string {
 }
 
 func (c *publishNetlistCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		return m.Netlist().PublishHeld(ctx, actor, c.Build)
 	})
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/web/pagetext"
 )
 
@@ -74,7 +73,7 @@ func (c *setPageCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		changed, err := pagetext.New(m.Store, m.Now).Set(ctx, actor, c.Page, content, c.Alone)
 		return c.outcome(changed, "your"), err
 	})
@@ -87,16 +86,16 @@ func (resetPageCmd) Help() string {
 }
 
 func (c *resetPageCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		changed, err := pagetext.New(m.Store, m.Now).Reset(ctx, actor, c.Page)
 		return c.outcome(changed, "the standard"), err
 	})
 }
 
-func (p onePage) outcome(changed bool, whose string) registry.Outcome {
+func (p onePage) outcome(changed bool, whose string) audit.Outcome {
 	since := "already"
 	if changed {
 		since = "now"
 	}
-	return registry.Outcome{Changed: changed, Summary: fmt.Sprintf("/%s %s has %s wording", p.Page, since, whose)}
+	return audit.Outcome{Changed: changed, Summary: fmt.Sprintf("/%s %s has %s wording", p.Page, since, whose)}
 }

@@ -74,7 +74,7 @@ func (suspendCmd) Help() string {
 }
 
 func (c *suspendCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		return m.Registry.Suspend(ctx, actor, c.Publisher, c.Reason)
 	})
 }
@@ -86,7 +86,7 @@ type resumeCmd struct {
 func (resumeCmd) Help() string { return examples("opence-master resume p_kz3c5lb2xvq7mdpa") }
 
 func (c *resumeCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		return m.Registry.Resume(ctx, actor, c.Publisher)
 	})
 }
@@ -102,7 +102,7 @@ func (revokeCmd) Help() string {
 }
 
 func (c *revokeCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		if key := protocol.KeyID(strings.ToLower(c.Subject)); key.Valid() {
 			return m.Registry.RevokeKey(ctx, actor, key, c.Reason)
 		}
@@ -121,7 +121,7 @@ func (c *quotaCmd) Run(ctx context.Context, e *env) error {
 	if c.Servers < 1 || c.Servers > registry.MaxQuota {
 		return errBadQuota
 	}
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		return m.Registry.SetQuota(ctx, actor, c.Publisher, c.Servers)
 	})
 }
@@ -136,7 +136,7 @@ func (renameCmd) Help() string {
 }
 
 func (c *renameCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		return m.Registry.Rename(ctx, actor, c.Publisher, c.Name)
 	})
 }
@@ -155,7 +155,7 @@ func (c *addKeyCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		return m.Registry.AddKey(ctx, actor, c.Publisher, key)
 	})
 }
@@ -171,7 +171,7 @@ func (forgetContactCmd) Help() string {
 }
 
 func (c *forgetContactCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		return m.Registry.ForgetContact(ctx, actor, c.Publisher)
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 )
 
 type serverCommands struct {
@@ -75,10 +74,10 @@ func (hideCmd) Help() string {
 }
 
 func (c *hideCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		ref, err := m.Servers.Find(ctx, c.Server)
 		if err != nil {
-			return registry.Outcome{}, err
+			return audit.Outcome{}, err
 		}
 		return m.Servers.SetHidden(ctx, actor, ref, true, c.Reason)
 	})
@@ -89,10 +88,10 @@ type unhideCmd struct{ oneServer }
 func (unhideCmd) Help() string { return examples("opence-master unhide 4c5f15237c866f6f") }
 
 func (c *unhideCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		ref, err := m.Servers.Find(ctx, c.Server)
 		if err != nil {
-			return registry.Outcome{}, err
+			return audit.Outcome{}, err
 		}
 		return m.Servers.SetHidden(ctx, actor, ref, false, "")
 	})
@@ -103,10 +102,10 @@ type trustCmd struct{ oneServer }
 func (trustCmd) Help() string { return examples("opence-master trust 4c5f15237c866f6f") }
 
 func (c *trustCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		ref, err := m.Servers.Find(ctx, c.Server)
 		if err != nil {
-			return registry.Outcome{}, err
+			return audit.Outcome{}, err
 		}
 		return m.Servers.SetTrusted(ctx, actor, ref, true)
 	})
@@ -117,10 +116,10 @@ type untrustCmd struct{ oneServer }
 func (untrustCmd) Help() string { return examples("opence-master untrust 4c5f15237c866f6f") }
 
 func (c *untrustCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (registry.Outcome, error) {
+	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
 		ref, err := m.Servers.Find(ctx, c.Server)
 		if err != nil {
-			return registry.Outcome{}, err
+			return audit.Outcome{}, err
 		}
 		return m.Servers.SetTrusted(ctx, actor, ref, false)
 	})

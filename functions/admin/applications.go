@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/web/html"
@@ -94,10 +95,10 @@ func (s *site) showApplication(v *visit) (p applicationPage, err error) {
 	return p, err
 }
 
-func (s *site) approve(v *visit) (registry.Outcome, error) {
+func (s *site) approve(v *visit) (audit.Outcome, error) {
 	quota, err := v.number("quota", 1, registry.MaxQuota)
 	if err != nil {
-		return registry.Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	verdict, err := s.Registry.Approve(v.ctx, v.actor(), applicationID(v), quota)
 	return verdict.Outcome, err
@@ -105,7 +106,7 @@ func (s *site) approve(v *visit) (registry.Outcome, error) {
 
 // denialReason returns the form's reason, which unlike others may not be empty.
 func denialReason(v *visit) (string, error) {
-	reason, err := registry.CleanReason(v.field("reason"))
+	reason, err := audit.CleanReason(v.field("reason"))
 	if err == nil && reason == "" {
 		err = protocol.BadField("reason", "is needed, so that the applicant knows what to change")
 	}
@@ -128,10 +129,10 @@ func (s *site) askToDeny(v *visit) (question, error) {
 	}, err
 }
 
-func (s *site) deny(v *visit) (registry.Outcome, error) {
+func (s *site) deny(v *visit) (audit.Outcome, error) {
 	reason, err := denialReason(v)
 	if err != nil {
-		return registry.Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	verdict, err := s.Registry.Deny(v.ctx, v.actor(), applicationID(v), reason)
 	return verdict.Outcome, err

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
@@ -50,7 +50,7 @@ func plainLoopback(r *http.Request) bool {
 }
 
 // tell leaves an outcome for the next page to show.
-func (v *visit) tell(o registry.Outcome) {
+func (v *visit) tell(o audit.Outcome) {
 	const longest = 500 // so that both, escaped, fit a cookie's 4 KB
 	cut := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), longest)], "") }
 	values := url.Values{"summary": {cut(o.Summary)}, "warning": {cut(o.Warning)}}

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 )
 
 const (
@@ -55,11 +55,11 @@ func (s *site) seenAccount(v *visit) (players.Account, error) {
 	return a, v.unchanged("this account", accountState(a))
 }
 
-func (s *site) onAccount(do func(*visit, protocol.DiscordID) (registry.Outcome, error)) func(*visit) (registry.Outcome, error) {
-	return func(v *visit) (registry.Outcome, error) {
+func (s *site) onAccount(do func(*visit, protocol.DiscordID) (audit.Outcome, error)) func(*visit) (audit.Outcome, error) {
+	return func(v *visit) (audit.Outcome, error) {
 		a, err := s.seenAccount(v)
 		if err != nil {
-			return registry.Outcome{}, err
+			return audit.Outcome{}, err
 		}
 		return do(v, a.ID)
 	}
@@ -78,14 +78,14 @@ func (s *site) askToUnlink(v *visit) (question, error) {
 	}, err
 }
 
-func (s *site) unlink(v *visit, id protocol.DiscordID) (registry.Outcome, error) {
+func (s *site) unlink(v *visit, id protocol.DiscordID) (audit.Outcome, error) {
 	return s.Links().Unlink(v.ctx, v.actor(), id, protocol.KeyID(v.field("key")))
 }
 
-func (s *site) revokeLink(v *visit, id protocol.DiscordID) (registry.Outcome, error) {
+func (s *site) revokeLink(v *visit, id protocol.DiscordID) (audit.Outcome, error) {
 	return s.Links().Revoke(v.ctx, v.actor(), id, v.field("reason"))
 }
 
-func (s *site) liftLink(v *visit, id protocol.DiscordID) (registry.Outcome, error) {
+func (s *site) liftLink(v *visit, id protocol.DiscordID) (audit.Outcome, error) {
 	return s.Links().Lift(v.ctx, v.actor(), id)
 }

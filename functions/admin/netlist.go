@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 )
 
 const netlistPath = home + "/netlist"
@@ -61,29 +61,29 @@ func (s *site) netlistConcerns(v *visit) (concerns []concern, err error) {
 	return concerns, err
 }
 
-func (s *site) setNetlistRule(v *visit) (registry.Outcome, error) {
+func (s *site) setNetlistRule(v *visit) (audit.Outcome, error) {
 	target, err := netlist.ParseTarget(v.field("target"))
 	if err != nil {
-		return registry.Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return s.Netlist().SetRule(v.ctx, v.actor(), netlist.Rule{Verdict: netlist.Verdict(v.field("verdict")), Target: target, Note: v.field("note")})
 }
 
-func (s *site) removeNetlistRule(v *visit) (registry.Outcome, error) {
+func (s *site) removeNetlistRule(v *visit) (audit.Outcome, error) {
 	target, err := netlist.ParseTarget(v.field("target"))
 	if err != nil {
-		return registry.Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	status, err := s.Netlist().Status(v.ctx)
 	if i := slices.IndexFunc(status.Rules, func(r netlist.Rule) bool { return r.Target == target }); err == nil && i >= 0 {
 		err = v.unchanged("this rule", fingerprint(status.Rules[i]))
 	}
 	if err != nil {
-		return registry.Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return s.Netlist().RemoveRule(v.ctx, v.actor(), target)
 }
 
-func (s *site) publishNetlist(v *visit) (registry.Outcome, error) {
+func (s *site) publishNetlist(v *visit) (audit.Outcome, error) {
 	return s.Netlist().PublishHeld(v.ctx, v.actor(), v.field("build"))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers/status"
@@ -70,40 +71,40 @@ func (s *site) seenPublisher(v *visit) (registry.Publisher, error) {
 	return p, v.unchanged("this publisher", publisherState(p))
 }
 
-func (s *site) onPublisher(do func(*visit, registry.Publisher) (registry.Outcome, error)) func(*visit) (registry.Outcome, error) {
-	return func(v *visit) (registry.Outcome, error) {
+func (s *site) onPublisher(do func(*visit, registry.Publisher) (audit.Outcome, error)) func(*visit) (audit.Outcome, error) {
+	return func(v *visit) (audit.Outcome, error) {
 		p, err := s.seenPublisher(v)
 		if err != nil {
-			return registry.Outcome{}, err
+			return audit.Outcome{}, err
 		}
 		return do(v, p)
 	}
 }
 
-func (s *site) suspend(v *visit, p registry.Publisher) (registry.Outcome, error) {
+func (s *site) suspend(v *visit, p registry.Publisher) (audit.Outcome, error) {
 	return s.Registry.Suspend(v.ctx, v.actor(), p.ID, v.field("reason"))
 }
 
-func (s *site) resume(v *visit, p registry.Publisher) (registry.Outcome, error) {
+func (s *site) resume(v *visit, p registry.Publisher) (audit.Outcome, error) {
 	return s.Registry.Resume(v.ctx, v.actor(), p.ID)
 }
 
-func (s *site) setQuota(v *visit, p registry.Publisher) (registry.Outcome, error) {
+func (s *site) setQuota(v *visit, p registry.Publisher) (audit.Outcome, error) {
 	quota, err := v.number("quota", 1, registry.MaxQuota)
 	if err != nil {
-		return registry.Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return s.Registry.SetQuota(v.ctx, v.actor(), p.ID, quota)
 }
 
-func (s *site) rename(v *visit, p registry.Publisher) (registry.Outcome, error) {
+func (s *site) rename(v *visit, p registry.Publisher) (audit.Outcome, error) {
 	return s.Registry.Rename(v.ctx, v.actor(), p.ID, v.field("name"))
 }
 
 func (s *site) askToRevoke(v *visit) (question, error) {
 	p, err := s.seenPublisher(v)
 	if err == nil {
-		_, err = registry.CleanReason(v.field("reason"))
+		_, err = audit.CleanReason(v.field("reason"))
 	}
 	return question{
 		Title: fmt.Sprintf("Revoke %s for good?", p.Name),
@@ -113,7 +114,7 @@ func (s *site) askToRevoke(v *visit) (question, error) {
 	}, err
 }
 
-func (s *site) revoke(v *visit, p registry.Publisher) (registry.Outcome, error) {
+func (s *site) revoke(v *visit, p registry.Publisher) (audit.Outcome, error) {
 	return s.Registry.Revoke(v.ctx, v.actor(), p.ID, v.field("reason"))
 }
 
@@ -136,7 +137,7 @@ func (s *site) askToRevokeKey(v *visit) (question, error) {
 		return question{}, err
 	}
 	if _, err = s.chosenKey(v, p); err == nil {
-		_, err = registry.CleanReason(v.field("reason"))
+		_, err = audit.CleanReason(v.field("reason"))
 	}
 	return question{
 		Title:       "Revoke this key for good?",
@@ -145,10 +146,10 @@ func (s *site) askToRevokeKey(v *visit) (question, error) {
 	}, err
 }
 
-func (s *site) revokeKey(v *visit, p registry.Publisher) (registry.Outcome, error) {
+func (s *site) revokeKey(v *visit, p registry.Publisher) (audit.Outcome, error) {
 	id, err := s.chosenKey(v, p)
 	if err != nil {
-		return registry.Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return s.Registry.RevokeKey(v.ctx, v.actor(), id, v.field("reason"))
 }

@@ -6,8 +6,8 @@ import (
 	"path"
 	"strings"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/web/html"
 )
 
@@ -57,7 +57,7 @@ func parse[T any](s *site, file string) *html.View[screen[T]] {
 // action is what a form does. It is posted to its page's path, a slash and its name.
 type action struct {
 	name string
-	do   func(*visit) (registry.Outcome, error)
+	do   func(*visit) (audit.Outcome, error)
 	// ask is set if the action can't be undone: do is then called only once its
 	// question has been answered. It should refuse what do would refuse.
 	ask func(*visit) (question, error)
@@ -90,7 +90,7 @@ func (s *site) act(v *visit, p page, a action) error {
 			return render(v, s.confirmation, q)
 		}
 	} else {
-		var outcome registry.Outcome
+		var outcome audit.Outcome
 		if outcome, err = a.do(v); err == nil {
 			v.tell(outcome)
 			s.mux.Redirect(v.w, v.path)

@@ -1,8 +1,8 @@
 package admin
 
 import (
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/status"
 )
@@ -32,8 +32,8 @@ func (s *site) showServer(v *visit) (serverPage, error) {
 }
 
 // onServer runs an operation on the server of the page, if it is as the page showed it.
-func (s *site) onServer(do func(*visit, servers.Ref) (registry.Outcome, error)) func(*visit) (registry.Outcome, error) {
-	return func(v *visit) (outcome registry.Outcome, err error) {
+func (s *site) onServer(do func(*visit, servers.Ref) (audit.Outcome, error)) func(*visit) (audit.Outcome, error) {
+	return func(v *visit) (outcome audit.Outcome, err error) {
 		r, err := s.loadServer(v)
 		if err != nil {
 			return outcome, err
@@ -52,22 +52,22 @@ func (s *site) onServer(do func(*visit, servers.Ref) (registry.Outcome, error)) 
 	}
 }
 
-func (s *site) hide(v *visit, ref servers.Ref) (registry.Outcome, error) {
+func (s *site) hide(v *visit, ref servers.Ref) (audit.Outcome, error) {
 	return s.Servers.SetHidden(v.ctx, v.actor(), ref, true, v.field("reason"))
 }
 
-func (s *site) unhide(v *visit, ref servers.Ref) (registry.Outcome, error) {
+func (s *site) unhide(v *visit, ref servers.Ref) (audit.Outcome, error) {
 	return s.Servers.SetHidden(v.ctx, v.actor(), ref, false, "")
 }
 
-func (s *site) trust(v *visit, ref servers.Ref) (registry.Outcome, error) {
+func (s *site) trust(v *visit, ref servers.Ref) (audit.Outcome, error) {
 	return s.Servers.SetTrusted(v.ctx, v.actor(), ref, true)
 }
 
-func (s *site) untrust(v *visit, ref servers.Ref) (registry.Outcome, error) {
+func (s *site) untrust(v *visit, ref servers.Ref) (audit.Outcome, error) {
 	return s.Servers.SetTrusted(v.ctx, v.actor(), ref, false)
 }
 
-func (s *site) probeAgain(v *visit, ref servers.Ref) (registry.Outcome, error) {
+func (s *site) probeAgain(v *visit, ref servers.Ref) (audit.Outcome, error) {
 	return s.Servers.ProbeAgain(v.ctx, ref)
 }

@@ -35,7 +35,7 @@ func populate(t *testing.T, settings ...string) populated {
 	peer := protocol.GenerateKey().Public()
 	f := start(t, append(settings, "PEERS=https://peer.test "+peer.String(), "NAME="+markup, "REQUIRE_PROOF=false")...)
 	ctx, person := t.Context(), audit.Actor{Door: audit.CommandLine, Name: markup}
-	check := func(_ registry.Outcome, err error) { f.Check(err) }
+	check := func(_ audit.Outcome, err error) { f.Check(err) }
 	apply := func() registry.Application {
 		a, err := f.Registry.Apply(ctx, person, registry.Form{
 			Name: markup, Key: protocol.GenerateKey().Public(), Servers: 1, Note: markup,

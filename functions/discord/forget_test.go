@@ -4,13 +4,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 )
 
-func (g *guild) forget(id protocol.PublisherID) registry.Outcome {
+func (g *guild) forget(id protocol.PublisherID) audit.Outcome {
 	g.T.Helper()
 	outcome, err := g.Registry.ForgetContact(g.T.Context(), mastertest.Admin, id)
 	g.Check(err)

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
@@ -55,7 +55,7 @@ func (d *desk) unblock(ctx context.Context, in *interaction) (response, error) {
 
 // askRevoke answers /mod revoke. The reason is too long for a custom_id, so it waits in a draft.
 func (d *desk) askRevoke(ctx context.Context, in *interaction) (response, error) {
-	reason, err := registry.CleanReason(in.reason())
+	reason, err := audit.CleanReason(in.reason())
 	if err != nil {
 		return response{}, err
 	}

@@ -5,8 +5,8 @@ import (
 
 	"github.com/bwmarrin/discordgo"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/discord"
-	"github.com/opence-serverless/master/shared/registry"
 )
 
 // response answers an interaction.
@@ -48,7 +48,7 @@ func (in *interaction) replace(m discord.Message) response {
 }
 
 // report answers with an operation's outcome.
-func (in *interaction) report(outcome registry.Outcome, err error) (response, error) {
+func (in *interaction) report(outcome audit.Outcome, err error) (response, error) {
 	text := "**No change:** "
 	if outcome.Changed {
 		text = "**Done:** "

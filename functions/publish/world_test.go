@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/functions/publish"
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
@@ -77,7 +77,7 @@ func (w world) secondKey(o mastertest.Operator) mastertest.Operator {
 	return o
 }
 
-func (w world) did(outcome registry.Outcome, err error) {
+func (w world) did(outcome audit.Outcome, err error) {
 	w.t.Helper()
 	if w.Check(err); !outcome.Changed {
 		w.t.Fatalf("nothing changed: %s", outcome.Summary)

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
@@ -286,7 +287,7 @@ func (c *Contents) shown(reason string) string {
 	if len(reason) <= protocol.MaxMessage && protocol.Printable(reason) {
 		return reason
 	}
-	if tidy, err := registry.CleanReason(reason); err == nil {
+	if tidy, err := audit.CleanReason(reason); err == nil {
 		return tidy
 	}
 	c.cutReasons++

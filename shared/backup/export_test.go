@@ -89,7 +89,7 @@ const (
 	hiddenServer                  protocol.ServerID  = "4c5f15237c866f6f"
 )
 
-func (b *busy) did(_ registry.Outcome, err error) {
+func (b *busy) did(_ audit.Outcome, err error) {
 	b.T.Helper()
 	b.Check(err)
 	b.Clock.Advance(time.Second)

@@ -14,7 +14,6 @@ import (
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/netlist/netlisttest"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
@@ -26,7 +25,7 @@ func (r rig) target(text string) netlist.Target {
 	return target
 }
 
-func (r rig) rule(verdict netlist.Verdict, target string) registry.Outcome {
+func (r rig) rule(verdict netlist.Verdict, target string) audit.Outcome {
 	r.T.Helper()
 	outcome, err := r.Netlist().SetRule(r.T.Context(), mastertest.Admin, netlist.Rule{Verdict: verdict, Target: r.target(target)})
 	r.Check(err)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -79,38 +78,38 @@ func (p Policy) find(t Target) int {
 }
 
 // SetRule adds a rule, or replaces the one for its target, and builds again.
-func (n *Netlist) SetRule(ctx context.Context, actor audit.Actor, rule Rule) (registry.Outcome, error) {
+func (n *Netlist) SetRule(ctx context.Context, actor audit.Actor, rule Rule) (audit.Outcome, error) {
 	rule.Note = strings.Join(strings.Fields(rule.Note), " ")
-	return n.amend(ctx, actor, func(p *Policy, d *audit.Decision) (registry.Outcome, error) {
+	return n.amend(ctx, actor, func(p *Policy, d *audit.Decision) (audit.Outcome, error) {
 		switch i := p.find(rule.Target); {
 		case i < 0:
 			p.Rules = append(p.Rules, rule)
 		case p.Rules[i] == rule:
-			return registry.Outcome{Summary: fmt.Sprintf("%s is %sed already", rule.Target, rule.Verdict)}, nil
+			return audit.Outcome{Summary: fmt.Sprintf("%s is %sed already", rule.Target, rule.Verdict)}, nil
 		default:
 			p.Rules[i] = rule
 		}
 		d.Record("netlist-"+string(rule.Verdict), rule.Target.String(), rule.Note)
-		return registry.Outcome{Changed: true, Summary: fmt.Sprintf("%sed %s", rule.Verdict, rule.Target)}, p.Check()
+		return audit.Outcome{Changed: true, Summary: fmt.Sprintf("%sed %s", rule.Verdict, rule.Target)}, p.Check()
 	})
 }
 
 // RemoveRule removes a target's rule, and builds again.
-func (n *Netlist) RemoveRule(ctx context.Context, actor audit.Actor, target Target) (registry.Outcome, error) {
-	return n.amend(ctx, actor, func(p *Policy, d *audit.Decision) (registry.Outcome, error) {
+func (n *Netlist) RemoveRule(ctx context.Context, actor audit.Actor, target Target) (audit.Outcome, error) {
+	return n.amend(ctx, actor, func(p *Policy, d *audit.Decision) (audit.Outcome, error) {
 		i := p.find(target)
 		if i < 0 {
-			return registry.Outcome{}, protocol.Refuse(protocol.CodeNotFound, "there is no rule for %s", target)
+			return audit.Outcome{}, protocol.Refuse(protocol.CodeNotFound, "there is no rule for %s", target)
 		}
 		p.Rules = slices.Delete(p.Rules, i, i+1)
 		d.Record("netlist-remove", target.String(), "")
-		return registry.Outcome{Changed: true, Summary: "removed the rule for " + target.String()}, nil
+		return audit.Outcome{Changed: true, Summary: "removed the rule for " + target.String()}, nil
 	})
 }
 
 // amend commits a change of policy, and then builds from the stored copies. If
 // that build is lost, the next scheduled one makes up for it.
-func (n *Netlist) amend(ctx context.Context, actor audit.Actor, change func(*Policy, *audit.Decision) (registry.Outcome, error)) (outcome registry.Outcome, err error) {
+func (n *Netlist) amend(ctx context.Context, actor audit.Actor, change func(*Policy, *audit.Decision) (audit.Outcome, error)) (outcome audit.Outcome, err error) {
 	err = audit.Decide(ctx, n.store, n.now, actor, func(d *audit.Decision) error {
 		policy, err := n.loadPolicy(ctx)
 		if err != nil {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -67,7 +66,7 @@ func (s State) after(b Build) State {
 }
 
 // PublishHeld publishes the held build, if it is still the one with the given id.
-func (n *Netlist) PublishHeld(ctx context.Context, actor audit.Actor, id string) (outcome registry.Outcome, err error) {
+func (n *Netlist) PublishHeld(ctx context.Context, actor audit.Actor, id string) (outcome audit.Outcome, err error) {
 	err = audit.Decide(ctx, n.store, n.now, actor, func(d *audit.Decision) error {
 		state, err := store.Load[State](ctx, n.store, stateKey)
 		switch held := state.Value.Held; {
@@ -83,7 +82,7 @@ func (n *Netlist) PublishHeld(ctx context.Context, actor audit.Actor, id string)
 		detail := fmt.Sprintf("%d addresses, in place of %d", state.Value.Current.Addresses, before.Addresses)
 		d.Write(state.Put())
 		d.Record("netlist-publish", id, detail)
-		outcome = registry.Outcome{Changed: true, Summary: "published the held build: " + detail}
+		outcome = audit.Outcome{Changed: true, Summary: "published the held build: " + detail}
 		return nil
 	})
 	return outcome, err

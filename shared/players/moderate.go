@@ -6,11 +6,10 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 )
 
 // decide commits an admin's edit with its audit entry. change returns what to tell the admin.
-func (l *Links) decide(ctx context.Context, actor audit.Actor, change func(*edit, *audit.Decision) (string, error)) (outcome registry.Outcome, err error) {
+func (l *Links) decide(ctx context.Context, actor audit.Actor, change func(*edit, *audit.Decision) (string, error)) (outcome audit.Outcome, err error) {
 	err = audit.Decide(ctx, l.store, l.now, actor, func(d *audit.Decision) error {
 		e := l.begin()
 		summary, err := change(e, d)
@@ -19,14 +18,14 @@ func (l *Links) decide(ctx context.Context, actor audit.Actor, change func(*edit
 		}
 		writes, err := e.writes(ctx)
 		d.Write(writes...)
-		outcome = registry.Outcome{Changed: len(writes) > 0, Summary: summary}
+		outcome = audit.Outcome{Changed: len(writes) > 0, Summary: summary}
 		return err
 	})
 	return outcome, err
 }
 
 // Add links a key on an admin's word, whatever the account's age or guild.
-func (l *Links) Add(ctx context.Context, actor audit.Actor, p Player, key protocol.PublicKey) (registry.Outcome, error) {
+func (l *Links) Add(ctx context.Context, actor audit.Actor, p Player, key protocol.PublicKey) (audit.Outcome, error) {
 	return l.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
 		d.Record("add-link", string(key.ID()), "")
 		return fmt.Sprintf("linked key %s to Discord account %s (%s)", key.ID(), p.ID, p.Name), e.link(ctx, p, key)
@@ -34,7 +33,7 @@ func (l *Links) Add(ctx context.Context, actor audit.Actor, p Player, key protoc
 }
 
 // Unlink takes a key from an account, revoked or not.
-func (l *Links) Unlink(ctx context.Context, actor audit.Actor, id protocol.DiscordID, key protocol.KeyID) (registry.Outcome, error) {
+func (l *Links) Unlink(ctx context.Context, actor audit.Actor, id protocol.DiscordID, key protocol.KeyID) (audit.Outcome, error) {
 	return l.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
 		a, err := e.account(ctx, id)
 		if err != nil {
@@ -49,13 +48,13 @@ func (l *Links) Unlink(ctx context.Context, actor audit.Actor, id protocol.Disco
 }
 
 // Revoke refuses passes and links to an account, which need not have linked yet.
-func (l *Links) Revoke(ctx context.Context, actor audit.Actor, id protocol.DiscordID, reason string) (registry.Outcome, error) {
-	reason, err := registry.CleanReason(reason)
+func (l *Links) Revoke(ctx context.Context, actor audit.Actor, id protocol.DiscordID, reason string) (audit.Outcome, error) {
+	reason, err := audit.CleanReason(reason)
 	if err != nil {
-		return registry.Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	if reason == "" {
-		return registry.Outcome{}, protocol.BadField("reason", "is needed: the game shows it to the player")
+		return audit.Outcome{}, protocol.BadField("reason", "is needed: the game shows it to the player")
 	}
 	var keys int
 	outcome, err := l.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
@@ -75,7 +74,7 @@ func (l *Links) Revoke(ctx context.Context, actor audit.Actor, id protocol.Disco
 }
 
 // Lift ends an account's revocation.
-func (l *Links) Lift(ctx context.Context, actor audit.Actor, id protocol.DiscordID) (registry.Outcome, error) {
+func (l *Links) Lift(ctx context.Context, actor audit.Actor, id protocol.DiscordID) (audit.Outcome, error) {
 	return l.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
 		a, err := e.account(ctx, id)
 		switch {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 )
 
 // maxKeys is the most that MASTER_LINK_MAX_KEYS may be.
@@ -26,7 +26,7 @@ func (a Account) Check() error {
 		}
 	}
 	if a.Revoked != nil {
-		if _, err := registry.CleanReason(a.Revoked.Reason); err != nil || a.Name == "" {
+		if _, err := audit.CleanReason(a.Revoked.Reason); err != nil || a.Name == "" {
 			return err
 		}
 	}

@@ -17,17 +17,17 @@ type Block struct {
 }
 
 // Block keeps a Discord user from applying. What they have already, it leaves alone.
-func (r *Registry) Block(ctx context.Context, actor audit.Actor, discordID, reason string) (Outcome, error) {
-	reason, err := CleanReason(reason)
+func (r *Registry) Block(ctx context.Context, actor audit.Actor, discordID, reason string) (audit.Outcome, error) {
+	reason, err := audit.CleanReason(reason)
 	if err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
-	return r.editApplicant(ctx, actor, discordID, func(d *audit.Decision, a *Applicant) Outcome {
-		outcome := Outcome{Summary: fmt.Sprintf("user %s is blocked already", discordID)}
+	return r.editApplicant(ctx, actor, discordID, func(d *audit.Decision, a *Applicant) audit.Outcome {
+		outcome := audit.Outcome{Summary: fmt.Sprintf("user %s is blocked already", discordID)}
 		if a.Block == nil || reason != "" && reason != a.Block.Reason {
 			a.Block = &Block{DiscordID: discordID, Reason: reason, Since: d.Now.Unix()}
 			d.Record("block", "user "+discordID, reason)
-			outcome = Outcome{Changed: true, Summary: fmt.Sprintf("blocked user %s from applying", discordID)}
+			outcome = audit.Outcome{Changed: true, Summary: fmt.Sprintf("blocked user %s from applying", discordID)}
 		}
 		if latest := a.Applications.Latest(); latest.Status == protocol.Pending {
 			outcome.Warning = fmt.Sprintf("their application %s is still pending", latest.ID)
@@ -39,22 +39,22 @@ func (r *Registry) Block(ctx context.Context, actor audit.Actor, discordID, reas
 }
 
 // Unblock lets a Discord user apply again.
-func (r *Registry) Unblock(ctx context.Context, actor audit.Actor, discordID string) (Outcome, error) {
-	return r.editApplicant(ctx, actor, discordID, func(d *audit.Decision, a *Applicant) Outcome {
+func (r *Registry) Unblock(ctx context.Context, actor audit.Actor, discordID string) (audit.Outcome, error) {
+	return r.editApplicant(ctx, actor, discordID, func(d *audit.Decision, a *Applicant) audit.Outcome {
 		if a.Block == nil {
-			return Outcome{Summary: fmt.Sprintf("user %s is not blocked", discordID)}
+			return audit.Outcome{Summary: fmt.Sprintf("user %s is not blocked", discordID)}
 		}
 		a.Block = nil
 		d.Record("unblock", "user "+discordID, "")
-		return Outcome{Changed: true, Summary: fmt.Sprintf("user %s may apply again", discordID)}
+		return audit.Outcome{Changed: true, Summary: fmt.Sprintf("user %s may apply again", discordID)}
 	})
 }
 
-func (r *Registry) editApplicant(ctx context.Context, actor audit.Actor, discordID string, change func(*audit.Decision, *Applicant) Outcome) (Outcome, error) {
+func (r *Registry) editApplicant(ctx context.Context, actor audit.Actor, discordID string, change func(*audit.Decision, *Applicant) audit.Outcome) (audit.Outcome, error) {
 	if err := checkDiscordID(discordID); err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
-	var outcome Outcome
+	var outcome audit.Outcome
 	err := r.decide(ctx, actor, func(d *audit.Decision) error {
 		record, err := r.loadApplicant(ctx, discordID)
 		if err != nil {
@@ -65,7 +65,7 @@ func (r *Registry) editApplicant(ctx context.Context, actor audit.Actor, discord
 		return nil
 	})
 	if err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return outcome, nil
 }

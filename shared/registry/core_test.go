@@ -151,7 +151,7 @@ func TestOurWordRisesAtEachChangeAndARevocationIsForGood(t *testing.T) {
 	m, ctx := mastertest.New(t), t.Context()
 	id := m.Approved(0).ID
 	var last int64
-	changed := func(outcome registry.Outcome, err error) registry.Outcome {
+	changed := func(outcome audit.Outcome, err error) audit.Outcome {
 		t.Helper()
 		m.Check(err)
 		p, _ := m.Registry.Publisher(ctx, id)

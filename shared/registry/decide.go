@@ -12,7 +12,7 @@ import (
 
 // Verdict is a decided application, and what to tell whoever decided it.
 type Verdict struct {
-	Outcome
+	audit.Outcome
 	Application Application
 }
 
@@ -56,12 +56,12 @@ func (r *Registry) Approve(ctx context.Context, actor audit.Actor, id protocol.A
 	if err != nil {
 		return Verdict{}, err
 	}
-	return Verdict{Outcome{true, fmt.Sprintf("approved %s: publisher %s, quota %d", id, publisherID, quota), r.quotaWarning(quota)}, a}, nil
+	return Verdict{audit.Outcome{Changed: true, Summary: fmt.Sprintf("approved %s: publisher %s, quota %d", id, publisherID, quota), Warning: r.quotaWarning(quota)}, a}, nil
 }
 
 // Deny refuses a pending application.
 func (r *Registry) Deny(ctx context.Context, actor audit.Actor, id protocol.ApplicationID, reason string) (Verdict, error) {
-	reason, err := CleanReason(reason)
+	reason, err := audit.CleanReason(reason)
 	if err != nil {
 		return Verdict{}, err
 	}
@@ -73,7 +73,7 @@ func (r *Registry) Deny(ctx context.Context, actor audit.Actor, id protocol.Appl
 	if err != nil {
 		return Verdict{}, err
 	}
-	return Verdict{Outcome{Changed: true, Summary: fmt.Sprintf("denied %s", id)}, a}, nil
+	return Verdict{audit.Outcome{Changed: true, Summary: fmt.Sprintf("denied %s", id)}, a}, nil
 }
 
 // closeApplication lets decide give a pending application its last status.

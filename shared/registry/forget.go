@@ -15,11 +15,11 @@ import (
 // ForgetContact erases who is behind a publisher: its contact, the contact and
 // the note of its applications, and a Discord user's ownership of it. The
 // publisher stands as it did.
-func (r *Registry) ForgetContact(ctx context.Context, actor audit.Actor, id protocol.PublisherID) (Outcome, error) {
+func (r *Registry) ForgetContact(ctx context.Context, actor audit.Actor, id protocol.PublisherID) (audit.Outcome, error) {
 	if _, err := r.Publisher(ctx, id); err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
-	var outcome Outcome
+	var outcome audit.Outcome
 	err := r.decide(ctx, actor, func(d *audit.Decision) error {
 		contact, err := store.Load[Contact](ctx, r.store, store.Contact.Key(string(id)))
 		if err != nil {
@@ -34,15 +34,15 @@ func (r *Registry) ForgetContact(ctx context.Context, actor audit.Actor, id prot
 		if err != nil {
 			return err
 		}
-		outcome = Outcome{Summary: fmt.Sprintf("%s has no contact details", id)}
+		outcome = audit.Outcome{Summary: fmt.Sprintf("%s has no contact details", id)}
 		if contact.Exists() || len(applications)+len(users) > 0 {
 			d.Record("forget contact", string(id), "")
-			outcome = Outcome{Changed: true, Summary: fmt.Sprintf("erased the contact details of %s", id), Warning: stillKnown(users)}
+			outcome = audit.Outcome{Changed: true, Summary: fmt.Sprintf("erased the contact details of %s", id), Warning: stillKnown(users)}
 		}
 		return nil
 	})
 	if err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return outcome, nil
 }

@@ -77,7 +77,7 @@ func keyExists(key protocol.PublicKey, why string) error {
 }
 
 // AddKey gives a publisher another key, on the word of an admin or its owner.
-func (r *Registry) AddKey(ctx context.Context, actor audit.Actor, id protocol.PublisherID, key protocol.PublicKey) (Outcome, error) {
+func (r *Registry) AddKey(ctx context.Context, actor audit.Actor, id protocol.PublisherID, key protocol.PublicKey) (audit.Outcome, error) {
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
 		if r.Standing(*e.p).Status == protocol.Revoked {
 			return revokedForGood(id)
@@ -168,14 +168,14 @@ func (r *Registry) KeyHolder(ctx context.Context, id protocol.KeyID) (Owner, err
 }
 
 // RevokeKey stops one key from publishing, for good.
-func (r *Registry) RevokeKey(ctx context.Context, actor audit.Actor, id protocol.KeyID, reason string) (Outcome, error) {
-	reason, err := CleanReason(reason)
+func (r *Registry) RevokeKey(ctx context.Context, actor audit.Actor, id protocol.KeyID, reason string) (audit.Outcome, error) {
+	reason, err := audit.CleanReason(reason)
 	if err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	owner, err := r.KeyHolder(ctx, id)
 	if err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return r.editPublisher(ctx, actor, owner.Publisher, func(e *edit) error {
 		if k := e.p.Key(owner.PublicKey); k != nil && WordOf(k.Words, r.self).Status == protocol.Revoked {

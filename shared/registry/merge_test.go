@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
@@ -81,8 +82,8 @@ func admitKey(m *mastertest.Master, key protocol.PublicKey) error {
 	return m.Registry.Admit(account)
 }
 
-func decidedOn(m *mastertest.Master) func(registry.Outcome, error) {
-	return func(_ registry.Outcome, err error) { m.T.Helper(); m.Check(err) }
+func decidedOn(m *mastertest.Master) func(audit.Outcome, error) {
+	return func(_ audit.Outcome, err error) { m.T.Helper(); m.Check(err) }
 }
 
 // expectation is what each master's admins have asked of one publisher.

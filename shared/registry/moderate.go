@@ -10,21 +10,21 @@ import (
 )
 
 // Suspend stops a publisher from publishing until it is resumed.
-func (r *Registry) Suspend(ctx context.Context, actor audit.Actor, id protocol.PublisherID, reason string) (Outcome, error) {
+func (r *Registry) Suspend(ctx context.Context, actor audit.Actor, id protocol.PublisherID, reason string) (audit.Outcome, error) {
 	return r.restrict(ctx, actor, id, protocol.Suspended, "suspend", outbox.Suspended, reason)
 }
 
 // Revoke stops a publisher from publishing, for good.
-func (r *Registry) Revoke(ctx context.Context, actor audit.Actor, id protocol.PublisherID, reason string) (Outcome, error) {
+func (r *Registry) Revoke(ctx context.Context, actor audit.Actor, id protocol.PublisherID, reason string) (audit.Outcome, error) {
 	return r.restrict(ctx, actor, id, protocol.Revoked, "revoke", outbox.Revoked, reason)
 }
 
 func (r *Registry) restrict(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
 	status protocol.Status, action string, event outbox.Event, reason string,
-) (Outcome, error) {
-	reason, err := CleanReason(reason)
+) (audit.Outcome, error) {
+	reason, err := audit.CleanReason(reason)
 	if err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
 		ours := WordOf(e.p.Words, r.self)
@@ -48,7 +48,7 @@ func revokedForGood(id protocol.PublisherID) error {
 }
 
 // Resume lifts this master's suspension of a publisher. Another master's stays.
-func (r *Registry) Resume(ctx context.Context, actor audit.Actor, id protocol.PublisherID) (Outcome, error) {
+func (r *Registry) Resume(ctx context.Context, actor audit.Actor, id protocol.PublisherID) (audit.Outcome, error) {
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
 		ours := WordOf(e.p.Words, r.self)
 		if ours.Status == protocol.Revoked {
@@ -70,9 +70,9 @@ func (r *Registry) Resume(ctx context.Context, actor audit.Actor, id protocol.Pu
 }
 
 // SetQuota sets this master's word on how many live servers a publisher may have.
-func (r *Registry) SetQuota(ctx context.Context, actor audit.Actor, id protocol.PublisherID, quota int) (Outcome, error) {
+func (r *Registry) SetQuota(ctx context.Context, actor audit.Actor, id protocol.PublisherID, quota int) (audit.Outcome, error) {
 	if err := checkQuota(quota); err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
 		e.outcome.Summary = fmt.Sprintf("the quota of %s is %d already", id, quota)
@@ -100,10 +100,10 @@ func (r *Registry) quotaWarning(quota int) string {
 }
 
 // Rename changes the name of a publisher that this master approved.
-func (r *Registry) Rename(ctx context.Context, actor audit.Actor, id protocol.PublisherID, name string) (Outcome, error) {
+func (r *Registry) Rename(ctx context.Context, actor audit.Actor, id protocol.PublisherID, name string) (audit.Outcome, error) {
 	name, err := CleanName(name)
 	if err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
 		if e.p.Origin != r.self {
@@ -121,10 +121,10 @@ func (r *Registry) Rename(ctx context.Context, actor audit.Actor, id protocol.Pu
 }
 
 // SetHidden hides one of a publisher's servers from the list, or shows it again.
-func (r *Registry) SetHidden(ctx context.Context, actor audit.Actor, id protocol.PublisherID, server protocol.ServerID, hidden bool, reason string) (Outcome, error) {
-	reason, err := CleanReason(reason)
+func (r *Registry) SetHidden(ctx context.Context, actor audit.Actor, id protocol.PublisherID, server protocol.ServerID, hidden bool, reason string) (audit.Outcome, error) {
+	reason, err := audit.CleanReason(reason)
 	if err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
 		flags := e.p.Flags[server]
@@ -148,7 +148,7 @@ func (r *Registry) SetHidden(ctx context.Context, actor audit.Actor, id protocol
 }
 
 // SetTrusted lists one of a publisher's servers without a probe, or stops doing so.
-func (r *Registry) SetTrusted(ctx context.Context, actor audit.Actor, id protocol.PublisherID, server protocol.ServerID, trusted bool) (Outcome, error) {
+func (r *Registry) SetTrusted(ctx context.Context, actor audit.Actor, id protocol.PublisherID, server protocol.ServerID, trusted bool) (audit.Outcome, error) {
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
 		flags := e.p.Flags[server]
 		if flags.Trusted = trusted; trusted {

@@ -62,27 +62,27 @@ func (r *Registry) checkOwns(ctx context.Context, discordID string, id protocol.
 
 // AddOwnKey gives a Discord user's publisher another key. The proof is always
 // needed: no approver looks at this key, and it might be someone else's.
-func (r *Registry) AddOwnKey(ctx context.Context, discordID string, id protocol.PublisherID, key protocol.PublicKey, proof Proof) (Outcome, error) {
+func (r *Registry) AddOwnKey(ctx context.Context, discordID string, id protocol.PublisherID, key protocol.PublicKey, proof Proof) (audit.Outcome, error) {
 	if err := r.checkOwns(ctx, discordID, id); err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	if key.Weak() {
-		return Outcome{}, errWeakKey
+		return audit.Outcome{}, errWeakKey
 	}
 	if err := r.CheckProof(ctx, discordID, key, proof); err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return r.AddKey(ctx, byOwner, id, key)
 }
 
 // RevokeOwnKey revokes a key of a Discord user's publisher, for good.
-func (r *Registry) RevokeOwnKey(ctx context.Context, discordID string, id protocol.KeyID) (Outcome, error) {
+func (r *Registry) RevokeOwnKey(ctx context.Context, discordID string, id protocol.KeyID) (audit.Outcome, error) {
 	owner, err := r.KeyHolder(ctx, id)
 	if err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	if err := r.checkOwns(ctx, discordID, owner.Publisher); err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return r.RevokeKey(ctx, byOwner, id, "its owner revoked it")
 }

@@ -66,7 +66,7 @@ type edit struct {
 	// spoke is the time that any word of ours in this decision carries. Other
 	// masters take only a later word, so it rises by at least a second.
 	spoke   int64
-	outcome Outcome
+	outcome audit.Outcome
 }
 
 func (r *Registry) newEdit(d *audit.Decision, p *Publisher) *edit {
@@ -86,8 +86,8 @@ func (e *edit) done(action, detail, summary string) {
 }
 
 // editPublisher lets change edit a publisher, and commits what it did, if it called done.
-func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id protocol.PublisherID, change func(*edit) error) (Outcome, error) {
-	var outcome Outcome
+func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id protocol.PublisherID, change func(*edit) error) (audit.Outcome, error) {
+	var outcome audit.Outcome
 	err := r.decide(ctx, actor, func(d *audit.Decision) error {
 		record, err := r.loadPublisher(ctx, id)
 		if err != nil {
@@ -104,7 +104,7 @@ func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id prot
 		return r.savePublisher(ctx, d, record, spoke)
 	})
 	if err != nil {
-		return Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	if outcome.Changed {
 		store.ListChanges.Bump(ctx, r.store, r.log)

@@ -45,13 +45,6 @@ func (r *Registry) Trusts(source protocol.KeyID) bool {
 	return source == r.self || r.settings.Peering.Trusts(source)
 }
 
-// Outcome tells an admin what an operation did, through any door.
-type Outcome struct {
-	Changed bool   // false if it was so already
-	Summary string // one line
-	Warning string
-}
-
 func (r *Registry) decide(ctx context.Context, actor audit.Actor, decide func(*audit.Decision) error) error {
 	return audit.Decide(ctx, r.store, r.now, actor, decide)
 }

@@ -63,17 +63,17 @@ func (s *Servers) lookUp(ctx context.Context, ref Ref) (State, error) {
 // SetHidden hides a server from the list, or shows it again.
 func (s *Servers) SetHidden(
 	ctx context.Context, actor audit.Actor, ref Ref, hidden bool, reason string,
-) (registry.Outcome, error) {
+) (audit.Outcome, error) {
 	if _, err := s.lookUp(ctx, ref); err != nil {
-		return registry.Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	return s.registry.SetHidden(ctx, actor, ref.Publisher, ref.ID, hidden, reason)
 }
 
 // SetTrusted lists a server without a probe, or stops doing so.
-func (s *Servers) SetTrusted(ctx context.Context, actor audit.Actor, ref Ref, trusted bool) (registry.Outcome, error) {
+func (s *Servers) SetTrusted(ctx context.Context, actor audit.Actor, ref Ref, trusted bool) (audit.Outcome, error) {
 	if _, err := s.lookUp(ctx, ref); err != nil {
-		return registry.Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	outcome, err := s.registry.SetTrusted(ctx, actor, ref.Publisher, ref.ID, trusted)
 	if err == nil && outcome.Changed && !trusted && s.askForProbe(ctx, ref) != nil {
@@ -83,16 +83,16 @@ func (s *Servers) SetTrusted(ctx context.Context, actor audit.Actor, ref Ref, tr
 }
 
 // ProbeAgain has a live server probed now. It decides nothing, so it leaves no audit entry.
-func (s *Servers) ProbeAgain(ctx context.Context, ref Ref) (registry.Outcome, error) {
+func (s *Servers) ProbeAgain(ctx context.Context, ref Ref) (audit.Outcome, error) {
 	state, err := s.lookUp(ctx, ref)
 	if err != nil {
-		return registry.Outcome{}, err
+		return audit.Outcome{}, err
 	}
 	if !state.Live || state.Probe == protocol.ProbeOff || state.Probe == protocol.ProbeSkipped {
-		return registry.Outcome{}, protocol.Refuse(protocol.CodeConflict,
+		return audit.Outcome{}, protocol.Refuse(protocol.CodeConflict,
 			"server %s can't be probed: it is not live, is trusted, or probes are off", ref.ID)
 	}
-	outcome := registry.Outcome{Changed: true, Summary: fmt.Sprintf("server %s is being probed", ref.ID)}
+	outcome := audit.Outcome{Changed: true, Summary: fmt.Sprintf("server %s is being probed", ref.ID)}
 	return outcome, s.askForProbe(ctx, ref)
 }
 

@@ -133,7 +133,7 @@ func adminApplications(m *mastertest.Master) protocol.ApplicationID {
 // adminServers publishes 512 servers in every state, and returns a silent one with its operator.
 func adminServers(m *mastertest.Master) (mastertest.Operator, *gamesim.Game) {
 	ctx := m.T.Context()
-	check := func(_ registry.Outcome, err error) { m.Check(err) }
+	check := func(_ audit.Outcome, err error) { m.Check(err) }
 	names := []string{"Blood Gulch Regulars", "Night Owls", strings.Repeat("W", 28), "Team Slayer Europe"}
 	var operators []mastertest.Operator
 	var games []*gamesim.Game

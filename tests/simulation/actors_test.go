@@ -160,7 +160,7 @@ func (w *world) prober(m *mastertest.Master) operation {
 }
 
 // decide makes a decision under a name of its own, and reports whether it is known to hold.
-func (w *world) decide(operation string, notices int, operate func(actor audit.Actor) (registry.Outcome, error)) bool {
+func (w *world) decide(operation string, notices int, operate func(actor audit.Actor) (audit.Outcome, error)) bool {
 	d := &decision{notices: notices}
 	name := fmt.Sprint("decision ", len(w.decisions))
 	w.decisions[name] = d
@@ -182,7 +182,7 @@ func (w *world) moderator(m *mastertest.Master) operation {
 		if status != "" {
 			delete(w.barred, id)
 		}
-		held := w.decide("standing", map[protocol.Status]int{protocol.Suspended: 1, protocol.Revoked: 1}[status], func(actor audit.Actor) (registry.Outcome, error) {
+		held := w.decide("standing", map[protocol.Status]int{protocol.Suspended: 1, protocol.Revoked: 1}[status], func(actor audit.Actor) (audit.Outcome, error) {
 			switch status {
 			case protocol.Suspended:
 				return m.Registry.Suspend(ctx, actor, id, actor.Name)
@@ -205,7 +205,7 @@ func (w *world) flagger(m *mastertest.Master) operation {
 	return func(ctx context.Context) error {
 		s, hide := w.anyGame(), w.random.IntN(4) == 0
 		delete(w.hidden, s.Ref)
-		if w.decide("flag", map[bool]int{true: 1}[hide], func(actor audit.Actor) (registry.Outcome, error) {
+		if w.decide("flag", map[bool]int{true: 1}[hide], func(actor audit.Actor) (audit.Outcome, error) {
 			return m.Registry.SetHidden(ctx, actor, s.Publisher, s.ID, hide, actor.Name)
 		}) {
 			w.hidden[s.Ref] = hide
@@ -219,13 +219,13 @@ func (w *world) approver(m *mastertest.Master) operation {
 		key := protocol.GenerateKey()
 		nonce, err := m.Registry.Challenge(ctx, "")
 		var a registry.Application
-		if err != nil || !w.decide("apply", 0, func(actor audit.Actor) (_ registry.Outcome, err error) {
+		if err != nil || !w.decide("apply", 0, func(actor audit.Actor) (_ audit.Outcome, err error) {
 			a, err = m.Registry.Apply(ctx, actor, registry.Form{Name: actor.Name, Key: key.Public(), Servers: 1, Proof: registry.Prove(key, nonce)})
-			return registry.Outcome{Changed: err == nil}, err
+			return audit.Outcome{Changed: err == nil}, err
 		}) {
 			return nil
 		}
-		w.decide("verdict", 0, func(actor audit.Actor) (registry.Outcome, error) {
+		w.decide("verdict", 0, func(actor audit.Actor) (audit.Outcome, error) {
 			verdict, err := m.Registry.Approve(ctx, actor, a.ID, 0)
 			return verdict.Outcome, err
 		})
