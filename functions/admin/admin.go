@@ -1,9 +1,9 @@
 // Package admin serves the admin pages.
 //
-// The pages come in sections, each defined by one file and named in sections.
-// A section never sees a request that has no session, or an action that another
-// site sent: see guard.go. Its actions parse a form, call the operation that
-// the command line and Discord call, and return that operation's outcome.
+// Each tab is a section, defined in a file of its own and listed in sections.
+// A request reaches a section only with a session, and a form only if these
+// pages sent it: see guard.go. An action parses its form, calls the same
+// operation as the command line and Discord do, and returns the outcome.
 package admin
 
 import (
@@ -21,59 +21,61 @@ var templates embed.FS
 const home = "/admin"
 
 // sections returns the admin pages, in the order of their tabs.
-func sections(s *site) []section {
+func sections(h *handler) []section {
 	return []section{
-		s.overviewSection(),
-		s.applicationsSection(),
-		s.publishersSection(),
-		s.serversSection(),
-		s.disputesSection(),
-		s.peersSection(),
-		s.netlistSection(),
-		s.linksSection(),
-		s.auditSection(),
-		s.sessionsSection(),
+		h.overviewSection(),
+		h.applicationsSection(),
+		h.publishersSection(),
+		h.serversSection(),
+		h.disputesSection(),
+		h.peersSection(),
+		h.netlistSection(),
+		h.linksSection(),
+		h.auditSection(),
+		h.sessionsSection(),
 	}
 }
 
-// site is the admin pages of one master.
-type site struct {
+// handler serves the admin pages of one master.
+type handler struct {
 	*master.Master
 	mux      *html.Mux
 	sessions *sessions.Sessions
 	sections []section
 
-	confirmation *html.View[screen[question]]
-	failure      *html.View[screen[string]]
-	login        *html.View[screen[loginPage]]
+	confirmView *html.View[templateData[confirmation]]
+	failureView *html.View[templateData[string]]
+	loginView   *html.View[templateData[loginPage]]
 }
 
 // New returns the function.
-func New(m *master.Master) master.Function { return master.Function{Handler: newSite(m).mux} }
+func New(m *master.Master) master.Function { return master.Function{Handler: newHandler(m).mux} }
 
-func newSite(m *master.Master) *site {
-	s := &site{Master: m, mux: html.NewMux(m), sessions: sessions.New(m.Store, m.Now)}
-	s.mux.Funcs(s.templateFuncs())
-	s.confirmation = parse[question](s, "confirm.html")
-	s.failure = parse[string](s, "failure.html")
-	s.login = parse[loginPage](s, "login.html")
+func newHandler(m *master.Master) *handler {
+	h := &handler{Master: m, mux: html.NewMux(m), sessions: sessions.New(m.Store, m.Now)}
+	h.mux.Funcs(h.templateFuncs())
+	h.confirmView = parse[confirmation](h, "confirm.html")
+	h.failureView = parse[string](h, "failure.html")
+	h.loginView = parse[loginPage](h, "login.html")
 
-	s.mux.Handle("GET "+sessions.LoginPath, s.showLogin)
-	s.mux.Handle("POST "+sessions.LoginPath, s.signIn)
-	s.mux.Handle("GET "+home+"/{$}", s.guard(home, func(v *visit) error {
-		s.mux.Redirect(v.w, home)
+	h.mux.Handle("GET "+sessions.LoginPath, h.showLogin)
+	h.mux.Handle("POST "+sessions.LoginPath, h.signIn)
+	h.mux.Handle("GET "+home+"/{$}", h.guard(home, func(req *request) error {
+		h.mux.Redirect(req.w, home)
 		return nil
 	}))
-	s.sections = sections(s)
-	for _, section := range s.sections {
+	h.sections = sections(h)
+	for _, section := range h.sections {
 		for _, p := range section.pages {
-			s.mux.Handle(http.MethodGet+" "+p.path, s.guard(section.path(), p.show))
+			h.mux.Handle(http.MethodGet+" "+p.path, h.guard(section.path(), p.show))
 			for _, a := range p.actions {
 				target := p.path + "/" + a.name
-				s.mux.Handle(http.MethodPost+" "+target, s.guard(section.path(), func(v *visit) error { return s.act(v, p, a) }))
-				s.mux.Handle(http.MethodGet+" "+target, s.guard(section.path(), backToPage))
+				h.mux.Handle(http.MethodPost+" "+target, h.guard(section.path(), func(req *request) error {
+					return h.runAction(req, p, a)
+				}))
+				h.mux.Handle(http.MethodGet+" "+target, h.guard(section.path(), backToPage))
 			}
 		}
 	}
-	return s
+	return h
 }

@@ -13,23 +13,26 @@ import (
 
 const applicationsPath = home + "/applications"
 
-func (s *site) applicationsSection() section {
+func (h *handler) applicationsSection() section {
 	return section{
 		label: "Applications",
 		pages: []page{
-			newPage(s, applicationsPath, "Applications", "applications.html", s.listApplications),
-			newPage(s, applicationsPath+"/{application}", "Application", "application.html", s.showApplication,
-				action{name: "approve", do: s.approve},
-				action{name: "deny", do: s.deny, ask: s.askToDeny}),
+			newPage(h, applicationsPath, "Applications", "applications.html", h.listApplications),
+			newPage(h, applicationsPath+"/{application}", "Application", "application.html", h.showApplication,
+				action{name: "approve", run: h.approve},
+				action{name: "deny", run: h.deny, confirm: h.confirmDeny}),
 		},
-		concerns: s.applicationConcerns,
+		alerts: h.applicationAlerts,
 	}
 }
 
-func (s *site) applicationConcerns(v *visit) ([]concern, error) {
-	batch, err := s.Registry.ApplicationBatch(v.ctx, "")
+func (h *handler) applicationAlerts(req *request) ([]alert, error) {
+	batch, err := h.Registry.ApplicationBatch(req.ctx, "")
 	pending := slices.DeleteFunc(batch.Records, func(a registry.Application) bool { return a.Status != protocol.Pending })
-	c := concern{Text: atLeast(batch.Next != "") + html.Count(len(pending), "application") + " to decide", Path: applicationsPath + "?show=pending"}
+	c := alert{
+		Text: atLeast(batch.Next != "") + html.Count(len(pending), "application") + " to decide",
+		Path: applicationsPath + "?show=pending",
+	}
 	switch {
 	case len(pending) > 0:
 		oldest := slices.MinFunc(pending, func(a, b registry.Application) int { return cmp.Compare(a.Created, b.Created) })
@@ -39,101 +42,107 @@ func (s *site) applicationConcerns(v *visit) ([]concern, error) {
 	default:
 		return nil, err
 	}
-	return []concern{c}, nil
+	return []alert{c}, nil
 }
 
-func (s *site) listApplications(v *visit) (l listing[registry.Application], err error) {
-	filters := []string{string(protocol.Pending), string(protocol.Approved), string(protocol.Denied), string(protocol.Withdrawn)}
-	search, err := parseSearch(v.r.URL.Query(), filters...)
+func (h *handler) listApplications(req *request) (l results[registry.Application], err error) {
+	filters := []string{string(protocol.Pending), string(protocol.Approved), string(protocol.Denied),
+		string(protocol.Withdrawn)}
+	search, err := parseSearch(req.raw.URL.Query(), filters...)
 	if err != nil {
 		return l, err
 	}
-	batch, err := s.Registry.ApplicationBatch(v.ctx, search.Cursor)
+	batch, err := h.Registry.ApplicationBatch(req.ctx, search.Cursor)
 	found := slices.DeleteFunc(batch.Records, func(a registry.Application) bool {
-		return search.Show != "" && search.Show != string(a.Status) || !search.finds(string(a.ID), a.Name, string(a.PublicKey.ID()),
-			a.PublicKey.String(), a.Contact.DiscordID, a.Contact.DiscordName, a.Contact.Email, a.Note)
+		return search.Show != "" && search.Show != string(a.Status) ||
+			!search.matches(string(a.ID), a.Name, string(a.PublicKey.ID()),
+				a.PublicKey.String(), a.Contact.DiscordID, a.Contact.DiscordName, a.Contact.Email, a.Note)
 	})
-	// Those that wait come first, the longest wait at the top; then the latest decisions.
+	// Pending applications come first, oldest at the top; then the latest decisions.
 	slices.SortStableFunc(found, func(a, b registry.Application) int {
-		switch waitsA, waitsB := a.Status == protocol.Pending, b.Status == protocol.Pending; {
-		case waitsA && waitsB:
+		pendingA, pendingB := a.Status == protocol.Pending, b.Status == protocol.Pending
+		switch {
+		case pendingA && pendingB:
 			return cmp.Compare(a.Created, b.Created)
-		case waitsA:
+		case pendingA:
 			return -1
-		case waitsB:
+		case pendingB:
 			return 1
 		}
 		return cmp.Compare(b.Updated, a.Updated)
 	})
 	l = paginate(search, found, filters...)
-	l.Beyond = search.from(batch.Next)
+	l.NextBatch = search.linkFrom(batch.Next)
 	return l, err
 }
 
 type applicationPage struct {
 	registry.Application
-	Background registry.Background // if it is pending
+	Background registry.Background // set only while the application is pending
 	Relatives  []registry.Relative
 }
 
-func applicationID(v *visit) protocol.ApplicationID {
-	return protocol.ApplicationID(v.r.PathValue("application"))
+func applicationID(req *request) protocol.ApplicationID {
+	return protocol.ApplicationID(req.raw.PathValue("application"))
 }
 
-func (s *site) showApplication(v *visit) (p applicationPage, err error) {
-	if p.Application, err = s.Registry.Application(v.ctx, applicationID(v)); err != nil {
+func (h *handler) showApplication(req *request) (p applicationPage, err error) {
+	p.Application, err = h.Registry.Application(req.ctx, applicationID(req))
+	if err != nil {
 		return p, err
 	}
-	v.title = "Application of " + p.Name
+	req.title = "Application of " + p.Name
 	if p.Status == protocol.Pending {
-		if p.Background, err = s.Registry.Background(v.ctx, p.Application); err != nil {
+		p.Background, err = h.Registry.Background(req.ctx, p.Application)
+		if err != nil {
 			return p, err
 		}
 	}
-	p.Relatives, err = s.Registry.Relatives(v.ctx, p.Application)
+	p.Relatives, err = h.Registry.Relatives(req.ctx, p.Application)
 	p.Relatives = p.Relatives[:min(len(p.Relatives), pageSize)]
 	return p, err
 }
 
-func (s *site) approve(v *visit) (audit.Outcome, error) {
-	quota, err := v.number("quota", 1, registry.MaxQuota)
+func (h *handler) approve(req *request) (audit.Outcome, error) {
+	quota, err := req.number("quota", 1, registry.MaxQuota)
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	verdict, err := s.Registry.Approve(v.ctx, v.actor(), applicationID(v), quota)
+	verdict, err := h.Registry.Approve(req.ctx, req.actor(), applicationID(req), quota)
 	return verdict.Outcome, err
 }
 
 // denialReason returns the form's reason, which unlike others may not be empty.
-func denialReason(v *visit) (string, error) {
-	reason, err := audit.CleanReason(v.field("reason"))
+func denialReason(req *request) (string, error) {
+	reason, err := audit.CleanReason(req.field("reason"))
 	if err == nil && reason == "" {
 		err = protocol.BadField("reason", "is needed, so that the applicant knows what to change")
 	}
 	return reason, err
 }
 
-func (s *site) askToDeny(v *visit) (question, error) {
-	a, err := s.Registry.Application(v.ctx, applicationID(v))
+func (h *handler) confirmDeny(req *request) (confirmation, error) {
+	a, err := h.Registry.Application(req.ctx, applicationID(req))
 	if err != nil {
-		return question{}, err
+		return confirmation{}, err
 	}
 	if a.Status != protocol.Pending {
-		return question{}, protocol.Refuse(protocol.CodeConflict, "%s was %s already, by %s", a.ID, a.Status, a.DecidedBy)
+		return confirmation{}, protocol.Refuse(protocol.CodeConflict, "%s was %s already, by %s", a.ID, a.Status,
+			a.DecidedBy)
 	}
-	_, err = denialReason(v)
-	return question{
+	_, err = denialReason(req)
+	return confirmation{
 		Title:       fmt.Sprintf("Deny the application of %s?", a.Name),
 		Consequence: "The applicant is shown your reason, and would have to apply again.",
 		Button:      "Deny it",
 	}, err
 }
 
-func (s *site) deny(v *visit) (audit.Outcome, error) {
-	reason, err := denialReason(v)
+func (h *handler) deny(req *request) (audit.Outcome, error) {
+	reason, err := denialReason(req)
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	verdict, err := s.Registry.Deny(v.ctx, v.actor(), applicationID(v), reason)
+	verdict, err := h.Registry.Deny(req.ctx, req.actor(), applicationID(req), reason)
 	return verdict.Outcome, err
 }

@@ -12,29 +12,29 @@ import (
 
 const disputesPath = home + "/disputes"
 
-func (s *site) disputesSection() section {
+func (h *handler) disputesSection() section {
 	return section{
-		label:    "Disputes",
-		pages:    []page{newPage(s, disputesPath, "Disputes", "disputes.html", s.listDisputes)},
-		concerns: s.disputeConcerns,
+		label:  "Disputes",
+		pages:  []page{newPage(h, disputesPath, "Disputes", "disputes.html", h.listDisputes)},
+		alerts: h.disputeAlerts,
 	}
 }
 
 // dispute is two publishers' servers that published one host key.
 type dispute struct {
 	servers.Refusal
-	Loser, Holder status.Report
-	HolderGone    bool // the master no longer knows the holder
-	Open          bool
+	Refused, Holder status.Report
+	HolderGone      bool // the master no longer knows the holder
+	Open            bool
 }
 
-// disputes returns the last day's, the open ones first.
-func (s *site) disputes(v *visit) ([]dispute, error) {
-	refusals, err := s.Servers.Disputes(v.ctx)
+// disputes returns the last day's disputes, the open ones first.
+func (h *handler) disputes(req *request) ([]dispute, error) {
+	refusals, err := h.Servers.Disputes(req.ctx)
 	if err != nil || len(refusals) == 0 {
 		return nil, err
 	}
-	reports, err := v.reports()
+	reports, err := req.reports()
 	if err != nil {
 		return nil, err
 	}
@@ -45,8 +45,9 @@ func (s *site) disputes(v *visit) ([]dispute, error) {
 	var open, over []dispute
 	for _, refusal := range refusals {
 		holder, known := byRef[refusal.Rival]
-		d := dispute{Refusal: refusal, Loser: byRef[refusal.Ref], Holder: holder, HolderGone: !known}
-		if d.Open, err = s.isOpen(v, d); err != nil {
+		d := dispute{Refusal: refusal, Refused: byRef[refusal.Ref], Holder: holder, HolderGone: !known}
+		d.Open, err = h.isOpen(req, d)
+		if err != nil {
 			return nil, err
 		}
 		if d.Open {
@@ -59,33 +60,33 @@ func (s *site) disputes(v *visit) ([]dispute, error) {
 }
 
 // isOpen reports whether one server still holds the key, and the other still wants it.
-func (s *site) isOpen(v *visit, d dispute) (bool, error) {
+func (h *handler) isOpen(req *request, d dispute) (bool, error) {
 	// A refusal that goes on is written again at each RefusalRefresh.
-	lapsed := s.Now().Sub(time.Unix(d.Last, 0)) > 2*servers.RefusalRefresh
-	if lapsed || d.Loser.Live || !d.Holder.Live || d.Holder.Flags.Hidden {
+	stopped := h.Now().Sub(time.Unix(d.Last, 0)) > 2*servers.RefusalRefresh
+	if stopped || d.Refused.Live || !d.Holder.Live || d.Holder.Flags.Hidden {
 		return false, nil
 	}
 	for _, id := range []protocol.PublisherID{d.Publisher, d.Rival.Publisher} {
-		if p, err := s.Registry.Publisher(v.ctx, id); err != nil || s.Registry.Standing(p).Status != protocol.Approved {
+		if p, err := h.Registry.Publisher(req.ctx, id); err != nil || h.Registry.Standing(p).Status != protocol.Approved {
 			return false, err
 		}
 	}
 	return true, nil
 }
 
-func (s *site) listDisputes(v *visit) (l listing[dispute], err error) {
-	search, err := parseSearch(v.r.URL.Query())
+func (h *handler) listDisputes(req *request) (l results[dispute], err error) {
+	search, err := parseSearch(req.raw.URL.Query())
 	if err != nil {
 		return l, err
 	}
-	all, err := s.disputes(v)
+	all, err := h.disputes(req)
 	return paginate(search, all), err
 }
 
-func (s *site) disputeConcerns(v *visit) ([]concern, error) {
-	all, err := s.disputes(v)
+func (h *handler) disputeAlerts(req *request) ([]alert, error) {
+	all, err := h.disputes(req)
 	if open := slices.DeleteFunc(all, func(d dispute) bool { return !d.Open }); len(open) > 0 {
-		return []concern{{
+		return []alert{{
 			Text:   html.Count(len(open), "dispute") + " over a host key",
 			Detail: "Two publishers have published the same game, and one is being refused.",
 			Path:   disputesPath,

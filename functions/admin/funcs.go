@@ -14,15 +14,15 @@ import (
 	"github.com/opence-serverless/master/shared/web/html"
 )
 
-func (s *site) templateFuncs() template.FuncMap {
+func (h *handler) templateFuncs() template.FuncMap {
 	return template.FuncMap{
 		"sentence":     sentence,
 		"join":         strings.Join,
 		"tone":         toneOf,
 		"contact":      contactName,
-		"master":       s.masterName,
-		"standing":     func(p registry.Publisher) protocol.Status { return s.publisherRow(p).Standing.Status },
-		"trusted":      s.Registry.Trusts,
+		"master":       h.masterName,
+		"standing":     func(p registry.Publisher) protocol.Status { return h.publisherRow(p).Standing.Status },
+		"trusted":      h.Registry.Trusts,
 		"subjectPath":  subjectPath,
 		"serverPath":   serverPath,
 		"serverName":   serverName,
@@ -54,11 +54,11 @@ func toneOf(status protocol.Status) tone {
 func contactName(c registry.Contact) string { return cmp.Or(c.DiscordName, c.DiscordID, c.Email) }
 
 // masterName names a master by its host, if it is a peer.
-func (s *site) masterName(id protocol.KeyID) string {
-	if id == s.Key.ID() {
+func (h *handler) masterName(id protocol.KeyID) string {
+	if id == h.Key.ID() {
 		return "this master"
 	}
-	for _, peer := range s.Settings.Peering.Peers {
+	for _, peer := range h.Settings.Peering.Peers {
 		if u, err := url.Parse(peer.URL); err == nil && peer.Key.ID() == id {
 			return u.Host + u.Path
 		}

@@ -16,40 +16,42 @@ const maxForm = 64 << 10
 
 var (
 	errCrossSite    = protocol.Refuse(protocol.CodeUnauthorized, "this form was sent by another site, so nothing was done")
-	errOtherSession = protocol.Refuse(protocol.CodeUnauthorized, "this form is not from your present session, so nothing was done: open the page again")
+	errOtherSession = protocol.Refuse(protocol.CodeUnauthorized,
+		"this form is not from your present session, so nothing was done: open the page again")
 )
 
-// guard lets only an admin's own requests reach handle, which is under the given tab.
-func (s *site) guard(tab string, handle func(*visit) error) api.Handler {
+// guard lets only an admin's own requests reach handle, and marks tab as the current one.
+func (h *handler) guard(tab string, handle func(*request) error) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		v := s.newVisit(w, r)
-		if err := s.screenRequest(v); err != nil {
+		req := h.newRequest(w, r)
+		if err := h.checkAndReadForm(req); err != nil {
 			return err
 		}
-		token := sessions.Token(v.cookie(sessionCookie))
-		session, err := s.sessions.Check(r.Context(), token, s.isAdmin)
+		token := sessions.Token(req.cookie(sessionCookie))
+		session, err := h.sessions.Check(r.Context(), token, h.isAdmin)
 		switch {
 		case errors.Is(err, sessions.ErrNoSession):
-			return s.turnAway(v, token, err)
+			return h.askToSignIn(req, token, err)
 		case err != nil:
-			return s.fail(v, err)
-		case r.Method == http.MethodPost && subtle.ConstantTimeCompare([]byte(v.field(formKeyField)), []byte(token.FormKey())) != 1:
-			return s.fail(v, errOtherSession)
+			return h.fail(req, err)
+		case r.Method == http.MethodPost &&
+			subtle.ConstantTimeCompare([]byte(req.field(formKeyField)), []byte(token.FormKey())) != 1:
+			return h.fail(req, errOtherSession)
 		}
-		v.session, v.formKey, v.tab = session, token.FormKey(), tab
-		if err := handle(v); err != nil {
-			return s.fail(v, err)
+		req.session, req.formKey, req.tab = session, token.FormKey(), tab
+		if err := handle(req); err != nil {
+			return h.fail(req, err)
 		}
 		return nil
 	}
 }
 
-// screenRequest refuses plain HTTP and another site's form, and reads any other form.
-func (s *site) screenRequest(v *visit) error {
-	if err := api.CallerOf(v.r).RequireTLS(); err != nil || v.r.Method != http.MethodPost {
+// checkAndReadForm refuses plain HTTP and another site's form, and reads a posted form into req.form.
+func (h *handler) checkAndReadForm(req *request) error {
+	if err := api.CallerOf(req.raw).RequireTLS(); err != nil || req.raw.Method != http.MethodPost {
 		return err
 	}
-	line, err := s.Line(v.ctx)
+	line, err := h.Line(req.ctx)
 	if err != nil {
 		return err
 	}
@@ -59,14 +61,15 @@ func (s *site) screenRequest(v *visit) error {
 	if err := protection.AddTrustedOrigin(originOf(line.URL)); err != nil {
 		return err
 	}
-	if protection.Check(v.r) != nil {
+	if protection.Check(req.raw) != nil {
 		return errCrossSite
 	}
-	body, err := api.ReadBody(v.r, maxForm)
+	body, err := api.ReadBody(req.raw, maxForm)
 	if err != nil {
 		return err
 	}
-	if v.form, err = url.ParseQuery(string(body)); err != nil {
+	req.form, err = url.ParseQuery(string(body))
+	if err != nil {
 		return protocol.Refuse(protocol.CodeSchema, "the form is not URL-encoded")
 	}
 	return nil

@@ -30,15 +30,15 @@ var alex = audit.Actor{Door: audit.CommandLine, Name: "alex"}
 // fixture is a master with the admin pages, held to their role.
 type fixture struct {
 	*mastertest.Master
-	site *site
+	handler *handler
 }
 
 func start(t testing.TB, settings ...string) *fixture {
 	f := &fixture{Master: mastertest.New(t, settings...)}
 	f.Serve(routes.Publish, publish.New)
 	f.Serve(routes.Admin, func(m *master.Master) master.Function {
-		f.site = newSite(m)
-		return master.Function{Handler: f.site.mux}
+		f.handler = newHandler(m)
+		return master.Function{Handler: f.handler.mux}
 	})
 	return f
 }

@@ -15,77 +15,82 @@ const (
 	revokedFilter = "revoked"
 )
 
-func (s *site) linksSection() section {
+func (h *handler) linksSection() section {
 	return section{
 		label: "Player links",
-		pages: []page{newPage(s, linksPath, "Player links", "links.html", s.listLinks,
-			action{name: "unlink", do: s.onAccount(s.unlink), ask: s.askToUnlink},
-			action{name: "revoke", do: s.onAccount(s.revokeLink)},
-			action{name: "lift", do: s.onAccount(s.liftLink)})},
+		pages: []page{newPage(h, linksPath, "Player links", "links.html", h.listLinks,
+			action{name: "unlink", run: h.onAccount(h.unlink), confirm: h.confirmUnlink},
+			action{name: "revoke", run: h.onAccount(h.revokeLink)},
+			action{name: "lift", run: h.onAccount(h.liftLink)})},
 	}
 }
 
-func (s *site) listLinks(v *visit) (l listing[players.Account], err error) {
-	search, err := parseSearch(v.r.URL.Query(), revokedFilter)
+func (h *handler) listLinks(req *request) (l results[players.Account], err error) {
+	search, err := parseSearch(req.raw.URL.Query(), revokedFilter)
 	if err != nil {
 		return l, err
 	}
-	accounts, next, err := s.Links().Browse(v.ctx, players.Filter{Text: search.Text, Revoked: search.Show == revokedFilter}, search.Cursor)
+	accounts, next, err := h.Links().Browse(req.ctx, players.Filter{
+		Text: search.Text, Revoked: search.Show == revokedFilter,
+	}, search.Cursor)
 	l = paginate(search, accounts, revokedFilter)
-	l.Beyond = search.from(next)
+	l.NextBatch = search.linkFrom(next)
 	return l, err
 }
 
-// accountState leaves the keys out: a player links their own, and could keep an admin's page stale.
+// accountState is the fingerprint of an account. It leaves out the keys: a player
+// could otherwise block every admin action by linking one key after another.
 func accountState(a players.Account) string {
 	return fingerprint(*cmp.Or(a.Revoked, &players.Revocation{}))
 }
 
-// seenAccount returns the Discord account that the form names, if it is as its
-// row showed it. The form that takes a typed id showed nothing.
-func (s *site) seenAccount(v *visit) (players.Account, error) {
-	id, err := protocol.ParseDiscordID(v.field("discord_id"))
+// unchangedAccount returns the Discord account that the form names, unless it has changed
+// since its row was shown. The form in which an admin types an id has no row, so it is not checked.
+func (h *handler) unchangedAccount(req *request) (players.Account, error) {
+	id, err := protocol.ParseDiscordID(req.field("discord_id"))
 	if err != nil {
 		return players.Account{}, err
 	}
-	a, err := s.Links().Account(v.ctx, id)
-	if err != nil || !v.form.Has(seenField) {
+	a, err := h.Links().Account(req.ctx, id)
+	if err != nil || !req.form.Has(seenField) {
 		return a, err
 	}
-	return a, v.unchanged("this account", accountState(a))
+	return a, req.checkUnchanged("this account", accountState(a))
 }
 
-func (s *site) onAccount(do func(*visit, protocol.DiscordID) (audit.Outcome, error)) func(*visit) (audit.Outcome, error) {
-	return func(v *visit) (audit.Outcome, error) {
-		a, err := s.seenAccount(v)
+func (h *handler) onAccount(run func(*request, protocol.DiscordID) (audit.Outcome,
+	error)) func(*request) (audit.Outcome, error) {
+	return func(req *request) (audit.Outcome, error) {
+		a, err := h.unchangedAccount(req)
 		if err != nil {
 			return audit.Outcome{}, err
 		}
-		return do(v, a.ID)
+		return run(req, a.ID)
 	}
 }
 
-func (s *site) askToUnlink(v *visit) (question, error) {
-	a, err := s.seenAccount(v)
-	key := protocol.KeyID(v.field("key"))
+func (h *handler) confirmUnlink(req *request) (confirmation, error) {
+	a, err := h.unchangedAccount(req)
+	key := protocol.KeyID(req.field("key"))
 	if err == nil && !slices.ContainsFunc(a.Keys, func(k players.Key) bool { return k.PublicKey.ID() == key }) {
 		err = protocol.Refuse(protocol.CodeConflict, "that key is no longer linked to Discord account %s", a.ID)
 	}
-	return question{
-		Title:       fmt.Sprintf("Unlink key %s?", key),
-		Consequence: "That game gets no more passes until its player links it again. To keep them from doing so, revoke the account instead.",
-		Button:      "Unlink",
+	return confirmation{
+		Title: fmt.Sprintf("Unlink key %s?", key),
+		Consequence: "That game gets no more passes until its player links it again. " +
+			"To keep them from doing so, revoke the account instead.",
+		Button: "Unlink",
 	}, err
 }
 
-func (s *site) unlink(v *visit, id protocol.DiscordID) (audit.Outcome, error) {
-	return s.Links().Unlink(v.ctx, v.actor(), id, protocol.KeyID(v.field("key")))
+func (h *handler) unlink(req *request, id protocol.DiscordID) (audit.Outcome, error) {
+	return h.Links().Unlink(req.ctx, req.actor(), id, protocol.KeyID(req.field("key")))
 }
 
-func (s *site) revokeLink(v *visit, id protocol.DiscordID) (audit.Outcome, error) {
-	return s.Links().Revoke(v.ctx, v.actor(), id, v.field("reason"))
+func (h *handler) revokeLink(req *request, id protocol.DiscordID) (audit.Outcome, error) {
+	return h.Links().Revoke(req.ctx, req.actor(), id, req.field("reason"))
 }
 
-func (s *site) liftLink(v *visit, id protocol.DiscordID) (audit.Outcome, error) {
-	return s.Links().Lift(v.ctx, v.actor(), id)
+func (h *handler) liftLink(req *request, id protocol.DiscordID) (audit.Outcome, error) {
+	return h.Links().Lift(req.ctx, req.actor(), id)
 }

@@ -14,59 +14,61 @@ import (
 type loginPage struct {
 	Token          sessions.Token // of a link that is still good
 	Person         audit.Actor    // whose link that is
-	Discord        bool           // gives links too
+	Discord        bool           // the bot gives out sign-in links too
 	LinkLife, Life time.Duration
 }
 
-func (s *site) renderLogin(v *visit, token sessions.Token, person audit.Actor) error {
-	v.title = "Sign in"
-	discord := s.Settings.Discord.Enabled() && len(s.Settings.Discord.AdminRoles) > 0
-	return render(v, s.login, loginPage{token, person, discord, sessions.LinkLife, sessions.Life})
+func (h *handler) renderLogin(req *request, token sessions.Token, person audit.Actor) error {
+	req.title = "Sign in"
+	discord := h.Settings.Discord.Enabled() && len(h.Settings.Discord.AdminRoles) > 0
+	return render(req, h.loginView, loginPage{
+		Token: token, Person: person, Discord: discord, LinkLife: sessions.LinkLife, Life: sessions.Life,
+	})
 }
 
-// showLogin says how to get a link, or offers to use one. It spends nothing,
+// showLogin says how to get a link, or offers to use one. It doesn't use the link up,
 // because chat programs open links to preview them.
-func (s *site) showLogin(w http.ResponseWriter, r *http.Request) error {
-	v := s.newVisit(w, r)
+func (h *handler) showLogin(w http.ResponseWriter, r *http.Request) error {
+	req := h.newRequest(w, r)
 	token := sessions.Token(r.URL.Query().Get(sessions.TokenField))
 	if err := api.CallerOf(r).RequireTLS(); err != nil {
-		v.notice = &notice{Tone: toneWarn, Text: sentence(err.Error())}
+		req.notice = &notice{Tone: toneWarn, Text: sentence(err.Error())}
 	} else if token != "" {
-		person, err := s.sessions.Invited(v.ctx, token)
+		person, err := h.sessions.Invited(req.ctx, token)
 		if err == nil {
-			return s.renderLogin(v, token, person)
+			return h.renderLogin(req, token, person)
 		}
 		if !errors.Is(err, sessions.ErrBadLink) {
 			return err
 		}
-		v.notice = &notice{Tone: toneWarn, Text: sentence(err.Error())}
+		req.notice = &notice{Tone: toneWarn, Text: sentence(err.Error())}
 	}
-	return s.renderLogin(v, "", audit.Actor{})
+	return h.renderLogin(req, "", audit.Actor{})
 }
 
-func (s *site) signIn(w http.ResponseWriter, r *http.Request) error {
-	v := s.newVisit(w, r)
-	if err := s.screenRequest(v); err != nil {
+func (h *handler) signIn(w http.ResponseWriter, r *http.Request) error {
+	req := h.newRequest(w, r)
+	if err := h.checkAndReadForm(req); err != nil {
 		return err
 	}
-	token, err := s.sessions.SignIn(v.ctx, sessions.Token(v.field(sessions.TokenField)))
+	token, err := h.sessions.SignIn(req.ctx, sessions.Token(req.field(sessions.TokenField)))
 	if errors.Is(err, sessions.ErrBadLink) {
-		v.refuse(protocol.Refuse(protocol.CodeUnauthorized, "%v", err))
-		return s.renderLogin(v, "", audit.Actor{})
+		req.refuse(protocol.Refuse(protocol.CodeUnauthorized, "%v", err))
+		return h.renderLogin(req, "", audit.Actor{})
 	}
 	if err != nil {
 		return err
 	}
-	v.setCookie(sessionCookie, string(token), sessions.Life)
-	s.mux.Redirect(w, home)
+	req.setCookie(sessionCookie, string(token), sessions.Life)
+	h.mux.Redirect(w, home)
 	return nil
 }
 
-// turnAway answers in place, so that a reload works once the visitor has signed in.
-func (s *site) turnAway(v *visit, token sessions.Token, why error) error {
-	v.status = http.StatusUnauthorized
-	if token != "" || v.r.Method == http.MethodPost {
-		v.notice = &notice{Tone: toneWarn, Text: sentence(why.Error()), Echo: true}
+// askToSignIn shows the sign-in page without redirecting, so that a reload works after signing in.
+func (h *handler) askToSignIn(req *request, token sessions.Token, why error) error {
+	req.status = http.StatusUnauthorized
+	if token != "" || req.raw.Method == http.MethodPost {
+		req.notice = &notice{Tone: toneWarn, Text: sentence(why.Error()), ShowInput: true}
 	}
-	return s.renderLogin(v, "", audit.Actor{})
+	return h.renderLogin(req, "", audit.Actor{})
 }

@@ -11,79 +11,88 @@ import (
 
 const netlistPath = home + "/netlist"
 
-func (s *site) netlistSection() section {
+func (h *handler) netlistSection() section {
 	return section{
 		label: "Netlist",
-		pages: []page{newPage(s, netlistPath, "Netlist", "netlist.html", s.showNetlist,
-			action{name: "set", do: s.setNetlistRule},
-			action{name: "remove", do: s.removeNetlistRule},
-			action{name: "publish", do: s.publishNetlist})},
-		concerns: s.netlistConcerns,
+		pages: []page{newPage(h, netlistPath, "Netlist", "netlist.html", h.showNetlist,
+			action{name: "set", run: h.setNetlistRule},
+			action{name: "remove", run: h.removeNetlistRule},
+			action{name: "publish", run: h.publishNetlist})},
+		alerts: h.netlistAlerts,
 	}
 }
 
 type netlistPage struct {
 	netlist.Status
 	Wanted, Forced bool
-	NoTable        bool // so a rule on a system has nothing to go by
-	Asked          string
+	NoTable        bool // no table of autonomous systems was fetched, so a rule on one has no effect
+	Address        string
 	Finding        *netlist.Finding
 }
 
-func (s *site) showNetlist(v *visit) (p netlistPage, err error) {
-	p = netlistPage{Wanted: s.Settings.NetlistWanted(), Forced: s.Settings.NetlistForced(), NoTable: true, Asked: v.r.URL.Query().Get("address")}
-	if p.Status, err = s.Netlist().Status(v.ctx); err != nil {
+func (h *handler) showNetlist(req *request) (p netlistPage, err error) {
+	p = netlistPage{
+		Wanted: h.Settings.NetlistWanted(), Forced: h.Settings.NetlistForced(), NoTable: true,
+		Address: req.raw.URL.Query().Get("address"),
+	}
+	p.Status, err = h.Netlist().Status(req.ctx)
+	if err != nil {
 		return p, err
 	}
 	for _, source := range p.Sources {
 		p.NoTable = p.NoTable && (source.Form != netlist.Table || source.Fetched == 0)
 	}
-	if p.Asked == "" {
+	if p.Address == "" {
 		return p, nil
 	}
-	finding, err := s.Netlist().Find(v.ctx, p.Asked)
+	finding, err := h.Netlist().Find(req.ctx, p.Address)
 	if refusal, refused := errors.AsType[*protocol.Error](err); refused {
-		v.refuse(refusal)
+		req.refuse(refusal)
 		return p, nil
 	}
 	p.Finding = &finding
 	return p, err
 }
 
-func (s *site) netlistConcerns(v *visit) (concerns []concern, err error) {
-	if !s.Settings.NetlistWanted() {
+func (h *handler) netlistAlerts(req *request) (alerts []alert, err error) {
+	if !h.Settings.NetlistWanted() {
 		return nil, nil
 	}
-	status, err := s.Netlist().Status(v.ctx)
-	for _, trouble := range status.Troubles(s.Now()) {
-		concerns = append(concerns, concern{Text: "The netlist needs an admin", Detail: sentence(trouble), Path: netlistPath, Urgent: true})
+	status, err := h.Netlist().Status(req.ctx)
+	for _, trouble := range status.Troubles(h.Now()) {
+		alerts = append(alerts, alert{
+			Text: "The netlist needs an admin", Detail: sentence(trouble), Path: netlistPath, Urgent: true,
+		})
 	}
-	return concerns, err
+	return alerts, err
 }
 
-func (s *site) setNetlistRule(v *visit) (audit.Outcome, error) {
-	target, err := netlist.ParseTarget(v.field("target"))
+func (h *handler) setNetlistRule(req *request) (audit.Outcome, error) {
+	target, err := netlist.ParseTarget(req.field("target"))
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	return s.Netlist().SetRule(v.ctx, v.actor(), netlist.Rule{Verdict: netlist.Verdict(v.field("verdict")), Target: target, Note: v.field("note")})
+	return h.Netlist().SetRule(req.ctx, req.actor(), netlist.Rule{
+		Verdict: netlist.Verdict(req.field("verdict")), Target: target, Note: req.field("note"),
+	})
 }
 
-func (s *site) removeNetlistRule(v *visit) (audit.Outcome, error) {
-	target, err := netlist.ParseTarget(v.field("target"))
+func (h *handler) removeNetlistRule(req *request) (audit.Outcome, error) {
+	target, err := netlist.ParseTarget(req.field("target"))
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	status, err := s.Netlist().Status(v.ctx)
-	if i := slices.IndexFunc(status.Rules, func(r netlist.Rule) bool { return r.Target == target }); err == nil && i >= 0 {
-		err = v.unchanged("this rule", fingerprint(status.Rules[i]))
+	status, err := h.Netlist().Status(req.ctx)
+	i := slices.IndexFunc(status.Rules, func(r netlist.Rule) bool { return r.Target == target })
+	if err == nil && i >= 0 {
+		err = req.checkUnchanged("this rule", fingerprint(status.Rules[i]))
 	}
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	return s.Netlist().RemoveRule(v.ctx, v.actor(), target)
+	return h.Netlist().RemoveRule(req.ctx, req.actor(), target)
 }
 
-func (s *site) publishNetlist(v *visit) (audit.Outcome, error) {
-	return s.Netlist().PublishHeld(v.ctx, v.actor(), v.field("build"))
+func (h *handler) publishNetlist(req *request) (audit.Outcome, error) {
+	return h.Netlist().PublishHeld(req.ctx, req.actor(), req.field("build"))
 }

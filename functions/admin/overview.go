@@ -13,16 +13,16 @@ import (
 	"github.com/opence-serverless/master/shared/web/html"
 )
 
-func (s *site) overviewSection() section {
+func (h *handler) overviewSection() section {
 	return section{
-		label:    "Overview",
-		pages:    []page{newPage(s, home, "Overview", "overview.html", s.overview)},
-		concerns: s.outboxConcerns,
+		label:  "Overview",
+		pages:  []page{newPage(h, home, "Overview", "overview.html", h.overview)},
+		alerts: h.outboxAlerts,
 	}
 }
 
 type overviewPage struct {
-	Concerns                         []concern
+	Alerts                           []alert
 	Listed, Unlisted, Players, Hosts int
 	Pulses                           []pulseRow
 	Recent                           []audit.Entry
@@ -33,8 +33,8 @@ type pulseRow struct {
 	At int64 // 0 for never
 }
 
-func (s *site) overview(v *visit) (p overviewPage, err error) {
-	health, err := s.Health(v.ctx)
+func (h *handler) overview(req *request) (p overviewPage, err error) {
+	health, err := h.Health(req.ctx)
 	if err != nil {
 		return p, err
 	}
@@ -45,11 +45,11 @@ func (s *site) overview(v *visit) (p overviewPage, err error) {
 		}
 		p.Pulses = append(p.Pulses, row)
 	}
-	p.Concerns = append(pulseConcerns(health.Pulses), s.gatherConcerns(v)...)
-	urgent := slices.DeleteFunc(slices.Clone(p.Concerns), func(c concern) bool { return !c.Urgent })
-	p.Concerns = slices.Concat(urgent, slices.DeleteFunc(p.Concerns, func(c concern) bool { return c.Urgent }))
+	p.Alerts = append(pulseAlerts(health.Pulses), h.gatherAlerts(req)...)
+	urgent := slices.DeleteFunc(slices.Clone(p.Alerts), func(c alert) bool { return !c.Urgent })
+	p.Alerts = slices.Concat(urgent, slices.DeleteFunc(p.Alerts, func(c alert) bool { return c.Urgent }))
 
-	reports, err := v.reports()
+	reports, err := req.reports()
 	if err != nil {
 		return p, err
 	}
@@ -66,28 +66,31 @@ func (s *site) overview(v *visit) (p overviewPage, err error) {
 	p.Hosts = len(hosts)
 
 	const recent = 5
-	trail, err := audit.Browse(v.ctx, s.Store, audit.Filter{Limit: recent})
+	trail, err := audit.Browse(req.ctx, h.Store, audit.Filter{Limit: recent})
 	p.Recent = trail.Entries
 	return p, err
 }
 
-// gatherConcerns asks every section. One that fails is itself a concern, and hides no other's.
-func (s *site) gatherConcerns(v *visit) (all []concern) {
-	for _, section := range s.sections {
-		if section.concerns == nil {
+// gatherAlerts collects the alerts of every section. A section that fails becomes an alert itself.
+func (h *handler) gatherAlerts(req *request) (all []alert) {
+	for _, section := range h.sections {
+		if section.alerts == nil {
 			continue
 		}
-		concerns, err := section.concerns(v)
+		alerts, err := section.alerts(req)
 		if err != nil {
-			s.Log.Error("a section of the overview failed", "section", section.label, "error", err)
-			concerns = []concern{{Text: section.label + " could not be checked", Detail: "The master's log says why.", Path: section.path(), Urgent: true}}
+			h.Log.Error("a section of the overview failed", "section", section.label, "error", err)
+			alerts = []alert{{
+				Text: section.label + " could not be checked", Detail: "The master's log says why.",
+				Path: section.path(), Urgent: true,
+			}}
 		}
-		all = append(all, concerns...)
+		all = append(all, alerts...)
 	}
 	return all
 }
 
-func pulseConcerns(pulses []protocol.HealthPulse) (concerns []concern) {
+func pulseAlerts(pulses []protocol.HealthPulse) (alerts []alert) {
 	probing := slices.ContainsFunc(pulses, func(p protocol.HealthPulse) bool { return health.IsProber(p.Name) && !p.Stale })
 	for _, p := range pulses {
 		name := "The " + p.Name + " job"
@@ -96,38 +99,45 @@ func pulseConcerns(pulses []protocol.HealthPulse) (concerns []concern) {
 		}
 		switch {
 		case p.Stale && health.IsProber(p.Name) && !probing:
-			concerns = append(concerns, concern{Text: name + " is silent", Detail: "No new server is listed until a prober runs. Those that are listed stay.", Urgent: true})
+			alerts = append(alerts, alert{
+				Text:   name + " is silent",
+				Detail: "No new server is listed until a prober runs. Those that are listed stay.", Urgent: true,
+			})
 		case p.Stale && health.IsProber(p.Name):
-			concerns = append(concerns, concern{Text: name + " is silent", Detail: "Another prober is working."})
+			alerts = append(alerts, alert{Text: name + " is silent", Detail: "Another prober is working."})
 		case p.Stale:
-			concerns = append(concerns, concern{Text: name + " is not running", Detail: "It has missed three runs, or has yet to make its first.", Urgent: true})
+			alerts = append(alerts, alert{
+				Text: name + " is not running", Detail: "It has missed three runs, or has yet to make its first.",
+				Urgent: true,
+			})
 		case p.Trouble != "":
-			concerns = append(concerns, concern{Text: name + " is in trouble", Detail: sentence(p.Trouble), Urgent: true})
+			alerts = append(alerts, alert{Text: name + " is in trouble", Detail: sentence(p.Trouble), Urgent: true})
 		}
 	}
-	return concerns
+	return alerts
 }
 
 // stuckAfter is several runs of the job that delivers notices.
 const stuckAfter = 5 * time.Minute
 
-func (s *site) outboxConcerns(v *visit) ([]concern, error) {
+func (h *handler) outboxAlerts(req *request) ([]alert, error) {
 	const counted = 100
-	waiting, err := outbox.Waiting(v.ctx, s.Store, counted)
+	waiting, err := outbox.Waiting(req.ctx, h.Store, counted)
 	stuck := slices.DeleteFunc(waiting, func(r store.Record[outbox.Notice]) bool {
-		return !r.Value.Stall.Refused && s.Now().Sub(time.Unix(r.Value.Created, 0)) < stuckAfter
+		return !r.Value.Stall.Refused && h.Now().Sub(time.Unix(r.Value.Created, 0)) < stuckAfter
 	})
 	if len(stuck) == 0 {
 		return nil, err
 	}
-	return []concern{{
-		Text:   atLeast(len(stuck) == counted) + html.Count(len(stuck), "notification") + " stuck on the way to Discord",
-		Detail: sentence(cmp.Or(stuck[0].Value.Stall.Trouble, "none has been tried: check that the bot is set up, and that the notify job runs")),
+	return []alert{{
+		Text: atLeast(len(stuck) == counted) + html.Count(len(stuck), "notification") + " stuck on the way to Discord",
+		Detail: sentence(cmp.Or(stuck[0].Value.Stall.Trouble,
+			"none has been tried: check that the bot is set up, and that the notify job runs")),
 		Urgent: true,
 	}}, nil
 }
 
-// atLeast qualifies a count that was cut short.
+// atLeast returns the prefix for a count that stopped at a limit.
 func atLeast(cut bool) string {
 	if cut {
 		return "At least "

@@ -16,7 +16,7 @@ import (
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
 
-const allWell = "Nothing needs attention"
+const noAlerts = "Nothing needs attention"
 
 func (f *fixture) beat(name string, every time.Duration, trouble string) {
 	f.Check(health.Beat(f.T.Context(), f.Store, f.Now(), name, every, trouble))
@@ -30,7 +30,7 @@ func healthy(t *testing.T, settings ...string) (*fixture, *tab) {
 		f.beat(row.Name, time.Hour, "")
 	}
 	b := f.signIn(alex)
-	b.open(home).want(http.StatusOK, allWell)
+	b.open(home).want(http.StatusOK, noAlerts)
 	return f, b
 }
 
@@ -52,7 +52,7 @@ func TestTheOverviewShowsASilentProberAndAFailingJob(t *testing.T) {
 	f.beat(health.Prober, 30*time.Second, "")
 	f.beat(routes.Upkeep.Name, time.Hour, "its last run failed")
 	f.Clock.Advance(2 * time.Minute)
-	b.open(home).want(http.StatusOK, "The prober is silent No new server is listed", "The upkeep job is in trouble Its last run failed").lacks(allWell)
+	b.open(home).want(http.StatusOK, "The prober is silent No new server is listed", "The upkeep job is in trouble Its last run failed").lacks(noAlerts)
 	f.beat(health.Prober+"/home", time.Minute, "")
 	b.open(home).want(http.StatusOK, "Another prober is working").lacks("No new server")
 }
@@ -60,7 +60,7 @@ func TestTheOverviewShowsASilentProberAndAFailingJob(t *testing.T) {
 func TestTheOverviewShowsNotificationsOnlyOnceTheyAreStuck(t *testing.T) {
 	f, b := healthy(t)
 	f.Check(f.Store.Commit(t.Context(), outbox.Queue(f.Now(), outbox.Notice{Stall: outbox.Stall{Tries: 1, Trouble: "Discord is down"}})))
-	b.open(home).want(http.StatusOK, allWell)
+	b.open(home).want(http.StatusOK, noAlerts)
 	f.Clock.Advance(5 * time.Minute)
 	b.open(home).want(http.StatusOK, "1 notification stuck on the way to Discord Discord is down")
 }
@@ -74,7 +74,7 @@ func TestTheOverviewLeadsToAFailingPeer(t *testing.T) {
 	b.open(home).follow("Peer peer.test is failing").want(http.StatusOK, "not_a_peer", "p_odd no keys", "https://master.test "+f.Key.String())
 }
 
-func TestASectionThatFailsHidesNoOthersConcern(t *testing.T) {
+func TestASectionThatFailsHidesNoOtherAlert(t *testing.T) {
 	f, b := healthy(t, "PEERS=https://peer.test "+protocol.GenerateKey().Public().String())
 	f.Apply(protocol.GenerateKey(), registry.Contact{})
 	f.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {

@@ -7,35 +7,37 @@ import (
 
 const peersPath = home + "/peers"
 
-func (s *site) peersSection() section {
+func (h *handler) peersSection() section {
 	return section{
-		label:    "Peers",
-		pages:    []page{newPage(s, peersPath, "Peers", "peers.html", s.showPeers)},
-		concerns: s.peerConcerns,
+		label:  "Peers",
+		pages:  []page{newPage(h, peersPath, "Peers", "peers.html", h.showPeers)},
+		alerts: h.peerAlerts,
 	}
 }
 
 type peersPage struct {
 	Peers []peers.Status
-	Line  protocol.Master // ours, which each peer must have
+	Line  protocol.Master // this master's line, which each peer must add to its settings
 }
 
-func (s *site) showPeers(v *visit) (p peersPage, err error) {
-	if p.Line, err = s.Line(v.ctx); err != nil {
+func (h *handler) showPeers(req *request) (p peersPage, err error) {
+	p.Line, err = h.Line(req.ctx)
+	if err != nil {
 		return p, err
 	}
-	p.Peers, err = peers.Statuses(v.ctx, s.Store, s.Settings, s.Key.ID())
+	p.Peers, err = peers.Statuses(req.ctx, h.Store, h.Settings, h.Key.ID())
 	return p, err
 }
 
-func (s *site) peerConcerns(v *visit) (concerns []concern, err error) {
-	statuses, err := peers.Statuses(v.ctx, s.Store, s.Settings, s.Key.ID())
+func (h *handler) peerAlerts(req *request) (alerts []alert, err error) {
+	statuses, err := peers.Statuses(req.ctx, h.Store, h.Settings, h.Key.ID())
 	for _, peer := range statuses {
 		if peer.Trusted && peer.FailingSince != 0 {
-			concerns = append(concerns, concern{
-				Text: "Peer " + s.masterName(peer.KeyID) + " is failing", Detail: sentence(peer.LastError), Path: peersPath, Urgent: true,
+			alerts = append(alerts, alert{
+				Text: "Peer " + h.masterName(peer.KeyID) + " is failing", Detail: sentence(peer.LastError),
+				Path: peersPath, Urgent: true,
 			})
 		}
 	}
-	return concerns, err
+	return alerts, err
 }

@@ -13,12 +13,12 @@ import (
 
 type publisherPage struct {
 	publisherRow
-	Ours      registry.Word // this master's
-	Native    bool          // it came from this master, which may rename it
+	Ours      registry.Word // this master's word on the publisher
+	FromHere  bool          // it came from this master, which may rename it
 	Contact   registry.Contact
 	KeyRows   []keyRow
 	Revocable []protocol.KeyID
-	Servers   listing[status.Report] // the first page
+	Servers   results[status.Report] // the first page
 }
 
 type keyRow struct {
@@ -26,30 +26,36 @@ type keyRow struct {
 	Status protocol.Status
 }
 
-func (s *site) loadPublisher(v *visit) (registry.Publisher, error) {
-	return s.Registry.Publisher(v.ctx, protocol.PublisherID(v.r.PathValue("publisher")))
+func (h *handler) loadPublisher(req *request) (registry.Publisher, error) {
+	return h.Registry.Publisher(req.ctx, protocol.PublisherID(req.raw.PathValue("publisher")))
 }
 
-// publisherState leaves the keys out: a publisher adds its own, and could keep an admin's page stale.
+// publisherState is the fingerprint of a publisher. It leaves out the keys: a publisher
+// could otherwise block every admin action by adding one key after another.
 func publisherState(p registry.Publisher) string { return fingerprint(p.Words) + fingerprint(p.Name) }
 
-func (s *site) showPublisher(v *visit) (page publisherPage, err error) {
-	p, err := s.loadPublisher(v)
+func (h *handler) showPublisher(req *request) (page publisherPage, err error) {
+	p, err := h.loadPublisher(req)
 	if err != nil {
 		return page, err
 	}
-	v.title, v.seen = p.Name, publisherState(p)
-	page = publisherPage{publisherRow: s.publisherRow(p), Ours: registry.WordOf(p.Words, s.Key.ID()), Native: p.Origin == s.Key.ID()}
+	req.title, req.seen = p.Name, publisherState(p)
+	page = publisherPage{
+		publisherRow: h.publisherRow(p), Ours: registry.WordOf(p.Words, h.Key.ID()), FromHere: p.Origin == h.Key.ID(),
+	}
 	for _, k := range p.Keys {
-		page.KeyRows = append(page.KeyRows, keyRow{k, cmp.Or(s.Registry.KeyStanding(p, k.PublicKey).Status, untrusted)})
-		if registry.WordOf(k.Words, s.Key.ID()).Status != protocol.Revoked {
+		page.KeyRows = append(page.KeyRows, keyRow{
+			Key: k, Status: cmp.Or(h.Registry.KeyStanding(p, k.PublicKey).Status, untrusted),
+		})
+		if registry.WordOf(k.Words, h.Key.ID()).Status != protocol.Revoked {
 			page.Revocable = append(page.Revocable, k.PublicKey.ID())
 		}
 	}
-	if page.Contact, err = s.Registry.Contact(v.ctx, p.ID); err != nil {
+	page.Contact, err = h.Registry.Contact(req.ctx, p.ID)
+	if err != nil {
 		return page, err
 	}
-	reports, err := s.Status.Reports(v.ctx, p.ID)
+	reports, err := h.Status.Reports(req.ctx, p.ID)
 	for _, r := range reports {
 		if r.Live {
 			page.Live++
@@ -62,51 +68,52 @@ func (s *site) showPublisher(v *visit) (page publisherPage, err error) {
 	return page, err
 }
 
-// seenPublisher returns the publisher of the page, if it is as the page showed it.
-func (s *site) seenPublisher(v *visit) (registry.Publisher, error) {
-	p, err := s.loadPublisher(v)
+// unchangedPublisher returns the publisher of the page, unless it has changed since the page was shown.
+func (h *handler) unchangedPublisher(req *request) (registry.Publisher, error) {
+	p, err := h.loadPublisher(req)
 	if err != nil {
 		return p, err
 	}
-	return p, v.unchanged("this publisher", publisherState(p))
+	return p, req.checkUnchanged("this publisher", publisherState(p))
 }
 
-func (s *site) onPublisher(do func(*visit, registry.Publisher) (audit.Outcome, error)) func(*visit) (audit.Outcome, error) {
-	return func(v *visit) (audit.Outcome, error) {
-		p, err := s.seenPublisher(v)
+func (h *handler) onPublisher(run func(*request, registry.Publisher) (audit.Outcome,
+	error)) func(*request) (audit.Outcome, error) {
+	return func(req *request) (audit.Outcome, error) {
+		p, err := h.unchangedPublisher(req)
 		if err != nil {
 			return audit.Outcome{}, err
 		}
-		return do(v, p)
+		return run(req, p)
 	}
 }
 
-func (s *site) suspend(v *visit, p registry.Publisher) (audit.Outcome, error) {
-	return s.Registry.Suspend(v.ctx, v.actor(), p.ID, v.field("reason"))
+func (h *handler) suspend(req *request, p registry.Publisher) (audit.Outcome, error) {
+	return h.Registry.Suspend(req.ctx, req.actor(), p.ID, req.field("reason"))
 }
 
-func (s *site) resume(v *visit, p registry.Publisher) (audit.Outcome, error) {
-	return s.Registry.Resume(v.ctx, v.actor(), p.ID)
+func (h *handler) resume(req *request, p registry.Publisher) (audit.Outcome, error) {
+	return h.Registry.Resume(req.ctx, req.actor(), p.ID)
 }
 
-func (s *site) setQuota(v *visit, p registry.Publisher) (audit.Outcome, error) {
-	quota, err := v.number("quota", 1, registry.MaxQuota)
+func (h *handler) setQuota(req *request, p registry.Publisher) (audit.Outcome, error) {
+	quota, err := req.number("quota", 1, registry.MaxQuota)
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	return s.Registry.SetQuota(v.ctx, v.actor(), p.ID, quota)
+	return h.Registry.SetQuota(req.ctx, req.actor(), p.ID, quota)
 }
 
-func (s *site) rename(v *visit, p registry.Publisher) (audit.Outcome, error) {
-	return s.Registry.Rename(v.ctx, v.actor(), p.ID, v.field("name"))
+func (h *handler) rename(req *request, p registry.Publisher) (audit.Outcome, error) {
+	return h.Registry.Rename(req.ctx, req.actor(), p.ID, req.field("name"))
 }
 
-func (s *site) askToRevoke(v *visit) (question, error) {
-	p, err := s.seenPublisher(v)
+func (h *handler) confirmRevoke(req *request) (confirmation, error) {
+	p, err := h.unchangedPublisher(req)
 	if err == nil {
-		_, err = audit.CleanReason(v.field("reason"))
+		_, err = audit.CleanReason(req.field("reason"))
 	}
-	return question{
+	return confirmation{
 		Title: fmt.Sprintf("Revoke %s for good?", p.Name),
 		Consequence: "Its servers leave the list and stop publishing, here and on every master that trusts this one. " +
 			"Its operator would have to apply again, with a new key. A suspension does as much, and can be lifted.",
@@ -114,42 +121,45 @@ func (s *site) askToRevoke(v *visit) (question, error) {
 	}, err
 }
 
-func (s *site) revoke(v *visit, p registry.Publisher) (audit.Outcome, error) {
-	return s.Registry.Revoke(v.ctx, v.actor(), p.ID, v.field("reason"))
+func (h *handler) revoke(req *request, p registry.Publisher) (audit.Outcome, error) {
+	return h.Registry.Revoke(req.ctx, req.actor(), p.ID, req.field("reason"))
 }
 
 // chosenKey returns the form's key, which must be p's: RevokeKey would take anyone's.
-func (s *site) chosenKey(v *visit, p registry.Publisher) (protocol.KeyID, error) {
-	id := protocol.KeyID(v.field("key"))
+func (h *handler) chosenKey(req *request, p registry.Publisher) (protocol.KeyID, error) {
+	id := protocol.KeyID(req.field("key"))
 	if !slices.ContainsFunc(p.Keys, func(k registry.Key) bool { return k.PublicKey.ID() == id }) {
 		return "", protocol.BadField("key", "must be one of this publisher's")
 	}
-	owner, err := s.Registry.KeyHolder(v.ctx, id)
+	owner, err := h.Registry.KeyHolder(req.ctx, id)
 	if err == nil && owner.Publisher != p.ID {
-		err = protocol.Refuse(protocol.CodeConflict, "key %s now belongs to %s: revoke it on that publisher's page", id, owner.Publisher)
+		err = protocol.Refuse(protocol.CodeConflict, "key %s now belongs to %s: revoke it on that publisher's page", id,
+			owner.Publisher)
 	}
 	return id, err
 }
 
-func (s *site) askToRevokeKey(v *visit) (question, error) {
-	p, err := s.seenPublisher(v)
+func (h *handler) confirmRevokeKey(req *request) (confirmation, error) {
+	p, err := h.unchangedPublisher(req)
 	if err != nil {
-		return question{}, err
+		return confirmation{}, err
 	}
-	if _, err = s.chosenKey(v, p); err == nil {
-		_, err = audit.CleanReason(v.field("reason"))
+	_, err = h.chosenKey(req, p)
+	if err == nil {
+		_, err = audit.CleanReason(req.field("reason"))
 	}
-	return question{
-		Title:       "Revoke this key for good?",
-		Consequence: "Every server of " + p.Name + " that publishes with it leaves the list, here and on every master that trusts this one.",
-		Button:      "Revoke the key",
+	return confirmation{
+		Title: "Revoke this key for good?",
+		Consequence: "Every server of " + p.Name + " that publishes with it leaves the list, " +
+			"here and on every master that trusts this one.",
+		Button: "Revoke the key",
 	}, err
 }
 
-func (s *site) revokeKey(v *visit, p registry.Publisher) (audit.Outcome, error) {
-	id, err := s.chosenKey(v, p)
+func (h *handler) revokeKey(req *request, p registry.Publisher) (audit.Outcome, error) {
+	id, err := h.chosenKey(req, p)
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	return s.Registry.RevokeKey(v.ctx, v.actor(), id, v.field("reason"))
+	return h.Registry.RevokeKey(req.ctx, req.actor(), id, req.field("reason"))
 }

@@ -11,21 +11,21 @@ import (
 
 const publishersPath = home + "/publishers"
 
-// untrusted is the status of a publisher or a key that no trusted master has spoken of.
+// untrusted is the status of a publisher or a key on which no trusted master has a word.
 const untrusted protocol.Status = "untrusted"
 
-func (s *site) publishersSection() section {
+func (h *handler) publishersSection() section {
 	return section{
 		label: "Publishers",
 		pages: []page{
-			newPage(s, publishersPath, "Publishers", "publishers.html", s.listPublishers),
-			newPage(s, publishersPath+"/{publisher}", "Publisher", "publisher.html", s.showPublisher,
-				action{name: "suspend", do: s.onPublisher(s.suspend)},
-				action{name: "resume", do: s.onPublisher(s.resume)},
-				action{name: "quota", do: s.onPublisher(s.setQuota)},
-				action{name: "rename", do: s.onPublisher(s.rename)},
-				action{name: "revoke", do: s.onPublisher(s.revoke), ask: s.askToRevoke},
-				action{name: "revoke-key", do: s.onPublisher(s.revokeKey), ask: s.askToRevokeKey}),
+			newPage(h, publishersPath, "Publishers", "publishers.html", h.listPublishers),
+			newPage(h, publishersPath+"/{publisher}", "Publisher", "publisher.html", h.showPublisher,
+				action{name: "suspend", run: h.onPublisher(h.suspend)},
+				action{name: "resume", run: h.onPublisher(h.resume)},
+				action{name: "quota", run: h.onPublisher(h.setQuota)},
+				action{name: "rename", run: h.onPublisher(h.rename)},
+				action{name: "revoke", run: h.onPublisher(h.revoke), confirm: h.confirmRevoke},
+				action{name: "revoke-key", run: h.onPublisher(h.revokeKey), confirm: h.confirmRevokeKey}),
 		},
 	}
 }
@@ -36,35 +36,38 @@ type publisherRow struct {
 	Live, Listed int
 }
 
-func (s *site) publisherRow(p registry.Publisher) publisherRow {
-	row := publisherRow{Publisher: p, Standing: s.Registry.Standing(p)}
+func (h *handler) publisherRow(p registry.Publisher) publisherRow {
+	row := publisherRow{Publisher: p, Standing: h.Registry.Standing(p)}
 	row.Standing.Status = cmp.Or(row.Standing.Status, untrusted)
 	return row
 }
 
-func (s *site) listPublishers(v *visit) (l listing[publisherRow], err error) {
+func (h *handler) listPublishers(req *request) (l results[publisherRow], err error) {
 	filters := []string{string(protocol.Approved), string(protocol.Suspended), string(protocol.Revoked), string(untrusted)}
-	search, err := parseSearch(v.r.URL.Query(), filters...)
+	search, err := parseSearch(req.raw.URL.Query(), filters...)
 	if err != nil {
 		return l, err
 	}
-	batch, err := s.Registry.PublisherBatch(v.ctx, search.Cursor)
+	batch, err := h.Registry.PublisherBatch(req.ctx, search.Cursor)
 	if err != nil {
 		return l, err
 	}
 	var found []publisherRow
 	for _, p := range batch.Records {
-		hasKey := func(k registry.Key) bool { return search.finds(string(k.PublicKey.ID()), k.PublicKey.String()) }
-		row := s.publisherRow(p)
-		if (search.Show == "" || search.Show == string(row.Standing.Status)) && (search.finds(string(p.ID), p.Name) || slices.ContainsFunc(p.Keys, hasKey)) {
+		hasKey := func(k registry.Key) bool { return search.matches(string(k.PublicKey.ID()), k.PublicKey.String()) }
+		row := h.publisherRow(p)
+		if (search.Show == "" || search.Show == string(row.Standing.Status)) &&
+			(search.matches(string(p.ID), p.Name) || slices.ContainsFunc(p.Keys, hasKey)) {
 			found = append(found, row)
 		}
 	}
-	slices.SortStableFunc(found, func(a, b publisherRow) int { return cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) })
+	slices.SortStableFunc(found, func(a, b publisherRow) int {
+		return cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
+	})
 	l = paginate(search, found, filters...)
-	l.Beyond = search.from(batch.Next)
+	l.NextBatch = search.linkFrom(batch.Next)
 
-	live, err := s.Servers.Live(v.ctx)
+	live, err := h.Servers.Live(req.ctx)
 	counts := map[protocol.PublisherID]int{}
 	for i := range live {
 		counts[live[i].Publisher]++

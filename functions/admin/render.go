@@ -23,47 +23,51 @@ const (
 type notice struct {
 	Tone          tone
 	Text, Warning string
-	Echo          bool // show what was typed beside it
+	ShowInput     bool // show what was typed beside it
 }
 
-// screen is what a page's template is given.
-type screen[T any] struct {
+// templateData is what a page's template is given.
+type templateData[T any] struct {
 	Data    T
 	Session sessions.Session
 	Notice  *notice
 	FormKey string
 	Seen    string
-	v       *visit
+	req     *request
 }
 
-func render[T any](v *visit, view *html.View[screen[T]], data T) error {
-	if v.notice == nil && v.r.Method == http.MethodGet {
-		v.notice = v.told()
+func render[T any](req *request, view *html.View[templateData[T]], data T) error {
+	if req.notice == nil && req.raw.Method == http.MethodGet {
+		req.notice = req.takeOutcome()
 	}
-	page := html.Page{Title: v.title, Status: v.status}
-	if v.session.ID != "" {
-		for _, section := range v.site.sections {
-			page.Tabs = append(page.Tabs, html.Tab{Label: section.label, Path: section.path(), Current: section.path() == v.tab})
+	page := html.Page{Title: req.title, Status: req.status}
+	if req.session.ID != "" {
+		for _, section := range req.handler.sections {
+			page.Tabs = append(page.Tabs, html.Tab{
+				Label: section.label, Path: section.path(), Current: section.path() == req.tab,
+			})
 		}
 	}
-	return view.Render(v.w, page, screen[T]{data, v.session, v.notice, v.formKey, v.seen, v})
+	return view.Render(req.w, page, templateData[T]{
+		Data: data, Session: req.session, Notice: req.notice, FormKey: req.formKey, Seen: req.seen, req: req,
+	})
 }
 
 // Self returns the page's URL.
-func (s screen[T]) Self() string { return s.v.site.mux.URL(s.v.path) }
+func (d templateData[T]) Self() string { return d.req.handler.mux.URL(d.req.path) }
 
 // Action returns the URL of one of the page's actions.
-func (s screen[T]) Action(name string) string { return s.Self() + "/" + name }
+func (d templateData[T]) Action(name string) string { return d.Self() + "/" + name }
 
 // Posted returns the name of the action that was posted, if one was.
-func (s screen[T]) Posted() string { return s.v.action }
+func (d templateData[T]) Posted() string { return d.req.action }
 
-// Typed returns what was typed into a field of an action that was refused, or else usual.
-func (s screen[T]) Typed(action, name, usual string) string {
-	if s.v.action != action {
-		return usual
+// Typed returns what was typed into a field of an action that was refused, or else fallback.
+func (d templateData[T]) Typed(action, name, fallback string) string {
+	if d.req.action != action {
+		return fallback
 	}
-	return s.v.form.Get(name)
+	return d.req.form.Get(name)
 }
 
 type field struct{ Name, Value string }
@@ -73,10 +77,11 @@ func (f field) Label() string {
 	return strings.TrimSuffix(sentence(strings.ReplaceAll(f.Name, "_", " ")), ".")
 }
 
-// Fields returns the fields that were posted, but for the frame's own.
-func (s screen[T]) Fields() (fields []field) {
-	for _, name := range slices.Sorted(maps.Keys(s.v.form)) {
-		if value := s.v.form.Get(name); value != "" && name != formKeyField && name != seenField && name != confirmedField {
+// Fields returns the fields that were posted, except the hidden ones that frame.html adds.
+func (d templateData[T]) Fields() (fields []field) {
+	for _, name := range slices.Sorted(maps.Keys(d.req.form)) {
+		if value := d.req.form.Get(name); value != "" && name != formKeyField && name != seenField &&
+			name != confirmedField {
 			fields = append(fields, field{name, value})
 		}
 	}

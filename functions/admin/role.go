@@ -7,13 +7,13 @@ import (
 	"github.com/opence-serverless/master/shared/discord"
 )
 
-// isAdmin asks Discord whether a user has an admin role. An error says nothing of the user.
-func (s *site) isAdmin(ctx context.Context, discordID string) (bool, error) {
-	settings := &s.Settings.Discord
+// isAdmin asks Discord whether a user has an admin role. An error means that the answer is unknown.
+func (h *handler) isAdmin(ctx context.Context, discordID string) (bool, error) {
+	settings := &h.Settings.Discord
 	if !settings.Enabled() || len(settings.AdminRoles) == 0 {
 		return false, nil
 	}
-	client, err := discord.Open(ctx, s.Master)
+	client, err := discord.Open(ctx, h.Master)
 	if err != nil {
 		return false, err
 	}

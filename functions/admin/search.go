@@ -17,20 +17,21 @@ const (
 	maxCursor = 64  // bytes
 )
 
-// search is what a listing's query asks for.
+// search is what the query of a page with a table asks for.
 type search struct {
 	Text   string // q
-	Show   string // one of the listing's own filters, or "" for all
-	Cursor string // from: where in the store to go on from
+	Show   string // one of the page's filters, or "" for all
+	Cursor string // from: where in the store the search starts
 	page   int
 }
 
-// parseSearch reads a listing's query. filters are the values that show may have.
+// parseSearch reads a search from a query. filters are the values that show may have.
 func parseSearch(query url.Values, filters ...string) (search, error) {
 	s := search{Text: strings.TrimSpace(query.Get("q")), Show: query.Get("show"), Cursor: query.Get("from"), page: 1}
 	if text := query.Get("page"); text != "" {
 		var err error
-		if s.page, err = strconv.Atoi(text); err != nil || s.page < 1 {
+		s.page, err = strconv.Atoi(text)
+		if err != nil || s.page < 1 {
 			return s, protocol.Refuse(protocol.CodeSchema, "the page number must be a whole number, from 1")
 		}
 	}
@@ -45,8 +46,8 @@ func parseSearch(query url.Values, filters ...string) (search, error) {
 	return s, nil
 }
 
-// finds reports whether the search's text is in any of the fields, in any case.
-func (s search) finds(fields ...string) bool {
+// matches reports whether the search's text is in any of the fields, in any case.
+func (s search) matches(fields ...string) bool {
 	text := strings.ToLower(s.Text)
 	return slices.ContainsFunc(fields, func(field string) bool { return strings.Contains(strings.ToLower(field), text) })
 }
@@ -61,33 +62,38 @@ func (s search) link() string {
 	return "?" + query.Encode()
 }
 
-// listing is one page of the rows that a search found.
-type listing[T any] struct {
+// results is one page of the rows that a search found.
+type results[T any] struct {
 	Search             search
 	Filters            []string
 	Rows               []T
 	First, Last, Total int
 	Previous, Next     string // links
-	Beyond             string // the link to the store's next batch, if the rows are from one of several
+	NextBatch          string // the link to the store's next batch, if the rows are from one of several
 }
 
 // paginate returns the page of rows that s asks for, or the last if there are fewer now.
-func paginate[T any](s search, rows []T, filters ...string) listing[T] {
+func paginate[T any](s search, rows []T, filters ...string) results[T] {
 	pages := max(1, (len(rows)+pageSize-1)/pageSize)
 	s.page = min(s.page, pages)
 	start, end := (s.page-1)*pageSize, min(s.page*pageSize, len(rows))
-	l := listing[T]{Search: s, Filters: filters, Rows: rows[start:end], First: start + 1, Last: end, Total: len(rows)}
+	l := results[T]{Search: s, Filters: filters, Rows: rows[start:end], First: start + 1, Last: end, Total: len(rows)}
 	if s.page > 1 {
-		l.Previous = search{s.Text, s.Show, s.Cursor, s.page - 1}.link()
+		l.Previous = s.pageLink(s.page - 1)
 	}
 	if s.page < pages {
-		l.Next = search{s.Text, s.Show, s.Cursor, s.page + 1}.link()
+		l.Next = s.pageLink(s.page + 1)
 	}
 	return l
 }
 
-// from returns the link that goes on with the search from a cursor, or "" for none.
-func (s search) from(cursor string) string {
+func (s search) pageLink(page int) string {
+	s.page = page
+	return s.link()
+}
+
+// linkFrom returns the link that continues the search from a cursor, or "" for none.
+func (s search) linkFrom(cursor string) string {
 	if cursor == "" {
 		return ""
 	}

@@ -15,14 +15,14 @@ import (
 type section struct {
 	label string
 	pages []page // the tab leads to the first
-	// concerns returns what the overview should draw attention to. It may be nil.
-	concerns func(*visit) ([]concern, error)
+	// alerts returns what the overview should draw attention to. It may be nil.
+	alerts func(*request) ([]alert, error)
 }
 
 func (s section) path() string { return s.pages[0].path }
 
-// concern is something that needs an admin.
-type concern struct {
+// alert is an item on the overview that needs an admin.
+type alert struct {
 	Text   string
 	Detail string
 	Path   string // of the page that deals with it, if one does
@@ -32,68 +32,70 @@ type concern struct {
 // page is one page, with the actions of its forms.
 type page struct {
 	path    string // a pattern of http.ServeMux's
-	show    func(*visit) error
+	show    func(*request) error
 	actions []action
 }
 
 // newPage returns a page that shows what load returns. Its file defines the
-// template "page", which is given a screen[T].
-func newPage[T any](s *site, path, title, file string, load func(*visit) (T, error), actions ...action) page {
-	view := parse[T](s, file)
-	return page{path: path, actions: actions, show: func(v *visit) error {
-		v.title = title
-		data, err := load(v)
+// template "page", which is given a templateData[T].
+func newPage[T any](h *handler, path, title, file string, load func(*request) (T, error), actions ...action) page {
+	view := parse[T](h, file)
+	return page{path: path, actions: actions, show: func(req *request) error {
+		req.title = title
+		data, err := load(req)
 		if err != nil {
 			return err
 		}
-		return render(v, view, data)
+		return render(req, view, data)
 	}}
 }
 
-func parse[T any](s *site, file string) *html.View[screen[T]] {
-	return html.Parse[screen[T]](s.mux, templates, "templates/frame.html", "templates/"+file)
+func parse[T any](h *handler, file string) *html.View[templateData[T]] {
+	return html.Parse[templateData[T]](h.mux, templates, "templates/frame.html", "templates/"+file)
 }
 
 // action is what a form does. It is posted to its page's path, a slash and its name.
 type action struct {
 	name string
-	do   func(*visit) (audit.Outcome, error)
-	// ask is set if the action can't be undone: do is then called only once its
-	// question has been answered. It should refuse what do would refuse.
-	ask func(*visit) (question, error)
+	run  func(*request) (audit.Outcome, error)
+	// confirm is set if the action can't be undone: run is then called only after the
+	// admin has confirmed. It should refuse what run would refuse.
+	confirm func(*request) (confirmation, error)
 }
 
-// question is what an admin must agree to.
-type question struct {
+// confirmation is the text of the page that asks an admin to confirm an action.
+type confirmation struct {
 	Title       string
 	Consequence string
 	Button      string
 }
 
-// backToPage answers a GET of an action's URL. A refusal or a question is shown
-// there, so that page's search, its paging and the address bar all lead to it.
-func backToPage(v *visit) error {
-	page := path.Dir(v.path) + "?" + v.r.URL.Query().Encode()
-	v.site.mux.Redirect(v.w, strings.TrimSuffix(page, "?"))
+// backToPage redirects a GET of an action's URL to the action's page. A refusal or a confirmation
+// is shown at that URL, so a search, a paging link or a reload from there asks for it.
+func backToPage(req *request) error {
+	page := path.Dir(req.path) + "?" + req.raw.URL.Query().Encode()
+	req.handler.mux.Redirect(req.w, strings.TrimSuffix(page, "?"))
 	return nil
 }
 
-// act runs an action. After a success the browser is sent back to the page,
+// runAction runs a posted action. After a success the browser is sent back to the page,
 // which shows the outcome; a refusal shows the page with what was typed.
-func (s *site) act(v *visit, p page, a action) error {
-	v.action, v.path = a.name, path.Dir(v.path)
+func (h *handler) runAction(req *request, p page, a action) error {
+	req.action, req.path = a.name, path.Dir(req.path)
 	var err error
-	if a.ask != nil && v.field(confirmedField) == "" {
-		var q question
-		if q, err = a.ask(v); err == nil {
-			v.title, v.seen = q.Title, v.field(seenField)
-			return render(v, s.confirmation, q)
+	if a.confirm != nil && req.field(confirmedField) == "" {
+		var c confirmation
+		c, err = a.confirm(req)
+		if err == nil {
+			req.title, req.seen = c.Title, req.field(seenField)
+			return render(req, h.confirmView, c)
 		}
 	} else {
 		var outcome audit.Outcome
-		if outcome, err = a.do(v); err == nil {
-			v.tell(outcome)
-			s.mux.Redirect(v.w, v.path)
+		outcome, err = a.run(req)
+		if err == nil {
+			req.saveOutcome(outcome)
+			h.mux.Redirect(req.w, req.path)
 			return nil
 		}
 	}
@@ -101,8 +103,8 @@ func (s *site) act(v *visit, p page, a action) error {
 	if !refused {
 		return err
 	}
-	v.refuse(refusal)
+	req.refuse(refusal)
 	// The form may no longer be on the page that it was typed into.
-	v.notice.Echo = v.status != http.StatusBadRequest
-	return p.show(v)
+	req.notice.ShowInput = req.status != http.StatusBadRequest
+	return p.show(req)
 }

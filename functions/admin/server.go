@@ -9,65 +9,68 @@ import (
 
 type serverPage struct {
 	status.Report
-	Published bool // some publish of its was taken, so there is a record
+	Published bool // a publish of this server was accepted, so there is a record
 	CanProbe  bool
 	Probing   bool // the master probes at all
 }
 
-func (s *site) loadServer(v *visit) (status.Report, error) {
-	ref := servers.Ref{Publisher: protocol.PublisherID(v.r.PathValue("publisher")), ID: protocol.ServerID(v.r.PathValue("server"))}
+func (h *handler) loadServer(req *request) (status.Report, error) {
+	ref := servers.Ref{
+		Publisher: protocol.PublisherID(req.raw.PathValue("publisher")), ID: protocol.ServerID(req.raw.PathValue("server")),
+	}
 	if !ref.Publisher.Valid() || !ref.ID.Valid() {
 		return status.Report{}, protocol.Refuse(protocol.CodeNotFound, "there is no such server")
 	}
-	return s.Status.Report(v.ctx, ref)
+	return h.Status.Report(req.ctx, ref)
 }
 
-func (s *site) showServer(v *visit) (serverPage, error) {
-	r, err := s.loadServer(v)
-	v.title, v.seen = serverName(r), fingerprint(r.Flags)
+func (h *handler) showServer(req *request) (serverPage, error) {
+	r, err := h.loadServer(req)
+	req.title, req.seen = serverName(r), fingerprint(r.Flags)
 	return serverPage{
-		Report: r, Published: len(r.Server.Listing) > 0, Probing: s.Settings.Probe,
-		CanProbe: r.Live && s.Settings.Probe && !r.Flags.Trusted,
+		Report: r, Published: len(r.Server.Listing) > 0, Probing: h.Settings.Probe,
+		CanProbe: r.Live && h.Settings.Probe && !r.Flags.Trusted,
 	}, err
 }
 
 // onServer runs an operation on the server of the page, if it is as the page showed it.
-func (s *site) onServer(do func(*visit, servers.Ref) (audit.Outcome, error)) func(*visit) (audit.Outcome, error) {
-	return func(v *visit) (outcome audit.Outcome, err error) {
-		r, err := s.loadServer(v)
+func (h *handler) onServer(run func(*request, servers.Ref) (audit.Outcome, error)) func(*request) (audit.Outcome, error) {
+	return func(req *request) (outcome audit.Outcome, err error) {
+		r, err := h.loadServer(req)
 		if err != nil {
 			return outcome, err
 		}
-		if err := v.unchanged("this server", fingerprint(r.Flags)); err != nil {
+		if err := req.checkUnchanged("this server", fingerprint(r.Flags)); err != nil {
 			return outcome, err
 		}
 		ref := r.Server.Ref
-		if outcome, err = do(v, ref); err != nil {
+		outcome, err = run(req, ref)
+		if err != nil {
 			return outcome, err
 		}
-		if _, err := s.loadServer(v); protocol.CodeOf(err) == protocol.CodeNotFound {
-			v.path = publishersPath + "/" + string(ref.Publisher) // its flag was all that was left of it
+		if _, err := h.loadServer(req); protocol.CodeOf(err) == protocol.CodeNotFound {
+			req.path = publishersPath + "/" + string(ref.Publisher) // its flag was all that was left of it
 		}
 		return outcome, nil
 	}
 }
 
-func (s *site) hide(v *visit, ref servers.Ref) (audit.Outcome, error) {
-	return s.Servers.SetHidden(v.ctx, v.actor(), ref, true, v.field("reason"))
+func (h *handler) hide(req *request, ref servers.Ref) (audit.Outcome, error) {
+	return h.Servers.SetHidden(req.ctx, req.actor(), ref, true, req.field("reason"))
 }
 
-func (s *site) unhide(v *visit, ref servers.Ref) (audit.Outcome, error) {
-	return s.Servers.SetHidden(v.ctx, v.actor(), ref, false, "")
+func (h *handler) unhide(req *request, ref servers.Ref) (audit.Outcome, error) {
+	return h.Servers.SetHidden(req.ctx, req.actor(), ref, false, "")
 }
 
-func (s *site) trust(v *visit, ref servers.Ref) (audit.Outcome, error) {
-	return s.Servers.SetTrusted(v.ctx, v.actor(), ref, true)
+func (h *handler) trust(req *request, ref servers.Ref) (audit.Outcome, error) {
+	return h.Servers.SetTrusted(req.ctx, req.actor(), ref, true)
 }
 
-func (s *site) untrust(v *visit, ref servers.Ref) (audit.Outcome, error) {
-	return s.Servers.SetTrusted(v.ctx, v.actor(), ref, false)
+func (h *handler) untrust(req *request, ref servers.Ref) (audit.Outcome, error) {
+	return h.Servers.SetTrusted(req.ctx, req.actor(), ref, false)
 }
 
-func (s *site) probeAgain(v *visit, ref servers.Ref) (audit.Outcome, error) {
-	return s.Servers.ProbeAgain(v.ctx, ref)
+func (h *handler) probeAgain(req *request, ref servers.Ref) (audit.Outcome, error) {
+	return h.Servers.ProbeAgain(req.ctx, ref)
 }

@@ -8,22 +8,22 @@ import (
 
 const serversPath = home + "/servers"
 
-func (s *site) serversSection() section {
+func (h *handler) serversSection() section {
 	return section{
 		label: "Servers",
 		pages: []page{
-			newPage(s, serversPath, "Servers", "servers.html", s.listServers),
-			newPage(s, publishersPath+"/{publisher}/servers/{server}", "Server", "server.html", s.showServer,
-				action{name: "hide", do: s.onServer(s.hide)},
-				action{name: "unhide", do: s.onServer(s.unhide)},
-				action{name: "trust", do: s.onServer(s.trust)},
-				action{name: "untrust", do: s.onServer(s.untrust)},
-				action{name: "probe", do: s.onServer(s.probeAgain)}),
+			newPage(h, serversPath, "Servers", "servers.html", h.listServers),
+			newPage(h, publishersPath+"/{publisher}/servers/{server}", "Server", "server.html", h.showServer,
+				action{name: "hide", run: h.onServer(h.hide)},
+				action{name: "unhide", run: h.onServer(h.unhide)},
+				action{name: "trust", run: h.onServer(h.trust)},
+				action{name: "untrust", run: h.onServer(h.untrust)},
+				action{name: "probe", run: h.onServer(h.probeAgain)}),
 		},
 	}
 }
 
-// The filters of the servers' listing.
+// The filters of the servers page.
 const (
 	showListed   = "listed"
 	showUnlisted = "live but unlisted"
@@ -32,7 +32,7 @@ const (
 	showTrusted  = "trusted"
 )
 
-func shows(filter string, r *status.Report) bool {
+func matchesFilter(filter string, r *status.Report) bool {
 	switch filter {
 	case showListed:
 		return r.Listed
@@ -48,20 +48,21 @@ func shows(filter string, r *status.Report) bool {
 	return true
 }
 
-func (s *site) listServers(v *visit) (l listing[status.Report], err error) {
+func (h *handler) listServers(req *request) (l results[status.Report], err error) {
 	filters := []string{showListed, showUnlisted, showNotLive, showHidden, showTrusted}
-	search, err := parseSearch(v.r.URL.Query(), filters...)
+	search, err := parseSearch(req.raw.URL.Query(), filters...)
 	if err != nil {
 		return l, err
 	}
-	reports, err := v.reports()
+	reports, err := req.reports()
 	found := slices.DeleteFunc(slices.Clone(reports), func(r status.Report) bool {
 		server := &r.Server
-		fields := []string{string(server.ID), string(server.Instance), server.Game.Name, server.Game.Map, server.Region, string(server.Publisher), r.PublisherName}
+		fields := []string{string(server.ID), string(server.Instance), server.Game.Name, server.Game.Map, server.Region,
+			string(server.Publisher), r.PublisherName}
 		if server.Source.IsValid() {
 			fields = append(fields, server.Source.String(), server.Target.String())
 		}
-		return !shows(search.Show, &r) || !search.finds(fields...)
+		return !matchesFilter(search.Show, &r) || !search.matches(fields...)
 	})
 	return paginate(search, found, filters...), err
 }

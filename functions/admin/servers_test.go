@@ -81,7 +81,7 @@ func copied(f *fixture) (holder, refused *gamesim.Game, refusedOperator masterte
 	return holder, refused, refusedOperator
 }
 
-func TestHidingTheHolderSettlesADispute(t *testing.T) {
+func TestHidingTheHolderEndsADispute(t *testing.T) {
 	f := start(t)
 	_, refused, _ := copied(f)
 	b := f.signIn(alex)
@@ -94,7 +94,7 @@ func TestHidingTheHolderSettlesADispute(t *testing.T) {
 	b.open(disputesPath).want(http.StatusOK, "over Simulated refused")
 }
 
-func TestSuspendingTheRefusedPublisherSettlesADispute(t *testing.T) {
+func TestSuspendingTheRefusedPublisherEndsADispute(t *testing.T) {
 	f := start(t)
 	_, _, o := copied(f)
 	b := f.signIn(alex)

@@ -8,56 +8,67 @@ import (
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
-func (s *site) sessionsSection() section {
+func (h *handler) sessionsSection() section {
 	return section{
 		label: "Sessions",
-		pages: []page{newPage(s, home+"/sessions", "Sessions", "sessions.html", s.listSessions,
-			action{name: "end", do: func(v *visit) (audit.Outcome, error) { return s.endSession(v, sessions.ID(v.field("session"))) }},
-			action{name: "sign-out", do: func(v *visit) (audit.Outcome, error) { return s.endSession(v, v.session.ID) }},
-			action{name: "end-all", do: s.endAllSessions, ask: askToEndAllSessions})},
+		pages: []page{newPage(h, home+"/sessions", "Sessions", "sessions.html", h.listSessions,
+			action{
+				name: "end", run: func(req *request) (audit.Outcome, error) {
+					return h.endSession(req, sessions.ID(req.field("session")))
+				},
+			},
+			action{
+				name: "sign-out", run: func(req *request) (audit.Outcome, error) {
+					return h.endSession(req, req.session.ID)
+				},
+			},
+			action{name: "end-all", run: h.endAllSessions, confirm: confirmEndAllSessions})},
 	}
 }
 
-func (s *site) listSessions(v *visit) (l listing[sessions.Session], err error) {
-	search, err := parseSearch(v.r.URL.Query())
+func (h *handler) listSessions(req *request) (l results[sessions.Session], err error) {
+	search, err := parseSearch(req.raw.URL.Query())
 	if err != nil {
 		return l, err
 	}
-	all, err := s.sessions.List(v.ctx)
+	all, err := h.sessions.List(req.ctx)
 	return paginate(search, all), err
 }
 
-func (s *site) endSession(v *visit, id sessions.ID) (audit.Outcome, error) {
-	ended, err := s.sessions.End(v.ctx, v.actor(), id)
+func (h *handler) endSession(req *request, id sessions.ID) (audit.Outcome, error) {
+	ended, err := h.sessions.End(req.ctx, req.actor(), id)
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	if id == v.session.ID {
-		v.leave()
+	if id == req.session.ID {
+		req.dropSession()
 		return audit.Outcome{Changed: true, Summary: "you are signed out"}, nil
 	}
 	return audit.Outcome{Changed: true, Summary: fmt.Sprintf("ended session %s of %s", id, ended.Person.Name)}, nil
 }
 
-func askToEndAllSessions(*visit) (question, error) {
-	return question{
-		Title:       "Sign everyone out?",
-		Consequence: "Every session ends, yours too, and no sign-in link that is still unused will work. Each admin needs a new link.",
-		Button:      "Sign everyone out",
+func confirmEndAllSessions(*request) (confirmation, error) {
+	return confirmation{
+		Title: "Sign everyone out?",
+		Consequence: "Every session ends, yours too, and no sign-in link that is still unused will work. " +
+			"Each admin needs a new link.",
+		Button: "Sign everyone out",
 	}, nil
 }
 
-func (s *site) endAllSessions(v *visit) (audit.Outcome, error) {
-	ended, err := s.sessions.EndAll(v.ctx, v.actor())
+func (h *handler) endAllSessions(req *request) (audit.Outcome, error) {
+	ended, err := h.sessions.EndAll(req.ctx, req.actor())
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	v.leave()
-	return audit.Outcome{Changed: true, Summary: "ended " + html.Count(ended, "session") + ", and voided every unused link"}, nil
+	req.dropSession()
+	return audit.Outcome{
+		Changed: true, Summary: "ended " + html.Count(ended, "session") + ", and voided every unused link",
+	}, nil
 }
 
-// leave sends the browser of a session that has ended to the sign-in page.
-func (v *visit) leave() {
-	v.setCookie(sessionCookie, "", 0)
-	v.path = sessions.LoginPath
+// dropSession removes the session cookie, and makes the action redirect to the sign-in page.
+func (req *request) dropSession() {
+	req.setCookie(sessionCookie, "", 0)
+	req.path = sessions.LoginPath
 }

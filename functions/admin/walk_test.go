@@ -76,9 +76,9 @@ func populate(t *testing.T, settings ...string) populated {
 
 var wildcardPattern = regexp.MustCompile(`\{[^}]*\}`)
 
-// walk calls visit with each route's method and a URL of it, leaving out signing in.
-func (p populated) walk(visit func(method, target string)) {
-	patterns := p.site.mux.Patterns()
+// walk calls each with each route's method and a URL of it, leaving out signing in.
+func (p populated) walk(each func(method, target string)) {
+	patterns := p.handler.mux.Patterns()
 	if len(patterns) < 25 {
 		p.T.Fatalf("the walk found only %v", patterns)
 	}
@@ -88,7 +88,7 @@ func (p populated) walk(visit func(method, target string)) {
 			p.T.Errorf("%s is for neither GET nor POST alone", pattern)
 		}
 		if path != sessions.LoginPath {
-			visit(method, p.Settings.PublicURL+wildcardPattern.ReplaceAllString(p.wildcards.Replace(path), "1"))
+			each(method, p.Settings.PublicURL+wildcardPattern.ReplaceAllString(p.wildcards.Replace(path), "1"))
 		}
 	}
 }
@@ -106,7 +106,7 @@ func TestEveryRouteRefusesAVisitorWithNoSession(t *testing.T) {
 	masterURL, _ := url.Parse(p.Settings.PublicURL + home)
 	withCookie := func(value string) *tab {
 		b := p.newTab()
-		b.client.Jar.SetCookies(masterURL, []*http.Cookie{{Name: p.site.cookieName(sessionCookie), Value: value}})
+		b.client.Jar.SetCookies(masterURL, []*http.Cookie{{Name: p.handler.cookieName(sessionCookie), Value: value}})
 		return b
 	}
 	_, unusedLink, _ := strings.Cut(p.link(alex), "=")
@@ -253,7 +253,7 @@ func TestLinksReachEveryPageAndFormsEveryActionUnderABasePath(t *testing.T) {
 	p := populate(t, "PUBLIC_URL=https://master.test/halo")
 	var reached []string
 	actions := map[string]bool{}
-	for _, pattern := range p.site.mux.Patterns() {
+	for _, pattern := range p.handler.mux.Patterns() {
 		if path, posted := strings.CutPrefix(pattern, "POST "); posted {
 			actions["^/halo"+wildcardPattern.ReplaceAllString(path, "[^/]+")+"$"] = true
 		}
@@ -273,7 +273,7 @@ func TestLinksReachEveryPageAndFormsEveryActionUnderABasePath(t *testing.T) {
 			t.Errorf("%s has a form for %s, which is no action", page.Request.URL.Path, form[1])
 		}
 	})
-	for _, section := range p.site.sections {
+	for _, section := range p.handler.sections {
 		for _, page := range section.pages {
 			if !slices.ContainsFunc(reached, regexp.MustCompile("^/halo"+wildcardPattern.ReplaceAllString(page.path, "[^/]+")+"$").MatchString) {
 				t.Errorf("no link leads to %s", page.path)

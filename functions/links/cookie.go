@@ -42,7 +42,8 @@ func (c cookie) get(r *http.Request) string {
 // set gives the browser a secret or, with "", takes it away.
 func (c cookie) set(w http.ResponseWriter, r *http.Request, secret string) {
 	given := c.of(r)
-	if given.Value, given.MaxAge = secret, int(c.life.Seconds()); secret == "" {
+	given.Value, given.MaxAge = secret, int(c.life.Seconds())
+	if secret == "" {
 		given.MaxAge = -1
 	}
 	http.SetCookie(w, given)

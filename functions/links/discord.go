@@ -20,26 +20,28 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
-// Two of these and the bot's call must fit in a request's 20 s.
+// Two calls with this client and one of the bot's must fit in a request's 20 s.
 var httpClient = &http.Client{
 	Timeout:       5 * time.Second,
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// oauth returns the master's OAuth2 client, or says what linking lacks.
-func (f *function) oauth(ctx context.Context) (*oauth2.Config, error) {
-	line, err := f.Line(ctx)
+// oauthConfig returns the master's OAuth2 client, or an error that names the missing settings.
+func (h *handler) oauthConfig(ctx context.Context) (*oauth2.Config, error) {
+	line, err := h.Line(ctx)
 	if err != nil {
 		return nil, err
 	}
-	secret, err := f.Stored(ctx, config.DiscordClientSecret)
+	secret, err := h.Stored(ctx, config.DiscordClientSecret)
 	if err != nil {
 		return nil, err
 	}
-	discord, callback := f.Settings.Discord, line.URL+players.CallbackPath
+	discord, callback := h.Settings.Discord, line.URL+players.CallbackPath
 	if discord.ClientID == "" || secret == "" {
-		return nil, protocol.Refuse(protocol.CodeUnavailable, "this master doesn't link players. To turn that on, its operator sets "+
-			"MASTER_DISCORD_CLIENT_ID and MASTER_DISCORD_CLIENT_SECRET, and adds %s to the Discord application's redirects", callback)
+		return nil, protocol.Refuse(protocol.CodeUnavailable,
+			"this master doesn't link players. To turn that on, its operator sets "+
+				"MASTER_DISCORD_CLIENT_ID and MASTER_DISCORD_CLIENT_SECRET, "+
+				"and adds %s to the Discord application's redirects", callback)
 	}
 	consent, err := url.Parse(discord.APIURL)
 	if err != nil {
@@ -48,28 +50,31 @@ func (f *function) oauth(ctx context.Context) (*oauth2.Config, error) {
 	consent.Path = "/oauth2/authorize" // a page of the site, and not of its API
 	return &oauth2.Config{
 		ClientID: discord.ClientID, ClientSecret: secret, RedirectURL: callback, Scopes: []string{"identify"},
-		Endpoint: oauth2.Endpoint{AuthURL: consent.String(), TokenURL: f.discordURL("/oauth2/token"), AuthStyle: oauth2.AuthStyleInHeader},
+		Endpoint: oauth2.Endpoint{
+			AuthURL: consent.String(), TokenURL: h.discordURL("/oauth2/token"), AuthStyle: oauth2.AuthStyleInHeader,
+		},
 	}, nil
 }
 
-func (f *function) discordURL(path string) string {
-	return strings.TrimSuffix(f.Settings.Discord.APIURL, "/") + path
+func (h *handler) discordURL(path string) string {
+	return strings.TrimSuffix(h.Settings.Discord.APIURL, "/") + path
 }
 
 // discordFailed logs a fault for the operator, and returns what to tell the player.
-func (f *function) discordFailed(step string, err error) error {
-	f.Log.Error("Discord failed a player's sign-in", "step", step, "error", err)
-	return protocol.Refuse(protocol.CodeUnavailable, "the master could not get an answer from Discord: try again in a moment")
+func (h *handler) discordFailed(step string, err error) error {
+	h.Log.Error("Discord failed a player's sign-in", "step", step, "error", err)
+	return protocol.Refuse(protocol.CodeUnavailable,
+		"the master could not get an answer from Discord: try again in a moment")
 }
 
-// identify trades a code for who signed in. The token lives in this call alone,
-// and no error repeats an answer's body, which might hold it.
-func (f *function) identify(ctx context.Context, client *oauth2.Config, code string) (players.Player, error) {
+// exchangeCode returns the player that an OAuth code belongs to. The access token is not
+// kept, and no error quotes an answer's body, which might hold it.
+func (h *handler) exchangeCode(ctx context.Context, client *oauth2.Config, code string) (players.Player, error) {
 	token, err := client.Exchange(context.WithValue(ctx, oauth2.HTTPClient, httpClient), code)
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// Anyone can bring a made-up code, so that must not log an error, which is an alarm.
 		if refused.ErrorCode == "invalid_grant" || refused.ErrorCode == "invalid_request" {
-			f.Log.Info("Discord refused a player's code", "error", refused.ErrorCode)
+			h.Log.Info("Discord refused a player's code", "error", refused.ErrorCode)
 			return players.Player{}, protocol.Refuse(protocol.CodeSchema, "Discord no longer knows this sign-in")
 		}
 		err = fmt.Errorf("HTTP %d %s", refused.Response.StatusCode, protocol.Sanitize(refused.ErrorCode, 32))
@@ -78,17 +83,17 @@ func (f *function) identify(ctx context.Context, client *oauth2.Config, code str
 		}
 	}
 	if err != nil {
-		return players.Player{}, f.discordFailed("token", err)
+		return players.Player{}, h.discordFailed("token", err)
 	}
-	player, err := f.owner(ctx, token)
+	player, err := h.fetchUser(ctx, token)
 	if err != nil {
-		return players.Player{}, f.discordFailed("user", err)
+		return players.Player{}, h.discordFailed("user", err)
 	}
 	return player, nil
 }
 
-func (f *function) owner(ctx context.Context, token *oauth2.Token) (players.Player, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.discordURL("/users/@me"), nil)
+func (h *handler) fetchUser(ctx context.Context, token *oauth2.Token) (players.Player, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, h.discordURL("/users/@me"), nil)
 	if err != nil {
 		return players.Player{}, err
 	}
@@ -110,22 +115,22 @@ func (f *function) owner(ctx context.Context, token *oauth2.Token) (players.Play
 	return players.Player{ID: user.ID, Name: user.Username}, nil
 }
 
-// inGuild asks the bot whether a player is in the master's guild. With no
-// answer they count as outside it, unless that would wrongly turn them away.
-func (f *function) inGuild(ctx context.Context, id protocol.DiscordID) (bool, error) {
-	if !f.Settings.Discord.Enabled() {
+// inGuild asks the bot whether a player is in the master's guild. If Discord doesn't
+// answer, they count as no member, unless membership is required: then it is an error.
+func (h *handler) inGuild(ctx context.Context, id protocol.DiscordID) (bool, error) {
+	if !h.Settings.Discord.Enabled() {
 		return false, nil
 	}
-	client, err := discord.Open(ctx, f.Master)
+	client, err := discord.Open(ctx, h.Master)
 	if err == nil {
 		_, err = client.MemberRoles(ctx, id.String())
 	}
 	switch {
 	case err == nil || errors.Is(err, discord.ErrNotMember):
 		return err == nil, nil
-	case f.Settings.Links.RequireGuild:
-		return false, f.discordFailed("member", err)
+	case h.Settings.Links.RequireGuild:
+		return false, h.discordFailed("member", err)
 	}
-	f.Log.Warn("Discord did not say whether a player is in the guild, so their passes won't say so", "error", err)
+	h.Log.Warn("Discord did not say whether a player is in the guild, so their passes won't say so", "error", err)
 	return false, nil
 }

@@ -20,42 +20,42 @@ import (
 
 const nelly protocol.DiscordID = 80351110224678912
 
-type rig struct {
+type fixture struct {
 	*mastertest.Master
 	discord *discordtest.Discord
 }
 
-func newRig(t *testing.T, settings ...string) rig {
+func newFixture(t *testing.T, settings ...string) fixture {
 	return newRigWith(t, discordtest.New(t), settings...)
 }
 
-func newRigWith(t *testing.T, discord *discordtest.Discord, settings ...string) rig {
+func newRigWith(t *testing.T, discord *discordtest.Discord, settings ...string) fixture {
 	m := mastertest.New(t, append(discord.LinkSettings(), settings...)...)
 	m.Serve(routes.Links, function.New)
-	return rig{m, discord}
+	return fixture{m, discord}
 }
 
 // game returns the client of a new player's game.
-func (r rig) game() *client.Client { return r.Client(protocol.GenerateKey()) }
+func (f fixture) game() *client.Client { return f.Client(protocol.GenerateKey()) }
 
-func (r rig) wantPass(game *client.Client, code protocol.Code) protocol.Pass {
-	r.T.Helper()
-	pass, err := game.Pass(r.T.Context())
-	r.Want(code, err)
+func (f fixture) wantPass(game *client.Client, code protocol.Code) protocol.Pass {
+	f.T.Helper()
+	pass, err := game.Pass(f.T.Context())
+	f.Want(code, err)
 	return pass
 }
 
 // browser keeps cookies, and reaches the master in process and Discord's stand-in on loopback.
 type browser struct {
-	rig
+	fixture
 	master http.RoundTripper
 	http   *http.Client
 }
 
-func (r rig) browser() *browser {
+func (f fixture) browser() *browser {
 	jar, err := cookiejar.New(nil)
-	r.Check(err)
-	b := &browser{rig: r, master: r.game().HTTP.Transport}
+	f.Check(err)
+	b := &browser{fixture: f, master: f.game().HTTP.Transport}
 	b.http = &http.Client{Jar: jar, Transport: b}
 	return b
 }

@@ -1,4 +1,5 @@
-// Package links links players' keys to Discord accounts, and issues passes.
+// Package links serves the pages on which a player links their game's key to a Discord
+// account, and the route from which a linked game gets its pass.
 package links
 
 import (
@@ -13,7 +14,7 @@ import (
 	"github.com/opence-serverless/master/shared/web/html"
 )
 
-// The limits, by the minute.
+// Rate limits, per minute.
 const (
 	signInsPerAddress = 20
 	passesPerKey      = 30
@@ -22,37 +23,37 @@ const (
 //go:embed templates
 var templates embed.FS
 
-type function struct {
+type handler struct {
 	*master.Master
 	pages       *html.Mux
-	passLimit   *ratelimit.Local // since a key may cost one write a day, and no more
+	passLimit   *ratelimit.Local // in memory, so that a key costs at most one store write a day
 	confirmView *html.View[confirmPage]
 	linkedView  *html.View[linkedPage]
-	stoppedView *html.View[stoppedPage]
+	refusedView *html.View[refusedPage]
 	manageView  *html.View[managePage]
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
 	pages := html.NewMux(m)
-	f := &function{
+	h := &handler{
 		Master: m, pages: pages, passLimit: ratelimit.NewLocal(m.Now, "pass requests", passesPerKey),
 		confirmView: html.Parse[confirmPage](pages, templates, "templates/confirm.html"),
 		linkedView:  html.Parse[linkedPage](pages, templates, "templates/linked.html"),
-		stoppedView: html.Parse[stoppedPage](pages, templates, "templates/stopped.html"),
+		refusedView: html.Parse[refusedPage](pages, templates, "templates/refused.html"),
 		manageView:  html.Parse[managePage](pages, templates, "templates/manage.html"),
 	}
 	signIns := m.Limiter("link requests", signInsPerAddress)
-	pages.Handle("GET /link", guarded(signIns, f.explained(f.confirm)))
-	pages.Handle("GET /link/signin", guarded(signIns, f.explained(f.signIn)))
-	pages.Handle("GET "+players.CallbackPath, guarded(m.ListLimit, f.explained(f.callback)))
-	pages.Handle("GET /link/manage", guarded(m.ListLimit, f.manage))
-	pages.Handle("POST /link/unlink", guarded(m.ListLimit, f.act(f.unlink)))
-	pages.Handle("POST /link/delete", guarded(m.ListLimit, f.act(f.forget)))
-	pages.Handle("POST /link/signout", guarded(m.ListLimit, f.act(f.signOut)))
+	pages.Handle("GET /link", limitedHTTPS(signIns, h.showRefusal(h.confirm)))
+	pages.Handle("GET /link/signin", limitedHTTPS(signIns, h.showRefusal(h.signIn)))
+	pages.Handle("GET "+players.CallbackPath, limitedHTTPS(m.ListLimit, h.showRefusal(h.callback)))
+	pages.Handle("GET /link/manage", limitedHTTPS(m.ListLimit, h.manage))
+	pages.Handle("POST /link/unlink", limitedHTTPS(m.ListLimit, h.formHandler(h.unlink)))
+	pages.Handle("POST /link/delete", limitedHTTPS(m.ListLimit, h.formHandler(h.deleteData)))
+	pages.Handle("POST /link/signout", limitedHTTPS(m.ListLimit, h.formHandler(h.signOut)))
 
 	passes := api.NewMux(m)
-	passes.Handle("GET /v1/pass", api.Limited(m.ListLimit, f.pass))
+	passes.Handle("GET /v1/pass", api.Limited(m.ListLimit, h.pass))
 	return master.Function{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, "/v1/") {
 			w.Header().Set("Cache-Control", "no-store")
@@ -63,8 +64,8 @@ func New(m *master.Master) master.Function {
 	})}
 }
 
-// guarded holds a page to HTTPS, and to a limit by address.
-func guarded(limit *ratelimit.Limiter, next api.Handler) api.Handler {
+// limitedHTTPS requires HTTPS, and limits the requests of each address.
+func limitedHTTPS(limit *ratelimit.Limiter, next api.Handler) api.Handler {
 	limited := api.Limited(limit, next)
 	return func(w http.ResponseWriter, r *http.Request) error {
 		if err := api.CallerOf(r).RequireTLS(); err != nil {

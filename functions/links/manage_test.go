@@ -11,42 +11,42 @@ import (
 )
 
 func TestAPlayerUnlinksOneKeyAndThenDeletesEverything(t *testing.T) {
-	r := newRig(t, "PUBLIC_URL=https://master.test/halo")
-	first, second, b := r.game(), r.game(), r.browser()
+	f := newFixture(t, "PUBLIC_URL=https://master.test/halo")
+	first, second, b := f.game(), f.game(), f.browser()
 	b.link(first)
 	b.link(second)
 	firstID, secondID := string(first.Key.Public().ID()), string(second.Key.Public().ID())
 	manage := b.signIn().want(http.StatusOK, "nelly", firstID, secondID).submit("unlink", "key="+firstID).want(http.StatusOK, "not linked any more")
-	r.wantPass(first, protocol.CodeNotLinked)
-	r.wantPass(second, "")
+	f.wantPass(first, protocol.CodeNotLinked)
+	f.wantPass(second, "")
 
 	manage.submit("delete", "").want(http.StatusOK, "Your data is deleted", "Sign in with Discord")
-	if r.wantPass(second, protocol.CodeNotLinked); r.Holds("nelly") || r.Holds(nelly.String()) || r.Holds(second.Key.Public().String()) {
+	if f.wantPass(second, protocol.CodeNotLinked); f.Holds("nelly") || f.Holds(nelly.String()) || f.Holds(second.Key.Public().String()) {
 		t.Error("something of the player is still stored")
 	}
 }
 
 func TestDeletingOnesDataDoesNotLiftARevocation(t *testing.T) {
-	r := newRig(t)
-	game, b := r.game(), r.browser()
+	f := newFixture(t)
+	game, b := f.game(), f.browser()
 	b.link(game)
-	_, err := r.Links().Revoke(t.Context(), mastertest.Admin, nelly, "Ban evasion")
-	r.Check(err)
+	_, err := f.Links().Revoke(t.Context(), mastertest.Admin, nelly, "Ban evasion")
+	f.Check(err)
 	b.signIn().want(http.StatusOK, "Ban evasion").submit("delete", "").want(http.StatusOK, "The revocation stays")
-	r.wantPass(game, protocol.CodeLinkRevoked)
-	b.link(r.game()).want(http.StatusForbidden, "Ban evasion")
-	if r.Holds("nelly") {
+	f.wantPass(game, protocol.CodeLinkRevoked)
+	b.link(f.game()).want(http.StatusForbidden, "Ban evasion")
+	if f.Holds("nelly") {
 		t.Error("the name is still stored")
 	}
 }
 
 func TestAFormActsOnlyWithItsOwnLiveSessionAndOnItsOwnKeys(t *testing.T) {
-	r := newRig(t)
-	game, own, other := r.game(), r.browser(), r.browser()
+	f := newFixture(t)
+	game, own, other := f.game(), f.browser(), f.browser()
 	own.link(game)
 	manage := own.signIn()
-	r.discord.SignIn(discordtest.Account{ID: "7", Username: "other"})
-	other.link(r.game())
+	f.discord.SignIn(discordtest.Account{ID: "7", Username: "other"})
+	other.link(f.game())
 	others := other.signIn().submit("unlink", "key="+string(game.Key.Public().ID()))
 	refused := func(b *browser, token string) {
 		t.Helper()
@@ -56,14 +56,14 @@ func TestAFormActsOnlyWithItsOwnLiveSessionAndOnItsOwnKeys(t *testing.T) {
 	}
 	refused(own, "")
 	refused(own, others.token())
-	refused(r.browser(), manage.token())
+	refused(f.browser(), manage.token())
 
 	cookies := other.http.Jar.Cookies(others.url)
 	others.submit("signout", "").want(http.StatusOK, "You are signed out")
 	other.http.Jar.SetCookies(others.url, cookies)
 	refused(other, others.token())
 
-	r.Clock.Advance(players.SessionLife)
+	f.Clock.Advance(players.SessionLife)
 	refused(own, manage.token())
-	r.wantPass(game, "")
+	f.wantPass(game, "")
 }

@@ -8,20 +8,20 @@ import (
 )
 
 // pass gives a linked key a new pass.
-func (f *function) pass(w http.ResponseWriter, r *http.Request) error {
+func (h *handler) pass(w http.ResponseWriter, r *http.Request) error {
 	ctx := r.Context()
-	request, err := protocol.ToGetPass.Verify(r.URL.Query(), f.Key.ID(), f.Now().Unix())
+	request, err := protocol.ToGetPass.Verify(r.URL.Query(), h.Key.ID(), h.Now().Unix())
 	if err != nil {
 		return err
 	}
-	if err := f.passLimit.Spend(request.Key.String()); err != nil {
+	if err := h.passLimit.Spend(request.Key.String()); err != nil {
 		return err
 	}
-	pass, err := f.Links().Pass(ctx, request.Key)
+	pass, err := h.Links().Pass(ctx, request.Key)
 	if err != nil {
 		return err
 	}
-	key, err := f.Signer(ctx)
+	key, err := h.Signer(ctx)
 	if err != nil {
 		return err
 	}

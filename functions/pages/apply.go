@@ -20,8 +20,9 @@ type applyPage struct {
 	ChallengeLife time.Duration
 }
 
-func (h *handler) apply() page {
-	view := html.Parse[applyPage](h.mux, templates, "templates/apply.html", "templates/setup.html", "templates/contact.html")
+func (h *handler) apply() pageFunc {
+	view := html.Parse[applyPage](h.mux, templates, "templates/apply.html", "templates/setup.html",
+		"templates/contact.html")
 	return func(r *http.Request) (*html.Body, error) {
 		setup, err := h.setup(r.Context())
 		if err != nil {
@@ -29,10 +30,15 @@ func (h *handler) apply() page {
 		}
 		s := h.Settings
 		return view.Public(
-			html.Page{Title: "Host a server", Section: "/apply", Description: "How to get your OpenCE server onto this master's list."},
+			html.Page{
+				Title: "Host a server", Section: "/apply",
+				Description: "How to get your OpenCE server onto this master's list.",
+			},
 			applyPage{
-				Setup: setup, Contact: newContact(s.Contact), Invite: s.Discord.Invite, Bot: s.Discord.Enabled(), RequireProof: s.RequireProof,
-				Probing: s.Probe, Peered: len(s.Peering.Peers) > 0, DefaultQuota: s.DefaultQuota, ChallengeLife: registry.ChallengeLife,
+				Setup: setup, Contact: newContact(s.Contact), Invite: s.Discord.Invite, Bot: s.Discord.Enabled(),
+				RequireProof: s.RequireProof,
+				Probing:      s.Probe, Peered: len(s.Peering.Peers) > 0, DefaultQuota: s.DefaultQuota,
+				ChallengeLife: registry.ChallengeLife,
 			})
 	}
 }

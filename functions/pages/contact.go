@@ -3,6 +3,7 @@ package pages
 import (
 	"net/mail"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -10,11 +11,12 @@ import (
 type contact struct{ Text, Link string }
 
 func newContact(text string) contact {
-	if u, err := url.Parse(text); err == nil && !strings.Contains(text, " ") && (u.Scheme == "https" || u.Scheme == "http" || u.Scheme == "mailto") {
-		return contact{text, text}
+	u, err := url.Parse(text)
+	if err == nil && !strings.Contains(text, " ") && slices.Contains([]string{"https", "http", "mailto"}, u.Scheme) {
+		return contact{Text: text, Link: text}
 	}
 	if address, err := mail.ParseAddress(text); err == nil && strings.Contains(address.Address, ".") {
-		return contact{text, "mailto:" + address.Address}
+		return contact{Text: text, Link: "mailto:" + address.Address}
 	}
 	return contact{Text: text}
 }

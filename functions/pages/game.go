@@ -8,7 +8,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
-// game is a listed server in a player's words. It has no address, so that no template can show one.
+// game is a listed server as the pages show it. It has no address, so that no template can show one.
 type game struct {
 	ID                  protocol.ServerID
 	Publisher           protocol.PublisherInfo
@@ -19,11 +19,11 @@ type game struct {
 
 	Password, Dedicated, Open, InProgress, Reachable bool
 
-	engine uint8
-	terms  string // what a search looks in, in lower case
+	engine     uint8
+	searchText string // what a search looks in, in lower case
 }
 
-func describe(e *protocol.Entry) game {
+func newGame(e *protocol.Entry) game {
 	g := game{
 		ID: e.ID, Publisher: e.Publisher, Name: cmp.Or(strings.TrimSpace(e.Name), "Unnamed game"),
 		Map: cmp.Or(mapTitles[strings.ToLower(e.Map)], e.Map), Region: e.Region,
@@ -32,7 +32,8 @@ func describe(e *protocol.Entry) game {
 		Password: e.Password, Dedicated: e.Dedicated, Open: e.Open, InProgress: e.InProgress, Reachable: e.Reachable,
 		engine: e.Engine,
 	}
-	g.terms = strings.ToLower(strings.Join([]string{g.Name, g.Map, e.Map, g.Type, e.Gametype, engineOf(e.Engine).Label, g.Mode, g.Region, g.Publisher.Name}, "\n"))
+	g.searchText = strings.ToLower(strings.Join([]string{g.Name, g.Map, e.Map, g.Type, e.Gametype,
+		engineOf(e.Engine).Label, g.Mode, g.Region, g.Publisher.Name}, "\n"))
 	return g
 }
 

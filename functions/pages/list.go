@@ -7,12 +7,12 @@ import (
 )
 
 type listPage struct {
-	Table  table
-	Finder finder
-	Setup  setup
+	Table      table
+	SearchForm searchForm
+	Setup      setup
 }
 
-func (h *handler) list() page {
+func (h *handler) list() pageFunc {
 	view := html.Parse[listPage](h.mux, templates, "templates/list.html", "templates/table.html", "templates/setup.html")
 	return func(r *http.Request) (*html.Body, error) {
 		q, err := parseQuery(r.URL.Query())
@@ -28,7 +28,13 @@ func (h *handler) list() page {
 			return nil, err
 		}
 		return view.Public(
-			html.Page{Title: "Live servers", Section: "/", Description: "The OpenCE games that are running now, with their maps, modes and players."},
-			listPage{h.tabulate(snapshot.Entries, snapshot.Time, q, "/"), newFinder(snapshot.Entries, q), setup})
+			html.Page{
+				Title: "Live servers", Section: "/",
+				Description: "The OpenCE games that are running now, with their maps, modes and players.",
+			},
+			listPage{
+				Table:      h.newTable(snapshot.Entries, snapshot.Time, q, "/"),
+				SearchForm: newSearchForm(snapshot.Entries, q), Setup: setup,
+			})
 	}
 }

@@ -12,7 +12,7 @@ import (
 // column is something that the list can be sorted by.
 type column struct {
 	key, label string
-	text       func(*game) string // nil for the players, of whom the most come first
+	text       func(*game) string // nil for the number of players, which sorts from high to low
 }
 
 var columns = []column{
@@ -34,9 +34,10 @@ func parseOrder(text string) (order, error) {
 	key, reversed := strings.CutPrefix(cmp.Or(text, columns[0].key), "-")
 	column := slices.IndexFunc(columns, func(c column) bool { return c.key == key })
 	if column < 0 {
-		return order{}, protocol.BadField("sort", "must be players, name, map, type, region or publisher, after a - to reverse it")
+		return order{}, protocol.BadField("sort",
+			"must be players, name, map, type, region or publisher, after a - to reverse it")
 	}
-	return order{column, reversed}, nil
+	return order{column: column, reversed: reversed}, nil
 }
 
 // String returns the order as the query has it.
@@ -52,7 +53,7 @@ func (o order) String() string {
 
 // direction returns the order's value for aria-sort.
 func (o order) direction() string {
-	if counted := columns[o.column].text == nil; counted != o.reversed {
+	if byPlayers := columns[o.column].text == nil; byPlayers != o.reversed {
 		return "descending"
 	}
 	return "ascending"
@@ -81,8 +82,8 @@ func (o order) compare(a, b *game) int {
 	if o.reversed {
 		first = -first
 	}
-	if decided := cmp.Or(first, busiest); decided != 0 {
-		return decided
+	if result := cmp.Or(first, busiest); result != 0 {
+		return result
 	}
 	return cmp.Or(compareText(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 }
@@ -94,15 +95,15 @@ func compareText(a, b string) int {
 	}
 	for a != "" && b != "" {
 		x, y := leadingDigits(a), leadingDigits(b)
-		var decided int
+		var result int
 		if x == "" || y == "" {
-			decided, a, b = cmp.Compare(unicode.ToLower(rune(a[0])), unicode.ToLower(rune(b[0]))), a[1:], b[1:]
+			result, a, b = cmp.Compare(unicode.ToLower(rune(a[0])), unicode.ToLower(rune(b[0]))), a[1:], b[1:]
 		} else {
 			a, b, x, y = a[len(x):], b[len(y):], strings.TrimLeft(x, "0"), strings.TrimLeft(y, "0")
-			decided = cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(x, y))
+			result = cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(x, y))
 		}
-		if decided != 0 {
-			return decided
+		if result != 0 {
+			return result
 		}
 	}
 	return cmp.Compare(len(a), len(b))

@@ -1,6 +1,6 @@
-// Package pages serves the public pages: the list, each publisher's, how to
-// apply, the privacy page and the terms. Each is the same for every visitor,
-// so the edge caches it.
+// Package pages serves the public pages: the server list, a page for each publisher,
+// how to apply, the privacy page and the terms. Each is the same for every
+// visitor, so the edge caches it.
 package pages
 
 import (
@@ -20,8 +20,8 @@ type handler struct {
 	mux *html.Mux
 }
 
-// page makes the answer to a request.
-type page func(*http.Request) (*html.Body, error)
+// pageFunc builds the answer to a request.
+type pageFunc func(*http.Request) (*html.Body, error)
 
 // New returns the function.
 func New(m *master.Master) master.Function {
@@ -35,7 +35,7 @@ func New(m *master.Master) master.Function {
 	return master.Function{Handler: h.mux}
 }
 
-func (h *handler) handle(pattern string, build page) {
+func (h *handler) handle(pattern string, build pageFunc) {
 	h.mux.Handle(pattern, api.Limited(h.ListLimit, func(w http.ResponseWriter, r *http.Request) error {
 		body, err := build(r)
 		if err != nil {

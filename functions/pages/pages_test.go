@@ -23,35 +23,35 @@ import (
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
 
-type site struct{ *mastertest.Master }
+type fixture struct{ *mastertest.Master }
 
-func newSite(t testing.TB, settings ...string) site {
+func newFixture(t testing.TB, settings ...string) fixture {
 	m := mastertest.New(t, append([]string{"LIST_RATE=100000000", "PUBLISH_RATE=100000"}, settings...)...)
 	m.Serve(routes.Publish, publish.New)
 	m.Serve(routes.Pages, pages.New)
-	return site{m}
+	return fixture{m}
 }
 
-func (s site) do(method, path string, headers ...string) *httptest.ResponseRecorder {
+func (f fixture) do(method, path string, headers ...string) *httptest.ResponseRecorder {
 	r := httptest.NewRequest(method, "https://master.test"+path, nil)
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])
 	}
 	w := httptest.NewRecorder()
-	s.Router.ServeHTTP(w, r)
+	f.Router.ServeHTTP(w, r)
 	return w
 }
 
-func (s site) get(path string, headers ...string) *httptest.ResponseRecorder {
-	return s.do(http.MethodGet, path, headers...)
+func (f fixture) get(path string, headers ...string) *httptest.ResponseRecorder {
+	return f.do(http.MethodGet, path, headers...)
 }
 
 // page returns the HTML of a page that must be there.
-func (s site) page(path string) string {
-	s.T.Helper()
-	w := s.get(path)
+func (f fixture) page(path string) string {
+	f.T.Helper()
+	w := f.get(path)
 	if w.Code != http.StatusOK {
-		s.T.Fatalf("%s: got %d %s\n%s", path, w.Code, textOf(w.Body.String()), s.Logged)
+		f.T.Fatalf("%s: got %d %s\n%s", path, w.Code, textOf(w.Body.String()), f.Logged)
 	}
 	return w.Body.String()
 }
@@ -66,32 +66,32 @@ func textOf(page string) string {
 	return strings.Join(strings.Fields(html.UnescapeString(tags.ReplaceAllString(inlineTags.ReplaceAllString(page, ""), " "))), " ")
 }
 
-// says checks that a page has each phrase, or for one that begins with "!", lacks it.
-func (s site) says(path string, phrases ...string) {
-	s.T.Helper()
-	text := textOf(s.page(path))
+// wantText checks that a page has each phrase, or for one that begins with "!", lacks it.
+func (f fixture) wantText(path string, phrases ...string) {
+	f.T.Helper()
+	text := textOf(f.page(path))
 	for _, phrase := range phrases {
-		if bare, absent := strings.CutPrefix(phrase, "!"); strings.Contains(text, bare) == absent {
-			s.T.Errorf("%s: want %q in: %s", path, phrase, text)
+		if plain, absent := strings.CutPrefix(phrase, "!"); strings.Contains(text, plain) == absent {
+			f.T.Errorf("%s: want %q in: %s", path, phrase, text)
 		}
 	}
 }
 
-// start publishes a game, which a Probe then lists.
-func (s site) start(o mastertest.Operator, instance, region string, edit func(*protocol.Listing)) {
-	s.T.Helper()
+// publish publishes a game, which a Probe then lists.
+func (f fixture) publish(o mastertest.Operator, instance, region string, edit func(*protocol.Listing)) {
+	f.T.Helper()
 	game := o.Game(protocol.Instance(instance))
 	game.Region = region
 	game.Change(edit)
-	_, err := game.Publish(s.T.Context())
-	s.Check(err)
+	_, err := game.Publish(f.T.Context())
+	f.Check(err)
 }
 
 // everyPage lists one game, and returns the path of each public page.
-func (s site) everyPage() []string {
-	o := s.Approved(0)
-	s.start(o, "main", "eu", func(*protocol.Listing) {})
-	s.Probe(true)
+func (f fixture) everyPage() []string {
+	o := f.Approved(0)
+	f.publish(o, "main", "eu", func(*protocol.Listing) {})
+	f.Probe(true)
 	return pagesOf(o.ID)
 }
 
@@ -100,131 +100,131 @@ func pagesOf(publisher protocol.PublisherID) []string {
 }
 
 func TestEveryPageIsCachedAndCompressedLikeTheList(t *testing.T) {
-	s := newSite(t)
-	for _, path := range s.everyPage() {
-		w := s.get(path, "Accept-Encoding", "gzip")
+	f := newFixture(t)
+	for _, path := range f.everyPage() {
+		w := f.get(path, "Accept-Encoding", "gzip")
 		h := w.Header()
 		if h.Get("Cache-Control") != "public, max-age=5" || h.Get("Vary") != "Accept-Encoding" || h.Get("Set-Cookie") != "" ||
 			h.Get("Content-Type") != "text/html; charset=utf-8" || !strings.Contains(h.Get("Content-Security-Policy"), "default-src 'self'") {
 			t.Errorf("%s: got %d %v", path, w.Code, h)
 		}
 		packed, err := gzip.NewReader(w.Body)
-		s.Check(err)
-		if unpacked, _ := io.ReadAll(packed); string(unpacked) != s.page(path) {
+		f.Check(err)
+		if unpacked, _ := io.ReadAll(packed); string(unpacked) != f.page(path) {
 			t.Errorf("%s differs when gzipped", path)
 		}
-		if again := s.get(path, "If-None-Match", h.Get("ETag")); again.Code != http.StatusNotModified {
+		if again := f.get(path, "If-None-Match", h.Get("ETag")); again.Code != http.StatusNotModified {
 			t.Errorf("%s again: got %d", path, again.Code)
 		}
-		if posted := s.do(http.MethodPost, path); posted.Code != http.StatusMethodNotAllowed {
+		if posted := f.do(http.MethodPost, path); posted.Code != http.StatusMethodNotAllowed {
 			t.Errorf("a POST to %s: got %d", path, posted.Code)
 		}
 	}
 }
 
 func TestPagesSpendTheListsLimitAndStaticFilesDoNot(t *testing.T) {
-	s := newSite(t, "LIST_RATE=5")
+	f := newFixture(t, "LIST_RATE=5")
 	var page string
-	for _, path := range s.everyPage() {
-		page = s.page(path)
+	for _, path := range f.everyPage() {
+		page = f.page(path)
 	}
-	if w := s.get("/"); w.Code != http.StatusTooManyRequests || w.Header().Get("Retry-After") == "" || w.Header().Get("Cache-Control") != "no-store" {
+	if w := f.get("/"); w.Code != http.StatusTooManyRequests || w.Header().Get("Retry-After") == "" || w.Header().Get("Cache-Control") != "no-store" {
 		t.Errorf("the sixth request: got %d %v", w.Code, w.Header())
 	}
-	s.Want(protocol.CodeRateLimited, s.ListLimit.SpendAddress(t.Context(), netip.MustParseAddr("192.0.2.1")))
-	s.page(regexp.MustCompile(`/static/\w+/site.css`).FindString(page))
+	f.Want(protocol.CodeRateLimited, f.ListLimit.SpendAddress(t.Context(), netip.MustParseAddr("192.0.2.1")))
+	f.page(regexp.MustCompile(`/static/\w+/site.css`).FindString(page))
 }
 
 func TestNoPageShowsAnAddressAContactOrAReason(t *testing.T) {
-	s := newSite(t, "SERVE_ADDRESSES=true")
+	f := newFixture(t, "SERVE_ADDRESSES=true")
 	key := protocol.GenerateKey()
-	application := s.Apply(key, registry.Contact{DiscordID: "123456789012345678", DiscordName: "private_name"})
-	verdict, err := s.Registry.Approve(t.Context(), mastertest.Admin, application.ID, 0)
-	s.Check(err)
-	declared := gamesim.NewGame(s.Client(key), "main").Next()
+	application := f.Apply(key, registry.Contact{DiscordID: "123456789012345678", DiscordName: "private_name"})
+	verdict, err := f.Registry.Approve(t.Context(), mastertest.Admin, application.ID, 0)
+	f.Check(err)
+	declared := gamesim.NewGame(f.Client(key), "main").Next()
 	declared.Address = netip.MustParseAddrPort("9.9.9.9:2302")
-	_, err = s.Client(key).Publish(t.Context(), declared)
-	s.Check(err)
-	s.Probe(true)
-	if listed := s.Listed(); len(listed) != 1 || listed[0].Address != declared.Address {
+	_, err = f.Client(key).Publish(t.Context(), declared)
+	f.Check(err)
+	f.Probe(true)
+	if listed := f.Listed(); len(listed) != 1 || listed[0].Address != declared.Address {
 		t.Fatalf("the JSON list has %v", listed)
 	}
-	look := func() {
+	check := func() {
 		for _, path := range pagesOf(verdict.Application.Publisher) {
-			if found := regexp.MustCompile(`9\.9\.9\.9|8\.8\.4\.4|123456789012345678|private_name|private reason`).FindString(s.page(path)); found != "" {
+			if found := regexp.MustCompile(`9\.9\.9\.9|8\.8\.4\.4|123456789012345678|private_name|private reason`).FindString(f.page(path)); found != "" {
 				t.Errorf("%s shows %s", path, found)
 			}
 		}
 	}
-	look()
-	_, err = s.Registry.Suspend(t.Context(), mastertest.Admin, verdict.Application.Publisher, "private reason")
-	s.Check(err)
-	look()
+	check()
+	_, err = f.Registry.Suspend(t.Context(), mastertest.Admin, verdict.Application.Publisher, "private reason")
+	f.Check(err)
+	check()
 }
 
 func TestMarkupInAnyNameStaysText(t *testing.T) {
 	const markup = `"'><x-y z=1>`
-	s := newSite(t, "NAME="+markup, "OPERATOR="+markup, "CONTACT=https://a.test/"+strings.ReplaceAll(markup, " ", ""), "DATA_POLICY="+markup)
-	o := s.Approved(0)
-	_, err := s.Registry.Rename(t.Context(), mastertest.Admin, o.ID, markup)
-	s.Check(err)
-	s.start(o, "main", "eu", func(l *protocol.Listing) { l.Name, l.Map, l.Gametype = markup, markup, markup })
-	s.Probe(true)
+	f := newFixture(t, "NAME="+markup, "OPERATOR="+markup, "CONTACT=https://a.test/"+strings.ReplaceAll(markup, " ", ""), "DATA_POLICY="+markup)
+	o := f.Approved(0)
+	_, err := f.Registry.Rename(t.Context(), mastertest.Admin, o.ID, markup)
+	f.Check(err)
+	f.publish(o, "main", "eu", func(l *protocol.Listing) { l.Name, l.Map, l.Gametype = markup, markup, markup })
+	f.Probe(true)
 	for _, path := range append(pagesOf(o.ID), "/?q=%22%27%3E%3Cx-y+z%3D1%3E") {
-		if page := s.page(path); strings.Contains(page, "<x-y") || !strings.Contains(textOf(page), markup) {
+		if page := f.page(path); strings.Contains(page, "<x-y") || !strings.Contains(textOf(page), markup) {
 			t.Errorf("%s: %s", path, page)
 		}
 	}
-	s.says("/", strings.Repeat(markup+" ", 3)+"0/16")
+	f.wantText("/", strings.Repeat(markup+" ", 3)+"0/16")
 }
 
 func TestEveryLinkIsUnderTheBasePathAndNothingLoadsFromElsewhere(t *testing.T) {
-	s := newSite(t, "PUBLIC_URL=https://master.test/halo")
-	for _, path := range append(s.everyPage(), "/?q=nothing") {
-		for _, link := range regexp.MustCompile(`(?:href|src|action)="([^#][^"]*)"`).FindAllStringSubmatch(s.page("/halo"+path), -1) {
+	f := newFixture(t, "PUBLIC_URL=https://master.test/halo")
+	for _, path := range append(f.everyPage(), "/?q=nothing") {
+		for _, link := range regexp.MustCompile(`(?:href|src|action)="([^#][^"]*)"`).FindAllStringSubmatch(f.page("/halo"+path), -1) {
 			if !strings.HasPrefix(link[1], "/halo/") {
 				t.Errorf("%s links to %s", path, link[1])
 			}
 		}
 	}
-	s.says("/halo", "https://master.test/halo "+s.Key.String())
+	f.wantText("/halo", "https://master.test/halo "+f.Key.String())
 }
 
 func TestAFailingStoreIsAnErrorAndNeverAnEmptyList(t *testing.T) {
-	s := newSite(t)
-	paths := s.everyPage()
-	s.Spy.Intercept(func(context.Context, storetest.Call, func() error) error { return errors.New("the store is down") })
+	f := newFixture(t)
+	paths := f.everyPage()
+	f.Spy.Intercept(func(context.Context, storetest.Call, func() error) error { return errors.New("the store is down") })
 	for _, path := range []string{"/", paths[1], "/privacy", "/terms"} {
-		if w := s.get(path); w.Code != http.StatusInternalServerError || w.Header().Get("Cache-Control") != "no-store" {
+		if w := f.get(path); w.Code != http.StatusInternalServerError || w.Header().Get("Cache-Control") != "no-store" {
 			t.Errorf("%s: got %d %v", path, w.Code, w.Header())
 		}
 	}
 }
 
 func TestAnUnknownPathOrPublisherIsA404Page(t *testing.T) {
-	s := newSite(t)
+	f := newFixture(t)
 	for _, path := range []string{"/nothing", "/publishers/", "/publishers/p_aaaaaaaaaaaaaaaa", "/publishers/%00", "//apply"} {
-		if w := s.get(path); w.Code != http.StatusNotFound || !strings.Contains(w.Body.String(), "<h1>Nothing here</h1>") {
+		if w := f.get(path); w.Code != http.StatusNotFound || !strings.Contains(w.Body.String(), "<h1>Nothing here</h1>") {
 			t.Errorf("%s: got %d %s", path, w.Code, w.Body)
 		}
 	}
 }
 
 func TestTheLineComesWithItsCaveats(t *testing.T) {
-	s := newSite(t)
+	f := newFixture(t)
 	for _, path := range []string{"/", "/apply"} {
-		s.says(path, "https://master.test "+s.Key.String(), "replaces the game's built-in masters", "first four lines", "!works only on the machine")
+		f.wantText(path, "https://master.test "+f.Key.String(), "replaces the game's built-in masters", "first four lines", "!works only on the machine")
 	}
-	newSite(t, "PUBLIC_URL=").says("/", "http://127.0.0.1:8090 ed25519:", "works only on the machine")
+	newFixture(t, "PUBLIC_URL=").wantText("/", "http://127.0.0.1:8090 ed25519:", "works only on the machine")
 }
 
-func TestApplyDescribesThisMastersOwnWayIn(t *testing.T) {
-	bare := newSite(t, "CONTACT=Ops <ops@master.test>", "PROBE=off", "REQUIRE_PROOF=off", "DEFAULT_QUOTA=1")
-	bare.says("/apply", "/apply", "Discord", "has no Discord bot", "Ops <ops@master.test>", "Optional", "run 1 server at once", "!UDP", "!/status")
-	withBot := newSite(t, "DISCORD_GUILD=123456789012345678", "DISCORD_INVITE=https://discord.test/abc")
-	withBot.says("/apply", "Run /apply in Discord", "good for 24 hours", "UDP port", "/status", "!Optional", "!no Discord bot")
+func TestApplyDescribesThisMastersWayToApply(t *testing.T) {
+	plain := newFixture(t, "CONTACT=Ops <ops@master.test>", "PROBE=off", "REQUIRE_PROOF=off", "DEFAULT_QUOTA=1")
+	plain.wantText("/apply", "/apply", "Discord", "has no Discord bot", "Ops <ops@master.test>", "Optional", "run 1 server at once", "!UDP", "!/status")
+	withBot := newFixture(t, "DISCORD_GUILD=123456789012345678", "DISCORD_INVITE=https://discord.test/abc")
+	withBot.wantText("/apply", "Run /apply in Discord", "good for 24 hours", "UDP port", "/status", "!Optional", "!no Discord bot")
 
-	for page, link := range map[string]string{bare.page("/apply"): "mailto:ops@master.test", withBot.page("/apply"): "https://discord.test/abc"} {
+	for page, link := range map[string]string{plain.page("/apply"): "mailto:ops@master.test", withBot.page("/apply"): "https://discord.test/abc"} {
 		if strings.Contains(page, "<form") || !strings.Contains(page, `href="`+link+`"`) {
 			t.Errorf("want a link to %s and no form in: %s", link, page)
 		}

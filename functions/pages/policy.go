@@ -16,18 +16,18 @@ import (
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
-// policyPage is the privacy page or the terms: who runs the master, a wording
+// policyPage is the privacy page or the terms: who runs the master, a text
 // that they may replace, and the facts.
 type policyPage struct {
 	Title, Operator     string
 	Contact, DataPolicy contact
 	Text                pagetext.Text
-	Wording             template.HTML
+	TextHTML            template.HTML
 	Facts               facts
 }
 
-// facts are what the master says of itself. They come from the settings and
-// constants that decide its behaviour, so they can't drift from it.
+// facts are the master's features, limits and retention times. They come from the
+// settings and constants that decide its behaviour, so the pages can't get out of date.
 type facts struct {
 	Probing, ServesAddresses, LogsAddresses bool
 	Bot, Peered, Linking, Netlist           bool
@@ -45,7 +45,8 @@ func factsOf(s *config.Settings) facts {
 	_, _, onDynamoDB := s.Tables()
 	return facts{
 		Probing: s.Probe, ServesAddresses: s.ServeAddresses, LogsAddresses: s.LogAddresses,
-		Bot: s.Discord.Enabled(), Peered: len(s.Peering.Peers) > 0, Linking: s.Discord.ClientID != "", Netlist: s.NetlistWanted(),
+		Bot: s.Discord.Enabled(), Peered: len(s.Peering.Peers) > 0, Linking: s.Discord.ClientID != "",
+		Netlist:    s.NetlistWanted(),
 		OnDynamoDB: onDynamoDB, BackupDays: store.BackupDays,
 
 		DefaultQuota: s.DefaultQuota, ListRate: s.ListRate, PublishRate: s.PublishRate, TTL: protocol.TTL * time.Second,
@@ -56,29 +57,36 @@ func factsOf(s *config.Settings) facts {
 	}
 }
 
-func (h *handler) privacy() page {
-	return h.policy(pagetext.Privacy, html.Page{Title: "Privacy", Description: "What this master keeps, for how long, and who sees it."})
+func (h *handler) privacy() pageFunc {
+	return h.policy(pagetext.Privacy, html.Page{
+		Title: "Privacy", Description: "What this master keeps, for how long, and who sees it.",
+	})
 }
 
-func (h *handler) terms() page {
-	return h.policy(pagetext.Terms, html.Page{Title: "Terms", Description: "The terms of using this master, and of publishing to it."})
+func (h *handler) terms() pageFunc {
+	return h.policy(pagetext.Terms, html.Page{
+		Title: "Terms", Description: "The terms of using this master, and of publishing to it.",
+	})
 }
 
-func (h *handler) policy(which pagetext.Page, frame html.Page) page {
-	view := html.Parse[policyPage](h.mux, templates, "templates/policy.html", "templates/contact.html", "templates/"+string(which)+".html")
+func (h *handler) policy(which pagetext.Page, page html.Page) pageFunc {
+	view := html.Parse[policyPage](h.mux, templates, "templates/policy.html", "templates/contact.html",
+		"templates/"+string(which)+".html")
 	return func(r *http.Request) (*html.Body, error) {
 		s := h.Settings
-		content := policyPage{Title: frame.Title, Operator: s.Operator, Contact: newContact(s.Contact), Facts: factsOf(s)}
+		content := policyPage{Title: page.Title, Operator: s.Operator, Contact: newContact(s.Contact), Facts: factsOf(s)}
 		if which == pagetext.Privacy {
 			content.DataPolicy = newContact(s.DataPolicy)
 		}
 		var err error
-		if content.Text, err = pagetext.New(h.Store, h.Now).Get(r.Context(), which); err != nil {
+		content.Text, err = pagetext.New(h.Store, h.Now).Get(r.Context(), which)
+		if err != nil {
 			return nil, err
 		}
-		if content.Wording, err = content.Text.HTML(); err != nil {
+		content.TextHTML, err = content.Text.HTML()
+		if err != nil {
 			return nil, err
 		}
-		return view.Public(frame, content)
+		return view.Public(page, content)
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func TestThePrivacyPageStatesHowLongEachThingIsKept(t *testing.T) {
-	newSite(t, "DISCORD_CLIENT_ID=123456789012345678", "PASS_TTL=36h").says("/privacy",
+	newFixture(t, "DISCORD_CLIENT_ID=123456789012345678", "PASS_TTL=36h").wantText("/privacy",
 		"1 hour after it closes, or 24 hours after it was last heard from", "at most 7 days after", "30 days after it is denied",
 		"90 days after your last pass", "good for 36 hours", "a cookie for 10 minutes", "one for 15 minutes", "a cookie for 12 hours",
 		"Each sign-in and each decision", "ask the operator to erase your Discord details")
@@ -18,7 +18,7 @@ func TestThePrivacyPageStatesHowLongEachThingIsKept(t *testing.T) {
 
 func TestEachClaimAppearsOnlyUnderItsSetting(t *testing.T) {
 	peer := "PEERS=https://peer.test " + protocol.GenerateKey().Public().String()
-	usual := newSite(t)
+	usual := newFixture(t)
 	for _, c := range []struct{ setting, path, with, without string }{
 		{"LOG_ADDRESSES=on", "/privacy", "log may record the IP address", "log does not record IP addresses"},
 		{"SERVE_ADDRESSES=on", "/privacy", "it is in the list that the game reads", "It is never in the list"},
@@ -41,12 +41,12 @@ func TestEachClaimAppearsOnlyUnderItsSetting(t *testing.T) {
 		{peer, "/privacy", "masters that share approvals", ""},
 		{peer, "/terms", "shared with other masters", ""},
 	} {
-		changed := newSite(t, c.setting)
-		changed.says(c.path, c.with)
-		usual.says(c.path, "!"+c.with)
+		changed := newFixture(t, c.setting)
+		changed.wantText(c.path, c.with)
+		usual.wantText(c.path, "!"+c.with)
 		if c.without != "" {
-			changed.says(c.path, "!"+c.without)
-			usual.says(c.path, c.without)
+			changed.wantText(c.path, "!"+c.without)
+			usual.wantText(c.path, c.without)
 		}
 	}
 }
@@ -56,27 +56,27 @@ func TestAContactIsLinkedOnlyIfItIsSafelyALink(t *testing.T) {
 		"https://master.test/help": true, "ops@master.test": true, "mailto:ops@master.test": true,
 		"javascript:alert(1)": false, "@ops on Discord": false, "https://master.test or Discord": false,
 	} {
-		if page := newSite(t, "CONTACT="+contact).page("/terms"); strings.Contains(page, "<dd><a href=") != linked || !strings.Contains(textOf(page), contact) {
+		if page := newFixture(t, "CONTACT="+contact).page("/terms"); strings.Contains(page, "<dd><a href=") != linked || !strings.Contains(textOf(page), contact) {
 			t.Errorf("%s: want linked %t in: %s", contact, linked, page)
 		}
 	}
 }
 
 func TestTheOperatorsWordingShowsInTheVeryNextRequest(t *testing.T) {
-	s := newSite(t, "OPERATOR=Gulch Club")
-	texts := pagetext.New(s.Store, s.Now)
-	s.says("/privacy", "no analytics", "!Last changed")
+	f := newFixture(t, "OPERATOR=Gulch Club")
+	texts := pagetext.New(f.Store, f.Now)
+	f.wantText("/privacy", "no analytics", "!Last changed")
 
 	_, err := texts.Set(t.Context(), mastertest.Admin, pagetext.Privacy, []byte("Unsere Erklärung"), false)
-	s.Check(err)
-	s.says("/privacy", "Unsere Erklärung", "Last changed", "What this master keeps The master", "!no analytics")
-	s.says("/terms", "free community service")
+	f.Check(err)
+	f.wantText("/privacy", "Unsere Erklärung", "Last changed", "What this master keeps The master", "!no analytics")
+	f.wantText("/terms", "free community service")
 
 	_, err = texts.Set(t.Context(), mastertest.Admin, pagetext.Privacy, []byte("Unsere Erklärung"), true)
-	s.Check(err)
-	s.says("/privacy", "Operator Gulch Club", "Unsere Erklärung", "!What this master keeps")
+	f.Check(err)
+	f.wantText("/privacy", "Operator Gulch Club", "Unsere Erklärung", "!What this master keeps")
 
 	_, err = texts.Reset(t.Context(), mastertest.Admin, pagetext.Privacy)
-	s.Check(err)
-	s.says("/privacy", "no analytics", "What this master keeps", "!Unsere")
+	f.Check(err)
+	f.wantText("/privacy", "no analytics", "What this master keeps", "!Unsere")
 }

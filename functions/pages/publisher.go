@@ -15,9 +15,9 @@ type publisherPage struct {
 	Table       table
 }
 
-func (h *handler) publisher() page {
+func (h *handler) publisher() pageFunc {
 	view := html.Parse[publisherPage](h.mux, templates, "templates/publisher.html", "templates/table.html")
-	// Also for a publisher that only an untrusted peer has named.
+	// A publisher that only an untrusted peer has named counts as unknown too.
 	unknown := protocol.Refuse(protocol.CodeNotFound, "this master has no such publisher")
 	return func(r *http.Request) (*html.Body, error) {
 		q, err := parseQuery(r.URL.Query())
@@ -36,13 +36,15 @@ func (h *handler) publisher() page {
 		if err != nil {
 			return nil, err
 		}
-		content := publisherPage{p.Name, time.Unix(p.Since, 0).UTC().Format("January 2006"), status,
-			h.tabulate(snapshot.OfPublisher(p.ID), snapshot.Time, q, "/publishers/"+string(p.ID))}
-		content.Table.OnePublisher = true
-		frame := html.Page{Title: p.Name}
-		if status == protocol.Approved {
-			frame.Description = fmt.Sprintf("The OpenCE games that %s is running now.", p.Name)
+		content := publisherPage{
+			Name: p.Name, Since: time.Unix(p.Since, 0).UTC().Format("January 2006"), Status: status,
+			Table: h.newTable(snapshot.OfPublisher(p.ID), snapshot.Time, q, "/publishers/"+string(p.ID)),
 		}
-		return view.Public(frame, content)
+		content.Table.OnePublisher = true
+		page := html.Page{Title: p.Name}
+		if status == protocol.Approved {
+			page.Description = fmt.Sprintf("The OpenCE games that %s is running now.", p.Name)
+		}
+		return view.Public(page, content)
 	}
 }

@@ -14,11 +14,11 @@ import (
 // query is what a visitor asks of the list. Its keys are those in routes.Pages.
 type query struct {
 	list.Filter
-	Typed string // the search, in the visitor's own case
-	Type  string
-	Show  []string
-	Order order
-	Page  int
+	SearchText string // the search, in the visitor's own case
+	Type       string
+	Show       []string
+	Order      order
+	Page       int
 }
 
 // option is one choice of a menu, or a checkbox.
@@ -29,7 +29,7 @@ type option struct {
 
 type condition struct {
 	option
-	holds func(*game) bool
+	matches func(*game) bool
 }
 
 var conditions = []condition{
@@ -40,9 +40,10 @@ var conditions = []condition{
 
 // parseQuery ignores empty values and unknown keys, as the JSON list does.
 func parseQuery(values url.Values) (query, error) {
-	q := query{Typed: strings.TrimSpace(values.Get("q")), Type: values.Get("type"), Page: 1}
+	q := query{SearchText: strings.TrimSpace(values.Get("q")), Type: values.Get("type"), Page: 1}
 	var err error
-	if q.Filter, err = list.ParseFilter(values); err != nil {
+	q.Filter, err = list.ParseFilter(values)
+	if err != nil {
 		return q, err
 	}
 	if q.Type != "" && !slices.ContainsFunc(engines, func(o option) bool { return o.Value == q.Type }) {
@@ -57,34 +58,39 @@ func parseQuery(values url.Values) (query, error) {
 		}
 		q.Show = append(q.Show, name)
 	}
-	if q.Order, err = parseOrder(values.Get("sort")); err != nil {
+	q.Order, err = parseOrder(values.Get("sort"))
+	if err != nil {
 		return q, err
 	}
-	if q.Page, err = strconv.Atoi(cmp.Or(values.Get("page"), "1")); err != nil || q.Page < 1 {
+	q.Page, err = strconv.Atoi(cmp.Or(values.Get("page"), "1"))
+	if err != nil || q.Page < 1 {
 		return q, protocol.BadField("page", "must be a whole number from 1")
 	}
 	return q, nil
 }
 
-// Narrowed reports whether the query leaves any sort of game out.
-func (q query) Narrowed() bool {
-	return q.Typed != "" || q.Region != "" || q.NetworkVersion.Set || q.Dedicated.Set || q.Type != "" || len(q.Show) > 0
+// Filtered reports whether the query has a search or a filter.
+func (q query) Filtered() bool {
+	return q.SearchText != "" || q.Region != "" || q.NetworkVersion.Set || q.Dedicated.Set || q.Type != "" ||
+		len(q.Show) > 0
 }
 
-// selects looks for each word of the search apart, and in all that a row
-// shows, where the JSON list has only the listing's own spellings.
+// selects reports whether a game matches the query. Unlike the JSON list, it looks for each
+// search term separately, and in all that the row shows, such as the map's title.
 func (q query) selects(e *protocol.Entry, g *game) bool {
 	filter := q.Filter
 	filter.Search = ""
 	if !filter.Selects(e) || q.Type != "" && q.Type != engineOf(g.engine).Value {
 		return false
 	}
-	for word := range strings.FieldsSeq(apostrophes.Replace(q.Search)) {
-		if !strings.Contains(g.terms, word) {
+	for term := range strings.FieldsSeq(apostrophes.Replace(q.Search)) {
+		if !strings.Contains(g.searchText, term) {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(conditions, func(c condition) bool { return slices.Contains(q.Show, c.Value) && !c.holds(g) })
+	return !slices.ContainsFunc(conditions, func(c condition) bool {
+		return slices.Contains(q.Show, c.Value) && !c.matches(g)
+	})
 }
 
 // A phone's keyboard types curly apostrophes, and the game's names are ASCII.
@@ -107,15 +113,15 @@ func (q query) dedicated() string {
 	return "0"
 }
 
-// link returns path with the query, less its defaults, so that equal queries share a cached page.
+// link returns path with the query, without default values, so that equal queries share a cached page.
 func (q query) link(path string) string {
 	values := url.Values{"show": slices.Sorted(slices.Values(q.Show))}
-	add := func(key, value, usual string) {
-		if value != usual {
+	add := func(key, value, defaultValue string) {
+		if value != defaultValue {
 			values.Set(key, value)
 		}
 	}
-	add("q", q.Typed, "")
+	add("q", q.SearchText, "")
 	add("region", q.Region, "")
 	add("network_version", q.version(), "")
 	add("dedicated", q.dedicated(), "")

@@ -9,8 +9,8 @@ import (
 	"github.com/opence-serverless/master/shared/servers/list"
 )
 
-// finder is the form above the list.
-type finder struct {
+// searchForm is the form above the list.
+type searchForm struct {
 	MaxSearch  int
 	Menus      []menu
 	Conditions []option
@@ -25,22 +25,24 @@ func newMenu(name, label, chosen string, options []option) menu {
 	for i := range options {
 		options[i].Chosen = options[i].Value == chosen
 	}
-	return menu{name, label, options}
+	return menu{Name: name, Label: label, Options: options}
 }
 
-// newFinder offers the choices that tell the listed games apart, and any that
+// newSearchForm offers the choices in which the listed games differ, and those that
 // q has made: the form must not drop a choice whose last game has just ended.
-func newFinder(entries []protocol.Entry, q query) finder {
+func newSearchForm(entries []protocol.Entry, q query) searchForm {
 	regions, versions, hosts := map[string]bool{q.Region: true}, map[uint16]bool{}, map[bool]bool{}
 	for i := range entries {
-		regions[entries[i].Region], versions[entries[i].NetworkVersion], hosts[entries[i].Dedicated] = true, true, true
+		e := &entries[i]
+		regions[e.Region], versions[e.NetworkVersion], hosts[e.Dedicated] = true, true, true
 	}
-	f := finder{MaxSearch: list.MaxSearch}
+	f := searchForm{MaxSearch: list.MaxSearch}
 	f.Menus = append(f.Menus,
 		newMenu("region", "Region", q.Region, regionOptions(regions)),
 		newMenu("type", "Game type", q.Type, slices.Concat([]option{{Label: "Any"}}, engines)))
 	if len(hosts) > 1 || q.Dedicated.Set {
-		f.Menus = append(f.Menus, newMenu("dedicated", "Host", q.dedicated(), []option{{Label: "Any"}, {Value: "1", Label: "Dedicated"}, {Value: "0", Label: "A player"}}))
+		options := []option{{Label: "Any"}, {Value: "1", Label: "Dedicated"}, {Value: "0", Label: "A player"}}
+		f.Menus = append(f.Menus, newMenu("dedicated", "Host", q.dedicated(), options))
 	}
 	if q.NetworkVersion.Set {
 		versions[q.NetworkVersion.Value] = true
@@ -50,7 +52,9 @@ func newFinder(entries []protocol.Entry, q query) finder {
 	}
 	f.Menus = append(f.Menus, newMenu("sort", "Sort by", q.Order.String(), orderOptions(q.Order)))
 	for _, c := range conditions {
-		f.Conditions = append(f.Conditions, option{c.Value, c.Label, slices.Contains(q.Show, c.Value)})
+		f.Conditions = append(f.Conditions, option{
+			Value: c.Value, Label: c.Label, Chosen: slices.Contains(q.Show, c.Value),
+		})
 	}
 	return f
 }
@@ -76,7 +80,7 @@ func versionOptions(versions map[uint16]bool) []option {
 
 func orderOptions(chosen order) (options []option) {
 	for column := range columns {
-		for _, o := range []order{{column, false}, {column, true}} {
+		for _, o := range []order{{column: column}, {column: column, reversed: true}} {
 			if !o.reversed || o == chosen {
 				options = append(options, option{Value: o.String(), Label: o.label()})
 			}

@@ -19,7 +19,7 @@ type table struct {
 
 	Games          []*game
 	Matches        int
-	First, Last    int // the page's places among the matches, from 1
+	First, Last    int // the numbers of the page's first and last match, from 1
 	Pages          int
 	Previous, Next string
 
@@ -30,12 +30,12 @@ type table struct {
 
 type totals struct{ Servers, Players, InProgress, Publishers int }
 
-func (h *handler) tabulate(entries []protocol.Entry, at time.Time, q query, path string) table {
+func (h *handler) newTable(entries []protocol.Entry, at time.Time, q query, path string) table {
 	t := table{Totals: totals{Servers: len(entries)}, Time: at.UTC(), Path: h.mux.URL(path), Probing: h.Settings.Probe}
 	publishers := map[protocol.PublisherID]bool{}
 	var matches []*game
 	for i := range entries {
-		g := describe(&entries[i])
+		g := newGame(&entries[i])
 		publishers[g.Publisher.ID] = true
 		t.Totals.Players += g.Players
 		if g.InProgress {
@@ -49,7 +49,7 @@ func (h *handler) tabulate(entries []protocol.Entry, at time.Time, q query, path
 	t.Totals.Publishers = len(publishers)
 	slices.SortFunc(matches, q.Order.compare)
 
-	// The list shrinks under its readers, so a page past the end is the last one.
+	// The list may have shrunk since the link was made, so a page past the end shows the last one.
 	t.Matches, t.Pages = len(matches), max(1, (len(matches)+pageSize-1)/pageSize)
 	q.Page = min(q.Page, t.Pages)
 	t.Query, t.First, t.Last = q, (q.Page-1)*pageSize+1, min(q.Page*pageSize, len(matches))
