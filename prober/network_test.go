@@ -70,7 +70,8 @@ func (n *network) Socket() *socket {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.sockets++
-	return &socket{network: n, address: netip.AddrFrom4([4]byte{192, 0, 2, n.sockets}), inbox: make(chan packet), closed: make(chan struct{})}
+	return &socket{network: n, address: netip.AddrFrom4([4]byte{192, 0, 2, n.sockets}), inbox: make(chan packet),
+		closed: make(chan struct{})}
 }
 
 // Block drops all the socket's packets in both directions, or stops doing so.

@@ -12,135 +12,140 @@ import (
 )
 
 const (
-	// witnessEvery keeps the questions to a witness within the 2 a second that a game answers.
+	// witnessEvery keeps the probes to a witness within the 2 a second that a game answers.
 	witnessEvery = attemptEvery / 2
-	// doubtFor is how long a held verdict marks the prober as cut off: longer than the wait to try again.
-	doubtFor = 90 * time.Second
+	// cutOffFor is how long a held round marks the prober as cut off. It outlasts the wait to try that server again.
+	cutOffFor = 90 * time.Second
 )
 
-// question is a probe that waits for its answer.
-type question struct {
-	probe   protocol.Probe
-	target  netip.AddrPort
-	key     protocol.PublicKey
-	round   *Round  // nil for a witness
-	outcome Outcome // so far; under the ear's lock
-	doubted bool    // nothing showed that the prober could have been answered
+// pendingProbe is a probe that waits for its answer.
+type pendingProbe struct {
+	probe       protocol.Probe
+	target      netip.AddrPort
+	key         protocol.PublicKey
+	round       *Round  // nil for a probe to a witness
+	outcome     Outcome // so far; guarded by pendingProbes.mu
+	mayBeCutOff bool    // if no answer comes, the round is held instead of failed
 }
 
-// silence is a time since which some answer must be heard, to show that the prober is not cut off.
-type silence struct {
-	since  time.Time
-	global bool // only an answer from the internet will do
+// evidence describes the answer that would show that the prober is not cut off.
+type evidence struct {
+	since  time.Time // it must come at this time or later
+	global bool      // it must come from the internet, and not from a private address
 }
 
-// ear matches answers to questions, and so knows whether the prober is cut off.
-type ear struct {
-	mu          sync.Mutex
-	questions   map[protocol.Probe]*question
-	heard       time.Time // the last answer to any question, right or wrong
-	heardGlobal time.Time // the same, of the questions to global addresses
-	asked       time.Time // the last time that witnesses were
-	held        silence   // that the last held verdict met
+// pendingProbes matches answers to the probes that wait for them. It remembers
+// when the last answer came, and so knows whether the prober is cut off.
+type pendingProbes struct {
+	mu               sync.Mutex
+	probes           map[protocol.Probe]*pendingProbe
+	lastAnswer       time.Time // to any probe, even with the wrong key or address
+	lastGlobalAnswer time.Time // the same, for probes to internet addresses
+	witnessesProbed  time.Time // the last time that any round's were
+	missing          evidence  // what the last held round lacked
 }
 
-func (e *ear) expect(job probing.Job, probe protocol.Probe, round *Round) *question {
-	q := &question{probe: probe, target: unmap(job.Target), key: job.Key, round: round}
-	q.outcome.Result = protocol.RoundFailed
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.questions == nil {
-		e.questions = map[protocol.Probe]*question{}
+// add starts waiting for the answer to a probe.
+func (ps *pendingProbes) add(job probing.Job, probe protocol.Probe, round *Round) *pendingProbe {
+	p := &pendingProbe{probe: probe, target: unmap(job.Target), key: job.Key, round: round}
+	p.outcome.Result = protocol.RoundFailed
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if ps.probes == nil {
+		ps.probes = map[protocol.Probe]*pendingProbe{}
 	}
-	e.questions[probe] = q
-	return q
+	ps.probes[probe] = p
+	return p
 }
 
-// forget ends a question, and returns its outcome.
-func (e *ear) forget(q *question) Outcome {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	delete(e.questions, q.probe)
-	return q.outcome
+// remove stops waiting for a probe's answer, and returns its outcome.
+func (ps *pendingProbes) remove(p *pendingProbe) Outcome {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	delete(ps.probes, p.probe)
+	return p.outcome
 }
 
-// unanswered returns those of the questions that have had no right answer.
-func (e *ear) unanswered(questions []*question) []*question {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(questions), func(q *question) bool { return q.outcome.Result == protocol.RoundOK })
+// unanswered returns those of the probes that have had no right answer.
+func (ps *pendingProbes) unanswered(probes []*pendingProbe) []*pendingProbe {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	answered := func(p *pendingProbe) bool { return p.outcome.Result == protocol.RoundOK }
+	return slices.DeleteFunc(slices.Clone(probes), answered)
 }
 
-// hear matches an answer to its question. If it is the right one, the question is ended and returned.
-func (e *ear) hear(answer protocol.ProbeAnswer, from netip.AddrPort) *question {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	q := e.questions[answer.Probe]
-	if q == nil {
+// match removes and returns the probe that an answer is right for, or returns nil.
+// An answer with only the wrong key or the wrong address leaves a symptom on its probe.
+func (ps *pendingProbes) match(answer protocol.ProbeAnswer, from netip.AddrPort) *pendingProbe {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	p := ps.probes[answer.Probe]
+	if p == nil {
 		return nil
 	}
-	signed := answer.SignedBy(q.key)
-	switch from = unmap(from); {
-	case signed && from == q.target:
-		q.outcome = Outcome{probing.Finding{Result: protocol.RoundOK}, answer.Packet()}
-		delete(e.questions, q.probe)
-	case signed && from.Addr() == q.target.Addr():
-		q.outcome.Symptom = servers.OtherPort
+	signed := answer.SignedBy(p.key)
+	from = unmap(from)
+	switch {
+	case signed && from == p.target:
+		p.outcome = Outcome{Finding: probing.Finding{Result: protocol.RoundOK}, Answer: answer.Packet()}
+		delete(ps.probes, p.probe)
+	case signed && from.Addr() == p.target.Addr():
+		p.outcome.Symptom = servers.OtherPort
 	case signed:
-		q.outcome.Symptom = servers.OtherAddress
-	case from == q.target:
-		q.outcome.Symptom = servers.OtherKey
+		p.outcome.Symptom = servers.OtherAddress
+	case from == p.target:
+		p.outcome.Symptom = servers.OtherKey
 	default:
 		return nil // anyone who saw the probe could have sent it
 	}
-	if e.heard = time.Now(); protocol.Global(q.target.Addr()) {
-		e.heardGlobal = e.heard
+	ps.lastAnswer = time.Now()
+	if protocol.Global(p.target.Addr()) {
+		ps.lastGlobalAnswer = ps.lastAnswer
 	}
-	if q.outcome.Result != protocol.RoundOK {
+	if p.outcome.Result != protocol.RoundOK {
 		return nil
 	}
-	return q
+	return p
 }
 
-// lasts reports whether no answer has broken the silence. The caller holds the lock.
-func (e *ear) lasts(s silence) bool {
-	if s.global {
-		return e.heardGlobal.Before(s.since)
+// heardSince reports whether the wanted answer has come.
+func (ps *pendingProbes) heardSince(want evidence) bool {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	return ps.heardSinceLocked(want)
+}
+
+func (ps *pendingProbes) heardSinceLocked(want evidence) bool {
+	if want.global {
+		return !ps.lastGlobalAnswer.Before(want.since)
 	}
-	return e.heard.Before(s.since)
+	return !ps.lastAnswer.Before(want.since)
 }
 
-// broke reports whether an answer has broken the silence.
-func (e *ear) broke(s silence) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return !e.lasts(s)
-}
-
-// needsWitness reports whether the caller should ask its witnesses: the silence
-// lasts, and no other round has just asked its own.
-func (e *ear) needsWitness(s silence) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if !e.lasts(s) || time.Since(e.asked) < witnessEvery {
+// claimWitnessProbe reports whether the caller should probe its witnesses now: the wanted
+// answer has not come, and no other round has just probed its own. If so, other rounds wait.
+func (ps *pendingProbes) claimWitnessProbe(want evidence) bool {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if ps.heardSinceLocked(want) || time.Since(ps.witnessesProbed) < witnessEvery {
 		return false
 	}
-	e.asked = time.Now()
+	ps.witnessesProbed = time.Now()
 	return true
 }
 
-// hold notes that a verdict was held, because the silence lasted.
-func (e *ear) hold(s silence) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.held = s
+// markCutOff notes that a round was held, because the wanted answer never came.
+func (ps *pendingProbes) markCutOff(want evidence) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ps.missing = want
 }
 
-// cutOff reports whether a verdict was held lately, and nothing has been heard since.
-func (e *ear) cutOff() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return time.Since(e.held.since) < doubtFor && e.lasts(e.held)
+// cutOff reports whether a round was held lately, and the answer that it lacked has still not come.
+func (ps *pendingProbes) cutOff() bool {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	return time.Since(ps.missing.since) < cutOffFor && !ps.heardSinceLocked(ps.missing)
 }
 
 func unmap(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr().Unmap(), a.Port()) }

@@ -1,13 +1,23 @@
-// Package prober proves that game servers can be reached. It sends every round
-// of probes from one UDP socket, all at once, and takes only the right answer
-// from the right address. Its work comes from the master's store, or from
-// leases over HTTPS.
+// Package prober checks that game servers can be reached over UDP, so that the
+// master lists only those that can. Its work comes from the master's store
+// (store.go), or from leases over HTTPS (remote.go).
 //
-// A prober that is itself cut off would fail every server. So it fails one that
-// was reachable only if it heard some answer between that round's second and
-// third attempts: then no one outage, beginning or ending, can have swallowed
-// all three. If it is hearing nothing, it asks a few other publishers' servers.
-// If they are silent too it holds the verdict, and says so in its pulse.
+// A round is up to three attempts to reach one server, two seconds apart. It
+// ends "ok" as soon as the server answers from the probed address, signed with
+// its publisher's key. Otherwise it ends after six seconds, "failed" or "held".
+// All rounds run at once, on one socket.
+//
+// A prober is cut off when its own network is down. It would then fail every
+// server, and empty the list. So the round of a server that was reachable comes
+// with witnesses: a few reachable servers of other publishers. That round fails
+// only if the prober heard some answer between its second and third attempts,
+// since no single outage can then have lost all three. If nothing is heard in
+// the first half of that time, the prober probes the witnesses to get an answer.
+//
+// If the witnesses are silent too, the round is held: the server keeps its
+// state and is tried again later, and the prober's pulse (its entry in the
+// master's health report) says that it is cut off. A round with no witnesses
+// is never held.
 package prober
 
 import (
@@ -23,7 +33,7 @@ import (
 
 // Work is where a prober's rounds come from.
 type Work interface {
-	// Next leaves the prober's pulse, and returns the rounds to begin now. Even
+	// Next records the prober's pulse, and returns the rounds to begin now. Even
 	// with an error, it returns how long to wait before the next call.
 	Next(ctx context.Context, cutOff bool) (rounds []Round, wait time.Duration, err error)
 	// Dropped counts a packet that was no round's answer.
@@ -34,7 +44,7 @@ type Work interface {
 type Round struct {
 	Job   probing.Job
 	Probe protocol.Probe
-	// Witnesses are asked before the round may fail. With none, it simply fails.
+	// Witnesses are servers that should answer, which shows that the prober is not cut off.
 	Witnesses []probing.Job
 	// Report takes the outcome. It is called once, unless the prober stops first.
 	Report func(context.Context, Outcome) error
@@ -56,12 +66,12 @@ const (
 )
 
 const (
-	// A burst of rounds shares a goroutine, since one each would be most of the
+	// Up to burstSize rounds share a goroutine, since one each would be most of the
 	// prober's memory. Bursts are spaced so that their answers fit the socket's buffer.
-	burst      = 32
+	burstSize  = 32
 	burstEvery = 8 * time.Millisecond
-	// patience bounds each call to the work.
-	patience = 20 * time.Second
+	// workTimeout bounds each call to the work.
+	workTimeout = 20 * time.Second
 )
 
 // Prober makes rounds of probes.
@@ -70,8 +80,8 @@ type Prober struct {
 	Socket Socket
 	Log    *slog.Logger
 
-	ear     ear
-	reports reports
+	pending pendingProbes
+	reports reportQueue
 	running sync.WaitGroup
 }
 
@@ -82,35 +92,39 @@ func (p *Prober) Run(ctx context.Context) error {
 		p.poll(ctx)
 		_ = p.Socket.Close() // only to end the read
 	})
-	err := p.listen(ctx)
+	err := p.readAnswers(ctx)
 	stop()
 	p.running.Wait()
 	return err
 }
 
+// poll asks for work and starts its rounds, until ctx ends. It logs each change of state once.
 func (p *Prober) poll(ctx context.Context) {
-	var lastFault protocol.Code
-	for wasCutOff := false; ctx.Err() == nil; {
-		cutOff := p.ear.cutOff()
+	var lastCode protocol.Code
+	wasCutOff := false
+	for ctx.Err() == nil {
+		cutOff := p.pending.cutOff()
 		if cutOff && !wasCutOff {
 			p.Log.Warn("no server answers the prober, so it holds its verdicts: check that UDP gets out and back")
 		}
 		wasCutOff = cutOff
 
-		call, cancel := context.WithTimeout(ctx, patience)
-		rounds, wait, err := p.Work.Next(call, cutOff)
+		callCtx, cancel := context.WithTimeout(ctx, workTimeout)
+		rounds, wait, err := p.Work.Next(callCtx, cutOff)
 		cancel()
-		switch fault := protocol.CodeOf(err); {
-		case fault == lastFault || ctx.Err() != nil:
+		code := protocol.CodeOf(err)
+		switch {
+		case code == lastCode || ctx.Err() != nil:
 		case err != nil:
 			p.Log.Error("the prober can't get its work, and keeps trying", "error", err)
 		default:
 			p.Log.Info("the prober gets its work again")
 		}
-		lastFault = protocol.CodeOf(err)
+		lastCode = code
 
-		for some := range slices.Chunk(rounds, burst) {
-			if p.running.Go(func() { p.probe(ctx, some) }); len(some) == burst {
+		for burst := range slices.Chunk(rounds, burstSize) {
+			p.running.Go(func() { p.runRounds(ctx, burst) })
+			if len(burst) == burstSize {
 				sleep(ctx, burstEvery)
 			}
 		}

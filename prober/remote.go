@@ -16,9 +16,10 @@ import (
 )
 
 const (
+	// idleEvery is how often a prober with no work asks for some.
 	idleEvery = 5 * time.Second
-	// linger is how long a result waits for others of its lease, to go in one request.
-	linger = 250 * time.Millisecond
+	// batchDelay is how long a result waits for others of its lease, to go in one request.
+	batchDelay = 250 * time.Millisecond
 )
 
 // Remote is work that is leased from a master over HTTPS.
@@ -26,8 +27,8 @@ type Remote struct {
 	Client *client.Client
 	Key    string // the master's MASTER_PROBER_KEY
 	Worker protocol.Worker
-	// Private lets the master send this prober to private and loopback
-	// addresses, which are otherwise its own network's and not the master's.
+	// Private allows probes to private and loopback addresses. Leave it off unless
+	// the master is on this network: elsewhere, they would reach other machines.
 	Private bool
 
 	malformed, stray atomic.Int64 // packets that the master has not been told of
@@ -67,7 +68,9 @@ func (r *Remote) rounds(lease protocol.Lease) (rounds []Round, err error) {
 			return nil, errors.New("the master's lease has a malformed job: are both of one version?")
 		}
 		round := Round{Job: r.job(job.ProbeTarget), Probe: probe, Report: func(ctx context.Context, o Outcome) error {
-			return b.add(ctx, protocol.LeasedResult{Server: job.Server, Result: o.Result, Answer: o.Answer, Symptom: string(o.Symptom)})
+			return b.add(ctx, protocol.LeasedResult{
+				Server: job.Server, Result: o.Result, Answer: o.Answer, Symptom: string(o.Symptom),
+			})
 		}}
 		round.Job.ID = job.Server
 		for _, witness := range job.Witnesses {
@@ -81,7 +84,7 @@ func (r *Remote) rounds(lease protocol.Lease) (rounds []Round, err error) {
 func (r *Remote) job(target protocol.ProbeTarget) probing.Job {
 	job := probing.Job{Target: target.Address, Key: target.Key}
 	if r.Private {
-		job.Source = netip.IPv6Loopback() // the allowlist takes a private address from a private source
+		job.Source = netip.IPv6Loopback() // the allowlist accepts a private target only with a private source
 	}
 	return job
 }
@@ -114,7 +117,7 @@ func (b *batch) add(ctx context.Context, result protocol.LeasedResult) error {
 	if !first {
 		return nil
 	}
-	sleep(ctx, linger)
+	sleep(ctx, batchDelay)
 	b.mu.Lock()
 	submission := protocol.Submission{Worker: b.remote.Worker, Token: b.token, Results: b.results}
 	b.results = nil

@@ -51,77 +51,82 @@ func countRequests(work *prober.Remote) func() map[string]int {
 }
 
 func TestAnIdleWorkerAsksEveryFiveSecondsAtOneSmallReadEach(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		work := w.remoteWork("one")
+	withFixture(t, func(t *testing.T, f *fixture) {
+		work := f.remoteWork("one")
 		requests := countRequests(work)
-		w.start(work)
-		w.pass(time.Second)
+		f.start(work)
+		f.pass(time.Second)
 		requests()
-		w.Spy.Drain()
-		w.pass(time.Minute)
+		f.Spy.Drain()
+		f.pass(time.Minute)
 		calls := requests()
-		for _, call := range w.Spy.Drain() {
+		for _, call := range f.Spy.Drain() {
 			calls[string(call.Method)+" "+call.Keys[0].Kind.Name]++
 		}
-		wantCalls(t, calls, map[string]int{"acquire": 12, "get stamp": 12, "range server": 2, "get pulse": 2, "commit pulse": 2})
+		wantCalls(t, calls, map[string]int{"acquire": 12, "get stamp": 12, "range server": 2, "get pulse": 2,
+			"commit pulse": 2})
 	})
 }
 
 func TestABusyWorkerAsksUntilThereIsNoMoreAndSendsResultsTogether(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		operator := w.Approved(150)
+	withFixture(t, func(t *testing.T, f *fixture) {
+		operator := f.Approved(150)
 		for i := range 150 {
-			w.gameAt(operator, nthAddress(i))
+			f.gameAt(operator, nthAddress(i))
 		}
-		work := w.remoteWork("one")
+		work := f.remoteWork("one")
 		requests := countRequests(work)
-		w.start(work)
-		w.wantListedFor(time.Second)
+		f.start(work)
+		f.wantListedFor(time.Second)
 		wantCalls(t, requests(), map[string]int{"acquire": 3, "submit": 3})
 	}, "PUBLISH_RATE=1000")
 }
 
 func TestAWorkerKilledInMidLeaseDelaysItsProbesAndLosesNone(t *testing.T) {
-	for _, heir := range []protocol.Worker{"another", "first"} {
-		inWorld(t, func(t *testing.T, w *world) {
-			g, _ := w.game(), w.game()
-			first := w.remoteProber("first")
+	for _, successor := range []protocol.Worker{"another", "first"} {
+		withFixture(t, func(t *testing.T, f *fixture) {
+			g, _ := f.game(), f.game()
+			first := f.remoteProber("first")
 			first.Block(true)
-			w.pass(time.Second)
+			f.pass(time.Second)
 			first.kill()
-			second := w.remoteProber(heir)
-			w.pass(probing.LeaseDuration - 2*time.Second)
-			if w.wantCause(g, status.CausePending); len(first.Sent()) != 2 || len(second.Sent()) != 0 {
-				t.Errorf("the workers sent %d and %d probes during the lease, want 2 and 0", len(first.Sent()), len(second.Sent()))
+			second := f.remoteProber(successor)
+			f.pass(probing.LeaseDuration - 2*time.Second)
+			f.wantCause(g, status.CausePending)
+			if len(first.Sent()) != 2 || len(second.Sent()) != 0 {
+				t.Errorf("the workers sent %d and %d probes during the lease, want 2 and 0", len(first.Sent()),
+					len(second.Sent()))
 			}
-			w.pass(probing.RetryDelay + 5*time.Second)
-			w.wantListedFor(time.Second)
+			f.pass(probing.RetryDelay + 5*time.Second)
+			f.wantListedFor(time.Second)
 		})
 	}
 }
 
 func TestAWorkerProbesPrivateAddressesOnlyIfAllowed(t *testing.T) {
 	for _, private := range []bool{false, true} {
-		inWorld(t, func(t *testing.T, w *world) {
-			g := w.gameAt(w.Approved(0), netip.MustParseAddrPort("192.168.1.1:2302"))
-			w.private = private
-			p := w.remoteProber("one")
-			if w.pass(time.Second); w.listed(g) != private || len(p.Sent()) > 0 != private {
-				t.Errorf("with Private %t it sent %d probes, and the server is listed: %t", private, len(p.Sent()), w.listed(g))
+		withFixture(t, func(t *testing.T, f *fixture) {
+			g := f.gameAt(f.Approved(0), netip.MustParseAddrPort("192.168.1.1:2302"))
+			f.private = private
+			p := f.remoteProber("one")
+			f.pass(time.Second)
+			if f.listed(g) != private || len(p.Sent()) > 0 != private {
+				t.Errorf("with Private %t it sent %d probes, and the server is listed: %t", private, len(p.Sent()),
+					f.listed(g))
 			}
 		})
 	}
 }
 
 func TestAWorkerWithTheWrongKeySaysSoOnceAndShowsNoKey(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		work := w.remoteWork("one")
+	withFixture(t, func(t *testing.T, f *fixture) {
+		work := f.remoteWork("one")
 		work.Key = "not-the-masters-secret"
 		requests := countRequests(work)
-		w.start(work)
-		w.pass(59 * time.Second)
+		f.start(work)
+		f.pass(59 * time.Second)
 		wantCalls(t, requests(), map[string]int{"acquire": 12})
-		if log := w.Logged.String(); strings.Count(log, "MASTER_PROBER_KEY") != 1 || strings.Contains(log, "secret") {
+		if log := f.Logged.String(); strings.Count(log, "MASTER_PROBER_KEY") != 1 || strings.Contains(log, "secret") {
 			t.Errorf("the log has:\n%s", log)
 		}
 	})
@@ -129,18 +134,18 @@ func TestAWorkerWithTheWrongKeySaysSoOnceAndShowsNoKey(t *testing.T) {
 
 // The figure in docs/cost.md comes from this test's log.
 func TestAWorkerOfTwentyServersCostsUnderADollarAMonth(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		work := w.remoteWork("one")
+	withFixture(t, func(t *testing.T, f *fixture) {
+		work := f.remoteWork("one")
 		requests := countRequests(work)
-		p := w.start(work)
+		p := f.start(work)
 		for range 20 {
-			w.game()
-			w.pass(15 * time.Second) // the dearest case: a lease for each probe
+			f.game()
+			f.pass(15 * time.Second) // the costliest case: a lease for each probe
 		}
 		measure := func() (reads, writes int) {
-			w.Spy.Drain()
-			w.pass(10 * time.Minute)
-			for _, call := range w.Spy.Drain() {
+			f.Spy.Drain()
+			f.pass(10 * time.Minute)
+			for _, call := range f.Spy.Drain() {
 				switch call.Method {
 				case storetest.Get:
 					reads += len(call.Keys)
@@ -172,7 +177,8 @@ func FuzzAWorkerTakesOnlyWellFormedLeases(f *testing.F) {
 	lease, _ := protocol.Marshal(protocol.Lease{OK: true, Token: "0-A", Jobs: []protocol.LeasedJob{{
 		Server: "4c5f15237c866f6f", ProbeTarget: protocol.ProbeTarget{Address: gameAddress}, Probe: protocol.Probe{Master: masterID}.Packet(),
 	}}})
-	for _, seed := range []string{string(lease), `{"ok":true,"jobs":[]}`, `{"ok":true,"jobs":[{"server_id":"\u001b[2J"}]}`, `{}`, `<html>`} {
+	for _, seed := range []string{string(lease), `{"ok":true,"jobs":[]}`,
+		`{"ok":true,"jobs":[{"server_id":"\u001b[2J"}]}`, `{}`, `<html>`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, body string) {
@@ -181,7 +187,8 @@ func FuzzAWorkerTakesOnlyWellFormedLeases(f *testing.F) {
 			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}, nil
 		})
 		rounds, wait, err := work.Next(t.Context(), false)
-		if body == string(lease) && len(rounds) != 1 || err != nil && len(rounds) > 0 || wait == 0 && len(rounds) != protocol.MaxLeaseJobs {
+		if body == string(lease) && len(rounds) != 1 || err != nil && len(rounds) > 0 ||
+			wait == 0 && len(rounds) != protocol.MaxLeaseJobs {
 			t.Fatalf("got %d rounds, a wait of %s and %v", len(rounds), wait, err)
 		}
 		for _, round := range rounds {

@@ -9,14 +9,14 @@ import (
 // lease's other results, so there is room for many leases.
 const maxReporters = 128
 
-// reports is the outcomes that wait their turn. A slow store must not hold up the socket.
-type reports struct {
+// reportQueue holds outcomes until they are reported, so that a slow store doesn't hold up the socket.
+type reportQueue struct {
 	mu        sync.Mutex
-	waiting   []ended
+	waiting   []endedRound
 	reporters int
 }
 
-type ended struct {
+type endedRound struct {
 	round   *Round
 	outcome Outcome
 }
@@ -26,14 +26,15 @@ func (p *Prober) report(ctx context.Context, round *Round, outcome Outcome) {
 	r := &p.reports
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.waiting = append(r.waiting, ended{round, outcome})
+	r.waiting = append(r.waiting, endedRound{round, outcome})
 	if r.reporters < maxReporters {
 		r.reporters++
 		p.running.Go(func() { p.drain(ctx) })
 	}
 }
 
-// drain reports until nothing waits. A round that was stopped proves nothing.
+// drain reports until the queue is empty. Once the prober is stopping it reports
+// nothing more, since a round that was cut short may look like a failed one.
 func (p *Prober) drain(ctx context.Context) {
 	for e, more := p.reports.next(); more && ctx.Err() == nil; e, more = p.reports.next() {
 		if err := e.round.Report(ctx, e.outcome); err != nil && ctx.Err() == nil {
@@ -42,14 +43,14 @@ func (p *Prober) drain(ctx context.Context) {
 	}
 }
 
-// next takes the oldest outcome. With none, its caller is no longer a reporter.
-func (r *reports) next() (e ended, more bool) {
+// next takes the oldest outcome. If there is none, it stops counting the caller as a reporter.
+func (r *reportQueue) next() (e endedRound, more bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.waiting) == 0 {
 		r.waiting = nil
 		r.reporters--
-		return ended{}, false
+		return endedRound{}, false
 	}
 	e, r.waiting = r.waiting[0], r.waiting[1:]
 	return e, true

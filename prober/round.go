@@ -12,53 +12,65 @@ import (
 // attemptEvery is the wait for an answer after each of a round's three attempts.
 const attemptEvery = 2 * time.Second
 
-// allowed applies the allowlist. The record passed it when it was written, but only the prober sends.
+// allowed applies the allowlist of addresses. A publish checks it too, but not while probing is off.
 func allowed(job probing.Job) bool { return protocol.MayProbe(job.Target.Addr(), job.Source) }
 
-// probe makes rounds in step, and reports those that get no right answer. The
-// others end as their answers are read.
-func (p *Prober) probe(ctx context.Context, rounds []Round) {
-	open := p.attempt(p.begin(ctx, rounds))
-	if sleep(ctx, attemptEvery); ctx.Err() != nil {
-		return
-	}
-	second := time.Now()
-	if open = p.attempt(open); len(open) == 0 {
-		return
-	}
-
-	sleep(ctx, attemptEvery/2)
-	var asked []*question
-	for _, q := range p.ear.unanswered(open) {
-		if len(q.round.Witnesses) > 0 && p.ear.needsWitness(q.round.silence(second)) {
-			asked = append(asked, p.ask(q.round)...)
-		}
-	}
-	if sleep(ctx, attemptEvery/2); ctx.Err() != nil {
-		return
-	}
-	for _, q := range open {
-		q.doubted = len(q.round.Witnesses) > 0 && !p.ear.broke(q.round.silence(second))
-	}
-
-	open = p.attempt(open)
+// runRounds runs rounds side by side, and reports those that get no right answer.
+// readAnswers reports the others, as their answers arrive.
+func (p *Prober) runRounds(ctx context.Context, rounds []Round) {
+	// At 0 s, the first attempt.
+	waiting := p.send(p.begin(ctx, rounds))
 	sleep(ctx, attemptEvery)
-	for _, q := range asked {
-		p.ear.forget(q)
+	if ctx.Err() != nil {
+		return
 	}
-	for _, q := range open {
-		if outcome := p.ear.forget(q); outcome.Result == protocol.RoundFailed {
-			if q.doubted {
-				outcome.Result = protocol.RoundHeld
-				p.ear.hold(q.round.silence(second))
-			}
-			p.report(ctx, q.round, outcome)
+
+	// At 2 s, the second.
+	secondAttempt := time.Now()
+	waiting = p.send(waiting)
+	if len(waiting) == 0 {
+		return
+	}
+	sleep(ctx, attemptEvery/2)
+
+	// At 3 s, the witnesses, if nothing has been heard since the second attempt.
+	var toWitnesses []*pendingProbe
+	for _, probe := range p.pending.unanswered(waiting) {
+		if len(probe.round.Witnesses) > 0 && p.pending.claimWitnessProbe(probe.round.evidence(secondAttempt)) {
+			toWitnesses = append(toWitnesses, p.probeWitnesses(probe.round)...)
 		}
+	}
+	sleep(ctx, attemptEvery/2)
+	if ctx.Err() != nil {
+		return
+	}
+
+	// At 4 s, the third attempt. Other servers' answers from now on say nothing about the first two.
+	for _, probe := range waiting {
+		probe.mayBeCutOff = len(probe.round.Witnesses) > 0 && !p.pending.heardSince(probe.round.evidence(secondAttempt))
+	}
+	waiting = p.send(waiting)
+	sleep(ctx, attemptEvery)
+
+	// At 6 s, each round that is still unanswered fails or is held.
+	for _, probe := range toWitnesses {
+		p.pending.remove(probe)
+	}
+	for _, probe := range waiting {
+		outcome := p.pending.remove(probe)
+		if outcome.Result != protocol.RoundFailed {
+			continue
+		}
+		if probe.mayBeCutOff {
+			outcome.Result = protocol.RoundHeld
+			p.pending.markCutOff(probe.round.evidence(secondAttempt))
+		}
+		p.report(ctx, probe.round, outcome)
 	}
 }
 
-// begin returns the rounds' questions, and fails the rounds that the allowlist forbids.
-func (p *Prober) begin(ctx context.Context, rounds []Round) (questions []*question) {
+// begin returns a pending probe for each round, and fails the rounds that the allowlist forbids.
+func (p *Prober) begin(ctx context.Context, rounds []Round) (probes []*pendingProbe) {
 	for i := range rounds {
 		round := &rounds[i]
 		if !allowed(round.Job) {
@@ -66,30 +78,33 @@ func (p *Prober) begin(ctx context.Context, rounds []Round) (questions []*questi
 			continue
 		}
 		round.Witnesses = slices.DeleteFunc(round.Witnesses, func(w probing.Job) bool { return !allowed(w) })
-		questions = append(questions, p.ear.expect(round.Job, round.Probe, round))
+		probes = append(probes, p.pending.add(round.Job, round.Probe, round))
 	}
-	return questions
+	return probes
 }
 
-// silence returns what an answer must break before the round may fail.
-func (r *Round) silence(since time.Time) silence {
-	return silence{since, r.Job.Global() && slices.ContainsFunc(r.Witnesses, probing.Job.Global)}
+// evidence returns the answer that must be heard before the round may fail. For a server on the
+// internet, one from the prober's own network is not enough, unless all the witnesses are there.
+func (r *Round) evidence(since time.Time) evidence {
+	return evidence{since: since, global: r.Job.Global() && slices.ContainsFunc(r.Witnesses, probing.Job.Global)}
 }
 
-// ask sends each of a round's witnesses one probe. All that matters is that the ear hears an answer.
-func (p *Prober) ask(round *Round) (asked []*question) {
+// probeWitnesses sends each of a round's witnesses one probe. They get no result: only the time of an answer counts.
+func (p *Prober) probeWitnesses(round *Round) []*pendingProbe {
+	var probes []*pendingProbe
 	for _, witness := range round.Witnesses {
-		asked = append(asked, p.ear.expect(witness, protocol.Probe{Master: round.Probe.Master, Nonce: protocol.NewNonce()}, nil))
+		probe := protocol.Probe{Master: round.Probe.Master, Nonce: protocol.NewNonce()}
+		probes = append(probes, p.pending.add(witness, probe, nil))
 	}
-	return p.attempt(asked)
+	return p.send(probes)
 }
 
-// attempt sends the questions that have no answer yet, and returns them.
-func (p *Prober) attempt(questions []*question) []*question {
-	questions = p.ear.unanswered(questions)
-	for _, q := range questions {
-		// A packet that can't be sent is one more that is lost. The error names the address, so it isn't logged.
-		_, _ = p.Socket.WriteToUDPAddrPort(q.probe.Packet(), q.target)
+// send sends the probes that have no answer yet, and returns them.
+func (p *Prober) send(probes []*pendingProbe) []*pendingProbe {
+	probes = p.pending.unanswered(probes)
+	for _, pending := range probes {
+		// A packet that can't be sent counts as lost. The error names the address, so it isn't logged.
+		_, _ = p.Socket.WriteToUDPAddrPort(pending.probe.Packet(), pending.target)
 	}
-	return questions
+	return probes
 }

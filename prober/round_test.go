@@ -36,8 +36,8 @@ func jobAt(target netip.AddrPort) probing.Job {
 	return probing.Job{Key: publisher.Public(), Target: target, Source: target.Addr()}
 }
 
-// bench is a prober whose rounds the test hands it.
-type bench struct {
+// fakeWork is a running prober's Work, whose rounds the test hands it.
+type fakeWork struct {
 	network
 	socket *socket
 	stop   func()
@@ -48,19 +48,19 @@ type bench struct {
 	cutOff  bool
 }
 
-// ending is how and when a round ended.
-type ending struct {
+// roundEnd is how and when a round ended.
+type roundEnd struct {
 	prober.Outcome
 	after time.Duration
 }
 
-func onBench(t *testing.T, test func(*testing.T, *bench)) {
+func withFakeWork(t *testing.T, test func(*testing.T, *fakeWork)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		b := &bench{dropped: map[prober.Drop]int{}}
-		b.socket = b.Socket()
-		b.stop = run(t, &prober.Prober{Work: b, Socket: b.socket, Log: slog.New(slog.DiscardHandler)})
-		test(t, b)
+		w := &fakeWork{dropped: map[prober.Drop]int{}}
+		w.socket = w.Socket()
+		w.stop = run(t, &prober.Prober{Work: w, Socket: w.socket, Log: slog.New(slog.DiscardHandler)})
+		test(t, w)
 	})
 }
 
@@ -79,36 +79,36 @@ func run(t *testing.T, p *prober.Prober) (stop func()) {
 	return stop
 }
 
-func (b *bench) Next(_ context.Context, cutOff bool) ([]prober.Round, time.Duration, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	rounds := b.queued
-	b.queued, b.cutOff = nil, cutOff
+func (w *fakeWork) Next(_ context.Context, cutOff bool) ([]prober.Round, time.Duration, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	rounds := w.queued
+	w.queued, w.cutOff = nil, cutOff
 	return rounds, 10 * time.Millisecond, nil
 }
 
-func (b *bench) Dropped(why prober.Drop) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.dropped[why]++
+func (w *fakeWork) Dropped(why prober.Drop) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.dropped[why]++
 }
 
 // pulse returns what the prober says of itself, a moment from now.
-func (b *bench) pulse() (cutOff bool, dropped map[prober.Drop]int) {
+func (w *fakeWork) pulse() (cutOff bool, dropped map[prober.Drop]int) {
 	time.Sleep(50 * time.Millisecond)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.cutOff, maps.Clone(b.dropped)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.cutOff, maps.Clone(w.dropped)
 }
 
-func (b *bench) begin(job probing.Job, witnesses ...probing.Job) <-chan ending {
-	began, ended := time.Now(), make(chan ending, 1)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.queued = append(b.queued, prober.Round{
+func (w *fakeWork) begin(job probing.Job, witnesses ...probing.Job) <-chan roundEnd {
+	began, ended := time.Now(), make(chan roundEnd, 1)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.queued = append(w.queued, prober.Round{
 		Job: job, Probe: protocol.Probe{Master: masterID, Nonce: protocol.NewNonce()}, Witnesses: witnesses,
 		Report: func(_ context.Context, o prober.Outcome) error {
-			ended <- ending{o, time.Since(began).Truncate(100 * time.Millisecond)}
+			ended <- roundEnd{o, time.Since(began).Truncate(100 * time.Millisecond)}
 			return nil
 		},
 	})
@@ -116,12 +116,12 @@ func (b *bench) begin(job probing.Job, witnesses ...probing.Job) <-chan ending {
 }
 
 // game puts a game that answers at an address, and returns its job.
-func (b *bench) game(at netip.AddrPort) probing.Job {
-	b.Put(at, answering(masterID, publisher, at))
+func (w *fakeWork) game(at netip.AddrPort) probing.Job {
+	w.Put(at, answering(masterID, publisher, at))
 	return jobAt(at)
 }
 
-func (e ending) want(t *testing.T, result protocol.RoundResult, after time.Duration) {
+func (e roundEnd) want(t *testing.T, result protocol.RoundResult, after time.Duration) {
 	t.Helper()
 	if e.Result != result || e.after != after {
 		t.Errorf("the round ended %s after %s, want %s after %s", e.Result, e.after, result, after)
@@ -129,9 +129,9 @@ func (e ending) want(t *testing.T, result protocol.RoundResult, after time.Durat
 }
 
 func TestASilentServerGetsThreeAttemptsTwoSecondsApartAndFailsAfterSix(t *testing.T) {
-	onBench(t, func(t *testing.T, b *bench) {
-		(<-b.begin(jobAt(gameAddress))).want(t, protocol.RoundFailed, 6*time.Second)
-		sent := b.socket.Sent()
+	withFakeWork(t, func(t *testing.T, w *fakeWork) {
+		(<-w.begin(jobAt(gameAddress))).want(t, protocol.RoundFailed, 6*time.Second)
+		sent := w.socket.Sent()
 		if len(sent) != 3 {
 			t.Fatalf("sent %d packets, want 3", len(sent))
 		}
@@ -149,21 +149,22 @@ func TestASilentServerGetsThreeAttemptsTwoSecondsApartAndFailsAfterSix(t *testin
 
 func TestAnAnswerToAnyAttemptEndsTheRoundAtOnce(t *testing.T) {
 	for lost := range 3 {
-		onBench(t, func(t *testing.T, b *bench) {
+		withFakeWork(t, func(t *testing.T, w *fakeWork) {
 			game, seen := answering(masterID, publisher, gameAddress), 0
-			b.Put(gameAddress, func(data []byte, source netip.Addr) []packet {
-				if seen++; seen <= lost {
+			w.Put(gameAddress, func(data []byte, source netip.Addr) []packet {
+				seen++
+				if seen <= lost {
 					return nil
 				}
 				return game(data, source)
 			})
-			ended := <-b.begin(jobAt(gameAddress))
+			ended := <-w.begin(jobAt(gameAddress))
 			ended.want(t, protocol.RoundOK, time.Duration(2*lost)*time.Second)
 			if answer, _ := protocol.ParseProbeAnswer(ended.Answer); !answer.SignedBy(publisher.Public()) {
 				t.Errorf("the outcome has %x, want the server's answer", ended.Answer)
 			}
 			time.Sleep(time.Minute)
-			if sent := len(b.socket.Sent()); sent != lost+1 {
+			if sent := len(w.socket.Sent()); sent != lost+1 {
 				t.Errorf("sent %d packets with %d lost", sent, lost)
 			}
 		})
@@ -171,13 +172,13 @@ func TestAnAnswerToAnyAttemptEndsTheRoundAtOnce(t *testing.T) {
 }
 
 func TestSilentServersDelayNoOtherRound(t *testing.T) {
-	onBench(t, func(t *testing.T, b *bench) {
-		rounds := make([]<-chan ending, 2000)
+	withFakeWork(t, func(t *testing.T, w *fakeWork) {
+		rounds := make([]<-chan roundEnd, 2000)
 		for i := range rounds {
 			if i%10 == 9 {
-				b.game(nthAddress(i))
+				w.game(nthAddress(i))
 			}
-			rounds[i] = b.begin(jobAt(nthAddress(i)))
+			rounds[i] = w.begin(jobAt(nthAddress(i)))
 		}
 		for i, round := range rounds {
 			result, within := protocol.RoundFailed, 7*time.Second
@@ -193,6 +194,11 @@ func TestSilentServersDelayNoOtherRound(t *testing.T) {
 
 func TestOnlyTheRightAnswerFromTheRightAddressCounts(t *testing.T) {
 	right := func(p protocol.Probe) []byte { return p.Answer(publisher).Packet() }
+	otherKey := func(p protocol.Probe) []byte { return p.Answer(stranger).Packet() }
+	otherNonce := func(p protocol.Probe) []byte { p.Nonce[0]++; return right(p) }
+	otherMaster := func(p protocol.Probe) []byte { p.Master = stranger.Public().ID(); return right(p) }
+	short := func(p protocol.Probe) []byte { return right(p)[:102] }
+	long := func(p protocol.Probe) []byte { return append(right(p), 0) }
 	otherPort, elsewhere := netip.MustParseAddrPort("8.8.4.4:61000"), netip.MustParseAddrPort("8.8.8.8:2302")
 	for name, c := range map[string]struct {
 		from    netip.AddrPort
@@ -202,25 +208,27 @@ func TestOnlyTheRightAnswerFromTheRightAddressCounts(t *testing.T) {
 	}{
 		"from another port":          {otherPort, right, servers.OtherPort, prober.Stray},
 		"from another address":       {elsewhere, right, servers.OtherAddress, prober.Stray},
-		"by another key":             {gameAddress, func(p protocol.Probe) []byte { return p.Answer(stranger).Packet() }, servers.OtherKey, prober.Stray},
-		"by another key, from afar":  {elsewhere, func(p protocol.Probe) []byte { return p.Answer(stranger).Packet() }, "", prober.Stray},
-		"to another nonce":           {gameAddress, func(p protocol.Probe) []byte { p.Nonce[0]++; return right(p) }, "", prober.Stray},
-		"to another master":          {gameAddress, func(p protocol.Probe) []byte { p.Master = stranger.Public().ID(); return right(p) }, "", prober.Stray},
-		"a byte short":               {gameAddress, func(p protocol.Probe) []byte { return right(p)[:102] }, "", prober.Malformed},
-		"a byte long":                {gameAddress, func(p protocol.Probe) []byte { return append(right(p), 0) }, "", prober.Malformed},
+		"by another key":             {gameAddress, otherKey, servers.OtherKey, prober.Stray},
+		"by another key, from afar":  {elsewhere, otherKey, "", prober.Stray},
+		"to another nonce":           {gameAddress, otherNonce, "", prober.Stray},
+		"to another master":          {gameAddress, otherMaster, "", prober.Stray},
+		"a byte short":               {gameAddress, short, "", prober.Malformed},
+		"a byte long":                {gameAddress, long, "", prober.Malformed},
 		"the probe itself, returned": {gameAddress, protocol.Probe.Packet, "", prober.Malformed},
 		"empty":                      {gameAddress, func(protocol.Probe) []byte { return nil }, "", prober.Malformed},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onBench(t, func(t *testing.T, b *bench) {
-				b.Put(gameAddress, func(data []byte, _ netip.Addr) []packet {
+			withFakeWork(t, func(t *testing.T, w *fakeWork) {
+				w.Put(gameAddress, func(data []byte, _ netip.Addr) []packet {
 					probe, _ := protocol.ParseProbe(data)
 					return []packet{{Peer: c.from, Data: c.reply(probe)}}
 				})
-				ended := <-b.begin(jobAt(gameAddress))
+				ended := <-w.begin(jobAt(gameAddress))
 				ended.want(t, protocol.RoundFailed, 6*time.Second)
-				if _, dropped := b.pulse(); ended.Symptom != c.symptom || !cmp.Equal(dropped, map[prober.Drop]int{c.drop: 3}) {
-					t.Errorf("the symptom is %q with drops %v, want %q with 3 %s", ended.Symptom, dropped, c.symptom, c.drop)
+				_, dropped := w.pulse()
+				if ended.Symptom != c.symptom || !cmp.Equal(dropped, map[prober.Drop]int{c.drop: 3}) {
+					t.Errorf("the symptom is %q with drops %v, want %q with 3 %s", ended.Symptom, dropped, c.symptom,
+						c.drop)
 				}
 			})
 		})
@@ -228,17 +236,17 @@ func TestOnlyTheRightAnswerFromTheRightAddressCounts(t *testing.T) {
 }
 
 func TestWrongAnswersDoNotSpoilTheRightOneAndARepeatIsStray(t *testing.T) {
-	onBench(t, func(t *testing.T, b *bench) {
-		round := b.begin(jobAt(gameAddress))
+	withFakeWork(t, func(t *testing.T, w *fakeWork) {
+		round := w.begin(jobAt(gameAddress))
 		time.Sleep(time.Second)
-		probe, _ := protocol.ParseProbe(b.socket.Sent()[0].Data)
+		probe, _ := protocol.ParseProbe(w.socket.Sent()[0].Data)
 		mapped := netip.MustParseAddrPort("[::ffff:8.8.4.4]:2302") // as a dual-stack socket reports it
 		for _, key := range []protocol.SecretKey{stranger, publisher, publisher} {
-			b.socket.Deliver(packet{Peer: mapped, Data: probe.Answer(key).Packet()})
+			w.socket.Deliver(packet{Peer: mapped, Data: probe.Answer(key).Packet()})
 		}
 		ended := <-round
 		ended.want(t, protocol.RoundOK, time.Second)
-		if _, dropped := b.pulse(); ended.Symptom != "" || dropped[prober.Stray] != 2 {
+		if _, dropped := w.pulse(); ended.Symptom != "" || dropped[prober.Stray] != 2 {
 			t.Errorf("the symptom is %q with drops %v, want none with 2 stray", ended.Symptom, dropped)
 		}
 	})
@@ -263,14 +271,14 @@ func TestTheAllowlistIsCheckedBeforeSending(t *testing.T) {
 		{"255.255.255.255:2302", "10.0.0.1", false},
 		{"0.0.0.0:2302", "10.0.0.1", false},
 	} {
-		onBench(t, func(t *testing.T, b *bench) {
+		withFakeWork(t, func(t *testing.T, w *fakeWork) {
 			job := probing.Job{Target: netip.MustParseAddrPort(c.target), Source: netip.MustParseAddr(c.source)}
-			own, asWitness := b.begin(job), b.begin(jobAt(nthAddress(1)), job)
+			own, asWitness := w.begin(job), w.begin(jobAt(nthAddress(1)), job)
 			if ended := <-own; ended.Result != protocol.RoundFailed {
 				t.Errorf("%s from %s ended %s", c.target, c.source, ended.Result)
 			}
 			<-asWitness
-			if sent := len(b.socket.Sent()) - 3; sent != map[bool]int{true: 4}[c.sent] {
+			if sent := len(w.socket.Sent()) - 3; sent != map[bool]int{true: 4}[c.sent] {
 				t.Errorf("%s, published from %s, was sent %d packets as a server and a witness", c.target, c.source, sent)
 			}
 		})
@@ -278,52 +286,53 @@ func TestTheAllowlistIsCheckedBeforeSending(t *testing.T) {
 }
 
 func TestAServerFailsOnTimeIfAWitnessAnswers(t *testing.T) {
-	onBench(t, func(t *testing.T, b *bench) {
-		(<-b.begin(jobAt(gameAddress), jobAt(nthAddress(1)), b.game(nthAddress(2)))).want(t, protocol.RoundFailed, 6*time.Second)
-		if cutOff, _ := b.pulse(); cutOff {
+	withFakeWork(t, func(t *testing.T, w *fakeWork) {
+		round := w.begin(jobAt(gameAddress), jobAt(nthAddress(1)), w.game(nthAddress(2)))
+		(<-round).want(t, protocol.RoundFailed, 6*time.Second)
+		if cutOff, _ := w.pulse(); cutOff {
 			t.Error("the prober says that it is cut off")
 		}
 	})
 }
 
 func TestWitnessesAreLeftAloneWhileOtherAnswersComeIn(t *testing.T) {
-	onBench(t, func(t *testing.T, b *bench) {
-		round := b.begin(jobAt(gameAddress), b.game(nthAddress(1)))
+	withFakeWork(t, func(t *testing.T, w *fakeWork) {
+		round := w.begin(jobAt(gameAddress), w.game(nthAddress(1)))
 		time.Sleep(2500 * time.Millisecond)
-		<-b.begin(b.game(nthAddress(2)))
+		<-w.begin(w.game(nthAddress(2)))
 		(<-round).want(t, protocol.RoundFailed, 6*time.Second)
-		if asked := b.socket.SentTo(nthAddress(1)); len(asked) > 0 {
+		if asked := w.socket.SentTo(nthAddress(1)); len(asked) > 0 {
 			t.Errorf("the witness was asked %d times", len(asked))
 		}
 	})
 }
 
-func TestManySilentServersShareOneQuestionToAWitness(t *testing.T) {
-	onBench(t, func(t *testing.T, b *bench) {
-		witness := b.game(gameAddress)
-		rounds := make([]<-chan ending, 300)
+func TestManySilentServersShareOneProbeToAWitness(t *testing.T) {
+	withFakeWork(t, func(t *testing.T, w *fakeWork) {
+		witness := w.game(gameAddress)
+		rounds := make([]<-chan roundEnd, 300)
 		for i := range rounds {
-			rounds[i] = b.begin(jobAt(nthAddress(i)), witness)
+			rounds[i] = w.begin(jobAt(nthAddress(i)), witness)
 		}
 		for _, round := range rounds {
 			(<-round).want(t, protocol.RoundFailed, 6*time.Second)
 		}
-		if asked := b.socket.SentTo(gameAddress); len(asked) != 1 {
+		if asked := w.socket.SentTo(gameAddress); len(asked) != 1 {
 			t.Errorf("the witness was asked %d times, want 1", len(asked))
 		}
 	})
 }
 
-func TestAVerdictIsHeldWhileNoWitnessAnswersAndThePulseSaysSoUntilAnAnswer(t *testing.T) {
-	onBench(t, func(t *testing.T, b *bench) {
-		b.socket.Block(true)
-		(<-b.begin(b.game(gameAddress), b.game(nthAddress(1)))).want(t, protocol.RoundHeld, 6*time.Second)
-		if cutOff, _ := b.pulse(); !cutOff {
+func TestARoundIsHeldWhileNoWitnessAnswersAndThePulseSaysSoUntilAnAnswer(t *testing.T) {
+	withFakeWork(t, func(t *testing.T, w *fakeWork) {
+		w.socket.Block(true)
+		(<-w.begin(w.game(gameAddress), w.game(nthAddress(1)))).want(t, protocol.RoundHeld, 6*time.Second)
+		if cutOff, _ := w.pulse(); !cutOff {
 			t.Error("the prober does not say that it is cut off")
 		}
-		b.socket.Block(false)
-		<-b.begin(jobAt(gameAddress))
-		if cutOff, _ := b.pulse(); cutOff {
+		w.socket.Block(false)
+		<-w.begin(jobAt(gameAddress))
+		if cutOff, _ := w.pulse(); cutOff {
 			t.Error("the prober still says that it is cut off")
 		}
 	})
@@ -333,15 +342,15 @@ func TestNoOutageFailsAHealthyServerWheneverItBeginsOrEnds(t *testing.T) {
 	const step = 330 * time.Millisecond
 	for begins := -step; begins < 2*step; begins += step / 11 * 4 {
 		for ends := begins + step; ends < 8*time.Second; ends += step {
-			onBench(t, func(t *testing.T, b *bench) {
+			withFakeWork(t, func(t *testing.T, w *fakeWork) {
 				const roundBegins = time.Second
-				time.AfterFunc(roundBegins+begins, func() { b.socket.Block(true) })
-				time.AfterFunc(roundBegins+ends, func() { b.socket.Block(false) })
+				time.AfterFunc(roundBegins+begins, func() { w.socket.Block(true) })
+				time.AfterFunc(roundBegins+ends, func() { w.socket.Block(false) })
 				time.Sleep(roundBegins)
-				round := b.begin(b.game(gameAddress), b.game(nthAddress(1)))
+				round := w.begin(w.game(gameAddress), w.game(nthAddress(1)))
 				// Other servers' answers, just before the outage and just after it, prove nothing.
 				for i := range 14 {
-					b.begin(b.game(nthAddress(2 + i)))
+					w.begin(w.game(nthAddress(2 + i)))
 					time.Sleep(500 * time.Millisecond)
 				}
 				if ended := <-round; ended.Result == protocol.RoundFailed {
@@ -353,10 +362,10 @@ func TestNoOutageFailsAHealthyServerWheneverItBeginsOrEnds(t *testing.T) {
 }
 
 func TestAStoppedRoundReportsNothing(t *testing.T) {
-	onBench(t, func(t *testing.T, b *bench) {
-		round := b.begin(jobAt(gameAddress))
+	withFakeWork(t, func(t *testing.T, w *fakeWork) {
+		round := w.begin(jobAt(gameAddress))
 		time.Sleep(5 * time.Second)
-		b.stop()
+		w.stop()
 		if len(round) > 0 {
 			t.Errorf("the round reported %+v", <-round)
 		}
@@ -365,10 +374,11 @@ func TestAStoppedRoundReportsNothing(t *testing.T) {
 
 func TestAProberWhoseSocketIsClosedEndsWithAnError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := new(bench)
-		socket := b.Socket()
+		w := new(fakeWork)
+		socket := w.Socket()
 		time.AfterFunc(time.Second, func() { socket.Close() })
-		if err := (&prober.Prober{Work: b, Socket: socket, Log: slog.New(slog.DiscardHandler)}).Run(t.Context()); err == nil {
+		p := &prober.Prober{Work: w, Socket: socket, Log: slog.New(slog.DiscardHandler)}
+		if err := p.Run(t.Context()); err == nil {
 			t.Error("it ended as if it had been stopped")
 		}
 	})
@@ -376,24 +386,25 @@ func TestAProberWhoseSocketIsClosedEndsWithAnError(t *testing.T) {
 
 func TestAnAnswerFromAPrivateAddressSettlesOnlyRoundsWithNoGlobalWitness(t *testing.T) {
 	local := netip.MustParseAddrPort("192.168.1.1:2302")
-	for witness, want := range map[netip.AddrPort]protocol.RoundResult{nthAddress(1): protocol.RoundHeld, local: protocol.RoundFailed} {
-		onBench(t, func(t *testing.T, b *bench) {
-			round := b.begin(jobAt(gameAddress), jobAt(witness))
+	results := map[netip.AddrPort]protocol.RoundResult{nthAddress(1): protocol.RoundHeld, local: protocol.RoundFailed}
+	for witness, want := range results {
+		withFakeWork(t, func(t *testing.T, w *fakeWork) {
+			round := w.begin(jobAt(gameAddress), jobAt(witness))
 			time.Sleep(2500 * time.Millisecond)
-			<-b.begin(b.game(local))
+			<-w.begin(w.game(local))
 			(<-round).want(t, want, 6*time.Second)
 		})
 	}
 }
 
 func TestThousandsOfRoundsAndASlowStoreNeedFewGoroutines(t *testing.T) {
-	onBench(t, func(t *testing.T, b *bench) {
+	withFakeWork(t, func(t *testing.T, w *fakeWork) {
 		const rounds = 3000
 		before, stored := runtime.NumGoroutine(), make(chan struct{})
 		var reported atomic.Int64
-		b.mu.Lock()
+		w.mu.Lock()
 		for i := range rounds {
-			b.queued = append(b.queued, prober.Round{
+			w.queued = append(w.queued, prober.Round{
 				Job: jobAt(nthAddress(i)), Probe: protocol.Probe{Master: masterID, Nonce: protocol.NewNonce()},
 				Report: func(context.Context, prober.Outcome) error {
 					<-stored
@@ -402,7 +413,7 @@ func TestThousandsOfRoundsAndASlowStoreNeedFewGoroutines(t *testing.T) {
 				},
 			})
 		}
-		b.mu.Unlock()
+		w.mu.Unlock()
 		for second := range 8 {
 			time.Sleep(time.Second)
 			if more := runtime.NumGoroutine() - before; more > rounds/10 {
@@ -410,7 +421,8 @@ func TestThousandsOfRoundsAndASlowStoreNeedFewGoroutines(t *testing.T) {
 			}
 		}
 		close(stored)
-		if synctest.Wait(); reported.Load() != rounds {
+		synctest.Wait()
+		if reported.Load() != rounds {
 			t.Errorf("%d of %d rounds were reported", reported.Load(), rounds)
 		}
 	})

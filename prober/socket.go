@@ -28,14 +28,15 @@ func Listen(address string) (*net.UDPConn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("MASTER_PROBE_LISTEN: %w", err)
 	}
-	_ = socket.SetReadBuffer(4 << 20) // the system's limit is enough, if that is less
+	_ = socket.SetReadBuffer(4 << 20) // if this is refused, the system's own size will do
 	return socket, nil
 }
 
-// listen reads answers until the socket is closed.
-func (p *Prober) listen(ctx context.Context) error {
+// readAnswers reads answers until the socket is closed.
+func (p *Prober) readAnswers(ctx context.Context) error {
 	// Room for any datagram, since Windows reports one that doesn't fit as an error.
-	for packet := make([]byte, 1<<16); ; {
+	packet := make([]byte, 1<<16)
+	for {
 		n, from, err := p.Socket.ReadFromUDPAddrPort(packet)
 		switch {
 		case ctx.Err() != nil:
@@ -43,15 +44,19 @@ func (p *Prober) listen(ctx context.Context) error {
 		case errors.Is(err, net.ErrClosed):
 			return errors.New("the prober's socket was closed")
 		case err != nil:
-			sleep(ctx, time.Millisecond) // or a lasting fault would spin
+			sleep(ctx, time.Millisecond) // so that a lasting error doesn't make a busy loop
 			continue
 		}
-		if answer, valid := protocol.ParseProbeAnswer(packet[:n]); !valid {
+		answer, valid := protocol.ParseProbeAnswer(packet[:n])
+		if !valid {
 			p.Work.Dropped(Malformed)
-		} else if q := p.ear.hear(answer, from); q == nil {
+			continue
+		}
+		switch answered := p.pending.match(answer, from); {
+		case answered == nil:
 			p.Work.Dropped(Stray)
-		} else if q.round != nil {
-			p.report(ctx, q.round, q.outcome)
+		case answered.round != nil:
+			p.report(ctx, answered.round, answered.outcome)
 		}
 	}
 }

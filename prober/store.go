@@ -12,82 +12,93 @@ import (
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers/probing"
+	"github.com/opence-serverless/master/shared/store"
 )
 
 const (
 	pollEvery = 500 * time.Millisecond
-	// settlers bounds the findings being stored at once.
-	settlers = 16
+	// maxWrites bounds the results being stored at once.
+	maxWrites = 16
 )
 
 // OnStore returns a prober that works straight from the master's store. It
 // takes no lease: a round that another prober makes too is harmless.
 func OnStore(m *master.Master, socket Socket) *Prober {
 	return &Prober{Socket: socket, Log: m.Log, Work: &storeWork{
-		m: m, name: protocol.Worker(m.Settings.Probing.Name), rota: m.Probes.NewScheduler(),
-		settling: make(chan struct{}, settlers), begun: map[probing.Job]time.Time{},
+		name: protocol.Worker(m.Settings.Probing.Name), masterID: m.Key.ID(),
+		probes: m.Probes, scheduler: m.Probes.NewScheduler(), store: m.Store, metrics: m.Metrics, now: m.Now,
+		writeSlots: make(chan struct{}, maxWrites), skipUntil: map[probing.Job]time.Time{},
 	}}
 }
 
+// storeWork is the Work of a prober that reads and writes the master's store.
 type storeWork struct {
-	m        *master.Master
-	name     protocol.Worker
-	rota     *probing.Scheduler
-	pulse    health.Pacer
-	settling chan struct{}
+	name       protocol.Worker
+	masterID   protocol.KeyID
+	probes     *probing.Probes
+	scheduler  *probing.Scheduler
+	store      store.Store
+	metrics    *metrics.Recorder
+	now        func() time.Time
+	pulse      health.Pacer
+	writeSlots chan struct{}
 
-	mu    sync.Mutex
-	begun map[probing.Job]time.Time // until when a job is left alone; zero while its round is under way
+	mu sync.Mutex
+	// skipUntil keeps a job that still looks due from being started twice. The time is zero while its round runs.
+	skipUntil map[probing.Job]time.Time
 }
 
 func (w *storeWork) Next(ctx context.Context, cutOff bool) ([]Round, time.Duration, error) {
-	now := w.m.Now()
-	jobs, err := w.rota.Due(ctx)
+	now := w.now()
+	jobs, err := w.scheduler.Due(ctx)
 	if err == nil {
-		err = w.pulse.Beat(ctx, w.m.Store, now, w.name, cutOff)
+		err = w.pulse.Beat(ctx, w.store, now, w.name, cutOff)
 	}
 	if err != nil {
 		return nil, pollEvery, err
 	}
-	w.m.Metrics.FlushIfDue(ctx)
+	w.metrics.FlushIfDue(ctx)
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	maps.DeleteFunc(w.begun, func(_ probing.Job, until time.Time) bool { return !until.IsZero() && !now.Before(until) })
-	jobs = slices.DeleteFunc(jobs, func(job probing.Job) bool {
-		_, begun := w.begun[job]
-		return begun
+	maps.DeleteFunc(w.skipUntil, func(_ probing.Job, until time.Time) bool {
+		return !until.IsZero() && !now.Before(until)
 	})
-	rounds, masterID := make([]Round, len(jobs)), w.m.Key.ID()
+	jobs = slices.DeleteFunc(jobs, func(job probing.Job) bool {
+		_, skip := w.skipUntil[job]
+		return skip
+	})
+	rounds := make([]Round, len(jobs))
 	for i, job := range jobs {
-		w.begun[job] = time.Time{}
+		w.skipUntil[job] = time.Time{}
 		rounds[i] = Round{
-			Job: job, Probe: protocol.Probe{Master: masterID, Nonce: protocol.NewNonce()}, Witnesses: w.rota.Witnesses(job),
-			Report: func(ctx context.Context, outcome Outcome) error { return w.report(ctx, rounds[i].Job, outcome) },
+			Job: job, Probe: protocol.Probe{Master: w.masterID, Nonce: protocol.NewNonce()},
+			Witnesses: w.scheduler.Witnesses(job),
+			Report:    func(ctx context.Context, outcome Outcome) error { return w.report(ctx, rounds[i].Job, outcome) },
 		}
 	}
 	return rounds, pollEvery, nil
 }
 
 func (w *storeWork) report(ctx context.Context, job probing.Job, outcome Outcome) error {
-	w.settling <- struct{}{}
-	defer func() { <-w.settling }()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	w.writeSlots <- struct{}{}
+	defer func() { <-w.writeSlots }()
+	ctx, cancel := context.WithTimeout(ctx, workTimeout)
 	defer cancel()
 
-	// After this pause the rota has forgotten a settled job, and one that is
-	// held, or waits for another prober, is tried again.
+	// After this pause the scheduler has reread the store. A job is then due again
+	// only if its round was held, or its failure waits for another prober to confirm it.
 	pause := probing.RereadAfter
-	err := w.m.Probes.ReportResult(ctx, w.name, job, outcome.Finding)
+	err := w.probes.ReportResult(ctx, w.name, job, outcome.Finding)
 	if err != nil {
 		pause = attemptEvery
 	} else {
-		w.m.Metrics.Count(metrics.Probes, string(outcome.Result))
+		w.metrics.Count(metrics.Probes, string(outcome.Result))
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.begun[job] = w.m.Now().Add(pause)
+	w.skipUntil[job] = w.now().Add(pause)
 	return err
 }
 
-func (w *storeWork) Dropped(why Drop) { w.m.Metrics.Count(metrics.ProbePackets, string(why)) }
+func (w *storeWork) Dropped(why Drop) { w.metrics.Count(metrics.ProbePackets, string(why)) }
