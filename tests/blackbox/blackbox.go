@@ -1,5 +1,5 @@
-// Package blackbox builds the master's binaries and runs them as an operator
-// would, on loopback, for the suites that cross packages.
+// Package blackbox is the harness of every suite that tests built programs. It builds
+// each binary once, and runs it on loopback as a user would.
 package blackbox
 
 import (
@@ -27,7 +27,8 @@ var (
 // Main runs a package's tests, and removes the binaries that they built. Call it from TestMain.
 func Main(m *testing.M) {
 	var err error
-	if folder, err = os.MkdirTemp("", "blackbox-"); err != nil {
+	folder, err = os.MkdirTemp("", "blackbox-")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(folder)

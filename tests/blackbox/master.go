@@ -1,11 +1,11 @@
 package blackbox
 
 import (
-	"bytes"
 	"net/netip"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/opence-serverless/master/shared/config"
@@ -86,22 +86,18 @@ func (m *Master) Serve(flags ...string) *Process {
 	return p
 }
 
-// Result is how a command ended.
-type Result struct {
-	Code           int
-	Stdout, Stderr string
-}
-
 // Run runs a command of opence-master to its end.
 func (m *Master) Run(args ...string) Result {
 	m.T.Helper()
-	var stdout, stderr bytes.Buffer
+	return m.RunWithInput("", args...)
+}
+
+// RunWithInput is Run with text on the command's standard input.
+func (m *Master) RunWithInput(input string, args ...string) Result {
+	m.T.Helper()
 	cmd := command(m.Dir, m.Environ, Build(m.T, MasterBinary), slices.Concat(m.Flags, args))
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil {
-		m.T.Fatal(err)
-	}
-	return Result{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+	cmd.Stdin = strings.NewReader(input)
+	return run(m.T, cmd)
 }
 
 // Must runs a command that must succeed, and returns its output.
@@ -143,7 +139,8 @@ func (m *Master) Apply(key protocol.SecretKey) string {
 // Approve approves an application, and returns the publisher's id.
 func (m *Master) Approve(application string, flags ...string) string {
 	m.T.Helper()
-	return m.Find(`^approved `+application+`: publisher (p_[a-z2-7]{16})\b`, slices.Concat([]string{"approve", application}, flags)...)
+	return m.Find(`^approved `+application+`: publisher (p_[a-z2-7]{16})\b`,
+		slices.Concat([]string{"approve", application}, flags)...)
 }
 
 // Publisher returns a new publisher's id and key.
@@ -182,5 +179,7 @@ func Listed(t testing.TB, c *client.Client) []protocol.ServerID {
 // AwaitListed waits until the game is in its master's list.
 func AwaitListed(t testing.TB, game *gamesim.Game) {
 	t.Helper()
-	Eventually(t, string(game.Instance)+" is listed", func() bool { return slices.Contains(Listed(t, game.Client), game.ID()) })
+	Eventually(t, string(game.Instance)+" is listed", func() bool {
+		return slices.Contains(Listed(t, game.Client), game.ID())
+	})
 }

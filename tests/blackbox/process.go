@@ -33,7 +33,8 @@ func Start(t testing.TB, dir string, environ []string, program string, args ...s
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
-		if p.Signal(os.Kill); t.Failed() {
+		p.Signal(os.Kill)
+		if t.Failed() {
 			t.Logf("the output of %v:\n%s", args, p.Output())
 		}
 	})
@@ -44,6 +45,28 @@ func command(dir string, environ []string, program string, args []string) *exec.
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = dir, append([]string{"HOME=" + dir, "AWS_EC2_METADATA_DISABLED=true"}, environ...)
 	return cmd
+}
+
+// Result is how a program ended.
+type Result struct {
+	Code           int
+	Stdout, Stderr string
+}
+
+// Run runs a program to its end, in a folder, with only the given variables.
+func Run(t testing.TB, dir string, environ []string, program string, args ...string) Result {
+	t.Helper()
+	return run(t, command(dir, environ, program, args))
+}
+
+func run(t testing.TB, cmd *exec.Cmd) Result {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return Result{Code: cmd.ProcessState.ExitCode(), Stdout: stdout.String(), Stderr: stderr.String()}
 }
 
 func (p *Process) Write(data []byte) (int, error) {

@@ -13,8 +13,8 @@ import (
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 
-// race sends the requests at once, and checks how many got each outcome.
-func race(t *testing.T, requests []*http.Request, want map[protocol.Code]int) {
+// sendAtOnce sends the requests at once, and checks how many got each outcome.
+func sendAtOnce(t *testing.T, requests []*http.Request, want map[protocol.Code]int) {
 	t.Helper()
 	var mu sync.Mutex
 	var sending sync.WaitGroup
@@ -29,7 +29,8 @@ func race(t *testing.T, requests []*http.Request, want map[protocol.Code]int) {
 		})
 	}
 	close(start)
-	if sending.Wait(); !maps.Equal(got, want) {
+	sending.Wait()
+	if !maps.Equal(got, want) {
 		t.Fatalf("outcomes: %v, want %v", got, want)
 	}
 }
@@ -52,11 +53,13 @@ func TestTwoMastersAndAProberShareOneStore(t *testing.T) {
 		var requests []*http.Request
 		for i := range 20 {
 			game := blackbox.Game(t, through(i, key), protocol.Instance(fmt.Sprint(i)))
-			requests = append(requests, put(t, game, game.Next()))
+			requests = append(requests, publishRequest(t, game, game.Next()))
 		}
-		race(t, requests, map[protocol.Code]int{"ok": 4, protocol.CodeQuotaExceeded: 16})
+		sendAtOnce(t, requests, map[protocol.Code]int{"ok": 4, protocol.CodeQuotaExceeded: 16})
 		for i := range urls {
-			blackbox.Eventually(t, "four are listed", func() bool { return len(blackbox.Listed(t, through(i, key))) == 4 })
+			blackbox.Eventually(t, "four are listed", func() bool {
+				return len(blackbox.Listed(t, through(i, key))) == 4
+			})
 		}
 
 		_, key = m.Publisher("--quota", "10")
@@ -67,14 +70,15 @@ func TestTwoMastersAndAProberShareOneStore(t *testing.T) {
 			requests[i] = must(through(i, key).Request(t.Context(), http.MethodPut, original.URL.Path, body))
 			requests[i].Header = original.Header.Clone()
 		}
-		race(t, requests, map[protocol.Code]int{"ok": 1, protocol.CodeReplay: 19})
+		sendAtOnce(t, requests, map[protocol.Code]int{"ok": 1, protocol.CodeReplay: 19})
 
 		_, rivalKey := m.Publisher("--quota", "10")
 		for i := range 5 {
 			instance := protocol.Instance(fmt.Sprint(i))
 			host, rival := blackbox.Game(t, through(0, key), instance), blackbox.Game(t, through(1, rivalKey), instance)
 			p := host.Next()
-			race(t, []*http.Request{put(t, host, p), put(t, rival, p)}, map[protocol.Code]int{"ok": 1, protocol.CodeListingTaken: 1})
+			sendAtOnce(t, []*http.Request{publishRequest(t, host, p), publishRequest(t, rival, p)},
+				map[protocol.Code]int{"ok": 1, protocol.CodeListingTaken: 1})
 		}
 		if code := prober.Stop(); code != 0 {
 			t.Errorf("the prober exited %d", code)

@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 
+// bot is a master with a stand-in for Discord.
 type bot struct {
 	*blackbox.Master
 	discord *discordtest.Discord
@@ -36,16 +36,11 @@ func (b bot) serve() *blackbox.Process {
 // setup runs discord setup with a token on its standard input, and checks how it ends.
 func (b bot) setup(token string, code int, phrases ...string) {
 	b.T.Helper()
-	cmd := exec.Command(blackbox.Build(b.T, blackbox.MasterBinary), "discord", "setup", "--token-stdin", "--wait", "60s")
-	cmd.Dir, cmd.Env, cmd.Stdin = b.Dir, append(slices.Clone(b.Environ), "AWS_EC2_METADATA_DISABLED=true"), strings.NewReader(token+"\r\n")
-	output, err := cmd.CombinedOutput()
-	if cmd.ProcessState == nil {
-		b.T.Fatal(err)
-	}
-	b.ended(blackbox.Result{Code: cmd.ProcessState.ExitCode(), Stdout: string(output)}, code, phrases...)
+	b.wantResult(b.RunWithInput(token+"\r\n", "discord", "setup", "--token-stdin", "--wait", "60s"), code, phrases...)
 }
 
-func (b bot) ended(r blackbox.Result, code int, phrases ...string) {
+// wantResult checks a command's exit code and output, which must never hold the token.
+func (b bot) wantResult(r blackbox.Result, code int, phrases ...string) {
 	b.T.Helper()
 	output := r.Stdout + r.Stderr
 	missing := slices.DeleteFunc(phrases, func(phrase string) bool { return strings.Contains(output, phrase) })
@@ -58,14 +53,18 @@ func TestFromSetupToAListedServer(t *testing.T) {
 	blackbox.OnEachBackend(t, func(t *testing.T, backend blackbox.Backend) {
 		b := newBot(t, backend)
 		serve, d := b.serve(), b.discord
-		b.setup("\ufeffBot "+d.Token, 0, "client_id="+discordtest.ApplicationID, "permissions=19456", "scope=bot+applications.commands",
-			"who may approve: Approvers", "can post in #applications", "interactions go to "+b.URL+"/discord/interactions")
+		b.setup("\ufeffBot "+d.Token, 0, "client_id="+discordtest.ApplicationID, "permissions=19456",
+			"scope=bot+applications.commands",
+			"who may approve: Approvers", "can post in #applications",
+			"interactions go to "+b.URL+"/discord/interactions")
 
 		operator, key := d.Join("olga"), protocol.GenerateKey()
 		steps := operator.Run("apply", discordtest.Text("region", "eu"), discordtest.Number("servers", 6))
 		_, command, _ := strings.Cut(steps.Content, "--sign ")
 		proof := registry.Prove(key, strings.Fields(command)[0])
-		operator.Submit(operator.Press(steps.Message, "Open"), map[string]string{"name": "Gulch Club", "public_key": key.Public().String(), "proof": proof.Signature})
+		operator.Submit(operator.Press(steps.Message, "Open"), map[string]string{
+			"name": "Gulch Club", "public_key": key.Public().String(), "proof": proof.Signature,
+		})
 		blackbox.Eventually(t, "the application is posted", func() bool { return len(d.Posts()) == 1 })
 
 		// Decided while the master is down, and by the command line.
@@ -90,7 +89,7 @@ func TestSetupNamesWhatIsLeftToDoAndCanBeRunAgain(t *testing.T) {
 	d := b.discord
 	again := func(code int, phrases ...string) {
 		t.Helper()
-		b.ended(b.Run("discord", "setup", "--wait", "0s"), code, phrases...)
+		b.wantResult(b.Run("discord", "setup", "--wait", "0s"), code, phrases...)
 	}
 	serve := b.serve()
 	again(2, "--token-stdin")
@@ -101,7 +100,8 @@ func TestSetupNamesWhatIsLeftToDoAndCanBeRunAgain(t *testing.T) {
 	}
 
 	d.SetInvited(false)
-	b.setup(d.Token, 1, "the bot is not in Discord server", "https://discord.com/oauth2/authorize?", "the token is stored")
+	b.setup(d.Token, 1, "the bot is not in Discord server", "https://discord.com/oauth2/authorize?",
+		"the token is stored")
 	d.SetInvited(true)
 	d.Deny(discordgo.PermissionViewChannel)
 	again(1, "can't see channel")
@@ -119,7 +119,8 @@ func TestSetupNamesWhatIsLeftToDoAndCanBeRunAgain(t *testing.T) {
 	good := slices.Clone(b.Environ)
 	for setting, want := range map[string]string{
 		"DISCORD_CHANNEL=42": "no text channel", "DISCORD_CHANNEL=": "MASTER_DISCORD_CHANNEL is not set",
-		"DISCORD_ADMIN_ROLES=42": "has 42, which is no role", "DISCORD_APPROVER_ROLES=" + discordtest.Guild: "which is no role",
+		"DISCORD_ADMIN_ROLES=42":                      "has 42, which is no role",
+		"DISCORD_APPROVER_ROLES=" + discordtest.Guild: "which is no role",
 	} {
 		b.Set(setting)
 		again(1, want)
@@ -144,14 +145,15 @@ func TestSetupNamesWhatIsLeftToDoAndCanBeRunAgain(t *testing.T) {
 func TestCommandsOnlyKeepsTheCommandsCurrentAndDoesNothingWithoutAToken(t *testing.T) {
 	t.Parallel()
 	b := newBot(t, blackbox.SQLite)
-	b.ended(b.Run("discord", "setup", "--commands-only"), 0, "no Discord bot is set up")
+	b.wantResult(b.Run("discord", "setup", "--commands-only"), 0, "no Discord bot is set up")
 	if calls := b.discord.Calls(); len(calls) > 0 {
 		t.Fatalf("it called %v", calls)
 	}
 	b.Set("DISCORD_TOKEN="+b.discord.Token, "REGIONS=moon,mars")
-	b.ended(b.Run("discord", "setup", "--commands-only"), 0, "registered 8 commands")
+	b.wantResult(b.Run("discord", "setup", "--commands-only"), 0, "registered 8 commands")
 	apply := b.discord.Commands()[0]
-	if want := []discordtest.Choice{{Name: "moon", Value: "moon"}, {Name: "mars", Value: "mars"}}; apply.Name != "apply" || !slices.Equal(apply.Options[0].Choices, want) {
+	want := []discordtest.Choice{{Name: "moon", Value: "moon"}, {Name: "mars", Value: "mars"}}
+	if apply.Name != "apply" || !slices.Equal(apply.Options[0].Choices, want) {
 		t.Errorf("registered %+v", apply)
 	}
 	if calls := b.discord.Calls(); len(calls) != 2 {
@@ -163,15 +165,19 @@ func TestTheCommandLineBlocksAndUnblocks(t *testing.T) {
 	t.Parallel()
 	b := newBot(t, blackbox.SQLite)
 	b.Set("REQUIRE_PROOF=false")
-	apply := []string{"add-application", "--display-name", "Spam Club", "--public-key", protocol.GenerateKey().Public().String(), "--discord-id", "42"}
+	apply := []string{
+		"add-application", "--display-name", "Spam Club", "--public-key", protocol.GenerateKey().Public().String(),
+		"--discord-id", "42",
+	}
 	b.Must("discord", "block", "42", "--reason", "Spam")
 	var blocks []registry.Block
-	if err := json.Unmarshal([]byte(b.Must("discord", "list-blocked", "--json")), &blocks); err != nil || len(blocks) != 1 || blocks[0].DiscordID != "42" {
+	err := json.Unmarshal([]byte(b.Must("discord", "list-blocked", "--json")), &blocks)
+	if err != nil || len(blocks) != 1 || blocks[0].DiscordID != "42" {
 		t.Errorf("the blocks are %+v (%v)", blocks, err)
 	}
-	b.ended(b.Run(apply...), 1, "blocked from applying: Spam")
+	b.wantResult(b.Run(apply...), 1, "blocked from applying: Spam")
 	b.Must("discord", "unblock", "42")
-	b.ended(b.Run(apply...), 0, "pending")
+	b.wantResult(b.Run(apply...), 0, "pending")
 }
 
 func TestTheCommandLineForgetsAContact(t *testing.T) {
@@ -182,12 +188,13 @@ func TestTheCommandLineForgetsAContact(t *testing.T) {
 		application := b.Find(`application (a_\w+)`, "add-application", "--display-name", "Gulch Club",
 			"--public-key", protocol.GenerateKey().Public().String(), "--discord-id", user, "--discord-name", name)
 		publisher := b.Find(`publisher (p_\w+)`, "approve", application)
-		b.ended(b.Run("export"), 0, user, name)
-		b.ended(b.Run("forget-contact", publisher), 0, "erased the contact details of "+publisher)
-		if export := b.Must("export"); strings.Contains(export, user) || strings.Contains(export, name) || !strings.Contains(export, publisher) {
+		b.wantResult(b.Run("export"), 0, user, name)
+		b.wantResult(b.Run("forget-contact", publisher), 0, "erased the contact details of "+publisher)
+		export := b.Must("export")
+		if strings.Contains(export, user) || strings.Contains(export, name) || !strings.Contains(export, publisher) {
 			t.Errorf("the export is %s", export)
 		}
-		b.ended(b.Run("forget-contact", publisher), 0, "has no contact details")
-		b.ended(b.Run("forget-contact", "p_nobody"), 1, "there is no publisher")
+		b.wantResult(b.Run("forget-contact", publisher), 0, "has no contact details")
+		b.wantResult(b.Run("forget-contact", "p_nobody"), 1, "there is no publisher")
 	})
 }

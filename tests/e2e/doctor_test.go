@@ -10,10 +10,11 @@ import (
 )
 
 func TestDoctorOnServe(t *testing.T) {
+	t.Parallel()
 	m := blackbox.New(t, blackbox.SQLite)
 	m.Serve()
 	key := m.Key.Public().String()
-	// It stands outside: no folder and no settings of the master's.
+	// The doctor needs neither the master's folder nor its settings.
 	outside := &blackbox.Master{T: t, Dir: t.TempDir()}
 	blackbox.Eventually(t, "the prober and upkeep have left a pulse", func() bool {
 		health, err := m.Client(m.Key).Health(t.Context())
@@ -25,13 +26,20 @@ func TestDoctorOnServe(t *testing.T) {
 		code int
 		want string
 	}{
-		"only what needs another machine is skipped": {[]string{m.URL, key}, 0, "15 ok, 0 with warnings, 0 failed, 2 skipped"},
-		"the wrong key fails, with a fix":            {[]string{m.URL, protocol.GenerateKey().Public().String()}, 1, "fix: pin the key"},
-		"a bad key is bad usage":                     {[]string{m.URL, "ed25519:12"}, 2, "64 hex digits"},
-		"a plain URL must be plain":                  {[]string{m.URL, key, "--plain-url", "https://127.0.0.1:1"}, 2, "--plain-url"},
+		"only what needs another machine is skipped": {
+			[]string{m.URL, key}, 0, "15 ok, 0 with warnings, 0 failed, 2 skipped",
+		},
+		"the wrong key fails, with a fix": {
+			[]string{m.URL, protocol.GenerateKey().Public().String()}, 1, "fix: pin the key",
+		},
+		"a bad key is bad usage": {[]string{m.URL, "ed25519:12"}, 2, "64 hex digits"},
+		"a plain URL must be plain": {
+			[]string{m.URL, key, "--plain-url", "https://127.0.0.1:1"}, 2, "--plain-url",
+		},
 	} {
 		got := outside.Run(append([]string{"doctor"}, c.args...)...)
-		if t.Log(got.Stdout); got.Code != c.code || !strings.Contains(got.Stdout+got.Stderr, c.want) {
+		t.Log(got.Stdout)
+		if got.Code != c.code || !strings.Contains(got.Stdout+got.Stderr, c.want) {
 			t.Errorf("%s: want %q, and it exited %d: %s", name, c.want, got.Code, got.Stderr)
 		}
 	}

@@ -4,7 +4,10 @@ package e2e
 
 import (
 	"encoding/json"
+	"flag"
 	"net/http"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -14,7 +17,14 @@ import (
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 
-func TestMain(m *testing.M) { blackbox.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for other processes, so more of them than there are cores can run at once.
+	// A -parallel on the command line is parsed later, and wins.
+	if err := flag.Set("test.parallel", strconv.Itoa(4*runtime.GOMAXPROCS(0))); err != nil {
+		panic(err)
+	}
+	blackbox.Main(m)
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -23,20 +33,21 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// put returns a game's signed publish.
-func put(t *testing.T, game *gamesim.Game, p protocol.Publish) *http.Request {
+// publishRequest returns a game's signed publish.
+func publishRequest(t *testing.T, game *gamesim.Game, p protocol.Publish) *http.Request {
 	p.Instance = game.Instance
-	return must(game.Client.SignedRequest(t.Context(), http.MethodPut, "/v1/servers/"+string(game.ID()), must(protocol.Marshal(p))))
+	return must(game.Client.SignedRequest(t.Context(), http.MethodPut, "/v1/servers/"+string(game.ID()),
+		must(protocol.Marshal(p))))
 }
 
 func send(t *testing.T, game *gamesim.Game, p protocol.Publish) client.Answer {
-	return must(game.Client.Do(put(t, game, p)))
+	return must(game.Client.Do(publishRequest(t, game, p)))
 }
 
 func publish(t *testing.T, game *gamesim.Game) client.Answer { return send(t, game, game.Next()) }
 
-// expect checks an answer's status and some of its exact text, and that the game could read it.
-func expect(t *testing.T, answer client.Answer, status int, texts ...string) {
+// wantAnswer checks an answer's status and some of its exact text, and that the game could read it.
+func wantAnswer(t *testing.T, answer client.Answer, status int, texts ...string) {
 	t.Helper()
 	for _, text := range append(texts, `{"`) {
 		if answer.Status != status || !strings.Contains(string(answer.Body), text) {
@@ -49,10 +60,11 @@ func expect(t *testing.T, answer client.Answer, status int, texts ...string) {
 	}
 }
 
-// refused checks that an answer is the given error, in the protocol's shape.
-func refused(t *testing.T, answer client.Answer, status int, code string, texts ...string) {
+// wantRefusal checks that an answer is the given error, in the protocol's shape.
+func wantRefusal(t *testing.T, answer client.Answer, status int, code string, texts ...string) {
 	t.Helper()
-	expect(t, answer, status, append(texts, `{"ok":false,"error":{"code":"`+code+`","message":"`, `"master_time":1`)...)
+	wantAnswer(t, answer, status,
+		append(texts, `{"ok":false,"error":{"code":"`+code+`","message":"`, `"master_time":1`)...)
 	var body protocol.ErrorBody
 	if err := json.Unmarshal(answer.Body, &body); err != nil || len(body.Error.Message) >= protocol.MaxMessage {
 		t.Errorf("the message doesn't fit the game whole: %s", answer.Body)

@@ -14,8 +14,8 @@ import (
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 
-// successor returns an empty master with m's key.
-func successor(t *testing.T, m *blackbox.Master, backend blackbox.Backend) *blackbox.Master {
+// newWithKeyOf returns an empty master with m's key.
+func newWithKeyOf(t *testing.T, m *blackbox.Master, backend blackbox.Backend) *blackbox.Master {
 	next := blackbox.New(t, backend, "KEY="+filepath.Join(m.Dir, "master.key"))
 	next.Key = m.Key
 	return next
@@ -27,7 +27,9 @@ func registryOf(m *blackbox.Master) (f backup.File) {
 		m.T.Fatal(err)
 	}
 	f.Time = 0
-	f.Registry["audit"] = slices.DeleteFunc(f.Registry["audit"], func(it backup.Item) bool { return strings.Contains(string(it.Value), `"import"`) })
+	f.Registry["audit"] = slices.DeleteFunc(f.Registry["audit"], func(it backup.Item) bool {
+		return strings.Contains(string(it.Value), `"import"`)
+	})
 	return f
 }
 
@@ -43,12 +45,14 @@ func TestAMasterMovesToDynamoDBAndBackWithTheSameRegistry(t *testing.T) {
 
 	from := first
 	for _, backend := range []blackbox.Backend{blackbox.DynamoDB, blackbox.SQLite} {
-		to, file := successor(t, first, backend), filepath.Join(t.TempDir(), "export.json")
+		to, file := newWithKeyOf(t, first, backend), filepath.Join(t.TempDir(), "export.json")
 		from.Must("export", "--out", file)
-		if to.Must("import", file, "--dry-run"); len(registryOf(to).Publishers) != 0 {
+		to.Must("import", file, "--dry-run")
+		if len(registryOf(to).Publishers) != 0 {
 			t.Fatal("the dry run wrote publishers")
 		}
-		if result := to.Run("import", file); result.Code != 0 || !strings.Contains(result.Stderr, "importing publishers: 2 of 2") {
+		result := to.Run("import", file)
+		if result.Code != 0 || !strings.Contains(result.Stderr, "importing publishers: 2 of 2") {
 			t.Fatalf("import gave %+v", result)
 		}
 		if got := registryOf(to); !reflect.DeepEqual(got, want) {
@@ -57,7 +61,7 @@ func TestAMasterMovesToDynamoDBAndBackWithTheSameRegistry(t *testing.T) {
 		from = to
 	}
 	from.Serve()
-	if p, code := standing(from, key); p.Status != protocol.Approved || p.Quota != 7 {
+	if p, code := askStanding(from, key); p.Status != protocol.Approved || p.Quota != 7 {
 		t.Errorf("after the move the key is told %+v %s", p, code)
 	}
 }
@@ -72,13 +76,14 @@ func TestARestoreFillsAnEmptyRegistryAndKeepsALaterRevocation(t *testing.T) {
 		}
 		m.Must("export", "--out", backup)
 
-		restored := successor(t, m, backend)
+		restored := newWithKeyOf(t, m, backend)
 		restored.Serve()
 		restored.Must("import", backup)
 		restored.Must("revoke", revoked)
 		restored.Find(`imported: 0 entries`, "import", backup)
-		for want, key := range map[protocol.Status]protocol.SecretKey{protocol.Revoked: revokedKey, protocol.Approved: keptKey} {
-			if p, code := standing(restored, key); p.Status != want {
+		for want, key := range map[protocol.Status]protocol.SecretKey{protocol.Revoked: revokedKey,
+			protocol.Approved: keptKey} {
+			if p, code := askStanding(restored, key); p.Status != want {
 				t.Errorf("a publisher is %q (%s), want %s", p.Status, code, want)
 			}
 		}
@@ -103,13 +108,16 @@ func TestARefusedFileLeavesNoDatabaseAndAnExportReplacesNoFile(t *testing.T) {
 		t.Error("a database was made")
 	}
 
-	if result := m.Run("export", "--public", "--out", whole); result.Code != 1 || !strings.Contains(result.Stderr, "--force") {
+	result := m.Run("export", "--public", "--out", whole)
+	if result.Code != 1 || !strings.Contains(result.Stderr, "--force") {
 		t.Errorf("exporting over a file gave %+v", result)
 	}
 	m.Must("export", "--out", cut, "--force")
 	for _, file := range []string{whole, cut} {
 		text, readErr := os.ReadFile(file)
-		if info, err := os.Stat(file); err != nil || readErr != nil || info.Mode().Perm() != 0o600 || !strings.Contains(string(text), `"applications"`) {
+		info, err := os.Stat(file)
+		if err != nil || readErr != nil || info.Mode().Perm() != 0o600 ||
+			!strings.Contains(string(text), `"applications"`) {
 			t.Errorf("%s is not a full export that only its owner reads: %v, %v", file, err, readErr)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 
-func fetch(t *testing.T, url string) string {
+func fetchPage(t *testing.T, url string) string {
 	t.Helper()
 	answer, err := http.Get(url)
 	if err != nil {
@@ -41,24 +41,27 @@ func TestAnOperatorEditsTheTermsOfARunningMaster(t *testing.T) {
 		m.Find(`^/terms already has your wording\n$`, "set-page", "terms", "terms.md")
 
 		save("\xff\xfeT\x00")
-		if result := m.Run("set-page", "terms", "terms.md"); result.Code != 1 || !strings.Contains(result.Stderr, "UTF-8") {
+		result := m.Run("set-page", "terms", "terms.md")
+		if result.Code != 1 || !strings.Contains(result.Stderr, "UTF-8") {
 			t.Errorf("a UTF-16 file: %+v", result)
 		}
-		if result := m.Run("set-page", "about", "terms.md"); result.Code != 2 || !strings.Contains(result.Stderr, "privacy") {
+		result = m.Run("set-page", "about", "terms.md")
+		if result.Code != 2 || !strings.Contains(result.Stderr, "privacy") {
 			t.Errorf("an unknown page: %+v", result)
 		}
 		if shown := m.Must("show-page", "terms"); shown != edited {
 			t.Errorf("show-page prints %q, want %q", shown, edited)
 		}
-		if page := fetch(t, m.URL+"/terms"); !strings.Contains(page, "<h2>Règles</h2>") {
+		if page := fetchPage(t, m.URL+"/terms"); !strings.Contains(page, "<h2>Règles</h2>") {
 			t.Errorf("the page lacks the new wording: %s", page)
 		}
 
 		m.Find(`^/terms now has the standard wording\n$`, "reset-page", "terms")
-		if page := fetch(t, m.URL+"/terms"); strings.Contains(page, "Règles") || m.Must("show-page", "terms") != standard {
+		page := fetchPage(t, m.URL+"/terms")
+		if strings.Contains(page, "Règles") || m.Must("show-page", "terms") != standard {
 			t.Errorf("the standard wording is not back: %s", page)
 		}
-		if page := fetch(t, m.URL); !strings.Contains(page, m.Line().String()) {
+		if page := fetchPage(t, m.URL); !strings.Contains(page, m.Line().String()) {
 			t.Errorf("the list lacks the line %s: %s", m.Line(), page)
 		}
 	})

@@ -1,12 +1,10 @@
 package e2e
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/cli"
 	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/netlist/netlisttest"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -20,21 +18,13 @@ func awaitNetlist(t *testing.T, c *client.Client) (list protocol.Netlist) {
 	t.Helper()
 	blackbox.Eventually(t, "the netlist is built", func() bool {
 		var err error
-		if list, err = c.Netlist(t.Context()); err != nil && protocol.CodeOf(err) != protocol.CodeNetlistUnavailable {
+		list, err = c.Netlist(t.Context())
+		if err != nil && protocol.CodeOf(err) != protocol.CodeNetlistUnavailable {
 			t.Fatal(err)
 		}
 		return err == nil
 	})
 	return list
-}
-
-func wantFailure(t *testing.T, m *blackbox.Master, code int, text string, args ...string) blackbox.Result {
-	t.Helper()
-	result := m.Run(args...)
-	if result.Code != code || !strings.Contains(result.Stderr, text) {
-		t.Fatalf("%v: got %+v, want exit %d with %q", args, result, code, text)
-	}
-	return result
 }
 
 func TestServeBuildsAtStartAndCommandsShowInTheNextRequest(t *testing.T) {
@@ -50,14 +40,16 @@ func TestServeBuildsAtStartAndCommandsShowInTheNextRequest(t *testing.T) {
 
 		sources.Set(netlisttest.List, "45.0.0.0/24\n")
 		sources.Handle(netlisttest.Tor, nil)
-		if result := wantFailure(t, m, 1, "was not published", "build-netlist"); !strings.Contains(result.Stdout, "HTTP 404") {
+		result := wantFailure(t, m, 1, "was not published", "build-netlist")
+		if !strings.Contains(result.Stdout, "HTTP 404") {
 			t.Errorf("got %+v", result)
 		}
 		if awaitNetlist(t, c).Serial != first.Serial {
 			t.Error("the held build is served")
 		}
 		m.Must("publish-netlist", m.Find(`publish-netlist (\w+)\n`, "netlist"))
-		if next := awaitNetlist(t, c); next.Serial <= first.Serial || netlisttest.Spell(next) != "1.0.0.0/24 5.0.0.0/16 45.0.0.0/24 185.220.101.7" {
+		next := awaitNetlist(t, c)
+		if next.Serial <= first.Serial || netlisttest.Spell(next) != "1.0.0.0/24 5.0.0.0/16 45.0.0.0/24 185.220.101.7" {
 			t.Errorf("got %v", next)
 		}
 	})
@@ -72,7 +64,8 @@ func TestLinksAreManagedFromTheCommandLineWithNoOAuth(t *testing.T) {
 		want := func(code protocol.Code, text string) {
 			t.Helper()
 			pass, err := game.Pass(t.Context())
-			if protocol.CodeOf(err) != code || err == nil && pass.Name != text || err != nil && text != "" && err.Error() != text {
+			if protocol.CodeOf(err) != code || err == nil && pass.Name != text ||
+				err != nil && text != "" && err.Error() != text {
 				t.Fatalf("got %+v, %v; want %q, %q", pass, err, code, text)
 			}
 		}
@@ -96,24 +89,27 @@ func TestLinksAreManagedFromTheCommandLineWithNoOAuth(t *testing.T) {
 }
 
 func TestNothingIsFetchedUntilLinkingIsSetUp(t *testing.T) {
+	t.Parallel()
 	// The defaults but for the URLs, so that a fetch would show, and stay on loopback.
 	sources := netlisttest.New(t)
 	m := blackbox.New(t, blackbox.SQLite, slices.Concat(discordtest.New(t).LinkSettings(), sources.Settings())...)
 	m.Set("NETLIST=", "DISCORD_CLIENT_ID=", "DISCORD_CLIENT_SECRET=")
 	serve := m.Serve()
 	wantFailure(t, m, 1, "the netlist is off", "build-netlist")
-	if _, err := m.Client(protocol.SecretKey{}).Netlist(t.Context()); protocol.CodeOf(err) != protocol.CodeNetlistUnavailable {
+	_, err := m.Client(protocol.SecretKey{}).Netlist(t.Context())
+	if protocol.CodeOf(err) != protocol.CodeNetlistUnavailable {
 		t.Errorf("got %v", err)
 	}
-	if serve.Stop(); sources.Fetches(netlisttest.Tor) != 0 {
+	serve.Stop()
+	if sources.Fetches(netlisttest.Tor) != 0 {
 		t.Error("a source was fetched")
 	}
 
-	m.Set("DISCORD_CLIENT_ID="+discordtest.ApplicationID, "DB="+m.Dir+"/master.db", "KEY="+m.Dir+"/master.key")
+	m.Set("DISCORD_CLIENT_ID=" + discordtest.ApplicationID)
 	wantFailure(t, m, 1, "the netlist is off", "build-netlist")
-	var output bytes.Buffer
-	if code := cli.Main(t.Context(), []string{"secret", "set", "DISCORD_CLIENT_SECRET"}, m.Environ, strings.NewReader(discordtest.ClientSecret+"\r\n"), &output, &output); code != 0 {
-		t.Fatalf("exit %d: %s", code, &output)
+	result := m.RunWithInput(discordtest.ClientSecret+"\r\n", "secret", "set", "DISCORD_CLIENT_SECRET")
+	if result.Code != 0 {
+		t.Fatalf("secret set gave %+v", result)
 	}
 	m.Serve()
 	awaitNetlist(t, m.Client(protocol.SecretKey{}))

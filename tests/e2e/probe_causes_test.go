@@ -25,11 +25,11 @@ func listenUDP(t *testing.T, address string) *net.UDPConn {
 	return socket
 }
 
-func needAddress(t *testing.T, address, cure string) {
+func needAddress(t *testing.T, address, fix string) {
 	t.Helper()
 	socket, err := net.ListenPacket("udp", net.JoinHostPort(address, "0"))
 	if err != nil {
-		t.Fatalf("this test needs the loopback address %s (%s): %v", address, cure, err)
+		t.Fatalf("this test needs the loopback address %s (%s): %v", address, fix, err)
 	}
 	socket.Close()
 }
@@ -62,7 +62,7 @@ func wantPublish(t *testing.T, game *gamesim.Game, want protocol.Code) {
 	}
 }
 
-func causes(servers []protocol.MeServer) map[protocol.Instance]protocol.Cause {
+func causesOf(servers []protocol.MeServer) map[protocol.Instance]protocol.Cause {
 	found := map[protocol.Instance]protocol.Cause{}
 	for _, server := range servers {
 		found[server.Instance] = server.Explanation.Cause
@@ -70,8 +70,9 @@ func causes(servers []protocol.MeServer) map[protocol.Instance]protocol.Cause {
 	return found
 }
 
+// Two causes need the loopback addresses ::1 and 127.0.0.2.
 // An expiry takes 90 s, so cli's tests make that one, on loopback with a moved clock.
-func TestEachCauseIsProducedOnLoopbackAndEveryDoorExplainsIt(t *testing.T) {
+func TestEachCauseIsProducedOnLoopbackAndExplainedAlikeEverywhere(t *testing.T) {
 	t.Parallel()
 	needAddress(t, "::1", "turn IPv6 on")
 	needAddress(t, "127.0.0.2", "on macOS, run: sudo ifconfig lo0 alias 127.0.0.2")
@@ -100,7 +101,8 @@ func TestEachCauseIsProducedOnLoopbackAndEveryDoorExplainsIt(t *testing.T) {
 	if _, err := closed.Close(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	for _, game := range []*gamesim.Game{silent, otherKey, otherPort, otherAddress, hidden, blackbox.Game(t, overIPv6, "ipv6"), blackbox.Game(t, c, "listed")} {
+	for _, game := range []*gamesim.Game{silent, otherKey, otherPort, otherAddress, hidden,
+		blackbox.Game(t, overIPv6, "ipv6"), blackbox.Game(t, c, "listed")} {
 		wantPublish(t, game, "")
 	}
 	wantPublish(t, gamesim.NewGame(c, "quota_exceeded"), protocol.CodeQuotaExceeded)
@@ -113,7 +115,9 @@ func TestEachCauseIsProducedOnLoopbackAndEveryDoorExplainsIt(t *testing.T) {
 			t.Fatal(err)
 		}
 		servers = slices.Concat(me.Publisher.Servers, me.Publisher.Inactive)
-		return !slices.ContainsFunc(me.Publisher.Servers, func(s protocol.MeServer) bool { return s.Probe == protocol.ProbePending })
+		return !slices.ContainsFunc(me.Publisher.Servers, func(s protocol.MeServer) bool {
+			return s.Probe == protocol.ProbePending
+		})
 	})
 
 	if err := config.WriteKeyFile(filepath.Join(m.Dir, "publisher.key"), key); err != nil {
@@ -127,15 +131,19 @@ func TestEachCauseIsProducedOnLoopbackAndEveryDoorExplainsIt(t *testing.T) {
 	messages := map[string]bool{}
 	for _, server := range servers {
 		why := server.Explanation
-		if messages[why.Message] = true; string(why.Cause) != string(server.Instance) || causes(byAdmin)[server.Instance] != why.Cause {
-			t.Errorf("/v1/me explains %s as %+v, and list-servers as %s", server.Instance, why, causes(byAdmin)[server.Instance])
+		messages[why.Message] = true
+		if string(why.Cause) != string(server.Instance) || causesOf(byAdmin)[server.Instance] != why.Cause {
+			t.Errorf("/v1/me explains %s as %+v, and list-servers as %s", server.Instance, why,
+				causesOf(byAdmin)[server.Instance])
 		}
 		if !strings.Contains(check.Stdout, why.Message) || !strings.Contains(check.Stdout, why.Cure) {
 			t.Errorf("check lacks %+v", why)
 		}
 	}
-	if len(messages) != 10 || check.Code != 1 || !strings.Contains(check.Stderr, "8 of") || strings.Contains(check.Stdout, "127.0.0.") {
-		t.Errorf("want 10 explanations with no address, and exit code 1 for 8 of them; got %d and %d:\n%s%s", len(messages), check.Code, check.Stdout, check.Stderr)
+	if len(messages) != 10 || check.Code != 1 || !strings.Contains(check.Stderr, "8 of") ||
+		strings.Contains(check.Stdout, "127.0.0.") {
+		t.Errorf("want 10 explanations with no address, and exit code 1 for 8 of them; got %d and %d:\n%s%s",
+			len(messages), check.Code, check.Stdout, check.Stderr)
 	}
 	t.Log(check.Stdout)
 }

@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"bytes"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -22,13 +20,8 @@ var remoteEnviron = []string{"MASTER_" + proberKey, "MASTER_PROBE_LISTEN=127.0.0
 // runProber runs a command of the prober to its end.
 func runProber(t *testing.T, dir string, environ []string, args ...string) (code int, output string) {
 	t.Helper()
-	var out bytes.Buffer
-	cmd := exec.Command(blackbox.Build(t, blackbox.ProberBinary), args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append([]string{"AWS_EC2_METADATA_DISABLED=true"}, environ...), &out, &out
-	if err := cmd.Run(); cmd.ProcessState == nil {
-		t.Fatal(err)
-	}
-	return cmd.ProcessState.ExitCode(), out.String()
+	result := blackbox.Run(t, dir, environ, blackbox.Build(t, blackbox.ProberBinary), args...)
+	return result.Code, result.Stdout + result.Stderr
 }
 
 func TestAMasterWithOnlyARemoteProberListsWhatAnswersAndFailsWhatDoesNot(t *testing.T) {
@@ -37,20 +30,21 @@ func TestAMasterWithOnlyARemoteProberListsWhatAnswersAndFailsWhatDoesNot(t *test
 		m.Serve("--no-prober")
 		_, key := m.Publisher()
 		c, dir := m.Client(key), t.TempDir()
-		if code, output := runProber(t, dir, nil, "healthcheck", "--master", m.URL); code != 1 || !strings.Contains(output, "no pulse") {
+		code, output := runProber(t, dir, nil, "healthcheck", "--master", m.URL)
+		if code != 1 || !strings.Contains(output, "no pulse") {
 			t.Errorf("with no prober, healthcheck exited %d: %s", code, output)
 		}
-		open, natted := blackbox.Game(t, c, "listed"), gamesim.NewGame(c, "other_port")
-		behindNAT(t, natted, "127.0.0.1:0")
+		open, translated := blackbox.Game(t, c, "listed"), gamesim.NewGame(c, "other_port")
+		behindNAT(t, translated, "127.0.0.1:0")
 		wantPublish(t, open, "")
-		wantPublish(t, natted, "")
+		wantPublish(t, translated, "")
 
 		worker := blackbox.Start(t, dir, remoteEnviron, blackbox.Build(t, blackbox.ProberBinary), "--master", m.URL)
 		name := "prober/" + worker.Await(`as (remote-[0-9a-f]{4})\n`)
 		blackbox.AwaitListed(t, open)
 		blackbox.Eventually(t, "the other is explained", func() bool {
 			me, err := c.Me(t.Context())
-			return err == nil && causes(me.Publisher.Servers)["other_port"] == "other_port"
+			return err == nil && causesOf(me.Publisher.Servers)["other_port"] == "other_port"
 		})
 		blackbox.Eventually(t, "the status shows the work", func() bool {
 			answer, _ := c.Get(t.Context(), "/v1/probes/status")
@@ -101,7 +95,8 @@ func TestTheProberRefusesBadUsageByName(t *testing.T) {
 		{nil, []string{"--master", "master.invalid"}, "--master: "},
 		{nil, []string{"--master", nowhere, "--worker", "8.8.4.4"}, "--worker must be"},
 	} {
-		if code, output := runProber(t, t.TempDir(), c.environ, c.args...); code != 2 || !strings.Contains(output, c.says) {
+		code, output := runProber(t, t.TempDir(), c.environ, c.args...)
+		if code != 2 || !strings.Contains(output, c.says) {
 			t.Errorf("%v %v exited %d with %q, want 2 with %q", c.environ, c.args, code, output, c.says)
 		}
 	}

@@ -43,11 +43,13 @@ func TestKillingServeLosesNoAcknowledgedDecision(t *testing.T) {
 			load.Go(func() {
 				for range protocol.MaxActiveKeys - 1 {
 					fresh := protocol.GenerateKey().Public()
-					answer, err := c.Signed(t.Context(), http.MethodPost, "/v1/keys", fmt.Appendf(nil, `{"public_key":%q}`, fresh))
+					answer, err := c.Signed(t.Context(), http.MethodPost, "/v1/keys",
+						fmt.Appendf(nil, `{"public_key":%q}`, fresh))
 					if errors.Join(err, answer.Err()) != nil {
 						return
 					}
-					if acknowledged.Store(fresh.ID(), nil); added.Add(1) == 12 {
+					acknowledged.Store(fresh.ID(), nil)
+					if added.Add(1) == 12 {
 						serve.Signal(os.Kill) // with others' decisions in flight
 					}
 				}
@@ -79,8 +81,10 @@ func TestSlowAndEndlessRequestsAreCutOff(t *testing.T) {
 		"slow headers":    {start, "X: y\r\n", 300 * time.Millisecond},
 		"a slow body":     {start + "Content-Length: 16000\r\n\r\n", " ", 300 * time.Millisecond},
 		"endless headers": {start, "X: " + strings.Repeat("y", 4000) + "\r\n", 0},
-		"an endless body": {start + "Transfer-Encoding: chunked\r\n\r\n", "1000\r\n" + strings.Repeat(" ", 0x1000) + "\r\n", 0},
-		"a vast body":     {start + "Content-Length: 99999999999\r\n\r\n", strings.Repeat(" ", 4096), 0},
+		"an endless body": {
+			start + "Transfer-Encoding: chunked\r\n\r\n", "1000\r\n" + strings.Repeat(" ", 0x1000) + "\r\n", 0,
+		},
+		"a vast body": {start + "Content-Length: 99999999999\r\n\r\n", strings.Repeat(" ", 4096), 0},
 	} {
 		callers.Go(func() {
 			conn := must(net.Dial("tcp", strings.TrimPrefix(m.URL, "http://")))
