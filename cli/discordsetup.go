@@ -63,7 +63,7 @@ func (c *discordSetupCmd) Run(ctx context.Context, e *env) error {
 	}
 
 	s := botSetup{env: e, m: m, client: discord.New(m.Settings.Discord, token)}
-	if s.app, err = s.client.Application(ctx); discord.Answer(err).Status == http.StatusUnauthorized {
+	if s.app, err = s.client.Application(ctx); discord.ErrorOf(err).Status == http.StatusUnauthorized {
 		return errors.New("the token is not one that Discord knows: reset it on the Bot page of the developer portal, and give it with --token-stdin")
 	} else if err != nil {
 		return fmt.Errorf("checking the token: %w", err)
@@ -115,7 +115,7 @@ func (s botSetup) save(ctx context.Context, token string) error {
 func (s botSetup) register(ctx context.Context) error {
 	commands := interactions.Commands(&s.m.Settings.Discord)
 	err := s.client.SetCommands(ctx, s.app, commands)
-	if code := discord.Answer(err).Code; code == discordgo.ErrCodeMissingAccess || code == discordgo.ErrCodeUnknownGuild {
+	if code := discord.ErrorOf(err).Code; code == discordgo.ErrCodeMissingAccess || code == discordgo.ErrCodeUnknownGuild {
 		return fmt.Errorf("the bot is not in Discord server %s: add it with %s", s.m.Settings.Discord.Guild, s.client.InviteLink(s.app))
 	}
 	if err != nil {

@@ -54,7 +54,7 @@ func (d *desk) apply(ctx context.Context, in *interaction) (response, error) {
 		text += "\nThis master lets you leave the proof out. Approvers then see the application as unproven."
 	}
 	return private(discord.Message{Text: text, Buttons: []discordgo.Button{
-		in.button("Open the form", discordgo.PrimaryButton, discord.Do(verbApply, nonce, region, strconv.Itoa(servers))),
+		in.button("Open the form", discordgo.PrimaryButton, discord.NewAction(verbApply, nonce, region, strconv.Itoa(servers))),
 	}}), err
 }
 

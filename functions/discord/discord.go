@@ -25,12 +25,12 @@ const Path = "/discord/interactions"
 
 type desk struct {
 	*master.Master
-	seals discord.Seals
+	seals discord.ActionKeyLoader
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	d := &desk{Master: m, seals: discord.Seals{Store: m.Store}}
+	d := &desk{Master: m, seals: discord.ActionKeyLoader{Store: m.Store}}
 	mux := api.NewMux(m)
 	mux.Handle("GET "+Path, d.ready)
 	mux.Handle("POST "+Path, d.serve)
@@ -96,7 +96,7 @@ func (d *desk) apologise(in *interaction, err error) response {
 }
 
 func refusalText(refusal *protocol.Error) string {
-	return "**Refused:** " + discord.Plain(refusal.Message) + "."
+	return "**Refused:** " + discord.Escape(refusal.Message) + "."
 }
 
 func refuse(format string, args ...any) error {

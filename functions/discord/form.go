@@ -116,9 +116,9 @@ func (d *desk) offerAgain(ctx context.Context, in *interaction, f form, typed dr
 	}
 	text := refusalText(refusal)
 	if at >= 0 {
-		text = fmt.Sprintf("**Check “%s”:** %s.", f.inputs[at].label, discord.Plain(refusal.Message))
+		text = fmt.Sprintf("**Check “%s”:** %s.", f.inputs[at].label, discord.Escape(refusal.Message))
 		if rest, begins := strings.CutPrefix(refusal.Message, refusal.Field+" "); begins {
-			text = fmt.Sprintf("**%s** %s.", f.inputs[at].label, discord.Plain(rest))
+			text = fmt.Sprintf("**%s** %s.", f.inputs[at].label, discord.Escape(rest))
 		}
 	}
 	return private(discord.Message{Text: text, Buttons: []discordgo.Button{in.button("Edit the form", discordgo.PrimaryButton, in.action)}}),
@@ -138,6 +138,6 @@ func (d *desk) keep(ctx context.Context, in *interaction, action discord.Action,
 
 // draftKey is a hash, so that a draft doesn't say whose it is.
 func draftKey(in *interaction, action discord.Action) store.Key {
-	digest := sha256.Sum256([]byte(in.user() + "\n" + in.seal.ID(action)))
+	digest := sha256.Sum256([]byte(in.user() + "\n" + in.seal.Sign(action)))
 	return store.Interaction.Key(fmt.Sprintf("draft/%x", digest[:16]))
 }

@@ -33,7 +33,7 @@ type interaction struct {
 		Components []component `json:"components"`
 	} `json:"data"`
 
-	seal   discord.Seal
+	seal   discord.ActionKey
 	action discord.Action // of a button or a form
 }
 
@@ -109,5 +109,5 @@ func (in *interaction) arg(i int) string {
 }
 
 func (in *interaction) button(label string, style discordgo.ButtonStyle, action discord.Action) discordgo.Button {
-	return discordgo.Button{Label: label, Style: style, CustomID: in.seal.ID(action)}
+	return discordgo.Button{Label: label, Style: style, CustomID: in.seal.Sign(action)}
 }

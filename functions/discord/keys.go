@@ -34,7 +34,7 @@ func (d *desk) askNewKey(ctx context.Context, in *interaction) (response, error)
 	return private(discord.Message{
 		Text: "**Adding a key to** " + discord.Quote(owned[0].Name) + "\n" + signingSteps("Move the old key file away, if you still have it, and make a new key:", nonce),
 		Buttons: []discordgo.Button{
-			in.button("Open the form", discordgo.PrimaryButton, discord.Do(verbAddKey, nonce, string(owned[0].ID))),
+			in.button("Open the form", discordgo.PrimaryButton, discord.NewAction(verbAddKey, nonce, string(owned[0].ID))),
 		},
 	}), err
 }
@@ -71,7 +71,7 @@ func (d *desk) askRevokeOwnKey(ctx context.Context, in *interaction) (response, 
 	id := named[protocol.KeyID](in, "key")
 	for _, p := range owned {
 		if slices.Contains(d.Registry.ActiveKeys(p), id) {
-			return in.confirm(d.revokeKeyQuestion(p, id), "Revoke the key", discord.Do(verbRevokeOwnKey, string(id))), nil
+			return in.confirm(d.revokeKeyQuestion(p, id), "Revoke the key", discord.NewAction(verbRevokeOwnKey, string(id))), nil
 		}
 	}
 	return response{}, refuse("that is not the id of an active key of yours: choose one from the list, or see /status")

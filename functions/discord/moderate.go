@@ -80,7 +80,7 @@ func (d *desk) askRevoke(ctx context.Context, in *interaction) (response, error)
 	if reason != "" {
 		question += "\nReason: " + discord.Quote(reason)
 	}
-	action := discord.Do(verbRevoke, target, in.ID)
+	action := discord.NewAction(verbRevoke, target, in.ID)
 	return in.confirm(question, label, action), d.keep(ctx, in, action, draft{fieldReason: reason})
 }
 

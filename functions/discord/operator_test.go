@@ -39,7 +39,7 @@ func TestStatusSaysWhyEachServerIsNotListedAndWhatToDo(t *testing.T) {
 
 	status := g.operator.Run("status").Message
 	g.says(status, "2 of 4 servers", "`good` is **listed** as `Simulated good`", "UDP port 2302",
-		"`silent` is **not listed**: "+discord.Plain(report.Explanation.Message), "What to do: "+discord.Plain(report.Explanation.Cure))
+		"`silent` is **not listed**: "+discord.Escape(report.Explanation.Message), "What to do: "+discord.Escape(report.Explanation.Cure))
 	g.omits(status, g.From.String())
 }
 

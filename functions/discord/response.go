@@ -53,8 +53,8 @@ func (in *interaction) report(outcome audit.Outcome, err error) (response, error
 	if outcome.Changed {
 		text = "**Done:** "
 	}
-	if text += discord.Plain(outcome.Summary) + "."; outcome.Warning != "" {
-		text += "\n⚠️ Note that " + discord.Plain(outcome.Warning) + "."
+	if text += discord.Escape(outcome.Summary) + "."; outcome.Warning != "" {
+		text += "\n⚠️ Note that " + discord.Escape(outcome.Warning) + "."
 	}
 	return in.replace(discord.Message{Text: text}), err
 }
@@ -63,7 +63,7 @@ func (in *interaction) report(outcome audit.Outcome, err error) (response, error
 func (in *interaction) confirm(question, label string, action discord.Action) response {
 	return private(discord.Message{Text: question, Buttons: []discordgo.Button{
 		in.button(label, discordgo.DangerButton, action),
-		in.button("Cancel", discordgo.SecondaryButton, discord.Do(verbCancel)),
+		in.button("Cancel", discordgo.SecondaryButton, discord.NewAction(verbCancel)),
 	}})
 }
 

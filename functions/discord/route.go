@@ -97,7 +97,7 @@ func route(in *interaction) (step, error) {
 func routeAction(in *interaction, steps map[discord.Verb]step) (step, error) {
 	var sealed bool
 	id, _, _ := strings.Cut(in.Data.CustomID, draftMark)
-	in.action, sealed = in.seal.Open(id)
+	in.action, sealed = in.seal.Verify(id)
 	next, known := steps[in.action.Verb]
 	if !sealed || !known {
 		return step{}, refuse("this master did not make that button or form: run the command again")

@@ -29,7 +29,7 @@ func (d *desk) status(ctx context.Context, in *interaction) (response, error) {
 	page = min(page, len(pages)-1)
 	m := discord.Message{Text: pages[page]}
 	turn := func(label string, to int) {
-		m.Buttons = append(m.Buttons, in.button(label, discordgo.SecondaryButton, discord.Do(verbStatus, strconv.Itoa(to))))
+		m.Buttons = append(m.Buttons, in.button(label, discordgo.SecondaryButton, discord.NewAction(verbStatus, strconv.Itoa(to))))
 	}
 	if page > 0 {
 		turn("Previous", page-1)
@@ -136,20 +136,20 @@ func (d *desk) describePublisher(p registry.Publisher, reports []status.Report) 
 
 func describeServer(r status.Report) string {
 	name, why := discord.Quote(cmp.Or(string(r.Server.Instance), string(r.Server.ID))), r.Explanation
-	text := fmt.Sprintf("🔴 %s is **not listed**: %s", name, discord.Plain(why.Message))
+	text := fmt.Sprintf("🔴 %s is **not listed**: %s", name, discord.Escape(why.Message))
 	if r.Listed {
 		game := r.Server.Game
 		text = fmt.Sprintf("🟢 %s is **listed** as %s, with %d of %d players", name, discord.Quote(game.Name), game.Players, game.MaxPlayers)
 		if why.Cause == status.CauseListed {
 			return text + "."
 		}
-		text += ", but " + discord.Plain(why.Message)
+		text += ", but " + discord.Escape(why.Message)
 	}
 	if why.Since != 0 {
 		text += " (" + discord.Ago(why.Since) + ")"
 	}
 	if text += "."; why.Cure != "" {
-		text += "\n> What to do: " + discord.Plain(why.Cure) + "."
+		text += "\n> What to do: " + discord.Escape(why.Cure) + "."
 	}
 	return text
 }

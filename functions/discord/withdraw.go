@@ -19,7 +19,7 @@ func (d *desk) askWithdraw(ctx context.Context, in *interaction) (response, erro
 		return response{}, refuse("you have no pending application")
 	}
 	return in.confirm(fmt.Sprintf("Withdraw the application that you made %s? It still counts among the %d that you may make in a day.",
-		discord.Ago(latest.Created), d.Settings.ApplicationsPerDay), "Withdraw", discord.Do(verbWithdraw, string(latest.ID))), nil
+		discord.Ago(latest.Created), d.Settings.ApplicationsPerDay), "Withdraw", discord.NewAction(verbWithdraw, string(latest.ID))), nil
 }
 
 func (d *desk) withdraw(ctx context.Context, in *interaction) (response, error) {

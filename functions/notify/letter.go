@@ -20,7 +20,7 @@ func (c *courier) letter(ctx context.Context, n outbox.Notice) (string, error) {
 		write = c.aboutApplication
 	}
 	text, err := write(ctx, n)
-	return text + "\n-# From " + discord.Plain(c.Settings.Name) + ". Its commands work in its Discord server, not here.", err
+	return text + "\n-# From " + discord.Escape(c.Settings.Name) + ". Its commands work in its Discord server, not here.", err
 }
 
 func (c *courier) aboutApplication(ctx context.Context, n outbox.Notice) (string, error) {
@@ -73,7 +73,7 @@ func (c *courier) aboutPublisher(ctx context.Context, n outbox.Notice) (string, 
 	case outbox.Unhidden:
 		return server + " is **no longer hidden**.", nil
 	case outbox.Unreachable:
-		return server + " is **unreachable**: " + discord.Plain(n.Reason) + "\n`/status` shows how it is now. `/alerts` turns these messages off.", nil
+		return server + " is **unreachable**: " + discord.Escape(n.Reason) + "\n`/status` shows how it is now. `/alerts` turns these messages off.", nil
 	case outbox.Reachable:
 		return server + " is **reachable again**.", nil
 	default:

@@ -23,13 +23,13 @@ const runTime = 10 * time.Second
 
 type courier struct {
 	*master.Master
-	seals      discord.Seals
+	seals      discord.ActionKeyLoader
 	complained time.Time // of having no token
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	c := &courier{Master: m, seals: discord.Seals{Store: m.Store}}
+	c := &courier{Master: m, seals: discord.ActionKeyLoader{Store: m.Store}}
 	return master.Function{Job: c.run}
 }
 
@@ -127,7 +127,7 @@ func (r *round) attempt(ctx context.Context, notice store.Record[outbox.Notice],
 		return n.Stall, err
 	}
 	// Discord bans an address that goes on calling after either of these.
-	if answer := discord.Answer(failure); answer.Global || answer.Status == http.StatusUnauthorized {
+	if answer := discord.ErrorOf(failure); answer.Global || answer.Status == http.StatusUnauthorized {
 		r.turn.resume = n.Stall.Due
 		return n.Stall, errStop
 	}

@@ -27,7 +27,7 @@ func (r *round) patiently(ctx context.Context, send sender) ([]store.Write, erro
 	const mostWaits = 2
 	for waits := 0; ; waits++ {
 		writes, err := send(ctx)
-		answer := discord.Answer(err)
+		answer := discord.ErrorOf(err)
 		if answer.Status != http.StatusTooManyRequests || waits == mostWaits || answer.RetryAfter > r.ends.Sub(r.Now()) {
 			return writes, err
 		}
@@ -41,7 +41,7 @@ func (r *round) patiently(ctx context.Context, send sender) ([]store.Write, erro
 
 // final reports whether no later try can do better.
 func (r *round) final(n outbox.Notice, failure error) bool {
-	switch discord.Answer(failure).Code {
+	switch discord.ErrorOf(failure).Code {
 	case discordgo.ErrCodeCannotSendMessagesToThisUser, codeNoMutualGuilds, discordgo.ErrCodeUnknownUser,
 		discordgo.ErrCodeInvalidRecipients, discordgo.ErrCodeUnknownMessage, discordgo.ErrCodeCannotEditFromAnotherUser:
 		r.Log.Debug("a notice has nowhere to go", "event", n.Event, "error", failure)
@@ -55,7 +55,7 @@ func (r *round) final(n outbox.Notice, failure error) bool {
 
 // stalled returns a notice's stall after one more failure.
 func stalled(last outbox.Stall, failure error, now time.Time) outbox.Stall {
-	answer := discord.Answer(failure)
+	answer := discord.ErrorOf(failure)
 	pause := max(min(2*time.Second<<min(last.Tries, 10), longestPause), answer.RetryAfter+time.Second)
 	stall := outbox.Stall{Tries: last.Tries + 1, Due: now.Add(pause).Unix(), Trouble: failure.Error()}
 	limited := answer.Status == http.StatusTooManyRequests || answer.Code == discordgo.ErrCodeOpeningDirectMessagesTooFast

@@ -77,7 +77,7 @@ func (r *round) prepare(ctx context.Context, notice store.Record[outbox.Notice],
 		return sendNothing, nil
 	}
 	return func(ctx context.Context) ([]store.Write, error) {
-		return nil, r.client.Tell(ctx, place, notice.Sort, discord.Message{Text: text})
+		return nil, r.client.SendDM(ctx, place, notice.Sort, discord.Message{Text: text})
 	}, err
 }
 
@@ -88,7 +88,7 @@ func (r *round) prepareCard(ctx context.Context, notice store.Record[outbox.Noti
 	if err != nil || !a.Exists() {
 		return sendNothing, err
 	}
-	post, err := store.Load[discord.Posted](ctx, r.Store, store.Post.Key(string(n.Application)))
+	post, err := store.Load[discord.MessageRef](ctx, r.Store, store.Post.Key(string(n.Application)))
 	if err != nil || n.Event == outbox.Closed && !post.Exists() { // it came in a flood
 		return sendNothing, err
 	}
@@ -96,7 +96,7 @@ func (r *round) prepareCard(ctx context.Context, notice store.Record[outbox.Noti
 	if err != nil {
 		return nil, err
 	}
-	card, err := discord.Card(ctx, r.Master, seal, a.Value)
+	card, err := discord.ApplicationMessage(ctx, r.Master, seal, a.Value)
 	return func(ctx context.Context) (_ []store.Write, err error) {
 		if !post.Exists() {
 			if post.Value, err = r.client.Post(ctx, channel, notice.Sort, card); err != nil {
@@ -105,7 +105,7 @@ func (r *round) prepareCard(ctx context.Context, notice store.Record[outbox.Noti
 			return []store.Write{post.Put()}, nil
 		}
 		err = r.client.Edit(ctx, post.Value, card)
-		if status := discord.Answer(err).Status; post.Value.Channel != channel && (status == http.StatusForbidden || status == http.StatusNotFound) {
+		if status := discord.ErrorOf(err).Status; post.Value.Channel != channel && (status == http.StatusForbidden || status == http.StatusNotFound) {
 			return nil, nil // nobody will mend a channel that the master has left
 		}
 		return nil, err

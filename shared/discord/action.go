@@ -26,43 +26,43 @@ type Action struct {
 	Args []string // none has a colon
 }
 
-// Do returns an action.
-func Do(verb Verb, args ...string) Action { return Action{verb, args} }
+// NewAction returns an action.
+func NewAction(verb Verb, args ...string) Action { return Action{verb, args} }
 
-// Seal is the secret that makes a custom_id the master's own. Discord's
+// ActionKey is the secret that makes a custom_id the master's own. Discord's
 // signature says only that some client sent it.
-type Seal string
+type ActionKey string
 
-// ID returns an action's custom_id.
-func (s Seal) ID(a Action) string {
+// Sign returns an action's custom_id.
+func (s ActionKey) Sign(a Action) string {
 	text := strings.Join(append([]string{string(a.Verb)}, a.Args...), ":")
 	mac := hmac.New(sha256.New, []byte(s))
 	mac.Write([]byte(text))
 	return text + ":" + base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:12])
 }
 
-// Open returns a custom_id's action, if it is sealed with s.
-func (s Seal) Open(customID string) (Action, bool) {
+// Verify returns a custom_id's action, if it is sealed with s.
+func (s ActionKey) Verify(customID string) (Action, bool) {
 	parts := strings.Split(customID, ":")
 	if len(parts) < 2 {
 		return Action{}, false
 	}
-	a := Do(Verb(parts[0]), parts[1:len(parts)-1]...)
-	if !hmac.Equal([]byte(customID), []byte(s.ID(a))) {
+	a := NewAction(Verb(parts[0]), parts[1:len(parts)-1]...)
+	if !hmac.Equal([]byte(customID), []byte(s.Sign(a))) {
 		return Action{}, false
 	}
 	return a, true
 }
 
-// Seals gives the master's seal.
-type Seals struct {
+// ActionKeyLoader gives the master's seal.
+type ActionKeyLoader struct {
 	Store store.Store
-	known atomic.Pointer[Seal]
+	known atomic.Pointer[ActionKey]
 }
 
 // Get returns the seal, and makes it at its first use. It is kept with the
 // posts, whose buttons must outlive a new token or a wipe of the live table.
-func (s *Seals) Get(ctx context.Context) (Seal, error) {
+func (s *ActionKeyLoader) Get(ctx context.Context) (ActionKey, error) {
 	if known := s.known.Load(); known != nil {
 		return *known, nil
 	}
@@ -70,7 +70,7 @@ func (s *Seals) Get(ctx context.Context) (Seal, error) {
 	if err != nil {
 		return "", err
 	}
-	seal := Seal(secret)
+	seal := ActionKey(secret)
 	s.known.Store(&seal)
 	return seal, nil
 }

@@ -78,7 +78,7 @@ type LogChannel struct {
 func (c *Client) CheckChannel(ctx context.Context, app Application, guild *discordgo.Guild) (LogChannel, error) {
 	channel, err := call[discordgo.Channel](ctx, c, http.MethodGet, "/channels/"+c.settings.Channel, nil)
 	textual := slices.Contains([]discordgo.ChannelType{discordgo.ChannelTypeGuildText, discordgo.ChannelTypeGuildNews}, channel.Type)
-	switch code := Answer(err).Code; {
+	switch code := ErrorOf(err).Code; {
 	case code == discordgo.ErrCodeMissingAccess:
 		return LogChannel{}, fmt.Errorf("the bot can't see channel %s: give it View Channel, Send Messages and Embed Links there", c.settings.Channel)
 	case code == discordgo.ErrCodeUnknownChannel || err == nil && (channel.GuildID != guild.ID || !textual):

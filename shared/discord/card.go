@@ -22,8 +22,8 @@ import (
 // newAccount is the age under which an account is pointed out.
 const newAccount = 30 * 24 * time.Hour
 
-// Card returns the message that shows an application to approvers, as it stands now.
-func Card(ctx context.Context, m *master.Master, seal Seal, a registry.Application) (Message, error) {
+// ApplicationMessage returns the message that shows an application to approvers, as it stands now.
+func ApplicationMessage(ctx context.Context, m *master.Master, seal ActionKey, a registry.Application) (Message, error) {
 	background, err := m.Registry.Background(ctx, a)
 	if err != nil {
 		return Message{}, err
@@ -57,8 +57,8 @@ func Card(ctx context.Context, m *master.Master, seal Seal, a registry.Applicati
 		c.Color, message.Text = amber, "**An application waits for a decision.**"
 		message.Buttons = []discordgo.Button{
 			{Label: "Approve for " + english.Plural(background.Quota, "server", ""), Style: discordgo.SuccessButton,
-				CustomID: seal.ID(Do(Approve, string(a.ID), strconv.Itoa(background.Quota)))},
-			{Label: "Deny", Style: discordgo.DangerButton, CustomID: seal.ID(Do(Deny, string(a.ID)))},
+				CustomID: seal.Sign(NewAction(Approve, string(a.ID), strconv.Itoa(background.Quota)))},
+			{Label: "Deny", Style: discordgo.DangerButton, CustomID: seal.Sign(NewAction(Deny, string(a.ID)))},
 		}
 	case protocol.Approved:
 		c.Color, message.Text = green, fmt.Sprintf("**Approved** by %s, as publisher `%s` with a quota of %d.", Quote(a.DecidedBy), a.Publisher, background.Quota)
@@ -121,6 +121,6 @@ func (c card) background(r *registry.Registry, b registry.Background) {
 	c.list("⚠️ Another publisher has this name", namesakes)
 	c.list("They own already", owned)
 	if b.Warning != "" {
-		c.list("⚠️ A large quota", []string{"Note that " + Plain(b.Warning) + "."})
+		c.list("⚠️ A large quota", []string{"Note that " + Escape(b.Warning) + "."})
 	}
 }

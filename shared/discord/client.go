@@ -67,8 +67,8 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("Discord answered %d (code %d): %s", e.Status, e.Code, e.Message)
 }
 
-// Answer returns Discord's answer that err holds, or the zero Error.
-func Answer(err error) Error {
+// ErrorOf returns Discord's answer that err holds, or the zero Error.
+func ErrorOf(err error) Error {
 	if answer, ok := errors.AsType[*Error](err); ok {
 		return *answer
 	}
@@ -143,7 +143,7 @@ var ErrNotMember = errors.New("the user is not in the master's Discord server")
 // ErrNotMember. Any other error says nothing of the user.
 func (c *Client) MemberRoles(ctx context.Context, userID string) ([]string, error) {
 	member, err := call[discordgo.Member](ctx, c, http.MethodGet, "/guilds/"+c.settings.Guild+"/members/"+url.PathEscape(userID), nil)
-	if code := Answer(err).Code; code == discordgo.ErrCodeUnknownMember || code == discordgo.ErrCodeUnknownUser {
+	if code := ErrorOf(err).Code; code == discordgo.ErrCodeUnknownMember || code == discordgo.ErrCodeUnknownUser {
 		return nil, ErrNotMember
 	}
 	return member.Roles, err

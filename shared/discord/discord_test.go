@@ -43,7 +43,7 @@ func TestABanByDiscordsEdgeIsAGlobalLimitAndNoErrorNamesAUser(t *testing.T) {
 	}))
 	c := discord.New(config.Discord{APIURL: edge.URL, Guild: discordtest.Guild}, "token")
 	_, err := c.MemberRoles(t.Context(), "123456789")
-	if answer := discord.Answer(err); !answer.Global || answer.RetryAfter != time.Hour {
+	if answer := discord.ErrorOf(err); !answer.Global || answer.RetryAfter != time.Hour {
 		t.Errorf("got %+v", answer)
 	}
 	edge.Close()
@@ -66,14 +66,14 @@ func TestNoAnswerGetsTheTokenIntoAnErrorOrToAnotherPlace(t *testing.T) {
 				fmt.Fprintf(w, page, r.Header.Get("Authorization"))
 			}))
 			_, err := discord.New(config.Discord{APIURL: proxy.URL}, token).Application(t.Context())
-			if proxy.Close(); discord.Answer(err).Status != status || strings.Contains(err.Error(), token) {
+			if proxy.Close(); discord.ErrorOf(err).Status != status || strings.Contains(err.Error(), token) {
 				t.Errorf("%d with %s: got %v", status, page, err)
 			}
 		}
 	}
 }
 
-func TestPlainEscapesOnlyWhatDiscordWouldRead(t *testing.T) {
+func TestEscapeChangesOnlyWhatDiscordWouldRead(t *testing.T) {
 	for text, want := range map[string]string{
 		"let UDP port 2302 through: see (1), it's - fine.": "let UDP port 2302 through: see (1), it's - fine.",
 		"*a* _b_ ~~c~~ ||d|| `e`":                          "\\*a\\* \\_b\\_ \\~\\~c\\~\\~ \\|\\|d\\|\\| \\`e\\`",
@@ -81,8 +81,8 @@ func TestPlainEscapesOnlyWhatDiscordWouldRead(t *testing.T) {
 		"[a](https://b.test) steam://c DISCORD.GG/d":       `\[a\](https\://b.test) steam\://c DISCORD(.)GG/d`,
 		"one\n# two\u202e\\":                               `one \# two\\`,
 	} {
-		if got := discord.Plain(text); got != want {
-			t.Errorf("Plain(%q) = %q, want %q", text, got, want)
+		if got := discord.Escape(text); got != want {
+			t.Errorf("Escape(%q) = %q, want %q", text, got, want)
 		}
 	}
 }
@@ -97,12 +97,12 @@ func FuzzTextNeverBecomesMarkup(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		quoted, plain := discord.Quote(text), discord.Plain(text)
+		quoted, plain := discord.Quote(text), discord.Escape(text)
 		if !oneSpan.MatchString(quoted) || utf8.RuneCountInString(quoted) > 650 || strings.Contains(quoted+" "+plain, "discord.gg") {
 			t.Errorf("Quote(%q) = %q", text, quoted)
 		}
 		if bare := escape.ReplaceAllString(plain, " "); strings.ContainsAny(bare, "\\*_~|`<[@\n") || strings.Contains(bare, "://") {
-			t.Errorf("Plain(%q) = %q", text, plain)
+			t.Errorf("Escape(%q) = %q", text, plain)
 		}
 	})
 }
@@ -112,14 +112,14 @@ func FuzzOnlyItsOwnSealOpensACustomID(f *testing.F) {
 	f.Add("")
 	f.Add("::")
 	f.Fuzz(func(t *testing.T, text string) {
-		const seal, other discord.Seal = "one", "two"
+		const seal, other discord.ActionKey = "one", "two"
 		args := strings.Split(text, ":")
-		id := seal.ID(discord.Do(discord.Approve, args...))
-		if action, sealed := seal.Open(id); !sealed || action.Verb != discord.Approve || !slices.Equal(action.Args, args) {
+		id := seal.Sign(discord.NewAction(discord.Approve, args...))
+		if action, sealed := seal.Verify(id); !sealed || action.Verb != discord.Approve || !slices.Equal(action.Args, args) {
 			t.Errorf("%q opens as %+v, %t", id, action, sealed)
 		}
-		_, forged := other.Open(id)
-		if _, bare := seal.Open(text); forged || bare {
+		_, forged := other.Verify(id)
+		if _, bare := seal.Verify(text); forged || bare {
 			t.Errorf("%q opens under another seal (%t), or with none (%t)", text, forged, bare)
 		}
 	})

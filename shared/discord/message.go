@@ -52,28 +52,28 @@ func (m Message) Body() Body {
 	return body
 }
 
-// Posted says where a message is.
-type Posted struct {
+// MessageRef says where a message is.
+type MessageRef struct {
 	Channel string `json:"channel_id"`
 	ID      string `json:"id"`
 }
 
 // Post sends a message to a channel. For a few minutes, Discord answers another
 // post under the same name with the first, and shows nothing new.
-func (c *Client) Post(ctx context.Context, channel, name string, m Message) (Posted, error) {
+func (c *Client) Post(ctx context.Context, channel, name string, m Message) (MessageRef, error) {
 	body, digest := m.Body(), sha256.Sum256([]byte(name))
 	body.Nonce, body.EnforceNonce = hex.EncodeToString(digest[:12]), true // a nonce has 25 characters at most
-	return call[Posted](ctx, c, http.MethodPost, "/channels/"+channel+"/messages", body)
+	return call[MessageRef](ctx, c, http.MethodPost, "/channels/"+channel+"/messages", body)
 }
 
 // Edit replaces one of the bot's messages.
-func (c *Client) Edit(ctx context.Context, at Posted, m Message) error {
-	_, err := call[Posted](ctx, c, http.MethodPatch, "/channels/"+at.Channel+"/messages/"+at.ID, m.Body())
+func (c *Client) Edit(ctx context.Context, at MessageRef, m Message) error {
+	_, err := call[MessageRef](ctx, c, http.MethodPatch, "/channels/"+at.Channel+"/messages/"+at.ID, m.Body())
 	return err
 }
 
-// Tell sends a direct message, named as for Post.
-func (c *Client) Tell(ctx context.Context, userID, name string, m Message) error {
+// SendDM sends a direct message, named as for Post.
+func (c *Client) SendDM(ctx context.Context, userID, name string, m Message) error {
 	channel, err := call[discordgo.Channel](ctx, c, http.MethodPost, "/users/@me/channels", struct {
 		Recipient string `json:"recipient_id"`
 	}{userID})

@@ -8,7 +8,7 @@ import (
 	"unicode"
 )
 
-// longestText bounds what Quote and Plain show, in characters.
+// longestText bounds what Quote and Escape show, in characters.
 const longestText = 500
 
 // ownLink finds Discord's own links, which its client turns into cards wherever they stand.
@@ -38,9 +38,9 @@ func Quote(text string) string {
 // markup finds what may begin formatting, a mention, an emoji or a link in the middle of a line.
 var markup = regexp.MustCompile("[\\\\*_~|`<>\\[\\]#@]|:\\B/|:\\b")
 
-// Plain escapes a sentence of the master's that may hold someone's words. It
+// Escape escapes a sentence of the master's that may hold someone's words. It
 // must not begin a line, where a dash or a number would begin a list.
-func Plain(text string) string { return markup.ReplaceAllString(line(text), `\$0`) }
+func Escape(text string) string { return markup.ReplaceAllString(line(text), `\$0`) }
 
 // Ago shows a Unix time as each reader's client words it, such as "3 days ago".
 func Ago(unix int64) string { return fmt.Sprintf("<t:%d:R>", unix) }

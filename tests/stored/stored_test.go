@@ -87,9 +87,9 @@ func TestEveryStoredItemKeepsEveryField(t *testing.T) {
 		store.NetlistPolicy: keeps[netlist.Policy], store.PageText: keeps[pagetext.Text],
 		store.Post: func(it store.Item) error {
 			if bytes.HasPrefix(it.Data, []byte(`"`)) {
-				return keeps[discord.Seal](it)
+				return keeps[discord.ActionKey](it)
 			}
-			return keeps[discord.Posted](it)
+			return keeps[discord.MessageRef](it)
 		},
 		// These have no exported type, and are read through their operations below.
 		store.OwnWord: nil, store.Peer: nil, store.LinkKey: nil,

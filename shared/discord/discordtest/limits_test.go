@@ -38,7 +38,7 @@ func TestTheStandInRefusesWhatBreaksALimit(t *testing.T) {
 			return c.SetCommands(t.Context(), discord.Application{ID: ApplicationID}, []discordgo.ApplicationCommand{{Name: "Apply", Description: "x"}})
 		},
 	} {
-		if err := send(); discord.Answer(err).Code != discordgo.ErrCodeInvalidFormBody {
+		if err := send(); discord.ErrorOf(err).Code != discordgo.ErrCodeInvalidFormBody {
 			t.Fatalf("%s: got %v", want, err)
 		}
 		if failure := <-w.failures; !strings.Contains(failure, want) {
