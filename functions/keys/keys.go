@@ -11,10 +11,10 @@ import (
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	gate := api.NewGate(m, "key changes")
-	mux := api.NewMux(m)
+	guard := m.Guard("key changes")
+	mux := api.NewMux(m.Web)
 	mux.Handle("POST /v1/keys", func(w http.ResponseWriter, r *http.Request) error {
-		account, body, err := gate.Pass(r)
+		account, body, err := guard.Check(r)
 		if err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ type handler struct {
 // New returns the function.
 func New(m *master.Master) master.Function {
 	h := &handler{Master: m}
-	mux := api.NewMux(m)
+	mux := api.NewMux(m.Web)
 	mux.Handle("GET /v1/servers", api.Limited(m.ListLimit, h.list))
 	mux.Handle("GET /v1/publishers/{id}", api.Limited(m.ListLimit, h.card))
 	mux.Handle("GET /metrics", api.Limited(m.ListLimit, h.metrics))
@@ -43,8 +43,8 @@ func (h *handler) list(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	signed, err := h.bodies.get(snapshot, filter, func() (*api.Signed, error) {
-		list := protocol.List{Envelope: h.Envelope(snapshot.Time), Servers: snapshot.Select(filter)}
-		return api.SignJSON(r.Context(), h.Master, list, snapshot.Time)
+		list := protocol.List{Envelope: h.BodySigner.Envelope(snapshot.Time), Servers: snapshot.Select(filter)}
+		return api.SignJSON(r.Context(), h.BodySigner, list, snapshot.Time)
 	})
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func (h *handler) about(w http.ResponseWriter, _ *http.Request) error {
 			ListsPerMinute: s.ListRate, PublishesPerMinute: s.PublishRate, PublishMinInterval: s.PublishMinInterval.Seconds(),
 		},
 	}
-	about.Master.MasterInfo, about.Master.PublicKey = h.Envelope(h.Now()).Master, h.Key
+	about.Master.MasterInfo, about.Master.PublicKey = h.BodySigner.Envelope(h.Now()).Master, h.Key
 	return api.WriteJSON(w, http.StatusOK, about)
 }
 

@@ -13,10 +13,10 @@ import (
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	gate := api.NewGate(m, "status requests")
-	mux := api.NewMux(m)
+	guard := m.Guard("status requests")
+	mux := api.NewMux(m.Web)
 	mux.Handle("GET /v1/me", func(w http.ResponseWriter, r *http.Request) error {
-		account, _, err := gate.Pass(r)
+		account, _, err := guard.Check(r)
 		if err != nil {
 			return err
 		}

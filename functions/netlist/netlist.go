@@ -32,7 +32,7 @@ type function struct {
 // New returns the function.
 func New(m *master.Master) master.Function {
 	f := &function{Master: m}
-	mux := api.NewMux(m)
+	mux := api.NewMux(m.Web)
 	mux.Handle("GET /v1/netlist", api.Limited(m.ListLimit, f.serve))
 	return master.Function{Handler: mux, Job: f.run}
 }
@@ -91,7 +91,7 @@ func (f *function) body(ctx context.Context) (*api.Signed, error) {
 	if err != nil || !build.Exists() {
 		return nil, err
 	}
-	signed, err := api.Sign(ctx, f.Master, "application/octet-stream", list.Bytes(), time.Unix(list.Built, 0))
+	signed, err := f.BodySigner.Sign(ctx, "application/octet-stream", list.Bytes(), time.Unix(list.Built, 0))
 	if err == nil {
 		f.build, f.signed = build, signed
 	}

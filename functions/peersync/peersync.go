@@ -26,7 +26,7 @@ const (
 // New returns the function.
 func New(m *master.Master) master.Function {
 	limit := m.Limiter("requests from this peer", requestsPerMinute)
-	mux := api.NewMux(m)
+	mux := api.NewMux(m.Web)
 	mux.Handle("GET /v1/publishers", func(w http.ResponseWriter, r *http.Request) error {
 		peer, err := authenticate(m, r)
 		if err != nil {
@@ -56,7 +56,7 @@ func authenticate(m *master.Master, r *http.Request) (protocol.KeyID, error) {
 	if err != nil {
 		return "", err
 	}
-	claim, err := api.ReadClaim(m, r, body)
+	claim, err := m.Verifier.ReadClaim(r, body)
 	if err != nil {
 		return "", err
 	}
@@ -81,7 +81,7 @@ func share(m *master.Master, w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	body, err := protocol.Marshal(protocol.SharedPublishers{Envelope: m.Envelope(at), Publishers: publishers})
+	body, err := protocol.Marshal(protocol.SharedPublishers{Envelope: m.BodySigner.Envelope(at), Publishers: publishers})
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func share(m *master.Master, w http.ResponseWriter, r *http.Request) error {
 	case len(body) > maxPlainBytes && !api.AcceptsGzip(r):
 		return protocol.Refuse(protocol.CodeUnavailable, "%s, which is too large to send plain: accept gzip", size)
 	}
-	signed, err := api.Sign(r.Context(), m, api.JSON, body, at)
+	signed, err := m.BodySigner.Sign(r.Context(), api.JSON, body, at)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func New(m *master.Master) master.Function {
 		m.Limiter("publishes from this address", m.Settings.PublishRate),
 		m.Limiter("closes from this address", m.Settings.PublishRate),
 	}
-	mux := api.NewMux(m)
+	mux := api.NewMux(m.Web)
 	mux.Handle("PUT /v1/servers/{id}", h.answering(h.put))
 	mux.Handle("DELETE /v1/servers/{id}", h.answering(h.delete))
 	mux.Handle("GET /v1/servers/{id}", api.Limited(m.ListLimit, h.get))
@@ -102,7 +102,7 @@ func (h *handler) authenticate(r *http.Request, body []byte, req *servers.Reques
 	if !id.Valid() {
 		id = "invalid" // refused later, but it must not become a storage key
 	}
-	req.Account, req.Nonce, err = api.Authenticate(h.Master, r, body, func(publisher protocol.PublisherID) store.Key {
+	req.Account, req.Nonce, err = h.Verifier.Authenticate(r, body, func(publisher protocol.PublisherID) store.Key {
 		return servers.Ref{Publisher: publisher, ID: id}.Key()
 	})
 	return err
@@ -118,7 +118,7 @@ func (h *handler) get(w http.ResponseWriter, r *http.Request) error {
 	if !listed {
 		return protocol.Refuse(protocol.CodeNotFound, "no such server is listed")
 	}
-	signed, err := api.SignJSON(r.Context(), h.Master, protocol.OneServer{Envelope: h.Envelope(snapshot.Time), Server: entry}, snapshot.Time)
+	signed, err := api.SignJSON(r.Context(), h.BodySigner, protocol.OneServer{Envelope: h.BodySigner.Envelope(snapshot.Time), Server: entry}, snapshot.Time)
 	if err != nil {
 		return err
 	}

@@ -4,18 +4,17 @@ package master
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
+	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
@@ -23,6 +22,7 @@ import (
 	"github.com/opence-serverless/master/shared/servers/probing"
 	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // Version is the release, which the linker sets.
@@ -43,28 +43,38 @@ type Parts struct {
 // Master is one process's view of a master.
 type Master struct {
 	Parts
+	*config.Identity
+	Secrets  *config.Secrets
 	Registry *registry.Registry
 	Servers  *servers.Servers
 	List     *list.Cache
 	Probes   *probing.Probes
 	Status   *status.Reporter
 	Metrics  *metrics.Recorder
+	Monitor  *health.Monitor
+
+	Web        *api.Env
+	BodySigner *api.Signer
+	Verifier   *api.Verifier
 	// ListLimit is the budget, by address, that the public routes share.
 	ListLimit *ratelimit.Limiter
-
-	mu     sync.Mutex
-	stored map[config.Name]storedValue
 }
 
 // New joins the parts. It makes no call.
 func New(p Parts) *Master {
-	m := &Master{Parts: p, stored: map[config.Name]storedValue{}}
+	m := &Master{Parts: p}
+	m.Secrets = config.NewSecrets(p.Settings, p.Vault, p.Now)
+	m.Identity = config.NewIdentity(m.Secrets, p.Key, p.Secret)
 	m.Registry = registry.New(p.Store, p.Now, p.Log, p.Settings, p.Key.ID())
 	m.Servers = servers.New(p.Store, p.Now, p.Log, p.Settings, m.Registry)
 	m.List = list.New(p.Store, p.Now, p.Settings, m.Servers)
 	m.Probes = probing.New(p.Store, p.Now, p.Settings, m.Servers)
 	m.Status = status.New(p.Store, p.Now, m.Registry, m.Servers)
 	m.Metrics = metrics.NewRecorder(p.Store, p.Now, p.Log)
+	m.Monitor = &health.Monitor{Store: p.Store, Settings: p.Settings, Metrics: m.Metrics, Now: p.Now, Version: Version}
+	m.Web = &api.Env{Settings: p.Settings, Log: p.Log, Metrics: m.Metrics, Now: p.Now, Version: Version}
+	m.BodySigner = api.NewSigner(m.Identity, p.Settings.Name)
+	m.Verifier = &api.Verifier{Master: p.Key.ID(), Store: p.Store, Registry: m.Registry, Now: p.Now}
 	m.ListLimit = m.Limiter("list requests", p.Settings.ListRate)
 	return m
 }
@@ -79,40 +89,23 @@ func (m *Master) Limiter(what string, perMinute int) *ratelimit.Limiter {
 	return ratelimit.New(m.Store, m.Now, m.Log, what, perMinute)
 }
 
-// Envelope returns the beginning of a body signed at the given time.
-func (m *Master) Envelope(at time.Time) protocol.Envelope {
-	return protocol.Envelope{Protocol: protocol.Version, Master: protocol.MasterInfo{Name: m.Settings.Name, KeyID: m.Key.ID(), Time: at.Unix()}}
+// Guard returns the checks of a signed route, limited at the publish rate. what names its requests, in the plural.
+func (m *Master) Guard(what string) *api.Guard {
+	return &api.Guard{
+		Verifier:  m.Verifier,
+		ByAddress: m.Limiter(what+" from this address", m.Settings.PublishRate),
+		ByKey:     m.Limiter(what+" with this key", m.Settings.PublishRate),
+	}
 }
+
+// Links returns the players' links.
+func (m *Master) Links() *players.Links { return players.New(m.Store, m.Now, m.Settings) }
+
+// Netlist returns the netlist.
+func (m *Master) Netlist() *netlist.Netlist { return netlist.New(m.Store, m.Now, m.Log, m.Settings) }
 
 // Function is the code of one row of the route table. Either half may be nil.
 type Function struct {
 	Handler http.Handler
 	Job     func(context.Context) error
-}
-
-// pulseEvery keeps a job that runs each second from writing a pulse as often.
-const pulseEvery = 30 * time.Second
-
-// Pulsing returns job, made to leave a pulse and its counts behind it. The
-// result must not be called concurrently.
-func (m *Master) Pulsing(name string, every time.Duration, job func(context.Context) error) func(context.Context) error {
-	var lastBeat time.Time
-	var lastTrouble string
-	return func(ctx context.Context) error {
-		err := job(ctx)
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
-		defer cancel()
-		m.Metrics.FlushIfDue(ctx)
-		var trouble string
-		if err != nil {
-			trouble = "its last run failed: see the log"
-		}
-		if now := m.Now(); trouble != lastTrouble || now.Sub(lastBeat).Abs() >= pulseEvery {
-			if beatErr := health.Beat(ctx, m.Store, now, name, max(every, pulseEvery), trouble); beatErr != nil {
-				return errors.Join(err, fmt.Errorf("recording the pulse: %w", beatErr))
-			}
-			lastBeat, lastTrouble = now, trouble
-		}
-		return err
-	}
 }

@@ -11,16 +11,16 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
-// Caller is what the front door, serve or the Lambda adapter, knows of a request.
+// Caller is who sent a request, as the Router or the Lambda adapter found it.
 type Caller struct {
 	Address netip.Addr
 	Secure  bool   // by HTTPS, or straight from loopback
 	Relayed bool   // by a proxy that is not trusted, so Address is the proxy's
 	Path    string // as it was sent, and so as it was signed
-	// Arrived is when it came, if that may be long before its handler runs, as across a cold start.
+	// Arrived is set when the request may have come long before its handler runs, as across a cold start.
 	Arrived time.Time
 
-	omitted string // a header that a trusted proxy should have sent
+	missingHeader string // a header that a trusted proxy should have sent
 }
 
 type callerKey struct{}
@@ -30,7 +30,7 @@ func WithCaller(r *http.Request, c Caller) *http.Request {
 	return r.WithContext(context.WithValue(r.Context(), callerKey{}, c))
 }
 
-// CallerOf returns r's caller. One that no front door has set has no privileges.
+// CallerOf returns r's caller. If none was set, it is the zero Caller, which has no privileges.
 func CallerOf(r *http.Request) Caller {
 	c, _ := r.Context().Value(callerKey{}).(Caller)
 	return c
@@ -41,13 +41,17 @@ func (c Caller) RequireTLS() error {
 	switch {
 	case c.Secure:
 		return nil
-	case c.omitted != "":
-		return protocol.Refuse(protocol.CodeTLSRequired, "the master's proxy must send %s, and did not", c.omitted)
+	case c.missingHeader != "":
+		return protocol.Refuse(protocol.CodeTLSRequired, "the master's proxy must send %s, and did not", c.missingHeader)
 	case c.Relayed:
-		return protocol.Refuse(protocol.CodeTLSRequired, "the request came through a proxy that the master's MASTER_TRUSTED_PROXIES does not name")
+		return protocol.Refuse(protocol.CodeTLSRequired,
+			"the request came through a proxy that the master's MASTER_TRUSTED_PROXIES does not name")
 	}
 	return protocol.Refuse(protocol.CodeTLSRequired, "this request needs HTTPS: use the master's https:// URL")
 }
+
+// proxyHeaders show that a request came through a proxy.
+var proxyHeaders = []string{"X-Forwarded-For", "X-Forwarded-Proto", "X-Forwarded-Host", "Forwarded", "X-Real-Ip", "Via"}
 
 // FromSocket returns the caller of a request that came straight to this
 // process, or through one of the trusted proxies.
@@ -60,41 +64,43 @@ func FromSocket(r *http.Request, proxies []netip.Prefix) Caller {
 	trusted := func(a netip.Addr) bool {
 		return slices.ContainsFunc(proxies, func(p netip.Prefix) bool { return p.Contains(a) })
 	}
-	forwarded := slices.ContainsFunc([]string{"X-Forwarded-For", "X-Forwarded-Proto", "X-Forwarded-Host", "Forwarded", "X-Real-Ip", "Via"},
-		func(name string) bool { return len(r.Header[name]) > 0 })
+	forwarded := slices.ContainsFunc(proxyHeaders, func(name string) bool { return len(r.Header[name]) > 0 })
 	if !forwarded {
 		c.Secure = c.Secure || c.Address.IsLoopback()
 		return c
 	}
-	if c.Relayed = true; !trusted(c.Address) {
+	c.Relayed = true
+	if !trusted(c.Address) {
 		return c
 	}
 
 	if r.Header.Get("X-Forwarded-Proto") == "" {
-		c.omitted = "X-Forwarded-Proto"
+		c.missingHeader = "X-Forwarded-Proto"
 	}
 	// Each proxy appends, so only the entries to the right can be believed.
-	for _, hop := range slices.Backward(list(r.Header, "X-Forwarded-For")) {
+	for _, hop := range slices.Backward(headerList(r.Header, "X-Forwarded-For")) {
 		address, err := netip.ParseAddr(hop)
 		if withPort, portErr := netip.ParseAddrPort(hop); portErr == nil {
 			address, err = withPort.Addr(), nil
 		}
-		if c.Relayed = err != nil; c.Relayed {
+		c.Relayed = err != nil
+		if c.Relayed {
 			return c
 		}
-		if c.Address = address.Unmap(); !trusted(c.Address) {
+		c.Address = address.Unmap()
+		if !trusted(c.Address) {
 			break
 		}
 	}
-	if schemes := list(r.Header, "X-Forwarded-Proto"); len(schemes) > 0 {
+	if schemes := headerList(r.Header, "X-Forwarded-Proto"); len(schemes) > 0 {
 		c.Secure = strings.EqualFold(schemes[len(schemes)-1], "https")
 	}
 	c.Secure = c.Secure || !c.Relayed && c.Address.IsLoopback()
 	return c
 }
 
-// list returns the elements of a header that is split by commas.
-func list(h http.Header, name string) (elements []string) {
+// headerList returns the elements of a header that is split by commas.
+func headerList(h http.Header, name string) (elements []string) {
 	for _, line := range h.Values(name) {
 		for element := range strings.SplitSeq(line, ",") {
 			elements = append(elements, strings.TrimSpace(element))

@@ -4,34 +4,29 @@ package api
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"net/http"
 	"path"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 )
-
-// Handler answers a request, or returns the error to answer it with.
-type Handler func(http.ResponseWriter, *http.Request) error
 
 // Mux routes one function's JSON requests. It never redirects, since the path
 // is signed, and answers not_found for whatever it doesn't know.
 type Mux struct {
-	m      *master.Master
+	env    *Env
 	routes *http.ServeMux
 }
 
 // NewMux returns a mux with no routes.
-func NewMux(m *master.Master) *Mux {
-	mux := &Mux{m, http.NewServeMux()}
+func NewMux(source EnvSource) *Mux {
+	env := source.WebEnv()
+	mux := &Mux{env: env, routes: http.NewServeMux()}
 	mux.Handle("/", func(http.ResponseWriter, *http.Request) error { return errNoRoute })
 	return mux
 }
@@ -41,29 +36,24 @@ var errNoRoute = protocol.Refuse(protocol.CodeNotFound, "this master has no such
 // Handle adds a route. The pattern is http.ServeMux's, and must not end with a slash.
 func (mux *Mux) Handle(pattern string, handler Handler) {
 	mux.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				mux.fail(w, r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
-			}
-		}()
-		if err := handler(w, r); err != nil {
+		if err := handler.Run(w, r); err != nil {
 			mux.fail(w, r, err)
 		}
 	})
 }
 
-// patience bounds a request's work, within CloudFront's 30 s.
-const patience = 20 * time.Second
+// requestTimeout bounds a request's work, within CloudFront's 30 s.
+const requestTimeout = 20 * time.Second
 
-// Detach returns r with a deadline, and no longer ended by its caller. One that
-// hangs up, as a stopping game does, must not leave its close half done; and
-// one that has only stopped sending, which looks the same, awaits its answer.
+// Detach returns r with a deadline of its own, so that it goes on when its caller
+// disconnects. A stopping game hangs up before its close is done, and a caller
+// that has only stopped sending looks the same but still awaits its answer.
 func Detach(r *http.Request) (*http.Request, context.CancelFunc) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), requestTimeout)
 	return r.WithContext(ctx), cancel
 }
 
-var everyAnswer = http.Header{
+var commonHeaders = http.Header{
 	"Access-Control-Allow-Origin":   {"*"},
 	"Access-Control-Expose-Headers": {"Signature, Signature-Key, Signature-Time, ETag, Retry-After"},
 	"X-Content-Type-Options":        {"nosniff"},
@@ -74,7 +64,7 @@ func (mux *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 
 	h := w.Header()
-	maps.Copy(h, everyAnswer)
+	maps.Copy(h, commonHeaders)
 	switch {
 	case r.Method == http.MethodOptions:
 		h.Set("Access-Control-Allow-Methods", "GET, HEAD")
@@ -87,25 +77,19 @@ func (mux *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		mux.routes.ServeHTTP(w, r)
 	}
 	// Here, because a Lambda function is frozen once it has answered.
-	mux.m.Metrics.FlushIfDue(r.Context())
+	mux.env.Metrics.FlushIfDue(r.Context())
 }
 
 func (mux *Mux) fail(w http.ResponseWriter, r *http.Request, err error) {
-	refusal, refused := errors.AsType[*protocol.Error](err)
-	log := mux.m.Log.With("method", r.Method, "route", r.Pattern)
-	if mux.m.Settings.LogAddresses {
-		log = log.With("address", CallerOf(r).Address)
+	refusal, refused := mux.env.Refusal(r, err, "something went wrong in the master: ask again shortly")
+	if refused {
+		level := slog.LevelDebug
+		if mux.env.Settings.LogAddresses && refusal.Code != protocol.CodeRateLimited {
+			level = slog.LevelInfo
+		}
+		mux.env.RequestLog(r).Log(r.Context(), level, "a request was refused", "code", refusal.Code)
 	}
-	switch {
-	case !refused:
-		log.Error("a request failed", "error", err)
-		refusal = protocol.Refuse(protocol.CodeInternal, "something went wrong in the master: ask again shortly")
-	case mux.m.Settings.LogAddresses && refusal.Code != protocol.CodeRateLimited:
-		log.Info("a request was refused", "code", refusal.Code)
-	default:
-		log.Debug("a request was refused", "code", refusal.Code)
-	}
-	WriteError(w, refusal.Code.Status(), refusal, mux.m.Now())
+	WriteError(w, refusal.Code.Status(), refusal, mux.env.Now())
 }
 
 // WriteError answers with an error's body.

@@ -6,14 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/routes"
 )
 
 // Router does in one process what CloudFront and the Lambda adapter do on AWS:
 // it finds the caller, and hands the request to the function that owns its path.
 type Router struct {
-	m        *master.Master
+	env      *Env
 	base     string
 	routes   []route
 	notFound http.Handler
@@ -25,8 +24,9 @@ type route struct {
 }
 
 // NewRouter returns a router with no functions.
-func NewRouter(m *master.Master) *Router {
-	return &Router{m: m, base: m.Settings.BasePath(), notFound: NewMux(m)}
+func NewRouter(source EnvSource) *Router {
+	env := source.WebEnv()
+	return &Router{env: env, base: env.Settings.BasePath(), notFound: NewMux(env)}
 }
 
 // Add gives a function's paths to its handler.
@@ -38,7 +38,7 @@ func (rt *Router) Add(f routes.Function, handler http.Handler) {
 }
 
 func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	r = WithCaller(r, FromSocket(r, rt.m.Settings.TrustedProxies))
+	r = WithCaller(r, FromSocket(r, rt.env.Settings.TrustedProxies))
 	within, ours := strings.CutPrefix(r.URL.EscapedPath(), rt.base)
 	if within == "" {
 		within = "/"

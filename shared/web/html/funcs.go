@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
-	"strconv"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 )
 
@@ -14,7 +14,7 @@ func (mux *Mux) builtins() template.FuncMap {
 	return template.FuncMap{
 		"url":    mux.link,
 		"static": mux.staticURL,
-		"ago":    func(unix int64) template.HTML { return timeElement(unix, relative(mux.m.Now().Unix()-unix)) },
+		"ago":    func(unix int64) template.HTML { return timeElement(unix, relative(mux.env.Now().Unix()-unix)) },
 		"date":   func(unix int64) template.HTML { return timeElement(unix, date(unix)) },
 		"span":   Span,
 		"number": number,
@@ -34,7 +34,8 @@ func timeElement(unix int64, text string) template.HTML {
 	if unix == 0 {
 		return "never"
 	}
-	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, time.Unix(unix, 0).UTC().Format(time.RFC3339), date(unix), text))
+	exact := time.Unix(unix, 0).UTC().Format(time.RFC3339)
+	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, exact, date(unix), text))
 }
 
 func relative(elapsed int64) string {
@@ -75,10 +76,4 @@ func Span(d time.Duration) string {
 // Count returns a number with its noun, such as "1 server" or "1,200 servers".
 func Count(n int, noun string) string { return number(n) + " " + english.PluralWord(n, noun, "") }
 
-func number(n int) string {
-	text := strconv.Itoa(n)
-	for i := len(text) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
-}
+func number(n int) string { return humanize.Comma(int64(n)) }

@@ -4,7 +4,7 @@
 // A function makes a Mux, parses its own embedded templates into Views, and
 // renders them from its handlers:
 //
-//	mux := html.NewMux(m)
+//	mux := html.NewMux(m.Web)
 //	view := html.Parse[card](mux, templates, "templates/card.html")
 //	mux.Handle("GET /cards/{id}", func(w http.ResponseWriter, r *http.Request) error {
 //		return view.Render(w, html.Page{Title: "A card"}, card{ID: r.PathValue("id")})
@@ -53,21 +53,18 @@
 package html
 
 import (
-	"fmt"
 	"html/template"
 	"net/http"
-	"runtime/debug"
 	"slices"
 	"strings"
 
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // Mux routes one function's pages. It never redirects by itself: behind
 // CloudFront or under a base path, it would name the wrong place.
 type Mux struct {
-	m        *master.Master
+	env      *api.Env
 	base     string
 	routes   *http.ServeMux
 	patterns []string
@@ -76,8 +73,9 @@ type Mux struct {
 }
 
 // NewMux returns a mux with no routes.
-func NewMux(m *master.Master) *Mux {
-	mux := &Mux{m: m, base: m.Settings.BasePath(), routes: http.NewServeMux()}
+func NewMux(source api.EnvSource) *Mux {
+	env := source.WebEnv()
+	mux := &Mux{env: env, base: env.Settings.BasePath(), routes: http.NewServeMux()}
 	mux.funcs = mux.builtins()
 	mux.problem = Parse[problem](mux, templates, "templates/problem.html")
 	return mux
@@ -106,7 +104,8 @@ func (mux *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 
 	h := w.Header()
-	h.Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'; form-action 'self'")
+	h.Set("Content-Security-Policy",
+		"default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'; form-action 'self'")
 	h.Set("X-Content-Type-Options", "nosniff")
 	// Not no-referrer, under which a browser sends our own forms with "Origin: null".
 	h.Set("Referrer-Policy", "same-origin")
@@ -117,7 +116,7 @@ func (mux *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		mux.noRoute(w, r)
 	}
 	// Here, because a Lambda function is frozen once it has answered.
-	mux.m.Metrics.FlushIfDue(r.Context())
+	mux.env.Metrics.FlushIfDue(r.Context())
 }
 
 // serves reports whether a route, and not one of ServeMux's own answers, takes r's path.
@@ -128,13 +127,14 @@ func (mux *Mux) serves(r *http.Request, method string) bool {
 }
 
 func (mux *Mux) noRoute(w http.ResponseWriter, r *http.Request) {
-	allowed := slices.DeleteFunc([]string{http.MethodGet, http.MethodHead, http.MethodPost}, func(method string) bool { return !mux.serves(r, method) })
+	methods := []string{http.MethodGet, http.MethodHead, http.MethodPost}
+	allowed := slices.DeleteFunc(methods, func(method string) bool { return !mux.serves(r, method) })
 	if len(allowed) == 0 {
 		mux.Fail(w, r, ErrNotFound)
 		return
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	mux.explain(w, http.StatusMethodNotAllowed, "This address takes only "+strings.Join(allowed, " and ")+" requests.")
+	mux.renderProblem(w, http.StatusMethodNotAllowed, "This address takes only "+strings.Join(allowed, " and ")+" requests.")
 }
 
 type route struct {
@@ -143,12 +143,7 @@ type route struct {
 }
 
 func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			rt.mux.Fail(w, r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
-		}
-	}()
-	if err := rt.handler(w, r); err != nil {
+	if err := rt.handler.Run(w, r); err != nil {
 		rt.mux.Fail(w, r, err)
 	}
 }

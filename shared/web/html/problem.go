@@ -2,7 +2,6 @@ package html
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // ErrNotFound is the refusal of a path that has no page.
@@ -35,39 +33,33 @@ var problemTitles = map[int]string{
 
 // Fail answers with an error's page. Only a protocol.Error's message is shown: any other is logged.
 func (mux *Mux) Fail(w http.ResponseWriter, r *http.Request, err error) {
-	refusal, refused := errors.AsType[*protocol.Error](err)
-	// The pattern and not the URL, which may hold a sign-in link.
-	log := mux.m.Log.With("route", r.Pattern)
-	if mux.m.Settings.LogAddresses {
-		log = log.With("address", api.CallerOf(r).Address)
-	}
+	refusal, refused := mux.env.Refusal(r, err, "the fault is on our side: try again in a moment")
 	if refused {
-		log.Debug("a page was refused", "code", refusal.Code)
-	} else {
-		log.Error("a request failed", "error", err)
-		refusal = protocol.Refuse(protocol.CodeInternal, "the fault is on our side: try again in a moment")
+		mux.env.RequestLog(r).Debug("a page was refused", "code", refusal.Code)
 	}
 	if refusal.RetryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.FormatInt(refusal.RetryAfter, 10))
 	}
-	mux.explain(w, refusal.Code.Status(), Sentence(refusal))
+	mux.renderProblem(w, refusal.Code.Status(), Sentence(refusal))
 }
 
 // Sentence returns a refusal's message with a capital and a full stop. A
 // field's name or an id keeps its case.
 func Sentence(refusal *protocol.Error) string {
 	text := refusal.Message
-	word, _, _ := strings.Cut(text, " ")
-	if first, size := utf8.DecodeRuneInString(text); size > 0 && refusal.Field == "" && !strings.ContainsAny(word, "_:0123456789") {
+	firstWord, _, _ := strings.Cut(text, " ")
+	first, size := utf8.DecodeRuneInString(text)
+	if size > 0 && refusal.Field == "" && !strings.ContainsAny(firstWord, "_:0123456789") {
 		text = string(unicode.ToUpper(first)) + text[size:]
 	}
 	return strings.TrimSuffix(text, ".") + "."
 }
 
-func (mux *Mux) explain(w http.ResponseWriter, status int, message string) {
+func (mux *Mux) renderProblem(w http.ResponseWriter, status int, message string) {
 	title := cmp.Or(problemTitles[status], http.StatusText(status))
-	if err := mux.problem.Render(w, Page{Title: title, Status: status}, problem{status, title, message}); err != nil {
-		mux.m.Log.Error("the error page failed", "error", err)
+	content := problem{Status: status, Title: title, Message: message}
+	if err := mux.problem.Render(w, Page{Title: title, Status: status}, content); err != nil {
+		mux.env.Log.Error("the error page failed", "error", err)
 		http.Error(w, message, status)
 	}
 }

@@ -4,7 +4,8 @@ import (
 	_ "embed"
 	"fmt"
 	"net/http"
-	"strings"
+
+	"github.com/opence-serverless/master/shared/web/api"
 )
 
 var (
@@ -16,13 +17,11 @@ var (
 	icon []byte
 )
 
-var statics = map[string]*Body{
-	"site.css": NewBody("text/css; charset=utf-8", stylesheet),
-	"site.js":  NewBody("text/javascript; charset=utf-8", script),
-	"icon.svg": NewBody("image/svg+xml", icon),
+var statics = map[string]*api.Body{
+	"site.css": api.NewBody("text/css; charset=utf-8", stylesheet),
+	"site.js":  api.NewBody("text/javascript; charset=utf-8", script),
+	"icon.svg": api.NewBody("image/svg+xml", icon),
 }
-
-func (b *Body) hash() string { return strings.Trim(b.etag, `"`) }
 
 // staticURL returns a static file's link, which changes whenever the file does.
 func (mux *Mux) staticURL(name string) (string, error) {
@@ -30,7 +29,7 @@ func (mux *Mux) staticURL(name string) (string, error) {
 	if file == nil {
 		return "", fmt.Errorf("there is no static file %q", name)
 	}
-	return mux.URL("/static/" + file.hash() + "/" + name), nil
+	return mux.URL("/static/" + file.Hash() + "/" + name), nil
 }
 
 // HandleStatic adds the route of the files that the layout links to. One function serves them for all.
@@ -39,7 +38,7 @@ func (mux *Mux) HandleStatic() {
 		switch file := statics[r.PathValue("name")]; {
 		case file == nil:
 			return ErrNotFound
-		case file.hash() == r.PathValue("hash"):
+		case file.Hash() == r.PathValue("hash"):
 			file.Serve(w, r, "public, max-age=31536000, immutable")
 		default:
 			// During a deploy, a page of one release asks the other for its

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"net/http"
 
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
@@ -40,8 +39,8 @@ type View[T any] struct {
 	template *template.Template
 }
 
-// frame is what the layout is executed with.
-type frame[T any] struct {
+// layoutData is what the layout is executed with.
+type layoutData[T any] struct {
 	Page
 	Master, Operator, Version string
 	Content                   T
@@ -58,7 +57,7 @@ func Parse[T any](mux *Mux, files fs.FS, patterns ...string) *View[T] {
 }
 
 // Render answers with a page that no cache may keep. It is not compressed,
-// since its length would then hint at any secret in it.
+// since its length would then help to guess any secret in it.
 func (v *View[T]) Render(w http.ResponseWriter, page Page, content T) error {
 	html, err := v.execute(page, content)
 	if err != nil {
@@ -70,14 +69,16 @@ func (v *View[T]) Render(w http.ResponseWriter, page Page, content T) error {
 }
 
 // Public returns a page that is the same for everyone, to be served many times.
-func (v *View[T]) Public(page Page, content T) (*Body, error) {
+func (v *View[T]) Public(page Page, content T) (*api.Body, error) {
 	html, err := v.execute(page, content)
-	return NewBody(htmlType, html), err
+	return api.NewBody(htmlType, html), err
 }
 
 func (v *View[T]) execute(page Page, content T) ([]byte, error) {
 	var html bytes.Buffer
-	settings := v.mux.m.Settings
-	err := v.template.ExecuteTemplate(&html, "layout", frame[T]{page, settings.Name, settings.Operator, master.Version, content})
+	settings := v.mux.env.Settings
+	err := v.template.ExecuteTemplate(&html, "layout", layoutData[T]{
+		Page: page, Master: settings.Name, Operator: settings.Operator, Version: v.mux.env.Version, Content: content,
+	})
 	return html.Bytes(), err
 }

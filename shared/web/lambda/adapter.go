@@ -31,7 +31,7 @@ const JobEvent = `{"job":true}`
 
 // Adapter gives Lambda's events to one function.
 type Adapter struct {
-	m       *master.Master
+	env     *api.Env
 	name    string
 	secrets OriginSecrets
 	handler http.Handler
@@ -40,25 +40,25 @@ type Adapter struct {
 
 // New returns the adapter of a row's function.
 func New(m *master.Master, row routes.Function, f master.Function, secrets OriginSecrets) *Adapter {
-	a := &Adapter{m: m, name: row.Name, secrets: secrets, handler: f.Handler}
+	a := &Adapter{env: m.Web, name: row.Name, secrets: secrets, handler: f.Handler}
 	if f.Handler == nil {
-		a.handler = api.NewMux(m)
+		a.handler = api.NewMux(m.Web)
 	}
 	if f.Job != nil && row.Schedule != nil {
-		a.job = m.Pulsing(row.Name, row.Schedule.Every, f.Job)
+		a.job = m.Monitor.Track(row.Name, row.Schedule.Every, f.Job)
 	}
 	return a
 }
 
-// lastMoments is kept back from Lambda's deadline, so that work which runs out
-// of time can still answer, or leave its pulse.
-const lastMoments = 4 * time.Second
+// deadlineMargin is kept back from Lambda's deadline, so that work which runs out
+// of time can still answer, or record its pulse.
+const deadlineMargin = 4 * time.Second
 
 // Invoke handles one event.
 func (a *Adapter) Invoke(ctx context.Context, event Event) (events.LambdaFunctionURLResponse, error) {
 	if deadline, bounded := ctx.Deadline(); bounded {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-lastMoments))
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-deadlineMargin))
 		defer cancel()
 	}
 	if event.Job {
@@ -79,7 +79,7 @@ func (a *Adapter) run(ctx context.Context) error {
 	}
 	err := a.job(ctx)
 	if err != nil {
-		a.m.Log.Error("a job failed", "job", a.name, "error", err)
+		a.env.Log.Error("a job failed", "job", a.name, "error", err)
 	}
 	return err
 }
@@ -103,14 +103,14 @@ func (a *Adapter) serve(ctx context.Context, w http.ResponseWriter, event events
 	}
 	r, err := requestOf(ctx, event, header)
 	if err != nil {
-		api.WriteError(w, http.StatusBadRequest, protocol.Refuse(protocol.CodeSchema, "%v", err), a.m.Now())
+		api.WriteError(w, http.StatusBadRequest, protocol.Refuse(protocol.CodeSchema, "%v", err), a.env.Now())
 		return
 	}
 	a.handler.ServeHTTP(w, api.WithCaller(r, caller))
 }
 
 func (a *Adapter) fail(w http.ResponseWriter, cause error) {
-	a.m.Log.Error("a request failed", "error", cause)
+	a.env.Log.Error("a request failed", "error", cause)
 	refusal := protocol.Refuse(protocol.CodeInternal, "the master failed: its log says why")
-	api.WriteError(w, refusal.Code.Status(), refusal, a.m.Now())
+	api.WriteError(w, refusal.Code.Status(), refusal, a.env.Now())
 }

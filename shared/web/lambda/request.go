@@ -36,7 +36,8 @@ func requestOf(ctx context.Context, event events.LambdaFunctionURLRequest, heade
 	}
 	body := []byte(event.Body)
 	if event.IsBase64Encoded {
-		if body, err = base64.StdEncoding.DecodeString(event.Body); err != nil {
+		body, err = base64.StdEncoding.DecodeString(event.Body)
+		if err != nil {
 			return nil, errors.New("the request's body is malformed")
 		}
 	}
