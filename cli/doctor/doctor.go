@@ -53,7 +53,7 @@ func fail(fix, format string, args ...any) Result {
 	return Result{Status: Failed, Detail: fmt.Sprintf(format, args...), Fix: fix}
 }
 
-// Doctor examines one master.
+// Doctor checks one master.
 type Doctor struct {
 	Master protocol.Master
 	// PlainURL is where the master would take plain HTTP, or "" if that is not known.
@@ -70,7 +70,7 @@ func New(master protocol.Master) *Doctor {
 		Master: master, Dial: (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		Lookup: net.DefaultResolver.LookupNetIP, TLS: new(tls.Config), Now: time.Now,
 	}
-	if u := parsed(master.URL); u.Scheme == "http" {
+	if u := parseBase(master.URL); u.Scheme == "http" {
 		d.PlainURL = master.URL
 	} else if u.Port() == "" {
 		u.Scheme = "http"
@@ -79,8 +79,8 @@ func New(master protocol.Master) *Doctor {
 	return d
 }
 
-// parsed returns a URL that protocol.ParseBaseURL has passed.
-func parsed(base string) *url.URL {
+// parseBase returns a URL that protocol.ParseBaseURL has passed.
+func parseBase(base string) *url.URL {
 	if u, err := url.Parse(base); err == nil {
 		return u
 	}
@@ -89,25 +89,25 @@ func parsed(base string) *url.URL {
 
 var checks = []struct {
 	name string
-	run  func(*visit, context.Context) Result
+	run  func(*checker, context.Context) Result
 }{
-	{"ipv6", (*visit).ipv6},
-	{"list", (*visit).list},
-	{"signature", (*visit).signature},
-	{"freshness", (*visit).freshness},
-	{"headers", (*visit).headers},
-	{"not-modified", (*visit).notModified},
-	{"gzip", (*visit).gzip},
-	{"filters", (*visit).filters},
-	{"game-request", (*visit).gameRequest},
-	{"header-size", (*visit).headerSize},
-	{"authorization", (*visit).authorization},
-	{"publish", (*visit).publish},
-	{"tls-required", (*visit).tlsRequired},
-	{"forged-address", (*visit).forgedAddress},
-	{"forged-protocol", (*visit).forgedProtocol},
-	{"prober", (*visit).prober},
-	{"jobs", (*visit).jobs},
+	{"ipv6", (*checker).ipv6},
+	{"list", (*checker).list},
+	{"signature", (*checker).signature},
+	{"freshness", (*checker).freshness},
+	{"headers", (*checker).headers},
+	{"not-modified", (*checker).notModified},
+	{"gzip", (*checker).gzip},
+	{"filters", (*checker).filters},
+	{"game-request", (*checker).gameRequest},
+	{"header-size", (*checker).headerSize},
+	{"authorization", (*checker).authorization},
+	{"publish", (*checker).publish},
+	{"tls-required", (*checker).tlsRequired},
+	{"forged-address", (*checker).forgedAddress},
+	{"forged-protocol", (*checker).forgedProtocol},
+	{"prober", (*checker).prober},
+	{"jobs", (*checker).jobs},
 }
 
 const maxDetail = 500
@@ -115,12 +115,12 @@ const maxDetail = 500
 // Examine yields every check's result, as it comes. It stops early if ctx ends.
 func (d *Doctor) Examine(ctx context.Context) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
-		v := newVisit(d)
-		defer v.http.CloseIdleConnections()
+		c := newChecker(d)
+		defer c.http.CloseIdleConnections()
 		for _, check := range checks {
 			result := skip("the master can't be reached")
-			if !v.unreachable {
-				result = check.run(v, ctx)
+			if !c.unreachable {
+				result = check.run(c, ctx)
 			}
 			// The detail quotes whatever answered, and goes on to a terminal.
 			result.Check, result.Detail = check.name, protocol.Sanitize(result.Detail, maxDetail)

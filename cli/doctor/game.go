@@ -19,51 +19,55 @@ import (
 const gameHeaderBytes = 4096
 
 // gameRequest comes after the gzip check, to catch a cache that now has only the gzipped list.
-func (v *visit) gameRequest(ctx context.Context) Result {
-	if v.served == nil {
+func (c *checker) gameRequest(ctx context.Context) Result {
+	if c.listReply == nil {
 		return noList
 	}
 	const what = "a GET with Content-Length: 0"
-	r := v.getAsGame(ctx)
+	r := c.getAsGame(ctx)
 	if !r.is(http.StatusOK) {
-		return unexpected(what, r, "the game sends that header, over HTTP/1.1: remove the rule, in the CDN, WAF or proxy, that refuses it")
+		return unexpected(what, r,
+			"the game sends that header, over HTTP/1.1: remove the rule, in the CDN, WAF or proxy, that refuses it")
 	}
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" {
-		return fail("put Accept-Encoding in the cache key: the game can't unpack a list", "%s got Content-Encoding %q, unasked", what, encoding)
+		return fail("put Accept-Encoding in the cache key: the game can't unpack a list",
+			"%s got Content-Encoding %q, unasked", what, encoding)
 	}
 	return pass("%s, as the game sends, gets the list", what)
 }
 
-func (v *visit) headerSize(context.Context) Result {
+func (c *checker) headerSize(context.Context) Result {
 	switch {
-	case v.headerBytes == 0:
+	case c.headerBytes == 0:
 		return noList
-	case v.headerBytes >= gameHeaderBytes:
-		return fail("remove headers that the CDN or proxy adds", "the list's headers take %d bytes, and the game has room for %d", v.headerBytes, gameHeaderBytes)
+	case c.headerBytes >= gameHeaderBytes:
+		return fail("remove headers that the CDN or proxy adds",
+			"the list's headers take %d bytes, and the game has room for %d", c.headerBytes, gameHeaderBytes)
 	}
-	return pass("the list's headers take %d of the game's %d bytes", v.headerBytes, gameHeaderBytes)
+	return pass("the list's headers take %d of the game's %d bytes", c.headerBytes, gameHeaderBytes)
 }
 
 // getAsGame writes its request by hand, since net/http neither sends a GET's
 // Content-Length nor tells the size of an answer's headers.
-func (v *visit) getAsGame(ctx context.Context) reply {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (c *checker) getAsGame(ctx context.Context) reply {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	u := parsed(v.Master.URL)
+	u := parseBase(c.Master.URL)
 	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	conn, err := v.Dial(ctx, "tcp", net.JoinHostPort(u.Hostname(), port))
+	conn, err := c.Dial(ctx, "tcp", net.JoinHostPort(u.Hostname(), port))
 	if err != nil {
 		return reply{err: err}
 	}
 	context.AfterFunc(ctx, func() { conn.Close() })
 	stream := conn
 	if u.Scheme == "https" {
-		config := v.TLS.Clone()
+		config := c.TLS.Clone()
 		config.ServerName = u.Hostname()
 		stream = tls.Client(conn, config)
 	}
-	if _, err := fmt.Fprintf(stream, "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: opence-master-doctor\r\nContent-Length: 0\r\nConnection: close\r\n\r\n",
-		u.EscapedPath()+listPath, u.Host); err != nil {
+	const head = "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: opence-master-doctor\r\n" +
+		"Content-Length: 0\r\nConnection: close\r\n\r\n"
+	if _, err := fmt.Fprintf(stream, head, u.EscapedPath()+listPath, u.Host); err != nil {
 		return reply{err: err}
 	}
 	var raw bytes.Buffer
@@ -74,8 +78,8 @@ func (v *visit) getAsGame(ctx context.Context) reply {
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusOK {
-		v.headerBytes = raw.Len() - reader.Buffered()
+		c.headerBytes = raw.Len() - reader.Buffered()
 	}
 	body, err := io.ReadAll(response.Body)
-	return reply{client.Answer{Status: response.StatusCode, Header: response.Header, Body: body}, err}
+	return reply{Answer: client.Answer{Status: response.StatusCode, Header: response.Header, Body: body}, err: err}
 }

@@ -8,21 +8,23 @@ import (
 )
 
 // ipv6 matters because the game publishes over IPv6 if it can, and answers probes over IPv4 only.
-func (v *visit) ipv6(ctx context.Context) Result {
-	const fix = "remove the AAAA record, and turn IPv6 off on the distribution: a server that publishes over IPv6 can't answer its probe"
-	host := parsed(v.Master.URL).Hostname()
+func (c *checker) ipv6(ctx context.Context) Result {
+	const fix = "remove the AAAA record, and turn IPv6 off on the distribution: " +
+		"a server that publishes over IPv6 can't answer its probe"
+	host := parseBase(c.Master.URL).Hostname()
 	address, err := netip.ParseAddr(host)
 	switch {
 	case err == nil && address.Unmap().Is4():
 		return pass("the URL has an IPv4 address")
 	case err == nil:
-		return fail("give the master an IPv4 address: a server that publishes over IPv6 can't answer its probe", "the URL has an IPv6 address")
-	case onLoopback(v.Master.URL):
+		return fail("give the master an IPv4 address: a server that publishes over IPv6 can't answer its probe",
+			"the URL has an IPv6 address")
+	case onLoopback(c.Master.URL):
 		return skip("%s is this machine", host)
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	found, err := v.Lookup(ctx, "ip6", host)
+	found, err := c.Lookup(ctx, "ip6", host)
 	for _, address := range found {
 		if !address.Unmap().Is4() {
 			return fail(fix, "%s has the AAAA record %s", host, address)

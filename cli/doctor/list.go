@@ -20,46 +20,52 @@ const listPath = "/v1/servers"
 
 var noList = skip("there is no list to check")
 
-func (v *visit) list(ctx context.Context) Result {
-	r := v.send(ctx, call{target: listPath})
-	if v.unreachable = r.err != nil && r.Status == 0; v.unreachable {
+func (c *checker) list(ctx context.Context) Result {
+	r := c.send(ctx, request{target: listPath})
+	c.unreachable = r.err != nil && r.Status == 0
+	if c.unreachable {
 		return fail("check the URL, its DNS record and its certificate, and that the master is running", "%v", r.err)
 	}
 	list, err := client.Decode[protocol.List](r.Answer)
 	switch {
 	case !r.is(http.StatusOK):
-		return unexpected("GET "+listPath, r, "check that this is the master's URL, with its path if it has one; on AWS, that CloudFront sends the origin secret and CloudFront-Viewer-Address")
+		return unexpected("GET "+listPath, r,
+			"check that this is the master's URL, with its path if it has one; on AWS, "+
+				"that CloudFront sends the origin secret and CloudFront-Viewer-Address")
 	case err != nil || list.Servers == nil:
-		return fail("check that this is the master's URL, and that nothing in front of it answers in its place", "GET %s got something that is not a list", listPath)
+		return fail("check that this is the master's URL, and that nothing in front of it answers in its place",
+			"GET %s got something that is not a list", listPath)
 	}
-	v.served = &r
+	c.listReply = &r
 	return pass("%q lists %s, in %d bytes", list.Master.Name, english.Plural(len(list.Servers), "server", ""), len(r.Body))
 }
 
-func (v *visit) signature(context.Context) Result {
-	if v.served == nil {
+func (c *checker) signature(context.Context) Result {
+	if c.listReply == nil {
 		return noList
 	}
-	if err := v.served.CheckSignature(v.Master.Key); err != nil {
-		return fail("pin the key of the masters.txt line that serve or make deploy prints, and let no proxy change the body or the Signature headers", "%v", err)
+	if err := c.listReply.CheckSignature(c.Master.Key); err != nil {
+		return fail("pin the key of the masters.txt line that serve or make deploy prints, "+
+			"and let no proxy change the body or the Signature headers", "%v", err)
 	}
-	return pass("the list is signed by key %s", v.Master.Key.ID())
+	return pass("the list is signed by key %s", c.Master.Key.ID())
 }
 
-func (v *visit) envelope() protocol.Envelope {
-	envelope, _ := client.Decode[protocol.Envelope](v.served.Answer) // it decoded as a list
+func (c *checker) envelope() protocol.Envelope {
+	envelope, _ := client.Decode[protocol.Envelope](c.listReply.Answer) // it decoded as a list
 	return envelope
 }
 
 // usualAge allows for the master's snapshot and an edge's copy, of 5 s each, and for slow requests.
 const usualAge = 60
 
-func (v *visit) freshness(context.Context) Result {
-	if v.served == nil {
+func (c *checker) freshness(context.Context) Result {
+	if c.listReply == nil {
 		return noList
 	}
-	const fix = "set this machine's clock, or the master's; if both are right, a cache is serving an old copy, as CloudFront does while the list function fails"
-	age := v.Now().Unix() - v.envelope().Master.Time
+	const fix = "set this machine's clock, or the master's; if both are right, a cache is serving an old copy, " +
+		"as CloudFront does while the list function fails"
+	age := c.Now().Unix() - c.envelope().Master.Time
 	switch {
 	case age > protocol.MaxSkew || age < -protocol.MaxSkew:
 		return fail(fix, "the list is dated %+d s from now, and the game refuses more than %d", -age, protocol.MaxSkew)
@@ -69,15 +75,16 @@ func (v *visit) freshness(context.Context) Result {
 	return pass("the list is %d s old", max(age, 0))
 }
 
-func (v *visit) headers(context.Context) Result {
-	if v.served == nil {
+func (c *checker) headers(context.Context) Result {
+	if c.listReply == nil {
 		return noList
 	}
-	h := v.served.Header
-	const fix = "pass the master's headers on unchanged: no response headers policy and no compression at the edge, which weakens the ETag"
+	h := c.listReply.Header
+	const fix = "pass the master's headers on unchanged: no response headers policy and no compression at the edge, " +
+		"which weakens the ETag"
 	for _, want := range []struct{ name, value string }{
-		{protocol.HeaderSignatureTime, strconv.FormatInt(v.envelope().Master.Time, 10)},
-		{"ETag", protocol.ETag(v.served.Body)},
+		{protocol.HeaderSignatureTime, strconv.FormatInt(c.envelope().Master.Time, 10)},
+		{"ETag", protocol.ETag(c.listReply.Body)},
 		{"Cache-Control", "public, max-age=5"},
 		{"Access-Control-Allow-Origin", "*"},
 	} {
@@ -86,8 +93,10 @@ func (v *visit) headers(context.Context) Result {
 			return fail(fix, "%s is %q, not %q", want.name, got, want.value)
 		}
 	}
-	exposed := strings.FieldsFunc(strings.ToLower(strings.Join(h.Values("Access-Control-Expose-Headers"), ",")), func(r rune) bool { return r == ',' || r == ' ' })
-	for _, name := range []string{protocol.HeaderSignature, protocol.HeaderSignatureKey, protocol.HeaderSignatureTime, "ETag"} {
+	exposeHeader := strings.ToLower(strings.Join(h.Values("Access-Control-Expose-Headers"), ","))
+	exposed := strings.FieldsFunc(exposeHeader, func(r rune) bool { return r == ',' || r == ' ' })
+	needed := []string{protocol.HeaderSignature, protocol.HeaderSignatureKey, protocol.HeaderSignatureTime, "ETag"}
+	for _, name := range needed {
 		if !slices.Contains(exposed, strings.ToLower(name)) {
 			return fail(fix, "Access-Control-Expose-Headers doesn't name %s, so the web build can't read it", name)
 		}
@@ -95,15 +104,15 @@ func (v *visit) headers(context.Context) Result {
 	return pass("the list's ETag, caching and CORS headers are right")
 }
 
-func (v *visit) notModified(ctx context.Context) Result {
-	if v.served == nil {
+func (c *checker) notModified(ctx context.Context) Result {
+	if c.listReply == nil {
 		return noList
 	}
 	const fix = "let the edge cache the list, or forward If-None-Match, and keep the ETag as it is"
-	tag := v.served.Header.Get("ETag")
+	tag := c.listReply.Header.Get("ETag")
 	// The list changes every few seconds, and a new list is no fault.
 	for range 4 {
-		r := v.send(ctx, call{target: listPath, header: http.Header{"If-None-Match": {tag}}})
+		r := c.send(ctx, request{target: listPath, header: http.Header{"If-None-Match": {tag}}})
 		switch {
 		case r.is(http.StatusNotModified):
 			return pass("If-None-Match gets 304")
@@ -115,12 +124,12 @@ func (v *visit) notModified(ctx context.Context) Result {
 	return warn("run this again; if it lasts, "+fix, "the list changed between every two requests")
 }
 
-func (v *visit) gzip(ctx context.Context) Result {
-	if v.served == nil {
+func (c *checker) gzip(ctx context.Context) Result {
+	if c.listReply == nil {
 		return noList
 	}
 	const fix = "forward Accept-Encoding (on CloudFront, turn gzip on in the cache policy), and pass the body on unchanged"
-	r := v.send(ctx, call{target: listPath, header: http.Header{"Accept-Encoding": {"gzip"}}})
+	r := c.send(ctx, request{target: listPath, header: http.Header{"Accept-Encoding": {"gzip"}}})
 	if !r.is(http.StatusOK) {
 		return unexpected("a request for gzip", r, fix)
 	}
@@ -136,16 +145,18 @@ func (v *visit) gzip(ctx context.Context) Result {
 		return fail(fix, "the gzipped list doesn't unpack: %v", err)
 	}
 	// A wrong key is the signature check's to report.
-	if err := (client.Answer{Header: r.Header, Body: body}).CheckSignature(v.Master.Key); err != nil && v.served.CheckSignature(v.Master.Key) == nil {
+	err = client.Answer{Header: r.Header, Body: body}.CheckSignature(c.Master.Key)
+	if err != nil && c.listReply.CheckSignature(c.Master.Key) == nil {
 		return fail(fix, "in the gzipped list, %v", err)
 	}
 	return pass("the list comes gzipped, in %d bytes", len(r.Body))
 }
 
 // filters sends a value that the master refuses, to see that a query reaches it.
-func (v *visit) filters(ctx context.Context) Result {
-	if r := v.send(ctx, call{target: listPath + "?network_version=doctor"}); r.code() != protocol.CodeSchema {
-		return unexpected("a bad filter, which the master refuses,", r, "forward the list's query, and put it in the cache key")
+func (c *checker) filters(ctx context.Context) Result {
+	if r := c.send(ctx, request{target: listPath + "?network_version=doctor"}); r.code() != protocol.CodeSchema {
+		return unexpected("a bad filter, which the master refuses,", r,
+			"forward the list's query, and put it in the cache key")
 	}
 	return pass("the list's query reaches the master")
 }

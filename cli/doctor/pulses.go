@@ -11,8 +11,8 @@ import (
 	"github.com/opence-serverless/master/shared/protocol/client"
 )
 
-func (v *visit) prober(ctx context.Context) Result {
-	r := v.send(ctx, call{target: "/healthz"})
+func (c *checker) prober(ctx context.Context) Result {
+	r := c.send(ctx, request{target: "/healthz"})
 	answer, err := client.Decode[protocol.Health](r.Answer)
 	if !r.is(http.StatusOK) || err != nil {
 		return unexpected("GET /healthz", r, "let /healthz through to the master")
@@ -20,9 +20,11 @@ func (v *visit) prober(ctx context.Context) Result {
 	if answer.Pulses == nil {
 		return skip("this master reports no pulses")
 	}
-	v.health = &answer
-	const fix = "start a prober, or read its log (on AWS, look at the ECS service's stopped tasks): until one works, no new server is listed"
-	probers := slices.DeleteFunc(slices.Clone(answer.Pulses), func(p protocol.HealthPulse) bool { return !health.IsProber(p.Name) })
+	c.health = &answer
+	const fix = "start a prober, or read its log (on AWS, look at the ECS service's stopped tasks): " +
+		"until one works, no new server is listed"
+	probers := slices.DeleteFunc(slices.Clone(answer.Pulses),
+		func(p protocol.HealthPulse) bool { return !health.IsProber(p.Name) })
 	if len(probers) == 0 {
 		return warn("set MASTER_PROBE=true, unless that is meant", "the master lists servers without probing them")
 	}
@@ -39,13 +41,13 @@ func (v *visit) prober(ctx context.Context) Result {
 	return result
 }
 
-func (v *visit) jobs(context.Context) Result {
-	if v.health == nil {
+func (c *checker) jobs(context.Context) Result {
+	if c.health == nil {
 		return skip("there are no pulses to check")
 	}
 	const fix = "read the job's log, and on AWS check that its schedule is enabled"
 	var running, waiting []string
-	for _, p := range v.health.Pulses {
+	for _, p := range c.health.Pulses {
 		switch {
 		case health.IsProber(p.Name):
 		case p.Age == nil:
@@ -59,7 +61,8 @@ func (v *visit) jobs(context.Context) Result {
 		}
 	}
 	if len(waiting) > 0 {
-		return warn("after a first deploy, wait for the schedule (an hour at most); otherwise "+fix, "not run yet: %s", strings.Join(waiting, ", "))
+		return warn("after a first deploy, wait for the schedule (an hour at most); otherwise "+fix, "not run yet: %s",
+			strings.Join(waiting, ", "))
 	}
 	return pass("running on schedule: %s", strings.Join(running, ", "))
 }

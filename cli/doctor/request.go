@@ -14,32 +14,32 @@ import (
 	"github.com/opence-serverless/master/shared/protocol/client"
 )
 
-// patience outlasts CloudFront's 30 s, so that its own error is the one shown.
-const patience = 35 * time.Second
+// timeout outlasts CloudFront's 30 s, so that its own error is the one shown.
+const timeout = 35 * time.Second
 
-// visit is one examination, with what its earlier checks learnt for the later.
-type visit struct {
+// checker runs the checks once. It keeps what earlier checks found for the later ones.
+type checker struct {
 	*Doctor
 	http *http.Client
 	key  protocol.SecretKey
 
 	unreachable  bool
-	served       *reply // the list, if one came
+	listReply    *reply // the list, if one came
 	headerBytes  int    // of the answer to the game's request
 	refusesPlain bool
 	health       *protocol.Health
 }
 
-func newVisit(d *Doctor) *visit {
-	return &visit{Doctor: d, key: protocol.GenerateKey(), http: &http.Client{
-		Timeout:       patience,
+func newChecker(d *Doctor) *checker {
+	return &checker{Doctor: d, key: protocol.GenerateKey(), http: &http.Client{
+		Timeout:       timeout,
 		Transport:     &http.Transport{DialContext: d.Dial, TLSClientConfig: d.TLS, DisableCompression: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }
 
-// call is a request. Its zero values mean an unsigned GET, at the master's own URL.
-type call struct {
+// request is what a check sends. Its zero values mean an unsigned GET, at the master's own URL.
+type request struct {
 	base, method, target string
 	signed               bool
 	header               http.Header
@@ -52,25 +52,26 @@ type reply struct {
 	err error
 }
 
-func (v *visit) send(ctx context.Context, c call) reply {
-	caller := client.New(v.Master, v.key)
-	if caller.HTTP, caller.Now = v.http, v.Now; c.base != "" {
-		caller.Master.URL = c.base
+func (c *checker) send(ctx context.Context, req request) reply {
+	caller := client.New(c.Master, c.key)
+	caller.HTTP, caller.Now = c.http, c.Now
+	if req.base != "" {
+		caller.Master.URL = req.base
 	}
-	if c.method == "" {
-		c.method = http.MethodGet
+	if req.method == "" {
+		req.method = http.MethodGet
 	}
 	build := caller.Request
-	if c.signed {
+	if req.signed {
 		build = caller.SignedRequest
 	}
-	r, err := build(ctx, c.method, c.target, c.body)
+	r, err := build(ctx, req.method, req.target, req.body)
 	if err != nil {
 		return reply{err: err}
 	}
-	maps.Copy(r.Header, c.header)
+	maps.Copy(r.Header, req.header)
 	answer, err := caller.Do(r)
-	return reply{answer, err}
+	return reply{Answer: answer, err: err}
 }
 
 // code returns the code of the master's refusal, or "" for any other reply.
@@ -98,11 +99,13 @@ func (r reply) String() string {
 func unexpected(what string, r reply, fix string) Result {
 	switch {
 	case r.code() == protocol.CodeRateLimited:
-		fix = "wait a minute, and run this again; if it lasts, callers share one address: name the proxy in MASTER_TRUSTED_PROXIES"
+		fix = "wait a minute, and run this again; if it lasts, callers share one address: " +
+			"name the proxy in MASTER_TRUSTED_PROXIES"
 	case r.code() == protocol.CodeClock:
 		fix = "set this machine's clock, or the master's"
 	case r.code() == protocol.CodeTLSRequired:
-		fix = "use the master's https:// URL; a proxy must send X-Forwarded-Proto and be in MASTER_TRUSTED_PROXIES, and CloudFront must forward CloudFront-Forwarded-Proto"
+		fix = "use the master's https:// URL; a proxy must send X-Forwarded-Proto and be in MASTER_TRUSTED_PROXIES, " +
+			"and CloudFront must forward CloudFront-Forwarded-Proto"
 	case r.Status/100 == 3:
 		fix = "the game follows no redirect: pin the URL that answers, or remove the redirect"
 	case r.Status/100 == 5:
@@ -113,7 +116,7 @@ func unexpected(what string, r reply, fix string) Result {
 
 // onLoopback reports whether a URL names this machine.
 func onLoopback(base string) bool {
-	host := parsed(base).Hostname()
+	host := parseBase(base).Hostname()
 	address, _ := netip.ParseAddr(host) // a name is no loopback address
 	return address.IsLoopback() || host == "localhost" || strings.HasSuffix(host, ".localhost")
 }
