@@ -22,24 +22,24 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// patience bounds one step. It is long, so that only a hang reaches it.
-const patience = 90 * time.Second
+// stepTimeout bounds one step. It is long, so that only a hang reaches it.
+const stepTimeout = 90 * time.Second
 
 // Browser is one Chromium with an empty profile and one tab. Its selectors are CSS.
 type Browser struct {
 	t   testing.TB
 	ctx context.Context
 
-	mu        sync.Mutex
-	documents []network.RequestID
-	faults    []string
+	mu            sync.Mutex
+	documents     []network.RequestID
+	consoleErrors []string
 }
 
 // Start starts Chromium, which ends with the test. It can reach loopback alone.
 func Start(t testing.TB, extra ...chromedp.ExecAllocatorOption) *Browser {
 	t.Helper()
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(find(t)), chromedp.DisableGPU,
+		chromedp.ExecPath(findChromium(t)), chromedp.DisableGPU,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it won't start as root otherwise
 		chromedp.Flag("disable-background-networking", true),
 		chromedp.Flag("disable-component-update", true),
@@ -51,26 +51,26 @@ func Start(t testing.TB, extra ...chromedp.ExecAllocatorOption) *Browser {
 	b := &Browser{t: t}
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
-	ctx, closeTab := chromedp.NewContext(allocator, chromedp.WithListener(b.hear))
+	ctx, closeTab := chromedp.NewContext(allocator, chromedp.WithListener(b.onEvent))
 	t.Cleanup(closeTab)
 	b.ctx = ctx
-	// Without a timeout, since the first step's context is the browser's life.
+	// Without a timeout, since the first step's context lasts as long as the browser.
 	if err := chromedp.Do(ctx, desktop.emulate()); err != nil {
 		t.Fatalf("starting Chromium: %v", err)
 	}
 	// Or a page opened twice within its 5 s of caching would hide what the test has changed.
-	within(b, "turning the cache off", func(ctx context.Context) (cdp.Empty, error) {
+	step(b, "turning the cache off", func(ctx context.Context) (cdp.Empty, error) {
 		return chromedp.Call(ctx, network.SetCacheDisabled, network.SetCacheDisabledParams{CacheDisabled: true})
 	})
 	t.Cleanup(func() {
-		for _, fault := range b.Faults() {
-			t.Errorf("the browser's console has: %s", fault)
+		for _, message := range b.ConsoleErrors() {
+			t.Errorf("the browser's console has: %s", message)
 		}
 	})
 	return b
 }
 
-func find(t testing.TB) string {
+func findChromium(t testing.TB) string {
 	t.Helper()
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
 		if path, err := exec.LookPath(name); err == nil {
@@ -81,7 +81,7 @@ func find(t testing.TB) string {
 	return ""
 }
 
-func (b *Browser) hear(event any) {
+func (b *Browser) onEvent(event any) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch e := event.(type) {
@@ -93,35 +93,36 @@ func (b *Browser) hear(event any) {
 		// A page's own status is for the test to judge: Open and Click return it.
 		ownStatus := e.Entry.Source == "network" && slices.Contains(b.documents, e.Entry.NetworkRequestID)
 		if e.Entry.Level == "error" && !ownStatus {
-			b.faults = append(b.faults, e.Entry.Text+" "+e.Entry.URL)
+			b.consoleErrors = append(b.consoleErrors, e.Entry.Text+" "+e.Entry.URL)
 		}
 	case *runtime.EventConsoleAPICalled:
 		if e.Type == "error" && len(e.Args) > 0 {
-			b.faults = append(b.faults, fmt.Sprintf("console.error(%s%s)", e.Args[0].Value, e.Args[0].Description))
+			b.consoleErrors = append(b.consoleErrors,
+				fmt.Sprintf("console.error(%s%s)", e.Args[0].Value, e.Args[0].Description))
 		}
 	case *runtime.EventExceptionThrown:
 		text := e.ExceptionDetails.Text
 		if thrown := e.ExceptionDetails.Exception; thrown != nil {
 			text += " " + thrown.Description
 		}
-		b.faults = append(b.faults, text)
+		b.consoleErrors = append(b.consoleErrors, text)
 	}
 }
 
-// Faults returns the console's errors so far, which then no longer fail the test.
-func (b *Browser) Faults() []string {
+// ConsoleErrors returns the console's errors so far, which then no longer fail the test.
+func (b *Browser) ConsoleErrors() []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	faults := b.faults
-	b.faults = nil
-	return faults
+	consoleErrors := b.consoleErrors
+	b.consoleErrors = nil
+	return consoleErrors
 }
 
-func within[T any](b *Browser, what string, step func(context.Context) (T, error)) T {
+func step[T any](b *Browser, what string, action func(context.Context) (T, error)) T {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, stepTimeout)
 	defer cancel()
-	result, err := step(ctx)
+	result, err := action(ctx)
 	if err != nil {
 		b.t.Fatalf("%s: %v", what, err)
 	}
@@ -131,7 +132,7 @@ func within[T any](b *Browser, what string, step func(context.Context) (T, error
 // Run runs any of chromedp's actions, and ends the test if it fails.
 func Run[T any](b *Browser, what string, action chromedp.Action[T]) T {
 	b.t.Helper()
-	return within(b, what, func(ctx context.Context) (T, error) { return chromedp.Run(ctx, action) })
+	return step(b, what, func(ctx context.Context) (T, error) { return chromedp.Run(ctx, action) })
 }
 
 // Eval returns the value of a JavaScript expression.
@@ -143,7 +144,9 @@ func Eval[T any](b *Browser, expression string) T {
 // Load runs an action that leads to another page, and returns that page's status.
 func (b *Browser) Load(what string, action chromedp.Action[chromedp.Void]) int {
 	b.t.Helper()
-	return int(within(b, what, func(ctx context.Context) (*network.Response, error) { return chromedp.RunResponse(ctx, action) }).Status)
+	return int(step(b, what, func(ctx context.Context) (*network.Response, error) {
+		return chromedp.RunResponse(ctx, action)
+	}).Status)
 }
 
 // Open goes to a URL, and returns the page's status.
@@ -169,7 +172,8 @@ func (b *Browser) Type(selector, text string) {
 	b.t.Helper()
 	field := chromedp.CSS(selector)
 	Run(b, "typing in "+selector, chromedp.Steps(
-		chromedp.Focus(field), chromedp.Evaluate[chromedp.Void](`document.activeElement.value = ""`), chromedp.KeyEvent(text)))
+		chromedp.Focus(field), chromedp.Evaluate[chromedp.Void](`document.activeElement.value = ""`),
+		chromedp.KeyEvent(text)))
 }
 
 // Text returns the visible text of the first match.
@@ -193,7 +197,8 @@ func (b *Browser) URL() string {
 // WithoutScripts stops pages from running their scripts. Eval still works.
 func (b *Browser) WithoutScripts() {
 	b.t.Helper()
-	within(b, "turning scripts off", func(ctx context.Context) (cdp.Empty, error) {
-		return chromedp.Call(ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+	step(b, "turning scripts off", func(ctx context.Context) (cdp.Empty, error) {
+		return chromedp.Call(ctx, emulation.SetScriptExecutionDisabled,
+			emulation.SetScriptExecutionDisabledParams{Value: true})
 	})
 }

@@ -15,13 +15,14 @@ import (
 
 func TestMain(m *testing.M) { blackbox.Main(m) }
 
-func TestTheHarnessHearsEverySortOfConsoleError(t *testing.T) {
+func TestTheHarnessReportsEverySortOfConsoleError(t *testing.T) {
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'self'")
 		switch r.URL.Path {
 		case "/":
 			w.WriteHeader(http.StatusConflict)
-			_, _ = io.WriteString(w, `<!doctype html><p style="color:red"><img src="/missing"><script src="/script"></script>`)
+			_, _ = io.WriteString(w,
+				`<!doctype html><p style="color:red"><img src="/missing"><script src="/script"></script>`)
 		case "/script":
 			_, _ = io.WriteString(w, `console.error("said"); throw new Error("thrown")`)
 		case "/missing":
@@ -33,14 +34,14 @@ func TestTheHarnessHearsEverySortOfConsoleError(t *testing.T) {
 	if status := b.Open(site.URL); status != http.StatusConflict {
 		t.Errorf("the page's status is %d", status)
 	}
-	var heard string
+	var reported string
 	for _, want := range []string{"Content Security Policy", "/missing", "said", "thrown"} {
-		blackbox.Eventually(t, "the harness hears "+want, func() bool {
-			heard += strings.Join(b.Faults(), "\n")
-			return strings.Contains(heard, want)
+		blackbox.Eventually(t, "the harness reports "+want, func() bool {
+			reported += strings.Join(b.ConsoleErrors(), "\n")
+			return strings.Contains(reported, want)
 		})
 	}
-	if strings.Contains(heard, "status of 409") {
-		t.Errorf("the page's own status counted as a fault: %s", heard)
+	if strings.Contains(reported, "status of 409") {
+		t.Errorf("the page's own status counted as an error: %s", reported)
 	}
 }

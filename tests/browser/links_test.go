@@ -33,32 +33,35 @@ func TestAPlayerLinksUnlinksAndDeletesWithoutScripts(t *testing.T) {
 	if status := b.Open(target); status != http.StatusOK || b.Text("#code") != code {
 		t.Fatalf("got %d, and not the code %s:\n%s", status, code, b.Text("main"))
 	}
-	b.Look("link-confirm")
+	b.CheckLayout("link-confirm")
 	b.Click("#continue")
 	wantPass(protocol.CodeNotLinked)
-	adminClick(t, b, "#authorize", http.StatusOK, "linked to nelly")
-	b.Look("link-done")
+	clickAndWant(t, b, "#authorize", http.StatusOK, "linked to nelly")
+	b.CheckLayout("link-done")
 	wantPass("")
 	if status := b.Open(b.URL()); status != http.StatusBadRequest || browser.Eval[string](b, "document.cookie") != "" {
 		t.Errorf("the callback, used again, got %d; or scripts can read the cookie", status)
 	}
-	b.Look("link-stopped")
+	b.CheckLayout("link-stopped")
 
 	spare := protocol.GenerateKey().Public()
 	m.Must("add-link", spare.String(), discordtest.Nelly.ID, "nelly")
 	b.Open(m.URL + "/link/manage")
-	b.Look("link-sign-in")
+	b.CheckLayout("link-sign-in")
 	b.Click("#continue")
-	adminClick(t, b, "#authorize", http.StatusOK, string(spare.ID()))
+	clickAndWant(t, b, "#authorize", http.StatusOK, string(spare.ID()))
 	b.Press("summary")
-	b.Look("link-manage")
-	adminClick(t, b, `[value="`+string(spare.ID())+`"]`, http.StatusOK, "not linked any more")
+	b.CheckLayout("link-manage")
+	clickAndWant(t, b, `[value="`+string(spare.ID())+`"]`, http.StatusOK, "not linked any more")
 	wantPass("")
 	b.Press("summary")
-	adminClick(t, b, "#delete", http.StatusOK, "Your data is deleted")
+	clickAndWant(t, b, "#delete", http.StatusOK, "Your data is deleted")
 	wantPass(protocol.CodeNotLinked)
 
-	if tokens := discord.Tokens(); len(tokens) != 2 || slices.ContainsFunc(tokens, func(token string) bool { return strings.Contains(serve.Output(), token) }) {
+	tokens := discord.Tokens()
+	if len(tokens) != 2 || slices.ContainsFunc(tokens, func(token string) bool {
+		return strings.Contains(serve.Output(), token)
+	}) {
 		t.Errorf("of the tokens %v, the log has:\n%s", tokens, serve.Output())
 	}
 }
@@ -69,7 +72,8 @@ func TestAnAdminRunsTheNetlistAndTheLinks(t *testing.T) {
 	m.Must("build-netlist")
 	sources.Set(netlisttest.Tor, "<html>")
 	m.Run("build-netlist")
-	for _, account := range [][2]string{{"80351110224678912", "nelly"}, {"80351110224678912", "nelly"}, {"1175928847299117063", strings.Repeat("w", 32)}} {
+	for _, account := range [][2]string{{"80351110224678912", "nelly"}, {"80351110224678912", "nelly"},
+		{"1175928847299117063", strings.Repeat("w", 32)}} {
 		m.Must("add-link", protocol.GenerateKey().Public().String(), account[0], account[1])
 	}
 	m.Serve()
@@ -77,23 +81,24 @@ func TestAnAdminRunsTheNetlistAndTheLinks(t *testing.T) {
 	b.Open(m.Find(`^(http\S+)\n$`, "login", "--name", "Sam", "--url", m.URL))
 	b.Click("main button")
 
-	adminClick(t, b, `.tabs a[href$="/netlist"]`, http.StatusOK, "It is a web page")
+	clickAndWant(t, b, `.tabs a[href$="/netlist"]`, http.StatusOK, "It is a web page")
 	b.Type(`[action$="/set"] [name=target]`, "45.0.0.0/12")
 	b.Type("[name=note]", "A university, where players live")
-	adminClick(t, b, "[value=allow]", http.StatusOK, "A build is held")
+	clickAndWant(t, b, "[value=allow]", http.StatusOK, "A build is held")
 	b.Type("[name=address]", "45.1.2.3")
-	adminClick(t, b, "[role=search] button", http.StatusOK, "AS64502")
-	b.Look("admin-netlist")
-	adminClick(t, b, `[action$="/publish"] button`, http.StatusOK, "Published the held build")
-	if list, err := m.Client(protocol.SecretKey{}).Netlist(t.Context()); err != nil || netlisttest.Spell(list) != "1.0.0.0/24 5.0.0.0/16 185.220.101.7" {
+	clickAndWant(t, b, "[role=search] button", http.StatusOK, "AS64502")
+	b.CheckLayout("admin-netlist")
+	clickAndWant(t, b, `[action$="/publish"] button`, http.StatusOK, "Published the held build")
+	list, err := m.Client(protocol.SecretKey{}).Netlist(t.Context())
+	if err != nil || netlisttest.Spell(list) != "1.0.0.0/24 5.0.0.0/16 185.220.101.7" {
 		t.Errorf("got %v, %v", list, err)
 	}
 
-	adminClick(t, b, `.tabs a[href$="/links"]`, http.StatusOK, "nelly")
+	clickAndWant(t, b, `.tabs a[href$="/links"]`, http.StatusOK, "nelly")
 	b.Press("tbody summary")
 	b.Type("details[open] [name=reason]", "Evading a ban on three servers; appeal in the help channel")
-	adminClick(t, b, "details[open] button", http.StatusOK, "Revoked Discord account 1175928847299117063")
+	clickAndWant(t, b, "details[open] button", http.StatusOK, "Revoked Discord account 1175928847299117063")
 	b.Press("tbody summary")
-	b.Look("admin-links")
-	adminClick(t, b, `[action$="/lift"] button`, http.StatusOK, "Lifted the revocation")
+	b.CheckLayout("admin-links")
+	clickAndWant(t, b, `[action$="/lift"] button`, http.StatusOK, "Lifted the revocation")
 }

@@ -31,7 +31,8 @@ type publicSite struct {
 }
 
 func newPublicSite(t *testing.T, settings ...string) *publicSite {
-	m := mastertest.New(t, append([]string{"PUBLIC_URL=https://master.example.org/halo", "LIST_RATE=100000", "PUBLISH_RATE=100000"}, settings...)...)
+	m := mastertest.New(t, append([]string{"PUBLIC_URL=https://master.example.org/halo", "LIST_RATE=100000",
+		"PUBLISH_RATE=100000"}, settings...)...)
 	m.Serve(routes.Publish, publish.New)
 	m.Serve(routes.Pages, pages.New)
 	server := httptest.NewServer(m.Router)
@@ -61,7 +62,8 @@ func (s *publicSite) add(name string, games int, edits ...func(*protocol.Listing
 func awaitGames(t *testing.T, b *browser.Browser, want ...string) {
 	t.Helper()
 	blackbox.Eventually(t, fmt.Sprintf("the list shows %q", want), func() bool {
-		return slices.Equal(want, browser.Eval[[]string](b, `[...document.querySelectorAll(".games .name")].map((cell) => cell.firstChild.data.trim())`))
+		return slices.Equal(want, browser.Eval[[]string](b,
+			`[...document.querySelectorAll(".games .name")].map((cell) => cell.firstChild.data.trim())`))
 	})
 }
 
@@ -107,7 +109,8 @@ func TestSearchingAndSortingWithoutJavaScript(t *testing.T) {
 	awaitGames(t, b, "Hang 'Em High", "Blood Gulch 24/7")
 	b.Click(".games thead a")
 	awaitGames(t, b, "Blood Gulch 24/7", "Hang 'Em High")
-	if dead := browser.Eval[int](b, `[...document.querySelectorAll("[type=button]")].filter((b) => b.offsetWidth).length`); dead > 0 {
+	dead := browser.Eval[int](b, `[...document.querySelectorAll("[type=button]")].filter((b) => b.offsetWidth).length`)
+	if dead > 0 {
 		t.Errorf("%d buttons show that need the script", dead)
 	}
 }
@@ -124,11 +127,13 @@ func TestARefreshLeavesTypingAndFocusAlone(t *testing.T) {
 	s.add("Sniper Club", 1)
 	returnToTab(b)
 	awaitGames(t, b, "Snipers' Rest", "Blood Gulch 24/7")
-	if got := browser.Eval[string](b, `document.activeElement.value + " at " + document.activeElement.selectionStart`); got != "club at 3" {
+	got := browser.Eval[string](b, `document.activeElement.value + " at " + document.activeElement.selectionStart`)
+	if got != "club at 3" {
 		t.Errorf("the search box has %q", got)
 	}
 
-	browser.Run(b, "tabbing into the list", chromedp.Steps(chromedp.Focus(chromedp.CSS("#pause")), chromedp.KeyEvent(kb.Tab)))
+	browser.Run(b, "tabbing into the list",
+		chromedp.Steps(chromedp.Focus(chromedp.CSS("#pause")), chromedp.KeyEvent(kb.Tab)))
 	s.add("Friday Club", 1)
 	returnToTab(b)
 	awaitText(t, b, "#refresh-note", "Held")
@@ -149,39 +154,41 @@ func TestARefusedRefreshKeepsTheListAndSaysSo(t *testing.T) {
 	awaitText(t, b, "#refresh-note", "Could not update")
 	awaitGames(t, b, "Blood Gulch 24/7")
 	b.Press("#pause")
-	blackbox.Eventually(t, "the console has the refusal", func() bool { return strings.Contains(strings.Join(b.Faults(), ""), "429") })
+	blackbox.Eventually(t, "the console has the refusal", func() bool {
+		return strings.Contains(strings.Join(b.ConsoleErrors(), ""), "429")
+	})
 }
 
 func TestEveryPublicPageFitsEveryScreen(t *testing.T) {
 	s := newPublicSite(t, "OPERATOR=The Gulch Club", "CONTACT=admins@example.org", "DISCORD_GUILD=123456789012345678",
 		"DISCORD_INVITE=https://example.org/invite", "DISCORD_CLIENT_ID=123456789012345678")
 	b := browser.Start(t)
-	look := func(name, path string, want int) {
+	check := func(name, path string, want int) {
 		if status := b.Open(s.url + path); status != want {
 			t.Errorf("%s: got %d, want %d", path, status, want)
 		}
-		b.Look(name)
+		b.CheckLayout(name)
 	}
-	look("list-empty", "/", http.StatusOK)
+	check("list-empty", "/", http.StatusOK)
 	widest := strings.Repeat("W", protocol.MaxName)
 	wide := s.add(widest, 2, func(l *protocol.Listing) {
 		l.Name, l.Map, l.Gametype, l.Kind = widest, widest, widest[:protocol.MaxGametype], 0x82
 		l.Players, l.MaxPlayers, l.NetworkVersion, l.Flags = 128, 128, 65535, protocol.FlagPassword
 	})
 	club := s.add("Gulch Club", 6)
-	look("list-widest", "/", http.StatusOK)
-	look("publisher-widest", "/publishers/"+string(wide), http.StatusOK)
+	check("list-widest", "/", http.StatusOK)
+	check("publisher-widest", "/publishers/"+string(wide), http.StatusOK)
 	_, err := s.Registry.Suspend(t.Context(), mastertest.Admin, wide, "")
 	s.Check(err)
 	s.add("Night Owls", protocol.MaxListEntries-6)
 
-	look("list-512", "/?sort=name", http.StatusOK)
-	look("list-last-page", "/?page=11", http.StatusOK)
-	look("list-no-match", "/?q=nothing", http.StatusOK)
-	look("publisher", "/publishers/"+string(club), http.StatusOK)
-	look("publisher-suspended", "/publishers/"+string(wide), http.StatusOK)
-	look("apply", "/apply", http.StatusOK)
-	look("privacy", "/privacy", http.StatusOK)
-	look("terms", "/terms", http.StatusOK)
-	look("not-found", "/nothing", http.StatusNotFound)
+	check("list-512", "/?sort=name", http.StatusOK)
+	check("list-last-page", "/?page=11", http.StatusOK)
+	check("list-no-match", "/?q=nothing", http.StatusOK)
+	check("publisher", "/publishers/"+string(club), http.StatusOK)
+	check("publisher-suspended", "/publishers/"+string(wide), http.StatusOK)
+	check("apply", "/apply", http.StatusOK)
+	check("privacy", "/privacy", http.StatusOK)
+	check("terms", "/terms", http.StatusOK)
+	check("not-found", "/nothing", http.StatusNotFound)
 }

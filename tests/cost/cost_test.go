@@ -17,7 +17,7 @@ import (
 
 // The assumptions.
 var (
-	fleets        = flag.String("servers", "20", "the numbers of servers to bill, split by commas")
+	serverCounts  = flag.String("servers", "20", "the numbers of servers to bill, split by commas")
 	perPublisher  = flag.Int("per-publisher", 4, "servers of each publisher, all at one address")
 	restarts      = flag.Float64("restarts", 1, "restarts of each server a day")
 	fetches       = flag.Float64("fetches", 1e6, "fetches of the list a month")
@@ -32,7 +32,7 @@ var (
 )
 
 // goals are the most that a master should cost, in dollars a month.
-var goals = map[setup]float64{{20, false}: 18, {512, false}: 150, {20, true}: 7}
+var goals = map[setup]float64{{servers: 20}: 18, {servers: 512}: 150, {servers: 20, remote: true}: 7}
 
 // setup is a master to bill.
 type setup struct {
@@ -48,27 +48,29 @@ func (s setup) String() string {
 }
 
 func TestTheBillMeetsItsGoals(t *testing.T) {
-	if *perPublisher < 1 || *listInstances < 1 || *edgeHits < 0 || *edgeHits > 1 || !slices.Contains([]string{"none", "cloudfront", "all"}, *freeTier) {
-		t.Fatal("-per-publisher and -list-instances are at least 1, -edge-hits is from 0 to 1, and -free-tier is none, cloudfront or all")
+	if *perPublisher < 1 || *listInstances < 1 || *edgeHits < 0 || *edgeHits > 1 ||
+		!slices.Contains([]string{"none", "cloudfront", "all"}, *freeTier) {
+		t.Fatal("-per-publisher and -list-instances are at least 1, -edge-hits is from 0 to 1, " +
+			"and -free-tier is none, cloudfront or all")
 	}
 	var setups []setup
-	for text := range strings.SplitSeq(*fleets, ",") {
+	for text := range strings.SplitSeq(*serverCounts, ",") {
 		servers, err := strconv.Atoi(strings.TrimSpace(text))
 		if err != nil || servers < 1 {
 			t.Fatalf("-servers has %q, which is no number of servers", text)
 		}
-		setups = append(setups, setup{servers, false})
+		setups = append(setups, setup{servers: servers})
 	}
-	setups = append(setups, setup{setups[0].servers, true})
+	setups = append(setups, setup{servers: setups[0].servers, remote: true})
 
-	usual := true // the goals are for the usual assumptions
+	defaults := true // the goals are for the default assumptions
 	flag.Visit(func(f *flag.Flag) {
-		usual = usual && (f.Name == "servers" || f.Name == "print" || strings.HasPrefix(f.Name, "test."))
+		defaults = defaults && (f.Name == "servers" || f.Name == "print" || strings.HasPrefix(f.Name, "test."))
 	})
 	bills := make([]bill, len(setups))
 	for i, s := range setups {
 		synctest.Test(t, func(t *testing.T) { bills[i] = price(s, simulateAnHour(t, s)) })
-		if goal, set := goals[s]; set && usual && bills[i].total() > goal {
+		if goal, set := goals[s]; set && defaults && bills[i].total() > goal {
 			t.Errorf("%s: $%.2f a month, and the goal is $%.0f", s, bills[i].total(), goal)
 		}
 	}

@@ -27,7 +27,7 @@ type usage struct {
 	logBytes, alarmMetrics  float64
 }
 
-// count adds to one meter, and to the rest of the usage.
+// count calls add with the named meter. It holds the lock, so add may change the rest of the usage too.
 func (u *usage) count(name string, add func(*meter)) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -91,7 +91,8 @@ func (s metered) Range(ctx context.Context, q store.Query) ([]store.Item, error)
 	return items, err
 }
 
-// Commit is billed by the larger of each old and new item, whether or not it holds, and twice as a transaction.
+// Commit is billed by the larger of each old and new item, whether or not its conditions hold, and
+// twice as a transaction.
 func (s metered) Commit(ctx context.Context, writes ...store.Write) error {
 	total := 0.0
 	for _, w := range writes {

@@ -1,8 +1,8 @@
 //go:build full
 
-// Package image_test builds the prober's image with buildah. The image is FROM
+// Package image builds the prober's image with buildah. The image is FROM
 // scratch, so nothing is pulled.
-package image_test
+package image
 
 import (
 	"bytes"
@@ -38,7 +38,9 @@ func newBuilder(t *testing.T) builder {
 
 func (b builder) run(args ...string) string {
 	b.Helper()
-	storage := []string{"--storage-driver", "vfs", "--root", filepath.Join(b.dir, "root"), "--runroot", filepath.Join(b.dir, "run")}
+	storage := []string{
+		"--storage-driver", "vfs", "--root", filepath.Join(b.dir, "root"), "--runroot", filepath.Join(b.dir, "run"),
+	}
 	var stderr bytes.Buffer
 	cmd := exec.Command(b.program, slices.Concat(storage, args)...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "BUILDAH_ISOLATION=chroot"), &stderr
@@ -53,7 +55,8 @@ func (b builder) build(arch string, compile assets.Compiler, flags ...string) {
 	b.Helper()
 	folder := assets.Folder(b.TempDir())
 	check(b.T, folder.Build(b.Context(), compile, nil, true))
-	b.run(slices.Concat([]string{"build", "--pull-never", "--platform", "linux/" + arch, "--tag", "prober"}, flags, []string{folder.Image()})...)
+	b.run(slices.Concat([]string{"build", "--pull-never", "--platform", "linux/" + arch, "--tag", "prober"}, flags,
+		[]string{folder.Image()})...)
 }
 
 func check(t *testing.T, err error) {
@@ -99,7 +102,8 @@ func TestTheProberStartsInAnImageBuiltForThisMachine(t *testing.T) {
 		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		return build.Run()
 	})
-	if help := b.run("run", b.run("from", "--pull-never", "prober"), "--", "/prober", "--help"); !strings.Contains(help, "healthcheck") {
+	help := b.run("run", b.run("from", "--pull-never", "prober"), "--", "/prober", "--help")
+	if !strings.Contains(help, "healthcheck") {
 		t.Errorf("the prober printed %q", help)
 	}
 }

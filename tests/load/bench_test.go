@@ -17,14 +17,16 @@ import (
 func BenchmarkList(b *testing.B) {
 	const count = 30000
 	f := listedFleet(b, 512)
-	f.beat()
-	answer, request := must(f.games[0].Client.Do(f.listRequest(""))), wire(f.listRequest(""))
+	f.keepPublishing()
+	answer, request := must(f.games[0].Client.Do(f.listRequest(""))), rawRequest(f.listRequest(""))
 	from := func(url string) func() time.Duration {
-		return func() time.Duration { return drive(b, url, count, func(int) []byte { return request }) }
+		return func() time.Duration { return sendAll(b, url, count, func(int) []byte { return request }) }
 	}
 	rates := compare(count, from(f.URL),
-		from(startBare(b, "write", brief{Header: answer.Header, Body: answer.Body})), from(startBare(b, "write", brief{Body: answer.Body})))
-	b.Logf("%d bytes: %.0f a second; bare, %.0f with the same headers and %.0f with none", len(answer.Body), rates[0], rates[1], rates[2])
+		from(startBare(b, "write", bareConfig{Header: answer.Header, Body: answer.Body})),
+		from(startBare(b, "write", bareConfig{Body: answer.Body})))
+	b.Logf("%d bytes: %.0f a second; bare, %.0f with the same headers and %.0f with none", len(answer.Body), rates[0],
+		rates[1], rates[2])
 	atLeast(b, "of-bare", rates[0]/rates[1], 0.8)
 	atLeast(b, "of-bare-without-headers", rates[0]/rates[2], 0.8)
 	atMost(b, "serve-MB", peakMB(f.serve), 64)
@@ -32,15 +34,15 @@ func BenchmarkList(b *testing.B) {
 
 func BenchmarkFloodOfSearches(b *testing.B) {
 	f := listedFleet(b, 512)
-	f.beat()
+	f.keepPublishing()
 	// One in 16 finds much of the list, so its body is large.
 	common := []rune("aeilnorst 1234567890")
 	flood := func(from, count int) float64 {
-		drive(b, f.URL, count, func(i int) []byte {
+		sendAll(b, f.URL, count, func(i int) []byte {
 			if i%16 == 0 {
-				return wire(f.listRequest(fmt.Sprintf("?q=%%%02x", common[i/16%len(common)])))
+				return rawRequest(f.listRequest(fmt.Sprintf("?q=%%%02x", common[i/16%len(common)])))
 			}
-			return wire(f.listRequest(fmt.Sprint("?q=", from+i)))
+			return rawRequest(f.listRequest(fmt.Sprint("?q=", from+i)))
 		})
 		return peakMB(f.serve)
 	}
@@ -52,12 +54,14 @@ func BenchmarkFloodOfSearches(b *testing.B) {
 func BenchmarkHeartbeats(b *testing.B) {
 	const count = 5120
 	f := listedFleet(b, 512)
-	knows := brief{Body: make([]byte, 180), Master: f.Key.Public().ID(), Keys: map[protocol.KeyID]protocol.PublicKey{}}
+	cfg := bareConfig{Body: make([]byte, 180), Master: f.Key.Public().ID(), Keys: map[protocol.KeyID]protocol.PublicKey{}}
 	for _, game := range f.games {
-		knows.Keys[game.Client.Key.Public().ID()] = game.Client.Key.Public()
+		cfg.Keys[game.Client.Key.Public().ID()] = game.Client.Key.Public()
 	}
-	bare := startBare(b, "verify", knows)
-	rates := compare(count, func() time.Duration { return f.publish(f.URL, count) }, func() time.Duration { return f.publish(bare, count) })
+	bare := startBare(b, "verify", cfg)
+	rates := compare(count, func() time.Duration {
+		return f.publish(f.URL, count)
+	}, func() time.Duration { return f.publish(bare, count) })
 	b.Logf("%.0f a second, and %.0f bare", rates[0], rates[1])
 	atLeast(b, "of-bare", rates[0]/rates[1], 0.5)
 }
@@ -65,16 +69,16 @@ func BenchmarkHeartbeats(b *testing.B) {
 func BenchmarkTenTimesTheServers(b *testing.B) {
 	const count, rebuilds = 5120, 20
 	small, large := listedFleet(b, 512), listedFleet(b, 5120)
-	beats := func(f *fleet) func() time.Duration { return func() time.Duration { return f.publish(f.URL, count) } }
-	rates := compare(count, beats(small), beats(large))
+	heartbeats := func(f *fleet) func() time.Duration { return func() time.Duration { return f.publish(f.URL, count) } }
+	rates := compare(count, heartbeats(small), heartbeats(large))
 	atMost(b, "heartbeat-times", rates[0]/rates[1], 1.2)
 
 	rebuild := func(f *fleet) func() time.Duration {
 		return func() (took time.Duration) {
 			for range rebuilds {
-				store.ListChanges.Bump(b.Context(), f.inside.Store, f.inside.Log)
+				store.ListChanges.Bump(b.Context(), f.direct.Store, f.direct.Log)
 				start := time.Now()
-				if listed := len(must(f.inside.List.Snapshot(b.Context())).Entries); listed != len(f.games) {
+				if listed := len(must(f.direct.List.Snapshot(b.Context())).Entries); listed != len(f.games) {
 					b.Fatalf("%d of %d are listed", listed, len(f.games))
 				}
 				took += time.Since(start)
@@ -91,7 +95,7 @@ func BenchmarkFirstPublish(b *testing.B) {
 	f := newFleet(b, 20)
 	var slowest time.Duration
 	for i, template := range f.games {
-		time.Sleep(time.Duration(i) * 25 * time.Millisecond) // all round the prober's cycle
+		time.Sleep(time.Duration(i) * 25 * time.Millisecond) // at different points of the prober's polling cycle
 		game, start := blackbox.Game(b, template.Client, template.Instance), time.Now()
 		must(game.Publish(b.Context()))
 		for !slices.Contains(blackbox.Listed(b, game.Client), game.ID()) {
@@ -123,7 +127,9 @@ func BenchmarkProbesDueAtOnce(b *testing.B) {
 			binary, start := blackbox.Build(b, blackbox.ProberBinary), time.Now()
 			prober := blackbox.Start(b, f.Dir, f.Environ, binary)
 			want := map[bool]protocol.ProbeStatus{true: protocol.ProbeOK, false: protocol.ProbeFailed}[answering]
-			for slices.ContainsFunc(must(f.inside.Servers.Live(b.Context())), func(s servers.Server) bool { return s.Probe.Status != want }) {
+			for slices.ContainsFunc(must(f.direct.Servers.Live(b.Context())), func(s servers.Server) bool {
+				return s.Probe.Status != want
+			}) {
 				time.Sleep(250 * time.Millisecond)
 			}
 			atMost(b, "settled-s", time.Since(start).Seconds(), 10)

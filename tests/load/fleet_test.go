@@ -21,29 +21,34 @@ import (
 // fleet is serve on SQLite, with games that have not published yet: four for each publisher.
 type fleet struct {
 	*blackbox.Master
-	b      *testing.B
-	serve  *blackbox.Process
-	inside *master.Master // the same database, from this process
-	games  []*gamesim.Game
-	beats  int
+	b         *testing.B
+	serve     *blackbox.Process
+	direct    *master.Master // the same database, from this process
+	games     []*gamesim.Game
+	published int
 }
 
 func newFleet(b *testing.B, size int, flags ...string) *fleet {
 	const unlimited = "1000000000"
 	f := &fleet{b: b, Master: blackbox.New(b, blackbox.SQLite,
-		"PUBLISH_MIN_INTERVAL=0", "LIST_RATE="+unlimited, "PUBLISH_RATE="+unlimited, "APPLICATIONS_PER_HOUR="+unlimited, "REQUIRE_PROOF=no")}
+		"PUBLISH_MIN_INTERVAL=0", "LIST_RATE="+unlimited, "PUBLISH_RATE="+unlimited, "APPLICATIONS_PER_HOUR="+unlimited,
+		"REQUIRE_PROOF=no")}
 	f.serve = f.Serve(flags...)
 	settings, _, err := config.Load(f.Environ)
 	db := must(sqlite.Open(b.Context(), filepath.Join(f.Dir, "master.db"), time.Now))
 	b.Cleanup(func() { db.Close() })
-	f.inside = master.New(master.Parts{Settings: must(settings, err), Key: f.Key.Public(), Store: db, Now: time.Now, Log: slog.Default()})
+	f.direct = master.New(master.Parts{
+		Settings: must(settings, err), Key: f.Key.Public(), Store: db, Now: time.Now, Log: slog.Default(),
+	})
 
 	var key protocol.SecretKey
 	for i := range size {
 		if i%4 == 0 {
 			key = protocol.GenerateKey()
-			a := must(f.inside.Registry.Apply(b.Context(), mastertest.Admin, registry.Form{Name: fmt.Sprint("Publisher ", i/4), Key: key.Public(), Servers: 4}))
-			must(f.inside.Registry.Approve(b.Context(), mastertest.Admin, a.ID, 0))
+			a := must(f.direct.Registry.Apply(b.Context(), mastertest.Admin, registry.Form{
+				Name: fmt.Sprint("Publisher ", i/4), Key: key.Public(), Servers: 4,
+			}))
+			must(f.direct.Registry.Approve(b.Context(), mastertest.Admin, a.ID, 0))
 		}
 		f.games = append(f.games, gamesim.NewGame(f.Client(key), protocol.Instance(fmt.Sprint("game-", i%4))))
 		f.games[i].Dress(i)
@@ -54,7 +59,7 @@ func newFleet(b *testing.B, size int, flags ...string) *fleet {
 // listedFleet returns a fleet whose games are all listed, with probes off.
 func listedFleet(b *testing.B, size int) *fleet {
 	f := newFleet(b, size, "--probe", "off")
-	f.inside.Settings.Probe = false
+	f.direct.Settings.Probe = false
 	f.publish(f.URL, size)
 	return f
 }
@@ -63,9 +68,10 @@ func listedFleet(b *testing.B, size int) *fleet {
 func (f *fleet) publishes(count int) [][]byte {
 	requests := make([][]byte, count)
 	for i := range requests {
-		game := f.games[f.beats%len(f.games)]
-		f.beats++
-		requests[i] = wire(must(game.Client.SignedRequest(f.b.Context(), http.MethodPut, "/v1/servers/"+string(game.ID()), must(protocol.Marshal(game.Next())))))
+		game := f.games[f.published%len(f.games)]
+		f.published++
+		requests[i] = rawRequest(must(game.Client.SignedRequest(f.b.Context(), http.MethodPut,
+			"/v1/servers/"+string(game.ID()), must(protocol.Marshal(game.Next())))))
 	}
 	return requests
 }
@@ -73,11 +79,11 @@ func (f *fleet) publishes(count int) [][]byte {
 // publish signs count publishes, and then returns how long it takes to send them.
 func (f *fleet) publish(url string, count int) time.Duration {
 	requests := f.publishes(count)
-	return drive(f.b, url, count, func(i int) []byte { return requests[i] })
+	return sendAll(f.b, url, count, func(i int) []byte { return requests[i] })
 }
 
-// beat has the games publish at their usual pace, 17 a second for 512, until the benchmark ends.
-func (f *fleet) beat() {
+// keepPublishing has the games publish at their usual pace, 17 a second for 512, until the benchmark ends.
+func (f *fleet) keepPublishing() {
 	stopped := make(chan struct{})
 	f.b.Cleanup(func() { <-stopped })
 	go func() {

@@ -1,5 +1,5 @@
 // Package load measures the built binaries on loopback: make bench. Each goal
-// is a ratio within one run, or a bound with room in it, and is reported
+// is a ratio within one run, or a generous limit, and is reported
 // beside its figure. Nothing here fails for being slow.
 package load
 
@@ -35,8 +35,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// wire returns a request as it is sent, so that sending it costs the machine little.
-func wire(r *http.Request) []byte {
+// rawRequest returns a request as it is sent, so that sending it takes little CPU.
+func rawRequest(r *http.Request) []byte {
 	var text bytes.Buffer
 	if err := r.Write(&text); err != nil {
 		panic(err)
@@ -46,8 +46,8 @@ func wire(r *http.Request) []byte {
 
 const connections = 32
 
-// drive sends count requests over kept-alive connections, and returns how long they took.
-func drive(b *testing.B, url string, count int, request func(i int) []byte) time.Duration {
+// sendAll sends count requests over kept-alive connections, and returns how long they took.
+func sendAll(b *testing.B, url string, count int, request func(i int) []byte) time.Duration {
 	var next atomic.Int64
 	var senders sync.WaitGroup
 	start := time.Now()
@@ -82,7 +82,8 @@ func skipAnswer(reader *bufio.Reader) (status int) {
 	return status
 }
 
-// compare runs loads of count requests by turns, so that the machine's moods fall on all, and returns their rates.
+// compare runs loads of count requests by turns, so that changes in the machine's speed affect all
+// alike, and returns their rates.
 func compare(count int, loads ...func() time.Duration) []float64 {
 	const turns = 6
 	took := make([]time.Duration, len(loads))
@@ -103,7 +104,8 @@ func compare(count int, loads ...func() time.Duration) []float64 {
 // peakMB returns the most memory that a process has had resident. It needs Linux.
 func peakMB(p *blackbox.Process) float64 {
 	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID())))
-	return must(strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]), 64)) * 1024 / 1e6
+	kilobytes := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]
+	return must(strconv.ParseFloat(string(kilobytes), 64)) * 1024 / 1e6
 }
 
 func atLeast(b *testing.B, unit string, figure, goal float64) {

@@ -1,8 +1,8 @@
 //go:build full
 
-// Package moto_test runs the store's contract on moto. The other suites use
+// Package moto runs the store's contract on moto. The other suites use
 // minidyn, and two imitations of DynamoDB are unlikely to share a mistake.
-package moto_test
+package moto
 
 import (
 	"crypto/rand"
@@ -33,11 +33,13 @@ import (
 // concurrent transactions crash it.
 func start(t *testing.T) *dynamodb.Client {
 	server := blackbox.Start(t, t.TempDir(), os.Environ(), tools.Find(t, "moto_server"), "-H", "127.0.0.1", "-p", "0")
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: server.Await(`Running on http://(127\.0\.0\.1:\d+)\s`)})
-	var turn sync.Mutex
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{
+		Scheme: "http", Host: server.Await(`Running on http://(127\.0\.0\.1:\d+)\s`),
+	})
+	var mu sync.Mutex
 	serial := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		turn.Lock()
-		defer turn.Unlock()
+		mu.Lock()
+		defer mu.Unlock()
 		proxy.ServeHTTP(w, r)
 	}))
 	t.Cleanup(serial.Close)
@@ -78,7 +80,9 @@ func TestTheStoreOnMoto(t *testing.T) {
 		for _, table := range []string{tables.Registry, tables.Live} {
 			out, err := client.DescribeTimeToLive(t.Context(), &dynamodb.DescribeTimeToLiveInput{TableName: &table})
 			check(t, err)
-			if ttl := out.TimeToLiveDescription; ttl.TimeToLiveStatus != types.TimeToLiveStatusEnabled || aws.ToString(ttl.AttributeName) != dynamo.ExpiryAttribute {
+			ttl := out.TimeToLiveDescription
+			if ttl.TimeToLiveStatus != types.TimeToLiveStatusEnabled ||
+				aws.ToString(ttl.AttributeName) != dynamo.ExpiryAttribute {
 				t.Errorf("%s: TTL is %s, on %q", table, ttl.TimeToLiveStatus, aws.ToString(ttl.AttributeName))
 			}
 		}
@@ -93,7 +97,9 @@ func TestTheStoreOnMoto(t *testing.T) {
 		}
 		page, err := client.Query(t.Context(), &dynamodb.QueryInput{
 			TableName: &tables.Live, KeyConditionExpression: aws.String(dynamo.PartitionKey + " = :kind"),
-			ExpressionAttributeValues: map[string]types.AttributeValue{":kind": &types.AttributeValueMemberS{Value: store.Netlist.Name}},
+			ExpressionAttributeValues: map[string]types.AttributeValue{
+				":kind": &types.AttributeValueMemberS{Value: store.Netlist.Name},
+			},
 		})
 		check(t, err)
 		items, err := s.Range(t.Context(), store.Query{Kind: store.Netlist})

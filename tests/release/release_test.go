@@ -27,13 +27,16 @@ func run(t *testing.T, program string, args ...string) {
 	}
 }
 
-// servesItsPages runs a binary far from the source, and checks its version and its pages.
+// servesItsPages runs a binary outside the repository, and checks its version and its pages.
 func servesItsPages(t *testing.T, binary string) {
 	t.Helper()
-	serve := blackbox.Start(t, t.TempDir(), []string{"MASTER_LISTEN=127.0.0.1:0", "MASTER_PROBE_LISTEN=127.0.0.1:0"}, binary, "serve")
+	serve := blackbox.Start(t, t.TempDir(), []string{"MASTER_LISTEN=127.0.0.1:0", "MASTER_PROBE_LISTEN=127.0.0.1:0"},
+		binary, "serve")
 	c := client.New(protocol.Master{URL: serve.Await(`listening on (\S+)\n`)}, protocol.SecretKey{})
-	for path, want := range map[string]string{"/healthz": version, "/": "/site.css", "/privacy": "</html>", "/admin/login": "</html>"} {
-		if answer, err := c.Get(t.Context(), path); err != nil || answer.Err() != nil || !strings.Contains(string(answer.Body), want) {
+	for path, want := range map[string]string{"/healthz": version, "/": "/site.css", "/privacy": "</html>",
+		"/admin/login": "</html>"} {
+		answer, err := c.Get(t.Context(), path)
+		if err != nil || answer.Err() != nil || !strings.Contains(string(answer.Body), want) {
 			t.Errorf("%s is %d, without %s: %v", path, answer.Status, want, err)
 		}
 	}
@@ -43,7 +46,8 @@ func TestTheArchiveMatchesItsChecksumAndRunsElsewhere(t *testing.T) {
 	out, name := t.TempDir(), fmt.Sprintf("opence-master-%s-%s-%s", version, runtime.GOOS, runtime.GOARCH)
 	run(t, "make", "-C", "../..", "dist", "VERSION="+version, "DIST="+out, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
 	archive, _ := os.ReadFile(filepath.Join(out, name+".tar.gz"))
-	if sums, err := os.ReadFile(filepath.Join(out, "SHA256SUMS")); string(sums) != fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256(archive), name) {
+	sums, err := os.ReadFile(filepath.Join(out, "SHA256SUMS"))
+	if string(sums) != fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256(archive), name) {
 		t.Errorf("the checksums are %q: %v", sums, err)
 	}
 	run(t, "tar", "-xzf", filepath.Join(out, name+".tar.gz"), "-C", out)

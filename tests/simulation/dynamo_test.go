@@ -22,40 +22,42 @@ import (
 	"github.com/opence-serverless/master/shared/store/dynamo/dynamotest"
 )
 
-// direct is an HTTP client that calls a handler, with no socket between.
-type direct http.HandlerFunc
+// inProcessClient is an HTTP client that calls a handler, with no socket between.
+type inProcessClient http.HandlerFunc
 
-func (d direct) Do(r *http.Request) (*http.Response, error) {
+func (d inProcessClient) Do(r *http.Request) (*http.Response, error) {
 	recorder := httptest.NewRecorder()
 	d(recorder, r)
 	return recorder.Result(), nil
 }
 
 // openDynamoDB returns one store twice: as it is, and behind faults that the SDK sees.
-func (w *world) openDynamoDB(t *testing.T) (sound, shaky store.Store) {
+func (sim *simulation) openDynamoDB(t *testing.T) (reliable, faultyStore store.Store) {
 	minidyn := server.NewServer()
-	open := func(handler direct) *dynamo.Store {
+	open := func(handler inProcessClient) *dynamo.Store {
 		client := dynamodb.New(dynamotest.Client("http://127.0.0.1").Options(), func(o *dynamodb.Options) {
 			o.HTTPClient, o.Logger = handler, logging.Nop{}
 			// The SDK's own retries, without its long pauses.
-			o.Retryer = retry.NewStandard(func(o *retry.StandardOptions) { o.MaxBackoff, o.RateLimiter = time.Millisecond, ratelimit.None })
+			o.Retryer = retry.NewStandard(func(o *retry.StandardOptions) {
+				o.MaxBackoff, o.RateLimiter = time.Millisecond, ratelimit.None
+			})
 		})
-		return dynamo.New(client, dynamo.Tables{Registry: "registry", Live: "live"}, w.clock.Now)
+		return dynamo.New(client, dynamo.Tables{Registry: "registry", Live: "live"}, sim.clock.Now)
 	}
 	s := open(minidyn.ServeHTTP)
 	if err := s.CreateTables(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	random := rand.New(rand.NewPCG(w.seed, 1))
+	random := rand.New(rand.NewPCG(sim.seed, 1))
 	return s, open(func(out http.ResponseWriter, r *http.Request) {
-		if random.Float64() >= w.beneathSDK {
+		if random.Float64() >= sim.sdkFaults {
 			minidyn.ServeHTTP(out, r)
 			return
 		}
 		event, status, body := fault(random, r, minidyn)
-		w.mu.Lock()
-		w.seen[event]++
-		w.mu.Unlock()
+		sim.mu.Lock()
+		sim.seen[event]++
+		sim.mu.Unlock()
 		out.WriteHeader(status)
 		fmt.Fprint(out, body)
 	})
@@ -77,7 +79,8 @@ func fault(random *rand.Rand, r *http.Request, minidyn http.Handler) (event stri
 		return "unprocessed keys", http.StatusOK, fmt.Sprintf(`{"UnprocessedKeys":%s}`, asked.RequestItems)
 	case operation == "TransactWriteItems":
 		return "transaction conflict", http.StatusBadRequest,
-			fmt.Sprintf(`{"__type":"TransactionCanceledException","CancellationReasons":[{"Code":%q}]}`, []string{"TransactionConflict", "ThrottlingError"}[roll-2])
+			fmt.Sprintf(`{"__type":"TransactionCanceledException","CancellationReasons":[{"Code":%q}]}`,
+				[]string{"TransactionConflict", "ThrottlingError"}[roll-2])
 	default:
 		return "transaction conflict", http.StatusBadRequest, `{"__type":"TransactionConflictException"}`
 	}

@@ -32,8 +32,8 @@ import (
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
-// scene is a master with a publisher, its listed server, and a pending application.
-type scene struct {
+// fixture is a master with a publisher, its listed server, and a pending application.
+type fixture struct {
 	*mastertest.Master
 	ctx       context.Context
 	peer      *mastertest.Master
@@ -50,17 +50,22 @@ var (
 	player = players.Player{ID: 80351110224678912, Name: "nelly"}
 )
 
-func newScene(t *testing.T) *scene {
+func newFixture(t *testing.T) *fixture {
 	home, peer := mastertest.New(t), mastertest.New(t)
-	s := &scene{ctx: t.Context(), ownerID: "100", playerKey: protocol.GenerateKey().Public(), peer: peer.Twin("PEERS=https://master.test " + home.Key.String())}
+	s := &fixture{
+		ctx: t.Context(), ownerID: "100", playerKey: protocol.GenerateKey().Public(),
+		peer: peer.Twin("PEERS=https://master.test " + home.Key.String()),
+	}
 	s.peer.Serve(routes.PeerSync, peersync.New)
-	s.Master = home.Twin("PEERS=https://master.test "+peer.Key.String(), "DISCORD_GUILD=1", "DISCORD_CHANNEL=2", "PUBLISH_MIN_INTERVAL=0")
+	s.Master = home.Twin("PEERS=https://master.test "+peer.Key.String(), "DISCORD_GUILD=1", "DISCORD_CHANNEL=2",
+		"PUBLISH_MIN_INTERVAL=0")
 	s.Serve(routes.Publish, publish.New)
 	s.Serve(routes.Keys, keys.New)
 
 	s.operator = s.Approved(0)
 	s.operator.Key = protocol.GenerateKey()
-	verdict, err := s.Registry.Approve(s.ctx, admin, s.Apply(s.operator.Key, registry.Contact{DiscordID: s.ownerID}).ID, 0)
+	application := s.Apply(s.operator.Key, registry.Contact{DiscordID: s.ownerID})
+	verdict, err := s.Registry.Approve(s.ctx, admin, application.ID, 0)
 	s.Check(err)
 	s.operator.ID = verdict.Application.Publisher
 	s.pending = s.Apply(protocol.GenerateKey(), registry.Contact{DiscordID: "200"})
@@ -71,126 +76,152 @@ func newScene(t *testing.T) *scene {
 	return s
 }
 
-func (s *scene) send(o mastertest.Operator, p protocol.Publish) error {
-	return only(s.Client(o.Key).Publish(s.ctx, p))
+func (s *fixture) send(o mastertest.Operator, p protocol.Publish) error {
+	return errorOf(s.Client(o.Key).Publish(s.ctx, p))
 }
 
-func (s *scene) signed(method, target, body string) error {
+func (s *fixture) signed(method, target, body string) error {
 	answer, err := s.Client(s.operator.Key).Signed(s.ctx, method, target, []byte(body))
 	return errors.Join(err, answer.Err())
 }
 
-func only[T any](_ T, err error) error { return err }
+func errorOf[T any](_ T, err error) error { return err }
 
-// at returns an operation that needs nothing but the scene.
-func at(operate func(*scene) error) func(*scene) func() error {
-	return func(s *scene) func() error { return func() error { return operate(s) } }
+// noSetup wraps an operation that needs no more than the new fixture has.
+func noSetup(operate func(*fixture) error) func(*fixture) func() error {
+	return func(s *fixture) func() error { return func() error { return operate(s) } }
 }
 
-// atomic operations take effect whole or not at all. Each prepares a scene, and returns what to do in it.
-var atomic = map[string]func(*scene) func() error{
-	"heartbeat": at(func(s *scene) error { return s.send(s.operator, s.game) }),
-	"admission": at(func(s *scene) error { return s.send(s.operator, s.operator.Game("other").Next()) }),
-	"restart":   at(func(s *scene) error { return s.send(s.operator, s.operator.Game("main").Next()) }),
-	"close":     at(func(s *scene) error { return only(s.operator.Game("main").Close(s.ctx)) }),
-	"delete":    at(func(s *scene) error { return s.signed(http.MethodDelete, "/v1/servers/"+string(s.server), "") }),
-	"takeover": func(s *scene) func() error {
+// atomic operations take effect whole or not at all. Each prepares a fixture, and returns what to do in it.
+var atomic = map[string]func(*fixture) func() error{
+	"heartbeat": noSetup(func(s *fixture) error { return s.send(s.operator, s.game) }),
+	"admission": noSetup(func(s *fixture) error { return s.send(s.operator, s.operator.Game("other").Next()) }),
+	"restart":   noSetup(func(s *fixture) error { return s.send(s.operator, s.operator.Game("main").Next()) }),
+	"close":     noSetup(func(s *fixture) error { return errorOf(s.operator.Game("main").Close(s.ctx)) }),
+	"delete": noSetup(func(s *fixture) error {
+		return s.signed(http.MethodDelete, "/v1/servers/"+string(s.server), "")
+	}),
+	"takeover": func(s *fixture) func() error {
 		rival := s.Approved(0)
-		s.Check(only(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "")))
+		s.Check(errorOf(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "")))
 		return func() error { return s.send(rival, s.game) }
 	},
-	"verdict": func(s *scene) func() error {
+	"probe result": func(s *fixture) func() error {
 		live, _ := s.Servers.Live(s.ctx)
 		return func() error {
 			return s.Probes.ReportResult(s.ctx, "", probing.JobOf(&live[0]), probing.Finding{Result: protocol.RoundOK})
 		}
 	},
-	"add a key by request": at(func(s *scene) error {
+	"add a key by request": noSetup(func(s *fixture) error {
 		return s.signed(http.MethodPost, "/v1/keys", fmt.Sprintf(`{"public_key":%q}`, s.playerKey))
 	}),
-	"apply": func(s *scene) func() error {
+	"apply": func(s *fixture) func() error {
 		key := protocol.GenerateKey()
 		nonce, _ := s.Registry.Challenge(s.ctx, "300")
-		form := registry.Form{Name: "Club", Key: key.Public(), Servers: 1, Proof: registry.Prove(key, nonce), Contact: registry.Contact{DiscordID: "300"}}
-		return func() error { return only(s.Registry.Apply(s.ctx, admin, form)) }
+		form := registry.Form{
+			Name: "Club", Key: key.Public(), Servers: 1, Proof: registry.Prove(key, nonce),
+			Contact: registry.Contact{DiscordID: "300"},
+		}
+		return func() error { return errorOf(s.Registry.Apply(s.ctx, admin, form)) }
 	},
-	"approve":   at(func(s *scene) error { return only(s.Registry.Approve(s.ctx, admin, s.pending.ID, 0)) }),
-	"deny":      at(func(s *scene) error { return only(s.Registry.Deny(s.ctx, admin, s.pending.ID, "no")) }),
-	"withdraw":  at(func(s *scene) error { return s.Registry.Withdraw(s.ctx, "200", s.pending.ID) }),
-	"block":     at(func(s *scene) error { return only(s.Registry.Block(s.ctx, admin, "300", "spam")) }),
-	"alerts":    at(func(s *scene) error { return s.Registry.SetAlerts(s.ctx, s.ownerID, true) }),
-	"suspend":   at(func(s *scene) error { return only(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "spam")) }),
-	"revoke":    at(func(s *scene) error { return only(s.Registry.Revoke(s.ctx, admin, s.operator.ID, "spam")) }),
-	"quota":     at(func(s *scene) error { return only(s.Registry.SetQuota(s.ctx, admin, s.operator.ID, 12)) }),
-	"rename":    at(func(s *scene) error { return only(s.Registry.Rename(s.ctx, admin, s.operator.ID, "New")) }),
-	"add a key": at(func(s *scene) error { return only(s.Registry.AddKey(s.ctx, admin, s.operator.ID, s.playerKey)) }),
-	"revoke key": at(func(s *scene) error {
-		return only(s.Registry.RevokeOwnKey(s.ctx, s.ownerID, s.operator.Key.Public().ID()))
+	"approve":  noSetup(func(s *fixture) error { return errorOf(s.Registry.Approve(s.ctx, admin, s.pending.ID, 0)) }),
+	"deny":     noSetup(func(s *fixture) error { return errorOf(s.Registry.Deny(s.ctx, admin, s.pending.ID, "no")) }),
+	"withdraw": noSetup(func(s *fixture) error { return s.Registry.Withdraw(s.ctx, "200", s.pending.ID) }),
+	"block":    noSetup(func(s *fixture) error { return errorOf(s.Registry.Block(s.ctx, admin, "300", "spam")) }),
+	"alerts":   noSetup(func(s *fixture) error { return s.Registry.SetAlerts(s.ctx, s.ownerID, true) }),
+	"suspend": noSetup(func(s *fixture) error {
+		return errorOf(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "spam"))
 	}),
-	"hide":  at(func(s *scene) error { return only(s.Servers.SetHidden(s.ctx, admin, s.Ref(s.server), true, "name")) }),
-	"trust": at(func(s *scene) error { return only(s.Servers.SetTrusted(s.ctx, admin, s.Ref(s.server), true)) }),
-	"resume": func(s *scene) func() error {
-		s.Check(only(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "")))
-		return func() error { return only(s.Registry.Resume(s.ctx, admin, s.operator.ID)) }
+	"revoke": noSetup(func(s *fixture) error {
+		return errorOf(s.Registry.Revoke(s.ctx, admin, s.operator.ID, "spam"))
+	}),
+	"quota": noSetup(func(s *fixture) error { return errorOf(s.Registry.SetQuota(s.ctx, admin, s.operator.ID, 12)) }),
+	"rename": noSetup(func(s *fixture) error {
+		return errorOf(s.Registry.Rename(s.ctx, admin, s.operator.ID, "New"))
+	}),
+	"add a key": noSetup(func(s *fixture) error {
+		return errorOf(s.Registry.AddKey(s.ctx, admin, s.operator.ID, s.playerKey))
+	}),
+	"revoke key": noSetup(func(s *fixture) error {
+		return errorOf(s.Registry.RevokeOwnKey(s.ctx, s.ownerID, s.operator.Key.Public().ID()))
+	}),
+	"hide": noSetup(func(s *fixture) error {
+		return errorOf(s.Servers.SetHidden(s.ctx, admin, s.Ref(s.server), true, "name"))
+	}),
+	"trust": noSetup(func(s *fixture) error {
+		return errorOf(s.Servers.SetTrusted(s.ctx, admin, s.Ref(s.server), true))
+	}),
+	"resume": func(s *fixture) func() error {
+		s.Check(errorOf(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "")))
+		return func() error { return errorOf(s.Registry.Resume(s.ctx, admin, s.operator.ID)) }
 	},
-	"sign in": func(s *scene) func() error {
-		desk := sessions.New(s.Store, s.Now)
-		link, _ := desk.Invite(s.ctx, admin, "https://master.test")
+	"sign in": func(s *fixture) func() error {
+		signIns := sessions.New(s.Store, s.Now)
+		link, _ := signIns.Invite(s.ctx, admin, "https://master.test")
 		token := sessions.Token(path.Base(strings.ReplaceAll(link, "=", "/")))
-		return func() error { return only(desk.SignIn(s.ctx, token)) }
+		return func() error { return errorOf(signIns.SignIn(s.ctx, token)) }
 	},
-	"link": at(func(s *scene) error {
+	"link": noSetup(func(s *fixture) error {
 		return s.Links().Link(s.ctx, players.Player{ID: player.ID + 1, Name: "other"}, s.playerKey)
 	}),
-	"unlink":        at(func(s *scene) error { return only(s.Links().Unlink(s.ctx, admin, player.ID, s.playerKey.ID())) }),
-	"revoke a link": at(func(s *scene) error { return only(s.Links().Revoke(s.ctx, admin, player.ID, "cheating")) }),
-	"netlist rule": at(func(s *scene) error {
-		target, _ := netlist.ParseTarget("AS64500")
-		return only(s.Netlist().SetRule(s.ctx, admin, netlist.Rule{Verdict: netlist.Block, Target: target}))
+	"unlink": noSetup(func(s *fixture) error {
+		return errorOf(s.Links().Unlink(s.ctx, admin, player.ID, s.playerKey.ID()))
 	}),
-	"page text": at(func(s *scene) error {
-		return only(pagetext.New(s.Store, s.Now).Set(s.ctx, admin, pagetext.Privacy, []byte("Ours."), false))
+	"revoke a link": noSetup(func(s *fixture) error {
+		return errorOf(s.Links().Revoke(s.ctx, admin, player.ID, "cheating"))
+	}),
+	"netlist rule": noSetup(func(s *fixture) error {
+		target, _ := netlist.ParseTarget("AS64500")
+		return errorOf(s.Netlist().SetRule(s.ctx, admin, netlist.Rule{Verdict: netlist.Block, Target: target}))
+	}),
+	"page text": noSetup(func(s *fixture) error {
+		return errorOf(pagetext.New(s.Store, s.Now).Set(s.ctx, admin, pagetext.Privacy, []byte("Ours."), false))
 	}),
 }
 
 // resumable operations may be reported failed with some or all done, and finish when they are run again.
-var resumable = map[string]func(*scene) func() error{
+var resumable = map[string]func(*fixture) func() error{
 	// It only deletes, so it leaves no version of its own to find after a lost answer.
-	"forget a link": at(func(s *scene) error { return only(s.Links().Forget(s.ctx, player.ID)) }),
-	"upkeep": func(s *scene) func() error {
-		s.Check(only(s.Registry.Deny(s.ctx, admin, s.pending.ID, "no")))
+	"forget a link": noSetup(func(s *fixture) error { return errorOf(s.Links().Forget(s.ctx, player.ID)) }),
+	"upkeep": func(s *fixture) func() error {
+		s.Check(errorOf(s.Registry.Deny(s.ctx, admin, s.pending.ID, "no")))
 		s.Clock.Advance(registry.ClosedRetention - 25*time.Hour)
 		s.Check(s.send(s.operator, s.operator.Game("main").Next()))
 		s.Clock.Advance(25 * time.Hour)
 		job := s.Serve(routes.Upkeep, upkeep.New).Job
 		return func() error { return job(s.ctx) }
 	},
-	"peer sync": func(s *scene) func() error {
+	"peer sync": func(s *fixture) func() error {
 		s.peer.Approved(0)
 		s.peer.Approved(0)
-		syncer := &peers.Syncer{Key: *s.Secret, Settings: s.Settings, Registry: s.Registry, Store: s.Store, Now: s.Now, Log: s.Log,
-			Transport: s.peer.Client(*s.Secret).HTTP.Transport}
+		syncer := &peers.Syncer{
+			Key: *s.Secret, Settings: s.Settings, Registry: s.Registry, Store: s.Store, Now: s.Now,
+			Log: s.Log, Transport: s.peer.Client(*s.Secret).HTTP.Transport,
+		}
 		return func() error { return syncer.Sync(s.ctx) }
 	},
-	"import": func(s *scene) func() error {
+	"import": func(s *fixture) func() error {
 		var text bytes.Buffer
 		file, err := backup.Full(s.ctx, s.Store, s.Key.ID(), s.Now())
 		s.Check(errors.Join(err, file.Write(&text)))
 		contents, err := backup.Read(&text)
 		s.Check(err)
 		s.Memory.Wipe(store.Registry)
-		importer := &backup.Importer{Self: s.Key.ID(), Settings: s.Settings, Registry: s.Registry, Store: s.Store, Now: s.Now, Log: s.Log}
-		return func() error { return only(importer.Import(s.ctx, admin, contents)) }
+		importer := &backup.Importer{
+			Self: s.Key.ID(), Settings: s.Settings, Registry: s.Registry, Store: s.Store, Now: s.Now, Log: s.Log,
+		}
+		return func() error { return errorOf(importer.Import(s.ctx, admin, contents)) }
 	},
 }
 
-// watch returns a function that says what has changed since now, by kind and
-// size, which is the same in every scene though the ids differ.
-func (s *scene) watch(ignored ...store.Kind) func() []string {
+// trackChanges returns a function that says what has changed since now, by kind and
+// size, which is the same in every fixture though the ids differ.
+func (s *fixture) trackChanges(ignored ...store.Kind) func() []string {
 	read := func() map[store.Key]store.Item {
 		items := map[store.Key]store.Item{}
 		for _, it := range slices.Concat(s.Memory.Items(store.Registry), s.Memory.Items(store.Live)) {
-			decides := it.Kind.Table == store.Registry || slices.Contains([]store.Kind{store.Server, store.Lock, store.Claim, store.Session, store.SignIn}, it.Kind)
+			decides := it.Kind.Table == store.Registry ||
+				slices.Contains([]store.Kind{store.Server, store.Lock, store.Claim, store.Session, store.SignIn}, it.Kind)
 			if decides && !slices.Contains(ignored, it.Kind) {
 				items[it.Key] = it
 			}
@@ -215,13 +246,14 @@ func (s *scene) watch(ignored ...store.Kind) func() []string {
 	}
 }
 
-// failing runs operate with its nth storage call failed, and reports whether it made that many.
-func (s *scene) failing(n int, applied bool, operate func() error) (reached bool, err error) {
+// failNthCall runs operate with its nth storage call failed, and reports whether it made that many.
+func (s *fixture) failNthCall(n int, applied bool, operate func() error) (reached bool, err error) {
 	var mu sync.Mutex
 	s.Spy.Intercept(func(_ context.Context, _ storetest.Call, proceed func() error) error {
 		mu.Lock()
 		defer mu.Unlock()
-		if n--; n != 0 {
+		n--
+		if n != 0 {
 			return proceed()
 		}
 		if applied {
@@ -234,12 +266,12 @@ func (s *scene) failing(n int, applied bool, operate func() error) (reached bool
 	return n <= 0, err
 }
 
-// sweep fails each storage call of an operation in turn, both ways, in a new scene each time.
-func sweep(t *testing.T, prepare func(*scene) func() error, whole bool, ignored ...store.Kind) {
+// failEachCall fails each storage call of an operation in turn, both ways, in a new fixture each time.
+func failEachCall(t *testing.T, prepare func(*fixture) func() error, allOrNothing bool, ignored ...store.Kind) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	operate := prepare(s)
-	changes := s.watch(ignored...)
+	changes := s.trackChanges(ignored...)
 	s.Check(operate())
 	want := changes()
 	if len(want) == 0 {
@@ -247,21 +279,23 @@ func sweep(t *testing.T, prepare func(*scene) func() error, whole bool, ignored 
 	}
 	for n, reached := 1, true; reached; n++ {
 		for _, applied := range []bool{false, true} {
-			s = newScene(t)
+			s = newFixture(t)
 			operate = prepare(s)
-			changes = s.watch(ignored...)
+			changes = s.trackChanges(ignored...)
 			var err error
-			reached, err = s.failing(n, applied, operate)
+			reached, err = s.failNthCall(n, applied, operate)
 			switch got := changes(); {
 			case err != nil && protocol.CodeOf(err) != protocol.CodeInternal:
-				t.Fatalf("call %d (applied: %t) failed, and that was reported as %s: %v", n, applied, protocol.CodeOf(err), err)
-			case whole && (err != nil) != (len(got) == 0):
+				t.Fatalf("call %d (applied: %t) failed, and that was reported as %s: %v", n, applied,
+					protocol.CodeOf(err), err)
+			case allOrNothing && (err != nil) != (len(got) == 0):
 				t.Fatalf("call %d (applied: %t) failed: the result is %v, but the changes are %q", n, applied, err, got)
 			case err != nil:
 				s.Check(operate())
 			}
 			if got := changes(); !slices.Equal(got, want) {
-				t.Fatalf("call %d (applied: %t) failed, with the result %v:\nthe changes are %q\nwant %q", n, applied, err, got, want)
+				t.Fatalf("call %d (applied: %t) failed, with the result %v:\nthe changes are %q\nwant %q", n, applied,
+					err, got, want)
 			}
 		}
 	}
@@ -269,13 +303,13 @@ func sweep(t *testing.T, prepare func(*scene) func() error, whole bool, ignored 
 
 func TestWhicheverCallFailsAnOperationIsWholeOrNothingAndSaysWhich(t *testing.T) {
 	for name, prepare := range atomic {
-		t.Run(name, func(t *testing.T) { sweep(t, prepare, true) })
+		t.Run(name, func(t *testing.T) { failEachCall(t, prepare, true) })
 	}
 }
 
 func TestWhicheverCallFailsAJobFinishesWhenRunAgain(t *testing.T) {
 	for name, prepare := range resumable {
 		// Each run has audit entries of its own.
-		t.Run(name, func(t *testing.T) { sweep(t, prepare, false, store.Audit) })
+		t.Run(name, func(t *testing.T) { failEachCall(t, prepare, false, store.Audit) })
 	}
 }

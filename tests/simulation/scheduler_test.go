@@ -13,67 +13,68 @@ import (
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
 
-// inFlight is the longest that an operation lasts by the master's clock, as a request's deadline ensures.
-const inFlight = 20 * time.Second
+// maxOperationTime is the longest that an operation lasts by the master's clock, as a request's deadline ensures.
+const maxOperationTime = 20 * time.Second
 
-// actor does one operation after another, in a process of its own.
-type actor struct {
+// process does one operation after another, with caches of its own.
+type process struct {
 	name    string
-	eager   int // its weight when the scheduler picks who starts
+	weight  int // how likely the scheduler is to start it
 	operate func(ctx context.Context) error
 
 	began   time.Time // zero while it is idle
-	waiting []*turn
+	waiting []*waitingCall
 }
 
-// turn is a storage call that waits for the scheduler.
-type turn struct {
-	call storetest.Call
-	fate chan fate
-	done chan struct{}
+// waitingCall is a storage call that waits for the scheduler.
+type waitingCall struct {
+	call       storetest.Call
+	callResult chan callResult
+	done       chan struct{}
 }
 
-type fate int
+type callResult int
 
 const (
-	made fate = iota
-	lost
+	callSucceeds callResult = iota
+	callLost
 	answerLost
 )
 
-// gate returns the store as an actor sees it: each call waits its turn.
-func (w *world) gate(a *actor, s store.Store) store.Store {
+// scheduledStore returns the store as a process sees it: each call waits for the scheduler.
+func (sim *simulation) scheduledStore(p *process, s store.Store) store.Store {
 	spy := storetest.NewSpy(s)
 	spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
 		spy.Drain()
-		t := &turn{call, make(chan fate), make(chan struct{})}
+		t := &waitingCall{call, make(chan callResult), make(chan struct{})}
 		defer close(t.done)
-		w.mu.Lock()
-		a.waiting = append(a.waiting, t)
-		w.mu.Unlock()
+		sim.mu.Lock()
+		p.waiting = append(p.waiting, t)
+		sim.mu.Unlock()
 
-		f, err := <-t.fate, storetest.ErrInjected
-		if f != lost {
-			if err = proceed(); f == answerLost {
+		f, err := <-t.callResult, storetest.ErrInjected
+		if f != callLost {
+			err = proceed()
+			if f == answerLost {
 				err = storetest.ErrInjected
 			}
 		}
-		w.mu.Lock()
-		defer w.mu.Unlock()
+		sim.mu.Lock()
+		defer sim.mu.Unlock()
 		if errors.Is(err, store.ErrConflict) {
-			w.seen["conflict"]++
+			sim.seen["conflict"]++
 		} else if err != nil && (call.Method == storetest.Add || call.Method == storetest.Commit) {
-			w.lastDoubt = w.clock.Now() // the stamp may not have moved
+			sim.lastFailedWrite = sim.clock.Now() // the stamp may not have moved
 		}
 		return err
 	})
-	return torn{spy}
+	return tornReads{spy}
 }
 
-// torn is a store whose reads are no snapshots: others may write between their items.
-type torn struct{ store.Store }
+// tornReads is a store whose reads are not snapshots: others may write between their items.
+type tornReads struct{ store.Store }
 
-func (t torn) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
+func (t tornReads) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
 	items := make([]store.Item, len(keys))
 	for i, key := range slices.Backward(keys) {
 		one, err := t.Store.Get(ctx, key)
@@ -85,11 +86,12 @@ func (t torn) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) 
 	return items, nil
 }
 
-func (t torn) Range(ctx context.Context, q store.Query) (items []store.Item, _ error) {
+func (t tornReads) Range(ctx context.Context, q store.Query) (items []store.Item, _ error) {
 	page := q
 	for page.Limit = 3; q.Limit == 0 || len(items) < q.Limit; page.After = items[len(items)-1].Sort {
 		found, err := t.Store.Range(ctx, page)
-		if items = append(items, found...); err != nil || len(found) < page.Limit {
+		items = append(items, found...)
+		if err != nil || len(found) < page.Limit {
 			return items[:min(len(items), cmp.Or(q.Limit, len(items)))], err
 		}
 	}
@@ -97,76 +99,79 @@ func (t torn) Range(ctx context.Context, q store.Query) (items []store.Item, _ e
 }
 
 // run takes steps until one breaks an invariant, and then lets the operations in flight end.
-func (w *world) run() error {
-	w.violation = w.check()
+func (sim *simulation) run() error {
+	sim.violation = sim.check()
 	for step := 0; ; step++ {
-		winding := step >= w.steps || w.violation != nil
-		w.advance(time.Millisecond)
-		var busy, idle []*actor
-		for _, a := range w.actors {
-			if a.began.IsZero() {
-				idle = append(idle, slices.Repeat([]*actor{a}, a.eager)...)
+		ending := step >= sim.steps || sim.violation != nil
+		sim.advance(time.Millisecond)
+		var busy, idle []*process
+		for _, p := range sim.processes {
+			if p.began.IsZero() {
+				idle = append(idle, slices.Repeat([]*process{p}, p.weight)...)
 			} else {
-				busy = append(busy, a)
+				busy = append(busy, p)
 			}
 		}
-		switch roll := w.random.Float64(); {
-		case winding && len(busy) == 0:
-			return w.violation
-		case !winding && roll < 0.04:
-			w.passTime(busy)
-		case !winding && len(idle) > 0 && (len(busy) == 0 || roll < 0.04+0.5/float64(len(busy))):
-			w.start(pick(w, idle))
+		switch roll := sim.random.Float64(); {
+		case ending && len(busy) == 0:
+			return sim.violation
+		case !ending && roll < 0.04:
+			sim.passTime(busy)
+		case !ending && len(idle) > 0 && (len(busy) == 0 || roll < 0.04+0.5/float64(len(busy))):
+			sim.start(pick(sim, idle))
 		default:
-			w.grant(pick(w, busy))
+			sim.releaseCall(pick(sim, busy))
 		}
-		w.settle()
-		if err := w.check(); err != nil && w.violation == nil {
-			w.violation = fmt.Errorf("step %d: %w", step, err)
+		sim.waitUntilBlocked()
+		if err := sim.check(); err != nil && sim.violation == nil {
+			sim.violation = fmt.Errorf("step %d: %w", step, err)
 		}
 	}
 }
 
-func pick[T any](w *world, from []T) T { return from[w.random.IntN(len(from))] }
+func pick[T any](sim *simulation, from []T) T { return from[sim.random.IntN(len(from))] }
 
-func (w *world) start(a *actor) {
-	a.began = w.clock.Now()
+func (sim *simulation) start(p *process) {
+	p.began = sim.clock.Now()
 	go func() {
-		err := a.operate(context.Background())
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if a.began = (time.Time{}); err != nil && w.violation == nil {
-			w.violation = fmt.Errorf("%s: %w", a.name, err)
+		err := p.operate(context.Background())
+		sim.mu.Lock()
+		defer sim.mu.Unlock()
+		p.began = (time.Time{})
+		if err != nil && sim.violation == nil {
+			sim.violation = fmt.Errorf("%s: %w", p.name, err)
 		}
 	}()
 }
 
-// grant lets one of an actor's calls through, or fails it.
-func (w *world) grant(a *actor) {
-	// In an order of their own, not that in which goroutines happened to arrive.
-	slices.SortFunc(a.waiting, func(x, y *turn) int { return cmp.Compare(x.call.Method, y.call.Method) })
-	i := w.random.IntN(len(a.waiting))
-	t, f := a.waiting[i], made
-	a.waiting = slices.Delete(a.waiting, i, i+1)
-	switch roll := w.random.Float64(); {
-	case roll < w.faults/2:
-		f = lost
-		w.seen["lost write"]++
-	case roll < w.faults:
+// releaseCall lets one of a process's calls through, or fails it.
+func (sim *simulation) releaseCall(p *process) {
+	// Sorted, so that a run depends on its seed and not on the order in which goroutines arrived.
+	slices.SortFunc(p.waiting, func(x, y *waitingCall) int { return cmp.Compare(x.call.Method, y.call.Method) })
+	i := sim.random.IntN(len(p.waiting))
+	t, f := p.waiting[i], callSucceeds
+	p.waiting = slices.Delete(p.waiting, i, i+1)
+	switch roll := sim.random.Float64(); {
+	case roll < sim.faults/2:
+		f = callLost
+		sim.seen["lost write"]++
+	case roll < sim.faults:
 		f = answerLost
-		w.seen["lost answer"]++
+		sim.seen["lost answer"]++
 	}
-	w.stale = w.stale || t.call.Method == storetest.Commit
-	t.fate <- f
+	sim.stale = sim.stale || t.call.Method == storetest.Commit
+	t.callResult <- f
 	<-t.done
 }
 
-// settle waits until every busy actor waits its turn: some are pausing before a retry.
-func (w *world) settle() {
+// waitUntilBlocked waits until every busy process is blocked on a call. Some first pause before a retry.
+func (sim *simulation) waitUntilBlocked() {
 	for synctest.Wait(); ; synctest.Wait() {
-		w.mu.Lock()
-		pausing := slices.ContainsFunc(w.actors, func(a *actor) bool { return !a.began.IsZero() && len(a.waiting) == 0 })
-		w.mu.Unlock()
+		sim.mu.Lock()
+		pausing := slices.ContainsFunc(sim.processes, func(p *process) bool {
+			return !p.began.IsZero() && len(p.waiting) == 0
+		})
+		sim.mu.Unlock()
 		if !pausing {
 			return
 		}
@@ -175,18 +180,18 @@ func (w *world) settle() {
 }
 
 // passTime moves the clock as far as the operations in flight allow, at most.
-func (w *world) passTime(busy []*actor) {
-	longest := inFlight
+func (sim *simulation) passTime(busy []*process) {
+	longest := maxOperationTime
 	if len(busy) == 0 {
-		longest = pick(w, []time.Duration{time.Minute, 2 * time.Minute, 2 * time.Hour, 40 * time.Hour})
+		longest = pick(sim, []time.Duration{time.Minute, 2 * time.Minute, 2 * time.Hour, 40 * time.Hour})
 	}
-	for _, a := range busy {
-		longest = min(longest, inFlight-w.clock.Now().Sub(a.began))
+	for _, p := range busy {
+		longest = min(longest, maxOperationTime-sim.clock.Now().Sub(p.began))
 	}
-	w.advance(time.Duration(w.random.Float64() * float64(max(longest, 0))))
+	sim.advance(time.Duration(sim.random.Float64() * float64(max(longest, 0))))
 }
 
-func (w *world) advance(d time.Duration) {
-	w.clock.Advance(d)
-	w.peer.Clock.Advance(d)
+func (sim *simulation) advance(d time.Duration) {
+	sim.clock.Advance(d)
+	sim.peer.Clock.Advance(d)
 }

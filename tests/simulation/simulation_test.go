@@ -23,19 +23,19 @@ var (
 )
 
 // run simulates once, and returns what happened and the first violation.
-func run(t *testing.T, o options) (seen tally, violation error) {
+func run(t *testing.T, o options) (seen eventCounts, violation error) {
 	t.Run(fmt.Sprint("seed ", o.seed), func(t *testing.T) {
 		cryptotest.SetGlobalRandom(t, o.seed)
 		synctest.Test(t, func(t *testing.T) {
-			w := newWorld(t, o)
-			seen, violation = w.seen, w.run()
+			sim := newSimulation(t, o)
+			seen, violation = sim.seen, sim.run()
 		})
 	})
 	return seen, violation
 }
 
 func TestTheInvariantsHoldAfterEveryStep(t *testing.T) {
-	total := tally{}
+	total := eventCounts{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		seen, violation := run(t, options{seed: seed, steps: *steps, faults: 0.02})
 		if violation != nil {
@@ -46,9 +46,10 @@ func TestTheInvariantsHoldAfterEveryStep(t *testing.T) {
 	t.Log(total)
 	// A simulation in which nothing happens proves nothing.
 	for _, event := range []string{
-		"publish: ok", "publish: quota_exceeded", "publish: instance_taken", "publish: listing_taken", "publish: publisher_suspended",
-		"publish: internal", "replay: replay", "close: ok", "list: entry", "probe: ok", "standing: ok", "flag: ok", "apply: ok",
-		"sync: ok", "upkeep: ok", "conflict", "lost write", "lost answer",
+		"publish: ok", "publish: quota_exceeded", "publish: instance_taken", "publish: listing_taken",
+		"publish: publisher_suspended", "publish: internal", "replay: replay", "close: ok", "list: entry", "probe: ok",
+		"standing: ok", "flag: ok", "apply: ok", "sync: ok", "upkeep: ok",
+		"conflict", "lost write", "lost answer",
 	} {
 		if total[event] == 0 {
 			t.Errorf("no run had %q", event)
@@ -57,33 +58,34 @@ func TestTheInvariantsHoldAfterEveryStep(t *testing.T) {
 }
 
 func TestTheInvariantsHoldOverAnUnreliableDynamoDB(t *testing.T) {
-	total := tally{}
+	total := eventCounts{}
 	for seed := *firstSeed; seed < *firstSeed+max(1, *seeds/6); seed++ {
-		seen, violation := run(t, options{seed: seed, steps: *steps / 3, beneathSDK: 0.1})
+		seen, violation := run(t, options{seed: seed, steps: *steps / 3, sdkFaults: 0.1})
 		if violation != nil {
 			t.Fatalf("seed %d: %v", seed, violation)
 		}
 		total.add(seen)
 	}
 	t.Log(total)
-	for _, event := range []string{"publish: ok", "throttled", "transaction conflict", "unprocessed keys", "applied, then 500"} {
+	for _, event := range []string{"publish: ok", "throttled", "transaction conflict", "unprocessed keys",
+		"applied, then 500"} {
 		if total[event] == 0 {
 			t.Errorf("no run had %q", event)
 		}
 	}
 }
 
-// careless is a store that ignores the conditions on some kinds of item.
-type careless struct {
+// ignoringConditions is a store that ignores the conditions on some kinds of item.
+type ignoringConditions struct {
 	store.Store
 	kinds []store.Kind
 }
 
-func (c careless) Commit(ctx context.Context, writes ...store.Write) error {
+func (c ignoringConditions) Commit(ctx context.Context, writes ...store.Write) error {
 	writes = slices.Clone(writes)
-	for i, w := range writes {
-		if slices.Contains(c.kinds, w.Kind) {
-			current, err := c.Get(ctx, w.Key)
+	for i, write := range writes {
+		if slices.Contains(c.kinds, write.Kind) {
+			current, err := c.Get(ctx, write.Key)
 			if err != nil {
 				return err
 			}
@@ -107,7 +109,8 @@ func TestARemovedConditionIsCaught(t *testing.T) {
 		t.Run(c.kinds[0].Name, func(t *testing.T) {
 			for seed := range uint64(100) {
 				if _, violation := run(t, options{seed: seed, steps: 4000, unconditional: c.kinds}); violation != nil {
-					if t.Log(violation); !strings.Contains(violation.Error(), c.want) {
+					t.Log(violation)
+					if !strings.Contains(violation.Error(), c.want) {
 						t.Errorf("want a breach of %s", c.want)
 					}
 					return

@@ -65,8 +65,8 @@ func open(t *testing.T) *mastertest.Master {
 	return m
 }
 
-// keeps checks that an item has the same fields after it is read and written again.
-func keeps[T any](it store.Item) error {
+// keepsFields checks that an item has the same fields after it is read and written again.
+func keepsFields[T any](it store.Item) error {
 	record, err := store.Decode[T](it)
 	var before, after any
 	if err := errors.Join(err, json.Unmarshal(it.Data, &before), json.Unmarshal(record.Put().Data, &after)); err != nil {
@@ -81,15 +81,22 @@ func keeps[T any](it store.Item) error {
 func TestEveryStoredItemKeepsEveryField(t *testing.T) {
 	m := open(t)
 	checks := map[store.Kind]func(store.Item) error{
-		store.Identity: keeps[registry.Identity], store.Publisher: keeps[registry.Publisher], store.KeyOwner: keeps[registry.Owner],
-		store.Contact: keeps[registry.Contact], store.Application: keeps[registry.Application], store.Applicant: keeps[registry.Applicant],
-		store.Audit: keeps[audit.Entry], store.Outbox: keeps[outbox.Notice], store.LinkAccount: keeps[players.Account],
-		store.NetlistPolicy: keeps[netlist.Policy], store.PageText: keeps[pagetext.Text],
+		store.Identity:      keepsFields[registry.Identity],
+		store.Publisher:     keepsFields[registry.Publisher],
+		store.KeyOwner:      keepsFields[registry.Owner],
+		store.Contact:       keepsFields[registry.Contact],
+		store.Application:   keepsFields[registry.Application],
+		store.Applicant:     keepsFields[registry.Applicant],
+		store.Audit:         keepsFields[audit.Entry],
+		store.Outbox:        keepsFields[outbox.Notice],
+		store.LinkAccount:   keepsFields[players.Account],
+		store.NetlistPolicy: keepsFields[netlist.Policy],
+		store.PageText:      keepsFields[pagetext.Text],
 		store.Post: func(it store.Item) error {
 			if bytes.HasPrefix(it.Data, []byte(`"`)) {
-				return keeps[discord.ActionKey](it)
+				return keepsFields[discord.ActionKey](it)
 			}
-			return keeps[discord.MessageRef](it)
+			return keepsFields[discord.MessageRef](it)
 		},
 		// These have no exported type, and are read through their operations below.
 		store.OwnWord: nil, store.Peer: nil, store.LinkKey: nil,
@@ -97,7 +104,8 @@ func TestEveryStoredItemKeepsEveryField(t *testing.T) {
 	for _, kind := range store.Registry.Kinds() {
 		items, err := m.Store.Range(t.Context(), store.Query{Kind: kind})
 		check, known := checks[kind]
-		if m.Check(err); len(items) == 0 || !known {
+		m.Check(err)
+		if len(items) == 0 || !known {
 			t.Errorf("no stored registry has a %s item, or nothing checks it", kind.Name)
 		}
 		for _, it := range items {
@@ -119,7 +127,8 @@ func TestEveryStoredDecisionStillHolds(t *testing.T) {
 		m.Want(want, err)
 	}
 	hidden, err := gamesim.NewGame(m.Client(publisherKey), "hidden").Publish(ctx)
-	if m.Check(err); hidden.Reason != "bad name" || len(m.Listed()) != 1 || m.Listed()[0].Publisher.Name != "Gulch Club" {
+	m.Check(err)
+	if hidden.Reason != "bad name" || len(m.Listed()) != 1 || m.Listed()[0].Publisher.Name != "Gulch Club" {
 		t.Errorf("the hidden server is told %+v, and the list is %+v", hidden, m.Listed())
 	}
 	if m.Registry.MayApply(ctx, "1004") == nil {
@@ -127,27 +136,33 @@ func TestEveryStoredDecisionStillHolds(t *testing.T) {
 	}
 
 	pass, err := m.Links().Pass(ctx, playerKey.Public())
-	if m.Check(err); !bytes.Contains(pass.Sign(masterKey), []byte("player")) {
+	m.Check(err)
+	if !bytes.Contains(pass.Sign(masterKey), []byte("player")) {
 		t.Errorf("the pass is %+v", pass)
 	}
 	_, err = m.Links().Pass(ctx, cheatKey.Public())
 	m.Want(protocol.CodeLinkRevoked, err)
 
 	shared, err := m.Registry.Share(ctx, 0)
-	if m.Check(err); len(shared) != 2 {
+	m.Check(err)
+	if len(shared) != 2 {
 		t.Errorf("we share %+v", shared)
 	}
-	var asked lastQuery
-	m.Check((&peers.Syncer{Key: masterKey, Settings: m.Settings, Registry: m.Registry, Store: m.Store, Now: m.Now, Log: m.Log, Transport: &asked}).Sync(ctx))
+	var asked recordingPeer
+	syncer := &peers.Syncer{
+		Key: masterKey, Settings: m.Settings, Registry: m.Registry, Store: m.Store, Now: m.Now,
+		Log: m.Log, Transport: &asked,
+	}
+	m.Check(syncer.Sync(ctx))
 	if want := fmt.Sprint("since=", m.Now().Add(-2*time.Minute).Unix()); string(asked) != want {
 		t.Errorf("the peer is asked %s, want %s", asked, want)
 	}
 }
 
-// lastQuery is a peer that only notes what it was asked.
-type lastQuery string
+// recordingPeer is a peer that only notes what it was asked.
+type recordingPeer string
 
-func (q *lastQuery) RoundTrip(r *http.Request) (*http.Response, error) {
-	*q = lastQuery(r.URL.RawQuery)
+func (q *recordingPeer) RoundTrip(r *http.Request) (*http.Response, error) {
+	*q = recordingPeer(r.URL.RawQuery)
 	return nil, errors.New("down")
 }

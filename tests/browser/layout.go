@@ -13,7 +13,7 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// ScreenshotsVariable names the environment variable of the folder that Look saves to.
+// ScreenshotsVariable names the environment variable of the folder that CheckLayout saves to.
 const ScreenshotsVariable = "SCREENSHOTS"
 
 type screen struct {
@@ -31,12 +31,12 @@ func (s screen) emulate() chromedp.Action[chromedp.Void] {
 	return chromedp.EmulateViewport(s.width, s.height)
 }
 
-// tallest keeps the picture of a long list legible.
-const tallest = 2400
+// maxScreenshotHeight keeps the picture of a long list legible.
+const maxScreenshotHeight = 2400
 
-// Look fails the test if the page scrolls sideways on any screen. If SCREENSHOTS
+// CheckLayout fails the test if the page scrolls sideways on any screen. If SCREENSHOTS
 // names a folder, it also saves NAME-SCREEN-light.png and -dark.png there.
-func (b *Browser) Look(name string) {
+func (b *Browser) CheckLayout(name string) {
 	b.t.Helper()
 	for _, s := range []screen{phone, tablet, desktop} {
 		Run(b, "resizing", s.emulate())
@@ -51,10 +51,10 @@ func (b *Browser) Look(name string) {
 
 func (b *Browser) save(prefix string, s screen) {
 	b.t.Helper()
-	whole := screen{s.name, s.width, min(tallest, Eval[int64](b, "document.documentElement.scrollHeight"))}
+	whole := screen{s.name, s.width, min(maxScreenshotHeight, Eval[int64](b, "document.documentElement.scrollHeight"))}
 	Run(b, "resizing", whole.emulate())
 	for _, scheme := range []string{"dark", "light"} {
-		within(b, "choosing a colour scheme", func(ctx context.Context) (cdp.Empty, error) {
+		step(b, "choosing a colour scheme", func(ctx context.Context) (cdp.Empty, error) {
 			return chromedp.Call(ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 			})

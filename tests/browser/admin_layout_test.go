@@ -45,34 +45,34 @@ func adminSite(t *testing.T, settings ...string) (m *mastertest.Master, link fun
 	}, server.URL + "/admin"
 }
 
-func adminLook(t *testing.T, b *browser.Browser, name, url string) {
+func checkAdminPage(t *testing.T, b *browser.Browser, name, url string) {
 	t.Helper()
 	if status := b.Open(url); status != http.StatusOK {
 		t.Fatalf("%s has status %d", url, status)
 	}
-	b.Look("admin-" + name)
+	b.CheckLayout("admin-" + name)
 }
 
-func adminLookAtTabs(t *testing.T, b *browser.Browser, state string) {
+func checkAdminTabs(t *testing.T, b *browser.Browser, state string) {
 	t.Helper()
 	tabs := browser.Eval[[]string](b, `[...document.querySelectorAll(".tabs a")].map(a => a.href)`)
 	if len(tabs) < 8 {
 		t.Fatalf("the tabs are %v", tabs)
 	}
 	for _, tab := range tabs {
-		adminLook(t, b, state+"-"+path.Base(tab), tab)
+		checkAdminPage(t, b, state+"-"+path.Base(tab), tab)
 	}
 }
 
 func TestEmptyAdminPagesFitEveryScreen(t *testing.T) {
 	_, link, home := adminSite(t)
 	b := browser.Start(t)
-	adminLook(t, b, "login", home+"/login")
-	adminLook(t, b, "link", link())
+	checkAdminPage(t, b, "login", home+"/login")
+	checkAdminPage(t, b, "link", link())
 	b.Click("main button")
-	adminLookAtTabs(t, b, "empty")
+	checkAdminTabs(t, b, "empty")
 	b.Open(home + "/publishers/p_none")
-	b.Look("admin-not-found")
+	b.CheckLayout("admin-not-found")
 }
 
 func TestAdminPagesWith512ServersFitEveryScreen(t *testing.T) {
@@ -83,8 +83,14 @@ func TestAdminPagesWith512ServersFitEveryScreen(t *testing.T) {
 	operator, game := adminServers(m)
 	now := m.Now().Unix()
 	for id, history := range map[protocol.KeyID]peers.History{
-		good.ID():    {LastSuccess: now - 20, Refused: []peers.Refusal{{Publisher: "p_kz3c5lb2xvq7mdpa", Reason: "its key is another publisher's", At: now - 4000}}},
-		failing.ID(): {LastSuccess: now - 9000, FailingSince: now - 8940, LastErrorAt: now - 20, LastError: "it answered not_a_peer"},
+		good.ID(): {
+			LastSuccess: now - 20, Refused: []peers.Refusal{
+				{Publisher: "p_kz3c5lb2xvq7mdpa", Reason: "its key is another publisher's", At: now - 4000},
+			},
+		},
+		failing.ID(): {
+			LastSuccess: now - 9000, FailingSince: now - 8940, LastErrorAt: now - 20, LastError: "it answered not_a_peer",
+		},
 	} {
 		record := store.Absent[peers.History](store.PeerStatus.Key(string(id)))
 		record.Value = history
@@ -97,20 +103,20 @@ func TestAdminPagesWith512ServersFitEveryScreen(t *testing.T) {
 	b := browser.Start(t)
 	b.Open(link())
 	b.Click("main button")
-	adminLookAtTabs(t, b, "full")
-	adminLook(t, b, "application", home+"/applications/"+string(application))
+	checkAdminTabs(t, b, "full")
+	checkAdminPage(t, b, "application", home+"/applications/"+string(application))
 	publisher := home + "/publishers/" + string(operator.ID)
-	adminLook(t, b, "server", publisher+"/servers/"+string(game.ID()))
-	adminClick(t, b, `[action$="/hide"] button`, http.StatusOK, "is hidden")
-	b.Look("admin-outcome")
-	adminLook(t, b, "publisher", publisher)
+	checkAdminPage(t, b, "server", publisher+"/servers/"+string(game.ID()))
+	clickAndWant(t, b, `[action$="/hide"] button`, http.StatusOK, "is hidden")
+	b.CheckLayout("admin-outcome")
+	checkAdminPage(t, b, "publisher", publisher)
 	b.Type(`[action$="/revoke-key"] [name=reason]`, "It was posted in a public channel")
-	adminClick(t, b, `[action$="/revoke-key"] button`, http.StatusOK, "can't be undone")
-	b.Look("admin-confirm")
+	clickAndWant(t, b, `[action$="/revoke-key"] button`, http.StatusOK, "can't be undone")
+	b.CheckLayout("admin-confirm")
 	_, err := m.Registry.Suspend(t.Context(), adminSam, operator.ID, "Fake player counts")
 	m.Check(err)
-	adminClick(t, b, `[action$="/revoke-key"] button`, http.StatusConflict, "has changed since")
-	b.Look("admin-stale")
+	clickAndWant(t, b, `[action$="/revoke-key"] button`, http.StatusConflict, "has changed since")
+	b.CheckLayout("admin-stale")
 }
 
 // adminApplications files a denied application and then another of its applicant's, which it returns.
