@@ -18,11 +18,11 @@ import (
 	"github.com/opence-serverless/master/shared/routes"
 )
 
-// alarmPeriod is the shortest period that an alarm looks at. It looks at three.
+// alarmPeriod is the shortest period of an alarm. Each alarm evaluates three periods.
 const alarmPeriod = 5 * time.Minute
 
-// alarms are few, because each metric that one watches is billed. A metric made
-// from the log is billed only in the hours when a line matches.
+// alarms builds the CloudWatch alarms. There are few, because each watched metric is billed.
+// A metric made from the log is billed only in the hours when a line matches.
 type alarms struct {
 	*service
 	scope constructs.Construct
@@ -47,19 +47,23 @@ func (s *service) newAlarms(functions []function) []interfacesawscloudwatch.IAla
 			anyError = append(anyError, fmt.Sprintf(`$.msg != %q`, alarm.Message))
 		}
 		if f.Name == routes.Upkeep.Name {
-			a.onNoRuns(routes.Alarm{Name: "upkeep-not-running", Message: "upkeep has stopped, so nothing watches the prober or the other jobs"}, f.job, period)
+			a.onNoRuns(routes.Alarm{
+				Name:    "upkeep-not-running",
+				Message: "upkeep has stopped, so nothing watches the prober or the other jobs",
+			}, f.job, period)
 		}
 	}
-	// A record's status is Lambda's own word on a crash or a timeout.
+	// Lambda itself logs a crash or a timeout, as record.status.
+	const crashed = `$.record.status = "error" || $.record.status = "failure" || $.record.status = "timeout"`
 	a.onLog(routes.Alarm{Name: "errors", Message: "a request or a job failed"},
-		fmt.Sprintf(`{ (%s) || $.record.status = "error" || $.record.status = "failure" || $.record.status = "timeout" }`, strings.Join(anyError, " && ")), alarmPeriod)
+		fmt.Sprintf(`{ (%s) || %s }`, strings.Join(anyError, " && "), crashed), alarmPeriod)
 	a.onThrottles(routes.Alarm{Name: "throttles", Message: "Lambda or DynamoDB turned requests away"})
 	return a.all
 }
 
 func (a *alarms) newTopic() {
 	a.topic = awssns.NewTopic(a.scope, new("Topic"), &awssns.TopicProps{EnforceSSL: new(true)})
-	// Any policy replaces the default one, which is what let CloudWatch publish.
+	// EnforceSSL replaces the topic's default policy, so CloudWatch must be allowed to publish again.
 	publish := allow([]string{"sns:Publish"}, a.topic.TopicArn())
 	publish.AddPrincipals(awsiam.NewServicePrincipal(new("cloudwatch.amazonaws.com"), nil))
 	publish.AddSourceAccountCondition(a.stack.Account())
@@ -92,13 +96,14 @@ func (a *alarms) onThrottles(alarm routes.Alarm) {
 
 func (a *alarms) onNoRuns(alarm routes.Alarm, job awslambda.Function, period time.Duration) {
 	a.add(alarm, awscloudwatch.AlarmProps{
-		Metric: job.MetricInvocations(sumOver(period)), ComparisonOperator: awscloudwatch.ComparisonOperator_LESS_THAN_THRESHOLD,
-		TreatMissingData: awscloudwatch.TreatMissingData_BREACHING,
+		Metric:             job.MetricInvocations(sumOver(period)),
+		ComparisonOperator: awscloudwatch.ComparisonOperator_LESS_THAN_THRESHOLD,
+		TreatMissingData:   awscloudwatch.TreatMissingData_BREACHING,
 	})
 }
 
-// onAny rings at the first count, and stays on for three quiet periods: one
-// e-mail for a trouble that comes and goes.
+// onAny fires as soon as the metric is above 0, and clears after three periods at 0.
+// So a problem that comes and goes sends one e-mail.
 func onAny(metric awscloudwatch.IMetric) awscloudwatch.AlarmProps {
 	return awscloudwatch.AlarmProps{
 		Metric: metric, ComparisonOperator: awscloudwatch.ComparisonOperator_GREATER_THAN_OR_EQUAL_TO_THRESHOLD,

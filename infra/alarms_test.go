@@ -47,7 +47,7 @@ func (d deployment) pattern(a alarm) string {
 	return ""
 }
 
-func TestEachRowsAlarmRingsForItsOwnLineAndErrorsForTheRest(t *testing.T) {
+func TestEachRowsAlarmFiresForItsOwnLineAndErrorsForTheRest(t *testing.T) {
 	rest := custom.pattern(custom.alarm(t, "errors"))
 	if len(rest) > 1024 || !strings.Contains(rest, `$.level = "ERROR"`) || !strings.Contains(rest, `"timeout"`) {
 		t.Errorf("errors matches %s", rest)
@@ -55,7 +55,8 @@ func TestEachRowsAlarmRingsForItsOwnLineAndErrorsForTheRest(t *testing.T) {
 	for _, row := range routes.All() {
 		for _, raised := range row.Alarms {
 			a := custom.alarm(t, raised.Name)
-			if !strings.Contains(custom.pattern(a), `$.msg = "`+raised.Message+`"`) || !strings.Contains(rest, `$.msg != "`+raised.Message+`"`) {
+			if !strings.Contains(custom.pattern(a), `$.msg = "`+raised.Message+`"`) ||
+				!strings.Contains(rest, `$.msg != "`+raised.Message+`"`) {
 				t.Errorf("%s matches %s", raised.Name, custom.pattern(a))
 			}
 			if row.Schedule != nil && float64(a.Period*a.EvaluationPeriods) <= row.Schedule.Every.Seconds() {
@@ -65,7 +66,7 @@ func TestEachRowsAlarmRingsForItsOwnLineAndErrorsForTheRest(t *testing.T) {
 	}
 }
 
-func TestUpkeepsSilenceIsAnAlarm(t *testing.T) {
+func TestAnAlarmFiresWhenUpkeepStopsRunning(t *testing.T) {
 	a := plain.alarm(t, "upkeep-not-running")
 	if a.MetricName != "Invocations" || a.ComparisonOperator != "LessThanThreshold" || a.TreatMissingData != "breaching" ||
 		plain.service.Resources[a.Dimensions[0].Value.target()].Metadata.Main != assets.Main(routes.Upkeep) {
@@ -88,7 +89,8 @@ func TestEveryAlarmReachesTheOperatorAndHasItsSectionInTheDocs(t *testing.T) {
 	}
 	statements := only[policy](t, custom.service, "SNS::TopicPolicy").Properties.PolicyDocument.Statement
 	if !slices.ContainsFunc(statements, func(s statement) bool {
-		return s.Effect == "Allow" && s.Principal.has("cloudwatch.amazonaws.com") && s.Condition["StringEquals"]["aws:SourceAccount"] != nil
+		return s.Effect == "Allow" && s.Principal.has("cloudwatch.amazonaws.com") &&
+			s.Condition["StringEquals"]["aws:SourceAccount"] != nil
 	}) {
 		t.Errorf("the topic's policy shuts out the alarms: %+v", statements)
 	}
@@ -114,7 +116,8 @@ func TestWatchingADefaultMasterCostsUnderADollarAMonth(t *testing.T) {
 }
 
 func TestTheBudgetAlertAndTheDashboardAreThereUnlessTurnedOff(t *testing.T) {
-	alerts := only[struct{ NotificationsWithSubscribers expression }](t, plain.budget, "Budgets::Budget").Properties.NotificationsWithSubscribers
+	budget := only[struct{ NotificationsWithSubscribers expression }](t, plain.budget, "Budgets::Budget")
+	alerts := budget.Properties.NotificationsWithSubscribers
 	if !alerts.has(`{"Address":"ops@example.org","SubscriptionType":"EMAIL"}`) || len(custom.budget.Resources) > 0 {
 		t.Errorf("the budget does not follow its settings: %s", alerts)
 	}

@@ -1,6 +1,6 @@
 // Package infra is the CDK app. It builds a master's stacks from the route table
-// and the operator's settings, and names no function but upkeep, which watches
-// the others.
+// and the operator's settings, and knows no function by name except upkeep, which
+// has an alarm of its own.
 //
 // The data stack holds the registry. The service stack holds all that can be
 // made again. A certificate, a WAF and a budget each have a stack in us-east-1,

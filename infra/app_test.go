@@ -32,7 +32,7 @@ func TestAFindingFailsTheSynthesis(t *testing.T) {
 	}
 }
 
-// CloudFormation answers a new logical id with a new, empty resource.
+// If a logical id changes, CloudFormation replaces the resource with an empty one.
 func TestWhatHoldsDataOrThePinnedURLKeepsItsLogicalID(t *testing.T) {
 	both(t, func(t *testing.T, d deployment) {
 		got := map[string]string{
@@ -41,7 +41,12 @@ func TestWhatHoldsDataOrThePinnedURLKeepsItsLogicalID(t *testing.T) {
 			"log":      d.service.Resources["Log95422804"].Type,
 			"url":      d.service.Resources["EdgeDistribution0060737B"].Type,
 		}
-		want := map[string]string{"registry": "Registry4DB9CCA5", "live": "AWS::DynamoDB::Table", "log": "AWS::Logs::LogGroup", "url": "AWS::CloudFront::Distribution"}
+		want := map[string]string{
+			"registry": "Registry4DB9CCA5",
+			"live":     "AWS::DynamoDB::Table",
+			"log":      "AWS::Logs::LogGroup",
+			"url":      "AWS::CloudFront::Distribution",
+		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)
 		}
@@ -89,8 +94,9 @@ func TestTablesExpireItemsHaveNoFixedNameAndHaveACeilingByDefault(t *testing.T) 
 	both(t, func(t *testing.T, d deployment) {
 		for _, stack := range []template{d.data, d.service} {
 			p := only[table](t, stack, "DynamoDB::Table").Properties
+			ttl := p.TimeToLiveSpecification
 			limited := p.OnDemandThroughput.MaxReadRequestUnits > 0 && p.OnDemandThroughput.MaxWriteRequestUnits > 0
-			if p.TableName != "" || !p.TimeToLiveSpecification.Enabled || p.TimeToLiveSpecification.AttributeName != dynamo.ExpiryAttribute || limited != (d.file == plain.file) {
+			if p.TableName != "" || !ttl.Enabled || ttl.AttributeName != dynamo.ExpiryAttribute || limited != (d.file == plain.file) {
 				t.Errorf("got %+v", p)
 			}
 		}
@@ -98,7 +104,8 @@ func TestTablesExpireItemsHaveNoFixedNameAndHaveACeilingByDefault(t *testing.T) 
 }
 
 func TestDestroyingTheServiceLeavesNoAddressAndTakesNoSecret(t *testing.T) {
-	if live := only[table](t, plain.service, "DynamoDB::Table").Properties; live.DeletionProtectionEnabled || live.PointInTimeRecoverySpecification.PointInTimeRecoveryEnabled {
+	live := only[table](t, plain.service, "DynamoDB::Table").Properties
+	if live.DeletionProtectionEnabled || live.PointInTimeRecoverySpecification.PointInTimeRecoveryEnabled {
 		t.Errorf("live is %+v", live)
 	}
 	for id, r := range plain.service.Resources {
@@ -110,7 +117,8 @@ func TestDestroyingTheServiceLeavesNoAddressAndTakesNoSecret(t *testing.T) {
 	for _, parameter := range all[struct{ Name string }](plain.service, "SSM::Parameter") {
 		owned = append(owned, parameter.Properties.Name)
 	}
-	if slices.Sort(owned); !slices.Equal(owned, []string{"/opence/main/PUBLIC_URL", "/opence/main/SETTINGS"}) {
+	slices.Sort(owned)
+	if !slices.Equal(owned, []string{"/opence/main/PUBLIC_URL", "/opence/main/SETTINGS"}) {
 		t.Errorf("the stack owns %v", owned)
 	}
 }
@@ -125,12 +133,13 @@ func TestSynthesisNeedsNoAccount(t *testing.T) {
 
 // A new kind of resource may be billed by the hour, or keep addresses: look before you add it here.
 func TestTheStacksHoldOnlyKindsOfResourceWhoseCostIsKnown(t *testing.T) {
-	known := strings.Fields(`Budgets::Budget CertificateManager::Certificate CloudFront::CachePolicy CloudFront::Distribution
-		CloudFront::OriginRequestPolicy CloudWatch::Alarm CloudWatch::Dashboard DynamoDB::Table EC2::InternetGateway EC2::Route
-		EC2::RouteTable EC2::SecurityGroup EC2::Subnet EC2::SubnetRouteTableAssociation EC2::VPC EC2::VPCGatewayAttachment
-		ECS::Cluster ECS::Service ECS::TaskDefinition Events::Rule IAM::Policy IAM::Role Lambda::EventInvokeConfig Lambda::Function
-		Lambda::Permission Lambda::Url Logs::LogGroup Logs::MetricFilter Route53::RecordSet SNS::Subscription SNS::Topic
-		SNS::TopicPolicy SSM::Parameter WAFv2::WebACL`)
+	known := strings.Fields(`Budgets::Budget CertificateManager::Certificate
+		CloudFront::CachePolicy CloudFront::Distribution CloudFront::OriginRequestPolicy
+		CloudWatch::Alarm CloudWatch::Dashboard DynamoDB::Table EC2::InternetGateway EC2::Route EC2::RouteTable
+		EC2::SecurityGroup EC2::Subnet EC2::SubnetRouteTableAssociation EC2::VPC EC2::VPCGatewayAttachment
+		ECS::Cluster ECS::Service ECS::TaskDefinition Events::Rule IAM::Policy IAM::Role
+		Lambda::EventInvokeConfig Lambda::Function Lambda::Permission Lambda::Url Logs::LogGroup Logs::MetricFilter
+		Route53::RecordSet SNS::Subscription SNS::Topic SNS::TopicPolicy SSM::Parameter WAFv2::WebACL`)
 	for _, stack := range []template{plain.service, plain.budget, custom.service, custom.certificate, custom.waf} {
 		for id, r := range stack.Resources {
 			if !slices.Contains(known, strings.TrimPrefix(r.Type, "AWS::")) {
@@ -143,7 +152,7 @@ func TestTheStacksHoldOnlyKindsOfResourceWhoseCostIsKnown(t *testing.T) {
 	}
 }
 
-func TestEveryFixedNameHasTheMastersOwnSoThatSeveralShareAnAccount(t *testing.T) {
+func TestEveryFixedNameIncludesTheMastersNameSoThatMastersCanShareAnAccount(t *testing.T) {
 	type named struct {
 		Name, AlarmName, LogGroupName, DashboardName, FunctionName, RoleName, TopicName expression
 		CachePolicyConfig, OriginRequestPolicyConfig                                    struct{ Name expression }
@@ -153,7 +162,10 @@ func TestEveryFixedNameHasTheMastersOwnSoThatSeveralShareAnAccount(t *testing.T)
 			continue
 		}
 		n := decode[named](r.Properties)
-		for _, name := range []expression{n.Name, n.AlarmName, n.LogGroupName, n.DashboardName, n.FunctionName, n.RoleName, n.TopicName, n.CachePolicyConfig.Name, n.OriginRequestPolicyConfig.Name} {
+		for _, name := range []expression{
+			n.Name, n.AlarmName, n.LogGroupName, n.DashboardName, n.FunctionName, n.RoleName, n.TopicName,
+			n.CachePolicyConfig.Name, n.OriginRequestPolicyConfig.Name,
+		} {
 			if name != "" && name[0] != '{' && !name.has("opence-main-") && !name.has("/opence/main/") {
 				t.Errorf("%s is named %s", id, name)
 			}
@@ -183,7 +195,8 @@ func TestTheCommandLineReadsBackTheSettingsThatTheFunctionsHave(t *testing.T) {
 	if err != nil || len(unknown) > 0 {
 		t.Fatal(err, unknown)
 	}
-	if got.Name != `The "EU" <Master> \ ${x}` || got.DB != "dynamodb:table,table" || got.PublicKey.IsZero() || got.Netlist.TorURL != "" {
+	if got.Name != `The "EU" <Master> \ ${x}` || got.DB != "dynamodb:table,table" ||
+		got.PublicKey.IsZero() || got.Netlist.TorURL != "" {
 		t.Errorf("got %q", environ)
 	}
 	for id, f := range all[lambdaFunction](custom.service, "Lambda::Function") {

@@ -19,9 +19,12 @@ func newBudgetStack(app constructs.Construct, file *settings.File) {
 	if file.AlarmEmail != "" {
 		props.NotificationsWithSubscribers = []*awsbudgets.CfnBudget_NotificationWithSubscribersProperty{{
 			Notification: &awsbudgets.CfnBudget_NotificationProperty{
-				NotificationType: new("ACTUAL"), ComparisonOperator: new("GREATER_THAN"), Threshold: number(100), ThresholdType: new("PERCENTAGE"),
+				NotificationType: new("ACTUAL"), ComparisonOperator: new("GREATER_THAN"),
+				Threshold: number(100), ThresholdType: new("PERCENTAGE"),
 			},
-			Subscribers: []*awsbudgets.CfnBudget_SubscriberProperty{{SubscriptionType: new("EMAIL"), Address: &file.AlarmEmail}},
+			Subscribers: []*awsbudgets.CfnBudget_SubscriberProperty{
+				{SubscriptionType: new("EMAIL"), Address: &file.AlarmEmail},
+			},
 		}}
 	}
 	awsbudgets.NewCfnBudget(newStack(app, file, settings.Budget, "An OpenCE master's budget alert"), new("Budget"), props)

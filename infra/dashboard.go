@@ -8,13 +8,16 @@ import (
 	"github.com/opence-serverless/master/infra/settings"
 )
 
-// newDashboard shows only metrics that AWS keeps for nothing. A free dashboard has 50 at most.
-func (s *service) newDashboard(edge awscloudfront.Distribution, functions []function, alarms []interfacesawscloudwatch.IAlarmRef) {
+// newDashboard shows only metrics that AWS keeps free of charge. A free dashboard has 50 at most.
+func (s *service) newDashboard(
+	edge awscloudfront.Distribution, functions []function, alarms []interfacesawscloudwatch.IAlarmRef,
+) {
 	var requests, times []awscloudwatch.IMetric
 	for _, f := range functions {
 		if f.requests != nil {
 			requests = append(requests, f.requests.MetricInvocations(&awscloudwatch.MetricOptions{Label: &f.Name}))
-			times = append(times, f.requests.MetricDuration(&awscloudwatch.MetricOptions{Label: &f.Name, Statistic: new("p99")}))
+			p99 := &awscloudwatch.MetricOptions{Label: &f.Name, Statistic: new("p99")}
+			times = append(times, f.requests.MetricDuration(p99))
 		}
 	}
 	atEdge := func(name, statistic string) awscloudwatch.IMetric {
@@ -28,7 +31,9 @@ func (s *service) newDashboard(edge awscloudfront.Distribution, functions []func
 	awscloudwatch.NewDashboard(s.stack, new("Dashboard"), &awscloudwatch.DashboardProps{
 		DashboardName: new("opence-" + string(s.file.Name) + "-" + s.file.Region),
 		Widgets: &[]*[]awscloudwatch.IWidget{
-			{awscloudwatch.NewAlarmStatusWidget(&awscloudwatch.AlarmStatusWidgetProps{Title: new("Alarms"), Alarms: &alarms, Width: number(24)})},
+			{awscloudwatch.NewAlarmStatusWidget(&awscloudwatch.AlarmStatusWidgetProps{
+				Title: new("Alarms"), Alarms: &alarms, Width: number(24),
+			})},
 			{
 				graph("Requests at the edge", atEdge("Requests", "Sum")),
 				graph("Bytes sent", atEdge("BytesDownloaded", "Sum")),
@@ -38,8 +43,10 @@ func (s *service) newDashboard(edge awscloudfront.Distribution, functions []func
 				graph("Requests that reached a function", requests...),
 				graph("Time to answer, 99th percentile", times...),
 				graph("DynamoDB units",
-					s.live.MetricConsumedReadCapacityUnits(labelled("live reads")), s.live.MetricConsumedWriteCapacityUnits(labelled("live writes")),
-					s.registry.MetricConsumedReadCapacityUnits(labelled("registry reads")), s.registry.MetricConsumedWriteCapacityUnits(labelled("registry writes"))),
+					s.live.MetricConsumedReadCapacityUnits(labelled("live reads")),
+					s.live.MetricConsumedWriteCapacityUnits(labelled("live writes")),
+					s.registry.MetricConsumedReadCapacityUnits(labelled("registry reads")),
+					s.registry.MetricConsumedWriteCapacityUnits(labelled("registry writes"))),
 			},
 		},
 	})

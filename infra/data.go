@@ -26,12 +26,13 @@ func newLiveTable(stack awscdk.Stack, file *settings.File) awsdynamodb.Table {
 	props := tableProps(file)
 	props.RemovalPolicy = awscdk.RemovalPolicy_DESTROY
 	live := awsdynamodb.NewTable(stack, new("Live"), props)
-	waive(live, "DDB3", "It holds addresses, which must not outlast their deletion, and servers fill it again as they publish.")
+	waive(live, "DDB3",
+		"It holds addresses, which must not outlast their deletion, and servers fill it again as they publish.")
 	return live
 }
 
-// tableProps name no table: a retained one with a fixed name would block the
-// retry of a failed first deployment.
+// tableProps returns what both tables have in common. It sets no name, because a retained table
+// with a fixed name would block the retry of a failed first deployment.
 func tableProps(file *settings.File) *awsdynamodb.TableProps {
 	return &awsdynamodb.TableProps{
 		PartitionKey:        &awsdynamodb.Attribute{Name: new(dynamo.PartitionKey), Type: awsdynamodb.AttributeType_STRING},

@@ -17,7 +17,7 @@ import (
 	"github.com/opence-serverless/master/shared/web/lambda"
 )
 
-// cachedErrors are the statuses that CloudFront would keep for 10 s of its own accord.
+// cachedErrors are the statuses that CloudFront caches for 10 s by default.
 var cachedErrors = []int{400, 403, 404, 405, 414, 500, 501, 502, 503, 504}
 
 // cloudFrontZone is the hosted zone of every distribution's name.
@@ -45,19 +45,25 @@ func (s *service) newEdge(functions []function, global global) awscloudfront.Dis
 		EnableIpv6:     new(false),
 		ErrorResponses: &errorTTLs, WebAclId: global.webACL,
 		DefaultBehavior: &awscloudfront.BehaviorOptions{
-			Origin: rest.origin, AllowedMethods: restOptions.AllowedMethods, ViewerProtocolPolicy: restOptions.ViewerProtocolPolicy,
-			Compress: restOptions.Compress, CachePolicy: restOptions.CachePolicy, OriginRequestPolicy: restOptions.OriginRequestPolicy,
+			Origin:               rest.origin,
+			AllowedMethods:       restOptions.AllowedMethods,
+			ViewerProtocolPolicy: restOptions.ViewerProtocolPolicy,
+			Compress:             restOptions.Compress,
+			CachePolicy:          restOptions.CachePolicy,
+			OriginRequestPolicy:  restOptions.OriginRequestPolicy,
 		},
 	}
 	if s.file.Domain != "" {
-		props.DomainNames, props.MinimumProtocolVersion = jsii.Strings(s.file.Domain), awscloudfront.SecurityPolicyProtocol_TLS_V1_2_2021
-		props.Certificate = awscertificatemanager.Certificate_FromCertificateArn(scope, new("Certificate"), global.certificate)
+		props.DomainNames = jsii.Strings(s.file.Domain)
+		props.MinimumProtocolVersion = awscloudfront.SecurityPolicyProtocol_TLS_V1_2_2021
+		props.Certificate = awscertificatemanager.Certificate_FromCertificateArn(
+			scope, new("Certificate"), global.certificate)
 	}
 	distribution := awscloudfront.NewDistribution(scope, new("Distribution"), props)
 	for _, b := range behaviours[:len(behaviours)-1] {
 		distribution.AddBehavior(&b.Pattern, b.origin, policies.options(b.Cache))
 	}
-	// In a rotation, the functions must take the new secret before CloudFront sends it.
+	// In a rotation, the functions must accept the new secret before CloudFront sends it.
 	for _, f := range functions {
 		if f.requests != nil {
 			distribution.Node().AddDependency(f.requests)
@@ -66,7 +72,9 @@ func (s *service) newEdge(functions []function, global global) awscloudfront.Dis
 	if s.file.HostedZoneID != "" {
 		awsroute53.NewCfnRecordSet(scope, new("Record"), &awsroute53.CfnRecordSetProps{
 			HostedZoneId: &s.file.HostedZoneID, Name: &s.file.Domain, Type: new("A"),
-			AliasTarget: &awsroute53.CfnRecordSet_AliasTargetProperty{DnsName: distribution.DistributionDomainName(), HostedZoneId: new(cloudFrontZone)},
+			AliasTarget: &awsroute53.CfnRecordSet_AliasTargetProperty{
+				DnsName: distribution.DistributionDomainName(), HostedZoneId: new(cloudFrontZone),
+			},
 		})
 	}
 
@@ -112,15 +120,17 @@ func (s *service) newPolicies(scope constructs.Construct) *policies {
 	prefix := fmt.Sprintf("opence-%s-%s-", s.file.Name, s.file.Region)
 	caller := awscloudfront.NewOriginRequestPolicy(scope, new("Caller"), &awscloudfront.OriginRequestPolicyProps{
 		OriginRequestPolicyName: new(prefix + "caller"),
-		HeaderBehavior:          awscloudfront.OriginRequestHeaderBehavior_AllowList(new(lambda.AddressHeader), new(lambda.ProtocolHeader)),
+		HeaderBehavior: awscloudfront.OriginRequestHeaderBehavior_AllowList(
+			new(lambda.AddressHeader), new(lambda.ProtocolHeader)),
 	})
-	return &policies{scope, prefix, caller, map[string]awscloudfront.CachePolicy{}}
+	return &policies{scope: scope, prefix: prefix, caller: caller, caches: map[string]awscloudfront.CachePolicy{}}
 }
 
 func (p *policies) options(cache *routes.Cache) *awscloudfront.AddBehaviorOptions {
 	options := &awscloudfront.AddBehaviorOptions{
-		// The functions refuse a method, or plain HTTP, in the protocol's own words.
-		AllowedMethods: awscloudfront.AllowedMethods_ALLOW_ALL(), ViewerProtocolPolicy: awscloudfront.ViewerProtocolPolicy_ALLOW_ALL,
+		// The functions refuse a wrong method or plain HTTP themselves, with the protocol's error body.
+		AllowedMethods:       awscloudfront.AllowedMethods_ALLOW_ALL(),
+		ViewerProtocolPolicy: awscloudfront.ViewerProtocolPolicy_ALLOW_ALL,
 		// CloudFront's compression would weaken the ETag.
 		Compress: new(false),
 		// Only this pair carries Authorization on a GET.
@@ -142,7 +152,8 @@ func (p *policies) caching(cache routes.Cache) awscloudfront.CachePolicy {
 		}
 		// A minimum above 0 would override no-store, and a cookie would stop requests from being collapsed.
 		p.caches[id] = awscloudfront.NewCachePolicy(p.scope, &id, &awscloudfront.CachePolicyProps{
-			CachePolicyName: new(p.prefix + id), MinTtl: duration(0), DefaultTtl: duration(0), MaxTtl: duration(cache.MaxAge),
+			CachePolicyName: new(p.prefix + id),
+			MinTtl:          duration(0), DefaultTtl: duration(0), MaxTtl: duration(cache.MaxAge),
 			QueryStringBehavior: query, EnableAcceptEncodingGzip: new(true),
 		})
 	}

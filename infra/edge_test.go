@@ -40,7 +40,8 @@ type distribution struct {
 }
 
 func (d deployment) distribution(t *testing.T) distribution {
-	return only[struct{ DistributionConfig distribution }](t, d.service, "CloudFront::Distribution").Properties.DistributionConfig
+	found := only[struct{ DistributionConfig distribution }](t, d.service, "CloudFront::Distribution")
+	return found.Properties.DistributionConfig
 }
 
 // match returns the behaviour that CloudFront would choose: the first that fits.
@@ -53,7 +54,7 @@ func (d distribution) match(path string) cacheBehavior {
 	return d.DefaultCacheBehavior
 }
 
-// eachPath calls check with every path in the route table, and the behaviour that it meets.
+// eachPath calls check with every path in the route table, and the behaviour that serves it.
 func eachPath(t *testing.T, check func(routes.Function, routes.Path, cacheBehavior)) {
 	edge := plain.distribution(t)
 	for _, row := range routes.All() {
@@ -73,14 +74,16 @@ func TestEachPathReachesItsOwnFunctionByEveryMethodAndScheme(t *testing.T) {
 		}
 	}
 	eachPath(t, func(row routes.Function, path routes.Path, b cacheBehavior) {
-		if mains[b.TargetOriginID] != assets.Main(row) || len(b.AllowedMethods) != 7 || b.ViewerProtocolPolicy != "allow-all" || b.Compress {
+		if mains[b.TargetOriginID] != assets.Main(row) || len(b.AllowedMethods) != 7 ||
+			b.ViewerProtocolPolicy != "allow-all" || b.Compress {
 			t.Errorf("%s of %s meets %+v", path.Pattern, row.Name, b)
 		}
 	})
 }
 
 func TestAnUncachedPathHasTheManagedPoliciesThatCarryAuthorization(t *testing.T) {
-	const cachingDisabled, allViewerExceptHost = "4135ea2d-6df8-44a3-9df3-4b5a84be39ad", "b689b0a8-53d0-40ab-baf2-68738e2966ac"
+	const cachingDisabled = "4135ea2d-6df8-44a3-9df3-4b5a84be39ad"
+	const allViewerExceptHost = "b689b0a8-53d0-40ab-baf2-68738e2966ac"
 	eachPath(t, func(_ routes.Function, path routes.Path, b cacheBehavior) {
 		if path.Cache == nil && (b.CachePolicyID != cachingDisabled || b.OriginRequestPolicyID != allViewerExceptHost) {
 			t.Errorf("%s meets %+v", path.Pattern, b)
@@ -108,21 +111,24 @@ func TestACachedPathIsKeyedByItsQueryAndGzipAloneAndObeysNoStore(t *testing.T) {
 		}
 		cache := caches[b.CachePolicyID.target()].Properties.CachePolicyConfig
 		key := cache.ParametersInCacheKeyAndForwardedToOrigin
-		if cache.MinTTL != 0 || cache.DefaultTTL != 0 || cache.MaxTTL != path.Cache.MaxAge.Seconds() || !key.EnableAcceptEncodingGzip || key.EnableAcceptEncodingBrotli ||
-			key.CookiesConfig.CookieBehavior != "none" || len(key.HeadersConfig.Headers) > 0 || !slices.Equal(key.QueryStringsConfig.QueryStrings, path.Cache.Query) {
+		if cache.MinTTL != 0 || cache.DefaultTTL != 0 || cache.MaxTTL != path.Cache.MaxAge.Seconds() ||
+			!key.EnableAcceptEncodingGzip || key.EnableAcceptEncodingBrotli ||
+			key.CookiesConfig.CookieBehavior != "none" || len(key.HeadersConfig.Headers) > 0 ||
+			!slices.Equal(key.QueryStringsConfig.QueryStrings, path.Cache.Query) {
 			t.Errorf("%s is cached by %+v", path.Pattern, cache)
 		}
 		if len(path.Cache.Query) > 10 {
 			t.Errorf("%s has more than the 10 query keys that a cache policy may name", path.Pattern)
 		}
 		sent := requests[b.OriginRequestPolicyID.target()].Properties.OriginRequestPolicyConfig
-		if sent.CookiesConfig.CookieBehavior != "none" || !slices.Equal(sent.HeadersConfig.Headers, []string{"CloudFront-Viewer-Address", "CloudFront-Forwarded-Proto"}) {
+		if sent.CookiesConfig.CookieBehavior != "none" ||
+			!slices.Equal(sent.HeadersConfig.Headers, []string{"CloudFront-Viewer-Address", "CloudFront-Forwarded-Proto"}) {
 			t.Errorf("%s forwards %+v", path.Pattern, sent)
 		}
 	})
 }
 
-// Neither quota shows before a deployment fails on it.
+// AWS checks these quotas only during a deployment.
 func TestFourMastersFitCloudFrontsQuotas(t *testing.T) {
 	const policiesInAnAccount, keysInAPolicy = 20, 10
 	if n := count(custom.service, "CloudFront::CachePolicy"); 4*n > policiesInAnAccount {
@@ -159,10 +165,11 @@ func TestTheEdgeHasNoIPv6AndNoAccessLog(t *testing.T) {
 	})
 }
 
-func TestCloudFrontSendsTheNewestSecretOverTLSOnceTheFunctionsTakeIt(t *testing.T) {
+func TestCloudFrontSendsTheNewestSecretOverTLSOnceTheFunctionsAcceptIt(t *testing.T) {
 	const newest = `{"Fn::Select":[0,{"Fn::Split":[",",{"Ref":"OriginSecret"}]}]}`
 	for _, o := range plain.distribution(t).Origins {
-		if len(o.OriginCustomHeaders) != 1 || o.OriginCustomHeaders[0].HeaderName != lambda.OriginHeader || o.OriginCustomHeaders[0].HeaderValue != newest ||
+		if len(o.OriginCustomHeaders) != 1 || o.OriginCustomHeaders[0].HeaderName != lambda.OriginHeader ||
+			o.OriginCustomHeaders[0].HeaderValue != newest ||
 			o.CustomOriginConfig.OriginProtocolPolicy != "https-only" || o.OriginAccessControlID != "" {
 			t.Errorf("got %+v", o)
 		}
@@ -182,7 +189,8 @@ func fromVirginia(t *testing.T, value expression, name string, stack template) s
 	source := decode[map[string]struct{ StackName, OutputName, Region string }]([]byte(value))["Fn::GetStackOutput"]
 	stacks := custom.manifest().Artifacts
 	if source.StackName != name || source.Region != "us-east-1" ||
-		!strings.HasSuffix(stacks[name].Environment, "/us-east-1") || !slices.Contains(stacks["opence-eu-service"].Dependencies, name) {
+		!strings.HasSuffix(stacks[name].Environment, "/us-east-1") ||
+		!slices.Contains(stacks["opence-eu-service"].Dependencies, name) {
 		t.Errorf("%s comes from one of %+v", value, stacks)
 	}
 	return stack.Resources[stack.Outputs[source.OutputName].Value.target()].Type
@@ -190,13 +198,16 @@ func fromVirginia(t *testing.T, value expression, name string, stack template) s
 
 func TestACustomDomainHasItsCertificateInVirginiaAndOnlyAnARecord(t *testing.T) {
 	edge := custom.distribution(t)
-	if c := edge.ViewerCertificate; !slices.Equal(edge.Aliases, []string{"master.example.org"}) || c.MinimumProtocolVersion != "TLSv1.2_2021" {
+	c := edge.ViewerCertificate
+	if !slices.Equal(edge.Aliases, []string{"master.example.org"}) || c.MinimumProtocolVersion != "TLSv1.2_2021" {
 		t.Errorf("aliases %v, certificate %+v", edge.Aliases, c)
 	}
-	if kind := fromVirginia(t, edge.ViewerCertificate.AcmCertificateArn, "opence-eu-eu-west-1-certificate", custom.certificate); kind != "AWS::CertificateManager::Certificate" {
+	kind := fromVirginia(t, c.AcmCertificateArn, "opence-eu-eu-west-1-certificate", custom.certificate)
+	if kind != "AWS::CertificateManager::Certificate" {
 		t.Errorf("the certificate is a %q", kind)
 	}
-	if record := only[struct{ Type, Name string }](t, custom.service, "Route53::RecordSet").Properties; record.Type != "A" || record.Name != "master.example.org" {
+	record := only[struct{ Type, Name string }](t, custom.service, "Route53::RecordSet").Properties
+	if record.Type != "A" || record.Name != "master.example.org" {
 		t.Errorf("the record is %+v", record)
 	}
 	if line := custom.service.Outputs["MastersLine"].Value; !line.has("https://master.example.org ") {
@@ -204,7 +215,7 @@ func TestACustomDomainHasItsCertificateInVirginiaAndOnlyAnARecord(t *testing.T) 
 	}
 }
 
-func TestTheWAFHasOneRateRuleThatAnswersInTheProtocolsWords(t *testing.T) {
+func TestTheWAFHasOneRateRuleThatAnswersWithTheProtocolsErrorBody(t *testing.T) {
 	acl := only[struct {
 		CustomResponseBodies map[string]struct{ Content string }
 		Rules                []struct {
@@ -213,13 +224,16 @@ func TestTheWAFHasOneRateRuleThatAnswersInTheProtocolsWords(t *testing.T) {
 		}
 	}](t, custom.waf, "WAFv2::WebACL").Properties
 	var body protocol.ErrorBody
-	if err := json.Unmarshal([]byte(acl.CustomResponseBodies["refusal"].Content), &body); err != nil || body.Error.Code != protocol.CodeRateLimited {
+	err := json.Unmarshal([]byte(acl.CustomResponseBodies["refusal"].Content), &body)
+	if err != nil || body.Error.Code != protocol.CodeRateLimited {
 		t.Errorf("it answers %+v, %v", body, err)
 	}
-	if len(acl.Rules) != 1 || acl.Rules[0].Statement.RateBasedStatement.Limit != 600 || acl.Rules[0].VisibilityConfig.SampledRequestsEnabled {
+	if len(acl.Rules) != 1 || acl.Rules[0].Statement.RateBasedStatement.Limit != 600 ||
+		acl.Rules[0].VisibilityConfig.SampledRequestsEnabled {
 		t.Errorf("the rules are %+v", acl.Rules)
 	}
-	if kind := fromVirginia(t, custom.distribution(t).WebACLID, "opence-eu-eu-west-1-waf", custom.waf); kind != "AWS::WAFv2::WebACL" {
+	kind := fromVirginia(t, custom.distribution(t).WebACLID, "opence-eu-eu-west-1-waf", custom.waf)
+	if kind != "AWS::WAFv2::WebACL" {
 		t.Errorf("the distribution's web ACL is a %q", kind)
 	}
 }

@@ -36,8 +36,9 @@ type function struct {
 func (s *service) newFunction(row routes.Function) function {
 	scope := constructs.NewConstruct(s.stack, &row.Name)
 	access := row.Access
-	access.Secrets = append(slices.Clone(access.Secrets), config.PublicURL) // which is no secret
-	role := s.newRole(scope, "lambda.amazonaws.com", access, allow([]string{"logs:CreateLogStream", "logs:PutLogEvents"}, s.log.LogGroupArn()))
+	access.Secrets = append(slices.Clone(access.Secrets), config.PublicURL) // not secret, but also read from SSM
+	writeLogs := allow([]string{"logs:CreateLogStream", "logs:PutLogEvents"}, s.log.LogGroupArn())
+	role := s.newRole(scope, "lambda.amazonaws.com", access, writeLogs)
 	stackName := lambda.StackVariable + "=" + string(s.file.Name)
 
 	f := function{Function: row}
@@ -47,8 +48,10 @@ func (s *service) newFunction(row routes.Function) function {
 			MemorySize:  number(cmp.Or(row.MemoryMB, defaultMemoryMB)), Timeout: duration(requestTimeout),
 			ReservedConcurrentExecutions: optional(s.file.ReservedConcurrency),
 		})
-		// Origin access control would take the Authorization header for itself.
-		f.url = f.requests.AddFunctionUrl(&awslambda.FunctionUrlOptions{AuthType: awslambda.FunctionUrlAuthType_NONE, InvokeMode: awslambda.InvokeMode_BUFFERED})
+		// No origin access control: it would overwrite the Authorization header.
+		f.url = f.requests.AddFunctionUrl(&awslambda.FunctionUrlOptions{
+			AuthType: awslambda.FunctionUrlAuthType_NONE, InvokeMode: awslambda.InvokeMode_BUFFERED,
+		})
 	}
 	if row.Scheduled(s.file.Master) {
 		every := row.Schedule.Every
@@ -65,15 +68,18 @@ func (s *service) newFunction(row routes.Function) function {
 }
 
 // newLambda adds to props what every function has in common.
-func (s *service) newLambda(scope constructs.Construct, id string, row routes.Function, role awsiam.Role, props awslambda.FunctionProps) awslambda.Function {
-	props.Runtime, props.Architecture, props.Handler = awslambda.Runtime_PROVIDED_AL2023(), awslambda.Architecture_ARM_64(), new("bootstrap")
+func (s *service) newLambda(
+	scope constructs.Construct, id string, row routes.Function, role awsiam.Role, props awslambda.FunctionProps,
+) awslambda.Function {
+	props.Runtime, props.Architecture = awslambda.Runtime_PROVIDED_AL2023(), awslambda.Architecture_ARM_64()
+	props.Handler = new("bootstrap")
 	props.Code, props.Role = awslambda.Code_FromAsset(new(s.assets.Function(row)), nil), role
 	// Lambda's own lines about each call are billed as logs. The function applies MASTER_LOG_LEVEL itself.
 	props.LogGroup, props.LoggingFormat = s.log, awslambda.LoggingFormat_JSON
 	props.SystemLogLevelV2, props.ApplicationLogLevelV2 = awslambda.SystemLogLevel_WARN, awslambda.ApplicationLogLevel_DEBUG
-	lambda := awslambda.NewFunction(scope, &id, &props)
-	noteMain(lambda, assets.Main(row))
-	return lambda
+	created := awslambda.NewFunction(scope, &id, &props)
+	noteMain(created, assets.Main(row))
+	return created
 }
 
 func newSchedule(scope constructs.Construct, every time.Duration, job awslambda.Function) {
@@ -82,7 +88,9 @@ func newSchedule(scope constructs.Construct, every time.Duration, job awslambda.
 	awsevents.NewRule(scope, new("Schedule"), &awsevents.RuleProps{
 		Schedule: awsevents.Schedule_Rate(duration(every)),
 		Targets: &[]awsevents.IRuleTarget{
-			awseventstargets.NewLambdaFunction(job, &awseventstargets.LambdaFunctionProps{Event: awsevents.RuleTargetInput_FromObject(event)}),
+			awseventstargets.NewLambdaFunction(job, &awseventstargets.LambdaFunctionProps{
+				Event: awsevents.RuleTargetInput_FromObject(event),
+			}),
 		},
 	})
 }

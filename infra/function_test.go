@@ -29,13 +29,14 @@ type functionURL struct {
 	TargetFunctionArn, Cors expression
 }
 
-func TestEveryFunctionIsARMAndLogsNothingOfItsOwnAccord(t *testing.T) {
+func TestEveryFunctionIsARMAndLambdaLogsOnlyItsWarnings(t *testing.T) {
 	both(t, func(t *testing.T, d deployment) {
 		logs := all[struct{ RetentionInDays int }](d.service, "Logs::LogGroup")
 		for id, f := range all[lambdaFunction](d.service, "Lambda::Function") {
 			p := f.Properties
-			if p.Runtime != "provided.al2023" || !slices.Equal(p.Architectures, []string{"arm64"}) || p.LoggingConfig.LogFormat != "JSON" ||
-				p.LoggingConfig.SystemLogLevel != "WARN" || logs[p.LoggingConfig.LogGroup.target()].Properties.RetentionInDays != 30 {
+			if p.Runtime != "provided.al2023" || !slices.Equal(p.Architectures, []string{"arm64"}) ||
+				p.LoggingConfig.LogFormat != "JSON" || p.LoggingConfig.SystemLogLevel != "WARN" ||
+				logs[p.LoggingConfig.LogGroup.target()].Properties.RetentionInDays != 30 {
 				t.Errorf("%s: %+v", id, p)
 			}
 		}
@@ -44,13 +45,14 @@ func TestEveryFunctionIsARMAndLogsNothingOfItsOwnAccord(t *testing.T) {
 
 func TestAFunctionsEnvironmentFitsLambdaAndDoesNotNameTheDistribution(t *testing.T) {
 	for id, f := range all[lambdaFunction](custom.service, "Lambda::Function") {
-		if variables := fmt.Sprint(f.Properties.Environment.Variables); len(variables) > 4096 || strings.Contains(variables, "Distribution") {
+		variables := fmt.Sprint(f.Properties.Environment.Variables)
+		if len(variables) > 4096 || strings.Contains(variables, "Distribution") {
 			t.Errorf("%s: %s", id, variables)
 		}
 	}
 }
 
-func TestEachURLIsBufferedOpenToCloudFrontAndAnswersWithinItsPatience(t *testing.T) {
+func TestEachURLIsBufferedOpenToCloudFrontAndTimesOutBeforeCloudFrontDoes(t *testing.T) {
 	both(t, func(t *testing.T, d deployment) {
 		functions := all[lambdaFunction](d.service, "Lambda::Function")
 		permissions := all[struct{ Action, FunctionName expression }](d.service, "Lambda::Permission")
@@ -68,7 +70,8 @@ func TestEachURLIsBufferedOpenToCloudFrontAndAnswersWithinItsPatience(t *testing
 				t.Errorf("%s: %+v, allowing %v", id, p, allowed)
 			}
 			f := functions[target].Properties
-			if f.Timeout >= 30 || f.Environment.Variables[lambda.OriginSecretVariable] != `{"Ref":"OriginSecret"}` || f.ReservedConcurrentExecutions != d.file.ReservedConcurrency {
+			if f.Timeout >= 30 || f.Environment.Variables[lambda.OriginSecretVariable] != `{"Ref":"OriginSecret"}` ||
+				f.ReservedConcurrentExecutions != d.file.ReservedConcurrency {
 				t.Errorf("%s: %+v", target, f)
 			}
 		}
@@ -79,7 +82,8 @@ func TestEachURLIsBufferedOpenToCloudFrontAndAnswersWithinItsPatience(t *testing
 }
 
 func TestNoOutputShowsAFunctionsURLOrTheOriginSecret(t *testing.T) {
-	if outputs := fmt.Sprint(plain.service.Outputs); strings.Contains(outputs, "FunctionUrl") || strings.Contains(outputs, "OriginSecret") {
+	outputs := fmt.Sprint(plain.service.Outputs)
+	if strings.Contains(outputs, "FunctionUrl") || strings.Contains(outputs, "OriginSecret") {
 		t.Error(outputs)
 	}
 	if p := plain.service.Parameters["OriginSecret"]; !p.NoEcho || p.Default != "/opence/main/ORIGIN_SECRET" {
@@ -87,7 +91,7 @@ func TestNoOutputShowsAFunctionsURLOrTheOriginSecret(t *testing.T) {
 	}
 }
 
-func TestEachScheduledJobRunsOnTimeAndNeverBesideItself(t *testing.T) {
+func TestEachScheduledJobRunsOnTimeAndNeverOverlapsItself(t *testing.T) {
 	type rule struct {
 		ScheduleExpression string
 		Targets            []struct{ Arn, Input expression }
@@ -117,8 +121,10 @@ func TestEachScheduledJobRunsOnTimeAndNeverBesideItself(t *testing.T) {
 			every, _ := time.ParseDuration(fmt.Sprint(n, unit))
 			id := r.Targets[0].Arn.target()
 			job := functions[id].Properties
-			if tries, limited := retries[id]; err != nil || every != row.Schedule.Every || r.Targets[0].Input != lambda.JobEvent ||
-				time.Duration(job.Timeout)*time.Second >= every || job.MemorySize < row.Schedule.MemoryMB || !limited || tries != 0 {
+			tries, limited := retries[id]
+			if err != nil || every != row.Schedule.Every || r.Targets[0].Input != lambda.JobEvent ||
+				time.Duration(job.Timeout)*time.Second >= every ||
+				job.MemorySize < row.Schedule.MemoryMB || !limited || tries != 0 {
 				t.Errorf("%s: %+v runs %+v", row.Name, r, job)
 			}
 		}

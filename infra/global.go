@@ -41,7 +41,9 @@ func newGlobalStacks(app constructs.Construct, file *settings.File) (g global) {
 func newCertificate(stack awscdk.Stack, file *settings.File) awscertificatemanager.CfnCertificate {
 	return awscertificatemanager.NewCfnCertificate(stack, new("Certificate"), &awscertificatemanager.CfnCertificateProps{
 		DomainName: &file.Domain, ValidationMethod: new("DNS"),
-		DomainValidationOptions: []*awscertificatemanager.CfnCertificate_DomainValidationOptionProperty{{DomainName: &file.Domain, HostedZoneId: &file.HostedZoneID}},
+		DomainValidationOptions: []*awscertificatemanager.CfnCertificate_DomainValidationOptionProperty{
+			{DomainName: &file.Domain, HostedZoneId: &file.HostedZoneID},
+		},
 	})
 }
 
@@ -49,24 +51,33 @@ func newCertificate(stack awscdk.Stack, file *settings.File) awscertificatemanag
 func newWebACL(stack awscdk.Stack, perMinute int) awswafv2.CfnWebACL {
 	const window = 60
 	// Sampled requests hold addresses.
-	unseen := &awswafv2.CfnWebACL_VisibilityConfigProperty{MetricName: new("rate"), CloudWatchMetricsEnabled: new(false), SampledRequestsEnabled: new(false)}
-	refusal := fmt.Sprintf(`{"ok":false,"error":{"code":%q,"message":"too many requests from this address"}}`, protocol.CodeRateLimited)
+	unseen := &awswafv2.CfnWebACL_VisibilityConfigProperty{
+		MetricName: new("rate"), CloudWatchMetricsEnabled: new(false), SampledRequestsEnabled: new(false),
+	}
+	refusal := fmt.Sprintf(`{"ok":false,"error":{"code":%q,"message":"too many requests from this address"}}`,
+		protocol.CodeRateLimited)
 	return awswafv2.NewCfnWebACL(stack, new("WebACL"), &awswafv2.CfnWebACLProps{
 		Scope: new("CLOUDFRONT"), VisibilityConfig: unseen,
-		DefaultAction:        &awswafv2.CfnWebACL_DefaultActionProperty{Allow: &awswafv2.CfnWebACL_AllowActionProperty{}},
-		CustomResponseBodies: map[string]*awswafv2.CfnWebACL_CustomResponseBodyProperty{"refusal": {ContentType: new("APPLICATION_JSON"), Content: &refusal}},
+		DefaultAction: &awswafv2.CfnWebACL_DefaultActionProperty{Allow: &awswafv2.CfnWebACL_AllowActionProperty{}},
+		CustomResponseBodies: map[string]*awswafv2.CfnWebACL_CustomResponseBodyProperty{
+			"refusal": {ContentType: new("APPLICATION_JSON"), Content: &refusal},
+		},
 		Rules: []*awswafv2.CfnWebACL_RuleProperty{{
 			Name: new("rate"), Priority: number(0), VisibilityConfig: unseen,
-			Statement: &awswafv2.CfnWebACL_StatementProperty{RateBasedStatement: &awswafv2.CfnWebACL_RateBasedStatementProperty{
-				AggregateKeyType: new("IP"), Limit: number(perMinute), EvaluationWindowSec: number(window),
-			}},
-			Action: &awswafv2.CfnWebACL_RuleActionProperty{Block: &awswafv2.CfnWebACL_BlockActionProperty{CustomResponse: &awswafv2.CfnWebACL_CustomResponseProperty{
-				ResponseCode: number(protocol.CodeRateLimited.Status()), CustomResponseBodyKey: new("refusal"),
-				ResponseHeaders: []*awswafv2.CfnWebACL_CustomHTTPHeaderProperty{
-					{Name: new("Retry-After"), Value: new(fmt.Sprint(window))},
-					{Name: new("Access-Control-Allow-Origin"), Value: new("*")},
+			Statement: &awswafv2.CfnWebACL_StatementProperty{
+				RateBasedStatement: &awswafv2.CfnWebACL_RateBasedStatementProperty{
+					AggregateKeyType: new("IP"), Limit: number(perMinute), EvaluationWindowSec: number(window),
 				},
-			}}},
+			},
+			Action: &awswafv2.CfnWebACL_RuleActionProperty{Block: &awswafv2.CfnWebACL_BlockActionProperty{
+				CustomResponse: &awswafv2.CfnWebACL_CustomResponseProperty{
+					ResponseCode: number(protocol.CodeRateLimited.Status()), CustomResponseBodyKey: new("refusal"),
+					ResponseHeaders: []*awswafv2.CfnWebACL_CustomHTTPHeaderProperty{
+						{Name: new("Retry-After"), Value: new(fmt.Sprint(window))},
+						{Name: new("Access-Control-Allow-Origin"), Value: new("*")},
+					},
+				},
+			}},
 		}},
 	})
 }

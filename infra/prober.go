@@ -22,8 +22,10 @@ func (s *service) newProber() {
 	scope := constructs.NewConstruct(s.stack, new("Prober"))
 	network := s.newNetwork(scope)
 	firewall := awsec2.NewSecurityGroup(scope, new("Firewall"), &awsec2.SecurityGroupProps{Vpc: network})
-	firewall.AddIngressRule(awsec2.Peer_AnyIpv4(), awsec2.Port_Udp(number(proberPort)), new("Answers that a NAT sends from another port"), nil)
-	waive(firewall, "EC23", "The prober must hear a misdirected answer from any address, to explain it. Only its UDP port is open.")
+	firewall.AddIngressRule(awsec2.Peer_AnyIpv4(), awsec2.Port_Udp(number(proberPort)),
+		new("Answers that a NAT sends from another port"), nil)
+	waive(firewall, "EC23",
+		"The prober must hear a misdirected answer from any address, to explain it. Only its UDP port is open.")
 	cluster := awsecs.NewCluster(scope, new("Cluster"), &awsecs.ClusterProps{Vpc: network})
 	waive(cluster, "ECS4", "Container Insights is billed by the metric. The silent-prober alarm watches the one task.")
 
@@ -63,15 +65,22 @@ func (s *service) newNetwork(scope constructs.Construct) awsec2.Vpc {
 func (s *service) newProberTask(scope constructs.Construct) awsecs.FargateTaskDefinition {
 	task := awsecs.NewFargateTaskDefinition(scope, new("Task"), &awsecs.FargateTaskDefinitionProps{
 		Cpu: number(256), MemoryLimitMiB: number(512), TaskRole: s.newRole(scope, "ecs-tasks.amazonaws.com", routes.Prober),
-		RuntimePlatform: &awsecs.RuntimePlatform{CpuArchitecture: awsecs.CpuArchitecture_ARM64(), OperatingSystemFamily: awsecs.OperatingSystemFamily_LINUX()},
+		RuntimePlatform: &awsecs.RuntimePlatform{
+			CpuArchitecture: awsecs.CpuArchitecture_ARM64(), OperatingSystemFamily: awsecs.OperatingSystemFamily_LINUX(),
+		},
 	})
 	task.AddContainer(new("prober"), &awsecs.ContainerDefinitionOptions{
-		Image:       awsecs.ContainerImage_FromAsset(new(s.assets.Image()), &awsecs.AssetImageProps{Platform: awsecrassets.Platform_LINUX_ARM64()}),
+		Image: awsecs.ContainerImage_FromAsset(new(s.assets.Image()),
+			&awsecs.AssetImageProps{Platform: awsecrassets.Platform_LINUX_ARM64()}),
 		Environment: s.environment(fmt.Sprintf("MASTER_PROBE_LISTEN=:%d", proberPort), "AWS_REGION="+s.file.Region),
 		User:        new("65532:65532"), ReadonlyRootFilesystem: new(true), StopTimeout: duration(10 * time.Second),
-		Logging: awsecs.LogDriver_AwsLogs(&awsecs.AwsLogDriverProps{LogGroup: s.newLog(scope, "prober"), StreamPrefix: new("prober")}),
+		Logging: awsecs.LogDriver_AwsLogs(&awsecs.AwsLogDriverProps{
+			LogGroup: s.newLog(scope, "prober"), StreamPrefix: new("prober"),
+		}),
 		// Without CMD the CDK would ask for a shell, and the image has none.
-		HealthCheck: &awsecs.HealthCheck{Command: jsii.Strings("CMD", "/prober", "healthcheck"), StartPeriod: duration(30 * time.Second)},
+		HealthCheck: &awsecs.HealthCheck{
+			Command: jsii.Strings("CMD", "/prober", "healthcheck"), StartPeriod: duration(30 * time.Second),
+		},
 	})
 	noteMain(task, assets.ProberMain)
 	waive(task, "ECS2", "The environment holds the master's settings and public key, and no secret.")

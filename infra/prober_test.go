@@ -24,7 +24,8 @@ type task struct {
 func TestTheProberIsSmallUnprivilegedAndCheckedWithoutAShell(t *testing.T) {
 	p := only[task](t, plain.service, "ECS::TaskDefinition").Properties
 	c := p.ContainerDefinitions[0]
-	if p.CPU != "256" || p.RuntimePlatform.CPUArchitecture != "ARM64" || c.User != "65532:65532" || !c.ReadonlyRootFilesystem ||
+	if p.CPU != "256" || p.RuntimePlatform.CPUArchitecture != "ARM64" ||
+		c.User != "65532:65532" || !c.ReadonlyRootFilesystem ||
 		!slices.Equal(c.HealthCheck.Command, []string{"CMD", "/prober", "healthcheck"}) {
 		t.Errorf("got %+v", p)
 	}
@@ -41,12 +42,14 @@ func TestOneProberRunsOnDemandAtAPublicAddressAndABadOneIsRolledBack(t *testing.
 			AwsvpcConfiguration struct{ AssignPublicIP string }
 		}
 	}](t, plain.service, "ECS::Service").Properties
-	if breaker := p.DeploymentConfiguration.DeploymentCircuitBreaker; p.DesiredCount != 1 || p.LaunchType != "FARGATE" || !breaker.Enable || !breaker.Rollback ||
+	breaker := p.DeploymentConfiguration.DeploymentCircuitBreaker
+	if p.DesiredCount != 1 || p.LaunchType != "FARGATE" || !breaker.Enable || !breaker.Rollback ||
 		p.NetworkConfiguration.AwsvpcConfiguration.AssignPublicIP != "ENABLED" {
 		t.Errorf("got %+v", p)
 	}
 	for id, subnet := range all[struct{ AvailabilityZone, AvailabilityZoneID expression }](plain.service, "EC2::Subnet") {
-		if s := subnet.Properties; s.AvailabilityZone != "" || s.AvailabilityZoneID == "" || s.AvailabilityZoneID == "use1-az3" {
+		s := subnet.Properties
+		if s.AvailabilityZone != "" || s.AvailabilityZoneID == "" || s.AvailabilityZoneID == "use1-az3" {
 			t.Errorf("%s may be in the zone that has no ARM64: %+v", id, s)
 		}
 	}

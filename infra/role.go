@@ -13,15 +13,17 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// What the store calls. IAM authorises a transaction by its parts.
+// The actions that the store needs. IAM authorises each item of a transaction as one of these.
 var (
 	readActions  = []string{"dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:ConditionCheckItem"}
 	writeActions = []string{"dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"}
 )
 
-// newRole returns a role that may touch what access names, and do what more
-// allows. The CDK's grants are not used, because they cover a whole table.
-func (s *service) newRole(scope constructs.Construct, principal string, access routes.Access, more ...awsiam.PolicyStatement) awsiam.Role {
+// newRole returns a role that may use the kinds and secrets in access, plus the statements
+// in more. The CDK's grants are not used, because they cover a whole table.
+func (s *service) newRole(
+	scope constructs.Construct, principal string, access routes.Access, more ...awsiam.PolicyStatement,
+) awsiam.Role {
 	statements := slices.Concat(more,
 		// One statement, since one read may name both tables. No kind is in both.
 		s.onKinds(readActions, slices.Concat(access.Reads, access.Writes), store.Registry, store.Live),
@@ -30,8 +32,10 @@ func (s *service) newRole(scope constructs.Construct, principal string, access r
 		s.onSecrets(access.Secrets))
 	// Inline, so that no function or task starts before its policy exists.
 	return awsiam.NewRole(scope, new("Role"), &awsiam.RoleProps{
-		AssumedBy:      awsiam.NewServicePrincipal(&principal, nil),
-		InlinePolicies: &map[string]awsiam.PolicyDocument{"access": awsiam.NewPolicyDocument(&awsiam.PolicyDocumentProps{Statements: &statements})},
+		AssumedBy: awsiam.NewServicePrincipal(&principal, nil),
+		InlinePolicies: &map[string]awsiam.PolicyDocument{
+			"access": awsiam.NewPolicyDocument(&awsiam.PolicyDocumentProps{Statements: &statements}),
+		},
 	})
 }
 
@@ -62,7 +66,9 @@ func (s *service) onKinds(actions []string, kinds []store.Kind, tables ...store.
 func (s *service) onSecrets(names []config.Name) []awsiam.PolicyStatement {
 	var parameters []*string
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		parameters = append(parameters, s.stack.FormatArn(&awscdk.ArnComponents{Service: new("ssm"), Resource: new("parameter" + s.file.Name.Parameter(name))}))
+		parameters = append(parameters, s.stack.FormatArn(&awscdk.ArnComponents{
+			Service: new("ssm"), Resource: new("parameter" + s.file.Name.Parameter(name)),
+		}))
 	}
 	if len(parameters) == 0 {
 		return nil

@@ -62,7 +62,8 @@ func checkRole(t *testing.T, d deployment, r role, access routes.Access) {
 		writes := slices.Contains(access.Writes, kind)
 		reads := writes || slices.Contains(access.Reads, kind)
 		for action, want := range map[string]bool{
-			"BatchGetItem": reads, "Query": reads, "ConditionCheckItem": reads, "PutItem": writes, "UpdateItem": writes, "DeleteItem": writes,
+			"BatchGetItem": reads, "Query": reads, "ConditionCheckItem": reads,
+			"PutItem": writes, "UpdateItem": writes, "DeleteItem": writes,
 			"Scan": false, "BatchWriteItem": false, "DeleteTable": false,
 		} {
 			for _, key := range []store.Key{{Kind: kind}, {Kind: kind, Shard: "7"}} {
@@ -74,7 +75,8 @@ func checkRole(t *testing.T, d deployment, r role, access routes.Access) {
 	}
 	for _, s := range config.All() {
 		parameter := d.file.Name.Parameter(s.Name) + `"`
-		if s.Name != config.PublicURL && r.allows("ssm:GetParameter", parameter, "") != slices.Contains(access.Secrets, s.Name) || r.allows("ssm:PutParameter", parameter, "") {
+		reads, writes := r.allows("ssm:GetParameter", parameter, ""), r.allows("ssm:PutParameter", parameter, "")
+		if writes || s.Name != config.PublicURL && reads != slices.Contains(access.Secrets, s.Name) {
 			t.Errorf("its access to %s is not its row's", s.Name)
 		}
 	}
@@ -101,7 +103,8 @@ func TestPublishCannotWriteToTheRegistryOrASession(t *testing.T) {
 				t.Errorf("it may %s a %s in the registry", action, kind.Name)
 			}
 		}
-		if r.allows(action, tableIDs[store.Live], store.Session.Name) || !r.allows(action, tableIDs[store.Live], store.Server.Name) {
+		if r.allows(action, tableIDs[store.Live], store.Session.Name) ||
+			!r.allows(action, tableIDs[store.Live], store.Server.Name) {
 			t.Errorf("it may %s a session, or may not a server", action)
 		}
 	}

@@ -27,12 +27,15 @@ type service struct {
 	log awslogs.LogGroup
 	// environ is the master's settings, with the tables and the public key.
 	environ []string
-	// originSecrets is CloudFront's secret and, in a rotation, a comma and the one before it.
+	// originSecrets is the secret that CloudFront sends, or "new,old" during a rotation.
 	originSecrets *string
 }
 
-func newServiceStack(app constructs.Construct, file *settings.File, built assets.Folder, registry awsdynamodb.Table, global global) {
-	stack := newStack(app, file, settings.Service, "An OpenCE master's functions, edge and prober. Its key and registry are kept elsewhere")
+func newServiceStack(
+	app constructs.Construct, file *settings.File, built assets.Folder, registry awsdynamodb.Table, global global,
+) {
+	stack := newStack(app, file, settings.Service,
+		"An OpenCE master's functions, edge and prober. Its key and registry are kept elsewhere")
 	for _, needed := range global.stacks {
 		stack.AddStackDependency(needed, nil)
 	}
@@ -64,8 +67,12 @@ func newServiceStack(app constructs.Construct, file *settings.File, built assets
 	s.store("PublicURL", config.PublicURL, url)
 	environ, _ := protocol.Marshal(s.environ) // strings always encode
 	s.store("Settings", ssm.Settings, string(environ))
-	awscdk.NewCfnOutput(stack, new("MastersLine"), &awscdk.CfnOutputProps{Value: new(url + " " + *publicKey), Description: new("The master's line of masters.txt")})
-	awscdk.NewCfnOutput(stack, new("DistributionDomain"), &awscdk.CfnOutputProps{Value: edge.DistributionDomainName(), Description: new("The target of a CNAME record")})
+	awscdk.NewCfnOutput(stack, new("MastersLine"), &awscdk.CfnOutputProps{
+		Value: new(url + " " + *publicKey), Description: new("The master's line of masters.txt"),
+	})
+	awscdk.NewCfnOutput(stack, new("DistributionDomain"), &awscdk.CfnOutputProps{
+		Value: edge.DistributionDomainName(), Description: new("The target of a CNAME record"),
+	})
 }
 
 // stored returns a parameter that make deploy has put in SSM. CloudFormation
@@ -77,7 +84,9 @@ func (s *service) stored(id string, name config.Name, secret bool) *string {
 }
 
 func (s *service) store(id string, name config.Name, value string) {
-	awsssm.NewStringParameter(s.stack, &id, &awsssm.StringParameterProps{ParameterName: new(s.file.Name.Parameter(name)), StringValue: &value})
+	awsssm.NewStringParameter(s.stack, &id, &awsssm.StringParameterProps{
+		ParameterName: new(s.file.Name.Parameter(name)), StringValue: &value,
+	})
 }
 
 func (s *service) newLog(scope constructs.Construct, name string) awslogs.LogGroup {

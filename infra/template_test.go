@@ -81,7 +81,8 @@ func synthesize(folder, content string) deployment {
 	must(built.Build(context.Background(), assets.Placeholders, file.Functions(), file.HasProberTask()))
 	d := deployment{file: file, folder: folder, findings: Synthesize(file, built, folder)}
 	for part, into := range map[settings.Part]*template{
-		settings.Data: &d.data, settings.Service: &d.service, settings.Certificate: &d.certificate, settings.WAF: &d.waf, settings.Budget: &d.budget,
+		settings.Data: &d.data, settings.Service: &d.service,
+		settings.Certificate: &d.certificate, settings.WAF: &d.waf, settings.Budget: &d.budget,
 	} {
 		name, _ := file.Place(part)
 		if text, err := os.ReadFile(filepath.Join(folder, name+".template.json")); err == nil {

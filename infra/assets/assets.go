@@ -72,7 +72,7 @@ func (f Folder) Build(ctx context.Context, compile Compiler, rows []routes.Funct
 		if err := compile(ctx, main, out); err != nil {
 			return err
 		}
-		return os.Chmod(out, 0o755) // whatever the umask: neither Lambda nor the task runs as its owner
+		return os.Chmod(out, 0o755) // despite the umask: Lambda and the task run as another user
 	}
 	for _, row := range rows {
 		group.Go(func() error { return binary(Main(row), f.Function(row), "bootstrap") })
@@ -100,7 +100,7 @@ func (f Folder) finishImage(ctx context.Context) error {
 	}
 	var roots []byte
 	for root := range bundle.Roots() {
-		if root.Constraint == nil { // a PEM file can't say how far to trust the others
+		if root.Constraint == nil { // a PEM file can't express a constraint, so skip those roots
 			roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
 		}
 	}

@@ -28,7 +28,8 @@ func TestPublishIsAStaticARMBinaryUnder13MB(t *testing.T) {
 	path := filepath.Join(folder.Function(routes.Publish), "bootstrap")
 	file, err := os.Stat(path)
 	check(t, err)
-	if t.Logf("it has %d bytes", file.Size()); file.Size() >= 13e6 {
+	t.Logf("it has %d bytes", file.Size())
+	if file.Size() >= 13e6 {
 		t.Error("that is 13 MB or more")
 	}
 	binary, err := elf.Open(path)
@@ -53,7 +54,8 @@ func TestEveryRowHasItsOwnMainAndNoneLinksSQLite(t *testing.T) {
 	check(t, err)
 	lines := strings.Split(string(output), "\n")
 	for i, row := range routes.All() {
-		if !strings.HasPrefix(lines[i], "main ") || !strings.Contains(lines[i], "/functions/"+row.Name+" ") || strings.Contains(lines[i], "sqlite") {
+		if !strings.HasPrefix(lines[i], "main ") || !strings.Contains(lines[i], "/functions/"+row.Name+" ") ||
+			strings.Contains(lines[i], "sqlite") {
 			t.Errorf("%s: %s", row.Name, lines[i])
 		}
 	}
@@ -65,7 +67,8 @@ func TestTheImageHasWhatItsDockerfileCopiesAndRootsToTrustAWS(t *testing.T) {
 	dockerfile, err := os.ReadFile(filepath.Join(folder.Image(), "Dockerfile"))
 	check(t, err)
 	for line := range strings.Lines(string(dockerfile)) {
-		switch words := append(strings.Fields(line), ""); words[0] {
+		words := append(strings.Fields(line), "")
+		switch words[0] {
 		case "COPY":
 			if file, err := os.Stat(filepath.Join(folder.Image(), words[1])); err != nil || file.Mode()&0o004 == 0 {
 				t.Errorf("the task's user can't read %s: %v", words[1], err)

@@ -19,13 +19,16 @@ import (
 // bootstrapVersion is the parameter that cdk bootstrap leaves in a region.
 const bootstrapVersion = "/cdk-bootstrap/hnb659fds/version"
 
-// unreserved is how many instances Lambda never lets an account reserve.
+// unreserved is how many instances Lambda makes an account leave unreserved.
 const unreserved = 100
 
-// check reports at once all that would stop the deployment. It changes nothing.
+// check returns every problem that would stop the deployment. It changes nothing.
 func (d *Deployment) check(ctx context.Context) error {
 	if d.File.AlarmEmail == "" {
-		return &settings.Error{Field: "stack.alarm_email", Problem: "must be set in the settings file, or nobody would hear of an outage or a large bill"}
+		return &settings.Error{
+			Field:   "stack.alarm_email",
+			Problem: "must be set in the settings file, or nobody would hear of an outage or a large bill",
+		}
 	}
 	caller, err := sts.NewFromConfig(d.AWS).GetCallerIdentity(ctx, nil)
 	if err != nil {
@@ -40,25 +43,33 @@ func (d *Deployment) check(ctx context.Context) error {
 	}
 	if d.File.HasProberTask() {
 		if err := d.Tools.Docker(ctx); err != nil {
-			faults = append(faults, fmt.Errorf("the prober's image needs Docker: start it, name another builder in CDK_DOCKER, or set stack.prober_task to false (%w)", err))
+			faults = append(faults, fmt.Errorf("the prober's image needs Docker: start it, "+
+				"name another builder in CDK_DOCKER, or set stack.prober_task to false (%w)", err))
 		}
 	}
 	return errors.Join(faults...)
 }
 
 func (d *Deployment) checkBootstrap(ctx context.Context, account, region string) error {
-	_, err := ssm.NewFromConfig(d.AWS).GetParameter(ctx, &ssm.GetParameterInput{Name: new(bootstrapVersion)}, func(o *ssm.Options) { o.Region = region })
+	client := ssm.NewFromConfig(d.AWS, func(o *ssm.Options) { o.Region = region })
+	_, err := client.GetParameter(ctx, &ssm.GetParameterInput{Name: new(bootstrapVersion)})
 	if _, absent := errors.AsType[*types.ParameterNotFound](err); absent {
-		return fmt.Errorf("the CDK is not bootstrapped in %s of account %s: run \"make -C infra bootstrap\"", region, account)
+		return fmt.Errorf("the CDK is not bootstrapped in %s of account %s: run \"make -C infra bootstrap\"",
+			region, account)
 	}
 	return err
 }
 
-// checkFunctionURLs asks the region, since the newer ones gain them one by one.
+// checkFunctionURLs asks AWS whether the region has function URLs, since newer regions get them late.
 func (d *Deployment) checkFunctionURLs(ctx context.Context) error {
-	_, err := cloudformation.NewFromConfig(d.AWS).DescribeType(ctx, &cloudformation.DescribeTypeInput{Type: cfntypes.RegistryTypeResource, TypeName: new("AWS::Lambda::Url")})
+	_, err := cloudformation.NewFromConfig(d.AWS).DescribeType(ctx, &cloudformation.DescribeTypeInput{
+		Type: cfntypes.RegistryTypeResource, TypeName: new("AWS::Lambda::Url"),
+	})
 	if _, absent := errors.AsType[*cfntypes.TypeNotFoundException](err); absent {
-		return &settings.Error{Field: "stack.region", Problem: fmt.Sprintf("must have Lambda's function URLs, and %s has none: choose an older region", d.File.Region)}
+		return &settings.Error{
+			Field:   "stack.region",
+			Problem: fmt.Sprintf("must have Lambda's function URLs, and %s has none: choose an older region", d.File.Region),
+		}
 	}
 	if err != nil {
 		d.say("warning: can't tell whether %s has Lambda's function URLs: %v", d.File.Region, err)
@@ -68,14 +79,14 @@ func (d *Deployment) checkFunctionURLs(ctx context.Context) error {
 
 func (d *Deployment) checkConcurrency(ctx context.Context) error {
 	account, err := lambda.NewFromConfig(d.AWS).GetAccountSettings(ctx, nil)
-	if err != nil && d.File.ReservedConcurrency == 0 { // no limit could fail the deployment
+	if err != nil && d.File.ReservedConcurrency == 0 { // with nothing reserved, the limit can't fail the deployment
 		d.say("warning: the account's Lambda limits can't be read: %v", err)
 		return nil
 	}
 	if err != nil {
 		return fmt.Errorf("reading the account's Lambda limits: %w", err)
 	}
-	// The whole limit, since what is unreserved now leaves out this master's own earlier share.
+	// Compare with the whole limit: the account's unreserved count already excludes what this master reserved before.
 	limit, reserved := int(account.AccountLimit.ConcurrentExecutions), 0
 	for _, row := range d.File.Functions() {
 		if len(row.Paths) > 0 {
@@ -84,10 +95,12 @@ func (d *Deployment) checkConcurrency(ctx context.Context) error {
 	}
 	if reserved > 0 && limit-reserved < unreserved {
 		return &settings.Error{Field: "stack.reserved_concurrency", Problem: fmt.Sprintf(
-			"needs a Lambda concurrency of %d, and the account has %d: set it to 0, or ask for more in Service Quotas", reserved+unreserved, limit)}
+			"needs a Lambda concurrency of %d, and the account has %d: set it to 0, or ask for more in Service Quotas",
+			reserved+unreserved, limit)}
 	}
 	if limit < unreserved {
-		d.say("warning: this account runs only %d Lambda instances at once, so a burst will be throttled: ask for 1000 in Service Quotas", limit)
+		d.say("warning: this account runs only %d Lambda instances at once, so a burst will be throttled: "+
+			"ask for 1000 in Service Quotas", limit)
 	}
 	return nil
 }

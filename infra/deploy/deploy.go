@@ -1,5 +1,5 @@
 // Package deploy is what make deploy does around the CDK: it checks the
-// account, makes the secrets that the stack only names, and says how to go on.
+// account, creates the secrets that the stack refers to, and prints the next steps.
 package deploy
 
 import (
@@ -97,7 +97,8 @@ func (d *Deployment) updateDiscord(ctx context.Context) error {
 		return err
 	}
 	if token == "" {
-		d.say("Set up the bot with: AWS_REGION=%s opence-master --stack %s discord setup --token-stdin < FILE", d.File.Region, d.File.Name)
+		d.say("Set up the bot with: AWS_REGION=%s opence-master --stack %s discord setup --token-stdin < FILE",
+			d.File.Region, d.File.Name)
 		return nil
 	}
 	if err := d.Tools.Master(ctx, "--stack", string(d.File.Name), "discord", "setup", "--commands-only"); err != nil {

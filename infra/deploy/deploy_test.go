@@ -63,19 +63,28 @@ func newAccount(t *testing.T, more string) *account {
 func (a *account) answer(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case a.signedOut:
-		http.Error(w, "<ErrorResponse><Error><Code>InvalidClientTokenId</Code></Error></ErrorResponse>", http.StatusForbidden)
+		writeError(w, http.StatusForbidden, "InvalidClientTokenId", "")
 	case strings.Contains(r.URL.Path, "account-settings"):
 		fmt.Fprintf(w, `{"AccountLimit":{"ConcurrentExecutions":%d}}`, a.concurrency)
 	case r.FormValue("AWSServiceName") == "ecs.amazonaws.com" && a.hasECSRole:
-		http.Error(w, "<ErrorResponse><Error><Code>InvalidInput</Code></Error></ErrorResponse>", http.StatusBadRequest)
+		writeError(w, http.StatusBadRequest, "InvalidInput", "")
 	case r.FormValue("AWSServiceName") == "ecs.amazonaws.com":
 		a.hasECSRole = true
-		fmt.Fprint(w, "<CreateServiceLinkedRoleResponse><CreateServiceLinkedRoleResult/></CreateServiceLinkedRoleResponse>")
+		writeResult(w, "CreateServiceLinkedRole", "")
 	case r.FormValue("Action") != "GetCallerIdentity":
 		a.cloudFormation(w, r)
 	default:
-		fmt.Fprint(w, "<GetCallerIdentityResponse><GetCallerIdentityResult><Account>123456789012</Account></GetCallerIdentityResult></GetCallerIdentityResponse>")
+		writeResult(w, "GetCallerIdentity", "<Account>123456789012</Account>")
 	}
+}
+
+func writeResult(w http.ResponseWriter, action, result string) {
+	fmt.Fprintf(w, "<%[1]sResponse><%[1]sResult>%s</%[1]sResult></%[1]sResponse>", action, result)
+}
+
+func writeError(w http.ResponseWriter, status int, code, message string) {
+	w.WriteHeader(status)
+	fmt.Fprintf(w, "<ErrorResponse><Error><Code>%s</Code><Message>%s</Message></Error></ErrorResponse>", code, message)
 }
 
 func (a *account) Docker(context.Context) error {
@@ -88,7 +97,8 @@ func (a *account) Docker(context.Context) error {
 func (a *account) CDK(context.Context, ...string) error {
 	a.deployedWith = append(a.deployedWith, a.Get(originParameter).Value)
 	// CloudFormation reads these two, and only as plain strings.
-	if len(a.deployedWith) == a.failDeploy || a.Get(originParameter).Type != "String" || a.Get(publicKeyParameter).Type != "String" {
+	if len(a.deployedWith) == a.failDeploy ||
+		a.Get(originParameter).Type != "String" || a.Get(publicKeyParameter).Type != "String" {
 		return errors.New("rolled back")
 	}
 	a.Set("/opence/main/PUBLIC_URL", "https://d111.cloudfront.net")
@@ -121,11 +131,14 @@ func TestAFirstDeploymentMakesTheKeyAsksForABackupAndPrintsTheLine(t *testing.T)
 	check(t, a.Deploy(t.Context()))
 	key, err := config.ReadKeyFile(a.KeyFile)
 	check(t, err)
-	if stored := a.Get(keyParameter); stored.Type != "SecureString" || stored.Value != key.KeyFile() || a.Get(publicKeyParameter).Value != key.Public().String() {
+	stored := a.Get(keyParameter)
+	if stored.Type != "SecureString" || stored.Value != key.KeyFile() ||
+		a.Get(publicKeyParameter).Value != key.Public().String() {
 		t.Errorf("the stored key is a %s, or not the file's", stored.Type)
 	}
 	said, lines := a.said.String(), strings.Fields(key.KeyFile())
-	if !strings.Contains(said, "Back up "+a.KeyFile) || !strings.Contains(said, "https://d111.cloudfront.net "+key.Public().String()) ||
+	if !strings.Contains(said, "Back up "+a.KeyFile) ||
+		!strings.Contains(said, "https://d111.cloudfront.net "+key.Public().String()) ||
 		strings.Contains(said, lines[len(lines)-1]) || strings.Contains(said, a.deployedWith[0]) {
 		t.Errorf("it said:\n%s", said)
 	}
@@ -148,7 +161,10 @@ func TestAKeyFileFromAnEarlierMasterIsAdoptedButNeverReplacesAStoredKey(t *testi
 	a, earlier := newAccount(t, ""), protocol.GenerateKey()
 	check(t, os.WriteFile(a.KeyFile, []byte(strings.ReplaceAll(earlier.KeyFile(), "\n", "\r\n")), 0o600))
 	check(t, a.Deploy(t.Context()))
-	for content, cause := range map[string]string{protocol.GenerateKey().KeyFile(): "never replaced", "cut off": "not 64 hex digits"} {
+	for content, cause := range map[string]string{
+		protocol.GenerateKey().KeyFile(): "never replaced",
+		"cut off":                        "not 64 hex digits",
+	} {
 		check(t, os.WriteFile(a.KeyFile, []byte(content), 0o600))
 		refused(t, a.Deploy(t.Context()), a.KeyFile, cause)
 	}
@@ -174,7 +190,8 @@ func TestEveryMissingPrerequisiteIsNamedBeforeAnythingIsMade(t *testing.T) {
 	a := newAccount(t, "reserved_concurrency = 5\nregion = 'eu-west-1'\nwaf_rate = 600")
 	a.Set(bootstrapParameter, "")
 	a.noDocker, a.noFunctionURLs, a.concurrency = true, true, 10
-	refused(t, a.Deploy(t.Context()), "bootstrapped in eu-west-1", "bootstrapped in us-east-1", "Docker", "stack.region", "stack.reserved_concurrency")
+	refused(t, a.Deploy(t.Context()),
+		"bootstrapped in eu-west-1", "bootstrapped in us-east-1", "Docker", "stack.region", "stack.reserved_concurrency")
 	a.signedOut = true
 	refused(t, a.Deploy(t.Context()), "credentials")
 	a.File.AlarmEmail = ""
@@ -188,14 +205,15 @@ func TestANewAccountWithNoDockerCanDeployWithoutTheTask(t *testing.T) {
 	a := newAccount(t, "prober_task = false")
 	a.noDocker, a.concurrency = true, 10
 	check(t, a.Deploy(t.Context()))
-	if said := a.said.String(); !strings.Contains(said, "only 10 Lambda instances") || !strings.Contains(said, "remote prober") {
+	said := a.said.String()
+	if !strings.Contains(said, "only 10 Lambda instances") || !strings.Contains(said, "remote prober") {
 		t.Errorf("it said:\n%s", said)
 	}
 }
 
 func TestAnAccountHasTheRoleOfECSBeforeItsFirstCluster(t *testing.T) {
 	a := newAccount(t, "")
-	a.failDeploy = 1 // so what follows the CDK can't have made it
+	a.failDeploy = 1 // to show that the role is made before the CDK runs
 	refused(t, a.Deploy(t.Context()), "rolled back")
 	if !a.hasECSRole {
 		t.Error("the role was not made")
@@ -224,7 +242,8 @@ func TestARotationAlwaysAcceptsWhatCloudFrontSendsAndEndsWithoutTheOldSecret(t *
 		a := newAccount(t, "")
 		refused(t, a.RotateOriginSecret(t.Context()), "run make deploy")
 		check(t, a.Deploy(t.Context()))
-		if a.failDeploy = failing; failing > 0 {
+		a.failDeploy = failing
+		if failing > 0 {
 			refused(t, a.RotateOriginSecret(t.Context()), "rolled back")
 		}
 		check(t, a.RotateOriginSecret(t.Context()))

@@ -11,7 +11,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
-// ensureKey sees that the account holds the master's key and its public half.
+// ensureKey stores the master's key and its public key in the account, if they are missing.
 // It never replaces either, because players have pinned them.
 func (d *Deployment) ensureKey(ctx context.Context) (none protocol.PublicKey, _ error) {
 	vault := d.vault()
@@ -36,7 +36,8 @@ func (d *Deployment) ensureKey(ctx context.Context) (none protocol.PublicKey, _ 
 		if err := vault.Put(ctx, config.Key, key.KeyFile()); err != nil {
 			return none, err
 		}
-		d.say("Stored the master's key. Back up %s now, away from this machine: players pin the key, and it can't be made again.", d.KeyFile)
+		d.say("Stored the master's key. Back up %s now, away from this machine: "+
+			"players pin the key, and it can't be made again.", d.KeyFile)
 	}
 	if pinned == "" {
 		err = vault.Put(ctx, ssm.PublicKey, key.Public().String())
@@ -58,13 +59,15 @@ func (d *Deployment) chooseKey(stored, pinned string) (protocol.SecretKey, error
 			return key, fmt.Errorf("%s: %w", parameter, err)
 		}
 		if hasFile && onFile.Public() != key.Public() {
-			return key, fmt.Errorf("%s is not the key in %s, which is never replaced: move the file away, or choose another stack.name", d.KeyFile, parameter)
+			return key, fmt.Errorf("%s is not the key in %s, which is never replaced: "+
+				"move the file away, or choose another stack.name", d.KeyFile, parameter)
 		}
 		return key, nil
 	case hasFile:
 		return onFile, nil
 	case pinned != "":
-		return onFile, fmt.Errorf("%s is gone, and players have pinned its key: restore your backup as %s", parameter, d.KeyFile)
+		return onFile, fmt.Errorf("%s is gone, and players have pinned its key: restore your backup as %s",
+			parameter, d.KeyFile)
 	}
 	key := protocol.GenerateKey()
 	return key, config.WriteKeyFile(d.KeyFile, key)

@@ -18,7 +18,7 @@ func (d *Deployment) ensureOriginSecret(ctx context.Context) error {
 }
 
 // RotateOriginSecret replaces the secret that CloudFront sends, in two
-// deployments. During the first the functions take both values, so that no
+// deployments. During the first the functions accept both values, so that no
 // request is refused while the edge changes over. Run again after a failure, it
 // goes on from where it was.
 func (d *Deployment) RotateOriginSecret(ctx context.Context) error {

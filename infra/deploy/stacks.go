@@ -15,7 +15,7 @@ import (
 	"github.com/opence-serverless/master/infra/settings"
 )
 
-// deployStacks runs cdk deploy, and does the two things that it leaves undone.
+// deployStacks runs cdk deploy, and then deletes the stacks that the settings no longer ask for.
 func (d *Deployment) deployStacks(ctx context.Context) error {
 	if err := d.releaseFailedData(ctx); err != nil {
 		return err
@@ -28,7 +28,8 @@ func (d *Deployment) deployStacks(ctx context.Context) error {
 			continue
 		}
 		if err := d.remove(ctx, d.stack(part)); err != nil {
-			d.say("warning: the stack %s in %s is not needed, and may still be billed: %v", d.stack(part).name, settings.GlobalRegion, err)
+			d.say("warning: the stack %s in %s is not needed, and may still be billed: %v",
+				d.stack(part).name, settings.GlobalRegion, err)
 		}
 	}
 	return nil
@@ -42,17 +43,20 @@ func (d *Deployment) releaseFailedData(ctx context.Context) error {
 	if err != nil || found == nil {
 		return err
 	}
-	// A failed update has other statuses, so no stack with these ever served.
-	neverMade := found.StackStatus == types.StackStatusRollbackComplete || found.StackStatus == types.StackStatusRollbackFailed
+	// A failed update has other statuses, so a stack with one of these never held data.
+	neverMade := found.StackStatus == types.StackStatusRollbackComplete ||
+		found.StackStatus == types.StackStatusRollbackFailed
 	if !neverMade || !aws.ToBool(found.EnableTerminationProtection) {
 		return nil
 	}
 	d.say("The stack %s failed to be created, and will be made again.", data.name)
-	_, err = data.client.UpdateTerminationProtection(ctx, &cloudformation.UpdateTerminationProtectionInput{StackName: &data.name, EnableTerminationProtection: new(false)})
+	_, err = data.client.UpdateTerminationProtection(ctx, &cloudformation.UpdateTerminationProtectionInput{
+		StackName: &data.name, EnableTerminationProtection: new(false),
+	})
 	return err
 }
 
-// remove deletes a stack, if it exists. The CDK forgets one that has left the app.
+// remove deletes a stack, if it exists. The CDK never deletes a stack that is no longer in the app.
 func (d *Deployment) remove(ctx context.Context, s stack) error {
 	if found, err := s.describe(ctx); err != nil || found == nil {
 		return err
@@ -61,7 +65,8 @@ func (d *Deployment) remove(ctx context.Context, s stack) error {
 	if _, err := s.client.DeleteStack(ctx, &cloudformation.DeleteStackInput{StackName: &s.name}); err != nil {
 		return err
 	}
-	return cloudformation.NewStackDeleteCompleteWaiter(s.client).Wait(ctx, &cloudformation.DescribeStacksInput{StackName: &s.name}, 5*time.Minute)
+	waiter := cloudformation.NewStackDeleteCompleteWaiter(s.client)
+	return waiter.Wait(ctx, &cloudformation.DescribeStacksInput{StackName: &s.name}, 5*time.Minute)
 }
 
 // stack is a CloudFormation stack, and a client for its region.
@@ -72,7 +77,8 @@ type stack struct {
 
 func (d *Deployment) stack(part settings.Part) stack {
 	name, region := d.File.Place(part)
-	return stack{name, cloudformation.NewFromConfig(d.AWS, func(o *cloudformation.Options) { o.Region = region })}
+	client := cloudformation.NewFromConfig(d.AWS, func(o *cloudformation.Options) { o.Region = region })
+	return stack{name: name, client: client}
 }
 
 // describe returns nil if there is no such stack.

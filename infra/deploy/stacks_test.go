@@ -17,9 +17,7 @@ type stackState struct {
 
 // cloudFormation answers a call, from stacks that are keyed by region and name.
 func (a *account) cloudFormation(w http.ResponseWriter, r *http.Request) {
-	refuse := func(code, message string) {
-		http.Error(w, fmt.Sprintf("<ErrorResponse><Error><Code>%s</Code><Message>%s</Message></Error></ErrorResponse>", code, message), http.StatusBadRequest)
-	}
+	refuse := func(code, message string) { writeError(w, http.StatusBadRequest, code, message) }
 	region := strings.Split(r.Header.Get("Authorization"), "/")[2]
 	action, key := r.FormValue("Action"), region+" "+r.FormValue("StackName")
 	stack, exists := a.stacks[key]
@@ -33,7 +31,8 @@ func (a *account) cloudFormation(w http.ResponseWriter, r *http.Request) {
 		refuse("ValidationError", "Stack with id "+r.FormValue("StackName")+" does not exist")
 		return
 	case action == "DescribeStacks":
-		result = fmt.Sprintf("<Stacks><member><StackStatus>%s</StackStatus><EnableTerminationProtection>%t</EnableTerminationProtection></member></Stacks>", stack.status, stack.protected)
+		result = fmt.Sprintf("<Stacks><member><StackStatus>%s</StackStatus>"+
+			"<EnableTerminationProtection>%t</EnableTerminationProtection></member></Stacks>", stack.status, stack.protected)
 	case action == "UpdateTerminationProtection":
 		a.stacks[key] = stackState{stack.status, r.FormValue("EnableTerminationProtection") == "true"}
 	case action == "DeleteStack" && !stack.protected:
@@ -42,7 +41,7 @@ func (a *account) cloudFormation(w http.ResponseWriter, r *http.Request) {
 		refuse("ValidationError", action+" is refused")
 		return
 	}
-	fmt.Fprintf(w, "<%[1]sResponse><%[1]sResult>%s</%[1]sResult></%[1]sResponse>", action, result)
+	writeResult(w, action, result)
 }
 
 func TestOnlyADataStackThatWasNeverMadeLosesItsProtection(t *testing.T) {
@@ -52,7 +51,7 @@ func TestOnlyADataStackThatWasNeverMadeLosesItsProtection(t *testing.T) {
 		"CREATE_COMPLETE": true, "UPDATE_ROLLBACK_COMPLETE": true, "UPDATE_ROLLBACK_FAILED": true,
 	} {
 		a := newAccount(t, "")
-		a.stacks[data], a.failDeploy = stackState{status, true}, 1 // so what follows the CDK can't have done it
+		a.stacks[data], a.failDeploy = stackState{status, true}, 1 // to show that it happens before the CDK runs
 		refused(t, a.Deploy(t.Context()), "rolled back")
 		if a.stacks[data] != (stackState{status, protected}) {
 			t.Errorf("a stack in %s became %+v", status, a.stacks[data])
@@ -60,7 +59,7 @@ func TestOnlyADataStackThatWasNeverMadeLosesItsProtection(t *testing.T) {
 	}
 }
 
-func TestAStackThatIsTurnedOffIsDeletedOnceTheServiceHasLetGoOfIt(t *testing.T) {
+func TestAStackThatIsTurnedOffIsDeletedOnceTheServiceNoLongerUsesIt(t *testing.T) {
 	const waf = "us-east-1 opence-main-eu-west-1-waf"
 	kept := []string{
 		"eu-west-1 opence-main-data", "eu-west-1 opence-main-service", "us-east-1 opence-main-eu-west-1-budget",
@@ -83,7 +82,7 @@ func TestAStackThatIsTurnedOffIsDeletedOnceTheServiceHasLetGoOfIt(t *testing.T) 
 
 func TestAStackThatCannotBeDeletedIsNamedAndFailsNothing(t *testing.T) {
 	a := newAccount(t, "")
-	a.stacks["us-east-1 opence-main-us-east-1-waf"] = stackState{"CREATE_COMPLETE", true}
+	a.stacks["us-east-1 opence-main-us-east-1-waf"] = stackState{status: "CREATE_COMPLETE", protected: true}
 	check(t, a.Deploy(t.Context()))
 	if said := a.said.String(); !strings.Contains(said, "warning: the stack opence-main-us-east-1-waf") {
 		t.Errorf("it said:\n%s", said)

@@ -53,12 +53,13 @@ func Parse(content string) (*File, error) {
 	}
 	var faults []error
 	seen := map[string]bool{}
-	for _, key := range read.Keys() { // the decoder ignores case, and would keep either
+	for _, key := range read.Keys() { // the decoder ignores case, so it would silently drop one of two spellings
 		field := strings.ToLower(key.String())
 		if seen[field] {
 			faults = append(faults, &Error{field, "is given twice"})
 		}
-		if seen[field] = true; field == "master" && read.Type(key...) != "Hash" {
+		seen[field] = true
+		if field == "master" && read.Type(key...) != "Hash" {
 			faults = append(faults, &Error{field, "must be a table: [master]"})
 		}
 	}
@@ -78,7 +79,7 @@ func Parse(content string) (*File, error) {
 	return file, nil
 }
 
-// Functions returns the rows of the route table that have work under these settings.
+// Functions returns the rows of the route table that have a path, or a job that these settings turn on.
 func (f *File) Functions() (rows []routes.Function) {
 	for _, row := range routes.All() {
 		if len(row.Paths) > 0 || row.Scheduled(f.Master) {

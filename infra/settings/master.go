@@ -13,7 +13,7 @@ import (
 // text is a value in the [master] table, as its variable would hold it.
 type text string
 
-// UnmarshalTOML takes a string, a number, a switch or a list of them.
+// UnmarshalTOML takes a string, a number, a boolean or a list of them.
 func (t *text) UnmarshalTOML(value any) error {
 	items, isList := value.([]any)
 	if !isList {
@@ -46,7 +46,8 @@ func readMaster(table map[string]text) (*config.Settings, []string, error) {
 		if _, twice := values[name]; twice {
 			problem = "is given twice"
 		}
-		if values[name] = string(table[key]); problem != "" {
+		values[name] = string(table[key])
+		if problem != "" {
 			faults = append(faults, &Error{"master." + key, problem})
 		}
 	}
@@ -66,8 +67,11 @@ func readMaster(table map[string]text) (*config.Settings, []string, error) {
 	}
 	variables := environ(values)
 	if size := len(fmt.Sprintf("%+q", variables)); size > maxEnviron {
-		longest := slices.MaxFunc(slices.Collect(maps.Keys(values)), func(a, b config.Name) int { return len(values[a]) - len(values[b]) })
-		return nil, nil, &Error{field(longest), fmt.Sprintf("is the longest of settings that take %d bytes, where Lambda has room for %d", size, maxEnviron)}
+		longest := slices.MaxFunc(slices.Collect(maps.Keys(values)), func(a, b config.Name) int {
+			return len(values[a]) - len(values[b])
+		})
+		return nil, nil, &Error{field(longest), fmt.Sprintf(
+			"is the longest of settings that take %d bytes, where Lambda has room for %d", size, maxEnviron)}
 	}
 	return master, variables, nil
 }
@@ -84,7 +88,8 @@ func refusal(name config.Name, value string) string {
 	case name == config.Key:
 		return "is a secret, which this file must not hold: make deploy takes it from the file NAME.key"
 	case all[at].Secret:
-		return fmt.Sprintf(`is a secret, which this file must not hold: store it with "opence-master --stack NAME secret set %s"`, name)
+		return fmt.Sprintf(`is a secret, which this file must not hold: `+
+			`store it with "opence-master --stack NAME secret set %s"`, name)
 	case all[at].Local:
 		return "does not apply on AWS, or is set by the deployment"
 	case strings.Contains(value, "{{") || strings.Contains(value, "{Token["):

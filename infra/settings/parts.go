@@ -6,7 +6,7 @@ import "slices"
 type Part string
 
 // The parts. Each global one has a stack to itself, so that it can be deleted
-// after the service has let go of it: AWS refuses to delete one that is in use.
+// once the service no longer uses it: AWS refuses to delete one that is in use.
 const (
 	Data        Part = "data"
 	Service     Part = "service"

@@ -33,7 +33,10 @@ type Stack struct {
 }
 
 func defaults() Stack {
-	return Stack{Name: "main", Region: "us-east-1", ProberTask: true, Dashboard: true, MonthlyBudget: 30, MaxReads: 2000, MaxWrites: 1000}
+	return Stack{
+		Name: "main", Region: "us-east-1", ProberTask: true, Dashboard: true,
+		MonthlyBudget: 30, MaxReads: 2000, MaxWrites: 1000,
+	}
 }
 
 var (
@@ -43,7 +46,7 @@ var (
 	certificate = regexp.MustCompile(`^arn:aws:acm:us-east-1:\d{12}:certificate/[0-9a-f-]+$`)
 )
 
-// tidy gives one spelling to what people write in several.
+// tidy trims the fields and fixes their case, so that each value has one spelling.
 func (s *Stack) tidy() {
 	lower := func(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 	s.Name, s.Region, s.Domain = ssm.Stack(lower(string(s.Name))), lower(s.Region), strings.TrimSuffix(lower(s.Domain), ".")
@@ -63,14 +66,17 @@ func (s *Stack) check() error {
 	}
 	require(region.MatchString(s.Region), "region", "must be an AWS region, such as eu-west-1")
 	address, err := mail.ParseAddress(s.AlarmEmail)
-	require(s.AlarmEmail == "" || err == nil && address.Address == s.AlarmEmail, "alarm_email", "must be one bare e-mail address")
+	require(s.AlarmEmail == "" || err == nil && address.Address == s.AlarmEmail,
+		"alarm_email", "must be one bare e-mail address")
 
-	zoned, certified := s.HostedZoneID != "", s.CertificateARN != ""
+	hasZone, hasCertificate := s.HostedZoneID != "", s.CertificateARN != ""
 	require(s.Domain == "" || domain.MatchString(s.Domain), "domain", "must be a bare name, such as master.example.org")
-	require(s.Domain == "" || zoned || certified, "domain", "needs stack.hosted_zone_id, or else stack.certificate_arn")
-	require(s.Domain != "" || !zoned && !certified, "domain", "must be set, because a hosted zone or a certificate is")
-	require(!zoned || hostedZone.MatchString(s.HostedZoneID), "hosted_zone_id", "must be a zone's id, such as Z0123456789ABCDEFGHIJ")
-	require(!certified || certificate.MatchString(s.CertificateARN), "certificate_arn", "must be the ARN of an ACM certificate in us-east-1, where CloudFront looks")
+	require(s.Domain == "" || hasZone || hasCertificate, "domain", "needs stack.hosted_zone_id, or else stack.certificate_arn")
+	require(s.Domain != "" || !hasZone && !hasCertificate, "domain", "must be set, because a hosted zone or a certificate is")
+	require(!hasZone || hostedZone.MatchString(s.HostedZoneID),
+		"hosted_zone_id", "must be a zone's id, such as Z0123456789ABCDEFGHIJ")
+	require(!hasCertificate || certificate.MatchString(s.CertificateARN),
+		"certificate_arn", "must be the ARN of an ACM certificate in us-east-1, where CloudFront looks")
 
 	require(s.MonthlyBudget >= 0, "monthly_budget", "must not be negative")
 	require(s.MaxReads >= 0 && s.MaxReads <= 40_000, "max_reads", "must be from 0 to 40000")

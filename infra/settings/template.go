@@ -12,7 +12,8 @@ import (
 // Template returns a settings file that explains every field, and sets none.
 func Template() string {
 	var b strings.Builder
-	comment(&b, "The settings of a master on AWS. Each field is shown with its default: remove the # before one to change it, and run make deploy. Secrets are never kept here.")
+	comment(&b, "The settings of a master on AWS. Each field is shown with its default: "+
+		"remove the # before one to change it, and run make deploy. Secrets are never kept here.")
 	b.WriteString("\n[stack]\n")
 	for field, value := range reflect.ValueOf(defaults()).Fields() {
 		entry(&b, field.Tag.Get("help"), field.Tag.Get("toml"), fmt.Sprintf("%#v", value))
@@ -45,5 +46,7 @@ func comment(b *strings.Builder, sentences string) {
 }
 
 func isStackField(key string) bool {
-	return slices.ContainsFunc(reflect.VisibleFields(reflect.TypeFor[Stack]()), func(f reflect.StructField) bool { return f.Tag.Get("toml") == key })
+	return slices.ContainsFunc(reflect.VisibleFields(reflect.TypeFor[Stack]()), func(f reflect.StructField) bool {
+		return f.Tag.Get("toml") == key
+	})
 }

@@ -57,17 +57,18 @@ func build(folder, goos, goarch, ldflags string) (name string, archive []byte, e
 		return "", nil, err
 	}
 	defer os.RemoveAll(stage)
-	inside := filepath.Join(stage, folder)
-	if err := os.CopyFS(filepath.Join(inside, "docs"), os.DirFS("docs")); err != nil {
+	root := filepath.Join(stage, folder)
+	if err := os.CopyFS(filepath.Join(root, "docs"), os.DirFS("docs")); err != nil {
 		return "", nil, err
 	}
 	for _, page := range []string{"README.md", "CHANGELOG.md"} {
 		text, err := os.ReadFile(page)
-		if err := errors.Join(err, os.WriteFile(filepath.Join(inside, page), text, 0o644)); err != nil {
+		if err := errors.Join(err, os.WriteFile(filepath.Join(root, page), text, 0o644)); err != nil {
 			return "", nil, err
 		}
 	}
-	compiler := exec.Command("go", "build", "-trimpath", "-ldflags", ldflags, "-o", inside, "./cli/opence-master", "./prober/cmd/prober")
+	compiler := exec.Command("go", "build", "-trimpath", "-ldflags", ldflags, "-o", root,
+		"./cli/opence-master", "./prober/cmd/prober")
 	compiler.Env, compiler.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch), os.Stderr
 	if err := compiler.Run(); err != nil {
 		return "", nil, err

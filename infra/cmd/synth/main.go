@@ -39,9 +39,10 @@ func (c *command) Run() error {
 	if c.Placeholders {
 		compile = assets.Placeholders
 	}
-	if err := assets.Folder(folder).Build(context.Background(), compile, file.Functions(), file.HasProberTask()); err != nil {
+	built := assets.Folder(folder)
+	if err := built.Build(context.Background(), compile, file.Functions(), file.HasProberTask()); err != nil {
 		return err
 	}
 	defer jsii.Close()
-	return infra.Synthesize(file, assets.Folder(folder), c.Out)
+	return infra.Synthesize(file, built, c.Out)
 }
