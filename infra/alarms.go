@@ -33,7 +33,7 @@ type alarms struct {
 func (s *service) newAlarms(functions []function) []interfacesawscloudwatch.IAlarmRef {
 	a := &alarms{service: s, scope: constructs.NewConstruct(s.stack, new("Alarms"))}
 	a.newTopic()
-	anyError := []string{`$.level = "ERROR"`}
+	otherErrors := []string{`$.level = "ERROR"`}
 	for _, f := range functions {
 		period := alarmPeriod
 		if f.Schedule != nil {
@@ -43,11 +43,11 @@ func (s *service) newAlarms(functions []function) []interfacesawscloudwatch.IAla
 			period = max(period, f.Schedule.Every)
 		}
 		for _, alarm := range f.Alarms {
-			a.onLog(alarm, fmt.Sprintf(`{ $.level = "ERROR" && $.msg = %q }`, alarm.Message), period)
-			anyError = append(anyError, fmt.Sprintf(`$.msg != %q`, alarm.Message))
+			a.addLogAlarm(alarm, fmt.Sprintf(`{ $.level = "ERROR" && $.msg = %q }`, alarm.Message), period)
+			otherErrors = append(otherErrors, fmt.Sprintf(`$.msg != %q`, alarm.Message))
 		}
 		if f.Name == routes.Upkeep.Name {
-			a.onNoRuns(routes.Alarm{
+			a.addNotRunningAlarm(routes.Alarm{
 				Name:    "upkeep-not-running",
 				Message: "upkeep has stopped, so nothing watches the prober or the other jobs",
 			}, f.job, period)
@@ -55,9 +55,9 @@ func (s *service) newAlarms(functions []function) []interfacesawscloudwatch.IAla
 	}
 	// Lambda itself logs a crash or a timeout, as record.status.
 	const crashed = `$.record.status = "error" || $.record.status = "failure" || $.record.status = "timeout"`
-	a.onLog(routes.Alarm{Name: "errors", Message: "a request or a job failed"},
-		fmt.Sprintf(`{ (%s) || %s }`, strings.Join(anyError, " && "), crashed), alarmPeriod)
-	a.onThrottles(routes.Alarm{Name: "throttles", Message: "Lambda or DynamoDB turned requests away"})
+	a.addLogAlarm(routes.Alarm{Name: "errors", Message: "a request or a job failed"},
+		fmt.Sprintf(`{ (%s) || %s }`, strings.Join(otherErrors, " && "), crashed), alarmPeriod)
+	a.addThrottleAlarm(routes.Alarm{Name: "throttles", Message: "Lambda or DynamoDB turned requests away"})
 	return a.all
 }
 
@@ -73,18 +73,18 @@ func (a *alarms) newTopic() {
 	}
 }
 
-func (a *alarms) onLog(alarm routes.Alarm, pattern string, period time.Duration) {
+func (a *alarms) addLogAlarm(alarm routes.Alarm, pattern string, period time.Duration) {
 	filter := awslogs.NewMetricFilter(a.scope, new(alarm.Name+"-lines"), &awslogs.MetricFilterProps{
-		LogGroup: a.log, FilterPattern: awslogs.FilterPattern_Literal(&pattern),
+		LogGroup: a.logGroup, FilterPattern: awslogs.FilterPattern_Literal(&pattern),
 		MetricNamespace: new("OpenCE/" + string(a.file.Name)), MetricName: &alarm.Name,
 	})
-	a.add(alarm, onAny(filter.Metric(sumOver(period))))
+	a.add(alarm, whenAboveZero(filter.Metric(sumOver(period))))
 }
 
-// onThrottles watches the live table, which takes nearly every call, and all of
+// addThrottleAlarm watches the live table, which takes nearly every call, and all of
 // the region's functions, which share one pool of instances.
-func (a *alarms) onThrottles(alarm routes.Alarm) {
-	a.add(alarm, onAny(awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{
+func (a *alarms) addThrottleAlarm(alarm routes.Alarm) {
+	a.add(alarm, whenAboveZero(awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{
 		Expression: new("SUM([functions, reads, writes])"), Label: new("throttles"), Period: duration(alarmPeriod),
 		UsingMetrics: &map[string]awscloudwatch.IMetric{
 			"functions": awslambda.Function_MetricAllThrottles(sumOver(alarmPeriod)),
@@ -94,7 +94,7 @@ func (a *alarms) onThrottles(alarm routes.Alarm) {
 	})))
 }
 
-func (a *alarms) onNoRuns(alarm routes.Alarm, job awslambda.Function, period time.Duration) {
+func (a *alarms) addNotRunningAlarm(alarm routes.Alarm, job awslambda.Function, period time.Duration) {
 	a.add(alarm, awscloudwatch.AlarmProps{
 		Metric:             job.MetricInvocations(sumOver(period)),
 		ComparisonOperator: awscloudwatch.ComparisonOperator_LESS_THAN_THRESHOLD,
@@ -102,9 +102,9 @@ func (a *alarms) onNoRuns(alarm routes.Alarm, job awslambda.Function, period tim
 	})
 }
 
-// onAny fires as soon as the metric is above 0, and clears after three periods at 0.
+// whenAboveZero fires as soon as the metric is above 0, and clears after three periods at 0.
 // So a problem that comes and goes sends one e-mail.
-func onAny(metric awscloudwatch.IMetric) awscloudwatch.AlarmProps {
+func whenAboveZero(metric awscloudwatch.IMetric) awscloudwatch.AlarmProps {
 	return awscloudwatch.AlarmProps{
 		Metric: metric, ComparisonOperator: awscloudwatch.ComparisonOperator_GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
 		DatapointsToAlarm: number(1), TreatMissingData: awscloudwatch.TreatMissingData_NOT_BREACHING,

@@ -67,9 +67,9 @@ func TestEachRowsAlarmFiresForItsOwnLineAndErrorsForTheRest(t *testing.T) {
 }
 
 func TestAnAlarmFiresWhenUpkeepStopsRunning(t *testing.T) {
-	a := plain.alarm(t, "upkeep-not-running")
+	a := standard.alarm(t, "upkeep-not-running")
 	if a.MetricName != "Invocations" || a.ComparisonOperator != "LessThanThreshold" || a.TreatMissingData != "breaching" ||
-		plain.service.Resources[a.Dimensions[0].Value.target()].Metadata.Main != assets.Main(routes.Upkeep) {
+		standard.service.Resources[a.Dimensions[0].Value.target()].Metadata.Main != assets.Main(routes.Upkeep) {
 		t.Errorf("got %+v", a)
 	}
 }
@@ -98,10 +98,10 @@ func TestEveryAlarmReachesTheOperatorAndHasItsSectionInTheDocs(t *testing.T) {
 
 func TestWatchingADefaultMasterCostsUnderADollarAMonth(t *testing.T) {
 	cents := 0
-	for _, a := range all[alarm](plain.service, "CloudWatch::Alarm") {
+	for _, a := range all[alarm](standard.service, "CloudWatch::Alarm") {
 		cents += 10 * max(1, len(a.Properties.Metrics)-1) // one is the expression
 	}
-	for _, f := range all[metricFilter](plain.service, "Logs::MetricFilter") {
+	for _, f := range all[metricFilter](standard.service, "Logs::MetricFilter") {
 		if f.Properties.MetricTransformations[0].DefaultValue != nil {
 			cents += 30 // it would be sent, and so billed, every hour
 		}
@@ -109,19 +109,19 @@ func TestWatchingADefaultMasterCostsUnderADollarAMonth(t *testing.T) {
 	if cents >= 100 {
 		t.Errorf("it costs %d cents", cents)
 	}
-	body := only[struct{ DashboardBody expression }](t, plain.service, "CloudWatch::Dashboard").Properties.DashboardBody
+	body := only[struct{ DashboardBody expression }](t, standard.service, "CloudWatch::Dashboard").Properties.DashboardBody
 	if metrics := strings.Count(string(body), `[\"AWS/`); metrics == 0 || metrics > 50 {
 		t.Errorf("the dashboard has %d metrics, and a free one has up to 50", metrics)
 	}
 }
 
 func TestTheBudgetAlertAndTheDashboardAreThereUnlessTurnedOff(t *testing.T) {
-	budget := only[struct{ NotificationsWithSubscribers expression }](t, plain.budget, "Budgets::Budget")
+	budget := only[struct{ NotificationsWithSubscribers expression }](t, standard.budget, "Budgets::Budget")
 	alerts := budget.Properties.NotificationsWithSubscribers
 	if !alerts.has(`{"Address":"ops@example.org","SubscriptionType":"EMAIL"}`) || len(custom.budget.Resources) > 0 {
 		t.Errorf("the budget does not follow its settings: %s", alerts)
 	}
-	if count(plain.service, "CloudWatch::Dashboard") != 1 || count(custom.service, "CloudWatch::Dashboard") != 0 {
+	if count(standard.service, "CloudWatch::Dashboard") != 1 || count(custom.service, "CloudWatch::Dashboard") != 0 {
 		t.Error("the dashboard does not follow its setting")
 	}
 }

@@ -35,7 +35,7 @@ func Synthesize(file *settings.File, built assets.Folder, out string) error {
 // newStack returns a stack that is bound to a region but to no account, so that
 // synthesis looks nothing up.
 func newStack(app constructs.Construct, file *settings.File, part settings.Part, description string) awscdk.Stack {
-	name, region := file.Place(part)
+	name, region := file.NameAndRegion(part)
 	return awscdk.NewStack(app, &name, &awscdk.StackProps{
 		Env: &awscdk.Environment{Region: &region}, Description: &description,
 		Tags: &map[string]*string{"opence:master": new(string(file.Name))},

@@ -17,7 +17,7 @@ import (
 )
 
 func TestCDKNagFindsNothingThatHasNoReason(t *testing.T) {
-	both(t, func(t *testing.T, d deployment) {
+	forEachDeployment(t, func(t *testing.T, d deployment) {
 		if d.findings != nil {
 			t.Error(d.findings)
 		}
@@ -34,7 +34,7 @@ func TestAFindingFailsTheSynthesis(t *testing.T) {
 
 // If a logical id changes, CloudFormation replaces the resource with an empty one.
 func TestWhatHoldsDataOrThePinnedURLKeepsItsLogicalID(t *testing.T) {
-	both(t, func(t *testing.T, d deployment) {
+	forEachDeployment(t, func(t *testing.T, d deployment) {
 		got := map[string]string{
 			"registry": strings.Join(slices.Collect(maps.Keys(d.data.Resources)), " "),
 			"live":     d.service.Resources["Live848578DF"].Type,
@@ -80,23 +80,23 @@ func (d deployment) manifest() manifest {
 }
 
 func TestTheRegistryIsRetainedProtectedAndBackedUp(t *testing.T) {
-	registry := only[table](t, plain.data, "DynamoDB::Table")
+	registry := only[table](t, standard.data, "DynamoDB::Table")
 	if p := registry.Properties; registry.DeletionPolicy != "Retain" || registry.UpdateReplacePolicy != "Retain" ||
 		!p.DeletionProtectionEnabled || !p.PointInTimeRecoverySpecification.PointInTimeRecoveryEnabled {
 		t.Errorf("got %+v", registry)
 	}
-	if !plain.manifest().Artifacts["opence-main-data"].Properties.TerminationProtection {
+	if !standard.manifest().Artifacts["opence-main-data"].Properties.TerminationProtection {
 		t.Error("its stack can be destroyed by one command")
 	}
 }
 
 func TestTablesExpireItemsHaveNoFixedNameAndHaveACeilingByDefault(t *testing.T) {
-	both(t, func(t *testing.T, d deployment) {
+	forEachDeployment(t, func(t *testing.T, d deployment) {
 		for _, stack := range []template{d.data, d.service} {
 			p := only[table](t, stack, "DynamoDB::Table").Properties
 			ttl := p.TimeToLiveSpecification
 			limited := p.OnDemandThroughput.MaxReadRequestUnits > 0 && p.OnDemandThroughput.MaxWriteRequestUnits > 0
-			if p.TableName != "" || !ttl.Enabled || ttl.AttributeName != dynamo.ExpiryAttribute || limited != (d.file == plain.file) {
+			if p.TableName != "" || !ttl.Enabled || ttl.AttributeName != dynamo.ExpiryAttribute || limited != (d.file == standard.file) {
 				t.Errorf("got %+v", p)
 			}
 		}
@@ -104,17 +104,17 @@ func TestTablesExpireItemsHaveNoFixedNameAndHaveACeilingByDefault(t *testing.T) 
 }
 
 func TestDestroyingTheServiceLeavesNoAddressAndTakesNoSecret(t *testing.T) {
-	live := only[table](t, plain.service, "DynamoDB::Table").Properties
+	live := only[table](t, standard.service, "DynamoDB::Table").Properties
 	if live.DeletionProtectionEnabled || live.PointInTimeRecoverySpecification.PointInTimeRecoveryEnabled {
 		t.Errorf("live is %+v", live)
 	}
-	for id, r := range plain.service.Resources {
+	for id, r := range standard.service.Resources {
 		if r.DeletionPolicy != "" && r.DeletionPolicy != "Delete" {
 			t.Errorf("%s outlasts its stack", id)
 		}
 	}
 	var owned []string
-	for _, parameter := range all[struct{ Name string }](plain.service, "SSM::Parameter") {
+	for _, parameter := range all[struct{ Name string }](standard.service, "SSM::Parameter") {
 		owned = append(owned, parameter.Properties.Name)
 	}
 	slices.Sort(owned)
@@ -124,7 +124,7 @@ func TestDestroyingTheServiceLeavesNoAddressAndTakesNoSecret(t *testing.T) {
 }
 
 func TestSynthesisNeedsNoAccount(t *testing.T) {
-	both(t, func(t *testing.T, d deployment) {
+	forEachDeployment(t, func(t *testing.T, d deployment) {
 		if missing := d.manifest().Missing; len(missing) > 0 {
 			t.Errorf("it would look up %v", missing)
 		}
@@ -140,14 +140,14 @@ func TestTheStacksHoldOnlyKindsOfResourceWhoseCostIsKnown(t *testing.T) {
 		ECS::Cluster ECS::Service ECS::TaskDefinition Events::Rule IAM::Policy IAM::Role
 		Lambda::EventInvokeConfig Lambda::Function Lambda::Permission Lambda::Url Logs::LogGroup Logs::MetricFilter
 		Route53::RecordSet SNS::Subscription SNS::Topic SNS::TopicPolicy SSM::Parameter WAFv2::WebACL`)
-	for _, stack := range []template{plain.service, plain.budget, custom.service, custom.certificate, custom.waf} {
+	for _, stack := range []template{standard.service, standard.budget, custom.service, custom.certificate, custom.waf} {
 		for id, r := range stack.Resources {
 			if !slices.Contains(known, strings.TrimPrefix(r.Type, "AWS::")) {
 				t.Errorf("%s is a %s", id, r.Type)
 			}
 		}
 	}
-	if len(plain.certificate.Resources)+len(plain.waf.Resources) > 0 {
+	if len(standard.certificate.Resources)+len(standard.waf.Resources) > 0 {
 		t.Error("by default there is a certificate or a WAF")
 	}
 }
@@ -157,7 +157,7 @@ func TestEveryFixedNameIncludesTheMastersNameSoThatMastersCanShareAnAccount(t *t
 		Name, AlarmName, LogGroupName, DashboardName, FunctionName, RoleName, TopicName expression
 		CachePolicyConfig, OriginRequestPolicyConfig                                    struct{ Name expression }
 	}
-	for id, r := range plain.service.Resources {
+	for id, r := range standard.service.Resources {
 		if r.Properties == nil {
 			continue
 		}
@@ -177,7 +177,7 @@ func TestTheCommandLineReadsBackTheSettingsThatTheFunctionsHave(t *testing.T) {
 	var text string
 	for _, parameter := range all[struct{ Name, Value expression }](custom.service, "SSM::Parameter") {
 		if p := parameter.Properties; p.Name == "/opence/eu/SETTINGS" {
-			join := decode[map[string][2]several]([]byte(p.Value))["Fn::Join"]
+			join := decode[map[string][2]oneOrMany]([]byte(p.Value))["Fn::Join"]
 			for _, part := range join[1] {
 				switch {
 				case part.has(`{"Ref":"PublicKey"}`):

@@ -26,7 +26,7 @@ func newLiveTable(stack awscdk.Stack, file *settings.File) awsdynamodb.Table {
 	props := tableProps(file)
 	props.RemovalPolicy = awscdk.RemovalPolicy_DESTROY
 	live := awsdynamodb.NewTable(stack, new("Live"), props)
-	waive(live, "DDB3",
+	suppressNag(live, "DDB3",
 		"It holds addresses, which must not outlast their deletion, and servers fill it again as they publish.")
 	return live
 }

@@ -29,11 +29,11 @@ type behaviour struct {
 }
 
 // newEdge returns the distribution, with a behaviour for each path in the route table.
-func (s *service) newEdge(functions []function, global global) awscloudfront.Distribution {
+func (s *service) newEdge(functions []function, global globalResources) awscloudfront.Distribution {
 	scope := constructs.NewConstruct(s.stack, new("Edge"))
 	behaviours, policies := s.behaviours(functions), s.newPolicies(scope)
-	rest := behaviours[len(behaviours)-1] // "*" sorts last
-	restOptions := policies.options(rest.Cache)
+	fallback := behaviours[len(behaviours)-1] // "*" sorts last
+	options := policies.options(fallback.Cache)
 
 	var errorTTLs []*awscloudfront.ErrorResponse
 	for _, status := range cachedErrors {
@@ -45,12 +45,12 @@ func (s *service) newEdge(functions []function, global global) awscloudfront.Dis
 		EnableIpv6:     new(false),
 		ErrorResponses: &errorTTLs, WebAclId: global.webACL,
 		DefaultBehavior: &awscloudfront.BehaviorOptions{
-			Origin:               rest.origin,
-			AllowedMethods:       restOptions.AllowedMethods,
-			ViewerProtocolPolicy: restOptions.ViewerProtocolPolicy,
-			Compress:             restOptions.Compress,
-			CachePolicy:          restOptions.CachePolicy,
-			OriginRequestPolicy:  restOptions.OriginRequestPolicy,
+			Origin:               fallback.origin,
+			AllowedMethods:       options.AllowedMethods,
+			ViewerProtocolPolicy: options.ViewerProtocolPolicy,
+			Compress:             options.Compress,
+			CachePolicy:          options.CachePolicy,
+			OriginRequestPolicy:  options.OriginRequestPolicy,
 		},
 	}
 	if s.file.Domain != "" {
@@ -78,13 +78,13 @@ func (s *service) newEdge(functions []function, global global) awscloudfront.Dis
 		})
 	}
 
-	waive(distribution, "CFR1", "Players and game servers are in every country.")
-	waive(distribution, "CFR3", "Access logs hold addresses, which the master promises not to keep.")
+	suppressNag(distribution, "CFR1", "Players and game servers are in every country.")
+	suppressNag(distribution, "CFR3", "Access logs hold addresses, which the master promises not to keep.")
 	if global.webACL == nil {
-		waive(distribution, "CFR2", "WAF would add a third to a small master's bill, so it is the setting waf_rate.")
+		suppressNag(distribution, "CFR2", "WAF would add a third to a small master's bill, so it is the setting waf_rate.")
 	}
 	if s.file.Domain == "" {
-		waive(distribution, "CFR4", "A cloudfront.net name has a fixed TLS policy. The setting domain raises it to TLS 1.2.")
+		suppressNag(distribution, "CFR4", "A cloudfront.net name has a fixed TLS policy. The setting domain raises it to TLS 1.2.")
 	}
 	return distribution
 }
@@ -110,20 +110,20 @@ func (s *service) behaviours(functions []function) (all []behaviour) {
 // policies say what CloudFront caches and forwards. Paths that are cached alike
 // share one, because an account has room for 20.
 type policies struct {
-	scope  constructs.Construct
-	prefix string // a policy's name must be unique in the whole account
-	caller awscloudfront.OriginRequestPolicy
-	caches map[string]awscloudfront.CachePolicy
+	scope         constructs.Construct
+	prefix        string // a policy's name must be unique in the whole account
+	viewerHeaders awscloudfront.OriginRequestPolicy
+	caches        map[string]awscloudfront.CachePolicy
 }
 
 func (s *service) newPolicies(scope constructs.Construct) *policies {
 	prefix := fmt.Sprintf("opence-%s-%s-", s.file.Name, s.file.Region)
-	caller := awscloudfront.NewOriginRequestPolicy(scope, new("Caller"), &awscloudfront.OriginRequestPolicyProps{
+	viewerHeaders := awscloudfront.NewOriginRequestPolicy(scope, new("Caller"), &awscloudfront.OriginRequestPolicyProps{
 		OriginRequestPolicyName: new(prefix + "caller"),
 		HeaderBehavior: awscloudfront.OriginRequestHeaderBehavior_AllowList(
 			new(lambda.AddressHeader), new(lambda.ProtocolHeader)),
 	})
-	return &policies{scope: scope, prefix: prefix, caller: caller, caches: map[string]awscloudfront.CachePolicy{}}
+	return &policies{scope: scope, prefix: prefix, viewerHeaders: viewerHeaders, caches: map[string]awscloudfront.CachePolicy{}}
 }
 
 func (p *policies) options(cache *routes.Cache) *awscloudfront.AddBehaviorOptions {
@@ -138,7 +138,7 @@ func (p *policies) options(cache *routes.Cache) *awscloudfront.AddBehaviorOption
 		OriginRequestPolicy: awscloudfront.OriginRequestPolicy_ALL_VIEWER_EXCEPT_HOST_HEADER(),
 	}
 	if cache != nil {
-		options.CachePolicy, options.OriginRequestPolicy = p.caching(*cache), p.caller
+		options.CachePolicy, options.OriginRequestPolicy = p.caching(*cache), p.viewerHeaders
 	}
 	return options
 }

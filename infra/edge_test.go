@@ -56,7 +56,7 @@ func (d distribution) match(path string) cacheBehavior {
 
 // eachPath calls check with every path in the route table, and the behaviour that serves it.
 func eachPath(t *testing.T, check func(routes.Function, routes.Path, cacheBehavior)) {
-	edge := plain.distribution(t)
+	edge := standard.distribution(t)
 	for _, row := range routes.All() {
 		for _, path := range row.Paths {
 			check(row, path, edge.match(strings.Replace(path.Pattern, "*", "/x", 1)))
@@ -66,10 +66,10 @@ func eachPath(t *testing.T, check func(routes.Function, routes.Path, cacheBehavi
 
 func TestEachPathReachesItsOwnFunctionByEveryMethodAndScheme(t *testing.T) {
 	mains := map[string]string{}
-	for _, origin := range plain.distribution(t).Origins {
-		for id, url := range all[functionURL](plain.service, "Lambda::Url") {
+	for _, origin := range standard.distribution(t).Origins {
+		for id, url := range all[functionURL](standard.service, "Lambda::Url") {
 			if origin.DomainName.has(`"` + id + `"`) {
-				mains[origin.ID] = plain.service.Resources[url.Properties.TargetFunctionArn.target()].Metadata.Main
+				mains[origin.ID] = standard.service.Resources[url.Properties.TargetFunctionArn.target()].Metadata.Main
 			}
 		}
 	}
@@ -103,8 +103,8 @@ func TestACachedPathIsKeyedByItsQueryAndGzipAloneAndObeysNoStore(t *testing.T) {
 			MinTTL, DefaultTTL, MaxTTL               float64
 			ParametersInCacheKeyAndForwardedToOrigin forwarding
 		}
-	}](plain.service, "CloudFront::CachePolicy")
-	requests := all[struct{ OriginRequestPolicyConfig forwarding }](plain.service, "CloudFront::OriginRequestPolicy")
+	}](standard.service, "CloudFront::CachePolicy")
+	requests := all[struct{ OriginRequestPolicyConfig forwarding }](standard.service, "CloudFront::OriginRequestPolicy")
 	eachPath(t, func(_ routes.Function, path routes.Path, b cacheBehavior) {
 		if path.Cache == nil {
 			return
@@ -145,7 +145,7 @@ func TestFourMastersFitCloudFrontsQuotas(t *testing.T) {
 
 func TestErrorsAreNeitherKeptNorReplacedAtTheEdge(t *testing.T) {
 	var untouched []int
-	for _, e := range plain.distribution(t).CustomErrorResponses {
+	for _, e := range standard.distribution(t).CustomErrorResponses {
 		if e.ErrorCachingMinTTL != nil && *e.ErrorCachingMinTTL == 0 && e.ResponsePagePath == "" {
 			untouched = append(untouched, e.ErrorCode)
 		}
@@ -158,7 +158,7 @@ func TestErrorsAreNeitherKeptNorReplacedAtTheEdge(t *testing.T) {
 }
 
 func TestTheEdgeHasNoIPv6AndNoAccessLog(t *testing.T) {
-	both(t, func(t *testing.T, d deployment) {
+	forEachDeployment(t, func(t *testing.T, d deployment) {
 		if edge := d.distribution(t); edge.IPV6Enabled || edge.Logging != "" {
 			t.Errorf("IPv6: %v; logging: %s", edge.IPV6Enabled, edge.Logging)
 		}
@@ -167,24 +167,24 @@ func TestTheEdgeHasNoIPv6AndNoAccessLog(t *testing.T) {
 
 func TestCloudFrontSendsTheNewestSecretOverTLSOnceTheFunctionsAcceptIt(t *testing.T) {
 	const newest = `{"Fn::Select":[0,{"Fn::Split":[",",{"Ref":"OriginSecret"}]}]}`
-	for _, o := range plain.distribution(t).Origins {
+	for _, o := range standard.distribution(t).Origins {
 		if len(o.OriginCustomHeaders) != 1 || o.OriginCustomHeaders[0].HeaderName != lambda.OriginHeader ||
 			o.OriginCustomHeaders[0].HeaderValue != newest ||
 			o.CustomOriginConfig.OriginProtocolPolicy != "https-only" || o.OriginAccessControlID != "" {
 			t.Errorf("got %+v", o)
 		}
 	}
-	after := only[struct{}](t, plain.service, "CloudFront::Distribution").DependsOn
-	for _, url := range all[functionURL](plain.service, "Lambda::Url") {
+	after := only[struct{}](t, standard.service, "CloudFront::Distribution").DependsOn
+	for _, url := range all[functionURL](standard.service, "Lambda::Url") {
 		if f := url.Properties.TargetFunctionArn.target(); !slices.Contains(after, f) {
 			t.Errorf("the distribution may be updated before %s", f)
 		}
 	}
 }
 
-// fromVirginia checks that a value is the output of a stack in us-east-1 that is
+// fromGlobalStack checks that a value is the output of a stack in us-east-1 that is
 // deployed before the service, and returns the type of the resource behind it.
-func fromVirginia(t *testing.T, value expression, name string, stack template) string {
+func fromGlobalStack(t *testing.T, value expression, name string, stack template) string {
 	t.Helper()
 	source := decode[map[string]struct{ StackName, OutputName, Region string }]([]byte(value))["Fn::GetStackOutput"]
 	stacks := custom.manifest().Artifacts
@@ -196,13 +196,13 @@ func fromVirginia(t *testing.T, value expression, name string, stack template) s
 	return stack.Resources[stack.Outputs[source.OutputName].Value.target()].Type
 }
 
-func TestACustomDomainHasItsCertificateInVirginiaAndOnlyAnARecord(t *testing.T) {
+func TestACustomDomainHasItsCertificateInTheGlobalRegionAndOnlyAnARecord(t *testing.T) {
 	edge := custom.distribution(t)
 	c := edge.ViewerCertificate
 	if !slices.Equal(edge.Aliases, []string{"master.example.org"}) || c.MinimumProtocolVersion != "TLSv1.2_2021" {
 		t.Errorf("aliases %v, certificate %+v", edge.Aliases, c)
 	}
-	kind := fromVirginia(t, c.AcmCertificateArn, "opence-eu-eu-west-1-certificate", custom.certificate)
+	kind := fromGlobalStack(t, c.AcmCertificateArn, "opence-eu-eu-west-1-certificate", custom.certificate)
 	if kind != "AWS::CertificateManager::Certificate" {
 		t.Errorf("the certificate is a %q", kind)
 	}
@@ -232,14 +232,14 @@ func TestTheWAFHasOneRateRuleThatAnswersWithTheProtocolsErrorBody(t *testing.T) 
 		acl.Rules[0].VisibilityConfig.SampledRequestsEnabled {
 		t.Errorf("the rules are %+v", acl.Rules)
 	}
-	kind := fromVirginia(t, custom.distribution(t).WebACLID, "opence-eu-eu-west-1-waf", custom.waf)
+	kind := fromGlobalStack(t, custom.distribution(t).WebACLID, "opence-eu-eu-west-1-waf", custom.waf)
 	if kind != "AWS::WAFv2::WebACL" {
 		t.Errorf("the distribution's web ACL is a %q", kind)
 	}
 }
 
 func TestTheEmergencyStopTurnsTheEdgeOff(t *testing.T) {
-	if !plain.distribution(t).Enabled || custom.distribution(t).Enabled {
+	if !standard.distribution(t).Enabled || custom.distribution(t).Enabled {
 		t.Error("stopped does not decide whether the distribution is enabled")
 	}
 }

@@ -37,7 +37,7 @@ func (s *service) newFunction(row routes.Function) function {
 	scope := constructs.NewConstruct(s.stack, &row.Name)
 	access := row.Access
 	access.Secrets = append(slices.Clone(access.Secrets), config.PublicURL) // not secret, but also read from SSM
-	writeLogs := allow([]string{"logs:CreateLogStream", "logs:PutLogEvents"}, s.log.LogGroupArn())
+	writeLogs := allow([]string{"logs:CreateLogStream", "logs:PutLogEvents"}, s.logGroup.LogGroupArn())
 	role := s.newRole(scope, "lambda.amazonaws.com", access, writeLogs)
 	stackName := lambda.StackVariable + "=" + string(s.file.Name)
 
@@ -75,10 +75,10 @@ func (s *service) newLambda(
 	props.Handler = new("bootstrap")
 	props.Code, props.Role = awslambda.Code_FromAsset(new(s.assets.Function(row)), nil), role
 	// Lambda's own lines about each call are billed as logs. The function applies MASTER_LOG_LEVEL itself.
-	props.LogGroup, props.LoggingFormat = s.log, awslambda.LoggingFormat_JSON
+	props.LogGroup, props.LoggingFormat = s.logGroup, awslambda.LoggingFormat_JSON
 	props.SystemLogLevelV2, props.ApplicationLogLevelV2 = awslambda.SystemLogLevel_WARN, awslambda.ApplicationLogLevel_DEBUG
 	created := awslambda.NewFunction(scope, &id, &props)
-	noteMain(created, assets.Main(row))
+	setMainMetadata(created, assets.Main(row))
 	return created
 }
 
@@ -95,8 +95,8 @@ func newSchedule(scope constructs.Construct, every time.Duration, job awslambda.
 	})
 }
 
-// noteMain records in the template which package a resource runs.
-func noteMain(resource constructs.IConstruct, main string) {
+// setMainMetadata records in the template which package a resource runs.
+func setMainMetadata(resource constructs.IConstruct, main string) {
 	resource.Node().DefaultChild().(awscdk.CfnResource).AddMetadata(new(MainMetadata), main)
 }
 

@@ -30,7 +30,7 @@ type functionURL struct {
 }
 
 func TestEveryFunctionIsARMAndLambdaLogsOnlyItsWarnings(t *testing.T) {
-	both(t, func(t *testing.T, d deployment) {
+	forEachDeployment(t, func(t *testing.T, d deployment) {
 		logs := all[struct{ RetentionInDays int }](d.service, "Logs::LogGroup")
 		for id, f := range all[lambdaFunction](d.service, "Lambda::Function") {
 			p := f.Properties
@@ -53,7 +53,7 @@ func TestAFunctionsEnvironmentFitsLambdaAndDoesNotNameTheDistribution(t *testing
 }
 
 func TestEachURLIsBufferedOpenToCloudFrontAndTimesOutBeforeCloudFrontDoes(t *testing.T) {
-	both(t, func(t *testing.T, d deployment) {
+	forEachDeployment(t, func(t *testing.T, d deployment) {
 		functions := all[lambdaFunction](d.service, "Lambda::Function")
 		permissions := all[struct{ Action, FunctionName expression }](d.service, "Lambda::Permission")
 		for id, url := range all[functionURL](d.service, "Lambda::Url") {
@@ -75,18 +75,18 @@ func TestEachURLIsBufferedOpenToCloudFrontAndTimesOutBeforeCloudFrontDoes(t *tes
 				t.Errorf("%s: %+v", target, f)
 			}
 		}
-		if plain.file.ReservedConcurrency != 0 {
+		if standard.file.ReservedConcurrency != 0 {
 			t.Error("concurrency is reserved by default, which a new account can't do")
 		}
 	})
 }
 
 func TestNoOutputShowsAFunctionsURLOrTheOriginSecret(t *testing.T) {
-	outputs := fmt.Sprint(plain.service.Outputs)
+	outputs := fmt.Sprint(standard.service.Outputs)
 	if strings.Contains(outputs, "FunctionUrl") || strings.Contains(outputs, "OriginSecret") {
 		t.Error(outputs)
 	}
-	if p := plain.service.Parameters["OriginSecret"]; !p.NoEcho || p.Default != "/opence/main/ORIGIN_SECRET" {
+	if p := standard.service.Parameters["OriginSecret"]; !p.NoEcho || p.Default != "/opence/main/ORIGIN_SECRET" {
 		t.Errorf("the secret's parameter is %+v", p)
 	}
 }
@@ -96,7 +96,7 @@ func TestEachScheduledJobRunsOnTimeAndNeverOverlapsItself(t *testing.T) {
 		ScheduleExpression string
 		Targets            []struct{ Arn, Input expression }
 	}
-	both(t, func(t *testing.T, d deployment) {
+	forEachDeployment(t, func(t *testing.T, d deployment) {
 		functions, rules, retries := all[lambdaFunction](d.service, "Lambda::Function"), map[string]rule{}, map[string]int{}
 		for _, r := range all[rule](d.service, "Events::Rule") {
 			rules[functions[r.Properties.Targets[0].Arn.target()].Metadata.Main] = r.Properties

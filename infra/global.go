@@ -12,13 +12,13 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
-// global is what the distribution takes from us-east-1. Any field may be nil.
-type global struct {
+// globalResources is what the distribution takes from us-east-1. Any field may be nil.
+type globalResources struct {
 	stacks              []awscdk.Stack
 	certificate, webACL *string
 }
 
-func newGlobalStacks(app constructs.Construct, file *settings.File) (g global) {
+func newGlobalStacks(app constructs.Construct, file *settings.File) (g globalResources) {
 	// An export can't cross regions without custom resources, but an output can.
 	share := func(stack awscdk.Stack, id string, value *string) *string {
 		g.stacks = append(g.stacks, stack)
@@ -51,19 +51,19 @@ func newCertificate(stack awscdk.Stack, file *settings.File) awscertificatemanag
 func newWebACL(stack awscdk.Stack, perMinute int) awswafv2.CfnWebACL {
 	const window = 60
 	// Sampled requests hold addresses.
-	unseen := &awswafv2.CfnWebACL_VisibilityConfigProperty{
+	noSampling := &awswafv2.CfnWebACL_VisibilityConfigProperty{
 		MetricName: new("rate"), CloudWatchMetricsEnabled: new(false), SampledRequestsEnabled: new(false),
 	}
 	refusal := fmt.Sprintf(`{"ok":false,"error":{"code":%q,"message":"too many requests from this address"}}`,
 		protocol.CodeRateLimited)
 	return awswafv2.NewCfnWebACL(stack, new("WebACL"), &awswafv2.CfnWebACLProps{
-		Scope: new("CLOUDFRONT"), VisibilityConfig: unseen,
+		Scope: new("CLOUDFRONT"), VisibilityConfig: noSampling,
 		DefaultAction: &awswafv2.CfnWebACL_DefaultActionProperty{Allow: &awswafv2.CfnWebACL_AllowActionProperty{}},
 		CustomResponseBodies: map[string]*awswafv2.CfnWebACL_CustomResponseBodyProperty{
 			"refusal": {ContentType: new("APPLICATION_JSON"), Content: &refusal},
 		},
 		Rules: []*awswafv2.CfnWebACL_RuleProperty{{
-			Name: new("rate"), Priority: number(0), VisibilityConfig: unseen,
+			Name: new("rate"), Priority: number(0), VisibilityConfig: noSampling,
 			Statement: &awswafv2.CfnWebACL_StatementProperty{
 				RateBasedStatement: &awswafv2.CfnWebACL_RateBasedStatementProperty{
 					AggregateKeyType: new("IP"), Limit: number(perMinute), EvaluationWindowSec: number(window),

@@ -10,9 +10,9 @@ import (
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
 )
 
-// waive exempts a construct from one rule of cdk-nag's AWS Solutions pack, or
+// suppressNag exempts a construct from one rule of cdk-nag's AWS Solutions pack, or
 // from only the given findings of that rule.
-func waive(scope constructs.IConstruct, rule, reason string, only ...any) {
+func suppressNag(scope constructs.IConstruct, rule, reason string, only ...any) {
 	suppression := &cdknag.NagPackSuppression{Id: new("AwsSolutions-" + rule), Reason: &reason}
 	if len(only) > 0 {
 		suppression.AppliesTo = &only

@@ -24,10 +24,10 @@ func (s *service) newProber() {
 	firewall := awsec2.NewSecurityGroup(scope, new("Firewall"), &awsec2.SecurityGroupProps{Vpc: network})
 	firewall.AddIngressRule(awsec2.Peer_AnyIpv4(), awsec2.Port_Udp(number(proberPort)),
 		new("Answers that a NAT sends from another port"), nil)
-	waive(firewall, "EC23",
+	suppressNag(firewall, "EC23",
 		"The prober must hear a misdirected answer from any address, to explain it. Only its UDP port is open.")
 	cluster := awsecs.NewCluster(scope, new("Cluster"), &awsecs.ClusterProps{Vpc: network})
-	waive(cluster, "ECS4", "Container Insights is billed by the metric. The silent-prober alarm watches the one task.")
+	suppressNag(cluster, "ECS4", "Container Insights is billed by the metric. The silent-prober alarm watches the one task.")
 
 	task := s.newProberTask(scope)
 	service := awsecs.NewFargateService(scope, new("Service"), &awsecs.FargateServiceProps{
@@ -50,7 +50,7 @@ func (s *service) newNetwork(scope constructs.Construct) awsec2.Vpc {
 		MaxAzs: number(2), NatGateways: number(0), RestrictDefaultSecurityGroup: new(false),
 		SubnetConfiguration: &[]*awsec2.SubnetConfiguration{{Name: new("Public"), SubnetType: awsec2.SubnetType_PUBLIC}},
 	})
-	waive(network, "VPC7", "Flow logs hold game servers' addresses, which the master promises not to keep.")
+	suppressNag(network, "VPC7", "Flow logs hold game servers' addresses, which the master promises not to keep.")
 	if s.file.Region == "us-east-1" {
 		// Fargate has no ARM64 in use1-az3, and which letter that is differs by account.
 		for i, subnet := range *network.PublicSubnets() {
@@ -75,15 +75,15 @@ func (s *service) newProberTask(scope constructs.Construct) awsecs.FargateTaskDe
 		Environment: s.environment(fmt.Sprintf("MASTER_PROBE_LISTEN=:%d", proberPort), "AWS_REGION="+s.file.Region),
 		User:        new("65532:65532"), ReadonlyRootFilesystem: new(true), StopTimeout: duration(10 * time.Second),
 		Logging: awsecs.LogDriver_AwsLogs(&awsecs.AwsLogDriverProps{
-			LogGroup: s.newLog(scope, "prober"), StreamPrefix: new("prober"),
+			LogGroup: s.newLogGroup(scope, "prober"), StreamPrefix: new("prober"),
 		}),
 		// Without CMD the CDK would ask for a shell, and the image has none.
 		HealthCheck: &awsecs.HealthCheck{
 			Command: jsii.Strings("CMD", "/prober", "healthcheck"), StartPeriod: duration(30 * time.Second),
 		},
 	})
-	noteMain(task, assets.ProberMain)
-	waive(task, "ECS2", "The environment holds the master's settings and public key, and no secret.")
-	waive(task.ExecutionRole(), "IAM5", "ecr:GetAuthorizationToken can't be limited to a resource.", "Resource::*")
+	setMainMetadata(task, assets.ProberMain)
+	suppressNag(task, "ECS2", "The environment holds the master's settings and public key, and no secret.")
+	suppressNag(task.ExecutionRole(), "IAM5", "ecr:GetAuthorizationToken can't be limited to a resource.", "Resource::*")
 	return task
 }

@@ -22,7 +22,7 @@ type task struct {
 }
 
 func TestTheProberIsSmallUnprivilegedAndCheckedWithoutAShell(t *testing.T) {
-	p := only[task](t, plain.service, "ECS::TaskDefinition").Properties
+	p := only[task](t, standard.service, "ECS::TaskDefinition").Properties
 	c := p.ContainerDefinitions[0]
 	if p.CPU != "256" || p.RuntimePlatform.CPUArchitecture != "ARM64" ||
 		c.User != "65532:65532" || !c.ReadonlyRootFilesystem ||
@@ -41,13 +41,13 @@ func TestOneProberRunsOnDemandAtAPublicAddressAndABadOneIsRolledBack(t *testing.
 		NetworkConfiguration struct {
 			AwsvpcConfiguration struct{ AssignPublicIP string }
 		}
-	}](t, plain.service, "ECS::Service").Properties
+	}](t, standard.service, "ECS::Service").Properties
 	breaker := p.DeploymentConfiguration.DeploymentCircuitBreaker
 	if p.DesiredCount != 1 || p.LaunchType != "FARGATE" || !breaker.Enable || !breaker.Rollback ||
 		p.NetworkConfiguration.AwsvpcConfiguration.AssignPublicIP != "ENABLED" {
 		t.Errorf("got %+v", p)
 	}
-	for id, subnet := range all[struct{ AvailabilityZone, AvailabilityZoneID expression }](plain.service, "EC2::Subnet") {
+	for id, subnet := range all[struct{ AvailabilityZone, AvailabilityZoneID expression }](standard.service, "EC2::Subnet") {
 		s := subnet.Properties
 		if s.AvailabilityZone != "" || s.AvailabilityZoneID == "" || s.AvailabilityZoneID == "use1-az3" {
 			t.Errorf("%s may be in the zone that has no ARM64: %+v", id, s)
@@ -56,12 +56,12 @@ func TestOneProberRunsOnDemandAtAPublicAddressAndABadOneIsRolledBack(t *testing.
 }
 
 func TestTheProberWaitsForItsRoutesAndItsRightToPullTheImage(t *testing.T) {
-	after := only[struct{}](t, plain.service, "ECS::Service").DependsOn
+	after := only[struct{}](t, standard.service, "ECS::Service").DependsOn
 	for _, kind := range []string{"EC2::Route", "EC2::SubnetRouteTableAssociation", "IAM::Policy"} {
-		if count(plain.service, kind) == 0 {
+		if count(standard.service, kind) == 0 {
 			t.Errorf("there is no %s", kind)
 		}
-		for id := range all[struct{}](plain.service, kind) {
+		for id := range all[struct{}](standard.service, kind) {
 			if !slices.Contains(after, id) {
 				t.Errorf("it may start before %s exists", id)
 			}
@@ -75,8 +75,8 @@ func TestOnlyTheProbersOwnUDPPortIsOpen(t *testing.T) {
 			IPProtocol       string
 			FromPort, ToPort int
 		}
-	}](t, plain.service, "EC2::SecurityGroup").Properties.SecurityGroupIngress
-	environment := only[task](t, plain.service, "ECS::TaskDefinition").Properties.ContainerDefinitions[0].Environment
+	}](t, standard.service, "EC2::SecurityGroup").Properties.SecurityGroupIngress
+	environment := only[task](t, standard.service, "ECS::TaskDefinition").Properties.ContainerDefinitions[0].Environment
 	if len(open) != 1 || open[0].IPProtocol != "udp" || open[0].FromPort != open[0].ToPort ||
 		!slices.Contains(environment, variable{"MASTER_PROBE_LISTEN", expression(fmt.Sprint(":", open[0].ToPort))}) {
 		t.Errorf("%+v is open to %+v", open, environment)

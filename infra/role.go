@@ -26,10 +26,10 @@ func (s *service) newRole(
 ) awsiam.Role {
 	statements := slices.Concat(more,
 		// One statement, since one read may name both tables. No kind is in both.
-		s.onKinds(readActions, slices.Concat(access.Reads, access.Writes), store.Registry, store.Live),
-		s.onKinds(writeActions, access.Writes, store.Registry),
-		s.onKinds(writeActions, access.Writes, store.Live),
-		s.onSecrets(access.Secrets))
+		s.allowKinds(readActions, slices.Concat(access.Reads, access.Writes), store.Registry, store.Live),
+		s.allowKinds(writeActions, access.Writes, store.Registry),
+		s.allowKinds(writeActions, access.Writes, store.Live),
+		s.allowSecrets(access.Secrets))
 	// Inline, so that no function or task starts before its policy exists.
 	return awsiam.NewRole(scope, new("Role"), &awsiam.RoleProps{
 		AssumedBy: awsiam.NewServicePrincipal(&principal, nil),
@@ -39,8 +39,8 @@ func (s *service) newRole(
 	})
 }
 
-// onKinds allows actions on those of the kinds that the tables hold, by their partition keys.
-func (s *service) onKinds(actions []string, kinds []store.Kind, tables ...store.Table) []awsiam.PolicyStatement {
+// allowKinds allows actions on those of the kinds that the tables hold, by their partition keys.
+func (s *service) allowKinds(actions []string, kinds []store.Kind, tables ...store.Table) []awsiam.PolicyStatement {
 	arns := map[store.Table]*string{store.Registry: s.registry.TableArn(), store.Live: s.live.TableArn()}
 	var resources []*string
 	var partitions []string
@@ -61,9 +61,9 @@ func (s *service) onKinds(actions []string, kinds []store.Kind, tables ...store.
 	return []awsiam.PolicyStatement{statement}
 }
 
-// onSecrets allows reading parameters. Their ARNs are spelt out, since a
+// allowSecrets allows reading parameters. Their ARNs are spelt out, since a
 // reference to the public URL's would be a cycle through the distribution.
-func (s *service) onSecrets(names []config.Name) []awsiam.PolicyStatement {
+func (s *service) allowSecrets(names []config.Name) []awsiam.PolicyStatement {
 	var parameters []*string
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		parameters = append(parameters, s.stack.FormatArn(&awscdk.ArnComponents{

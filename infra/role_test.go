@@ -13,9 +13,9 @@ import (
 
 type statement struct {
 	Effect           string
-	Action, Resource several
+	Action, Resource oneOrMany
 	Principal        expression
-	Condition        map[string]map[string]several
+	Condition        map[string]map[string]oneOrMany
 }
 
 type policy struct {
@@ -30,7 +30,7 @@ type role struct {
 // allows reports whether the role may act on a resource, and in DynamoDB on that partition.
 func (r role) allows(action, resource, partition string) bool {
 	return slices.ContainsFunc(r.Policies[0].PolicyDocument.Statement, func(s statement) bool {
-		matches := func(patterns several, text string) bool {
+		matches := func(patterns oneOrMany, text string) bool {
 			return slices.ContainsFunc(patterns, func(pattern expression) bool {
 				matched, _ := path.Match(string(pattern), text)
 				return matched
@@ -87,8 +87,8 @@ func TestEachRoleAllowsWhatItsRowNamesAndNothingElse(t *testing.T) {
 		t.Run(row.Name, func(t *testing.T) { checkRole(t, custom, custom.roleOf(t, row), row.Access) })
 	}
 	t.Run("prober", func(t *testing.T) {
-		id := only[task](t, plain.service, "ECS::TaskDefinition").Properties.TaskRoleArn.target()
-		checkRole(t, plain, all[role](plain.service, "IAM::Role")[id].Properties, routes.Prober)
+		id := only[task](t, standard.service, "ECS::TaskDefinition").Properties.TaskRoleArn.target()
+		checkRole(t, standard, all[role](standard.service, "IAM::Role")[id].Properties, routes.Prober)
 	})
 	if n := count(custom.service, "IAM::Policy"); n > 0 {
 		t.Errorf("%d more policies are attached to the roles", n)
@@ -96,7 +96,7 @@ func TestEachRoleAllowsWhatItsRowNamesAndNothingElse(t *testing.T) {
 }
 
 func TestPublishCannotWriteToTheRegistryOrASession(t *testing.T) {
-	r := plain.roleOf(t, routes.Publish)
+	r := standard.roleOf(t, routes.Publish)
 	for _, action := range []string{"dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"} {
 		for _, kind := range slices.Concat(store.Registry.Kinds(), store.Live.Kinds()) {
 			if r.allows(action, tableIDs[store.Registry], kind.Name) {

@@ -23,8 +23,8 @@ type service struct {
 	file           *settings.File
 	assets         assets.Folder
 	registry, live awsdynamodb.Table
-	// log is one group for all the functions, so that one filter watches them all.
-	log awslogs.LogGroup
+	// logGroup is one group for all the functions, so that one filter watches them all.
+	logGroup awslogs.LogGroup
 	// environ is the master's settings, with the tables and the public key.
 	environ []string
 	// originSecrets is the secret that CloudFront sends, or "new,old" during a rotation.
@@ -32,7 +32,7 @@ type service struct {
 }
 
 func newServiceStack(
-	app constructs.Construct, file *settings.File, built assets.Folder, registry awsdynamodb.Table, global global,
+	app constructs.Construct, file *settings.File, built assets.Folder, registry awsdynamodb.Table, global globalResources,
 ) {
 	stack := newStack(app, file, settings.Service,
 		"An OpenCE master's functions, edge and prober. Its key and registry are kept elsewhere")
@@ -40,9 +40,9 @@ func newServiceStack(
 		stack.AddStackDependency(needed, nil)
 	}
 	s := &service{stack: stack, file: file, assets: built, registry: registry, live: newLiveTable(stack, file)}
-	s.log = s.newLog(stack, "functions")
-	s.originSecrets = s.stored("OriginSecret", ssm.OriginSecret, true)
-	publicKey := s.stored("PublicKey", ssm.PublicKey, false)
+	s.logGroup = s.newLogGroup(stack, "functions")
+	s.originSecrets = s.readParameter("OriginSecret", ssm.OriginSecret, true)
+	publicKey := s.readParameter("PublicKey", ssm.PublicKey, false)
 	s.environ = append(slices.Clone(file.Environ),
 		"MASTER_DB=dynamodb:"+*registry.TableName()+","+*s.live.TableName(), "MASTER_PUBLIC_KEY="+*publicKey)
 
@@ -64,9 +64,9 @@ func newServiceStack(
 		url = "https://" + file.Domain
 	}
 	// The functions read the URL from SSM: in their environment it would be a cycle.
-	s.store("PublicURL", config.PublicURL, url)
+	s.newParameter("PublicURL", config.PublicURL, url)
 	environ, _ := protocol.Marshal(s.environ) // strings always encode
-	s.store("Settings", ssm.Settings, string(environ))
+	s.newParameter("Settings", ssm.Settings, string(environ))
 	awscdk.NewCfnOutput(stack, new("MastersLine"), &awscdk.CfnOutputProps{
 		Value: new(url + " " + *publicKey), Description: new("The master's line of masters.txt"),
 	})
@@ -75,21 +75,21 @@ func newServiceStack(
 	})
 }
 
-// stored returns a parameter that make deploy has put in SSM. CloudFormation
+// readParameter returns a parameter that make deploy has put in SSM. CloudFormation
 // reads it again at each deployment.
-func (s *service) stored(id string, name config.Name, secret bool) *string {
+func (s *service) readParameter(id string, name config.Name, secret bool) *string {
 	return awscdk.NewCfnParameter(s.stack, &id, &awscdk.CfnParameterProps{
 		Type: new("AWS::SSM::Parameter::Value<String>"), Default: s.file.Name.Parameter(name), NoEcho: &secret,
 	}).ValueAsString()
 }
 
-func (s *service) store(id string, name config.Name, value string) {
+func (s *service) newParameter(id string, name config.Name, value string) {
 	awsssm.NewStringParameter(s.stack, &id, &awsssm.StringParameterProps{
 		ParameterName: new(s.file.Name.Parameter(name)), StringValue: &value,
 	})
 }
 
-func (s *service) newLog(scope constructs.Construct, name string) awslogs.LogGroup {
+func (s *service) newLogGroup(scope constructs.Construct, name string) awslogs.LogGroup {
 	return awslogs.NewLogGroup(scope, new("Log"), &awslogs.LogGroupProps{
 		LogGroupName: new("/opence/" + string(s.file.Name) + "/" + name),
 		Retention:    awslogs.RetentionDays_ONE_MONTH, RemovalPolicy: awscdk.RemovalPolicy_DESTROY,

@@ -19,8 +19,8 @@ import (
 
 // Synthesis takes seconds, so every test reads one of these two deployments.
 var (
-	// plain has every default, and the one setting that make deploy asks for.
-	plain deployment
+	// standard has every default, and the one setting that make deploy asks for.
+	standard deployment
 	// custom has every option the other way, and every job scheduled.
 	custom deployment
 )
@@ -63,7 +63,7 @@ func TestMain(m *testing.M) {
 	must(err)
 	defer os.RemoveAll(folder)
 	defer jsii.Close()
-	plain = synthesize(filepath.Join(folder, "plain"), "[stack]\nalarm_email = 'ops@example.org'")
+	standard = synthesize(filepath.Join(folder, "standard"), "[stack]\nalarm_email = 'ops@example.org'")
 	custom = synthesize(filepath.Join(folder, "custom"), customSettings)
 	m.Run()
 }
@@ -84,7 +84,7 @@ func synthesize(folder, content string) deployment {
 		settings.Data: &d.data, settings.Service: &d.service,
 		settings.Certificate: &d.certificate, settings.WAF: &d.waf, settings.Budget: &d.budget,
 	} {
-		name, _ := file.Place(part)
+		name, _ := file.NameAndRegion(part)
 		if text, err := os.ReadFile(filepath.Join(folder, name+".template.json")); err == nil {
 			*into = decode[template](text)
 		}
@@ -137,10 +137,10 @@ func (e expression) target() string {
 	return reference.Ref + reference.GetAtt[0]
 }
 
-// several is a list, which IAM lets be a bare value.
-type several []expression
+// oneOrMany is a list, which IAM lets be a bare value.
+type oneOrMany []expression
 
-func (s *several) UnmarshalJSON(data []byte) error {
+func (s *oneOrMany) UnmarshalJSON(data []byte) error {
 	if data[0] != '[' {
 		data = []byte("[" + string(data) + "]")
 	}
@@ -179,8 +179,8 @@ func only[P any](t *testing.T, from template, kind string) resource[P] {
 
 func count(from template, kind string) int { return len(all[struct{}](from, kind)) }
 
-// both runs a test on each deployment.
-func both(t *testing.T, test func(*testing.T, deployment)) {
-	t.Run("plain", func(t *testing.T) { test(t, plain) })
+// forEachDeployment runs a test on each deployment.
+func forEachDeployment(t *testing.T, test func(*testing.T, deployment)) {
+	t.Run("standard", func(t *testing.T) { test(t, standard) })
 	t.Run("custom", func(t *testing.T) { test(t, custom) })
 }

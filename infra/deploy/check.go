@@ -35,19 +35,19 @@ func (d *Deployment) check(ctx context.Context) error {
 		return fmt.Errorf("no AWS credentials work here: sign in with the AWS CLI, or set AWS_PROFILE\n%w", err)
 	}
 	account := aws.ToString(caller.Account)
-	d.say("Deploying the master %q to account %s, in %s.", d.File.Name, account, d.File.Region)
+	d.printLine("Deploying the master %q to account %s, in %s.", d.File.Name, account, d.File.Region)
 
-	faults := []error{d.checkFunctionURLs(ctx), d.checkConcurrency(ctx)}
+	errs := []error{d.checkFunctionURLs(ctx), d.checkConcurrency(ctx)}
 	for _, region := range d.File.Regions() {
-		faults = append(faults, d.checkBootstrap(ctx, account, region))
+		errs = append(errs, d.checkBootstrap(ctx, account, region))
 	}
 	if d.File.HasProberTask() {
 		if err := d.Tools.Docker(ctx); err != nil {
-			faults = append(faults, fmt.Errorf("the prober's image needs Docker: start it, "+
+			errs = append(errs, fmt.Errorf("the prober's image needs Docker: start it, "+
 				"name another builder in CDK_DOCKER, or set stack.prober_task to false (%w)", err))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func (d *Deployment) checkBootstrap(ctx context.Context, account, region string) error {
@@ -72,7 +72,7 @@ func (d *Deployment) checkFunctionURLs(ctx context.Context) error {
 		}
 	}
 	if err != nil {
-		d.say("warning: can't tell whether %s has Lambda's function URLs: %v", d.File.Region, err)
+		d.printLine("warning: can't tell whether %s has Lambda's function URLs: %v", d.File.Region, err)
 	}
 	return nil
 }
@@ -80,7 +80,7 @@ func (d *Deployment) checkFunctionURLs(ctx context.Context) error {
 func (d *Deployment) checkConcurrency(ctx context.Context) error {
 	account, err := lambda.NewFromConfig(d.AWS).GetAccountSettings(ctx, nil)
 	if err != nil && d.File.ReservedConcurrency == 0 { // with nothing reserved, the limit can't fail the deployment
-		d.say("warning: the account's Lambda limits can't be read: %v", err)
+		d.printLine("warning: the account's Lambda limits can't be read: %v", err)
 		return nil
 	}
 	if err != nil {
@@ -99,7 +99,7 @@ func (d *Deployment) checkConcurrency(ctx context.Context) error {
 			reserved+unreserved, limit)}
 	}
 	if limit < unreserved {
-		d.say("warning: this account runs only %d Lambda instances at once, so a burst will be throttled: "+
+		d.printLine("warning: this account runs only %d Lambda instances at once, so a burst will be throttled: "+
 			"ask for 1000 in Service Quotas", limit)
 	}
 	return nil

@@ -41,7 +41,7 @@ func (d *Deployment) vault() *ssm.Vault {
 	return ssm.New(awsssm.NewFromConfig(d.AWS), d.File.Name)
 }
 
-func (d *Deployment) say(format string, args ...any) { fmt.Fprintf(d.Out, format+"\n", args...) }
+func (d *Deployment) printLine(format string, args ...any) { fmt.Fprintf(d.Out, format+"\n", args...) }
 
 // Deploy makes the account match the settings. It can be run again after any failure.
 func (d *Deployment) Deploy(ctx context.Context) error {
@@ -70,21 +70,21 @@ func (d *Deployment) Deploy(ctx context.Context) error {
 }
 
 func (d *Deployment) report(line protocol.Master) {
-	d.say("\nThe master's line of masters.txt:\n\n    %s\n", line)
+	d.printLine("\nThe master's line of masters.txt:\n\n    %s\n", line)
 	if d.File.Stopped {
-		d.say("The master is stopped: set stack.stopped to false, and deploy again, to start it.")
+		d.printLine("The master is stopped: set stack.stopped to false, and deploy again, to start it.")
 		return
 	}
 	if d.File.Domain == "" {
-		d.say("That URL is lost if the service stack is destroyed: set stack.domain before players pin it.")
+		d.printLine("That URL is lost if the service stack is destroyed: set stack.domain before players pin it.")
 	} else if d.File.HostedZoneID == "" {
-		d.say("Point a CNAME record for %s at DistributionDomain, above.", d.File.Domain)
+		d.printLine("Point a CNAME record for %s at DistributionDomain, above.", d.File.Domain)
 	}
 	if d.File.Master.Probe && !d.File.ProberTask {
-		d.say("No server is listed until a remote prober runs: see docs/deploying.md.")
+		d.printLine("No server is listed until a remote prober runs: see docs/deploying.md.")
 	}
-	d.say("Alarms reach %s only once it has confirmed the e-mail from AWS Notifications.", d.File.AlarmEmail)
-	d.say("Check the master with: opence-master doctor %s", line)
+	d.printLine("Alarms reach %s only once it has confirmed the e-mail from AWS Notifications.", d.File.AlarmEmail)
+	d.printLine("Check the master with: opence-master doctor %s", line)
 }
 
 // updateDiscord registers this version's commands, once the bot has been set up.
@@ -97,7 +97,7 @@ func (d *Deployment) updateDiscord(ctx context.Context) error {
 		return err
 	}
 	if token == "" {
-		d.say("Set up the bot with: AWS_REGION=%s opence-master --stack %s discord setup --token-stdin < FILE",
+		d.printLine("Set up the bot with: AWS_REGION=%s opence-master --stack %s discord setup --token-stdin < FILE",
 			d.File.Region, d.File.Name)
 		return nil
 	}

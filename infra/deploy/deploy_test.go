@@ -32,7 +32,7 @@ const (
 type account struct {
 	*ssmtest.Server
 	*deploy.Deployment
-	said strings.Builder
+	output strings.Builder
 
 	signedOut, noDocker, noFunctionURLs, hasECSRole bool
 	stacks                                          map[string]stackState
@@ -54,7 +54,7 @@ func newAccount(t *testing.T, more string) *account {
 		return aws.Credentials{AccessKeyID: "test", SecretAccessKey: "test"}, nil
 	})
 	a.Deployment = &deploy.Deployment{
-		File: file, Tools: a, KeyFile: filepath.Join(t.TempDir(), "main.key"), Out: &a.said,
+		File: file, Tools: a, KeyFile: filepath.Join(t.TempDir(), "main.key"), Out: &a.output,
 		AWS: aws.Config{Region: file.Region, BaseEndpoint: &server.URL, Credentials: credentials},
 	}
 	return a
@@ -117,7 +117,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func refused(t *testing.T, err error, causes ...string) {
+func wantError(t *testing.T, err error, causes ...string) {
 	t.Helper()
 	for _, cause := range causes {
 		if err == nil || !strings.Contains(err.Error(), cause) {
@@ -136,18 +136,18 @@ func TestAFirstDeploymentMakesTheKeyAsksForABackupAndPrintsTheLine(t *testing.T)
 		a.Get(publicKeyParameter).Value != key.Public().String() {
 		t.Errorf("the stored key is a %s, or not the file's", stored.Type)
 	}
-	said, lines := a.said.String(), strings.Fields(key.KeyFile())
-	if !strings.Contains(said, "Back up "+a.KeyFile) ||
-		!strings.Contains(said, "https://d111.cloudfront.net "+key.Public().String()) ||
-		strings.Contains(said, lines[len(lines)-1]) || strings.Contains(said, a.deployedWith[0]) {
-		t.Errorf("it said:\n%s", said)
+	output, lines := a.output.String(), strings.Fields(key.KeyFile())
+	if !strings.Contains(output, "Back up "+a.KeyFile) ||
+		!strings.Contains(output, "https://d111.cloudfront.net "+key.Public().String()) ||
+		strings.Contains(output, lines[len(lines)-1]) || strings.Contains(output, a.deployedWith[0]) {
+		t.Errorf("it said:\n%s", output)
 	}
 }
 
 func TestDeployingAgainKeepsTheKeyAndTheOriginSecretEvenFromAnotherMachine(t *testing.T) {
 	a := newAccount(t, "")
 	a.failDeploy = 1
-	refused(t, a.Deploy(t.Context()), "safe to run this again")
+	wantError(t, a.Deploy(t.Context()), "safe to run this again")
 	key := a.Get(keyParameter)
 	check(t, a.Deploy(t.Context()))
 	check(t, os.Remove(a.KeyFile))
@@ -166,7 +166,7 @@ func TestAKeyFileFromAnEarlierMasterIsAdoptedButNeverReplacesAStoredKey(t *testi
 		"cut off":                        "not 64 hex digits",
 	} {
 		check(t, os.WriteFile(a.KeyFile, []byte(content), 0o600))
-		refused(t, a.Deploy(t.Context()), a.KeyFile, cause)
+		wantError(t, a.Deploy(t.Context()), a.KeyFile, cause)
 	}
 	if a.Get(keyParameter).Value != earlier.KeyFile() || len(a.deployedWith) != 1 {
 		t.Error("the earlier master's key is not the stored one")
@@ -176,9 +176,9 @@ func TestAKeyFileFromAnEarlierMasterIsAdoptedButNeverReplacesAStoredKey(t *testi
 func TestALostKeyIsRestoredFromItsBackupAndNeverMadeAnew(t *testing.T) {
 	a, pinned := newAccount(t, ""), protocol.GenerateKey()
 	a.Set(publicKeyParameter, pinned.Public().String())
-	refused(t, a.Deploy(t.Context()), "restore your backup")
+	wantError(t, a.Deploy(t.Context()), "restore your backup")
 	check(t, config.WriteKeyFile(a.KeyFile, protocol.GenerateKey()))
-	refused(t, a.Deploy(t.Context()), "players know this master as "+pinned.Public().String())
+	wantError(t, a.Deploy(t.Context()), "players know this master as "+pinned.Public().String())
 	check(t, os.WriteFile(a.KeyFile, []byte(pinned.KeyFile()), 0o600))
 	check(t, a.Deploy(t.Context()))
 	if a.Get(keyParameter).Value != pinned.KeyFile() {
@@ -190,12 +190,12 @@ func TestEveryMissingPrerequisiteIsNamedBeforeAnythingIsMade(t *testing.T) {
 	a := newAccount(t, "reserved_concurrency = 5\nregion = 'eu-west-1'\nwaf_rate = 600")
 	a.Set(bootstrapParameter, "")
 	a.noDocker, a.noFunctionURLs, a.concurrency = true, true, 10
-	refused(t, a.Deploy(t.Context()),
+	wantError(t, a.Deploy(t.Context()),
 		"bootstrapped in eu-west-1", "bootstrapped in us-east-1", "Docker", "stack.region", "stack.reserved_concurrency")
 	a.signedOut = true
-	refused(t, a.Deploy(t.Context()), "credentials")
+	wantError(t, a.Deploy(t.Context()), "credentials")
 	a.File.AlarmEmail = ""
-	refused(t, a.Deploy(t.Context()), "stack.alarm_email")
+	wantError(t, a.Deploy(t.Context()), "stack.alarm_email")
 	if _, err := os.Stat(a.KeyFile); err == nil || a.Get(keyParameter).Value != "" || len(a.deployedWith) > 0 {
 		t.Error("something was made")
 	}
@@ -205,30 +205,30 @@ func TestANewAccountWithNoDockerCanDeployWithoutTheTask(t *testing.T) {
 	a := newAccount(t, "prober_task = false")
 	a.noDocker, a.concurrency = true, 10
 	check(t, a.Deploy(t.Context()))
-	said := a.said.String()
-	if !strings.Contains(said, "only 10 Lambda instances") || !strings.Contains(said, "remote prober") {
-		t.Errorf("it said:\n%s", said)
+	output := a.output.String()
+	if !strings.Contains(output, "only 10 Lambda instances") || !strings.Contains(output, "remote prober") {
+		t.Errorf("it said:\n%s", output)
 	}
 }
 
 func TestAnAccountHasTheRoleOfECSBeforeItsFirstCluster(t *testing.T) {
 	a := newAccount(t, "")
 	a.failDeploy = 1 // to show that the role is made before the CDK runs
-	refused(t, a.Deploy(t.Context()), "rolled back")
+	wantError(t, a.Deploy(t.Context()), "rolled back")
 	if !a.hasECSRole {
 		t.Error("the role was not made")
 	}
 	check(t, a.Deploy(t.Context()))
-	if strings.Contains(a.said.String(), "warning") {
-		t.Errorf("it said:\n%s", &a.said)
+	if strings.Contains(a.output.String(), "warning") {
+		t.Errorf("it said:\n%s", &a.output)
 	}
 }
 
 func TestDiscordsCommandsAreKeptCurrentOnceTheBotIsSetUp(t *testing.T) {
 	a := newAccount(t, "[master]\ndiscord_guild = 1\ndiscord_channel = 2")
 	check(t, a.Deploy(t.Context()))
-	if len(a.commands) > 0 || !strings.Contains(a.said.String(), "--stack main discord setup") {
-		t.Errorf("with no token it ran %q, and said:\n%s", a.commands, &a.said)
+	if len(a.commands) > 0 || !strings.Contains(a.output.String(), "--stack main discord setup") {
+		t.Errorf("with no token it ran %q, and said:\n%s", a.commands, &a.output)
 	}
 	a.Set("/opence/main/DISCORD_TOKEN", "token")
 	check(t, a.Deploy(t.Context()))
@@ -240,11 +240,11 @@ func TestDiscordsCommandsAreKeptCurrentOnceTheBotIsSetUp(t *testing.T) {
 func TestARotationAlwaysAcceptsWhatCloudFrontSendsAndEndsWithoutTheOldSecret(t *testing.T) {
 	for _, failing := range []int{0, 2, 3} {
 		a := newAccount(t, "")
-		refused(t, a.RotateOriginSecret(t.Context()), "run make deploy")
+		wantError(t, a.RotateOriginSecret(t.Context()), "run make deploy")
 		check(t, a.Deploy(t.Context()))
 		a.failDeploy = failing
 		if failing > 0 {
-			refused(t, a.RotateOriginSecret(t.Context()), "rolled back")
+			wantError(t, a.RotateOriginSecret(t.Context()), "rolled back")
 		}
 		check(t, a.RotateOriginSecret(t.Context()))
 

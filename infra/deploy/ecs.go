@@ -15,6 +15,6 @@ func (d *Deployment) prepareECS(ctx context.Context) {
 	role := &iam.CreateServiceLinkedRoleInput{AWSServiceName: new("ecs.amazonaws.com")}
 	_, err := iam.NewFromConfig(d.AWS).CreateServiceLinkedRole(ctx, role)
 	if _, exists := errors.AsType[*types.InvalidInputException](err); err != nil && !exists {
-		d.say("warning: ECS's service-linked role can't be made, so the prober may need a second deployment: %v", err)
+		d.printLine("warning: ECS's service-linked role can't be made, so the prober may need a second deployment: %v", err)
 	}
 }

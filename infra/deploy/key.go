@@ -36,7 +36,7 @@ func (d *Deployment) ensureKey(ctx context.Context) (none protocol.PublicKey, _ 
 		if err := vault.Put(ctx, config.Key, key.KeyFile()); err != nil {
 			return none, err
 		}
-		d.say("Stored the master's key. Back up %s now, away from this machine: "+
+		d.printLine("Stored the master's key. Back up %s now, away from this machine: "+
 			"players pin the key, and it can't be made again.", d.KeyFile)
 	}
 	if pinned == "" {

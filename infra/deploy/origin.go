@@ -45,6 +45,6 @@ func (d *Deployment) RotateOriginSecret(ctx context.Context) error {
 			return err
 		}
 	}
-	d.say("The old origin secret is no longer accepted.")
+	d.printLine("The old origin secret is no longer accepted.")
 	return nil
 }

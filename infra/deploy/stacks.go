@@ -17,7 +17,7 @@ import (
 
 // deployStacks runs cdk deploy, and then deletes the stacks that the settings no longer ask for.
 func (d *Deployment) deployStacks(ctx context.Context) error {
-	if err := d.releaseFailedData(ctx); err != nil {
+	if err := d.unprotectFailedDataStack(ctx); err != nil {
 		return err
 	}
 	if err := d.Tools.CDK(ctx, "deploy", "--all"); err != nil {
@@ -28,16 +28,16 @@ func (d *Deployment) deployStacks(ctx context.Context) error {
 			continue
 		}
 		if err := d.remove(ctx, d.stack(part)); err != nil {
-			d.say("warning: the stack %s in %s is not needed, and may still be billed: %v",
+			d.printLine("warning: the stack %s in %s is not needed, and may still be billed: %v",
 				d.stack(part).name, settings.GlobalRegion, err)
 		}
 	}
 	return nil
 }
 
-// releaseFailedData lets the CDK replace a data stack whose creation failed. The
+// unprotectFailedDataStack lets the CDK replace a data stack whose creation failed. The
 // CDK protects a stack before it creates it, and then can't delete it to retry.
-func (d *Deployment) releaseFailedData(ctx context.Context) error {
+func (d *Deployment) unprotectFailedDataStack(ctx context.Context) error {
 	data := d.stack(settings.Data)
 	found, err := data.describe(ctx)
 	if err != nil || found == nil {
@@ -49,7 +49,7 @@ func (d *Deployment) releaseFailedData(ctx context.Context) error {
 	if !neverMade || !aws.ToBool(found.EnableTerminationProtection) {
 		return nil
 	}
-	d.say("The stack %s failed to be created, and will be made again.", data.name)
+	d.printLine("The stack %s failed to be created, and will be made again.", data.name)
 	_, err = data.client.UpdateTerminationProtection(ctx, &cloudformation.UpdateTerminationProtectionInput{
 		StackName: &data.name, EnableTerminationProtection: new(false),
 	})
@@ -61,7 +61,7 @@ func (d *Deployment) remove(ctx context.Context, s stack) error {
 	if found, err := s.describe(ctx); err != nil || found == nil {
 		return err
 	}
-	d.say("Deleting the stack %s, which the settings no longer ask for.", s.name)
+	d.printLine("Deleting the stack %s, which the settings no longer ask for.", s.name)
 	if _, err := s.client.DeleteStack(ctx, &cloudformation.DeleteStackInput{StackName: &s.name}); err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ type stack struct {
 }
 
 func (d *Deployment) stack(part settings.Part) stack {
-	name, region := d.File.Place(part)
+	name, region := d.File.NameAndRegion(part)
 	client := cloudformation.NewFromConfig(d.AWS, func(o *cloudformation.Options) { o.Region = region })
 	return stack{name: name, client: client}
 }

@@ -52,7 +52,7 @@ func TestOnlyADataStackThatWasNeverMadeLosesItsProtection(t *testing.T) {
 	} {
 		a := newAccount(t, "")
 		a.stacks[data], a.failDeploy = stackState{status, true}, 1 // to show that it happens before the CDK runs
-		refused(t, a.Deploy(t.Context()), "rolled back")
+		wantError(t, a.Deploy(t.Context()), "rolled back")
 		if a.stacks[data] != (stackState{status, protected}) {
 			t.Errorf("a stack in %s became %+v", status, a.stacks[data])
 		}
@@ -70,13 +70,13 @@ func TestAStackThatIsTurnedOffIsDeletedOnceTheServiceNoLongerUsesIt(t *testing.T
 		a.stacks[key] = stackState{status: "CREATE_COMPLETE"}
 	}
 	a.failDeploy = 1
-	refused(t, a.Deploy(t.Context()), "rolled back")
+	wantError(t, a.Deploy(t.Context()), "rolled back")
 	if _, exists := a.stacks[waf]; !exists {
 		t.Error("the WAF was deleted, though the distribution still has it")
 	}
 	check(t, a.Deploy(t.Context()))
-	if got := slices.Sorted(maps.Keys(a.stacks)); !slices.Equal(got, kept) || strings.Contains(a.said.String(), "warning") {
-		t.Errorf("it left %q, and said:\n%s", got, &a.said)
+	if got := slices.Sorted(maps.Keys(a.stacks)); !slices.Equal(got, kept) || strings.Contains(a.output.String(), "warning") {
+		t.Errorf("it left %q, and said:\n%s", got, &a.output)
 	}
 }
 
@@ -84,7 +84,7 @@ func TestAStackThatCannotBeDeletedIsNamedAndFailsNothing(t *testing.T) {
 	a := newAccount(t, "")
 	a.stacks["us-east-1 opence-main-us-east-1-waf"] = stackState{status: "CREATE_COMPLETE", protected: true}
 	check(t, a.Deploy(t.Context()))
-	if said := a.said.String(); !strings.Contains(said, "warning: the stack opence-main-us-east-1-waf") {
-		t.Errorf("it said:\n%s", said)
+	if output := a.output.String(); !strings.Contains(output, "warning: the stack opence-main-us-east-1-waf") {
+		t.Errorf("it said:\n%s", output)
 	}
 }

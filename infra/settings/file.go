@@ -45,22 +45,22 @@ func Parse(content string) (*File, error) {
 	}
 	tables := struct {
 		Stack  Stack
-		Master map[string]text
+		Master map[string]settingValue
 	}{Stack: defaults()}
 	read, err := toml.Decode(content, &tables)
 	if err != nil {
 		return nil, err
 	}
-	var faults []error
+	var errs []error
 	seen := map[string]bool{}
 	for _, key := range read.Keys() { // the decoder ignores case, so it would silently drop one of two spellings
 		field := strings.ToLower(key.String())
 		if seen[field] {
-			faults = append(faults, &Error{field, "is given twice"})
+			errs = append(errs, &Error{Field: field, Problem: "is given twice"})
 		}
 		seen[field] = true
 		if field == "master" && read.Type(key...) != "Hash" {
-			faults = append(faults, &Error{field, "must be a table: [master]"})
+			errs = append(errs, &Error{Field: field, Problem: "must be a table: [master]"})
 		}
 	}
 	for _, key := range read.Undecoded() {
@@ -68,12 +68,12 @@ func Parse(content string) (*File, error) {
 		if len(key) == 1 {
 			problem = "is outside the file's two tables, [stack] and [master]"
 		}
-		faults = append(faults, &Error{key.String(), problem})
+		errs = append(errs, &Error{Field: key.String(), Problem: problem})
 	}
 	file := &File{Stack: tables.Stack}
-	file.tidy()
+	file.normalize()
 	file.Master, file.Environ, err = readMaster(tables.Master)
-	if err := errors.Join(append(faults, file.check(), err)...); err != nil {
+	if err := errors.Join(append(errs, file.check(), err)...); err != nil {
 		return nil, err
 	}
 	return file, nil

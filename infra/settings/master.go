@@ -10,11 +10,11 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 )
 
-// text is a value in the [master] table, as its variable would hold it.
-type text string
+// settingValue is a value in the [master] table, as its variable would hold it.
+type settingValue string
 
 // UnmarshalTOML takes a string, a number, a boolean or a list of them.
-func (t *text) UnmarshalTOML(value any) error {
+func (t *settingValue) UnmarshalTOML(value any) error {
 	items, isList := value.([]any)
 	if !isList {
 		items = []any{value}
@@ -28,7 +28,7 @@ func (t *text) UnmarshalTOML(value any) error {
 			return errors.New("must be text, a number, true, false or a list of those")
 		}
 	}
-	*t = text(strings.Join(texts, ","))
+	*t = settingValue(strings.Join(texts, ","))
 	return nil
 }
 
@@ -37,26 +37,26 @@ func (t *text) UnmarshalTOML(value any) error {
 const maxEnviron = 3400
 
 // readMaster checks the [master] table, and returns it also as sorted variables.
-func readMaster(table map[string]text) (*config.Settings, []string, error) {
+func readMaster(table map[string]settingValue) (*config.Settings, []string, error) {
 	values := map[config.Name]string{}
-	var faults []error
+	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(table)) {
 		name := config.Name(strings.TrimPrefix(strings.ToUpper(strings.ReplaceAll(key, "-", "_")), config.Prefix))
-		problem := refusal(name, string(table[key]))
+		problem := whyNotAllowed(name, string(table[key]))
 		if _, twice := values[name]; twice {
 			problem = "is given twice"
 		}
 		values[name] = string(table[key])
 		if problem != "" {
-			faults = append(faults, &Error{"master." + key, problem})
+			errs = append(errs, &Error{Field: "master." + key, Problem: problem})
 		}
 	}
-	if len(faults) > 0 {
-		return nil, nil, errors.Join(faults...)
+	if len(errs) > 0 {
+		return nil, nil, errors.Join(errs...)
 	}
 	master, _, err := config.Load(environ(values))
 	if err != nil {
-		return nil, nil, inFileTerms(err)
+		return nil, nil, withFieldNames(err)
 	}
 	if _, given := values["PEERS"]; given { // it may name a file, which AWS won't have
 		lines := make([]string, len(master.Peering.Peers))
@@ -70,14 +70,14 @@ func readMaster(table map[string]text) (*config.Settings, []string, error) {
 		longest := slices.MaxFunc(slices.Collect(maps.Keys(values)), func(a, b config.Name) int {
 			return len(values[a]) - len(values[b])
 		})
-		return nil, nil, &Error{field(longest), fmt.Sprintf(
+		return nil, nil, &Error{Field: field(longest), Problem: fmt.Sprintf(
 			"is the longest of settings that take %d bytes, where Lambda has room for %d", size, maxEnviron)}
 	}
 	return master, variables, nil
 }
 
-// refusal says why a setting can't be in the file, or returns "".
-func refusal(name config.Name, value string) string {
+// whyNotAllowed says why a setting can't be in the file, or returns "".
+func whyNotAllowed(name config.Name, value string) string {
 	all := config.All()
 	at := slices.IndexFunc(all, func(s config.Setting) bool { return s.Name == name })
 	switch {
@@ -107,18 +107,18 @@ func environ(values map[config.Name]string) (variables []string) {
 
 func field(name config.Name) string { return "master." + strings.ToLower(string(name)) }
 
-// inFileTerms makes config's errors name fields instead of variables.
-func inFileTerms(err error) error {
+// withFieldNames makes config's errors name fields instead of variables.
+func withFieldNames(err error) error {
 	var joined interface{ Unwrap() []error }
 	if errors.As(err, &joined) {
-		var faults []error
-		for _, fault := range joined.Unwrap() {
-			faults = append(faults, inFileTerms(fault))
+		var errs []error
+		for _, one := range joined.Unwrap() {
+			errs = append(errs, withFieldNames(one))
 		}
-		return errors.Join(faults...)
+		return errors.Join(errs...)
 	}
 	if bad, ok := errors.AsType[*config.Error](err); ok {
-		return &Error{field(bad.Setting), bad.Problem}
+		return &Error{Field: field(bad.Setting), Problem: bad.Problem}
 	}
 	return err
 }

@@ -36,9 +36,9 @@ func (s *Stack) Has(part Part) bool {
 	}
 }
 
-// Place returns the name and the region of a part's stack. A global one's name
+// NameAndRegion returns the name and the region of a part's stack. A global one's name
 // has the master's region too, since masters in two regions may share a name.
-func (s *Stack) Place(part Part) (name, region string) {
+func (s *Stack) NameAndRegion(part Part) (name, region string) {
 	prefix := "opence-" + string(s.Name) + "-"
 	if slices.Contains(GlobalParts(), part) {
 		return prefix + s.Region + "-" + string(part), GlobalRegion

@@ -46,8 +46,8 @@ var (
 	certificate = regexp.MustCompile(`^arn:aws:acm:us-east-1:\d{12}:certificate/[0-9a-f-]+$`)
 )
 
-// tidy trims the fields and fixes their case, so that each value has one spelling.
-func (s *Stack) tidy() {
+// normalize trims the fields and fixes their case, so that each value has one spelling.
+func (s *Stack) normalize() {
 	lower := func(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 	s.Name, s.Region, s.Domain = ssm.Stack(lower(string(s.Name))), lower(s.Region), strings.TrimSuffix(lower(s.Domain), ".")
 	s.AlarmEmail, s.CertificateARN = strings.TrimSpace(s.AlarmEmail), lower(s.CertificateARN)
@@ -55,10 +55,10 @@ func (s *Stack) tidy() {
 }
 
 func (s *Stack) check() error {
-	var faults []error
+	var errs []error
 	require := func(holds bool, field, problem string) {
 		if !holds {
-			faults = append(faults, &Error{"stack." + field, problem})
+			errs = append(errs, &Error{Field: "stack." + field, Problem: problem})
 		}
 	}
 	if err := s.Name.Check(); err != nil {
@@ -83,5 +83,5 @@ func (s *Stack) check() error {
 	require(s.MaxWrites >= 0 && s.MaxWrites <= 40_000, "max_writes", "must be from 0 to 40000")
 	require(s.ReservedConcurrency >= 0, "reserved_concurrency", "must not be negative")
 	require(s.WAFRate == 0 || s.WAFRate >= 10 && s.WAFRate <= 2e9, "waf_rate", "must be 0, or from 10 to 2000000000")
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
