@@ -22,12 +22,14 @@ import (
 	"github.com/opence-serverless/master/tests/rehearsal/account"
 )
 
-// withoutTask deploys a stack where nothing calls AWS unasked.
+// withoutTask leaves out the prober, so that only the test's own requests cause calls to AWS.
 var withoutTask = []string{"prober_task = false"}
 
 func TestWithoutTheOriginSecretNoFunctionCallsStorage(t *testing.T) {
 	t.Parallel()
-	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask, Secrets: map[config.Name]string{ssm.OriginSecret: "new,old"}})
+	s := rehearsal.Deploy(t, rehearsal.Options{
+		Stack: withoutTask, Secrets: map[config.Name]string{ssm.OriginSecret: "new,old"},
+	})
 	urls := s.FunctionURLs()
 	send := func(row, path, secret string) (status, calls int) {
 		r, w := httptest.NewRequest(http.MethodGet, "https://"+urls[row].Domain+path, nil), httptest.NewRecorder()
@@ -76,7 +78,7 @@ func TestAPublishCallsNothingButDynamoDB(t *testing.T) {
 		}
 	}
 	if len(calls) == 0 {
-		t.Error("the trail is empty")
+		t.Error("no call was recorded")
 	}
 }
 
@@ -102,7 +104,9 @@ func TestThePublishRoleWritesItsOwnKindsAndNothingInTheRegistry(t *testing.T) {
 	t.Parallel()
 	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask})
 	// Spelt out, so that widening the row takes a change here too.
-	own := []store.Kind{store.Server, store.Lock, store.Claim, store.Refusal, store.Nonce, store.Rate, store.Metric, store.Stamp}
+	own := []store.Kind{
+		store.Server, store.Lock, store.Claim, store.Refusal, store.Nonce, store.Rate, store.Metric, store.Stamp,
+	}
 	ctx, db := t.Context(), s.StoreAs("publish")
 	for _, kind := range everyKind {
 		put := func() store.Write { return fresh(kind, "").Replace(nil, 0) }
@@ -125,7 +129,7 @@ func TestThePublishRoleWritesItsOwnKindsAndNothingInTheRegistry(t *testing.T) {
 func TestEachRoleTouchesWhatItsRowNamesAndNoMore(t *testing.T) {
 	t.Parallel()
 	s := rehearsal.Deploy(t, rehearsal.Options{})
-	s.Prober.Stop() // it would meet the items that this makes
+	s.Prober.Stop() // or it would read the items that this test makes
 	roles := map[string]routes.Access{rehearsal.ProberRole: routes.Prober}
 	for _, row := range routes.All() {
 		if len(row.Paths) > 0 || row.Schedule.When == nil {
@@ -142,7 +146,9 @@ func TestEachRoleTouchesWhatItsRowNamesAndNoMore(t *testing.T) {
 				t.Errorf("%s on %s: reads is %v, and writes %v", role, kind.Name, reads, writes)
 			}
 		}
-		for _, name := range []config.Name{config.Key, config.DiscordToken, config.DiscordClientSecret, config.ProberKey, ssm.OriginSecret} {
+		for _, name := range []config.Name{
+			config.Key, config.DiscordToken, config.DiscordClientSecret, config.ProberKey, ssm.OriginSecret,
+		} {
 			reads := allowed(s, func() error { _, err := vault.Get(ctx, name); return err })
 			writes := allowed(s, func() error { return vault.Put(ctx, name, "x") })
 			if writes || reads != slices.Contains(access.Secrets, name) {

@@ -18,7 +18,7 @@ import (
 )
 
 // adminBrowser keeps cookies and follows redirects. It sends an Origin and no
-// Sec-Fetch-Site, so the function must know its origin without a true Host.
+// Sec-Fetch-Site, so the function must know its origin although CloudFront replaces Host.
 type adminBrowser struct {
 	t      *testing.T
 	client http.Client
@@ -33,7 +33,8 @@ func (b *adminBrowser) load(target string, form url.Values, status int, text str
 		b.t.Fatal(err)
 	}
 	if form != nil {
-		r.Method, r.Header = http.MethodPost, http.Header{"Origin": {b.origin}, "Content-Type": {"application/x-www-form-urlencoded"}}
+		r.Method = http.MethodPost
+		r.Header = http.Header{"Origin": {b.origin}, "Content-Type": {"application/x-www-form-urlencoded"}}
 	}
 	answer, err := b.client.Do(r)
 	if err != nil {
@@ -41,13 +42,15 @@ func (b *adminBrowser) load(target string, form url.Values, status int, text str
 	}
 	defer answer.Body.Close()
 	page, err := io.ReadAll(answer.Body)
-	if cache := answer.Header.Get("Cache-Control"); err != nil || answer.StatusCode != status || cache != "no-store" || !strings.Contains(string(page), text) {
-		b.t.Fatalf("%s %s: got %d, %q (%v), want %d, no-store and %q:\n%s", r.Method, r.URL.Path, answer.StatusCode, cache, err, status, text, page)
+	cache := answer.Header.Get("Cache-Control")
+	if err != nil || answer.StatusCode != status || cache != "no-store" || !strings.Contains(string(page), text) {
+		b.t.Fatalf("%s %s: got %d, %q (%v), want %d, no-store and %q:\n%s",
+			r.Method, r.URL.Path, answer.StatusCode, cache, err, status, text, page)
 	}
 	return string(page)
 }
 
-// hiddenFields returns what a page's forms would send unasked.
+// hiddenFields returns the hidden inputs of a page's forms.
 func hiddenFields(page string) url.Values {
 	form := url.Values{}
 	for _, input := range regexp.MustCompile(`type="hidden" name="(\w+)" value="(\w+)"`).FindAllStringSubmatch(page, -1) {
@@ -80,7 +83,8 @@ func TestAnAdminSignsInAndActsThroughTheEdgeWherePublishCannotMakeASession(t *te
 	b.origin = s.URL
 	// The outcome comes back in a second cookie, beside the session's.
 	b.load(publisher+"/suspend", suspend, http.StatusOK, "Suspended "+id)
-	if _, err := blackbox.Game(t, s.Client(key), "main").Publish(t.Context()); protocol.CodeOf(err) != protocol.CodePublisherSuspended {
+	_, err := blackbox.Game(t, s.Client(key), "main").Publish(t.Context())
+	if protocol.CodeOf(err) != protocol.CodePublisherSuspended {
 		t.Errorf("after the suspension a publish gave %v", err)
 	}
 	b.load(home+"/audit?q=fake", nil, http.StatusOK, "Fake counts")

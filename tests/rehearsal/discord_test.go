@@ -16,7 +16,9 @@ import (
 
 func TestAnOperatorGoesFromDiscordToTheList(t *testing.T) {
 	d := discordtest.New(t)
-	s := rehearsal.Deploy(t, rehearsal.Options{Master: d.GuildSettings(), Secrets: map[config.Name]string{config.DiscordToken: d.Token}})
+	s := rehearsal.Deploy(t, rehearsal.Options{
+		Master: d.GuildSettings(), Secrets: map[config.Name]string{config.DiscordToken: d.Token},
+	})
 	d.HTTP = s.HTTP
 	says := func(m discordtest.Message, phrase string) {
 		t.Helper()
@@ -37,13 +39,15 @@ func TestAnOperatorGoesFromDiscordToTheList(t *testing.T) {
 	s.Warm("discord")
 	s.Find(`interactions go to `+s.URL+`/discord/interactions\n`, "discord", "setup", "--wait", "90s")
 
-	operator, approver, admin, key := d.Join("olga"), d.Join("anna", discordtest.ApproverRole), d.Join("adam", discordtest.AdminRole), protocol.GenerateKey()
+	operator, key := d.Join("olga"), protocol.GenerateKey()
+	approver, admin := d.Join("anna", discordtest.ApproverRole), d.Join("adam", discordtest.AdminRole)
 	dms := func() []discordtest.Message { return d.DMs(operator.ID) }
 	steps := operator.Run("apply", discordtest.Text("region", "eu"), discordtest.Number("servers", 6))
 	says(steps.Message, "--sign ")
 	_, command, _ := strings.Cut(steps.Content, "--sign ")
 	says(operator.Submit(operator.Press(steps.Message, "Open"), map[string]string{
-		"name": "Gulch Club", "public_key": key.Public().String(), "proof": registry.Prove(key, strings.Fields(command)[0]).Signature, "note": "Grüße",
+		"name": "Gulch Club", "public_key": key.Public().String(),
+		"proof": registry.Prove(key, strings.Fields(command)[0]).Signature, "note": "Grüße",
 	}).Message, "Your application is in")
 
 	post := notified(d.Posts, 1)

@@ -20,10 +20,14 @@ func (s *Stack) makeEdge() {
 	}]) {
 		c.Distribution = d.DistributionConfig
 	}
-	for id, p := range each(s, "AWS::CloudFront::CachePolicy", cfn.AllProperties[struct{ CachePolicyConfig edge.CachePolicy }]) {
+	for id, p := range each(s, "AWS::CloudFront::CachePolicy", cfn.AllProperties[struct {
+		CachePolicyConfig edge.CachePolicy
+	}]) {
 		c.CachePolicies[id] = p.CachePolicyConfig
 	}
-	for id, p := range each(s, "AWS::CloudFront::OriginRequestPolicy", cfn.AllProperties[struct{ OriginRequestPolicyConfig edge.RequestPolicy }]) {
+	for id, p := range each(s, "AWS::CloudFront::OriginRequestPolicy", cfn.AllProperties[struct {
+		OriginRequestPolicyConfig edge.RequestPolicy
+	}]) {
 		c.RequestPolicies[id] = p.OriginRequestPolicyConfig
 	}
 	origins := map[string]http.Handler{}

@@ -3,7 +3,7 @@
 // with its task's environment, the tables on minidyn, and the stand-ins in the
 // packages edge and account. docs/testing.md says what that proves.
 //
-// A flow is a test in this folder, with the build tag "full":
+// Each test in this folder has the build tag "full", and deploys a stack:
 //
 //	s := rehearsal.Deploy(t, rehearsal.Options{
 //		Stack:   []string{"prober_task = false"},             // lines of the settings file's [stack]
@@ -15,7 +15,7 @@
 //	err := s.RunJob("notify")                  // as its schedule would, now
 //	err = s.StoreAs("publish").Commit(ctx, w)  // with a function's role
 //
-// A call that a role doesn't allow, or one bound beyond loopback, fails the
+// A call that a role doesn't allow, or one to an address beyond loopback, fails the
 // test, unless the test takes it with [Stack.Refused].
 //
 // Masters that must know of each other are made with [New], which gives each a

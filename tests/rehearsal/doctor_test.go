@@ -25,7 +25,8 @@ func examine(t *testing.T, s *rehearsal.Stack) (code int, troubled []string) {
 		t.Fatalf("doctor printed %q and %q", run.Stdout, run.Stderr)
 	}
 	for _, result := range results {
-		if t.Logf("%+v", result); result.Status != doctor.OK {
+		t.Logf("%+v", result)
+		if result.Status != doctor.OK {
 			troubled = append(troubled, result.Check)
 		}
 	}
@@ -35,14 +36,16 @@ func examine(t *testing.T, s *rehearsal.Stack) (code int, troubled []string) {
 func TestEveryCheckOfDoctorPassesOnTheStack(t *testing.T) {
 	t.Parallel()
 	if code, troubled := examine(t, rehearsal.Deploy(t, rehearsal.Options{})); code != 0 || troubled != nil {
-		t.Errorf("doctor exited %d, troubled by %v", code, troubled)
+		t.Errorf("doctor exited %d, and these checks were not ok: %v", code, troubled)
 	}
 }
 
 func TestDoctorFindsAnEdgeThatDoesNotForwardGzip(t *testing.T) {
 	t.Parallel()
-	s := rehearsal.Deploy(t, rehearsal.Options{Edit: dropping(t, "AWS::CloudFront::CachePolicy", "Edge", "EnableAcceptEncodingGzip")})
+	s := rehearsal.Deploy(t, rehearsal.Options{
+		Edit: dropping(t, "AWS::CloudFront::CachePolicy", "Edge", "EnableAcceptEncodingGzip"),
+	})
 	if code, troubled := examine(t, s); code != 1 || !slices.Equal(troubled, []string{"gzip"}) {
-		t.Errorf("doctor exited %d, troubled by %v", code, troubled)
+		t.Errorf("doctor exited %d, and these checks were not ok: %v", code, troubled)
 	}
 }

@@ -35,8 +35,9 @@ type emulators struct {
 func (e *emulators) invoke(ctx context.Context, event []byte) ([]byte, error) {
 	address := e.take()
 	defer e.release(address)
-	// A function runs on after its caller has gone.
-	r, err := http.NewRequestWithContext(context.WithoutCancel(ctx), http.MethodPost, "http://"+address+"/2015-03-31/functions/function/invocations", bytes.NewReader(event))
+	url := "http://" + address + "/2015-03-31/functions/function/invocations"
+	// A function keeps running after its caller has gone.
+	r, err := http.NewRequestWithContext(context.WithoutCancel(ctx), http.MethodPost, url, bytes.NewReader(event))
 	if err != nil {
 		return nil, err
 	}
@@ -46,11 +47,14 @@ func (e *emulators) invoke(ctx context.Context, event []byte) ([]byte, error) {
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, err
+	}
 	var failure struct{ ErrorType string }
-	if err == nil && (response.StatusCode != http.StatusOK || json.Unmarshal(answer, &failure) != nil || failure.ErrorType != "") {
+	if response.StatusCode != http.StatusOK || json.Unmarshal(answer, &failure) != nil || failure.ErrorType != "" {
 		return nil, fmt.Errorf("the function failed: %s %s", response.Status, answer)
 	}
-	return answer, err
+	return answer, nil
 }
 
 func (e *emulators) take() string {

@@ -32,18 +32,19 @@ func TestWhatIsDroppedFromTheTemplateBreaksTheStepThatNeedsIt(t *testing.T) {
 		step               string
 		refused            bool
 	}{
-		"an action":             {"AWS::IAM::Role", "publish", "dynamodb:PutItem", "an applicant's publish", true},
-		"a transaction's check": {"AWS::IAM::Role", "publish", "dynamodb:ConditionCheckItem", "the first publish", true},
-		"a kind of item":        {"AWS::IAM::Role", "list", "publisher", "the list", true},
-		"the task's action":     {"AWS::IAM::Role", "Prober", "dynamodb:PutItem", "the probe", false}, // the flow takes that refusal
-		"a variable":            {"AWS::Lambda::Function", "publish", "MASTER_DB", "a stranger's publish", false},
-		"the origin secret":     {"AWS::CloudFront::Distribution", "Edge", "OriginCustomHeaders", "a stranger's publish", false},
-		"a forwarded header":    {"AWS::CloudFront::OriginRequestPolicy", "Edge", "CloudFront-Viewer-Address", "the list", false},
-		"a query key":           {"AWS::CloudFront::CachePolicy", "Edge", "region", "the list's filters", false},
-		"a method":              {"AWS::CloudFront::Distribution", "Edge", "PUT", "a stranger's publish", false},
+		"an action":             {"IAM::Role", "publish", "dynamodb:PutItem", "an applicant's publish", true},
+		"a transaction's check": {"IAM::Role", "publish", "dynamodb:ConditionCheckItem", "the first publish", true},
+		"a kind of item":        {"IAM::Role", "list", "publisher", "the list", true},
+		// The flow has already taken this refusal.
+		"the task's action":  {"IAM::Role", "Prober", "dynamodb:PutItem", "the probe", false},
+		"a variable":         {"Lambda::Function", "publish", "MASTER_DB", "a stranger's publish", false},
+		"the origin secret":  {"CloudFront::Distribution", "Edge", "OriginCustomHeaders", "a stranger's publish", false},
+		"a forwarded header": {"CloudFront::OriginRequestPolicy", "Edge", "CloudFront-Viewer-Address", "the list", false},
+		"a query key":        {"CloudFront::CachePolicy", "Edge", "region", "the list's filters", false},
+		"a method":           {"CloudFront::Distribution", "Edge", "PUT", "a stranger's publish", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := rehearsal.Deploy(t, rehearsal.Options{Edit: dropping(t, c.kind, c.prefix, c.text)})
+			s := rehearsal.Deploy(t, rehearsal.Options{Edit: dropping(t, "AWS::"+c.kind, c.prefix, c.text)})
 			if err := coreFlow(s); err == nil || !strings.HasPrefix(err.Error(), c.step+":") {
 				t.Errorf("want the flow to fail at %s, got %v", c.step, err)
 			}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"testing"
 
@@ -89,10 +88,13 @@ func coreFlow(s *rehearsal.Stack) error {
 			return err
 		}},
 		{"a second key", func() error {
-			return answers(c.Signed(ctx, http.MethodPost, "/v1/keys", fmt.Appendf(nil, `{"public_key":%q}`, protocol.GenerateKey().Public())))
+			body := fmt.Appendf(nil, `{"public_key":%q}`, protocol.GenerateKey().Public())
+			return answers(c.Signed(ctx, http.MethodPost, "/v1/keys", body))
 		}},
 		{"the public routes", func() (err error) {
-			for _, path := range []string{"/v1/publishers/" + publisher, "/v1/master", "/healthz", "/metrics", "/", "/apply"} {
+			for _, path := range []string{
+				"/v1/publishers/" + publisher, "/v1/master", "/healthz", "/metrics", "/", "/apply",
+			} {
 				if failure := answers(c.Get(ctx, path)); failure != nil {
 					err = errors.Join(err, fmt.Errorf("%s: %w", path, failure))
 				}
@@ -107,7 +109,7 @@ func coreFlow(s *rehearsal.Stack) error {
 		{"a resumption", func() error {
 			s.Must("resume", publisher)
 			_, err := game.Publish(ctx)
-			if protocol.CodeOf(err) == protocol.CodeRateLimited { // which still shows its standing
+			if protocol.CodeOf(err) == protocol.CodeRateLimited { // only a publisher in good standing gets that far
 				err = nil
 			}
 			return errors.Join(err, listed(nil, 1))
@@ -130,7 +132,7 @@ func TestAServerIsListedAndUnlistedOnTheStackAsSynthesised(t *testing.T) {
 	if err := coreFlow(s); err != nil {
 		t.Fatal(err)
 	}
-	if slices.ContainsFunc([]string{`"level":"ERROR"`, "127.0.0.1"}, func(text string) bool { return strings.Contains(s.Log(), text) }) {
+	if strings.Contains(s.Log(), `"level":"ERROR"`) || strings.Contains(s.Log(), "127.0.0.1") {
 		t.Errorf("the functions logged an error, or an address:\n%s", s.Log())
 	}
 }

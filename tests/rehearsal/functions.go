@@ -45,7 +45,8 @@ func (s *Stack) makeFunctions() {
 		}
 		f.environ = slices.Concat(f.environ, s.environOf(f.row), []string{
 			"AWS_LAMBDA_FUNCTION_NAME=" + r.ID,
-			fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", properties.Timeout), fmt.Sprint("AWS_LAMBDA_FUNCTION_MEMORY_SIZE=", properties.MemorySize),
+			fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", properties.Timeout),
+			fmt.Sprint("AWS_LAMBDA_FUNCTION_MEMORY_SIZE=", properties.MemorySize),
 		})
 		s.assume(f.row, properties.Role, "lambda.amazonaws.com")
 		s.findURL(f)
@@ -74,7 +75,8 @@ func (s *Stack) findSchedule(f *function) {
 		Targets                   []struct{ Arn, Input string }
 	}]) {
 		for _, target := range rule.Targets {
-			if target.Arn == f.arn && rule.ScheduleExpression != "" && rule.State != "DISABLED" && s.permits(f, "events.amazonaws.com", "lambda:InvokeFunction") {
+			if target.Arn == f.arn && rule.ScheduleExpression != "" && rule.State != "DISABLED" &&
+				s.permits(f, "events.amazonaws.com", "lambda:InvokeFunction") {
 				f.event = target.Input
 			}
 		}
@@ -82,7 +84,7 @@ func (s *Stack) findSchedule(f *function) {
 }
 
 // RunJob sends a function its schedule's event, and returns the job's error.
-// Nothing runs a job unasked.
+// Jobs run only through this call.
 func (s *Stack) RunJob(row string) error {
 	for _, f := range s.functions {
 		if f.row == row && f.event != "" {
@@ -112,7 +114,7 @@ func (s *Stack) Log() string {
 	return log.String()
 }
 
-// FunctionURLs returns each function's own URL, which goes round the edge, by the function's name.
+// FunctionURLs returns each function's own URL, which bypasses the edge, by the function's name.
 func (s *Stack) FunctionURLs() map[string]edge.FunctionURL {
 	urls := map[string]edge.FunctionURL{}
 	for _, f := range s.functions {

@@ -55,7 +55,8 @@ func TestCfnLintPassesTheTemplates(t *testing.T) {
 func TestCfnLintFindsAMisspeltProperty(t *testing.T) {
 	t.Parallel()
 	data := rehearsal.Synthesize(t, rehearsal.Options{}, "us-east-1")["opence-"+string(rehearsal.Name)+"-data"]
-	output, err := lint(t, "us-east-1", rehearsal.Templates{"misspelt": bytes.ReplaceAll(data, []byte("BillingMode"), []byte("BilingMode"))})
+	misspelt := bytes.ReplaceAll(data, []byte("BillingMode"), []byte("BilingMode"))
+	output, err := lint(t, "us-east-1", rehearsal.Templates{"misspelt": misspelt})
 	if err == nil || !bytes.Contains(output, []byte("BilingMode")) {
 		t.Errorf("got %v\n%s", err, output)
 	}

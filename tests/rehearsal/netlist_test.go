@@ -22,7 +22,7 @@ import (
 func TestTheNetlistAndAPassThroughTheEdge(t *testing.T) {
 	t.Parallel()
 	sources, discord := netlisttest.New(t), discordtest.New(t)
-	// Nothing forces the netlist: it is on because linking is.
+	// NETLIST is left unset: the netlist is on because linking is.
 	settings := slices.DeleteFunc(slices.Concat(sources.Settings(), discord.LinkSettings()), func(pair string) bool {
 		return strings.HasPrefix(pair, "NETLIST=") || strings.HasPrefix(pair, "DISCORD_CLIENT_SECRET=")
 	})
@@ -51,7 +51,8 @@ func TestTheNetlistAndAPassThroughTheEdge(t *testing.T) {
 			t.Fatal(err)
 		}
 		again.Header.Set("If-None-Match", protocol.ETag(list.Bytes()))
-		if answer, err := server.Do(again); err != nil || answer.Status != http.StatusNotModified || answer.Header.Get("X-Cache") != "Hit from cloudfront" {
+		answer, err := server.Do(again)
+		if err != nil || answer.Status != http.StatusNotModified || answer.Header.Get("X-Cache") != "Hit from cloudfront" {
 			t.Errorf("got %d %v, %v", answer.Status, answer.Header, err)
 		}
 	})
@@ -73,7 +74,8 @@ func TestTheNetlistAndAPassThroughTheEdge(t *testing.T) {
 			}
 			target = html.UnescapeString(string(match[1]))
 		}
-		if pass, err := game.Pass(t.Context()); err != nil || pass.Account.String() != discordtest.Nelly.ID || pass.Player != game.Key.Public() {
+		pass, err := game.Pass(t.Context())
+		if err != nil || pass.Account.String() != discordtest.Nelly.ID || pass.Player != game.Key.Public() {
 			t.Fatalf("got %+v, %v", pass, err)
 		}
 		s.Must("revoke-link", discordtest.Nelly.ID, "Ban evasion")

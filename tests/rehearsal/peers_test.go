@@ -19,7 +19,9 @@ import (
 func TestTwoStacksShareDecisionsThroughTheirEdges(t *testing.T) {
 	t.Parallel()
 	a, b := rehearsal.New(t), rehearsal.New(t)
-	options := rehearsal.Options{Stack: withoutTask, Master: []string{fmt.Sprintf("PEERS=%s,%s", a.Line(), b.Line()), "DISCORD_GUILD=1"}}
+	options := rehearsal.Options{
+		Stack: withoutTask, Master: []string{fmt.Sprintf("PEERS=%s,%s", a.Line(), b.Line()), "DISCORD_GUILD=1"},
+	}
 	for _, s := range []*rehearsal.Stack{a, b} {
 		s.Deploy(options)
 		s.Warm("peersync", "publish")
@@ -31,7 +33,8 @@ func TestTwoStacksShareDecisionsThroughTheirEdges(t *testing.T) {
 		if err := s.RunJob("peersync"); err != nil {
 			t.Fatal(err)
 		}
-		if err := json.Unmarshal([]byte(s.Must("peers", "--json")), &statuses); err != nil || len(statuses) != 1 || statuses[0].State() != "ok" {
+		err := json.Unmarshal([]byte(s.Must("peers", "--json")), &statuses)
+		if err != nil || len(statuses) != 1 || statuses[0].State() != "ok" {
 			t.Fatalf("the peers are %+v: %v", statuses, err)
 		}
 		if _, err := blackbox.Game(t, s.Client(key), "main").Publish(t.Context()); protocol.CodeOf(err) != want {

@@ -32,7 +32,8 @@ func TestAStackWithOnlyARemoteProberPassesTheFlow(t *testing.T) {
 		url, bearer string
 		want        protocol.Code
 	}{{s.URL, "a-wrong-one", protocol.CodeUnauthorized}, {s.PlainURL, proberKey, protocol.CodeTLSRequired}} {
-		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, try.url+"/v1/probes/acquire", strings.NewReader(`{"worker":"other"}`))
+		body := strings.NewReader(`{"worker":"other"}`)
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, try.url+"/v1/probes/acquire", body)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -42,8 +43,9 @@ func TestAStackWithOnlyARemoteProberPassesTheFlow(t *testing.T) {
 		}
 	}
 
-	// It has no AWS credentials, and no way to the tables.
-	worker := blackbox.Start(t, t.TempDir(), []string{"MASTER_PROBER_KEY=" + proberKey, "MASTER_PROBE_LISTEN=127.0.0.1:0", s.Trust},
+	// It has no AWS credentials, and no access to the tables.
+	worker := blackbox.Start(t, t.TempDir(),
+		[]string{"MASTER_PROBER_KEY=" + proberKey, "MASTER_PROBE_LISTEN=127.0.0.1:0", s.Trust},
 		blackbox.Build(t, blackbox.ProberBinary), "--master", s.URL, "--worker", "home")
 	if err := coreFlow(s); err != nil {
 		t.Fatal(err)
@@ -57,15 +59,19 @@ func TestAStackWithOnlyARemoteProberPassesTheFlow(t *testing.T) {
 	}
 	blackbox.Eventually(t, "its probe has failed, and is explained", func() bool {
 		me, err := c.Me(t.Context())
-		return err == nil && slices.ContainsFunc(me.Publisher.Servers, func(s protocol.MeServer) bool { return s.Explanation.Cause == status.CauseOtherKey })
+		return err == nil && slices.ContainsFunc(me.Publisher.Servers, func(s protocol.MeServer) bool {
+			return s.Explanation.Cause == status.CauseOtherKey
+		})
 	})
 	blackbox.Eventually(t, "the status shows both results, and the one prober", func() bool {
 		s.Invalidate()
 		answer, _ := c.Get(t.Context(), "/v1/probes/status")
 		status, _ := client.Decode[protocol.ProbingStatus](answer)
-		return status.Served >= 2 && status.Rejected == 0 && len(status.Probers) == 1 && status.Probers[0].Name == "prober/home"
+		return status.Served >= 2 && status.Rejected == 0 &&
+			len(status.Probers) == 1 && status.Probers[0].Name == "prober/home"
 	})
-	if code := worker.Stop(); code != 0 || strings.Contains(s.Log(), `"level":"ERROR"`) || strings.Contains(s.Log(), proberKey) {
+	code := worker.Stop()
+	if code != 0 || strings.Contains(s.Log(), `"level":"ERROR"`) || strings.Contains(s.Log(), proberKey) {
 		t.Errorf("the prober exited %d, and the functions logged:\n%s", code, s.Log())
 	}
 }

@@ -40,7 +40,9 @@ func (s *Stack) assume(caller, arn, service string) {
 	role := must(cfn.AllProperties[roleProperties](roles[at]))(s)
 	trusted := false
 	for _, statement := range role.AssumeRolePolicyDocument.Statement {
-		trusted = trusted || statement.Effect == "Allow" && statement.Action == "sts:AssumeRole" && statement.Principal.Service == service
+		if statement.Effect == "Allow" && statement.Action == "sts:AssumeRole" && statement.Principal.Service == service {
+			trusted = true
+		}
 	}
 	if !trusted {
 		s.T.Fatalf("%s can't assume the role of %s", service, caller)

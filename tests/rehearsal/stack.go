@@ -49,7 +49,7 @@ type Stack struct {
 
 	account    *account.Account
 	endpoint   string
-	taken      int // how much of the trail Refused has seen
+	taken      int // how many of the calls Refused has looked at
 	deployment *cfn.Deployment
 	tables     dynamo.Tables
 	functions  []*function
@@ -108,7 +108,9 @@ func (s *Stack) Deploy(o Options) {
 		s.SetSecret(name, value)
 	}
 
-	s.deployment = &cfn.Deployment{Account: account.ID, Region: account.Region, Domain: s.URL[len("https://"):], Parameter: s.plainParameter}
+	s.deployment = &cfn.Deployment{
+		Account: account.ID, Region: account.Region, Domain: s.URL[len("https://"):], Parameter: s.plainParameter,
+	}
 	for stack, text := range Synthesize(s.T, o, account.Region) {
 		s.deployment.Templates = append(s.deployment.Templates, must(cfn.Parse(stack, text))(s))
 	}
@@ -146,7 +148,7 @@ func (s *Stack) check(err error) {
 	}
 }
 
-// must returns a call's value, once it is given the stack to report its error to.
+// must(f())(s) returns f's value, or fails the test of s with f's error.
 func must[T any](value T, err error) func(*Stack) T {
 	return func(s *Stack) T {
 		s.T.Helper()

@@ -21,13 +21,13 @@ import (
 	"github.com/opence-serverless/master/tests/rehearsal/cfn"
 )
 
-// StoreAs returns the tables as a caller has them: a function by its name,
+// StoreAs returns the tables, with a caller's permissions: a function by its name,
 // ProberRole or account.Operator.
 func (s *Stack) StoreAs(caller string) store.Store {
 	return dynamo.New(dynamodb.NewFromConfig(s.configOf(caller)), s.tables, time.Now)
 }
 
-// VaultAs returns SSM as a caller has it.
+// VaultAs returns SSM, with a caller's permissions.
 func (s *Stack) VaultAs(caller string) config.Vault {
 	return ssm.New(awsssm.NewFromConfig(s.configOf(caller)), Name)
 }
@@ -39,10 +39,13 @@ func (s *Stack) SetSecret(name config.Name, value string) {
 }
 
 func (s *Stack) configOf(caller string) aws.Config {
-	return aws.Config{Region: account.Region, BaseEndpoint: &s.endpoint, Credentials: credentials.NewStaticCredentialsProvider(caller, "unchecked", "")}
+	return aws.Config{
+		Region: account.Region, BaseEndpoint: &s.endpoint,
+		Credentials: credentials.NewStaticCredentialsProvider(caller, "unchecked", ""),
+	}
 }
 
-// environOf returns what AWS would give a caller's process, and the way to the stand-ins.
+// environOf returns the variables that AWS would give a caller's process, and the stand-ins' addresses.
 func (s *Stack) environOf(caller string) []string {
 	proxy := strings.Replace(s.endpoint, "://", "://"+caller+":@", 1)
 	return []string{

@@ -30,7 +30,9 @@ var syntheses sync.Map // a settings file's text to func() (assembly, error)
 func Synthesize(t testing.TB, o Options, region string) Templates {
 	t.Helper()
 	app, settings := blackbox.Build(t, synthBinary), o.settingsFile()
-	once, _ := syntheses.LoadOrStore(settings, sync.OnceValues(func() (assembly, error) { return synthesize(app, settings, t.TempDir()) }))
+	once, _ := syntheses.LoadOrStore(settings, sync.OnceValues(func() (assembly, error) {
+		return synthesize(app, settings, t.TempDir())
+	}))
 	stacks, err := once.(func() (assembly, error))()
 	if err != nil {
 		t.Fatal(err)
@@ -82,7 +84,8 @@ func readAssembly(folder string) (assembly, error) {
 		if stacks[region] == nil {
 			stacks[region] = Templates{}
 		}
-		if stacks[region][name], err = os.ReadFile(filepath.Join(folder, artifact.Properties.TemplateFile)); err != nil {
+		stacks[region][name], err = os.ReadFile(filepath.Join(folder, artifact.Properties.TemplateFile))
+		if err != nil {
 			return nil, err
 		}
 	}

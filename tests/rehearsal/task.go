@@ -10,7 +10,7 @@ import (
 	"github.com/opence-serverless/master/tests/rehearsal/cfn"
 )
 
-// ProberRole is the caller that the ECS task is.
+// ProberRole is the ECS task's name as a caller of AWS.
 const ProberRole = "prober"
 
 // Task is the prober, as ECS runs it.
@@ -53,8 +53,9 @@ func (s *Stack) run(r cfn.Resource) *Task {
 	for _, variable := range task.Container.Environment {
 		task.environ = append(task.environ, variable.Name+"="+variable.Value)
 	}
-	// The one departure from the template: its port is fixed, and open to the world.
-	task.environ = slices.Concat(task.environ, s.environOf(ProberRole), []string{"MASTER_PROBE_LISTEN=127.0.0.1:0", "AWS_EC2_METADATA_DISABLED=true"})
+	// The one difference from the template, whose port is fixed and open to the world.
+	task.environ = slices.Concat(task.environ, s.environOf(ProberRole),
+		[]string{"MASTER_PROBE_LISTEN=127.0.0.1:0", "AWS_EC2_METADATA_DISABLED=true"})
 	task.Process = blackbox.Start(s.T, s.T.TempDir(), task.environ, task.binary, task.Container.Command...)
 	return task
 }

@@ -1,6 +1,6 @@
 // Package account stands in for an AWS account's DynamoDB (with minidyn) and
 // SSM, at one endpoint. It checks each call against its caller's policy, and
-// keeps a trail of them.
+// records it.
 //
 // The access key id names the caller. Signatures are not checked.
 package account
@@ -22,7 +22,7 @@ import (
 	"github.com/opence-serverless/master/tests/rehearsal/iam"
 )
 
-// Where everything is.
+// The account's id and region.
 const (
 	ID     = "111111111111"
 	Region = "us-east-1"
@@ -46,7 +46,7 @@ const (
 	Elsewhere Service = "elsewhere"
 )
 
-// Call is one entry of the trail.
+// Call is one recorded call to AWS.
 type Call struct {
 	Caller    string
 	Service   Service
@@ -91,7 +91,8 @@ func (a *Account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return // the caller has gone
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	switch call := a.judge(describe(r, body)); {
+	call := a.judge(describe(r, body))
+	switch {
 	case call.Refusal != "":
 		refuse(w, call.Refusal)
 	case call.Service == SSM:
@@ -109,7 +110,10 @@ func describe(r *http.Request, body []byte) Call {
 	if signed == nil || !strings.HasPrefix(r.RequestURI, "/") {
 		proxied := http.Request{Header: http.Header{"Authorization": r.Header["Proxy-Authorization"]}}
 		caller, _, _ := proxied.BasicAuth()
-		return Call{Caller: caller, Service: Elsewhere, Operation: r.Method + " " + r.Host, Refusal: "nothing may leave the rehearsal"}
+		return Call{
+			Caller: caller, Service: Elsewhere, Operation: r.Method + " " + r.Host,
+			Refusal: "nothing may leave the rehearsal",
+		}
 	}
 	call := Call{Caller: signed[1], Service: Service(signed[2])}
 	_, call.Operation, _ = strings.Cut(r.Header.Get("X-Amz-Target"), ".")
@@ -128,6 +132,7 @@ func describe(r *http.Request, body []byte) Call {
 	return call
 }
 
+// judge records the call, with a refusal if its caller's policy doesn't allow it.
 func (a *Account) judge(call Call) Call {
 	a.mu.Lock()
 	defer a.mu.Unlock()

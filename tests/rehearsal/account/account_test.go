@@ -12,7 +12,8 @@ import (
 )
 
 func TestACallIsAllowedOnlyIfEveryItemInItIs(t *testing.T) {
-	policy, err := iam.Parse([]byte(`{"Statement":[{"Effect":"Allow","Resource":"arn:aws:dynamodb:us-east-1:111111111111:table/live",
+	policy, err := iam.Parse([]byte(`{"Statement":[{"Effect":"Allow",
+		"Resource":"arn:aws:dynamodb:us-east-1:111111111111:table/live",
 		"Action":["dynamodb:PutItem","dynamodb:Query","dynamodb:BatchGetItem","dynamodb:BatchWriteItem"],
 		"Condition":{"ForAllValues:StringLike":{"dynamodb:LeadingKeys":"own"}}}]}`))
 	if err != nil {
@@ -31,11 +32,15 @@ func TestACallIsAllowedOnlyIfEveryItemInItIs(t *testing.T) {
 		{"role", "BatchGetItem", `{"RequestItems":{"live":{"Keys":[OWN,OTHER]}}}`, false},
 		{"role", "BatchGetItem", `{"RequestItems":{"live":{"Keys":[OWN]},"registry":{"Keys":[OWN]}}}`, false},
 		{"role", "TransactWriteItems", `{"TransactItems":[{"Put":{"TableName":"live","Item":OWN}}]}`, true},
-		{"role", "TransactWriteItems", `{"TransactItems":[{"Put":{"TableName":"live","Item":OWN}},{"ConditionCheck":{"TableName":"live","Key":OWN}}]}`, false},
-		{"role", "Query", `{"TableName":"live","KeyConditionExpression":"pk = :a","ExpressionAttributeValues":{":a":{"S":"own"}}}`, true},
-		{"role", "Query", `{"TableName":"live","KeyConditionExpression":"pk = :a","ExpressionAttributeValues":{":a":{"S":"other"}}}`, false},
+		{"role", "TransactWriteItems", `{"TransactItems":[{"Put":{"TableName":"live","Item":OWN}},
+			{"ConditionCheck":{"TableName":"live","Key":OWN}}]}`, false},
+		{"role", "Query", `{"TableName":"live","KeyConditionExpression":"pk = :a",
+			"ExpressionAttributeValues":{":a":{"S":"own"}}}`, true},
+		{"role", "Query", `{"TableName":"live","KeyConditionExpression":"pk = :a",
+			"ExpressionAttributeValues":{":a":{"S":"other"}}}`, false},
 		// What the checker can't read, it refuses.
-		{"role", "Query", `{"TableName":"live","KeyConditionExpression":"#k = :a","ExpressionAttributeValues":{":a":{"S":"own"}}}`, false},
+		{"role", "Query", `{"TableName":"live","KeyConditionExpression":"#k = :a",
+			"ExpressionAttributeValues":{":a":{"S":"own"}}}`, false},
 		{"role", "BatchWriteItem", `{"RequestItems":{"live":[{"PutRequest":{"Item":OWN}}]}}`, false},
 	} {
 		a := account.New()
@@ -44,7 +49,8 @@ func TestACallIsAllowedOnlyIfEveryItemInItIs(t *testing.T) {
 		r.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential="+c.caller+"/20260101/us-east-1/dynamodb/aws4_request")
 		r.Header.Set("X-Amz-Target", "DynamoDB_20120810."+c.operation)
 		a.ServeHTTP(w, r)
-		if allowed := a.Trail()[0].Refusal == ""; allowed != c.want || strings.Contains(w.Body.String(), "AccessDenied") == c.want {
+		allowed := a.Trail()[0].Refusal == ""
+		if allowed != c.want || strings.Contains(w.Body.String(), "AccessDenied") == c.want {
 			t.Errorf("%+v: got %s", c, w.Body)
 		}
 	}
@@ -55,11 +61,13 @@ func TestAsAProxyItRefusesAndNamesTheCaller(t *testing.T) {
 	server := httptest.NewServer(a)
 	defer server.Close()
 	proxy := &url.URL{Scheme: "http", Host: server.Listener.Addr().String(), User: url.UserPassword("role", "")}
-	if response, err := (&http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(proxy)}}).Get("https://elsewhere.invalid/"); err == nil {
+	client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(proxy)}}
+	if response, err := client.Get("https://elsewhere.invalid/"); err == nil {
 		response.Body.Close()
 		t.Error("the request went through")
 	}
-	if trail := a.Trail(); len(trail) != 1 || trail[0].Caller != "role" || trail[0].Service != account.Elsewhere || trail[0].Refusal == "" {
-		t.Errorf("the trail is %+v", trail)
+	trail := a.Trail()
+	if len(trail) != 1 || trail[0].Caller != "role" || trail[0].Service != account.Elsewhere || trail[0].Refusal == "" {
+		t.Errorf("the calls are %+v", trail)
 	}
 }

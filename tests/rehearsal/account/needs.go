@@ -38,8 +38,10 @@ func (c itemCall) partition() string {
 
 var queried = regexp.MustCompile(`^` + dynamo.PartitionKey + ` = (:\w+)`)
 
-// IAM has no action for a transaction: it judges each item as one of these.
-var transactionActions = map[string]string{"Put": "PutItem", "Update": "UpdateItem", "Delete": "DeleteItem", "ConditionCheck": "ConditionCheckItem"}
+// IAM has no action for a transaction: it checks each item as one of these.
+var transactionActions = map[string]string{
+	"Put": "PutItem", "Update": "UpdateItem", "Delete": "DeleteItem", "ConditionCheck": "ConditionCheckItem",
+}
 
 func dynamoDBNeeds(operation string, body []byte) (needs []iam.Request, err error) {
 	var in struct {

@@ -11,18 +11,20 @@ import (
 func resource(t *testing.T, value string) (cfn.Resource, bool) {
 	data, _ := cfn.Parse("data", []byte(`{"Resources":{"T":{"Type":"AWS::DynamoDB::Table"}},
 		"Outputs":{"O":{"Value":{"Fn::GetAtt":["T","Arn"]},"Export":{"Name":"data:arn"}}}}`))
-	service, err := cfn.Parse("service", []byte(`{"Resources":{"R":{"Type":"Test","Properties":{"V":`+value+`}}},"Parameters":{
+	service, err := cfn.Parse("service", []byte(`{"Resources":{"R":{"Type":"Test","Properties":{"V":`+value+`}}},
+		"Parameters":{
 		"Stored":{"Type":"AWS::SSM::Parameter::Value<String>","Default":"/stored"},
 		"Missing":{"Type":"AWS::SSM::Parameter::Value<String>","Default":"/missing"}}}`))
 	if err != nil {
 		return cfn.Resource{}, false
 	}
-	d := &cfn.Deployment{Templates: []*cfn.Template{data, service}, Account: "1", Region: "r", Parameter: func(name string) (string, error) {
+	d := &cfn.Deployment{Templates: []*cfn.Template{data, service}, Account: "1", Region: "r"}
+	d.Parameter = func(name string) (string, error) {
 		if name != "/stored" {
 			return "", errors.New("no such parameter")
 		}
 		return "new,old", nil
-	}}
+	}
 	found := d.Resources("Test")
 	if len(found) == 0 {
 		t.Log("the value has broken out of its resource")

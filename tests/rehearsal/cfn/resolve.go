@@ -13,7 +13,7 @@ type resolver struct {
 	d *Deployment
 }
 
-func (r resolver) resolve(n node) (_ node, err error) {
+func (r resolver) resolve(n node) (node, error) {
 	switch n := n.(type) {
 	case string:
 		if strings.Contains(n, "{{resolve:") {
@@ -22,20 +22,24 @@ func (r resolver) resolve(n node) (_ node, err error) {
 	case []node:
 		resolved := make([]node, len(n))
 		for i := range n {
-			if resolved[i], err = r.resolve(n[i]); err != nil {
+			element, err := r.resolve(n[i])
+			if err != nil {
 				return nil, err
 			}
+			resolved[i] = element
 		}
 		return resolved, nil
 	case map[string]node:
 		resolved := make(map[string]node, len(n))
 		for key := range n {
-			if resolved[key], err = r.resolve(n[key]); err != nil {
+			value, err := r.resolve(n[key])
+			if err != nil {
 				return nil, err
 			}
 			if key == "Ref" || strings.HasPrefix(key, "Fn::") {
-				return r.call(key, resolved[key])
+				return r.call(key, value)
 			}
+			resolved[key] = value
 		}
 		return resolved, nil
 	}

@@ -87,12 +87,12 @@ func (p Parts) listsHeader(name string) bool {
 	return slices.ContainsFunc(p.HeadersConfig.Headers, func(listed string) bool { return strings.EqualFold(listed, name) })
 }
 
-// header is about a header that the viewer sent.
+// header reports whether a header that the viewer sent is chosen.
 func (p Parts) header(name string) bool {
 	return chosen(p.HeadersConfig.HeaderBehavior, p.listsHeader(name))
 }
 
-// adds is about a header that CloudFront makes.
+// adds reports whether a header that CloudFront generates is chosen.
 func (p Parts) adds(name string) bool {
 	return p.listsHeader(name) != (p.HeadersConfig.HeaderBehavior == "allExcept")
 }
@@ -132,7 +132,8 @@ func (c Config) cachePolicy(id string) (CachePolicy, error) {
 func (c Config) requestPolicy(id string) (Parts, error) {
 	var all Parts
 	all.CookiesConfig.CookieBehavior, all.QueryStringsConfig.QueryStringBehavior = "all", "all"
-	switch policy, found := c.RequestPolicies[id]; {
+	policy, found := c.RequestPolicies[id]
+	switch {
 	case found || id == "":
 		return policy.Parts, nil
 	case id == AllViewer:

@@ -1,6 +1,6 @@
 // Package edge stands in for CloudFront and Lambda's function URLs, as AWS
 // documents them. It routes, caches and forwards only what a template says.
-// Where CloudFront would forward a header unasked, the edge drops it.
+// Where CloudFront would forward a header that no policy names, the edge drops it.
 package edge
 
 import (
@@ -23,7 +23,7 @@ type Edge struct {
 	cache  *cache
 }
 
-// route is a behaviour, with all that it names.
+// route is a behaviour, with its origin and its policies.
 type route struct {
 	Behaviour
 	origin  Origin
@@ -66,7 +66,8 @@ func newRoute(c Config, b Behaviour, origins map[string]http.Handler) (rt route,
 	case b.Compress:
 		return rt, errors.New("it compresses, which the edge can't")
 	}
-	if rt.caching, err = c.cachePolicy(b.CachePolicyID); err != nil {
+	rt.caching, err = c.cachePolicy(b.CachePolicyID)
+	if err != nil {
 		return rt, err
 	}
 	rt.extra, err = c.requestPolicy(b.OriginRequestPolicyID)
@@ -101,7 +102,8 @@ func (e *Edge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		write(w, rt.fetch(r), "Miss")
 	default:
 		answer, outcome := e.cache.get(rt, r)
-		if tag := answer.Header().Get("ETag"); answer.Code == http.StatusOK && tag != "" && r.Header.Get("If-None-Match") == tag {
+		tag := answer.Header().Get("ETag")
+		if answer.Code == http.StatusOK && tag != "" && r.Header.Get("If-None-Match") == tag {
 			unchanged := httptest.NewRecorder()
 			maps.Copy(unchanged.Header(), answer.Header())
 			unchanged.Code, answer = http.StatusNotModified, unchanged

@@ -15,11 +15,14 @@ import (
 )
 
 const config = `{"Enabled":true,
-	"Origins":[{"Id":"o","DomainName":"origin.test","OriginCustomHeaders":[{"HeaderName":"X-Secret","HeaderValue":"right"}]}],
+	"Origins":[{"Id":"o","DomainName":"origin.test",
+		"OriginCustomHeaders":[{"HeaderName":"X-Secret","HeaderValue":"right"}]}],
 	"CustomErrorResponses":[{"ErrorCode":500,"ErrorCachingMinTTL":0}],
-	"DefaultCacheBehavior":{"TargetOriginId":"o","ViewerProtocolPolicy":"https-only","CachePolicyId":"cached","OriginRequestPolicyId":"address"},
+	"DefaultCacheBehavior":{"TargetOriginId":"o","ViewerProtocolPolicy":"https-only",
+		"CachePolicyId":"cached","OriginRequestPolicyId":"address"},
 	"CacheBehaviors":[
-		{"PathPattern":"/a/viewer","TargetOriginId":"o","CachePolicyId":"` + edge.CachingDisabled + `","OriginRequestPolicyId":"` + edge.AllViewer + `"},
+		{"PathPattern":"/a/viewer","TargetOriginId":"o",
+		 "CachePolicyId":"` + edge.CachingDisabled + `","OriginRequestPolicyId":"` + edge.AllViewer + `"},
 		{"PathPattern":"/a/*","TargetOriginId":"o","ViewerProtocolPolicy":"allow-all","AllowedMethods":["GET","PUT"],
 		 "CachePolicyId":"` + edge.CachingDisabled + `","OriginRequestPolicyId":"` + edge.AllViewerExceptHostHeader + `"}],
 	"CachePolicies":{"cached":{"MaxTTL":60,"ParametersInCacheKeyAndForwardedToOrigin":{"EnableAcceptEncodingGzip":true,
@@ -39,12 +42,13 @@ func newFixture(t *testing.T) *fixture {
 	var c edge.Config
 	err := json.Unmarshal([]byte(config), &c)
 	if err == nil {
-		f.Edge, err = edge.New(c, map[string]http.Handler{"origin.test": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		origin := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			f.seen = append(f.seen, r)
 			w.Header().Set("Cache-Control", f.control)
 			w.Header().Set("Set-Cookie", "a=b")
 			w.WriteHeader(f.status)
-		})}, f.clock.Now)
+		})
+		f.Edge, err = edge.New(c, map[string]http.Handler{"origin.test": origin}, f.clock.Now)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -71,13 +75,17 @@ func TestTheOriginGetsOnlyWhatThePoliciesName(t *testing.T) {
 	} {
 		f, r := newFixture(t), get(path+"?q=1&x=2")
 		r.RemoteAddr, r.Header = "[2001:db8::1]:4000", http.Header{
-			"Authorization": {"signed"}, "Cookie": {"s=1"}, "Accept-Encoding": {"br, gzip"}, "Cloudfront-Viewer-Address": {"forged"}, "X-Secret": {"guess"},
+			"Authorization": {"signed"}, "Cookie": {"s=1"}, "Accept-Encoding": {"br, gzip"},
+			"Cloudfront-Viewer-Address": {"forged"}, "X-Secret": {"guess"},
 		}
 		want.Address = strings.Replace(want.Address, "[real]", "2001:db8::1:4000", 1)
 		answer := f.send(r)
 		seen, h := f.seen[0], f.seen[0].Header.Get
-		got := view{seen.Host, seen.URL.RawQuery, h("Authorization"), h("Cookie"), h("Accept-Encoding"),
-			h("CloudFront-Viewer-Address"), h("CloudFront-Forwarded-Proto"), h("X-Secret"), answer.Header().Get("Set-Cookie")}
+		got := view{
+			Host: seen.Host, Query: seen.URL.RawQuery, Authorization: h("Authorization"), Cookie: h("Cookie"),
+			Encoding: h("Accept-Encoding"), Address: h("CloudFront-Viewer-Address"),
+			Protocol: h("CloudFront-Forwarded-Proto"), Secret: h("X-Secret"), SetCookie: answer.Header().Get("Set-Cookie"),
+		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s: %s", path, diff)
 		}

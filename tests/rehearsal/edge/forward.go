@@ -52,7 +52,7 @@ func (rt route) pick(r *http.Request, policies ...Parts) (http.Header, string) {
 			header[name] = values
 		}
 	}
-	// A policy of viewer headers alone passes on a forgery: only these overwrite it.
+	// Unless a policy asks for a generated header, a viewer's forged copy of it is passed on.
 	for name, value := range generated(r) {
 		if wanted(Parts.adds, name) {
 			header.Set(name, value)

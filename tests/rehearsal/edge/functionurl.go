@@ -64,7 +64,8 @@ func eventOf(r *http.Request) ([]byte, error) {
 		return nil, err
 	}
 	event := events.LambdaFunctionURLRequest{
-		Version: "2.0", RawPath: r.URL.EscapedPath(), RawQueryString: r.URL.RawQuery, Body: string(body), Headers: map[string]string{},
+		Version: "2.0", RawPath: r.URL.EscapedPath(), RawQueryString: r.URL.RawQuery,
+		Body: string(body), Headers: map[string]string{},
 	}
 	event.RequestContext.DomainName, event.RequestContext.TimeEpoch = r.Host, time.Now().UnixMilli()
 	event.RequestContext.HTTP = events.LambdaFunctionURLRequestContextHTTPDescription{
@@ -79,7 +80,8 @@ func eventOf(r *http.Request) ([]byte, error) {
 		event.Cookies = strings.Split(cookies, "; ")
 		delete(event.Headers, "cookie")
 	}
-	if kind := r.Header.Get("Content-Type"); len(body) > 0 && !strings.HasPrefix(kind, "text/") && !strings.HasPrefix(kind, "application/json") {
+	kind := r.Header.Get("Content-Type")
+	if len(body) > 0 && !strings.HasPrefix(kind, "text/") && !strings.HasPrefix(kind, "application/json") {
 		event.Body, event.IsBase64Encoded = base64.StdEncoding.EncodeToString(body), true
 	}
 	return json.Marshal(event)

@@ -84,12 +84,15 @@ func (s statement) allows(r Request) bool {
 	}
 	// As in IAM, ForAllValues holds for a call that names no key, such as a scan.
 	for _, key := range r.LeadingKeys {
-		if c.AllLike != nil && !c.AllLike.Values.match(key) || c.AllEqual != nil && !slices.Contains(c.AllEqual.Values, key) {
+		if c.AllLike != nil && !c.AllLike.Values.match(key) ||
+			c.AllEqual != nil && !slices.Contains(c.AllEqual.Values, key) {
 			return false
 		}
 	}
 	return s.Resource.match(r.Resource) &&
-		slices.ContainsFunc(s.Action, func(action string) bool { return Like(strings.ToLower(action), strings.ToLower(r.Action)) })
+		slices.ContainsFunc(s.Action, func(action string) bool {
+			return Like(strings.ToLower(action), strings.ToLower(r.Action))
+		})
 }
 
 func (o oneOrMany) match(text string) bool {

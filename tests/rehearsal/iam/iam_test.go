@@ -9,7 +9,8 @@ import (
 
 const document = `{"Version":"2012-10-17","Statement":[
 	{"Effect":"Allow","Action":["dynamodb:PutItem","dynamodb:Batch*"],"Resource":"table/live",
-	 "Condition":{"ForAllValues:StringLike":{"dynamodb:LeadingKeys":["server","nonce#*"]},"Null":{"dynamodb:LeadingKeys":"false"}}},
+	 "Condition":{"ForAllValues:StringLike":{"dynamodb:LeadingKeys":["server","nonce#*"]},
+		"Null":{"dynamodb:LeadingKeys":"false"}}},
 	{"Effect":"Allow","Action":["dynamodb:BatchGetItem","dynamodb:Scan"],"Resource":["table/live"],
 	 "Condition":{"ForAllValues:StringEquals":{"dynamodb:LeadingKeys":["pulse","rate#*"]}}},
 	{"Effect":"Allow","Action":"ssm:GetParameter","Resource":"parameter/a.b/*"}]}`
