@@ -38,9 +38,9 @@ func TestWithoutTheOriginSecretNoFunctionCallsStorage(t *testing.T) {
 		if secret != "" {
 			r.Header.Set(lambda.OriginHeader, secret)
 		}
-		before := len(s.Trail())
+		before := len(s.Calls())
 		urls[row].ServeHTTP(w, r)
-		return w.Code, len(s.Trail()) - before
+		return w.Code, len(s.Calls()) - before
 	}
 	for _, row := range routes.All() {
 		for _, path := range row.Paths {
@@ -65,13 +65,13 @@ func TestAPublishCallsNothingButDynamoDB(t *testing.T) {
 	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask})
 	_, key := s.Publisher()
 	game := blackbox.Game(t, s.Client(key), "main")
-	before := len(s.Trail())
+	before := len(s.Calls())
 	for _, send := range []func(context.Context) (protocol.PublishAnswer, error){game.Publish, game.Publish, game.Close} {
 		if _, err := send(t.Context()); err != nil {
 			t.Fatal(err)
 		}
 	}
-	calls := s.Trail()[before:]
+	calls := s.Calls()[before:]
 	for _, call := range calls {
 		if call.Caller != "publish" || call.Service != account.DynamoDB {
 			t.Errorf("%s called %s %s", call.Caller, call.Service, call.Operation)
@@ -86,7 +86,7 @@ func TestAPublishCallsNothingButDynamoDB(t *testing.T) {
 func allowed(s *rehearsal.Stack, call func() error) bool {
 	s.T.Helper()
 	err := call()
-	refused := len(s.Refused()) > 0
+	refused := len(s.TakeRefused()) > 0
 	if (err != nil) != refused {
 		s.T.Fatalf("the call ended with %v, and refused is %v", err, refused)
 	}
@@ -95,8 +95,8 @@ func allowed(s *rehearsal.Stack, call func() error) bool {
 
 var everyKind = slices.Concat(store.Registry.Kinds(), store.Live.Kinds())
 
-// fresh returns an item that doesn't exist.
-func fresh(kind store.Kind, shard string) store.Item {
+// newItem returns an item that doesn't exist.
+func newItem(kind store.Kind, shard string) store.Item {
 	return store.Item{Key: store.Key{Kind: kind, Shard: shard, Sort: rand.Text()}}
 }
 
@@ -109,14 +109,14 @@ func TestThePublishRoleWritesItsOwnKindsAndNothingInTheRegistry(t *testing.T) {
 	}
 	ctx, db := t.Context(), s.StoreAs("publish")
 	for _, kind := range everyKind {
-		put := func() store.Write { return fresh(kind, "").Replace(nil, 0) }
+		put := func() store.Write { return newItem(kind, "").Replace(nil, 0) }
 		for way, write := range map[string]func() error{
 			"put":            func() error { return db.Commit(ctx, put()) },
-			"put in a shard": func() error { return db.Commit(ctx, fresh(kind, "1").Replace(nil, 0)) },
-			"delete":         func() error { return db.Commit(ctx, fresh(kind, "").Delete()) },
-			"add":            func() error { _, err := db.Add(ctx, fresh(kind, "").Key, 1, 0); return err },
+			"put in a shard": func() error { return db.Commit(ctx, newItem(kind, "1").Replace(nil, 0)) },
+			"delete":         func() error { return db.Commit(ctx, newItem(kind, "").Delete()) },
+			"add":            func() error { _, err := db.Add(ctx, newItem(kind, "").Key, 1, 0); return err },
 			"put beside its own": func() error {
-				return db.Commit(ctx, fresh(store.Server, "").Replace(nil, 0), put())
+				return db.Commit(ctx, newItem(store.Server, "").Replace(nil, 0), put())
 			},
 		} {
 			if got := allowed(s, write); got != slices.Contains(own, kind) {
@@ -141,7 +141,7 @@ func TestEachRoleTouchesWhatItsRowNamesAndNoMore(t *testing.T) {
 		db, vault := s.StoreAs(role), s.VaultAs(role)
 		for _, kind := range everyKind {
 			reads := allowed(s, func() error { _, err := db.Range(ctx, store.Query{Kind: kind}); return err })
-			writes := allowed(s, func() error { return db.Commit(ctx, fresh(kind, "").Delete()) })
+			writes := allowed(s, func() error { return db.Commit(ctx, newItem(kind, "").Delete()) })
 			if writes != slices.Contains(access.Writes, kind) || reads != (writes || slices.Contains(access.Reads, kind)) {
 				t.Errorf("%s on %s: reads is %v, and writes %v", role, kind.Name, reads, writes)
 			}

@@ -62,7 +62,7 @@ func hiddenFields(page string) url.Values {
 func TestAnAdminSignsInAndActsThroughTheEdgeWherePublishCannotMakeASession(t *testing.T) {
 	t.Parallel()
 	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask})
-	s.Warm("admin", "publish")
+	s.BuildFunctions("admin", "publish")
 	id, key := s.Publisher()
 	b := &adminBrowser{t: t, client: *s.HTTP, origin: s.URL}
 	b.client.CheckRedirect = nil
@@ -96,7 +96,7 @@ func TestAnAdminSignsInAndActsThroughTheEdgeWherePublishCannotMakeASession(t *te
 
 	for _, kind := range []store.Kind{store.Session, store.SignIn} {
 		for role, want := range map[string]bool{"publish": false, "admin": true} {
-			write := func() error { return s.StoreAs(role).Commit(t.Context(), fresh(kind, "").Replace(nil, 0)) }
+			write := func() error { return s.StoreAs(role).Commit(t.Context(), newItem(kind, "").Replace(nil, 0)) }
 			if got := allowed(s, write); got != want {
 				t.Errorf("the role of %s writing a %s item: allowed is %v", role, kind.Name, got)
 			}

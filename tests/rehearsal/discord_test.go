@@ -20,7 +20,7 @@ func TestAnOperatorGoesFromDiscordToTheList(t *testing.T) {
 		Master: d.GuildSettings(), Secrets: map[config.Name]string{config.DiscordToken: d.Token},
 	})
 	d.HTTP = s.HTTP
-	says := func(m discordtest.Message, phrase string) {
+	wantText := func(m discordtest.Message, phrase string) {
 		t.Helper()
 		if !strings.Contains(m.Text(), phrase) {
 			t.Fatalf("%q is not in:\n%s\n%s", phrase, m.Text(), s.Log())
@@ -36,37 +36,37 @@ func TestAnOperatorGoesFromDiscordToTheList(t *testing.T) {
 		})
 		return messages()[want-1]
 	}
-	s.Warm("discord")
+	s.BuildFunctions("discord")
 	s.Find(`interactions go to `+s.URL+`/discord/interactions\n`, "discord", "setup", "--wait", "90s")
 
 	operator, key := d.Join("olga"), protocol.GenerateKey()
 	approver, admin := d.Join("anna", discordtest.ApproverRole), d.Join("adam", discordtest.AdminRole)
 	dms := func() []discordtest.Message { return d.DMs(operator.ID) }
 	steps := operator.Run("apply", discordtest.Text("region", "eu"), discordtest.Number("servers", 6))
-	says(steps.Message, "--sign ")
+	wantText(steps.Message, "--sign ")
 	_, command, _ := strings.Cut(steps.Content, "--sign ")
-	says(operator.Submit(operator.Press(steps.Message, "Open"), map[string]string{
+	wantText(operator.Submit(operator.Press(steps.Message, "Open"), map[string]string{
 		"name": "Gulch Club", "public_key": key.Public().String(),
 		"proof": registry.Prove(key, strings.Fields(command)[0]).Signature, "note": "Grüße",
 	}).Message, "Your application is in")
 
 	post := notified(d.Posts, 1)
-	says(post, "`Grüße`")
+	wantText(post, "`Grüße`")
 	pressed := approver.Press(post, "Approve for 6 servers")
-	says(pressed.Message, "**Approved** by `anna (Discord)`")
+	wantText(pressed.Message, "**Approved** by `anna (Discord)`")
 	if replayed := d.Send(pressed.Sent); !strings.Contains(string(replayed.Raw), `"replay"`) {
 		t.Errorf("a replay got %d %s", replayed.Status, replayed.Raw)
 	}
-	says(notified(dms, 1), s.Line().String())
+	wantText(notified(dms, 1), s.Line().String())
 
 	game := blackbox.Game(t, s.Client(key), "main")
 	if _, err := game.Publish(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	blackbox.AwaitListed(t, game)
-	says(operator.Run("status").Message, "`main` is **listed**")
+	wantText(operator.Run("status").Message, "`main` is **listed**")
 
-	says(admin.Run("admin").Message, s.URL+"/admin/")
-	says(admin.Run("mod hide", discordtest.Text("server", string(game.ID()))).Message, "**Done:**")
-	says(notified(dms, 2), "Server `main`")
+	wantText(admin.Run("admin").Message, s.URL+"/admin/")
+	wantText(admin.Run("mod hide", discordtest.Text("server", string(game.ID()))).Message, "**Done:**")
+	wantText(notified(dms, 2), "Server `main`")
 }

@@ -14,18 +14,18 @@ import (
 func (s *Stack) makeEdge() {
 	s.T.Helper()
 	c := edge.Config{CachePolicies: map[string]edge.CachePolicy{}, RequestPolicies: map[string]edge.RequestPolicy{}}
-	for _, d := range each(s, "AWS::CloudFront::Distribution", cfn.AllProperties[struct {
+	for _, d := range propertiesByRef(s, "AWS::CloudFront::Distribution", cfn.AllProperties[struct {
 		DistributionConfig edge.Distribution
 		Tags               json.RawMessage
 	}]) {
 		c.Distribution = d.DistributionConfig
 	}
-	for id, p := range each(s, "AWS::CloudFront::CachePolicy", cfn.AllProperties[struct {
+	for id, p := range propertiesByRef(s, "AWS::CloudFront::CachePolicy", cfn.AllProperties[struct {
 		CachePolicyConfig edge.CachePolicy
 	}]) {
 		c.CachePolicies[id] = p.CachePolicyConfig
 	}
-	for id, p := range each(s, "AWS::CloudFront::OriginRequestPolicy", cfn.AllProperties[struct {
+	for id, p := range propertiesByRef(s, "AWS::CloudFront::OriginRequestPolicy", cfn.AllProperties[struct {
 		OriginRequestPolicyConfig edge.RequestPolicy
 	}]) {
 		c.RequestPolicies[id] = p.OriginRequestPolicyConfig

@@ -16,12 +16,12 @@
 //	err = s.StoreAs("publish").Commit(ctx, w)  // with a function's role
 //
 // A call that a role doesn't allow, or one to an address beyond loopback, fails the
-// test, unless the test takes it with [Stack.Refused].
+// test, unless the test takes it with [Stack.TakeRefused].
 //
 // Masters that must know of each other are made with [New], which gives each a
 // URL and a key, and then deployed with [Stack.Deploy].
 //
 // Binaries and syntheses are shared between tests. A function is built and
-// started at its first request, so call [Stack.Warm] before a caller that has a
+// started at its first request, so call [Stack.BuildFunctions] before a caller that has a
 // timeout. The edge caches, so use [blackbox.Eventually] or [Stack.Invalidate].
 package rehearsal

@@ -12,9 +12,9 @@ import (
 	"github.com/opence-serverless/master/tests/rehearsal"
 )
 
-// examine runs doctor, and returns its exit code and the checks that were not ok.
-func examine(t *testing.T, s *rehearsal.Stack) (code int, troubled []string) {
-	s.Warm("list", "me", "publish")
+// runDoctor runs doctor, and returns its exit code and the checks that were not ok.
+func runDoctor(t *testing.T, s *rehearsal.Stack) (code int, notOK []string) {
+	s.BuildFunctions("list", "me", "publish")
 	blackbox.Eventually(t, "the task is healthy", s.Prober.Healthy)
 	if err := s.RunJob("upkeep"); err != nil {
 		t.Fatal(err)
@@ -27,16 +27,16 @@ func examine(t *testing.T, s *rehearsal.Stack) (code int, troubled []string) {
 	for _, result := range results {
 		t.Logf("%+v", result)
 		if result.Status != doctor.OK {
-			troubled = append(troubled, result.Check)
+			notOK = append(notOK, result.Check)
 		}
 	}
-	return run.Code, troubled
+	return run.Code, notOK
 }
 
 func TestEveryCheckOfDoctorPassesOnTheStack(t *testing.T) {
 	t.Parallel()
-	if code, troubled := examine(t, rehearsal.Deploy(t, rehearsal.Options{})); code != 0 || troubled != nil {
-		t.Errorf("doctor exited %d, and these checks were not ok: %v", code, troubled)
+	if code, notOK := runDoctor(t, rehearsal.Deploy(t, rehearsal.Options{})); code != 0 || notOK != nil {
+		t.Errorf("doctor exited %d, and these checks were not ok: %v", code, notOK)
 	}
 }
 
@@ -45,7 +45,7 @@ func TestDoctorFindsAnEdgeThatDoesNotForwardGzip(t *testing.T) {
 	s := rehearsal.Deploy(t, rehearsal.Options{
 		Edit: dropping(t, "AWS::CloudFront::CachePolicy", "Edge", "EnableAcceptEncodingGzip"),
 	})
-	if code, troubled := examine(t, s); code != 1 || !slices.Equal(troubled, []string{"gzip"}) {
-		t.Errorf("doctor exited %d, and these checks were not ok: %v", code, troubled)
+	if code, notOK := runDoctor(t, s); code != 1 || !slices.Equal(notOK, []string{"gzip"}) {
+		t.Errorf("doctor exited %d, and these checks were not ok: %v", code, notOK)
 	}
 }

@@ -16,7 +16,7 @@ import (
 func TestThroughTheEdge(t *testing.T) {
 	t.Parallel()
 	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask})
-	s.Warm("list")
+	s.BuildFunctions("list")
 	send := func(t *testing.T, base, method, target string) client.Answer {
 		t.Helper()
 		c := s.Client(protocol.SecretKey{})

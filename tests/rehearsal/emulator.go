@@ -19,9 +19,9 @@ import (
 	"github.com/opence-serverless/master/tests/tools"
 )
 
-// emulators runs one function. An emulator takes one event at a time so, as
+// emulatorPool runs one function. An emulator takes one event at a time so, as
 // Lambda does, it starts another when all are busy.
-type emulators struct {
+type emulatorPool struct {
 	t         testing.TB
 	dir, main string
 	environ   []string
@@ -32,8 +32,8 @@ type emulators struct {
 }
 
 // invoke returns the function's answer to an event, or its failure.
-func (e *emulators) invoke(ctx context.Context, event []byte) ([]byte, error) {
-	address := e.take()
+func (e *emulatorPool) invoke(ctx context.Context, event []byte) ([]byte, error) {
+	address := e.acquire()
 	defer e.release(address)
 	url := "http://" + address + "/2015-03-31/functions/function/invocations"
 	// A function keeps running after its caller has gone.
@@ -57,7 +57,7 @@ func (e *emulators) invoke(ctx context.Context, event []byte) ([]byte, error) {
 	return answer, nil
 }
 
-func (e *emulators) take() string {
+func (e *emulatorPool) acquire() string {
 	e.mu.Lock()
 	if last := len(e.idle) - 1; last >= 0 {
 		defer e.mu.Unlock()
@@ -69,13 +69,13 @@ func (e *emulators) take() string {
 	return e.start()
 }
 
-func (e *emulators) release(address string) {
+func (e *emulatorPool) release(address string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.idle = append(e.idle, address)
 }
 
-func (e *emulators) start() string {
+func (e *emulatorPool) start() string {
 	emulator, binary := tools.Find(e.t, "aws-lambda-rie"), blackbox.Build(e.t, e.main)
 	// Without both addresses it listens on every interface.
 	address, runtimeAPI := e.freeAddress(), e.freeAddress()
@@ -99,7 +99,7 @@ var nextPort atomic.Int64
 
 func init() { nextPort.Store(rand.Int64N(ports)) }
 
-func (e *emulators) freeAddress() string {
+func (e *emulatorPool) freeAddress() string {
 	for range ports {
 		address := fmt.Sprint("127.0.0.1:", firstPort+nextPort.Add(1)%ports)
 		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
@@ -110,7 +110,7 @@ func (e *emulators) freeAddress() string {
 	return ""
 }
 
-func (e *emulators) output() (all string) {
+func (e *emulatorPool) output() (all string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, process := range e.started {

@@ -49,7 +49,7 @@ func TestWhatIsDroppedFromTheTemplateBreaksTheStepThatNeedsIt(t *testing.T) {
 				t.Errorf("want the flow to fail at %s, got %v", c.step, err)
 			}
 			s.Prober.Stop()
-			if refused := s.Refused(); c.refused && len(refused) == 0 {
+			if refused := s.TakeRefused(); c.refused && len(refused) == 0 {
 				t.Error("no call was refused")
 			}
 		})

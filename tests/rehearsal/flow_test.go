@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { blackbox.Main(m) }
 // coreFlow takes a server from its operator's application to the list and off
 // it again, and returns the first step that goes wrong.
 func coreFlow(s *rehearsal.Stack) error {
-	s.Warm("publish", "list", "me", "keys", "pages", "upkeep") // or the server could expire while one compiles
+	s.BuildFunctions("publish", "list", "me", "keys", "pages", "upkeep") // or the server could expire while one compiles
 	ctx, key := s.T.Context(), protocol.GenerateKey()
 	c := s.Client(key)
 	game := blackbox.Game(s.T, c, "main")
@@ -42,7 +42,7 @@ func coreFlow(s *rehearsal.Stack) error {
 		}
 		return err
 	}
-	answers := func(a client.Answer, err error) error { return errors.Join(err, a.Err()) }
+	errorOf := func(a client.Answer, err error) error { return errors.Join(err, a.Err()) }
 
 	for _, step := range []struct {
 		name string
@@ -57,7 +57,7 @@ func coreFlow(s *rehearsal.Stack) error {
 		{"the first publish", func() error { return published("") }},
 		{"the probe", func() (err error) {
 			blackbox.Eventually(s.T, "the server is probed", func() bool {
-				if refused := s.Refused(); len(refused) > 0 {
+				if refused := s.TakeRefused(); len(refused) > 0 {
 					err = errors.New(refused[0].Refusal)
 				}
 				return err != nil || strings.Contains(s.Must("list-servers", "--json"), `"probe": "ok"`)
@@ -89,13 +89,13 @@ func coreFlow(s *rehearsal.Stack) error {
 		}},
 		{"a second key", func() error {
 			body := fmt.Appendf(nil, `{"public_key":%q}`, protocol.GenerateKey().Public())
-			return answers(c.Signed(ctx, http.MethodPost, "/v1/keys", body))
+			return errorOf(c.Signed(ctx, http.MethodPost, "/v1/keys", body))
 		}},
 		{"the public routes", func() (err error) {
 			for _, path := range []string{
 				"/v1/publishers/" + publisher, "/v1/master", "/healthz", "/metrics", "/", "/apply",
 			} {
-				if failure := answers(c.Get(ctx, path)); failure != nil {
+				if failure := errorOf(c.Get(ctx, path)); failure != nil {
 					err = errors.Join(err, fmt.Errorf("%s: %w", path, failure))
 				}
 			}

@@ -20,7 +20,7 @@ const mainMetadata = "opence:main"
 // function is one Lambda function. A row of the route table may have two: one
 // with a URL, and one with a schedule.
 type function struct {
-	emulators
+	emulatorPool
 	row, arn string
 	domain   string // of its URL
 	event    string // that its schedule sends
@@ -48,7 +48,7 @@ func (s *Stack) makeFunctions() {
 			fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", properties.Timeout),
 			fmt.Sprint("AWS_LAMBDA_FUNCTION_MEMORY_SIZE=", properties.MemorySize),
 		})
-		s.assume(f.row, properties.Role, "lambda.amazonaws.com")
+		s.assumeRole(f.row, properties.Role, "lambda.amazonaws.com")
 		s.findURL(f)
 		s.findSchedule(f)
 		s.functions = append(s.functions, f)
@@ -70,7 +70,7 @@ func (s *Stack) findURL(f *function) {
 // findSchedule notes the event of a rule that may call the function.
 func (s *Stack) findSchedule(f *function) {
 	s.T.Helper()
-	for _, rule := range each(s, "AWS::Events::Rule", cfn.Properties[struct {
+	for _, rule := range propertiesByRef(s, "AWS::Events::Rule", cfn.Properties[struct {
 		ScheduleExpression, State string
 		Targets                   []struct{ Arn, Input string }
 	}]) {
@@ -95,8 +95,8 @@ func (s *Stack) RunJob(row string) error {
 	return fmt.Errorf("the stack has no schedule for %s", row)
 }
 
-// Warm builds the binaries of the named functions.
-func (s *Stack) Warm(rows ...string) {
+// BuildFunctions builds the binaries of the named functions.
+func (s *Stack) BuildFunctions(rows ...string) {
 	s.T.Helper()
 	for _, f := range s.functions {
 		if slices.Contains(rows, f.row) {

@@ -27,7 +27,7 @@ func TestTheNetlistAndAPassThroughTheEdge(t *testing.T) {
 		return strings.HasPrefix(pair, "NETLIST=") || strings.HasPrefix(pair, "DISCORD_CLIENT_SECRET=")
 	})
 	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask, Master: settings, Secrets: map[config.Name]string{config.DiscordClientSecret: discordtest.ClientSecret}})
-	s.Warm("netlist", "links")
+	s.BuildFunctions("netlist", "links")
 
 	t.Run("the largest build is served whole, and from the cache", func(t *testing.T) {
 		server := s.Client(protocol.SecretKey{})

@@ -24,7 +24,7 @@ func TestTwoStacksShareDecisionsThroughTheirEdges(t *testing.T) {
 	}
 	for _, s := range []*rehearsal.Stack{a, b} {
 		s.Deploy(options)
-		s.Warm("peersync", "publish")
+		s.BuildFunctions("peersync", "publish")
 	}
 	key := protocol.GenerateKey()
 	fetchThenPublish := func(s *rehearsal.Stack, want protocol.Code) {
@@ -42,11 +42,11 @@ func TestTwoStacksShareDecisionsThroughTheirEdges(t *testing.T) {
 		}
 	}
 
-	overtaken := b.Apply(key)
+	superseded := b.Apply(key)
 	fetchThenPublish(b, protocol.CodePublisherPending)
 	id := a.Approve(a.Apply(key))
 	fetchThenPublish(b, "")
-	if pending := b.Must("list-applications"); strings.Contains(pending, overtaken) {
+	if pending := b.Must("list-applications"); strings.Contains(pending, superseded) {
 		t.Errorf("the application is still pending:\n%s", pending)
 	}
 

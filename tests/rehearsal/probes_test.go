@@ -24,7 +24,7 @@ func TestAStackWithOnlyARemoteProberPassesTheFlow(t *testing.T) {
 		Stack:   []string{"prober_task = false"},
 		Secrets: map[config.Name]string{config.ProberKey: proberKey},
 	})
-	s.Warm("probes")
+	s.BuildFunctions("probes")
 	_, key := s.Publisher()
 	c := s.Client(key)
 
@@ -45,7 +45,7 @@ func TestAStackWithOnlyARemoteProberPassesTheFlow(t *testing.T) {
 
 	// It has no AWS credentials, and no access to the tables.
 	worker := blackbox.Start(t, t.TempDir(),
-		[]string{"MASTER_PROBER_KEY=" + proberKey, "MASTER_PROBE_LISTEN=127.0.0.1:0", s.Trust},
+		[]string{"MASTER_PROBER_KEY=" + proberKey, "MASTER_PROBE_LISTEN=127.0.0.1:0", s.TrustEnv},
 		blackbox.Build(t, blackbox.ProberBinary), "--master", s.URL, "--worker", "home")
 	if err := coreFlow(s); err != nil {
 		t.Fatal(err)

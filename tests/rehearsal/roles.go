@@ -29,8 +29,8 @@ type roleProperties struct {
 	Description, Tags json.RawMessage
 }
 
-// assume gives a caller the policies of a role, which must trust the service that runs it.
-func (s *Stack) assume(caller, arn, service string) {
+// assumeRole gives a caller the policies of a role, which must trust the service that runs it.
+func (s *Stack) assumeRole(caller, arn, service string) {
 	s.T.Helper()
 	roles := s.deployment.Resources("AWS::IAM::Role")
 	at := slices.IndexFunc(roles, func(r cfn.Resource) bool { return must(r.Attribute("Arn"))(s) == arn })
@@ -47,7 +47,7 @@ func (s *Stack) assume(caller, arn, service string) {
 	if !trusted {
 		s.T.Fatalf("%s can't assume the role of %s", service, caller)
 	}
-	for _, attached := range each(s, "AWS::IAM::Policy", cfn.AllProperties[policyProperties]) {
+	for _, attached := range propertiesByRef(s, "AWS::IAM::Policy", cfn.AllProperties[policyProperties]) {
 		if slices.Contains(attached.Roles, must(roles[at].Attribute(cfn.Ref))(s)) {
 			role.Policies = append(role.Policies, attached)
 		}
@@ -63,7 +63,7 @@ func (s *Stack) assume(caller, arn, service string) {
 func (s *Stack) permits(f *function, principal, action string) bool {
 	s.T.Helper()
 	type permission struct{ FunctionName, Principal, Action string }
-	for _, p := range each(s, "AWS::Lambda::Permission", cfn.Properties[permission]) {
+	for _, p := range propertiesByRef(s, "AWS::Lambda::Permission", cfn.Properties[permission]) {
 		if p == (permission{f.arn, principal, action}) {
 			return true
 		}

@@ -43,13 +43,13 @@ type Stack struct {
 	*blackbox.Master
 	PlainURL string       // the edge, by plain HTTP
 	HTTP     *http.Client // trusts the edge, and follows no redirect
-	Trust    string       // the variable that makes a process trust any stack's edge
+	TrustEnv string       // the variable that makes a process trust any stack's edge
 	// Prober is the ECS task, or nil if the stack has none.
 	Prober *Task
 
 	account    *account.Account
 	endpoint   string
-	taken      int // how many of the calls Refused has looked at
+	taken      int // how many of the calls TakeRefused has looked at
 	deployment *cfn.Deployment
 	tables     dynamo.Tables
 	functions  []*function
@@ -72,7 +72,7 @@ func New(t testing.TB) *Stack {
 	}}
 	// The first to be registered, and so the last to run.
 	t.Cleanup(func() {
-		for _, call := range s.Refused() {
+		for _, call := range s.TakeRefused() {
 			t.Errorf("%s was refused a call of %s: %s", call.Caller, call.Operation, call.Refusal)
 		}
 	})
@@ -90,7 +90,7 @@ func New(t testing.TB) *Stack {
 	roots := filepath.Join(s.Dir, "edge.pem")
 	s.check(os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600))
 
-	s.endpoint, s.URL, s.PlainURL, s.Trust = aws.URL, secure.URL, plain.URL, "SSL_CERT_FILE="+roots
+	s.endpoint, s.URL, s.PlainURL, s.TrustEnv = aws.URL, secure.URL, plain.URL, "SSL_CERT_FILE="+roots
 	s.Environ = s.environOf(account.Operator)
 	s.HTTP = secure.Client()
 	s.HTTP.Timeout = 10 * time.Minute // a first request waits for the compiler
@@ -131,14 +131,14 @@ func (s *Stack) Client(key protocol.SecretKey) *client.Client {
 	return c
 }
 
-// Trail returns every call to AWS so far.
-func (s *Stack) Trail() []account.Call { return s.account.Trail() }
+// Calls returns every call to AWS so far.
+func (s *Stack) Calls() []account.Call { return s.account.Calls() }
 
-// Refused returns the calls refused since it was last called. They no longer fail the test.
-func (s *Stack) Refused() []account.Call {
-	fresh := s.Trail()[s.taken:]
-	s.taken += len(fresh)
-	return slices.DeleteFunc(fresh, func(c account.Call) bool { return c.Refusal == "" })
+// TakeRefused returns the calls refused since it was last called. They no longer fail the test.
+func (s *Stack) TakeRefused() []account.Call {
+	recent := s.Calls()[s.taken:]
+	s.taken += len(recent)
+	return slices.DeleteFunc(recent, func(c account.Call) bool { return c.Refusal == "" })
 }
 
 func (s *Stack) check(err error) {
@@ -157,8 +157,8 @@ func must[T any](value T, err error) func(*Stack) T {
 	}
 }
 
-// each returns the properties of every resource of a type, by what Ref gives for it.
-func each[T any](s *Stack, kind string, read func(cfn.Resource) (T, error)) map[string]T {
+// propertiesByRef returns the properties of every resource of a type, by what Ref gives for it.
+func propertiesByRef[T any](s *Stack, kind string, read func(cfn.Resource) (T, error)) map[string]T {
 	s.T.Helper()
 	all := map[string]T{}
 	for _, r := range s.deployment.Resources(kind) {

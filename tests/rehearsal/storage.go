@@ -50,7 +50,7 @@ func (s *Stack) environOf(caller string) []string {
 	proxy := strings.Replace(s.endpoint, "://", "://"+caller+":@", 1)
 	return []string{
 		"AWS_REGION=" + account.Region, "AWS_ACCESS_KEY_ID=" + caller, "AWS_SECRET_ACCESS_KEY=unchecked",
-		"AWS_ENDPOINT_URL=" + s.endpoint, "HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy, s.Trust,
+		"AWS_ENDPOINT_URL=" + s.endpoint, "HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy, s.TrustEnv,
 	}
 }
 
@@ -65,7 +65,7 @@ func (s *Stack) plainParameter(name string) (string, error) {
 func (s *Stack) makeTables() {
 	s.T.Helper()
 	client := dynamodb.NewFromConfig(s.configOf(account.Operator))
-	for name, table := range each(s, "AWS::DynamoDB::Table", cfn.Properties[dynamodb.CreateTableInput]) {
+	for name, table := range propertiesByRef(s, "AWS::DynamoDB::Table", cfn.Properties[dynamodb.CreateTableInput]) {
 		table.TableName = &name
 		must(client.CreateTable(s.T.Context(), &table))(s)
 		if strings.Contains(name, "-Registry") {
@@ -79,7 +79,7 @@ func (s *Stack) makeTables() {
 func (s *Stack) makeParameters() {
 	s.T.Helper()
 	client := awsssm.NewFromConfig(s.configOf(account.Operator))
-	for _, parameter := range each(s, "AWS::SSM::Parameter", cfn.Properties[awsssm.PutParameterInput]) {
+	for _, parameter := range propertiesByRef(s, "AWS::SSM::Parameter", cfn.Properties[awsssm.PutParameterInput]) {
 		must(client.PutParameter(s.T.Context(), &parameter))(s)
 	}
 }

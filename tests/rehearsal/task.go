@@ -30,7 +30,7 @@ type Container struct {
 
 func (s *Stack) startTask() {
 	s.T.Helper()
-	for _, service := range each(s, "AWS::ECS::Service", cfn.Properties[struct {
+	for _, service := range propertiesByRef(s, "AWS::ECS::Service", cfn.Properties[struct {
 		TaskDefinition string
 		DesiredCount   int
 	}]) {
@@ -48,7 +48,7 @@ func (s *Stack) run(r cfn.Resource) *Task {
 		TaskRoleArn          string
 		ContainerDefinitions [1]Container
 	}](r))(s)
-	s.assume(ProberRole, definition.TaskRoleArn, "ecs-tasks.amazonaws.com")
+	s.assumeRole(ProberRole, definition.TaskRoleArn, "ecs-tasks.amazonaws.com")
 	task := &Task{Container: definition.ContainerDefinitions[0], binary: blackbox.Build(s.T, r.Metadata(mainMetadata))}
 	for _, variable := range task.Container.Environment {
 		task.environ = append(task.environ, variable.Name+"="+variable.Value)

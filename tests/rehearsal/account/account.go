@@ -39,11 +39,11 @@ func ARN(service, resource string) string {
 // Service is what a call was to.
 type Service string
 
-// The services. Elsewhere is any other, on AWS or not, and is always refused.
+// The services. OtherService is any other, on AWS or not, and is always refused.
 const (
-	DynamoDB  Service = "dynamodb"
-	SSM       Service = "ssm"
-	Elsewhere Service = "elsewhere"
+	DynamoDB     Service = "dynamodb"
+	SSM          Service = "ssm"
+	OtherService Service = "elsewhere"
 )
 
 // Call is one recorded call to AWS.
@@ -63,7 +63,7 @@ type Account struct {
 
 	mu       sync.Mutex
 	policies map[string]iam.Policy
-	trail    []Call
+	calls    []Call
 }
 
 // New returns an empty account.
@@ -78,11 +78,11 @@ func (a *Account) Grant(caller string, policy iam.Policy) {
 	a.policies[caller] = policy
 }
 
-// Trail returns every call so far.
-func (a *Account) Trail() []Call {
+// Calls returns every call so far.
+func (a *Account) Calls() []Call {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return slices.Clone(a.trail)
+	return slices.Clone(a.calls)
 }
 
 func (a *Account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -91,7 +91,7 @@ func (a *Account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return // the caller has gone
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	call := a.judge(describe(r, body))
+	call := a.authorize(parseCall(r, body))
 	switch {
 	case call.Refusal != "":
 		refuse(w, call.Refusal)
@@ -104,14 +104,14 @@ func (a *Account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 var credential = regexp.MustCompile(`Credential=([^/]+)/\d+/` + Region + `/(\w+)/`)
 
-// describe says who calls what, and which permissions that takes.
-func describe(r *http.Request, body []byte) Call {
+// parseCall says who calls what, and which permissions that takes.
+func parseCall(r *http.Request, body []byte) Call {
 	signed := credential.FindStringSubmatch(r.Header.Get("Authorization"))
 	if signed == nil || !strings.HasPrefix(r.RequestURI, "/") {
 		proxied := http.Request{Header: http.Header{"Authorization": r.Header["Proxy-Authorization"]}}
 		caller, _, _ := proxied.BasicAuth()
 		return Call{
-			Caller: caller, Service: Elsewhere, Operation: r.Method + " " + r.Host,
+			Caller: caller, Service: OtherService, Operation: r.Method + " " + r.Host,
 			Refusal: "nothing may leave the rehearsal",
 		}
 	}
@@ -124,7 +124,7 @@ func describe(r *http.Request, body []byte) Call {
 	case SSM:
 		call.Needs, err = ssmNeeds(call.Operation, body)
 	default:
-		call.Service, err = Elsewhere, fmt.Errorf("the rehearsal has no %s", call.Service)
+		call.Service, err = OtherService, fmt.Errorf("the rehearsal has no %s", call.Service)
 	}
 	if err != nil {
 		call.Refusal = err.Error()
@@ -132,8 +132,8 @@ func describe(r *http.Request, body []byte) Call {
 	return call
 }
 
-// judge records the call, with a refusal if its caller's policy doesn't allow it.
-func (a *Account) judge(call Call) Call {
+// authorize records the call, with a refusal if its caller's policy doesn't allow it.
+func (a *Account) authorize(call Call) Call {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, need := range call.Needs {
@@ -141,7 +141,7 @@ func (a *Account) judge(call Call) Call {
 			call.Refusal = fmt.Sprintf("no policy of %s allows %s", call.Caller, need)
 		}
 	}
-	a.trail = append(a.trail, call)
+	a.calls = append(a.calls, call)
 	return call
 }
 

@@ -49,7 +49,7 @@ func TestACallIsAllowedOnlyIfEveryItemInItIs(t *testing.T) {
 		r.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential="+c.caller+"/20260101/us-east-1/dynamodb/aws4_request")
 		r.Header.Set("X-Amz-Target", "DynamoDB_20120810."+c.operation)
 		a.ServeHTTP(w, r)
-		allowed := a.Trail()[0].Refusal == ""
+		allowed := a.Calls()[0].Refusal == ""
 		if allowed != c.want || strings.Contains(w.Body.String(), "AccessDenied") == c.want {
 			t.Errorf("%+v: got %s", c, w.Body)
 		}
@@ -66,8 +66,8 @@ func TestAsAProxyItRefusesAndNamesTheCaller(t *testing.T) {
 		response.Body.Close()
 		t.Error("the request went through")
 	}
-	trail := a.Trail()
-	if len(trail) != 1 || trail[0].Caller != "role" || trail[0].Service != account.Elsewhere || trail[0].Refusal == "" {
-		t.Errorf("the calls are %+v", trail)
+	calls := a.Calls()
+	if len(calls) != 1 || calls[0].Caller != "role" || calls[0].Service != account.OtherService || calls[0].Refusal == "" {
+		t.Errorf("the calls are %+v", calls)
 	}
 }

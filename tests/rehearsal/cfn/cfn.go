@@ -59,7 +59,7 @@ func (d *Deployment) Resources(kind string) (found []Resource) {
 	for _, t := range d.Templates {
 		for _, id := range slices.Sorted(maps.Keys(t.Resources)) {
 			if t.Resources[id].Type == kind {
-				found = append(found, Resource{id, t, d})
+				found = append(found, Resource{ID: id, t: t, d: d})
 			}
 		}
 	}
@@ -93,7 +93,7 @@ func decode[T any](r Resource, strict bool) (properties T, err error) {
 		decoder.DisallowUnknownFields()
 	}
 	if err := decoder.Decode(&properties); err != nil {
-		return properties, fmt.Errorf("%s has something that the rehearsal can't act out: %w", r.ID, err)
+		return properties, fmt.Errorf("%s has something that the rehearsal can't simulate: %w", r.ID, err)
 	}
 	return properties, nil
 }

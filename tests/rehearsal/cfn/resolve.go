@@ -58,7 +58,7 @@ func (r resolver) call(function string, argument node) (node, error) {
 	case function == "Ref":
 		return r.ref(fmt.Sprint(argument))
 	case function == "Fn::GetAtt":
-		return Resource{fmt.Sprint(first), r.t, r.d}.Attribute(fmt.Sprint(second))
+		return Resource{ID: fmt.Sprint(first), t: r.t, d: r.d}.Attribute(fmt.Sprint(second))
 	case function == "Fn::Join" && isList:
 		texts := make([]string, len(list))
 		for i := range list {
@@ -91,7 +91,7 @@ func (r resolver) ref(name string) (string, error) {
 	parameter, found := r.t.Parameters[name]
 	switch {
 	case !found:
-		return Resource{name, r.t, r.d}.Attribute(Ref)
+		return Resource{ID: name, t: r.t, d: r.d}.Attribute(Ref)
 	case parameter.Type == "AWS::SSM::Parameter::Value<String>":
 		return r.d.Parameter(parameter.Default)
 	}

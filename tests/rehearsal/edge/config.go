@@ -9,7 +9,7 @@ import (
 )
 
 // Distribution is a template's DistributionConfig. It lacks the fields that the
-// edge can't act out, so a strict decoder refuses a template that has one.
+// edge can't simulate, so a strict decoder refuses a template that has one.
 type Distribution struct {
 	Enabled              bool
 	Origins              []Origin
@@ -87,23 +87,23 @@ func (p Parts) listsHeader(name string) bool {
 	return slices.ContainsFunc(p.HeadersConfig.Headers, func(listed string) bool { return strings.EqualFold(listed, name) })
 }
 
-// header reports whether a header that the viewer sent is chosen.
-func (p Parts) header(name string) bool {
+// choosesHeader reports whether a header that the viewer sent is chosen.
+func (p Parts) choosesHeader(name string) bool {
 	return chosen(p.HeadersConfig.HeaderBehavior, p.listsHeader(name))
 }
 
-// adds reports whether a header that CloudFront generates is chosen.
-func (p Parts) adds(name string) bool {
+// choosesGenerated reports whether a header that CloudFront generates is chosen.
+func (p Parts) choosesGenerated(name string) bool {
 	return p.listsHeader(name) != (p.HeadersConfig.HeaderBehavior == "allExcept")
 }
 
-func (p Parts) cookie(name string) bool {
+func (p Parts) choosesCookie(name string) bool {
 	return chosen(p.CookiesConfig.CookieBehavior, slices.Contains(p.CookiesConfig.Cookies, name))
 }
 
 func (p Parts) anyCookies() bool { return cmp.Or(p.CookiesConfig.CookieBehavior, "none") != "none" }
 
-func (p Parts) query(name string) bool {
+func (p Parts) choosesQuery(name string) bool {
 	return chosen(p.QueryStringsConfig.QueryStringBehavior, slices.Contains(p.QueryStringsConfig.QueryStrings, name))
 }
 

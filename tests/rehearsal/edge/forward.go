@@ -12,7 +12,7 @@ import (
 func (rt route) forwarded(r *http.Request) *http.Request {
 	out := r.Clone(r.Context())
 	out.Header, out.URL.RawQuery = rt.pick(r, rt.caching.Key.Parts, rt.extra)
-	if !rt.caching.Key.header("Host") && !rt.extra.header("Host") {
+	if !rt.caching.Key.choosesHeader("Host") && !rt.extra.choosesHeader("Host") {
 		out.Host = rt.origin.DomainName
 	}
 	if out.Header.Get("User-Agent") == "" {
@@ -48,23 +48,23 @@ func (rt route) pick(r *http.Request, policies ...Parts) (http.Header, string) {
 
 	header := http.Header{}
 	for name, values := range r.Header {
-		if wanted(Parts.header, name) && !slices.Contains([]string{"Connection", "Cookie", "X-Forwarded-Proto"}, name) {
+		if wanted(Parts.choosesHeader, name) && !slices.Contains([]string{"Connection", "Cookie", "X-Forwarded-Proto"}, name) {
 			header[name] = values
 		}
 	}
 	// Unless a policy asks for a generated header, a viewer's forged copy of it is passed on.
 	for name, value := range generated(r) {
-		if wanted(Parts.adds, name) {
+		if wanted(Parts.choosesGenerated, name) {
 			header.Set(name, value)
 		}
 	}
-	if cookies := pairs(strings.Join(r.Header.Values("Cookie"), "; "), "; ", Parts.cookie); cookies != "" {
+	if cookies := pairs(strings.Join(r.Header.Values("Cookie"), "; "), "; ", Parts.choosesCookie); cookies != "" {
 		header.Set("Cookie", cookies)
 	}
 	if key := rt.caching.Key; key.EnableAcceptEncodingGzip || key.EnableAcceptEncodingBrotli {
 		header.Set("Accept-Encoding", rt.encodings(r))
 	}
-	return header, pairs(r.URL.RawQuery, "&", Parts.query)
+	return header, pairs(r.URL.RawQuery, "&", Parts.choosesQuery)
 }
 
 // generated returns the headers that CloudFront can add.
