@@ -96,7 +96,8 @@ func TestTablesExpireItemsHaveNoFixedNameAndHaveACeilingByDefault(t *testing.T) 
 			p := only[table](t, stack, "DynamoDB::Table").Properties
 			ttl := p.TimeToLiveSpecification
 			limited := p.OnDemandThroughput.MaxReadRequestUnits > 0 && p.OnDemandThroughput.MaxWriteRequestUnits > 0
-			if p.TableName != "" || !ttl.Enabled || ttl.AttributeName != dynamo.ExpiryAttribute || limited != (d.file == standard.file) {
+			if p.TableName != "" || !ttl.Enabled || ttl.AttributeName != dynamo.ExpiryAttribute ||
+				limited != (d.file == standard.file) {
 				t.Errorf("got %+v", p)
 			}
 		}

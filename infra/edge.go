@@ -84,7 +84,8 @@ func (s *service) newEdge(functions []function, global globalResources) awscloud
 		suppressNag(distribution, "CFR2", "WAF would add a third to a small master's bill, so it is the setting waf_rate.")
 	}
 	if s.file.Domain == "" {
-		suppressNag(distribution, "CFR4", "A cloudfront.net name has a fixed TLS policy. The setting domain raises it to TLS 1.2.")
+		suppressNag(distribution, "CFR4",
+			"A cloudfront.net name has a fixed TLS policy. The setting domain raises it to TLS 1.2.")
 	}
 	return distribution
 }
@@ -123,7 +124,9 @@ func (s *service) newPolicies(scope constructs.Construct) *policies {
 		HeaderBehavior: awscloudfront.OriginRequestHeaderBehavior_AllowList(
 			new(lambda.AddressHeader), new(lambda.ProtocolHeader)),
 	})
-	return &policies{scope: scope, prefix: prefix, viewerHeaders: viewerHeaders, caches: map[string]awscloudfront.CachePolicy{}}
+	return &policies{
+		scope: scope, prefix: prefix, viewerHeaders: viewerHeaders, caches: map[string]awscloudfront.CachePolicy{},
+	}
 }
 
 func (p *policies) options(cache *routes.Cache) *awscloudfront.AddBehaviorOptions {

@@ -112,8 +112,8 @@ func withFieldNames(err error) error {
 	var joined interface{ Unwrap() []error }
 	if errors.As(err, &joined) {
 		var errs []error
-		for _, one := range joined.Unwrap() {
-			errs = append(errs, withFieldNames(one))
+		for _, inner := range joined.Unwrap() {
+			errs = append(errs, withFieldNames(inner))
 		}
 		return errors.Join(errs...)
 	}

@@ -71,8 +71,10 @@ func (s *Stack) check() error {
 
 	hasZone, hasCertificate := s.HostedZoneID != "", s.CertificateARN != ""
 	require(s.Domain == "" || domain.MatchString(s.Domain), "domain", "must be a bare name, such as master.example.org")
-	require(s.Domain == "" || hasZone || hasCertificate, "domain", "needs stack.hosted_zone_id, or else stack.certificate_arn")
-	require(s.Domain != "" || !hasZone && !hasCertificate, "domain", "must be set, because a hosted zone or a certificate is")
+	require(s.Domain == "" || hasZone || hasCertificate,
+		"domain", "needs stack.hosted_zone_id, or else stack.certificate_arn")
+	require(s.Domain != "" || !hasZone && !hasCertificate,
+		"domain", "must be set, because a hosted zone or a certificate is")
 	require(!hasZone || hostedZone.MatchString(s.HostedZoneID),
 		"hosted_zone_id", "must be a zone's id, such as Z0123456789ABCDEFGHIJ")
 	require(!hasCertificate || certificate.MatchString(s.CertificateARN),

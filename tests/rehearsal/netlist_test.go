@@ -26,7 +26,10 @@ func TestTheNetlistAndAPassThroughTheEdge(t *testing.T) {
 	settings := slices.DeleteFunc(slices.Concat(sources.Settings(), discord.LinkSettings()), func(pair string) bool {
 		return strings.HasPrefix(pair, "NETLIST=") || strings.HasPrefix(pair, "DISCORD_CLIENT_SECRET=")
 	})
-	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask, Master: settings, Secrets: map[config.Name]string{config.DiscordClientSecret: discordtest.ClientSecret}})
+	s := rehearsal.Deploy(t, rehearsal.Options{
+		Stack: withoutTask, Master: settings,
+		Secrets: map[config.Name]string{config.DiscordClientSecret: discordtest.ClientSecret},
+	})
 	s.BuildFunctions("netlist", "links")
 
 	t.Run("the largest build is served whole, and from the cache", func(t *testing.T) {

@@ -47,8 +47,9 @@ func (rt route) pick(r *http.Request, policies ...Parts) (http.Header, string) {
 	}
 
 	header := http.Header{}
+	neverCopied := []string{"Connection", "Cookie", "X-Forwarded-Proto"}
 	for name, values := range r.Header {
-		if wanted(Parts.choosesHeader, name) && !slices.Contains([]string{"Connection", "Cookie", "X-Forwarded-Proto"}, name) {
+		if wanted(Parts.choosesHeader, name) && !slices.Contains(neverCopied, name) {
 			header[name] = values
 		}
 	}
