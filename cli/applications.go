@@ -49,7 +49,7 @@ func (c *challengeCmd) Run(ctx context.Context, e *env) error {
 	}
 	nonce, err := m.Registry.Challenge(ctx, c.DiscordID)
 	if err == nil {
-		e.say("%s", nonce)
+		e.printf("%s", nonce)
 	}
 	return err
 }
@@ -86,13 +86,13 @@ func (c *addApplicationCmd) Run(ctx context.Context, e *env) error {
 		Contact: registry.Contact{DiscordID: c.DiscordID, DiscordName: c.DiscordName},
 	})
 	if err == nil {
-		e.say("application %s: key %s, %s, proof of key %t", a.ID, key.ID(), a.Status, a.Proven)
+		e.printf("application %s: key %s, %s, proof of key %t", a.ID, key.ID(), a.Status, a.Proven)
 	}
 	return err
 }
 
 type listApplicationsCmd struct {
-	listing
+	jsonFlag
 	All bool `help:"List the decided ones too."`
 }
 
@@ -118,10 +118,10 @@ func (c *listApplicationsCmd) Run(ctx context.Context, e *env) error {
 		heading: []string{"ID", "STATUS", "NAME", "KEY", "PROOF", "SERVERS", "REGION", "APPLICANT", "CREATED", "NOTE"},
 		cells: func(a registry.Application) []string {
 			return []string{string(a.ID), string(a.Status), a.Name, string(a.PublicKey.ID()), yesNo(a.Proven), fmt.Sprint(a.Servers),
-				a.Region, cmp.Or(a.Contact.DiscordName, a.Contact.DiscordID, a.Contact.Email), when(a.Created), a.Note}
+				a.Region, cmp.Or(a.Contact.DiscordName, a.Contact.DiscordID, a.Contact.Email), formatTime(a.Created), a.Note}
 		},
 		empty: empty,
-	}.print(e, c.listing, applications)
+	}.print(e, c.jsonFlag, applications)
 }
 
 type approveCmd struct {

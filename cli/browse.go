@@ -10,8 +10,8 @@ import (
 )
 
 type browseCmd struct {
-	masterLine
-	listing
+	masterArgs
+	jsonFlag
 	Search string `help:"Show only games with this text in their name, map or type." placeholder:"TEXT"`
 	Region string `help:"Show only games in this region."`
 }
@@ -36,10 +36,10 @@ func (c *browseCmd) Run(ctx context.Context, e *env) error {
 		return err
 	}
 	if skipped > 0 {
-		e.warn("skipped %d entries whose listings don't verify", skipped)
+		e.warnf("skipped %d entries whose listings don't verify", skipped)
 	}
 	if !c.JSON {
-		e.say("%s: signed by key %s at %s", list.Master.Name, list.Master.KeyID, when(list.Master.Time))
+		e.printf("%s: signed by key %s at %s", list.Master.Name, list.Master.KeyID, formatTime(list.Master.Time))
 	}
 	return table[protocol.Entry]{
 		heading: []string{"NAME", "MAP", "TYPE", "PLAYERS", "REGION", "PASSWORD", "PUBLISHER", "ID"},
@@ -47,5 +47,5 @@ func (c *browseCmd) Run(ctx context.Context, e *env) error {
 			return []string{s.Name, s.Map, s.Gametype, fmt.Sprintf("%d/%d", s.Players, s.MaxPlayers), s.Region, yesNo(s.Password), s.Publisher.Name, string(s.ID)}
 		},
 		empty: "no servers are listed",
-	}.print(e, c.listing, list.Servers)
+	}.print(e, c.jsonFlag, list.Servers)
 }

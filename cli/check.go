@@ -14,8 +14,8 @@ import (
 )
 
 type checkCmd struct {
-	masterLine
-	listing
+	masterArgs
+	jsonFlag
 	KeyFile string `name:"key" default:"publisher.key" help:"The game server's key file." placeholder:"FILE"`
 }
 
@@ -25,8 +25,8 @@ func (checkCmd) Help() string {
 		examples("opence-master check https://master.example.org ed25519:3d40... --key publisher.key")
 }
 
-// checkup is what check found.
-type checkup struct {
+// checkResult is what check found.
+type checkResult struct {
 	Master string `json:"master"`
 	// ClockOffset is how many seconds this machine's clock is ahead of the master's.
 	ClockOffset int64 `json:"clock_offset"`
@@ -43,30 +43,31 @@ func (c *checkCmd) Run(ctx context.Context, e *env) error {
 		return usageError("--key must name the game server's key file: " + err.Error())
 	}
 	caller := client.New(line, key)
-	about, offset, err := meet(ctx, caller)
+	about, offset, err := fetchAbout(ctx, caller)
 	if err != nil {
 		return err
 	}
-	found := checkup{Master: about.Master.Name, ClockOffset: offset}
+	found := checkResult{Master: about.Master.Name, ClockOffset: offset}
 	if !c.JSON {
-		e.say("master: %s, key id %s", found.Master, line.Key.ID())
-		e.say("clock: %+d s from the master's, and %d s are allowed", offset, protocol.MaxSkew)
+		e.printf("master: %s, key id %s", found.Master, line.Key.ID())
+		e.printf("clock: %+d s from the master's, and %d s are allowed", offset, protocol.MaxSkew)
 	}
 	// By the master's clock, so that a wrong one here doesn't hide the rest.
 	caller.Now = func() time.Time { return time.Now().Add(-time.Duration(offset) * time.Second) }
-	if found.Me, err = caller.Me(ctx); err != nil {
-		return errors.Join(found.clockFault(), err)
+	found.Me, err = caller.Me(ctx)
+	if err != nil {
+		return errors.Join(found.clockProblem(), err)
 	}
 	if c.JSON {
 		err = printJSON(e, found)
 	} else {
 		found.print(e)
 	}
-	return errors.Join(err, found.clockFault(), found.fault())
+	return errors.Join(err, found.clockProblem(), found.listingProblem())
 }
 
-// meet checks that the master has the pinned key, and returns this clock's offset from its.
-func meet(ctx context.Context, caller *client.Client) (about protocol.About, offset int64, err error) {
+// fetchAbout checks that the master has the pinned key, and returns how many seconds this clock is ahead.
+func fetchAbout(ctx context.Context, caller *client.Client) (about protocol.About, offset int64, err error) {
 	answer, err := caller.Get(ctx, "/v1/master")
 	if err == nil {
 		about, err = client.Decode[protocol.About](answer)
@@ -83,33 +84,33 @@ func meet(ctx context.Context, caller *client.Client) (about protocol.About, off
 	return about, caller.Now().Unix() - about.Master.Time, nil
 }
 
-func (c checkup) print(e *env) {
+func (c checkResult) print(e *env) {
 	if c.Publisher == nil {
-		e.say("key %s: its application is %s", c.KeyID, c.Status)
+		e.printf("key %s: its application is %s", c.KeyID, c.Status)
 		return
 	}
 	p := c.Publisher
-	e.say("key %s: publisher %s (%s), %s, with %d of its %d servers live", c.KeyID, p.ID, p.Name, p.Status, len(p.Servers), p.Quota)
+	e.printf("key %s: publisher %s (%s), %s, with %d of its %d servers live", c.KeyID, p.ID, p.Name, p.Status, len(p.Servers), p.Quota)
 	for _, server := range slices.Concat(p.Servers, p.Inactive) {
 		why := server.Explanation
-		e.say("")
-		e.say("%s (%s): %s, since %s", server.Instance, server.ID, why.Cause, when(why.Since))
-		e.say("  %s", why.Message)
+		e.printf("")
+		e.printf("%s (%s): %s, since %s", server.Instance, server.ID, why.Cause, formatTime(why.Since))
+		e.printf("  %s", why.Message)
 		if why.Cure != "" {
-			e.say("  cure: %s", why.Cure)
+			e.printf("  cure: %s", why.Cure)
 		}
 	}
 }
 
-func (c checkup) clockFault() error {
+func (c checkResult) clockProblem() error {
 	if protocol.Within(c.ClockOffset, 0, protocol.MaxSkew) {
 		return nil
 	}
 	return fmt.Errorf("this machine's clock is %+d s off, so the master refuses its publishes: set it, or turn NTP on", c.ClockOffset)
 }
 
-// fault returns what keeps the publisher's servers off the list. One that was stopped is no fault.
-func (c checkup) fault() error {
+// listingProblem returns what keeps the publisher's servers off the list. A stopped server is no problem.
+func (c checkResult) listingProblem() error {
 	p := c.Publisher
 	switch {
 	case c.Application != nil && c.Application.Status == protocol.Denied:

@@ -22,15 +22,15 @@ import (
 	"github.com/opence-serverless/master/shared/routes"
 )
 
-// checked is a master on loopback, whose clock the test moves, and the arguments that check is given.
-type checked struct {
+// checkFixture is a master on loopback, whose clock the test moves, and the arguments that check is given.
+type checkFixture struct {
 	*mastertest.Master
 	line      protocol.Master
 	publisher protocol.PublisherID
 	key       protocol.SecretKey
 }
 
-func newChecked(t *testing.T) *checked {
+func newCheckFixture(t *testing.T) *checkFixture {
 	m := mastertest.New(t)
 	m.Serve(routes.Publish, publish.New)
 	m.Serve(routes.List, list.New)
@@ -39,10 +39,10 @@ func newChecked(t *testing.T) *checked {
 	server := httptest.NewServer(m.Router)
 	t.Cleanup(server.Close)
 	operator := m.Approved(0)
-	return &checked{m, protocol.Master{URL: server.URL, Key: m.Key}, operator.ID, operator.Key}
+	return &checkFixture{m, protocol.Master{URL: server.URL, Key: m.Key}, operator.ID, operator.Key}
 }
 
-func (c *checked) start(instance protocol.Instance, answers bool) {
+func (c *checkFixture) start(instance protocol.Instance, answers bool) {
 	caller := client.New(c.line, c.key)
 	caller.Now = c.Now
 	_, err := gamesim.NewGame(caller, instance).Publish(c.T.Context())
@@ -50,7 +50,7 @@ func (c *checked) start(instance protocol.Instance, answers bool) {
 	c.Probe(answers)
 }
 
-func (c *checked) run(flags ...string) (code int, stdout, stderr string) {
+func (c *checkFixture) run(flags ...string) (code int, stdout, stderr string) {
 	file := filepath.Join(c.T.TempDir(), "publisher.key")
 	c.Check(config.WriteKeyFile(file, c.key))
 	var out, errs strings.Builder
@@ -62,41 +62,41 @@ func TestCheckNamesWhatKeepsAPublisherOffTheList(t *testing.T) {
 	for name, c := range map[string]struct {
 		code    int
 		says    string
-		arrange func(*checked)
+		arrange func(*checkFixture)
 	}{
-		"nothing":   {0, "it is listed", func(c *checked) { c.start("main", true) }},
-		"a probe":   {1, "cure: let UDP port 2302", func(c *checked) { c.start("main", true); c.start("second", false) }},
-		"no server": {1, "no server is publishing", func(*checked) {}},
-		"an expiry": {1, "): expired, since", func(c *checked) { c.start("main", true); c.Clock.Advance(91 * time.Second) }},
-		"an expiry, beside a listed server": {0, "): expired, since", func(c *checked) {
+		"nothing":   {0, "it is listed", func(c *checkFixture) { c.start("main", true) }},
+		"a probe":   {1, "cure: let UDP port 2302", func(c *checkFixture) { c.start("main", true); c.start("second", false) }},
+		"no server": {1, "no server is publishing", func(*checkFixture) {}},
+		"an expiry": {1, "): expired, since", func(c *checkFixture) { c.start("main", true); c.Clock.Advance(91 * time.Second) }},
+		"an expiry, beside a listed server": {0, "): expired, since", func(c *checkFixture) {
 			c.start("old", true)
 			c.Clock.Advance(91 * time.Second)
 			c.start("main", true)
 		}},
-		"an unknown key": {1, "apply with /apply", func(c *checked) { c.key = protocol.GenerateKey() }},
-		"a pending application": {1, "waits for an approver", func(c *checked) {
+		"an unknown key": {1, "apply with /apply", func(c *checkFixture) { c.key = protocol.GenerateKey() }},
+		"a pending application": {1, "waits for an approver", func(c *checkFixture) {
 			c.key = protocol.GenerateKey()
 			c.Apply(c.key, registry.Contact{})
 		}},
-		"a denial": {1, "denied: No thanks", func(c *checked) {
+		"a denial": {1, "denied: No thanks", func(c *checkFixture) {
 			c.key = protocol.GenerateKey()
 			_, err := c.Registry.Deny(c.T.Context(), mastertest.Admin, c.Apply(c.key, registry.Contact{}).ID, "No thanks")
 			c.Check(err)
 		}},
-		"a suspension": {1, "the publisher is suspended: Spam", func(c *checked) {
+		"a suspension": {1, "the publisher is suspended: Spam", func(c *checkFixture) {
 			_, err := c.Registry.Suspend(c.T.Context(), mastertest.Admin, c.publisher, "Spam")
 			c.Check(err)
 		}},
-		"another master's key": {1, "the master there has key id", func(c *checked) { c.line.Key = c.key.Public() }},
-		"the wrong URL":        {1, "no master answers at", func(c *checked) { c.line.URL += "/elsewhere" }},
-		"another web service": {1, "is not a master", func(c *checked) {
+		"another master's key": {1, "the master there has key id", func(c *checkFixture) { c.line.Key = c.key.Public() }},
+		"the wrong URL":        {1, "no master answers at", func(c *checkFixture) { c.line.URL += "/elsewhere" }},
+		"another web service": {1, "is not a master", func(c *checkFixture) {
 			other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("{}")) }))
 			c.T.Cleanup(other.Close)
 			c.line.URL = other.URL
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := newChecked(t)
+			m := newCheckFixture(t)
 			c.arrange(m)
 			if code, stdout, stderr := m.run(); code != c.code || !strings.Contains(stdout+stderr, c.says) {
 				t.Errorf("exited %d, want %d with %q:\n%s%s", code, c.code, c.says, stdout, stderr)
@@ -106,7 +106,7 @@ func TestCheckNamesWhatKeepsAPublisherOffTheList(t *testing.T) {
 }
 
 func TestCheckGivesAWrongClocksOffsetAndStillExplains(t *testing.T) {
-	c := newChecked(t)
+	c := newCheckFixture(t)
 	c.Clock.Advance(time.Hour)
 	c.start("main", true)
 	code, stdout, stderr := c.run("--json")
@@ -122,7 +122,8 @@ func TestCheckGivesAWrongClocksOffsetAndStillExplains(t *testing.T) {
 }
 
 func TestCheckWithoutAKeyFileIsBadUsage(t *testing.T) {
-	if code, _, stderr := newChecked(t).run("--key", filepath.Join(t.TempDir(), "none")); code != 2 || !strings.Contains(stderr, "--key must name") {
+	code, _, stderr := newCheckFixture(t).run("--key", filepath.Join(t.TempDir(), "none"))
+	if code != 2 || !strings.Contains(stderr, "--key must name") {
 		t.Errorf("exited %d: %s", code, stderr)
 	}
 }

@@ -27,7 +27,7 @@ type commands struct {
 	Peers        peerCommands        `embed:"" group:"Peers and backups"`
 	Links        linkCommands        `embed:"" group:"Player links"`
 	Netlist      netlistCommands     `embed:"" group:"Netlist"`
-	Trying       tryingCommands      `embed:"" group:"Trying a master"`
+	Client       clientCommands      `embed:"" group:"Trying a master"`
 }
 
 const description = `Runs an OpenCE master, and manages it.
@@ -47,7 +47,7 @@ const (
 	exitUsage   = 2
 )
 
-// usageError is a fault in the arguments that the grammar can't express.
+// usageError is a mistake in the arguments that the grammar can't express.
 type usageError string
 
 func (e usageError) Error() string { return string(e) }
@@ -75,7 +75,8 @@ func Main(ctx context.Context, args, environ []string, stdin io.Reader, stdout, 
 	}
 
 	e := &env{stack: grammar.Stack, environ: environ, stdin: stdin, stdout: stdout, stderr: stderr}
-	if err = errors.Join(parsed.Run(e), e.close()); err == nil {
+	err = errors.Join(parsed.Run(e), e.close())
+	if err == nil {
 		return 0
 	}
 	fmt.Fprintf(stderr, "opence-master: %s\n", printableLines(err.Error()))

@@ -2,7 +2,8 @@ package cli
 
 import "github.com/opence-serverless/master/shared/protocol"
 
-type tryingCommands struct {
+// clientCommands use a master from outside, as a game does.
+type clientCommands struct {
 	Doctor   doctorCmd   `cmd:"" help:"Check a running master from outside, and say what to fix."`
 	Check    checkCmd    `cmd:"" help:"Ask a master why a publisher's servers are or aren't listed."`
 	Demo     demoCmd     `cmd:"" help:"Run a throw-away master with simulated servers."`
@@ -10,13 +11,13 @@ type tryingCommands struct {
 	Browse   browseCmd   `cmd:"" help:"Fetch a master's list, verify it as the game does, and print it."`
 }
 
-// masterLine is the two arguments that name a master, as masters.txt does.
-type masterLine struct {
+// masterArgs is the two arguments that name a master, as masters.txt does.
+type masterArgs struct {
 	URL       string `arg:"" help:"The master's URL."`
 	MasterKey string `arg:"" name:"key" help:"The master's public key."`
 }
 
-func (l masterLine) parse() (protocol.Master, error) {
+func (l masterArgs) parse() (protocol.Master, error) {
 	line, err := protocol.ParseMaster(l.URL, l.MasterKey)
 	if err != nil {
 		return line, usageError(err.Error())

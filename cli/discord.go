@@ -44,7 +44,7 @@ func (c *unblockCmd) Run(ctx context.Context, e *env) error {
 	})
 }
 
-type listBlockedCmd struct{ listing }
+type listBlockedCmd struct{ jsonFlag }
 
 func (listBlockedCmd) Help() string { return examples("opence-master discord list-blocked --json") }
 
@@ -59,7 +59,7 @@ func (c *listBlockedCmd) Run(ctx context.Context, e *env) error {
 	}
 	return table[registry.Block]{
 		heading: []string{"USER", "SINCE", "REASON"},
-		cells:   func(b registry.Block) []string { return []string{b.DiscordID, when(b.Since), b.Reason} },
+		cells:   func(b registry.Block) []string { return []string{b.DiscordID, formatTime(b.Since), b.Reason} },
 		empty:   "nobody is blocked",
-	}.print(e, c.listing, blocks)
+	}.print(e, c.jsonFlag, blocks)
 }

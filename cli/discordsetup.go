@@ -52,7 +52,7 @@ func (c *discordSetupCmd) Run(ctx context.Context, e *env) error {
 	case err != nil:
 		return err
 	case c.CommandsOnly && (token == "" || !enabled):
-		e.say(`no Discord bot is set up, so there are no commands to register: see "opence-master discord setup --help"`)
+		e.printf(`no Discord bot is set up, so there are no commands to register: see "opence-master discord setup --help"`)
 		return nil
 	case !enabled:
 		return &config.Error{Setting: "DISCORD_GUILD", Problem: "must be the id of the master's Discord server, here and in the running master"}
@@ -63,9 +63,11 @@ func (c *discordSetupCmd) Run(ctx context.Context, e *env) error {
 	}
 
 	s := botSetup{env: e, m: m, client: discord.New(m.Settings.Discord, token)}
-	if s.app, err = s.client.Application(ctx); discord.ErrorOf(err).Status == http.StatusUnauthorized {
+	s.app, err = s.client.Application(ctx)
+	if discord.ErrorOf(err).Status == http.StatusUnauthorized {
 		return errors.New("the token is not one that Discord knows: reset it on the Bot page of the developer portal, and give it with --token-stdin")
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("checking the token: %w", err)
 	}
 	if c.CommandsOnly {
@@ -74,12 +76,12 @@ func (c *discordSetupCmd) Run(ctx context.Context, e *env) error {
 	if err := s.save(ctx, token); err != nil {
 		return err
 	}
-	e.say("invite link: %s", s.client.InviteLink(s.app))
+	e.printf("invite link: %s", s.client.InviteLink(s.app))
 	// The two halves are independent, so one run names all that is left to do.
-	if err := errors.Join(s.joinGuild(ctx), s.connect(ctx, c.Wait)); err != nil {
+	if err := errors.Join(s.setUpGuild(ctx), s.setEndpoint(ctx, c.Wait)); err != nil {
 		return fmt.Errorf("%w\nThen run \"opence-master discord setup\" again: the token is stored", err)
 	}
-	e.say("the bot is ready: try /apply")
+	e.printf("the bot is ready: try /apply")
 	return nil
 }
 
@@ -87,8 +89,8 @@ func (c *discordSetupCmd) token(ctx context.Context, e *env, m *master.Master) (
 	if !c.TokenStdin {
 		return m.Stored(ctx, config.DiscordToken)
 	}
-	const longest = 1024
-	line, err := bufio.NewReader(io.LimitReader(e.stdin, longest)).ReadString('\n')
+	const maxToken = 1024
+	line, err := bufio.NewReader(io.LimitReader(e.stdin, maxToken)).ReadString('\n')
 	if err != nil && !errors.Is(err, io.EOF) {
 		return "", fmt.Errorf("reading the token: %w", err)
 	}
@@ -105,10 +107,10 @@ func (s botSetup) save(ctx context.Context, token string) error {
 			return fmt.Errorf("storing %s: %w", setting.name.Variable(), err)
 		}
 		if given := s.m.Settings.Given(setting.name); given != "" && given != setting.value {
-			s.warn("%s is set to something else, which a master that has it uses instead: unset it", setting.name.Variable())
+			s.warnf("%s is set to something else, which a master that has it uses instead: unset it", setting.name.Variable())
 		}
 	}
-	s.say("stored the token and the public key of %s (application %s)", s.app.Name, s.app.ID)
+	s.printf("stored the token and the public key of %s (application %s)", s.app.Name, s.app.ID)
 	return nil
 }
 
@@ -121,12 +123,12 @@ func (s botSetup) register(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("registering the commands: %w", err)
 	}
-	s.say("registered %d commands", len(commands))
+	s.printf("registered %d commands", len(commands))
 	return nil
 }
 
-// joinGuild registers the commands, and checks the roles and the log channel.
-func (s botSetup) joinGuild(ctx context.Context) error {
+// setUpGuild registers the commands, and checks the roles and the log channel.
+func (s botSetup) setUpGuild(ctx context.Context) error {
 	if err := s.register(ctx); err != nil {
 		return err
 	}
@@ -143,17 +145,17 @@ func (s botSetup) joinGuild(ctx context.Context) error {
 	}
 	channel, err := s.client.CheckChannel(ctx, s.app, guild)
 	if err == nil {
-		s.say("the bot can post in #%s", channel.Name)
+		s.printf("the bot can post in #%s", channel.Name)
 	}
 	if channel.Public {
-		s.warn("every member can read #%s, where applicants' names and notes are posted: take View Channel there from @everyone", channel.Name)
+		s.warnf("every member can read #%s, where applicants' names and notes are posted: take View Channel there from @everyone", channel.Name)
 	}
 	return errors.Join(roleErr, err)
 }
 
-func (s botSetup) checkRoles(guild *discordgo.Guild, setting config.Name, ids []string, deed string) error {
+func (s botSetup) checkRoles(guild *discordgo.Guild, setting config.Name, ids []string, action string) error {
 	if len(ids) == 0 {
-		s.warn("%s is not set, so nobody may %s in Discord", setting.Variable(), deed)
+		s.warnf("%s is not set, so nobody may %s in Discord", setting.Variable(), action)
 		return nil
 	}
 	var names []string
@@ -165,12 +167,12 @@ func (s botSetup) checkRoles(guild *discordgo.Guild, setting config.Name, ids []
 		}
 		names = append(names, guild.Roles[i].Name)
 	}
-	s.say("who may %s: %s", deed, strings.Join(names, ", "))
+	s.printf("who may %s: %s", action, strings.Join(names, ", "))
 	return nil
 }
 
-// connect sets the interactions URL, once the master there has the application's key.
-func (s botSetup) connect(ctx context.Context, wait time.Duration) error {
+// setEndpoint sets the interactions URL, once the master there has the application's key.
+func (s botSetup) setEndpoint(ctx context.Context, wait time.Duration) error {
 	line, err := s.m.Line(ctx)
 	if err != nil {
 		return err
@@ -179,8 +181,10 @@ func (s botSetup) connect(ctx context.Context, wait time.Duration) error {
 	if !strings.HasPrefix(endpoint, "https://") && strings.HasPrefix(s.m.Settings.Discord.APIURL, "https://") {
 		return fmt.Errorf("the master is at %s, and Discord calls only a public https:// URL: set MASTER_PUBLIC_URL", line.URL)
 	}
-	for deadline := time.Now().Add(wait); ; {
-		if err = s.answers(ctx, line); err == nil {
+	deadline := time.Now().Add(wait)
+	for {
+		err := s.checkReady(ctx, line)
+		if err == nil {
 			break
 		}
 		if !time.Now().Before(deadline) {
@@ -197,14 +201,15 @@ func (s botSetup) connect(ctx context.Context, wait time.Duration) error {
 			return fmt.Errorf("%s answers here, but Discord did not take it: check that the internet can reach it, and the master's clock (%w)", endpoint, err)
 		}
 		if s.app.Endpoint != "" {
-			s.warn("the interactions URL was %s, which now gets none", s.app.Endpoint)
+			s.warnf("the interactions URL was %s, which now gets none", s.app.Endpoint)
 		}
 	}
-	s.say("interactions go to %s", endpoint)
+	s.printf("interactions go to %s", endpoint)
 	return nil
 }
 
-func (s botSetup) answers(ctx context.Context, line protocol.Master) error {
+// checkReady returns nil if the master answers, and has this application's key.
+func (s botSetup) checkReady(ctx context.Context, line protocol.Master) error {
 	answer, err := client.New(line, protocol.SecretKey{}).Get(ctx, interactions.Path)
 	if err != nil {
 		return err

@@ -101,14 +101,16 @@ func TestDocsLinkOnlyToWhatExistsAndTheREADMEToEveryPage(t *testing.T) {
 			t.Errorf("the README doesn't link to %s", page)
 		}
 	}
+	markdownLink := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	punctuation := regexp.MustCompile(`[^a-z0-9 #\n_-]`)
 	for _, page := range append(pages, "README.md") {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(readPage(t, page), -1) {
+		for _, link := range markdownLink.FindAllStringSubmatch(readPage(t, page), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
 			}
 			// Headings, spelled as their anchors are.
-			anchors := strings.ReplaceAll(regexp.MustCompile(`[^a-z0-9 #\n_-]`).ReplaceAllString(strings.ToLower(readPage(t, target)), ""), " ", "-")
+			anchors := strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(readPage(t, target)), ""), " ", "-")
 			if link[2] != "" && !strings.Contains(anchors, "#-"+link[2]+"\n") {
 				t.Errorf("%s links to %s#%s, which has no such heading", page, target, link[2])
 			}

@@ -10,7 +10,7 @@ import (
 )
 
 type doctorCmd struct {
-	masterLine
+	masterArgs
 	JSON     bool   `help:"Print JSON instead of text."`
 	PlainURL string `help:"Where the master takes plain HTTP, if that isn't port 80 of its host." placeholder:"URL"`
 }
@@ -29,7 +29,8 @@ func (c *doctorCmd) Run(ctx context.Context, e *env) error {
 	}
 	d := doctor.New(line)
 	if c.PlainURL != "" {
-		if d.PlainURL, err = protocol.ParseBaseURL(c.PlainURL); err != nil || !strings.HasPrefix(d.PlainURL, "http://") {
+		d.PlainURL, err = protocol.ParseBaseURL(c.PlainURL)
+		if err != nil || !strings.HasPrefix(d.PlainURL, "http://") {
 			return usageError("--plain-url looks like http://master.example.org:8080")
 		}
 	}
@@ -37,19 +38,20 @@ func (c *doctorCmd) Run(ctx context.Context, e *env) error {
 	counts := map[doctor.Status]int{}
 	for result := range d.Examine(ctx) {
 		results = append(results, result)
-		if counts[result.Status]++; c.JSON {
+		counts[result.Status]++
+		if c.JSON {
 			continue
 		}
-		e.say("%-7s %-15s %s", result.Status, result.Check, result.Detail)
+		e.printf("%-7s %-15s %s", result.Status, result.Check, result.Detail)
 		if result.Fix != "" {
-			e.say("%23s fix: %s", "", result.Fix)
+			e.printf("%23s fix: %s", "", result.Fix)
 		}
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	if !c.JSON {
-		e.say("%d ok, %d with warnings, %d failed, %d skipped", counts[doctor.OK], counts[doctor.Warning], counts[doctor.Failed], counts[doctor.Skipped])
+		e.printf("%d ok, %d with warnings, %d failed, %d skipped", counts[doctor.OK], counts[doctor.Warning], counts[doctor.Failed], counts[doctor.Skipped])
 	} else if err := printJSON(e, results); err != nil {
 		return err
 	}

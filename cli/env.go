@@ -27,8 +27,8 @@ type env struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 
-	// founding is set by a command for which a new database is no surprise.
-	founding bool
+	// expectNewDB turns off the warning about an empty database, for the commands that fill one.
+	expectNewDB bool
 
 	loaded  *config.Settings
 	vault   config.Vault
@@ -42,7 +42,7 @@ func (e *env) settings(ctx context.Context) (*config.Settings, error) {
 		return e.loaded, nil
 	}
 	if e.stack != "" {
-		environ, vault, err := e.deployed(ctx)
+		environ, vault, err := e.loadStack(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -53,9 +53,10 @@ func (e *env) settings(ctx context.Context) (*config.Settings, error) {
 		return nil, err
 	}
 	for _, variable := range unknown {
-		e.warn("%s is not a setting of this master, and is ignored", variable)
+		e.warnf("%s is not a setting of this master, and is ignored", variable)
 	}
-	if e.loaded = settings; e.vault == nil {
+	e.loaded = settings
+	if e.vault == nil {
 		e.vault = settings.Folder()
 	}
 	return settings, nil
@@ -95,7 +96,8 @@ func (e *env) master(ctx context.Context) (*master.Master, error) {
 		}
 		parts.Key, parts.Secret = key.Public(), &key
 	}
-	if parts.Store, err = e.store(ctx); err != nil {
+	parts.Store, err = e.store(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if err := e.bind(ctx, parts); err != nil {
@@ -111,8 +113,8 @@ func (e *env) bind(ctx context.Context, parts master.Parts) error {
 	if err != nil || owner == parts.Key {
 		return err
 	}
-	if owner.IsZero() && !e.founding && e.stack == "" {
-		e.warn("%s is a new, empty database: if this master has run before, check MASTER_DB", parts.Settings.DB)
+	if owner.IsZero() && !e.expectNewDB && e.stack == "" {
+		e.warnf("%s is a new, empty database: if this master has run before, check MASTER_DB", parts.Settings.DB)
 	}
 	return registry.Bind(ctx, parts.Store, parts.Key)
 }
@@ -152,9 +154,9 @@ func (e *env) decide(ctx context.Context, operation func(*master.Master, audit.A
 	if err != nil {
 		return err
 	}
-	e.say("%s", outcome.Summary)
+	e.printf("%s", outcome.Summary)
 	if outcome.Warning != "" {
-		e.warn("%s", outcome.Warning)
+		e.warnf("%s", outcome.Warning)
 	}
 	return nil
 }

@@ -9,8 +9,8 @@ import (
 )
 
 func TestAMistypedDatabaseIsNamedAsNewUnlessTheCommandFillsIt(t *testing.T) {
-	m, folder := newSignInMaster(t), t.TempDir()
-	on := func(db string) signInMaster { return append(slices.Clone(m), "MASTER_DB="+filepath.Join(folder, db)) }
+	m, folder := newLocalMaster(t), t.TempDir()
+	on := func(db string) localMaster { return append(slices.Clone(m), "MASTER_DB="+filepath.Join(folder, db)) }
 	m.run(t, 0, `^no pending applications\n$`, "list-applications")
 	warning := `^warning: ` + regexp.QuoteMeta(filepath.Join(folder, "mistyped")) + ` is a new, empty database.*MASTER_DB\n`
 	on("mistyped").run(t, 0, warning+`no pending applications\n$`, "list-applications")

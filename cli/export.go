@@ -53,19 +53,21 @@ func (c *exportCmd) Run(ctx context.Context, e *env) error {
 	if err := save(c.Out, file); err != nil {
 		return fmt.Errorf("writing %s: %w", c.Out, err)
 	}
-	e.say("exported %s and %s of master %s to %s", english.Plural(len(file.Publishers), "publisher", ""), english.Plural(len(file.Applications), "application", ""), file.Master, c.Out)
+	publishers := english.Plural(len(file.Publishers), "publisher", "")
+	applications := english.Plural(len(file.Applications), "application", "")
+	e.printf("exported %s and %s of master %s to %s", publishers, applications, file.Master, c.Out)
 	return nil
 }
 
-// save writes beside path and renames, so that a failure leaves no half of a backup.
+// save writes beside path and renames, so that a failure leaves no partial backup.
 func save(path string, file *backup.File) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), ".export-*") // mode 0600
+	temp, err := os.CreateTemp(filepath.Dir(path), ".export-*") // mode 0600
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	if err := errors.Join(file.Write(draft), draft.Sync(), draft.Close()); err != nil {
+	defer os.Remove(temp.Name())
+	if err := errors.Join(file.Write(temp), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), path)
+	return os.Rename(temp.Name(), path)
 }

@@ -28,7 +28,7 @@ func (c *importCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return fmt.Errorf("nothing was imported from %s: %w", c.File, err)
 	}
-	e.founding = true
+	e.expectNewDB = true
 	m, err := e.master(ctx)
 	if err != nil {
 		return err
@@ -48,20 +48,20 @@ func (c *importCmd) Run(ctx context.Context, e *env) error {
 		return err
 	}
 	for _, tally := range report.Tallies {
-		e.say("%s: %d of %d %s", tally.What, tally.Changed, tally.InFile, verb)
+		e.printf("%s: %d of %d %s", tally.What, tally.Changed, tally.InFile, verb)
 	}
 	for _, warning := range report.Warnings {
-		e.warn("%s", warning)
+		e.warnf("%s", warning)
 	}
 	if c.DryRun {
-		e.say("dry run: %d entries would change", report.Changed())
+		e.printf("dry run: %d entries would change", report.Changed())
 	} else {
-		e.say("imported: %d entries changed", report.Changed())
+		e.printf("imported: %d entries changed", report.Changed())
 	}
 	return nil
 }
 
-// read returns the file's contents, if they are sound and this master may take them.
+// read returns the file's contents, if they are valid and this master may take them.
 func (c *importCmd) read(ctx context.Context, e *env) (*backup.Contents, error) {
 	source := e.stdin
 	if c.File != "-" {
@@ -95,14 +95,15 @@ func (c *importCmd) read(ctx context.Context, e *env) (*backup.Contents, error) 
 }
 
 // importProgress prints a line each second, and at the end of each sort of entry that is written.
-func importProgress(e *env) func(trial bool, what string, done, total int) {
+func importProgress(e *env) func(dryRun bool, what string, done, total int) {
 	last := time.Now()
-	return func(trial bool, what string, done, total int) {
-		if time.Since(last) < time.Second && (trial || done < total) {
+	return func(dryRun bool, what string, done, total int) {
+		if time.Since(last) < time.Second && (dryRun || done < total) {
 			return
 		}
 		verb := "importing"
-		if last = time.Now(); trial {
+		last = time.Now()
+		if dryRun {
 			verb = "checking"
 		}
 		fmt.Fprintf(e.stderr, "%s %s: %d of %d\n", verb, what, done, total)

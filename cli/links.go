@@ -21,7 +21,7 @@ type linkCommands struct {
 type listLinksCmd struct {
 	Text    string `arg:"" optional:"" help:"Part of an id, a name, a key or a key's id."`
 	Revoked bool   `help:"List only revoked accounts."`
-	listing
+	jsonFlag
 }
 
 func (listLinksCmd) Help() string {
@@ -49,10 +49,10 @@ func (c *listLinksCmd) Run(ctx context.Context, e *env) error {
 			if a.Revoked != nil {
 				status = "revoked: " + a.Revoked.Reason
 			}
-			return []string{a.ID.String(), a.Name, strings.Join(keys, " "), when(used), status}
+			return []string{a.ID.String(), a.Name, strings.Join(keys, " "), formatTime(used), status}
 		},
 		empty: "no links",
-	}.print(e, c.listing, accounts)
+	}.print(e, c.jsonFlag, accounts)
 }
 
 type addLinkCmd struct {

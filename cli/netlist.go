@@ -19,7 +19,7 @@ type netlistCommands struct {
 
 const netlistOff = "the netlist is off: it comes on once players can link, or with MASTER_NETLIST=on"
 
-type netlistCmd struct{ listing }
+type netlistCmd struct{ jsonFlag }
 
 func (netlistCmd) Help() string {
 	return "Rules are changed on the admin pages.\n\n" + examples("opence-master netlist", "opence-master netlist --json")
@@ -35,7 +35,7 @@ func (c *netlistCmd) Run(ctx context.Context, e *env) error {
 		return err
 	}
 	if !on {
-		e.warn(netlistOff)
+		e.warnf(netlistOff)
 	}
 	status, err := m.Netlist().Status(ctx)
 	if err != nil {
@@ -49,26 +49,26 @@ func (c *netlistCmd) Run(ctx context.Context, e *env) error {
 
 func printNetlist(e *env, status netlist.Status) error {
 	if b := status.Current; b.Exists() {
-		e.say("published: serial %d, built %s, %d ranges, %d addresses", b.Serial, when(b.Time), b.Ranges, b.Addresses)
+		e.printf("published: serial %d, built %s, %d ranges, %d addresses", b.Serial, formatTime(b.Time), b.Ranges, b.Addresses)
 	} else {
-		e.say("published: nothing yet")
+		e.printf("published: nothing yet")
 	}
 	if trouble := status.Trouble(); trouble != "" {
-		e.say("%s", trouble)
+		e.printf("%s", trouble)
 	}
 	if status.Held.Exists() {
-		e.say("to publish it: opence-master publish-netlist %s", status.Held.ID())
+		e.printf("to publish it: opence-master publish-netlist %s", status.Held.ID())
 	}
 	for _, rule := range status.Rules {
-		e.say("%s", strings.TrimSuffix(fmt.Sprintf("rule: %s %s: %s", rule.Verdict, rule.Target, rule.Note), ": "))
+		e.printf("%s", strings.TrimSuffix(fmt.Sprintf("rule: %s %s: %s", rule.Verdict, rule.Target, rule.Note), ": "))
 	}
 	return table[netlist.Source]{
 		heading: []string{"SOURCE", "FORM", "FETCHED", "ENTRIES", "SKIPPED", "FAILURE"},
 		cells: func(s netlist.Source) []string {
-			return []string{s.Name, string(s.Form), when(s.Fetched), fmt.Sprint(s.Entries), fmt.Sprint(s.Skipped), s.Failure}
+			return []string{s.Name, string(s.Form), formatTime(s.Fetched), fmt.Sprint(s.Entries), fmt.Sprint(s.Skipped), s.Failure}
 		},
 		empty: "no sources",
-	}.print(e, listing{}, status.Sources)
+	}.print(e, jsonFlag{}, status.Sources)
 }
 
 type buildNetlistCmd struct{}
@@ -97,16 +97,16 @@ func (buildNetlistCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	faults := []error{printNetlist(e, status)}
+	errs := []error{printNetlist(e, status)}
 	if status.Trouble() != "" {
-		faults = append(faults, errors.New("the new build was not published"))
+		errs = append(errs, errors.New("the new build was not published"))
 	}
 	for _, source := range status.Sources {
 		if source.Failure != "" {
-			faults = append(faults, fmt.Errorf("%s could not be fetched", source.Name))
+			errs = append(errs, fmt.Errorf("%s could not be fetched", source.Name))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 type publishNetlistCmd struct {

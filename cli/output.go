@@ -30,17 +30,17 @@ func printableLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// say prints one line of output.
-func (e *env) say(format string, args ...any) {
+// printf prints one line of output.
+func (e *env) printf(format string, args ...any) {
 	fmt.Fprintln(e.stdout, printable(fmt.Sprintf(format, args...)))
 }
 
-func (e *env) warn(format string, args ...any) {
+func (e *env) warnf(format string, args ...any) {
 	fmt.Fprintln(e.stderr, "warning:", printable(fmt.Sprintf(format, args...)))
 }
 
-// listing is the flag that every listing command has.
-type listing struct {
+// jsonFlag is the flag of every command that prints a list.
+type jsonFlag struct {
 	JSON bool `help:"Print JSON instead of a table."`
 }
 
@@ -51,12 +51,12 @@ type table[T any] struct {
 	empty   string
 }
 
-func (t table[T]) print(e *env, how listing, rows []T) error {
-	if how.JSON {
+func (t table[T]) print(e *env, flag jsonFlag, rows []T) error {
+	if flag.JSON {
 		return printJSON(e, append([]T{}, rows...))
 	}
 	if len(rows) == 0 {
-		e.say("%s", t.empty)
+		e.printf("%s", t.empty)
 		return nil
 	}
 	w := tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0)
@@ -78,8 +78,8 @@ func printJSON[T any](e *env, value T) error {
 	return encoder.Encode(value)
 }
 
-// when prints a Unix time, in UTC.
-func when(unix int64) string {
+// formatTime formats a Unix time, in UTC.
+func formatTime(unix int64) string {
 	if unix == 0 {
 		return "-"
 	}

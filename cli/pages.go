@@ -18,12 +18,12 @@ type pageCommands struct {
 	ResetPage resetPageCmd `cmd:"" help:"Bring a page's standard wording back."`
 }
 
-// onePage is the argument of a command about a page.
-type onePage struct {
+// pageArg is the argument of a command about a page.
+type pageArg struct {
 	Page pagetext.Page `arg:"" enum:"privacy,terms" help:"privacy or terms."`
 }
 
-type showPageCmd struct{ onePage }
+type showPageCmd struct{ pageArg }
 
 func (showPageCmd) Help() string { return examples("opence-master show-page terms > terms.md") }
 
@@ -36,12 +36,12 @@ func (c *showPageCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	// Not printable, which would change tabs and no-break spaces in a file that is to be set again.
+	// This doesn't use printable, which would change tabs and no-break spaces in a file that is to be set again.
 	_, err = io.WriteString(e.stdout, strings.Map(dropControl, text.Markdown))
 	return err
 }
 
-// dropControl keeps an imported text, which no Set has checked, from steering the terminal.
+// dropControl keeps control characters from the terminal. An imported text may have some, since Set never saw it.
 func dropControl(r rune) rune {
 	if pagetext.IsControl(r) {
 		return -1
@@ -50,7 +50,7 @@ func dropControl(r rune) rune {
 }
 
 type setPageCmd struct {
-	onePage
+	pageArg
 	File  string `arg:"" help:"A Markdown or plain text file, or - for standard input."`
 	Alone bool   `help:"Leave out the section that the master writes from its settings."`
 }
@@ -79,7 +79,7 @@ func (c *setPageCmd) Run(ctx context.Context, e *env) error {
 	})
 }
 
-type resetPageCmd struct{ onePage }
+type resetPageCmd struct{ pageArg }
 
 func (resetPageCmd) Help() string {
 	return "Your own wording is deleted: keep a copy with show-page.\n\n" + examples("opence-master reset-page terms")
@@ -92,7 +92,7 @@ func (c *resetPageCmd) Run(ctx context.Context, e *env) error {
 	})
 }
 
-func (p onePage) outcome(changed bool, whose string) audit.Outcome {
+func (p pageArg) outcome(changed bool, whose string) audit.Outcome {
 	since := "already"
 	if changed {
 		since = "now"

@@ -14,7 +14,7 @@ type peerCommands struct {
 	Import importCmd `cmd:"" help:"Add an export to the registry. It never lifts a revocation."`
 }
 
-type peersCmd struct{ listing }
+type peersCmd struct{ jsonFlag }
 
 func (peersCmd) Help() string { return examples("opence-master peers", "opence-master peers --json") }
 
@@ -30,22 +30,22 @@ func (c *peersCmd) Run(ctx context.Context, e *env) error {
 	err = table[peers.Status]{
 		heading: []string{"KEY ID", "URL", "TRUSTED", "STATE", "LAST SUCCESS", "LAST ERROR", "REFUSED"},
 		cells: func(s peers.Status) []string {
-			return []string{string(s.KeyID), s.URL, yesNo(s.Trusted), s.State(), when(s.LastSuccess), when(s.LastErrorAt), fmt.Sprint(len(s.Refused))}
+			return []string{string(s.KeyID), s.URL, yesNo(s.Trusted), s.State(), formatTime(s.LastSuccess), formatTime(s.LastErrorAt), fmt.Sprint(len(s.Refused))}
 		},
 		empty: "no peers: MASTER_PEERS names them",
-	}.print(e, c.listing, statuses)
+	}.print(e, c.jsonFlag, statuses)
 	if err != nil || c.JSON {
 		return err
 	}
 	for _, s := range statuses {
 		if s.Backlog > 0 {
-			e.say("%s: %d records wait for the next run", s.KeyID, s.Backlog)
+			e.printf("%s: %d records wait for the next run", s.KeyID, s.Backlog)
 		}
 		if s.LastError != "" {
-			e.say("%s: last error: %s", s.KeyID, s.LastError)
+			e.printf("%s: last error: %s", s.KeyID, s.LastError)
 		}
 		for _, refusal := range s.Refused {
-			e.say("%s: refused %s: %s", s.KeyID, cmp.Or(refusal.Publisher, "a record"), refusal.Reason)
+			e.printf("%s: refused %s: %s", s.KeyID, cmp.Or(refusal.Publisher, "a record"), refusal.Reason)
 		}
 	}
 	return nil

@@ -23,7 +23,7 @@ type publisherCommands struct {
 	ForgetContact  forgetContactCmd  `cmd:"" help:"Erase a publisher's contact details, and leave it publishing."`
 }
 
-type listPublishersCmd struct{ listing }
+type listPublishersCmd struct{ jsonFlag }
 
 func (listPublishersCmd) Help() string { return examples("opence-master list-publishers --json") }
 
@@ -53,20 +53,20 @@ func (c *listPublishersCmd) Run(ctx context.Context, e *env) error {
 	return table[row]{
 		heading: []string{"ID", "STATUS", "NAME", "QUOTA", "SINCE", "ORIGIN", "ACTIVE KEYS"},
 		cells: func(r row) []string {
-			return []string{string(r.ID), string(r.Status), r.Name, fmt.Sprint(r.Quota), when(r.Since), string(r.Origin), strings.Join(r.ActiveKeys, " ")}
+			return []string{string(r.ID), string(r.Status), r.Name, fmt.Sprint(r.Quota), formatTime(r.Since), string(r.Origin), strings.Join(r.ActiveKeys, " ")}
 		},
 		empty: "no publishers",
-	}.print(e, c.listing, rows)
+	}.print(e, c.jsonFlag, rows)
 }
 
-// because is the flag of a decision that its subject is told of.
-type because struct {
+// reasonFlag is the flag of a decision whose reason the operator sees.
+type reasonFlag struct {
 	Reason string `help:"Why, for the operator and the game's log." placeholder:"TEXT"`
 }
 
 type suspendCmd struct {
 	Publisher protocol.PublisherID `arg:""`
-	because
+	reasonFlag
 }
 
 func (suspendCmd) Help() string {
@@ -93,7 +93,7 @@ func (c *resumeCmd) Run(ctx context.Context, e *env) error {
 
 type revokeCmd struct {
 	Subject string `arg:"" name:"publisher-or-key-id"`
-	because
+	reasonFlag
 }
 
 func (revokeCmd) Help() string {

@@ -19,12 +19,13 @@ import (
 	"github.com/opence-serverless/master/shared/routes"
 )
 
-// documented is a row of docs/routes.md, but for its last column.
-type documented struct{ method, path, function, needs, https, edge, limit string }
+// routeRow is a row of docs/routes.md, but for its last column.
+type routeRow struct{ method, path, function, needs, https, edge, limit string }
 
-func documentedRoutes(t *testing.T) (rows []documented) {
-	for _, c := range regexp.MustCompile("(?m)^\\| ([A-Z]+) \\| `(.*?)`"+strings.Repeat(` \| (.*?)`, 5)+` \|`).FindAllStringSubmatch(readPage(t, "docs/routes.md"), -1) {
-		rows = append(rows, documented{c[1], c[2], c[3], c[4], c[5], c[6], c[7]})
+func documentedRoutes(t *testing.T) (rows []routeRow) {
+	tableRow := regexp.MustCompile("(?m)^\\| ([A-Z]+) \\| `(.*?)`" + strings.Repeat(` \| (.*?)`, 5) + ` \|`)
+	for _, c := range tableRow.FindAllStringSubmatch(readPage(t, "docs/routes.md"), -1) {
+		rows = append(rows, routeRow{c[1], c[2], c[3], c[4], c[5], c[6], c[7]})
 	}
 	return rows
 }
@@ -33,9 +34,12 @@ func TestDocsListEveryRoute(t *testing.T) {
 	rows, root := documentedRoutes(t), os.DirFS("..")
 	sources, _ := fs.Glob(root, "functions/*/*.go")
 	found := 0
-	for _, source := range slices.DeleteFunc(sources, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
-		for _, route := range regexp.MustCompile(`andle\("([A-Z]+) (/[^"]*?)(?:\{\$\})?"`).FindAllStringSubmatch(readPage(t, source), -1) {
-			if found++; !slices.ContainsFunc(rows, func(r documented) bool { return r.method == route[1] && r.path == route[2] }) {
+	sources = slices.DeleteFunc(sources, func(name string) bool { return strings.HasSuffix(name, "_test.go") })
+	handleCall := regexp.MustCompile(`andle\("([A-Z]+) (/[^"]*?)(?:\{\$\})?"`)
+	for _, source := range sources {
+		for _, route := range handleCall.FindAllStringSubmatch(readPage(t, source), -1) {
+			found++
+			if !slices.ContainsFunc(rows, func(r routeRow) bool { return r.method == route[1] && r.path == route[2] }) {
 				t.Errorf("docs/routes.md lacks %s %s, of %s", route[1], route[2], source)
 			}
 		}
@@ -73,7 +77,7 @@ func newSite(t *testing.T) *site {
 }
 
 // caller returns a function that sends a row's request, with no credentials, from an address of its own.
-func (s *site) caller(row documented, scheme string) func() client.Answer {
+func (s *site) caller(row routeRow, scheme string) func() client.Answer {
 	s.callers++
 	s.From = netip.AddrFrom4([4]byte{8, 8, byte(s.callers >> 8), byte(s.callers)})
 	c := s.Client(protocol.SecretKey{})
@@ -88,8 +92,8 @@ func (s *site) caller(row documented, scheme string) func() client.Answer {
 }
 
 // observe returns a row as the master behaves.
-func (s *site) observe(row documented) documented {
-	seen, owner := documented{method: row.method, path: row.path, needs: "nothing", https: "no", edge: "no", limit: "none"}, routes.Path{}
+func (s *site) observe(row routeRow) routeRow {
+	seen, owner := routeRow{method: row.method, path: row.path, needs: "nothing", https: "no", edge: "no", limit: "none"}, routes.Path{}
 	for _, f := range routes.All() {
 		for _, p := range f.Paths {
 			if p.Matches(s.examples.Replace(row.path)) && (seen.function == "" || routes.Precedence(p, owner) < 0) {

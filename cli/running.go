@@ -35,9 +35,9 @@ func (c *keygenCmd) Run(e *env) error {
 	if err := config.WriteKeyFile(c.Out, key); err != nil {
 		return err
 	}
-	e.say("public key: %s", key.Public())
-	e.say("key id: %s", key.Public().ID())
-	e.say("wrote %s: keep it private, and keep a copy", c.Out)
+	e.printf("public key: %s", key.Public())
+	e.printf("key id: %s", key.Public().ID())
+	e.printf("wrote %s: keep it private, and keep a copy", c.Out)
 	return nil
 }
 
@@ -65,14 +65,14 @@ func (createTablesCmd) Run(ctx context.Context, e *env) error {
 		return err
 	}
 	if err := tables.EnableExpiry(ctx); err != nil {
-		// Some stand-ins for DynamoDB have no TTL. The master is right without it, but not tidy.
-		e.warn("expired items will stay in the tables until you turn on TTL for the attribute %q: %v", dynamo.ExpiryAttribute, err)
+		// Some stand-ins for DynamoDB have no TTL. The master works without it, but the tables keep growing.
+		e.warnf("expired items will stay in the tables until you turn on TTL for the attribute %q: %v", dynamo.ExpiryAttribute, err)
 	}
-	e.say("the tables %s and %s are ready", registry, live)
+	e.printf("the tables %s and %s are ready", registry, live)
 	return nil
 }
 
-type settingsCmd struct{ listing }
+type settingsCmd struct{ jsonFlag }
 
 func (settingsCmd) Help() string { return examples("opence-master settings --json") }
 
@@ -90,14 +90,14 @@ func (c *settingsCmd) Run(e *env) error {
 		return printJSON(e, rows)
 	}
 	for _, r := range rows {
-		e.say("%s=%s", r.Variable, r.Default)
-		e.say("    %s", r.Help)
+		e.printf("%s=%s", r.Variable, r.Default)
+		e.printf("    %s", r.Help)
 	}
 	return nil
 }
 
 type healthCmd struct {
-	listing
+	jsonFlag
 	URL string `help:"The master's URL. By default, that of the master in the settings."`
 }
 
@@ -117,17 +117,17 @@ func (c *healthCmd) Run(ctx context.Context, e *env) error {
 	if c.JSON {
 		return printJSON(e, health)
 	}
-	e.say("ok: %s, version %s", url, health.Version)
+	e.printf("ok: %s, version %s", url, health.Version)
 	for _, p := range health.Pulses {
 		switch {
 		case p.Age == nil:
-			e.say("%s: no pulse yet", p.Name)
+			e.printf("%s: no pulse yet", p.Name)
 		case p.Stale:
-			e.say("%s: silent for %d s", p.Name, *p.Age)
+			e.printf("%s: silent for %d s", p.Name, *p.Age)
 		case p.Trouble != "":
-			e.say("%s: %s", p.Name, p.Trouble)
+			e.printf("%s: %s", p.Name, p.Trouble)
 		default:
-			e.say("%s: last pulse %d s ago", p.Name, *p.Age)
+			e.printf("%s: last pulse %d s ago", p.Name, *p.Age)
 		}
 	}
 	return nil
@@ -156,7 +156,7 @@ func (c *healthCmd) url(ctx context.Context, e *env) (string, error) {
 }
 
 type auditCmd struct {
-	listing
+	jsonFlag
 	Search string `arg:"" optional:"" help:"Show only entries with this text, such as an id or a name."`
 	Limit  uint   `default:"50" help:"The most entries to show, or 0 for all."`
 }
@@ -177,10 +177,10 @@ func (c *auditCmd) Run(ctx context.Context, e *env) error {
 	return table[audit.Entry]{
 		heading: []string{"TIME", "WHO", "ACTION", "SUBJECT", "DETAIL"},
 		cells: func(a audit.Entry) []string {
-			return []string{when(a.Time), a.Actor.String(), a.Action, a.Subject, a.Detail}
+			return []string{formatTime(a.Time), a.Actor.String(), a.Action, a.Subject, a.Detail}
 		},
 		empty: "no decisions",
-	}.print(e, c.listing, entries)
+	}.print(e, c.jsonFlag, entries)
 }
 
 type versionCmd struct{}
@@ -188,6 +188,6 @@ type versionCmd struct{}
 func (versionCmd) Help() string { return examples("opence-master version") }
 
 func (versionCmd) Run(e *env) error {
-	e.say("opence-master %s, protocol %d", master.Version, protocol.Version)
+	e.printf("opence-master %s, protocol %d", master.Version, protocol.Version)
 	return nil
 }

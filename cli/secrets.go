@@ -30,7 +30,7 @@ type secretName struct {
 	Name string `arg:"" help:"The secret's name, as \"secret list\" shows it."`
 }
 
-// name never repeats what was typed, which may be the secret itself.
+// name checks the argument. Its error never repeats what was typed, which may be the secret itself.
 func (s secretName) name() (config.Name, error) {
 	name := config.Name(strings.TrimPrefix(strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_")), config.Prefix))
 	if !slices.Contains(secretNames(), name) {
@@ -39,7 +39,7 @@ func (s secretName) name() (config.Name, error) {
 	return name, nil
 }
 
-type listSecretsCmd struct{ listing }
+type listSecretsCmd struct{ jsonFlag }
 
 func (listSecretsCmd) Help() string { return examples("opence-master --stack main secret list") }
 
@@ -62,7 +62,7 @@ func (c *listSecretsCmd) Run(ctx context.Context, e *env) error {
 	return table[row]{
 		heading: []string{"NAME", "STORED"},
 		cells:   func(r row) []string { return []string{string(r.Name), yesNo(r.Stored)} },
-	}.print(e, c.listing, rows)
+	}.print(e, c.jsonFlag, rows)
 }
 
 type setSecretCmd struct{ secretName }
@@ -117,9 +117,9 @@ func (e *env) putSecret(ctx context.Context, name config.Name, value, done strin
 	if err := m.Vault.Put(ctx, name, value); err != nil {
 		return err
 	}
-	e.say("%s %s: the master notices within 5 minutes", done, name)
+	e.printf("%s %s: the master notices within 5 minutes", done, name)
 	if m.Settings.Given(name) != "" {
-		e.warn("%s is set too, and a master uses that instead", name.Variable())
+		e.warnf("%s is set too, and a master uses that instead", name.Variable())
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 	if err := ensureKey(ctx, e); err != nil {
 		return err
 	}
-	e.founding = true
+	e.expectNewDB = true
 	m, err := e.master(ctx)
 	if err != nil {
 		return err
@@ -94,8 +94,8 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 	}
 	group.Go(func() error { return serveHTTP(ctx, m, listener, router) })
 
-	e.say("listening on %s", master.LocalURL(m.Settings))
-	e.say("masters.txt line: %s", line)
+	e.printf("listening on %s", master.LocalURL(m.Settings))
+	e.printf("masters.txt line: %s", line)
 	ready(m)
 	return group.Wait()
 }
@@ -124,7 +124,7 @@ func ensureKey(ctx context.Context, e *env) error {
 	if err := config.WriteKeyFile(settings.Key, protocol.GenerateKey()); err != nil {
 		return err
 	}
-	e.say("made the master's key, %s: back it up, because players pin it", settings.Key)
+	e.printf("made the master's key, %s: back it up, because players pin it", settings.Key)
 	return nil
 }
 
@@ -133,7 +133,8 @@ func listen(ctx context.Context, s *config.Settings) (net.Listener, error) {
 	var certificate tls.Certificate
 	if s.TLSCert != "" {
 		var err error
-		if certificate, err = tls.LoadX509KeyPair(s.TLSCert, s.TLSKey); err != nil {
+		certificate, err = tls.LoadX509KeyPair(s.TLSCert, s.TLSKey)
+		if err != nil {
 			return nil, &config.Error{Setting: "TLS_CERT", Problem: "and MASTER_TLS_KEY can't be used: " + err.Error()}
 		}
 	}
@@ -141,8 +142,10 @@ func listen(ctx context.Context, s *config.Settings) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("MASTER_LISTEN: %w", err)
 	}
-	if s.Listen = listener.Addr().String(); s.TLSCert != "" {
-		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
+	s.Listen = listener.Addr().String()
+	if s.TLSCert != "" {
+		tlsConfig := &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+		listener = tls.NewListener(listener, tlsConfig)
 	}
 	return listener, nil
 }
@@ -151,7 +154,8 @@ func listen(ctx context.Context, s *config.Settings) (net.Listener, error) {
 func serveHTTP(ctx context.Context, m *master.Master, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
 		Handler: handler, MaxHeaderBytes: 16 << 10,
-		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute,
+		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
+		WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute,
 		ErrorLog: log.New(io.Discard, "", 0), // its lines name callers' addresses
 	}
 	if m.Settings.LogAddresses {
@@ -174,7 +178,9 @@ func serveHTTP(ctx context.Context, m *master.Master, listener net.Listener, han
 }
 
 // repeat returns a loop that runs job now, and then on its schedule until ctx ends.
-func repeat(ctx context.Context, logger *slog.Logger, name string, every time.Duration, job func(context.Context) error) func() error {
+func repeat(
+	ctx context.Context, logger *slog.Logger, name string, every time.Duration, job func(context.Context) error,
+) func() error {
 	return func() error {
 		ticker := time.NewTicker(every)
 		defer ticker.Stop()

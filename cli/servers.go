@@ -18,7 +18,7 @@ type serverCommands struct {
 }
 
 type listServersCmd struct {
-	listing
+	jsonFlag
 	Publisher protocol.PublisherID `arg:"" optional:"" help:"List only this publisher's."`
 }
 
@@ -53,20 +53,20 @@ func (c *listServersCmd) Run(ctx context.Context, e *env) error {
 				why += ": " + r.Explanation.Cure
 			}
 			return []string{string(r.ID), string(r.Publisher), string(r.Instance), r.Name,
-				fmt.Sprintf("%d/%d", r.Players, r.MaxPlayers), yesNo(r.Listed), when(r.Explanation.Since), why}
+				fmt.Sprintf("%d/%d", r.Players, r.MaxPlayers), yesNo(r.Listed), formatTime(r.Explanation.Since), why}
 		},
 		empty: "no servers",
-	}.print(e, c.listing, rows)
+	}.print(e, c.jsonFlag, rows)
 }
 
-// oneServer is the argument of a decision about a server.
-type oneServer struct {
+// serverArg is the argument of a decision about a server.
+type serverArg struct {
 	Server protocol.ServerID `arg:"" help:"Its id, from list-servers."`
 }
 
 type hideCmd struct {
-	oneServer
-	because
+	serverArg
+	reasonFlag
 }
 
 func (hideCmd) Help() string {
@@ -83,7 +83,7 @@ func (c *hideCmd) Run(ctx context.Context, e *env) error {
 	})
 }
 
-type unhideCmd struct{ oneServer }
+type unhideCmd struct{ serverArg }
 
 func (unhideCmd) Help() string { return examples("opence-master unhide 4c5f15237c866f6f") }
 
@@ -97,7 +97,7 @@ func (c *unhideCmd) Run(ctx context.Context, e *env) error {
 	})
 }
 
-type trustCmd struct{ oneServer }
+type trustCmd struct{ serverArg }
 
 func (trustCmd) Help() string { return examples("opence-master trust 4c5f15237c866f6f") }
 
@@ -111,7 +111,7 @@ func (c *trustCmd) Run(ctx context.Context, e *env) error {
 	})
 }
 
-type untrustCmd struct{ oneServer }
+type untrustCmd struct{ serverArg }
 
 func (untrustCmd) Help() string { return examples("opence-master untrust 4c5f15237c866f6f") }
 

@@ -48,7 +48,7 @@ func (c *loginCmd) Run(ctx context.Context, e *env) error {
 	}
 	link, err := sessions.New(m.Store, m.Now).Invite(ctx, person, url)
 	if err == nil {
-		e.say("%s", link)
+		e.printf("%s", link)
 	}
 	return err
 }
@@ -62,13 +62,13 @@ func (c *loginCmd) masterURL(ctx context.Context, e *env, m *master.Master) (str
 		return "", err
 	}
 	if local := master.LocalURL(m.Settings); !sessions.Private(line.URL) && e.stack == "" && sessions.Private(local) {
-		e.warn("%s is not HTTPS, so open this link on the master's own machine, or through an SSH tunnel", line.URL)
+		e.warnf("%s is not HTTPS, so open this link on the master's own machine, or through an SSH tunnel", line.URL)
 		return local, nil
 	}
 	return line.URL, nil
 }
 
-type listSessionsCmd struct{ listing }
+type listSessionsCmd struct{ jsonFlag }
 
 func (listSessionsCmd) Help() string { return examples("opence-master list-sessions --json") }
 
@@ -84,10 +84,10 @@ func (c *listSessionsCmd) Run(ctx context.Context, e *env) error {
 	return table[sessions.Session]{
 		heading: []string{"ID", "NAME", "LINK FROM", "DISCORD ID", "STARTED", "EXPIRES"},
 		cells: func(s sessions.Session) []string {
-			return []string{string(s.ID), s.Person.Name, string(s.Person.Door), s.Person.DiscordID, when(s.Started), when(s.Expires)}
+			return []string{string(s.ID), s.Person.Name, string(s.Person.Door), s.Person.DiscordID, formatTime(s.Started), formatTime(s.Expires)}
 		},
 		empty: "no sessions",
-	}.print(e, c.listing, all)
+	}.print(e, c.jsonFlag, all)
 }
 
 type endSessionCmd struct {
@@ -111,13 +111,13 @@ func (c *endSessionCmd) Run(ctx context.Context, e *env) error {
 	if c.All {
 		ended, err := admins.EndAll(ctx, e.actor())
 		if err == nil {
-			e.say("ended every session (%d), and voided every unused link", ended)
+			e.printf("ended every session (%d), and voided every unused link", ended)
 		}
 		return err
 	}
 	ended, err := admins.End(ctx, e.actor(), c.Session)
 	if err == nil {
-		e.say("ended session %s of %s", ended.ID, ended.Person.Name)
+		e.printf("ended session %s of %s", ended.ID, ended.Person.Name)
 	}
 	return err
 }

@@ -15,21 +15,21 @@ import (
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
-// signInMaster is the environment of a master that only commands touch.
-type signInMaster []string
+// localMaster is the environment of a master that only commands touch.
+type localMaster []string
 
-func newSignInMaster(t *testing.T, environ ...string) signInMaster {
+func newLocalMaster(t *testing.T, environ ...string) localMaster {
 	dir := t.TempDir()
 	if err := config.WriteKeyFile(filepath.Join(dir, "key"), protocol.GenerateKey()); err != nil {
 		t.Fatal(err)
 	}
-	m := signInMaster(append(environ, "MASTER_KEY="+filepath.Join(dir, "key"), "MASTER_DB="+filepath.Join(dir, "db")))
+	m := localMaster(append(environ, "MASTER_KEY="+filepath.Join(dir, "key"), "MASTER_DB="+filepath.Join(dir, "db")))
 	m.run(t, 0, `new, empty database`, "list-sessions")
 	return m
 }
 
 // run runs a command that must exit with code and print a match of pattern, and returns its last group.
-func (m signInMaster) run(t *testing.T, code int, pattern string, args ...string) string {
+func (m localMaster) run(t *testing.T, code int, pattern string, args ...string) string {
 	t.Helper()
 	var output strings.Builder
 	got := cli.Main(t.Context(), args, m, nil, &output, &output)
@@ -40,7 +40,7 @@ func (m signInMaster) run(t *testing.T, code int, pattern string, args ...string
 	return match[len(match)-1]
 }
 
-func (m signInMaster) signIn(t *testing.T, name string) {
+func (m localMaster) signIn(t *testing.T, name string) {
 	t.Helper()
 	token := m.run(t, 0, `token=(\w+)`, "login", "--name", name)
 	settings, _, err := config.Load(m)
@@ -59,9 +59,9 @@ func (m signInMaster) signIn(t *testing.T, name string) {
 
 func TestLoginPrintsALinkThatTheNetworkCannotRead(t *testing.T) {
 	const link = `/admin/login\?token=[0-9a-f]{64}\n$`
-	newSignInMaster(t).run(t, 0, `^http://127.0.0.1:8090`+link, "login")
-	newSignInMaster(t, "MASTER_PUBLIC_URL=https://master.test/halo").run(t, 0, `^https://master.test/halo`+link, "login")
-	plain := newSignInMaster(t, "MASTER_PUBLIC_URL=http://master.test/halo")
+	newLocalMaster(t).run(t, 0, `^http://127.0.0.1:8090`+link, "login")
+	newLocalMaster(t, "MASTER_PUBLIC_URL=https://master.test/halo").run(t, 0, `^https://master.test/halo`+link, "login")
+	plain := newLocalMaster(t, "MASTER_PUBLIC_URL=http://master.test/halo")
 	plain.run(t, 0, `^warning: .* is not HTTPS.*\nhttp://127.0.0.1:8090/halo`+link, "login")
 	plain.run(t, 0, `^http://localhost:9000/halo`+link, "login", "--url", "http://localhost:9000/halo/")
 	plain.run(t, 2, `--url must be`, "login", "--url", "http://master.test")
@@ -70,7 +70,7 @@ func TestLoginPrintsALinkThatTheNetworkCannotRead(t *testing.T) {
 }
 
 func TestSessionsAreListedAndEndedFromTheCommandLine(t *testing.T) {
-	m := newSignInMaster(t)
+	m := newLocalMaster(t)
 	m.run(t, 0, `^no sessions\n$`, "list-sessions")
 	m.signIn(t, "Sam")
 	m.signIn(t, "Zoë")
@@ -81,7 +81,8 @@ func TestSessionsAreListedAndEndedFromTheCommandLine(t *testing.T) {
 	m.run(t, 1, `there is no session`, "end-session", id)
 
 	var left []sessions.Session
-	if err := json.Unmarshal([]byte(m.run(t, 0, `(?s).*`, "list-sessions", "--json")), &left); err != nil || len(left) != 1 || left[0].Person.Name != "Zoë" {
+	err := json.Unmarshal([]byte(m.run(t, 0, `(?s).*`, "list-sessions", "--json")), &left)
+	if err != nil || len(left) != 1 || left[0].Person.Name != "Zoë" {
 		t.Fatalf("the sessions left are %+v (%v)", left, err)
 	}
 	m.run(t, 0, `every session \(1\)`, "end-session", "--all")

@@ -20,12 +20,12 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 )
 
-// fleetSize is the flag of the commands that simulate servers.
-type fleetSize struct {
+// serversFlag is the flag of the commands that simulate servers.
+type serversFlag struct {
 	Servers int `default:"${servers}" help:"How many game servers to simulate."`
 }
 
-func (f fleetSize) Validate() error {
+func (f serversFlag) Validate() error {
 	if f.Servers < 1 || f.Servers > registry.MaxQuota {
 		return fmt.Errorf("--servers must be from 1 to %d", registry.MaxQuota)
 	}
@@ -33,10 +33,10 @@ func (f fleetSize) Validate() error {
 }
 
 type simulateCmd struct {
-	masterLine
-	Key       string `default:"publisher.key" help:"The publisher's key file. If there is none, it is made." placeholder:"FILE"`
-	Enrol     bool   `help:"First apply with the key and approve it, which needs the master's own settings."`
-	fleetSize `set:"servers=4"`
+	masterArgs
+	Key         string `default:"publisher.key" help:"The publisher's key file. If there is none, it is made." placeholder:"FILE"`
+	Enrol       bool   `help:"First apply with the key and approve it, which needs the master's own settings."`
+	serversFlag `set:"servers=4"`
 }
 
 func (simulateCmd) Help() string {
@@ -53,8 +53,9 @@ func (c *simulateCmd) Run(ctx context.Context, e *env) error {
 	key, err := config.ReadKeyFile(c.Key)
 	if errors.Is(err, os.ErrNotExist) {
 		key = protocol.GenerateKey()
-		if err = config.WriteKeyFile(c.Key, key); err == nil {
-			e.say("made %s, with the public key %s", c.Key, key.Public())
+		err = config.WriteKeyFile(c.Key, key)
+		if err == nil {
+			e.printf("made %s, with the public key %s", c.Key, key.Public())
 		}
 	}
 	if err != nil {
@@ -72,7 +73,7 @@ func (c *simulateCmd) Run(ctx context.Context, e *env) error {
 			return err
 		}
 	}
-	return play(ctx, e, line, slices.Repeat([]protocol.SecretKey{key}, c.Servers))
+	return runGames(ctx, e, line, slices.Repeat([]protocol.SecretKey{key}, c.Servers))
 }
 
 // enrol applies with a key and approves it, unless it is a publisher's already.
@@ -92,14 +93,14 @@ func enrol(ctx context.Context, e *env, m *master.Master, key protocol.SecretKey
 	}
 	verdict, err := m.Registry.Approve(ctx, e.actor(), a.ID, max(servers, m.Settings.DefaultQuota))
 	if err == nil {
-		e.say("%s", verdict.Summary)
+		e.printf("%s", verdict.Summary)
 	}
 	return err
 }
 
-// play runs a game for each key until ctx ends.
-func play(ctx context.Context, e *env, line protocol.Master, keys []protocol.SecretKey) error {
-	// Open to the world only if the master is out there.
+// runGames runs a game for each key until ctx ends.
+func runGames(ctx context.Context, e *env, line protocol.Master, keys []protocol.SecretKey) error {
+	// The games listen on every address only if the master is on another machine.
 	address := netip.IPv4Unspecified()
 	if config.LoopbackURL(line.URL) {
 		address = netip.AddrFrom4([4]byte{127, 0, 0, 1})
@@ -114,24 +115,24 @@ func play(ctx context.Context, e *env, line protocol.Master, keys []protocol.Sec
 		}
 		defer socket.Close()
 	}
-	var playing sync.WaitGroup
+	var running sync.WaitGroup
 	var printing sync.Mutex
 	for _, game := range games {
-		playing.Go(func() {
+		running.Go(func() {
 			game.Play(ctx, func(outcome string) {
 				printing.Lock()
 				defer printing.Unlock()
-				e.say("%s: %s", game.Instance, outcome)
+				e.printf("%s: %s", game.Instance, outcome)
 			})
 		})
 	}
-	playing.Wait()
+	running.Wait()
 	return nil
 }
 
 type demoCmd struct {
-	Listen    string `default:"127.0.0.1:8090" help:"The address and port to serve on."`
-	fleetSize `set:"servers=12"`
+	Listen      string `default:"127.0.0.1:8090" help:"The address and port to serve on."`
+	serversFlag `set:"servers=12"`
 }
 
 func (demoCmd) Help() string {
@@ -143,28 +144,29 @@ func (c *demoCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	own := []string{"MASTER_DB=" + filepath.Join(folder, "master.db"), "MASTER_KEY=" + filepath.Join(folder, "master.key"), "MASTER_LISTEN=" + c.Listen}
+	dbFile, keyFile := filepath.Join(folder, "master.db"), filepath.Join(folder, "master.key")
+	own := []string{"MASTER_DB=" + dbFile, "MASTER_KEY=" + keyFile, "MASTER_LISTEN=" + c.Listen}
 	e.environ = slices.Concat(own, []string{"MASTER_NAME=OpenCE Demo", "MASTER_PROBE_LISTEN=127.0.0.1:0",
 		"MASTER_PUBLISH_RATE=100000", "MASTER_LIST_RATE=100000"}) // everything comes from one address
-	if err := config.WriteKeyFile(filepath.Join(folder, "master.key"), protocol.GenerateKey()); err != nil {
+	if err := config.WriteKeyFile(keyFile, protocol.GenerateKey()); err != nil {
 		return err
 	}
 
-	// The master outlives the games, to take their tombstones.
+	// The master outlives the games, so that they can publish that they have closed.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
-	var played error
+	var simulateErr error
 	err = (&serveCmd{}).serve(serving, e, func(m *master.Master) {
 		defer stopServing()
-		e.say("to manage it from another terminal: export %s", strings.Join(own, " "))
-		played = c.play(ctx, e, m)
+		e.printf("to manage it from another terminal: export %s", strings.Join(own, " "))
+		simulateErr = c.simulate(ctx, e, m)
 	})
 	e.closers = append(e.closers, func() error { return os.RemoveAll(folder) })
-	return errors.Join(err, played)
+	return errors.Join(err, simulateErr)
 }
 
-func (c *demoCmd) play(ctx context.Context, e *env, m *master.Master) error {
-	const each = 4
+func (c *demoCmd) simulate(ctx context.Context, e *env, m *master.Master) error {
+	const serversEach = 4
 	clubs := []string{"Gulch Club", "Ring Runners", "Night Owls"}
 	line, err := m.Line(ctx)
 	if err != nil {
@@ -176,12 +178,14 @@ func (c *demoCmd) play(ctx context.Context, e *env, m *master.Master) error {
 		if n >= len(clubs) {
 			name += fmt.Sprintf(" %d", 1+n/len(clubs))
 		}
-		if err := enrol(ctx, e, m, key, name, each); err != nil {
+		if err := enrol(ctx, e, m, key, name, serversEach); err != nil {
 			return err
 		}
-		keys = append(keys, slices.Repeat([]protocol.SecretKey{key}, each)...)
+		keys = append(keys, slices.Repeat([]protocol.SecretKey{key}, serversEach)...)
 	}
-	hint := time.AfterFunc(2*time.Second, func() { e.say("see the list at %s/ or with: opence-master browse %s", line.URL, line) })
-	defer hint.Stop()
-	return play(ctx, e, line, keys[:c.Servers])
+	showURL := time.AfterFunc(2*time.Second, func() {
+		e.printf("see the list at %s/ or with: opence-master browse %s", line.URL, line)
+	})
+	defer showURL.Stop()
+	return runGames(ctx, e, line, keys[:c.Servers])
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/opence-serverless/master/shared/config/ssm"
 )
 
-// deployed returns the settings and the vault of the master that --stack names.
-func (e *env) deployed(ctx context.Context) ([]string, config.Vault, error) {
+// loadStack returns the settings and the vault of the master that --stack names.
+func (e *env) loadStack(ctx context.Context) ([]string, config.Vault, error) {
 	stack := ssm.Stack(strings.ToLower(e.stack))
 	if err := stack.Check(); err != nil {
 		return nil, nil, usageError("--stack " + err.Error())
@@ -45,7 +45,7 @@ func (e *env) deployed(ctx context.Context) ([]string, config.Vault, error) {
 	// tables, which is how a restored backup is read.
 	for _, pair := range e.environ {
 		if tables, ok := strings.CutPrefix(pair, "MASTER_DB=dynamodb:"); ok && strings.Contains(tables, ",") {
-			e.warn("using the tables in MASTER_DB, and not those of %q", stack)
+			e.warnf("using the tables in MASTER_DB, and not those of %q", stack)
 			environ = append(environ, pair)
 		}
 	}

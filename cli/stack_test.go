@@ -40,7 +40,8 @@ func newAccount(t *testing.T) *account {
 func (a *account) want(code int, says, stdin, command string) string {
 	a.t.Helper()
 	var out strings.Builder
-	if got := cli.Main(a.t.Context(), strings.Fields(command), a.shell, strings.NewReader(stdin), &out, &out); got != code || !strings.Contains(out.String(), says) {
+	got := cli.Main(a.t.Context(), strings.Fields(command), a.shell, strings.NewReader(stdin), &out, &out)
+	if got != code || !strings.Contains(out.String(), says) {
 		a.t.Errorf("%s: exit %d, want %d and %q:\n%s", command, got, code, says, out.String())
 	}
 	return out.String()
@@ -77,7 +78,8 @@ func TestASecretIsStoredFromAFileAsPeopleSaveIt(t *testing.T) {
 	said += a.want(2, "MASTER_PROBER_KEY", "short", "--stack eu secret set PROBER_KEY")
 	said += a.want(2, "must be one of", "", "--stack eu secret set "+secret)
 	said += a.want(2, "must be one of", secret, "--stack eu secret set KEY")
-	if got := a.Get("/opence/eu/PROBER_KEY"); got != (ssmtest.Parameter{Type: "SecureString", Value: secret}) || strings.Contains(strings.ToLower(said), secret) {
+	got := a.Get("/opence/eu/PROBER_KEY")
+	if got != (ssmtest.Parameter{Type: "SecureString", Value: secret}) || strings.Contains(strings.ToLower(said), secret) {
 		t.Errorf("stored %+v, and said:\n%s", got, said)
 	}
 	a.want(0, "removed", "", "--stack eu secret remove PROBER_KEY")
