@@ -25,6 +25,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/probing"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
@@ -75,6 +76,8 @@ func newFixture(t *testing.T) *fixture {
 	s.Check(s.Links().Link(s.ctx, player, s.playerKey))
 	return s
 }
+
+func (s *fixture) serverRef() servers.Ref { return servers.Ref{Publisher: s.operator.ID, ID: s.server} }
 
 func (s *fixture) send(o mastertest.Operator, p protocol.Publish) error {
 	return errorOf(s.Client(o.Key).Publish(s.ctx, p))
@@ -146,10 +149,10 @@ var atomic = map[string]func(*fixture) func() error{
 		return errorOf(s.Registry.RevokeOwnKey(s.ctx, s.ownerID, s.operator.Key.Public().ID()))
 	}),
 	"hide": noSetup(func(s *fixture) error {
-		return errorOf(s.Servers.SetHidden(s.ctx, admin, s.Ref(s.server), true, "name"))
+		return errorOf(s.Servers.SetHidden(s.ctx, admin, s.serverRef(), true, "name"))
 	}),
 	"trust": noSetup(func(s *fixture) error {
-		return errorOf(s.Servers.SetTrusted(s.ctx, admin, s.Ref(s.server), true))
+		return errorOf(s.Servers.SetTrusted(s.ctx, admin, s.serverRef(), true))
 	}),
 	"resume": func(s *fixture) func() error {
 		s.Check(errorOf(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "")))
