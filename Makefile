@@ -7,6 +7,12 @@ SEEDS ?= 600
 
 LDFLAGS := -s -w -X github.com/opence-serverless/master/shared/master.Version=$(VERSION)
 PACKAGES := ./... ./infra/... ./tests/...
+# These drive built programs or CDK. The race detector can't see into those, and would compile CDK a second time.
+DRIVER_PACKAGES := ./infra/... ./tests/e2e ./tests/load
+IN_PROCESS_PACKAGES = $(or $(filter-out $(shell go list -e $(DRIVER_PACKAGES)),$(shell go list -e $(PACKAGES))), \
+	$(error go list found no packages))
+FULL_FILES = $(shell grep -rl --include='*_test.go' --exclude-dir=.tools '^//go:build full' .)
+FULL_TESTS = $(shell grep -ohE '^func (Test|Fuzz|Example)[[:alnum:]_]*' $(FULL_FILES) | cut -d ' ' -f 2 | paste -sd '|' -)
 GOLANGCI_LINT := .tools/golangci-lint-v2.15.0
 
 build-into = CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o '$(1)/' ./cli/opence-master ./prober/cmd/prober
@@ -14,7 +20,7 @@ build-into = CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o '$(1)/' .
 # Nothing that a test runs may dial out.
 GO_TEST := AWS_EC2_METADATA_DISABLED=true CDK_DISABLE_CLI_TELEMETRY=true go test
 
-.PHONY: build run demo install dist test test-full lint soak fuzz bench cost synth deploy clean
+.PHONY: build run demo install dist test-short test test-full lint soak fuzz bench cost synth deploy clean
 
 build:
 	$(call build-into,bin)
@@ -31,13 +37,19 @@ install:
 dist:
 	go run ./tools/dist -out '$(DIST)' -version '$(VERSION)' -ldflags '$(LDFLAGS)' $(PLATFORMS)
 
-# -count=1, because Go's cache can't see into the binaries that a suite builds.
-test:
-	$(GO_TEST) -race -count=1 -timeout 30m $(PACKAGES)
+# The loop for someone who is editing. Go's cache answers for the packages that an edit doesn't reach.
+test-short:
+	@$(GO_TEST) $(IN_PROCESS_PACKAGES)
+	@echo 'Left for make test: the race detector, and $(DRIVER_PACKAGES)'
 
-# Adds the suites that need more than Go and Node: see .ci/install.
+# -count=1, because Go's cache can't see into the programs that a test runs.
+test:
+	@$(GO_TEST) -race -count=1 -timeout 30m $(IN_PROCESS_PACKAGES)
+	$(GO_TEST) -count=1 -timeout 30m $(DRIVER_PACKAGES)
+
+# Adds the tests in files with the build tag "full". They are slow, or need what .ci/install installs.
 test-full: test
-	$(GO_TEST) -race -count=1 -timeout 30m -tags full $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build full' .)))
+	@$(GO_TEST) -count=1 -timeout 30m -tags full -run '^($(FULL_TESTS))$$' $(sort $(dir $(FULL_FILES)))
 
 lint: $(GOLANGCI_LINT)
 	go build $(PACKAGES)
