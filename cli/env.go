@@ -3,20 +3,14 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"os/user"
-	"time"
-
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/master/open"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -32,7 +26,7 @@ type env struct {
 
 	loaded  *config.Settings
 	vault   config.Vault
-	opened  store.Store
+	opener  *open.Opener // set with loaded
 	closers []func() error
 }
 
@@ -59,71 +53,30 @@ func (e *env) settings(ctx context.Context) (*config.Settings, error) {
 	if e.vault == nil {
 		e.vault = settings.Folder()
 	}
+	e.opener = &open.Opener{Settings: settings, Vault: e.vault, Log: e.stderr}
+	e.closers = append(e.closers, e.opener.Close)
 	return settings, nil
 }
 
 // store opens the master's store, once, whoever it belongs to.
 func (e *env) store(ctx context.Context) (store.Store, error) {
-	if e.opened != nil {
-		return e.opened, nil
-	}
-	settings, err := e.settings(ctx)
-	if err != nil {
+	if _, err := e.settings(ctx); err != nil {
 		return nil, err
 	}
-	db, closeDB, err := open.OpenStore(ctx, settings)
-	if err == nil {
-		e.opened, e.closers = db, append(e.closers, closeDB)
-	}
-	return db, err
+	return e.opener.Store(ctx)
 }
 
-// master opens the master that the command is about.
+// master opens the master that the command is about. It warns of a new database,
+// since a mistyped MASTER_DB would otherwise look like a master with nothing in it.
 func (e *env) master(ctx context.Context) (*master.Master, error) {
-	settings, err := e.settings(ctx)
-	if err != nil {
+	if _, err := e.settings(ctx); err != nil {
 		return nil, err
 	}
-	parts := master.Parts{Settings: settings, Key: settings.PublicKey, Vault: e.vault, Now: time.Now, Log: master.NewLog(e.stderr, settings)}
-	// The key comes first, so that a command run in the wrong folder leaves no database there.
-	if parts.Key.IsZero() || settings.Given(config.Key) != "" {
-		key, err := settings.ReadKey()
-		if errors.Is(err, os.ErrNotExist) {
-			return nil, fmt.Errorf("%w\nRun this in the master's folder, with its settings; or make a master with \"opence-master serve\"", err)
-		}
-		if err != nil {
-			return nil, err
-		}
-		parts.Key, parts.Secret = key.Public(), &key
+	m, isNew, err := e.opener.Master(ctx)
+	if isNew && !e.expectNewDB && e.stack == "" {
+		e.warnf("%s is a new, empty database: if this master has run before, check MASTER_DB", m.Settings.DB)
 	}
-	parts.Store, err = e.store(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := e.bind(ctx, parts); err != nil {
-		return nil, explainStoreError(err)
-	}
-	return master.New(parts), nil
-}
-
-// bind ties the database to the master's key. It warns of a new one, since a
-// mistyped MASTER_DB would otherwise look like a master with nothing in it.
-func (e *env) bind(ctx context.Context, parts master.Parts) error {
-	owner, err := registry.OwnedBy(ctx, parts.Store)
-	if err != nil || owner == parts.Key {
-		return err
-	}
-	if owner.IsZero() && !e.expectNewDB && e.stack == "" {
-		e.warnf("%s is a new, empty database: if this master has run before, check MASTER_DB", parts.Settings.DB)
-	}
-	return registry.Bind(ctx, parts.Store, parts.Key)
-}
-
-func explainStoreError(err error) error {
-	if _, missing := errors.AsType[*types.ResourceNotFoundException](err); missing {
-		return fmt.Errorf("MASTER_DB's tables are not in this AWS account and region: run \"opence-master create-tables\"\n%w", err)
-	}
-	return err
+	return m, err
 }
 
 // line returns the master's line of masters.txt, for commands that call it over HTTP.

@@ -3,14 +3,12 @@ package cli
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"log"
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"slices"
 	"time"
 
@@ -20,8 +18,6 @@ import (
 	"github.com/opence-serverless/master/prober"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store/sqlite"
 	"github.com/opence-serverless/master/shared/web/api"
@@ -56,7 +52,7 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 	if err != nil {
 		return err
 	}
-	if _, err := m.Signer(ctx); err != nil {
+	if _, err := m.SecretKey(ctx); err != nil {
 		return &config.Error{Setting: config.Key, Problem: "must be set, because serve signs lists"}
 	}
 	listener, err := listen(ctx, m.Settings)
@@ -77,7 +73,7 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 		}
 		group.Go(func() error { return prober.OnStore(m, socket).Run(ctx) })
 	}
-	router := api.NewRouter(m)
+	router := api.NewRouter(m.Web)
 	for _, row := range routes.All() {
 		f := functions[row.Name](m)
 		router.Add(row, f.Handler)
@@ -86,7 +82,7 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 			if row.Schedule.Local != nil {
 				every = row.Schedule.Local(m.Settings)
 			}
-			group.Go(repeat(ctx, m.Log, row.Name, every, m.Pulsing(row.Name, every, f.Job)))
+			group.Go(repeat(ctx, m.Log, row.Name, every, m.Monitor.Track(row.Name, every, f.Job)))
 		}
 	}
 	if db, ok := m.Store.(*sqlite.Store); ok {
@@ -94,38 +90,23 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 	}
 	group.Go(func() error { return serveHTTP(ctx, m, listener, router) })
 
-	e.printf("listening on %s", master.LocalURL(m.Settings))
+	e.printf("listening on %s", m.Settings.LocalURL())
 	e.printf("masters.txt line: %s", line)
 	ready(m)
 	return group.Wait()
 }
 
-// ensureKey makes the master's key, but only for a database that has no master yet.
+// ensureKey makes the master's key on first start, and says so.
 func ensureKey(ctx context.Context, e *env) error {
 	settings, err := e.settings(ctx)
 	if err != nil {
 		return err
 	}
-	if _, err := settings.ReadKey(); !errors.Is(err, os.ErrNotExist) || !settings.PublicKey.IsZero() {
-		return nil // opening the master reports any other fault
+	made, err := e.opener.EnsureKey(ctx)
+	if made {
+		e.printf("made the master's key, %s: back it up, because players pin it", settings.Key)
 	}
-	db, err := e.store(ctx)
-	if err != nil {
-		return err
-	}
-	owner, err := registry.OwnedBy(ctx, db)
-	if err != nil {
-		return explainStoreError(err)
-	}
-	if !owner.IsZero() {
-		return &config.Error{Setting: config.Key, Problem: fmt.Sprintf(
-			"names no file, and the database belongs to key id %s, which players have pinned: restore that key's file", owner.ID())}
-	}
-	if err := config.WriteKeyFile(settings.Key, protocol.GenerateKey()); err != nil {
-		return err
-	}
-	e.printf("made the master's key, %s: back it up, because players pin it", settings.Key)
-	return nil
+	return err
 }
 
 // listen opens the master's port, and notes in the settings which it got.

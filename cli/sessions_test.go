@@ -47,7 +47,7 @@ func (m localMaster) signIn(t *testing.T, name string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	db, closeDB, err := open.OpenStore(t.Context(), settings)
+	db, closeDB, err := open.Store(t.Context(), settings)
 	if err != nil {
 		t.Fatal(err)
 	}

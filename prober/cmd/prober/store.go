@@ -19,20 +19,12 @@ type onStore struct{ settings *config.Settings }
 
 // open calls work with the master that the settings describe.
 func (s onStore) open(ctx context.Context, work func(*master.Master) error) error {
-	key := s.settings.PublicKey
-	if key.IsZero() {
-		secret, err := s.settings.ReadKey()
-		if err != nil {
-			return fmt.Errorf("give --master URL, or set MASTER_DB and MASTER_PUBLIC_KEY: %w", err)
-		}
-		key = secret.Public()
-	}
-	db, closeDB, err := open.OpenStore(ctx, s.settings)
+	opener := &open.Opener{Settings: s.settings, Log: os.Stderr}
+	m, err := opener.ForProber(ctx)
 	if err != nil {
 		return err
 	}
-	m := master.New(master.Parts{Settings: s.settings, Key: key, Store: db, Now: time.Now, Log: master.NewLog(os.Stderr, s.settings)})
-	return errors.Join(work(m), closeDB())
+	return errors.Join(work(m), opener.Close())
 }
 
 func (s onStore) probe(ctx context.Context) error {
@@ -52,7 +44,7 @@ func (s onStore) probe(ctx context.Context) error {
 
 func (s onStore) pulses(ctx context.Context) (pulses []protocol.HealthPulse, err error) {
 	err = s.open(ctx, func(m *master.Master) error {
-		health, err := m.Health(ctx)
+		health, err := m.Monitor.Report(ctx)
 		pulses = health.Pulses
 		return err
 	})

@@ -1,6 +1,6 @@
 // Package open opens a master from a process's own settings, on SQLite or
 // DynamoDB. It is for the command line and the prober, never for a Lambda
-// function, which would gain SQLite and the SDK's every source of credentials.
+// function, which would then link in SQLite and all the SDK's sources of credentials.
 package open
 
 import (
@@ -17,8 +17,8 @@ import (
 	"github.com/opence-serverless/master/shared/store/sqlite"
 )
 
-// OpenStore opens the store that MASTER_DB names, and returns how to close it.
-func OpenStore(ctx context.Context, s *config.Settings) (store.Store, func() error, error) {
+// Store opens the store that MASTER_DB names, and returns how to close it.
+func Store(ctx context.Context, s *config.Settings) (store.Store, func() error, error) {
 	registry, live, onDynamoDB := s.Tables()
 	if !onDynamoDB {
 		db, err := sqlite.Open(ctx, s.DB, time.Now)
