@@ -20,15 +20,17 @@ func TestApprovingGrantsTheTypedQuotaAndShowsTheOutcomeOnce(t *testing.T) {
 	f, _ := startWithDiscord(t)
 	a := f.Apply(protocol.GenerateKey(), registry.Contact{DiscordID: "5", DiscordName: "kim"})
 	b := f.signIn(alex)
-	b.open(home).follow("1 application to decide").follow(a.Name).want(http.StatusOK, "kim").
-		submit("approve", "quota=40").want(http.StatusOK, "Approved "+string(a.ID), "quota 40", "MASTER_PUBLISH_RATE", "by alex (admin pages)")
-	b.open(pathOf(a)).lacks("Approved "+string(a.ID), "Deny")
+	b.Open(home).Follow("1 application to decide").Follow(a.Name).Want(http.StatusOK, "kim").
+		Submit("approve", "quota=40").
+		Want(http.StatusOK, "Approved "+string(a.ID), "quota 40", "MASTER_PUBLISH_RATE", "by alex (admin pages)")
+	b.Open(pathOf(a)).Lacks("Approved "+string(a.ID), "Deny")
 
 	a, err := f.Registry.Application(t.Context(), a.ID)
 	f.Check(err)
 	p, err := f.Registry.Publisher(t.Context(), a.Publisher)
 	f.Check(err)
-	if quota, entry := f.Registry.Standing(p).Quota, f.lastEntry(); quota != 40 || entry.Action != "approve" || entry.Actor != (audit.Actor{Door: audit.AdminPages, Name: "alex"}) {
+	if quota, entry := f.Registry.Standing(p).Quota, f.lastEntry(); quota != 40 || entry.Action != "approve" ||
+		entry.Actor != (audit.Actor{Door: audit.AdminPages, Name: "alex"}) {
 		t.Errorf("the quota is %d, and the trail has %+v", quota, entry)
 	}
 }
@@ -36,13 +38,14 @@ func TestApprovingGrantsTheTypedQuotaAndShowsTheOutcomeOnce(t *testing.T) {
 func TestDenyingAsksFirst(t *testing.T) {
 	f, _ := startWithDiscord(t)
 	a := f.Apply(protocol.GenerateKey(), registry.Contact{DiscordID: "5"})
-	page := f.signIn(alex).open(pathOf(a))
+	page := f.signIn(alex).Open(pathOf(a))
 	f.Spy.Drain()
-	asked := page.submit("deny", `reason=Not "yours" & taken`).want(http.StatusOK, "can't be undone", `Not "yours" & taken`)
-	if asked.follow("Cancel").want(http.StatusOK, "pending"); f.wrote() {
+	asked := page.Submit("deny", `reason=Not "yours" & taken`).Want(http.StatusOK, "can't be undone", `Not "yours" & taken`)
+	asked.Follow("Cancel").Want(http.StatusOK, "pending")
+	if f.wrote() {
 		t.Fatal("it was denied before the answer")
 	}
-	asked.submit("deny").want(http.StatusOK, "Denied "+string(a.ID))
+	asked.Submit("deny").Want(http.StatusOK, "Denied "+string(a.ID))
 	if a, _ := f.Registry.Application(t.Context(), a.ID); a.Status != protocol.Denied || a.Reason != `Not "yours" & taken` {
 		t.Errorf("the application is %+v", a.Filing)
 	}
@@ -51,14 +54,14 @@ func TestDenyingAsksFirst(t *testing.T) {
 func TestDecidingAnApplicationThatWasDecidedMeanwhileSaysByWhom(t *testing.T) {
 	f := start(t)
 	a := f.Apply(protocol.GenerateKey(), registry.Contact{})
-	page := f.signIn(alex).open(pathOf(a))
-	asked := page.submit("deny", "reason=Too late")
+	page := f.signIn(alex).Open(pathOf(a))
+	asked := page.Submit("deny", "reason=Too late")
 	_, err := f.Registry.Approve(t.Context(), sam, a.ID, 0)
 	f.Check(err)
 	already := string(a.ID) + " was approved already, by sam (Discord)"
-	page.submit("approve").want(http.StatusConflict, already)
-	page.submit("deny", "reason=Too late").want(http.StatusConflict, already, "Too late")
-	asked.submit("deny").want(http.StatusConflict, already, "Too late")
+	page.Submit("approve").Want(http.StatusConflict, already)
+	page.Submit("deny", "reason=Too late").Want(http.StatusConflict, already, "Too late")
+	asked.Submit("deny").Want(http.StatusConflict, already, "Too late")
 }
 
 func TestARefusedFormNamesTheCauseAndKeepsWhatWasTyped(t *testing.T) {
@@ -80,8 +83,8 @@ func TestARefusedFormNamesTheCauseAndKeepsWhatWasTyped(t *testing.T) {
 		{publisher, "revoke-key", "reason", "Leaked", "Key must be one of this publisher's"},
 		{server, "hide", "reason", "né", "printable ASCII"},
 	} {
-		refused := b.open(c.path).submit(c.action, c.field+"="+c.typed).want(http.StatusBadRequest, c.cause)
-		if _, form := refused.form(c.action); form.Get(c.field) != c.typed {
+		refused := b.Open(c.path).Submit(c.action, c.field+"="+c.typed).Want(http.StatusBadRequest, c.cause)
+		if form := refused.Form(c.action).Fields; form.Get(c.field) != c.typed {
 			t.Errorf("after a refusal, %s holds %q, want %q", c.action, form.Get(c.field), c.typed)
 		}
 	}
@@ -105,15 +108,16 @@ func TestAnApplicationThatCameByEmailCanBeReadAndApproved(t *testing.T) {
 	imported(f, "a_first", "First try", "Kim@example.test")
 	a := imported(f, "a_second", "Second try", "kim@example.test")
 	b := f.signIn(alex)
-	b.open(applicationsPath+"?q=kim@").want(http.StatusOK, "by e-mail").follow(a.Name).
-		want(http.StatusOK, "kim@example.test", "sends no mail", "no proof of key", "First try e-mail address").
-		submit("approve").want(http.StatusOK, "Approved a_second", "quota 4")
-	b.open(publishersPath).follow(a.Name).want(http.StatusOK, "kim@example.test")
+	b.Open(applicationsPath+"?q=kim@").Want(http.StatusOK, "by e-mail").Follow(a.Name).
+		Want(http.StatusOK, "kim@example.test", "sends no mail", "no proof of key", "First try e-mail address").
+		Submit("approve").Want(http.StatusOK, "Approved a_second", "quota 4")
+	b.Open(publishersPath).Follow(a.Name).Want(http.StatusOK, "kim@example.test")
 }
 
 // denied files and denies an application of the key and the Discord user.
 func denied(f *fixture, key protocol.SecretKey, discordID, reason string) {
-	_, err := f.Registry.Deny(f.T.Context(), mastertest.Admin, f.Apply(key, registry.Contact{DiscordID: discordID}).ID, reason)
+	_, err := f.Registry.Deny(f.T.Context(), mastertest.Admin, f.Apply(key, registry.Contact{DiscordID: discordID}).ID,
+		reason)
 	f.Check(err)
 	f.Clock.Advance(time.Minute)
 }
@@ -123,15 +127,18 @@ func TestAnApplicationShowsTheEarlierOnesOfItsKeyAndApplicantHoweverManyOthersTh
 		f := start(t)
 		for i := range others {
 			id := protocol.ApplicationID("a_0" + strconv.Itoa(i)) // before any id that a master makes
-			put(f, store.Application.Key(string(id)), registry.Application{Filing: registry.Filing{ID: id}, PublicKey: f.Key})
+			put(f, store.Application.Key(string(id)), registry.Application{
+				Filing: registry.Filing{ID: id}, PublicKey: f.Key,
+			})
 		}
 		key := protocol.GenerateKey()
 		denied(f, key, "6", "Of the key")
 		denied(f, protocol.GenerateKey(), "5", "Of the user")
 		denied(f, protocol.GenerateKey(), "7", "Of a stranger")
-		page := f.signIn(alex).open(pathOf(f.Apply(key, registry.Contact{DiscordID: "5"})))
-		if page.want(http.StatusOK, "key, name denied Of the key", "Discord user denied Of the user"); page.rows() != 2 {
-			t.Errorf("among %d others it shows %d related, want 2", others, page.rows())
+		page := f.signIn(alex).Open(pathOf(f.Apply(key, registry.Contact{DiscordID: "5"})))
+		page.Want(http.StatusOK, "key, name denied Of the key", "Discord user denied Of the user")
+		if page.Rows() != 2 {
+			t.Errorf("among %d others it shows %d related, want 2", others, page.Rows())
 		}
 	}
 }
@@ -143,22 +150,24 @@ func TestPendingApplicationsComeFirstTheOldestAtTheTop(t *testing.T) {
 	f.Clock.Advance(time.Minute)
 	imported(f, "a_a", "Newest", "")
 	b := f.signIn(alex)
-	text := b.open(applicationsPath).text()
-	if oldest, newest, decided := strings.Index(text, "Oldest"), strings.Index(text, "Newest"), strings.Index(text, "Servers of"); oldest < 0 || oldest > newest || newest > decided {
+	text := b.Open(applicationsPath).Text()
+	if oldest, newest, decided := strings.Index(text, "Oldest"), strings.Index(text, "Newest"), strings.Index(text,
+		"Servers of"); oldest < 0 || oldest > newest || newest > decided {
 		t.Errorf("the order is wrong: %s", text)
 	}
-	b.open(applicationsPath+"?show=denied").want(http.StatusOK, "Servers of").lacks("Oldest")
+	b.Open(applicationsPath+"?show=denied").Want(http.StatusOK, "Servers of").Lacks("Oldest")
 }
 
 func TestAPendingApplicationWarnsOfNamesakesAndOfItsApplicantsPast(t *testing.T) {
 	f := start(t)
-	verdict, err := f.Registry.Approve(t.Context(), sam, f.Apply(protocol.GenerateKey(), registry.Contact{DiscordID: "5"}).ID, 0)
+	verdict, err := f.Registry.Approve(t.Context(), sam,
+		f.Apply(protocol.GenerateKey(), registry.Contact{DiscordID: "5"}).ID, 0)
 	f.Check(err)
 	_, err = f.Registry.Revoke(t.Context(), sam, verdict.Application.Publisher, "")
 	f.Check(err)
 	a := f.Apply(protocol.GenerateKey(), registry.Contact{DiscordID: "5"})
 	_, err = f.Registry.Rename(t.Context(), sam, f.Approved(0).ID, strings.ToUpper(a.Name))
 	f.Check(err)
-	f.signIn(alex).open(pathOf(a)).want(http.StatusOK,
+	f.signIn(alex).Open(pathOf(a)).Want(http.StatusOK,
 		"already has: "+verdict.Application.Name+" revoked", "another publisher's: "+strings.ToUpper(a.Name)+" approved")
 }

@@ -25,30 +25,31 @@ func (f *fixture) wantPass(key protocol.PublicKey, code protocol.Code) {
 func TestLinksAreFoundByNameIDOrKey(t *testing.T) {
 	f := start(t)
 	admin := f.signIn(alex)
-	admin.open(linksPath).want(http.StatusOK, "No links")
+	admin.Open(linksPath).Want(http.StatusOK, "No links")
 	key := f.linked(80351110224678912, "nelly")
 	f.linked(175928847299117063, markup)
-	if page := admin.open(linksPath).want(http.StatusOK, markup); page.rows() != 2 || strings.Contains(page.html, "<xss") {
-		t.Errorf("got %s", page.html)
+	if page := admin.Open(linksPath).Want(http.StatusOK, markup); page.Rows() != 2 || strings.Contains(page.HTML, "<xss") {
+		t.Errorf("got %s", page.HTML)
 	}
 	for _, text := range []string{"NELL", "80351110224678912", "803511102246", string(key.ID()), key.String()} {
-		admin.open(linksPath+"?q="+text).want(http.StatusOK, "nelly", string(key.ID())).lacks("175928847299117063")
+		admin.Open(linksPath+"?q="+text).Want(http.StatusOK, "nelly", string(key.ID())).Lacks("175928847299117063")
 	}
-	admin.open(linksPath+"?show=revoked").want(http.StatusOK, "Nothing matches")
+	admin.Open(linksPath+"?show=revoked").Want(http.StatusOK, "Nothing matches")
 }
 
 func TestAnAdminRevokesLiftsAndUnlinks(t *testing.T) {
 	f := start(t)
 	key := f.linked(80351110224678912, "nelly")
 	admin := f.signIn(alex)
-	admin.open(linksPath).submit("revoke", "reason=").want(http.StatusBadRequest, "Reason is needed").
-		submit("revoke", "reason=Ban evasion").want(http.StatusOK, "it gets no more passes")
+	admin.Open(linksPath).Submit("revoke", "reason=").Want(http.StatusBadRequest, "Reason is needed").
+		Submit("revoke", "reason=Ban evasion").Want(http.StatusOK, "it gets no more passes")
 	f.wantPass(key, protocol.CodeLinkRevoked)
-	page := admin.open(linksPath+"?show=revoked").want(http.StatusOK, "nelly", "Ban evasion").submit("lift").want(http.StatusOK, "Lifted")
-	question := page.submit("unlink").want(http.StatusOK, "Unlink key "+string(key.ID()))
+	page := admin.Open(linksPath+"?show=revoked").Want(http.StatusOK, "nelly", "Ban evasion").Submit("lift").
+		Want(http.StatusOK, "Lifted")
+	question := page.Submit("unlink").Want(http.StatusOK, "Unlink key "+string(key.ID()))
 	f.wantPass(key, "")
-	question.submit("unlink").want(http.StatusOK, "Unlinked", "No links").
-		submit("revoke", "discord_id=nelly", "reason=x").want(http.StatusBadRequest, "all digits")
+	question.Submit("unlink").Want(http.StatusOK, "Unlinked", "No links").
+		Submit("revoke", "discord_id=nelly", "reason=x").Want(http.StatusBadRequest, "all digits")
 	f.wantPass(key, protocol.CodeNotLinked)
 	if entry := f.lastEntry(); entry.Action != "unlink" || entry.Actor.Name != alex.Name {
 		t.Errorf("got %+v", entry)
@@ -63,27 +64,27 @@ func TestAStaleRowOverrulesNoNewerRevocation(t *testing.T) {
 		_, err := f.Links().Revoke(t.Context(), alex, nelly, reason)
 		f.Check(err)
 	}
-	stale := f.signIn(alex).open(linksPath)
+	stale := f.signIn(alex).Open(linksPath)
 	revoke("Cheating")
-	stale = stale.submit("revoke", "reason=Rude").want(http.StatusConflict, "This account has changed", "Cheating")
+	stale = stale.Submit("revoke", "reason=Rude").Want(http.StatusConflict, "This account has changed", "Cheating")
 	revoke("Threats")
-	stale.submit("lift").want(http.StatusConflict, "This account has changed", "Threats")
+	stale.Submit("lift").Want(http.StatusConflict, "This account has changed", "Threats")
 	f.wantPass(key, protocol.CodeLinkRevoked)
 }
 
 func TestAPlayerCannotKeepTheirRowStale(t *testing.T) {
 	f := start(t)
 	f.linked(80351110224678912, "nelly")
-	page := f.signIn(alex).open(linksPath)
+	page := f.signIn(alex).Open(linksPath)
 	key := f.linked(80351110224678912, "renamed")
-	page.submit("revoke", "reason=Cheating").want(http.StatusOK, "no more passes")
+	page.Submit("revoke", "reason=Cheating").Want(http.StatusOK, "no more passes")
 	f.wantPass(key, protocol.CodeLinkRevoked)
 }
 
 func TestNobodyIsAskedToUnlinkAKeyThatHasGone(t *testing.T) {
 	f := start(t)
 	key := f.linked(80351110224678912, "nelly")
-	stale := f.signIn(alex).open(linksPath)
+	stale := f.signIn(alex).Open(linksPath)
 	f.Check(f.Links().Release(t.Context(), 80351110224678912, key.ID()))
-	stale.submit("unlink").want(http.StatusConflict, "no longer linked").lacks("can't be undone")
+	stale.Submit("unlink").Want(http.StatusConflict, "no longer linked").Lacks("can't be undone")
 }

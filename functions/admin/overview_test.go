@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/opence-serverless/master/shared/web/html/htmltest"
+
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -22,15 +24,15 @@ func (f *fixture) beat(name string, every time.Duration, trouble string) {
 	f.Check(health.Beat(f.T.Context(), f.Store, f.Now(), name, every, trouble))
 }
 
-// healthy returns a master whose prober and jobs will stay fresh for hours, and a tab.
-func healthy(t *testing.T, settings ...string) (*fixture, *tab) {
+// healthy returns a master whose prober and jobs will stay fresh for hours, and a signed-in browser.
+func healthy(t *testing.T, settings ...string) (*fixture, *htmltest.Browser) {
 	f := start(t, settings...)
 	f.beat(health.Prober, time.Hour, "")
 	for _, row := range routes.All() {
 		f.beat(row.Name, time.Hour, "")
 	}
 	b := f.signIn(alex)
-	b.open(home).want(http.StatusOK, noAlerts)
+	b.Open(home).Want(http.StatusOK, noAlerts)
 	return f, b
 }
 
@@ -42,9 +44,9 @@ func TestTheOverviewCountsWhatIsListedAndWhatIsNot(t *testing.T) {
 	busy.Change(func(l *protocol.Listing) { l.Players = 11 })
 	_, err := busy.Publish(t.Context())
 	f.Check(err)
-	b.open(home).want(http.StatusOK, "Servers listed 1 Live but unlisted 1 Players 0 Publishers on the list 1")
+	b.Open(home).Want(http.StatusOK, "Servers listed 1 Live but unlisted 1 Players 0 Publishers on the list 1")
 	f.Probe(true)
-	b.open(home).want(http.StatusOK, "Servers listed 2 Live but unlisted 0 Players 11 Publishers on the list 1")
+	b.Open(home).Want(http.StatusOK, "Servers listed 2 Live but unlisted 0 Players 11 Publishers on the list 1")
 }
 
 func TestTheOverviewShowsASilentProberAndAFailingJob(t *testing.T) {
@@ -52,26 +54,31 @@ func TestTheOverviewShowsASilentProberAndAFailingJob(t *testing.T) {
 	f.beat(health.Prober, 30*time.Second, "")
 	f.beat(routes.Upkeep.Name, time.Hour, "its last run failed")
 	f.Clock.Advance(2 * time.Minute)
-	b.open(home).want(http.StatusOK, "The prober is silent No new server is listed", "The upkeep job is in trouble Its last run failed").lacks(noAlerts)
+	b.Open(home).Want(http.StatusOK, "The prober is silent No new server is listed",
+		"The upkeep job is in trouble Its last run failed").Lacks(noAlerts)
 	f.beat(health.Prober+"/home", time.Minute, "")
-	b.open(home).want(http.StatusOK, "Another prober is working").lacks("No new server")
+	b.Open(home).Want(http.StatusOK, "Another prober is working").Lacks("No new server")
 }
 
 func TestTheOverviewShowsNotificationsOnlyOnceTheyAreStuck(t *testing.T) {
 	f, b := healthy(t)
-	f.Check(f.Store.Commit(t.Context(), outbox.Queue(f.Now(), outbox.Notice{Stall: outbox.Stall{Tries: 1, Trouble: "Discord is down"}})))
-	b.open(home).want(http.StatusOK, noAlerts)
+	f.Check(f.Store.Commit(t.Context(), outbox.Queue(f.Now(), outbox.Notice{
+		Stall: outbox.Stall{Tries: 1, Trouble: "Discord is down"},
+	})))
+	b.Open(home).Want(http.StatusOK, noAlerts)
 	f.Clock.Advance(5 * time.Minute)
-	b.open(home).want(http.StatusOK, "1 notification stuck on the way to Discord Discord is down")
+	b.Open(home).Want(http.StatusOK, "1 notification stuck on the way to Discord Discord is down")
 }
 
 func TestTheOverviewLeadsToAFailingPeer(t *testing.T) {
 	peer := protocol.GenerateKey().Public()
 	f, b := healthy(t, "PEERS=https://peer.test "+peer.String())
 	put(f, store.PeerStatus.Key(string(peer.ID())), peers.History{
-		LastError: "it answered not_a_peer", FailingSince: f.Now().Unix(), Refused: []peers.Refusal{{Publisher: "p_odd", Reason: "no keys"}},
+		LastError: "it answered not_a_peer", FailingSince: f.Now().
+				Unix(), Refused: []peers.Refusal{{Publisher: "p_odd", Reason: "no keys"}},
 	})
-	b.open(home).follow("Peer peer.test is failing").want(http.StatusOK, "not_a_peer", "p_odd no keys", "https://master.test "+f.Key.String())
+	b.Open(home).Follow("Peer peer.test is failing").
+		Want(http.StatusOK, "not_a_peer", "p_odd no keys", "https://master.test "+f.Key.String())
 }
 
 func TestASectionThatFailsHidesNoOtherAlert(t *testing.T) {
@@ -83,5 +90,5 @@ func TestASectionThatFailsHidesNoOtherAlert(t *testing.T) {
 		}
 		return proceed()
 	})
-	b.open(home).want(http.StatusOK, "Peers could not be checked", "1 application to decide")
+	b.Open(home).Want(http.StatusOK, "Peers could not be checked", "1 application to decide")
 }

@@ -15,7 +15,9 @@ import (
 func addPublishers(f *fixture, count int) {
 	for i := range count {
 		id := protocol.PublisherID(fmt.Sprintf("p_%05d", i))
-		put(f, registry.PublisherKey(id), registry.Publisher{ID: id, Name: fmt.Sprintf("%s & co %05d", []string{"Even", "Odd"}[i%2], i)})
+		put(f, registry.PublisherKey(id), registry.Publisher{
+			ID: id, Name: fmt.Sprintf("%s & co %05d", []string{"Even", "Odd"}[i%2], i),
+		})
 	}
 }
 
@@ -23,22 +25,24 @@ func TestPagesKeepTheirSearchAndHoldFiftyRows(t *testing.T) {
 	f := start(t)
 	addPublishers(f, 240)
 	b := f.signIn(alex)
-	page := b.open(publishersPath+"?show=untrusted&q=odd+%26").want(http.StatusOK, "1 to 50 of 120")
-	if page.rows() != 50 {
-		t.Errorf("a page has %d rows", page.rows())
+	page := b.Open(publishersPath+"?show=untrusted&q=odd+%26").Want(http.StatusOK, "1 to 50 of 120")
+	if page.Rows() != 50 {
+		t.Errorf("a page has %d rows", page.Rows())
 	}
-	page.follow("Next").follow("Next").want(http.StatusOK, "101 to 120 of 120", "Odd & co 00239").lacks("Even", "Next").
-		follow("Previous").want(http.StatusOK, "51 to 100 of 120")
-	b.open(publishersPath+"?page=9223372036854775807").want(http.StatusOK, "201 to 240 of 240")
-	b.open(publishersPath+"?q=nobody").want(http.StatusOK, "Nothing matches").follow("Show them all").want(http.StatusOK, "1 to 50 of 240")
+	page.Follow("Next").Follow("Next").Want(http.StatusOK, "101 to 120 of 120", "Odd & co 00239").Lacks("Even", "Next").
+		Follow("Previous").Want(http.StatusOK, "51 to 100 of 120")
+	b.Open(publishersPath+"?page=9223372036854775807").Want(http.StatusOK, "201 to 240 of 240")
+	b.Open(publishersPath+"?q=nobody").Want(http.StatusOK, "Nothing matches").Follow("Show them all").
+		Want(http.StatusOK, "1 to 50 of 240")
 }
 
 func TestASearchReadsOneBatchAndOffersTheNext(t *testing.T) {
 	f := start(t)
 	addPublishers(f, registry.BatchSize+1)
 	b := f.signIn(alex)
-	b.open(publishersPath).want(http.StatusOK, "of 2,000")
-	b.open(publishersPath+"?q=co+02000").lacks("p_02000").follow("Search the next batch").want(http.StatusOK, "p_02000").lacks("next batch")
+	b.Open(publishersPath).Want(http.StatusOK, "of 2,000")
+	b.Open(publishersPath+"?q=co+02000").Lacks("p_02000").Follow("Search the next batch").
+		Want(http.StatusOK, "p_02000").Lacks("next batch")
 }
 
 func TestTheTrailIsPagedSearchableAndNamesThePerson(t *testing.T) {
@@ -51,22 +55,23 @@ func TestTheTrailIsPagedSearchableAndNamesThePerson(t *testing.T) {
 		f.Check(err)
 	}
 	b := f.signIn(alex)
-	if older := b.open(auditPath).want(http.StatusOK, "sign in").follow("Older").lacks("sign in"); older.rows() != 50 {
-		t.Errorf("the second page has %d rows", older.rows())
+	if older := b.Open(auditPath).Want(http.StatusOK, "sign in").Follow("Older").Lacks("sign in"); older.Rows() != 50 {
+		t.Errorf("the second page has %d rows", older.Rows())
 	}
-	b.open(auditPath+"?q=SAM").want(http.StatusOK, "Older entries may match too").lacks("Nothing matches").
-		follow("Older").want(http.StatusOK, "suspend "+string(o.ID)+" sam (Discord) Long ago").lacks("Older").
-		follow(string(o.ID)).want(http.StatusOK, "Each master's word")
+	b.Open(auditPath+"?q=SAM").Want(http.StatusOK, "Older entries may match too").Lacks("Nothing matches").
+		Follow("Older").Want(http.StatusOK, "suspend "+string(o.ID)+" sam (Discord) Long ago").Lacks("Older").
+		Follow(string(o.ID)).Want(http.StatusOK, "Each master's word")
 }
 
 func TestABadQueryIsRefusedWithItsCause(t *testing.T) {
 	b := start(t).signIn(alex)
 	for query, cause := range map[string]string{
 		"page=0": "page number", "page=two": "page number", "show=odd": `no filter "odd"`, "q=%ff": "100 characters",
-		"q=" + strings.Repeat("x", 101): "100 characters", "from=%00": `"from"`, "from=" + strings.Repeat("x", 65): `"from"`,
+		"q=" + strings.Repeat("x", 101): "100 characters", "from=%00": `"from"`,
+		"from=" + strings.Repeat("x", 65): `"from"`,
 	} {
 		for _, path := range []string{applicationsPath, publishersPath, serversPath, disputesPath, auditPath} {
-			b.open(path+"?"+query).want(http.StatusBadRequest, cause)
+			b.Open(path+"?"+query).Want(http.StatusBadRequest, cause)
 		}
 	}
 }
@@ -101,11 +106,11 @@ func BenchmarkPagesWith512Servers(b *testing.B) {
 		}
 	}
 	f.Probe(true)
-	tab := f.signIn(alex)
+	admin := f.signIn(alex)
 	for _, path := range []string{home, serversPath, publishersPath, auditPath} {
 		b.Run(strings.TrimPrefix(path, "/"), func(b *testing.B) {
 			for b.Loop() {
-				if page := tab.open(path); page.StatusCode != http.StatusOK {
+				if page := admin.Open(path); page.StatusCode != http.StatusOK {
 					b.Fatal(page.Status)
 				}
 				f.Spy.Drain()

@@ -22,11 +22,12 @@ func (f *fixture) wantListed(count int) {
 func TestAServerCanBeHiddenAndShownAgain(t *testing.T) {
 	f, _ := startWithDiscord(t)
 	game, _ := f.listed(f.Approved(0), "one")
-	page := f.signIn(alex).open(serversPath+"?q=8.8.4.4").want(http.StatusOK, "8.8.4.4:2302 1").follow("Simulated one").
-		want(http.StatusOK, "Serial 1", "Address 8.8.4.4:2302").
-		submit("hide", "reason=Offensive name").want(http.StatusOK, "Server "+string(game.ID())+" is hidden", "Why it isn't listed Offensive name")
+	page := f.signIn(alex).Open(serversPath+"?q=8.8.4.4").Want(http.StatusOK, "8.8.4.4:2302 1").Follow("Simulated one").
+		Want(http.StatusOK, "Serial 1", "Address 8.8.4.4:2302").
+		Submit("hide", "reason=Offensive name").
+		Want(http.StatusOK, "Server "+string(game.ID())+" is hidden", "Why it isn't listed Offensive name")
 	f.wantListed(0)
-	page.submit("unhide").want(http.StatusOK, "no longer hidden")
+	page.Submit("unhide").Want(http.StatusOK, "no longer hidden")
 	f.wantListed(1)
 }
 
@@ -37,20 +38,20 @@ func TestASilentServerIsExplainedAndCanBeProbedAgainOrTrusted(t *testing.T) {
 	_, err := o.Game("silent").Publish(t.Context())
 	f.Check(err)
 	f.Probe(false)
-	page := f.signIn(alex).open(serversPath+"?show=live+but+unlisted").want(http.StatusOK, "2302").lacks("Simulated good").
-		follow("Simulated silent").want(http.StatusOK, "Why it isn't listed", "firewall")
+	page := f.signIn(alex).Open(serversPath+"?show=live+but+unlisted").Want(http.StatusOK, "2302").Lacks("Simulated good").
+		Follow("Simulated silent").Want(http.StatusOK, "Why it isn't listed", "firewall")
 
-	trusted := page.submit("trust").want(http.StatusOK, "listed without a probe").lacks("Probe again")
+	trusted := page.Submit("trust").Want(http.StatusOK, "listed without a probe").Lacks("Probe again")
 	f.wantListed(2)
-	trusted.submit("untrust").want(http.StatusOK, "no longer trusted")
+	trusted.Submit("untrust").Want(http.StatusOK, "no longer trusted")
 	f.Probe(false)
 	f.wantListed(1)
 
-	page.submit("probe").want(http.StatusOK, "is being probed")
+	page.Submit("probe").Want(http.StatusOK, "is being probed")
 	f.Probe(true)
 	f.wantListed(2)
 	f.Clock.Advance(2 * time.Minute)
-	page.submit("probe").want(http.StatusConflict, "not live")
+	page.Submit("probe").Want(http.StatusConflict, "not live")
 }
 
 func TestUnhidingAServerThatHasNoRecordLeftLeadsToItsPublisher(t *testing.T) {
@@ -58,15 +59,17 @@ func TestUnhidingAServerThatHasNoRecordLeftLeadsToItsPublisher(t *testing.T) {
 	o := f.Approved(0)
 	_, err := f.Registry.SetHidden(t.Context(), alex, o.ID, "0123456789abcdef", true, "")
 	f.Check(err)
-	f.signIn(alex).open(serversPath+"?show=hidden").follow("0123456789abcdef").submit("unhide").want(http.StatusOK, "no longer hidden", "Each master's word")
+	f.signIn(alex).Open(serversPath+"?show=hidden").Follow("0123456789abcdef").Submit("unhide").
+		Want(http.StatusOK, "no longer hidden", "Each master's word")
 }
 
 func TestWhatDoesNotExistIsNotFound(t *testing.T) {
 	f := start(t)
 	b, publisher := f.signIn(alex), publishersPath+"/"+string(f.Approved(0).ID)
 	for _, path := range []string{applicationsPath + "/a_none", applicationsPath + "/%ff", publishersPath + "/p_none",
-		publishersPath + "/p_none/servers/0123456789abcdef", publisher + "/servers/0123456789abcdef", publishersPath + "/%ff/servers/x"} {
-		b.open(path).want(http.StatusNotFound, "There is no")
+		publishersPath + "/p_none/servers/0123456789abcdef", publisher + "/servers/0123456789abcdef",
+		publishersPath + "/%ff/servers/x"} {
+		b.Open(path).Want(http.StatusNotFound, "There is no")
 	}
 }
 
@@ -85,21 +88,21 @@ func TestHidingTheHolderEndsADispute(t *testing.T) {
 	f := start(t)
 	_, refused, _ := copied(f)
 	b := f.signIn(alex)
-	page := b.open(home).follow("1 dispute over a host key").want(http.StatusOK, "open refused", "listing_taken")
-	page.follow("refused").want(http.StatusOK, "Last refusal listing_taken")
-	page.follow("Simulated holder").submit("hide")
-	b.open(home).lacks("dispute over")
+	page := b.Open(home).Follow("1 dispute over a host key").Want(http.StatusOK, "open refused", "listing_taken")
+	page.Follow("refused").Want(http.StatusOK, "Last refusal listing_taken")
+	page.Follow("Simulated holder").Submit("hide")
+	b.Open(home).Lacks("dispute over")
 	_, err := refused.Publish(t.Context())
 	f.Check(err)
-	b.open(disputesPath).want(http.StatusOK, "over Simulated refused")
+	b.Open(disputesPath).Want(http.StatusOK, "over Simulated refused")
 }
 
 func TestSuspendingTheRefusedPublisherEndsADispute(t *testing.T) {
 	f := start(t)
 	_, _, o := copied(f)
 	b := f.signIn(alex)
-	b.open(publishersPath + "/" + string(o.ID)).submit("suspend")
-	b.open(disputesPath).want(http.StatusOK, "over refused")
+	b.Open(publishersPath + "/" + string(o.ID)).Submit("suspend")
+	b.Open(disputesPath).Want(http.StatusOK, "over refused")
 }
 
 func TestADisputeThatGoesOnStaysOpenAndIsWrittenOnlyEveryTenMinutes(t *testing.T) {
@@ -125,9 +128,9 @@ func TestADisputeThatGoesOnStaysOpenAndIsWrittenOnlyEveryTenMinutes(t *testing.T
 	if writes := publish(holder, refused); writes != 3 {
 		t.Errorf("60 refusals made %d writes, want 3", writes)
 	}
-	b.open(disputesPath).want(http.StatusOK, "open refused")
+	b.Open(disputesPath).Want(http.StatusOK, "open refused")
 	publish(holder)
-	b.open(disputesPath).want(http.StatusOK, "over refused")
+	b.Open(disputesPath).Want(http.StatusOK, "over refused")
 }
 
 func TestATakeoverIsShown(t *testing.T) {
@@ -143,5 +146,5 @@ func TestATakeoverIsShown(t *testing.T) {
 	host.Next()
 	_, err := host.Publish(t.Context())
 	f.Check(err)
-	f.signIn(alex).open(disputesPath).want(http.StatusOK, "Simulated replayer", "Simulated host", "The key was taken over")
+	f.signIn(alex).Open(disputesPath).Want(http.StatusOK, "Simulated replayer", "Simulated host", "The key was taken over")
 }

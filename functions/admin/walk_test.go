@@ -1,13 +1,14 @@
 package admin
 
 import (
-	"html"
 	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/opence-serverless/master/shared/web/html/htmltest"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/audit/outbox"
@@ -27,7 +28,7 @@ const markup = `"'><xss>&{{.}}`
 // populated is a master that has something on every page, with markup wherever people can type.
 type populated struct {
 	*fixture
-	admin     *tab
+	admin     *htmltest.Browser
 	wildcards *strings.Replacer
 }
 
@@ -95,7 +96,7 @@ func (p populated) walk(each func(method, target string)) {
 
 // goodForm returns fields with which the admin's requests get past the guard.
 func (p populated) goodForm() url.Values {
-	_, form := p.admin.open(home).form("sign-out")
+	form := p.admin.Open(home).Form("sign-out").Fields
 	form.Set(confirmedField, "yes")
 	return form
 }
@@ -104,16 +105,17 @@ func TestEveryRouteRefusesAVisitorWithNoSession(t *testing.T) {
 	p := populate(t)
 	form := p.goodForm()
 	masterURL, _ := url.Parse(p.Settings.PublicURL + home)
-	withCookie := func(value string) *tab {
-		b := p.newTab()
-		b.client.Jar.SetCookies(masterURL, []*http.Cookie{{Name: p.handler.cookieName(sessionCookie), Value: value}})
+	withCookie := func(value string) *htmltest.Browser {
+		b := p.newBrowser()
+		b.Client.Jar.SetCookies(masterURL, []*http.Cookie{{Name: p.handler.cookieName(sessionCookie), Value: value}})
 		return b
 	}
 	_, unusedLink, _ := strings.Cut(p.link(alex), "=")
-	refusedEverywhere := func(b *tab) {
+	refusedEverywhere := func(b *htmltest.Browser) {
 		p.Spy.Drain()
 		p.walk(func(method, target string) {
-			b.send(method, target, form).want(http.StatusUnauthorized, "opence-master login").lacks("Signed in as", "Overview")
+			b.Send(method, target, form).Want(http.StatusUnauthorized, "opence-master login").
+				Lacks("Signed in as", "Overview")
 		})
 		for _, call := range p.Spy.Drain() {
 			if !call.Touches(store.Session) || len(call.Writes) > 0 {
@@ -121,11 +123,12 @@ func TestEveryRouteRefusesAVisitorWithNoSession(t *testing.T) {
 			}
 		}
 	}
-	for _, b := range []*tab{p.newTab(), withCookie("nonsense"), withCookie(strings.Repeat("0", 64)), withCookie(unusedLink)} {
+	for _, b := range []*htmltest.Browser{p.newBrowser(), withCookie("nonsense"), withCookie(strings.Repeat("0", 64)),
+		withCookie(unusedLink)} {
 		refusedEverywhere(b)
 	}
-	expired := withCookie(p.admin.client.Jar.Cookies(masterURL)[0].Value)
-	expired.open(home).want(http.StatusOK)
+	expired := withCookie(p.admin.Client.Jar.Cookies(masterURL)[0].Value)
+	expired.Open(home).Want(http.StatusOK)
 	p.Clock.Advance(sessions.Life)
 	refusedEverywhere(expired)
 }
@@ -143,10 +146,10 @@ func TestEveryActionRefusesACrossSiteRequest(t *testing.T) {
 		{"Origin": {"http://master.test"}},
 		{"Origin": {"null"}},
 	} {
-		p.admin.header = header
+		p.admin.FormHeader = header
 		refused := func(method, target string) {
 			if method == http.MethodPost {
-				p.admin.send(method, target, form).want(http.StatusUnauthorized, "sent by another site")
+				p.admin.Send(method, target, form).Want(http.StatusUnauthorized, "sent by another site")
 			}
 		}
 		p.walk(refused)
@@ -160,14 +163,14 @@ func TestEveryActionRefusesACrossSiteRequest(t *testing.T) {
 func TestEveryActionNeedsItsOwnSessionsFormKey(t *testing.T) {
 	p := populate(t)
 	form := p.goodForm()
-	_, others := p.signIn(alex).open(home).form("sign-out")
-	p.admin.header = nil // a browser that says nothing of where a form came from
+	others := p.signIn(alex).Open(home).Form("sign-out").Fields
+	p.admin.FormHeader = nil // a browser that says nothing of where a form came from
 	p.Spy.Drain()
 	for _, key := range []string{"", others.Get(formKeyField)} {
 		form.Set(formKeyField, key)
 		p.walk(func(method, target string) {
 			if method == http.MethodPost {
-				p.admin.send(method, target, form).want(http.StatusUnauthorized, "not from your present session")
+				p.admin.Send(method, target, form).Want(http.StatusUnauthorized, "not from your present session")
 			}
 		})
 	}
@@ -181,9 +184,10 @@ func TestEveryRouteRefusesPlainHTTPFromBeyondLoopback(t *testing.T) {
 	form := p.goodForm()
 	plain := func(target string) string { return strings.Replace(target, "https:", "http:", 1) }
 	p.walk(func(method, target string) {
-		p.admin.send(method, plain(target), form).want(http.StatusForbidden, "needs HTTPS")
+		p.admin.Send(method, plain(target), form).Want(http.StatusForbidden, "needs HTTPS")
 	})
-	p.admin.send(http.MethodPost, plain(p.Settings.PublicURL+sessions.LoginPath), form).want(http.StatusForbidden, "needs HTTPS")
+	p.admin.Send(http.MethodPost, plain(p.Settings.PublicURL+sessions.LoginPath), form).
+		Want(http.StatusForbidden, "needs HTTPS")
 }
 
 func TestEveryActionRefusesAnOversizedFormAndNoGETWrites(t *testing.T) {
@@ -193,9 +197,9 @@ func TestEveryActionRefusesAnOversizedFormAndNoGETWrites(t *testing.T) {
 	p.Spy.Drain()
 	p.walk(func(method, target string) {
 		if method == http.MethodPost {
-			p.admin.send(method, target, form).want(http.StatusRequestEntityTooLarge)
+			p.admin.Send(method, target, form).Want(http.StatusRequestEntityTooLarge)
 		}
-		if got := p.admin.send(http.MethodGet, target, nil); got.StatusCode >= http.StatusInternalServerError {
+		if got := p.admin.Send(http.MethodGet, target, nil); got.StatusCode >= http.StatusInternalServerError {
 			t.Errorf("GET %s failed: %s", target, p.Logged)
 		}
 	})
@@ -212,7 +216,8 @@ func TestASearchFromARefusedFormsPageLeadsBackToThatPage(t *testing.T) {
 		}
 		page := target[:strings.LastIndex(target, "/")]
 		for _, query := range []string{"", "?page=2&q=a%26b"} {
-			if got := p.admin.send(http.MethodGet, target+query, nil).want(http.StatusOK).Request.URL.String(); got != page+query {
+			if got := p.admin.Send(http.MethodGet, target+query, nil).
+				Want(http.StatusOK).Request.URL.String(); got != page+query {
 				t.Errorf("%s led to %s", target+query, got)
 			}
 		}
@@ -220,26 +225,28 @@ func TestASearchFromARefusedFormsPageLeadsBackToThatPage(t *testing.T) {
 }
 
 func TestTheEdgeMayCacheNoAdminPath(t *testing.T) {
-	// The tab checks the Cache-Control of every answer in every test.
+	// The browser checks the Cache-Control of every answer in every test.
 	p := populate(t)
 	p.walk(func(_, target string) {
 		path := strings.TrimPrefix(target, p.Settings.PublicURL)
-		if !slices.ContainsFunc(routes.Admin.Paths, func(own routes.Path) bool { return own.Matches(path) && own.Cache == nil }) {
+		if !slices.ContainsFunc(routes.Admin.Paths,
+			func(own routes.Path) bool { return own.Matches(path) && own.Cache == nil }) {
 			t.Errorf("%s is not an uncached path of the admin function", path)
 		}
 	})
-	p.admin.open("/admin/nowhere").want(http.StatusNotFound)
+	p.admin.Open("/admin/nowhere").Want(http.StatusNotFound)
 }
 
 // crawl opens every admin page that links lead to.
-func (p populated) crawl(each func(shown)) {
+func (p populated) crawl(each func(htmltest.Page)) {
 	root := p.Settings.PublicURL + home
 	for queue, next := []string{root}, 0; next < len(queue); next++ {
-		page := p.admin.send(http.MethodGet, queue[next], nil).want(http.StatusOK)
+		page := p.admin.Send(http.MethodGet, queue[next], nil).Want(http.StatusOK)
 		each(page)
-		for _, link := range linkPattern.FindAllStringSubmatch(page.html, -1) {
-			target := page.resolve(link[1])
-			if target.Fragment = ""; !strings.HasPrefix(target.String(), p.Settings.PublicURL+"/") {
+		for _, link := range page.Find("a[href]").EachIter() {
+			target := page.Resolve(link.AttrOr("href", ""))
+			target.Fragment = ""
+			if !strings.HasPrefix(target.String(), p.Settings.PublicURL+"/") {
 				p.T.Errorf("%s links to %s, outside the master", queue[next], target)
 			}
 			if strings.HasPrefix(target.String(), root) && !slices.Contains(queue, target.String()) {
@@ -258,24 +265,25 @@ func TestLinksReachEveryPageAndFormsEveryActionUnderABasePath(t *testing.T) {
 			actions["^/halo"+wildcardPattern.ReplaceAllString(path, "[^/]+")+"$"] = true
 		}
 	}
-	p.crawl(func(page shown) {
+	p.crawl(func(page htmltest.Page) {
 		reached = append(reached, page.Request.URL.Path)
 	forms:
-		for _, form := range formPattern.FindAllStringSubmatch(page.html, -1) {
-			if !strings.Contains(form[2], `name="form_key"`) {
-				t.Errorf("the form for %s lacks its key", form[1])
+		for _, form := range page.Forms() {
+			if !form.Fields.Has(formKeyField) {
+				t.Errorf("the form for %s lacks its key", form.URL.Path)
 			}
 			for pattern := range actions {
-				if regexp.MustCompile(pattern).MatchString(form[1]) {
+				if regexp.MustCompile(pattern).MatchString(form.URL.Path) {
 					continue forms
 				}
 			}
-			t.Errorf("%s has a form for %s, which is no action", page.Request.URL.Path, form[1])
+			t.Errorf("%s has a form for %s, which is no action", page.Request.URL.Path, form.URL.Path)
 		}
 	})
 	for _, section := range p.handler.sections {
 		for _, page := range section.pages {
-			if !slices.ContainsFunc(reached, regexp.MustCompile("^/halo"+wildcardPattern.ReplaceAllString(page.path, "[^/]+")+"$").MatchString) {
+			if !slices.ContainsFunc(reached,
+				regexp.MustCompile("^/halo"+wildcardPattern.ReplaceAllString(page.path, "[^/]+")+"$").MatchString) {
 				t.Errorf("no link leads to %s", page.path)
 			}
 		}
@@ -284,44 +292,45 @@ func TestLinksReachEveryPageAndFormsEveryActionUnderABasePath(t *testing.T) {
 
 func TestMarkupStaysTextOnEveryPageAndInEveryForm(t *testing.T) {
 	p := populate(t)
-	escaped := func(page shown) {
+	escaped := func(page htmltest.Page) {
 		t.Helper()
-		if strings.Contains(page.html, "<xss") || strings.Contains(page.html, "ZgotmplZ") || page.StatusCode >= http.StatusInternalServerError {
-			t.Errorf("%s has markup, or failed:\n%s\n%s", page.Request.URL, page.html, p.Logged)
+		if strings.Contains(page.HTML, "<xss") || strings.Contains(page.HTML, "ZgotmplZ") ||
+			page.StatusCode >= http.StatusInternalServerError {
+			t.Errorf("%s has markup, or failed:\n%s\n%s", page.Request.URL, page.HTML, p.Logged)
 		}
 	}
 	for _, path := range []string{
 		home, applicationsPath, applicationsPath + "/{application}", publishersPath, publishersPath + "/{publisher}",
-		serversPath, publishersPath + "/{publisher}/servers/{server}", disputesPath, peersPath, auditPath, home + "/sessions",
+		serversPath, publishersPath + "/{publisher}/servers/{server}", disputesPath, peersPath, auditPath,
+		home + "/sessions",
 	} {
 		// The master's name is above the content, and the admin's below it.
-		_, content, _ := strings.Cut(p.admin.open(p.wildcards.Replace(path)).html, "<main")
-		if content, _, _ = strings.Cut(content, "<hr>"); !strings.Contains(html.UnescapeString(content), markup) {
+		content := p.admin.Open(p.wildcards.Replace(path)).Find("main")
+		content.Find("hr ~ *").Remove()
+		if !strings.Contains(content.Text(), markup) {
 			t.Errorf("%s does not show the text as it was typed", path)
 		}
 	}
-	var pages []shown
-	p.crawl(func(page shown) { pages = append(pages, page) })
-	escaped(p.newTab().open(p.link(audit.Actor{Door: audit.CommandLine, Name: markup})))
+	var pages []htmltest.Page
+	p.crawl(func(page htmltest.Page) { pages = append(pages, page) })
+	escaped(p.newBrowser().Open(p.link(audit.Actor{Door: audit.CommandLine, Name: markup})))
 	for _, page := range pages {
 		escaped(page)
 		for _, key := range []string{"q", "show", "from"} {
-			escaped(p.admin.open(page.Request.URL.Path + "?" + key + "=" + url.QueryEscape(markup)))
+			escaped(p.admin.Open(page.Request.URL.Path + "?" + key + "=" + url.QueryEscape(markup)))
 		}
-		for _, form := range formPattern.FindAllStringSubmatch(page.html, -1) {
-			if strings.HasSuffix(form[1], "/sign-out") {
+		for _, form := range page.Forms() {
+			if strings.HasSuffix(form.URL.Path, "/sign-out") {
 				continue
 			}
 			fields := url.Values{}
-			for _, control := range regexp.MustCompile(`name="([^"]*)"`).FindAllStringSubmatch(form[2], -1) {
-				fields.Set(control[1], markup)
-			}
-			for _, input := range inputPattern.FindAllStringSubmatch(form[2], -1) {
-				if input[1] == formKeyField || input[1] == seenField {
-					fields.Set(input[1], input[2])
+			for _, name := range form.Controls {
+				fields.Set(name, markup)
+				if name == formKeyField || name == seenField {
+					fields.Set(name, form.Fields.Get(name))
 				}
 			}
-			escaped(p.admin.send(http.MethodPost, page.resolve(form[1]).String(), fields))
+			escaped(p.admin.Send(http.MethodPost, form.URL.String(), fields))
 		}
 	}
 }

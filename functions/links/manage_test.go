@@ -2,6 +2,7 @@ package links_test
 
 import (
 	"net/http"
+	"net/url"
 	"testing"
 
 	"github.com/opence-serverless/master/shared/discord/discordtest"
@@ -16,12 +17,14 @@ func TestAPlayerUnlinksOneKeyAndThenDeletesEverything(t *testing.T) {
 	b.link(first)
 	b.link(second)
 	firstID, secondID := string(first.Key.Public().ID()), string(second.Key.Public().ID())
-	manage := b.signIn().want(http.StatusOK, "nelly", firstID, secondID).submit("unlink", "key="+firstID).want(http.StatusOK, "not linked any more")
+	manage := b.signIn().Want(http.StatusOK, "nelly", firstID, secondID).Submit("unlink", "key="+firstID).
+		Want(http.StatusOK, "not linked any more")
 	f.wantPass(first, protocol.CodeNotLinked)
 	f.wantPass(second, "")
 
-	manage.submit("delete", "").want(http.StatusOK, "Your data is deleted", "Sign in with Discord")
-	if f.wantPass(second, protocol.CodeNotLinked); f.Holds("nelly") || f.Holds(nelly.String()) || f.Holds(second.Key.Public().String()) {
+	manage.Submit("delete").Want(http.StatusOK, "Your data is deleted", "Sign in with Discord")
+	f.wantPass(second, protocol.CodeNotLinked)
+	if f.Holds("nelly") || f.Holds(nelly.String()) || f.Holds(second.Key.Public().String()) {
 		t.Error("something of the player is still stored")
 	}
 }
@@ -32,9 +35,9 @@ func TestDeletingOnesDataDoesNotLiftARevocation(t *testing.T) {
 	b.link(game)
 	_, err := f.Links().Revoke(t.Context(), mastertest.Admin, nelly, "Ban evasion")
 	f.Check(err)
-	b.signIn().want(http.StatusOK, "Ban evasion").submit("delete", "").want(http.StatusOK, "The revocation stays")
+	b.signIn().Want(http.StatusOK, "Ban evasion").Submit("delete").Want(http.StatusOK, "The revocation stays")
 	f.wantPass(game, protocol.CodeLinkRevoked)
-	b.link(f.game()).want(http.StatusForbidden, "Ban evasion")
+	b.link(f.game()).Want(http.StatusForbidden, "Ban evasion")
 	if f.Holds("nelly") {
 		t.Error("the name is still stored")
 	}
@@ -47,23 +50,24 @@ func TestAFormActsOnlyWithItsOwnLiveSessionAndOnItsOwnKeys(t *testing.T) {
 	manage := own.signIn()
 	f.discord.SignIn(discordtest.Account{ID: "7", Username: "other"})
 	other.link(f.game())
-	others := other.signIn().submit("unlink", "key="+string(game.Key.Public().ID()))
-	refused := func(b *browser, token string) {
+	others := other.signIn().Submit("unlink", "key="+string(game.Key.Public().ID()))
+	refused := func(b browser, token string) {
 		t.Helper()
 		for _, action := range []string{"unlink", "delete"} {
-			b.send(http.MethodPost, manage.resolve(action), "key="+string(game.Key.Public().ID())+"&token="+token).want(http.StatusForbidden, "nothing was changed")
+			form := url.Values{"key": {string(game.Key.Public().ID())}, "token": {token}}
+			b.Send(http.MethodPost, manage.Resolve(action).String(), form).Want(http.StatusForbidden, "nothing was changed")
 		}
 	}
 	refused(own, "")
-	refused(own, others.token())
-	refused(f.browser(), manage.token())
+	refused(own, formToken(others))
+	refused(f.browser(), formToken(manage))
 
-	cookies := other.http.Jar.Cookies(others.url)
-	others.submit("signout", "").want(http.StatusOK, "You are signed out")
-	other.http.Jar.SetCookies(others.url, cookies)
-	refused(other, others.token())
+	cookies := other.Client.Jar.Cookies(others.Request.URL)
+	others.Submit("signout").Want(http.StatusOK, "You are signed out")
+	other.Client.Jar.SetCookies(others.Request.URL, cookies)
+	refused(other, formToken(others))
 
 	f.Clock.Advance(players.SessionLife)
-	refused(own, manage.token())
+	refused(own, formToken(manage))
 	f.wantPass(game, "")
 }

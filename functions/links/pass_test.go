@@ -37,12 +37,15 @@ func TestEveryAnswerToAPassRequestIsUncachedAndOpenToTheWeb(t *testing.T) {
 		t.Helper()
 		answer, err := linked.Get(t.Context(), target)
 		f.Check(err)
-		if f.Want(code, answer.Err()); answer.Status != status || answer.Header.Get("Cache-Control") != "no-store" || answer.Header.Get("Access-Control-Allow-Origin") != "*" {
+		f.Want(code, answer.Err())
+		if answer.Status != status || answer.Header.Get("Cache-Control") != "no-store" ||
+			answer.Header.Get("Access-Control-Allow-Origin") != "*" {
 			t.Errorf("%s: got %d %v", code, answer.Status, answer.Header)
 		}
 		return answer
 	}
-	if pass := want(f.passQuery(linked, 0), 200, ""); len(pass.Body) != 170 || pass.Header.Get("Content-Type") != "application/octet-stream" {
+	if pass := want(f.passQuery(linked, 0), 200, ""); len(pass.Body) != 170 ||
+		pass.Header.Get("Content-Type") != "application/octet-stream" {
 		t.Errorf("got %v %x", pass.Header, pass.Body)
 	}
 	if got := want(f.passQuery(revoked, 0), 403, protocol.CodeLinkRevoked).Err().Error(); got != reason {

@@ -2,14 +2,14 @@ package pages_test
 
 import (
 	"fmt"
-	"html"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/opence-serverless/master/shared/web/html/htmltest"
 
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -50,13 +50,23 @@ func (f fixture) listGames(size int) {
 	f.Probe(true)
 }
 
-var rowName = regexp.MustCompile(`class="name">([^<]*)`)
-
-func names(page string) (found []string) {
-	for _, match := range rowName.FindAllStringSubmatch(page, -1) {
-		found = append(found, strings.TrimSpace(html.UnescapeString(match[1])))
+// names returns the names of the games on a page, in their order.
+func names(page htmltest.Page) (found []string) {
+	for _, cell := range page.Find(".name").EachIter() {
+		found = append(found, strings.TrimSpace(cell.Contents().First().Text())) // the badges follow the name
 	}
 	return found
+}
+
+// wantElements checks that each CSS selector matches something on a page.
+func (f fixture) wantElements(path string, selectors ...string) {
+	f.T.Helper()
+	page := f.page(path)
+	for _, selector := range selectors {
+		if page.Find(selector).Length() == 0 {
+			f.T.Errorf("%s: want %s in: %s", path, selector, page.HTML)
+		}
+	}
 }
 
 func TestTheListDescribesEachGameInAPlayersWords(t *testing.T) {
@@ -119,10 +129,12 @@ func TestNumbersInNamesSortByValue(t *testing.T) {
 
 func TestABadQueryIsRefusedByItsKey(t *testing.T) {
 	f := newFixture(t)
-	for _, query := range []string{"q=" + strings.Repeat("a", 33), "region=%21", "network_version=x", "dedicated=2", "type=golf", "show=all", "sort=--name", "page=0", "page=x"} {
+	for _, query := range []string{"q=" + strings.Repeat("a", 33), "region=%21", "network_version=x", "dedicated=2",
+		"type=golf", "show=all", "sort=--name", "page=0", "page=x"} {
 		key, _, _ := strings.Cut(query, "=")
-		if w := f.get("/?" + query); w.Code != http.StatusBadRequest || !strings.Contains(w.Body.String(), ">"+key+" must be") {
-			t.Errorf("%s: got %d %s", query, w.Code, textOf(w.Body.String()))
+		page := f.open("/?" + query).Want(http.StatusBadRequest)
+		if !strings.Contains(page.HTML, ">"+key+" must be") {
+			t.Errorf("%s: got %s", query, page.Text())
 		}
 	}
 }
@@ -130,20 +142,12 @@ func TestABadQueryIsRefusedByItsKey(t *testing.T) {
 func TestTheFormAndTheHeadingsKeepTheVisitorsChoices(t *testing.T) {
 	f := newFixture(t)
 	f.listFourGames()
-	page := html.UnescapeString(f.page("/?q=Alpha&show=room&sort=name&type=ctf"))
-	for _, want := range []string{
-		`name="q" value="Alpha"`, `value="room" checked`, `value="name" selected`, `value="ctf" selected`,
-		`aria-sort="ascending"><a href="/?q=Alpha&show=room&sort=-name&type=ctf"`, `<a href="/?q=Alpha&show=room&type=ctf" rel="nofollow">Players`,
-	} {
-		if !strings.Contains(page, want) {
-			t.Errorf("want %s in: %s", want, page)
-		}
-	}
+	f.wantElements("/?q=Alpha&show=room&sort=name&type=ctf",
+		`[name=q][value=Alpha]`, `[value=room][checked]`, `[value=name][selected]`, `[value=ctf][selected]`,
+		`[aria-sort=ascending] > a[href="/?q=Alpha&show=room&sort=-name&type=ctf"]`,
+		`a[href="/?q=Alpha&show=room&type=ctf"][rel=nofollow]:contains(Players)`)
 	// Even those that no game matches any more.
-	page = f.page("/?region=mars&network_version=7")
-	if !strings.Contains(page, `value="mars" selected`) || !strings.Contains(page, `value="7" selected`) {
-		t.Errorf("the form lost a choice: %s", page)
-	}
+	f.wantElements("/?region=mars&network_version=7", `[value=mars][selected]`, `[value="7"][selected]`)
 }
 
 func TestTheEdgeIsToldOfEveryKeyThatTheListOffers(t *testing.T) {
@@ -151,8 +155,14 @@ func TestTheEdgeIsToldOfEveryKeyThatTheListOffers(t *testing.T) {
 	f.listFourGames()
 	f.listGames(51)
 	offered := map[string]bool{}
-	for _, match := range regexp.MustCompile(`<(?:input|select)[^>]* name="(\w+)"|[?;](\w+)=`).FindAllStringSubmatch(f.page("/"), -1) {
-		offered[match[1]+match[2]] = true
+	page := f.page("/")
+	for _, control := range page.Find("input[name], select[name]").EachIter() {
+		offered[control.AttrOr("name", "")] = true
+	}
+	for _, link := range page.Find("a[href]").EachIter() {
+		for key := range page.Resolve(link.AttrOr("href", "")).Query() {
+			offered[key] = true
+		}
 	}
 	for _, path := range routes.Pages.Paths {
 		if path.Matches("/") {
@@ -176,10 +186,8 @@ func TestPagingReachesEveryGameOnceEvenPastTheListsCut(t *testing.T) {
 	var seen []string
 	for path := "/?sort=map"; path != ""; {
 		page := f.page(path)
-		seen, path = append(seen, names(page)...), ""
-		if next := regexp.MustCompile(`href="([^"]+)" rel="next"`).FindStringSubmatch(page); next != nil {
-			path = html.UnescapeString(next[1])
-		}
+		seen = append(seen, names(page)...)
+		path = page.Find("a[rel=next]").AttrOr("href", "")
 	}
 	if distinct := slices.Compact(slices.Sorted(slices.Values(seen))); len(seen) != size || len(distinct) != size {
 		t.Errorf("saw %d rows of %d games, want %d", len(seen), len(distinct), size)
@@ -220,14 +228,16 @@ func TestAPublishersPageHasItsOwnGamesAndItsStanding(t *testing.T) {
 }
 
 func FuzzAnyQueryIsAPageOrARefusal(f *testing.F) {
-	for _, seed := range []string{"", "q=%3Cx-y%3E&sort=-map&page=2", "show=room&show=room&type=king", "page=-1", "%zz;&&=", "q=%ff%00"} {
+	for _, seed := range []string{"", "q=%3Cx-y%3E&sort=-map&page=2", "show=room&show=room&type=king", "page=-1",
+		"%zz;&&=", "q=%ff%00"} {
 		f.Add(seed)
 	}
 	site := newFixture(f)
 	site.listFourGames()
 	f.Fuzz(func(t *testing.T, raw string) {
 		values, _ := url.ParseQuery(raw)
-		if w := site.get("/?" + values.Encode()); w.Code != http.StatusOK && w.Code != http.StatusBadRequest || strings.Contains(w.Body.String(), "<x-y") {
+		if w := site.get("/?" + values.Encode()); w.Code != http.StatusOK && w.Code != http.StatusBadRequest ||
+			strings.Contains(w.Body.String(), "<x-y") {
 			t.Errorf("got %d %s", w.Code, w.Body)
 		}
 	})

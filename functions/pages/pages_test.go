@@ -4,7 +4,6 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
-	"html"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +11,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/opence-serverless/master/shared/web/html/htmltest"
 
 	"github.com/opence-serverless/master/functions/pages"
 	"github.com/opence-serverless/master/functions/publish"
@@ -46,30 +47,26 @@ func (f fixture) get(path string, headers ...string) *httptest.ResponseRecorder 
 	return f.do(http.MethodGet, path, headers...)
 }
 
-// page returns the HTML of a page that must be there.
-func (f fixture) page(path string) string {
+// open gets a page in a browser.
+func (f fixture) open(path string) htmltest.Page {
 	f.T.Helper()
-	w := f.get(path)
-	if w.Code != http.StatusOK {
-		f.T.Fatalf("%s: got %d %s\n%s", path, w.Code, textOf(w.Body.String()), f.Logged)
-	}
-	return w.Body.String()
+	b := htmltest.NewBrowser(f.T, htmltest.Transport(func(r *http.Request) (*http.Response, error) {
+		return f.get(r.URL.RequestURI()).Result(), nil
+	}))
+	b.BaseURL, b.Log = "https://master.test", f.Logged
+	return b.Open(path)
 }
 
-var (
-	inlineTags = regexp.MustCompile(`</?(?:a|b|strong|code)\b[^>]*>`)
-	tags       = regexp.MustCompile(`<[^>]*>`)
-)
-
-// textOf returns what a reader sees, on one line.
-func textOf(page string) string {
-	return strings.Join(strings.Fields(html.UnescapeString(tags.ReplaceAllString(inlineTags.ReplaceAllString(page, ""), " "))), " ")
+// page gets a page that must be there.
+func (f fixture) page(path string) htmltest.Page {
+	f.T.Helper()
+	return f.open(path).Want(http.StatusOK)
 }
 
 // wantText checks that a page has each phrase, or for one that begins with "!", lacks it.
 func (f fixture) wantText(path string, phrases ...string) {
 	f.T.Helper()
-	text := textOf(f.page(path))
+	text := f.page(path).Text()
 	for _, phrase := range phrases {
 		if plain, absent := strings.CutPrefix(phrase, "!"); strings.Contains(text, plain) == absent {
 			f.T.Errorf("%s: want %q in: %s", path, phrase, text)
@@ -104,13 +101,15 @@ func TestEveryPageIsCachedAndCompressedLikeTheList(t *testing.T) {
 	for _, path := range f.everyPage() {
 		w := f.get(path, "Accept-Encoding", "gzip")
 		h := w.Header()
-		if h.Get("Cache-Control") != "public, max-age=5" || h.Get("Vary") != "Accept-Encoding" || h.Get("Set-Cookie") != "" ||
-			h.Get("Content-Type") != "text/html; charset=utf-8" || !strings.Contains(h.Get("Content-Security-Policy"), "default-src 'self'") {
+		if h.Get("Cache-Control") != "public, max-age=5" || h.Get("Vary") != "Accept-Encoding" ||
+			h.Get("Set-Cookie") != "" ||
+			h.Get("Content-Type") != "text/html; charset=utf-8" ||
+			!strings.Contains(h.Get("Content-Security-Policy"), "default-src 'self'") {
 			t.Errorf("%s: got %d %v", path, w.Code, h)
 		}
 		packed, err := gzip.NewReader(w.Body)
 		f.Check(err)
-		if unpacked, _ := io.ReadAll(packed); string(unpacked) != f.page(path) {
+		if unpacked, _ := io.ReadAll(packed); string(unpacked) != f.page(path).HTML {
 			t.Errorf("%s differs when gzipped", path)
 		}
 		if again := f.get(path, "If-None-Match", h.Get("ETag")); again.Code != http.StatusNotModified {
@@ -124,15 +123,18 @@ func TestEveryPageIsCachedAndCompressedLikeTheList(t *testing.T) {
 
 func TestPagesSpendTheListsLimitAndStaticFilesDoNot(t *testing.T) {
 	f := newFixture(t, "LIST_RATE=5")
-	var page string
+	var page htmltest.Page
 	for _, path := range f.everyPage() {
 		page = f.page(path)
 	}
-	if w := f.get("/"); w.Code != http.StatusTooManyRequests || w.Header().Get("Retry-After") == "" || w.Header().Get("Cache-Control") != "no-store" {
+	if w := f.get("/"); w.Code != http.StatusTooManyRequests || w.Header().Get("Retry-After") == "" ||
+		w.Header().Get("Cache-Control") != "no-store" {
 		t.Errorf("the sixth request: got %d %v", w.Code, w.Header())
 	}
 	f.Want(protocol.CodeRateLimited, f.ListLimit.SpendAddress(t.Context(), netip.MustParseAddr("192.0.2.1")))
-	f.page(regexp.MustCompile(`/static/\w+/site.css`).FindString(page))
+	if w := f.get(page.Find(`link[href$="/site.css"]`).AttrOr("href", "")); w.Code != http.StatusOK {
+		t.Errorf("the stylesheet: got %d", w.Code)
+	}
 }
 
 func TestNoPageShowsAnAddressAContactOrAReason(t *testing.T) {
@@ -149,9 +151,10 @@ func TestNoPageShowsAnAddressAContactOrAReason(t *testing.T) {
 	if listed := f.Listed(); len(listed) != 1 || listed[0].Address != declared.Address {
 		t.Fatalf("the JSON list has %v", listed)
 	}
+	private := regexp.MustCompile(`9\.9\.9\.9|8\.8\.4\.4|123456789012345678|private_name|private reason`)
 	check := func() {
 		for _, path := range pagesOf(verdict.Application.Publisher) {
-			if found := regexp.MustCompile(`9\.9\.9\.9|8\.8\.4\.4|123456789012345678|private_name|private reason`).FindString(f.page(path)); found != "" {
+			if found := private.FindString(f.page(path).HTML); found != "" {
 				t.Errorf("%s shows %s", path, found)
 			}
 		}
@@ -164,15 +167,16 @@ func TestNoPageShowsAnAddressAContactOrAReason(t *testing.T) {
 
 func TestMarkupInAnyNameStaysText(t *testing.T) {
 	const markup = `"'><x-y z=1>`
-	f := newFixture(t, "NAME="+markup, "OPERATOR="+markup, "CONTACT=https://a.test/"+strings.ReplaceAll(markup, " ", ""), "DATA_POLICY="+markup)
+	f := newFixture(t, "NAME="+markup, "OPERATOR="+markup,
+		"CONTACT=https://a.test/"+strings.ReplaceAll(markup, " ", ""), "DATA_POLICY="+markup)
 	o := f.Approved(0)
 	_, err := f.Registry.Rename(t.Context(), mastertest.Admin, o.ID, markup)
 	f.Check(err)
 	f.publish(o, "main", "eu", func(l *protocol.Listing) { l.Name, l.Map, l.Gametype = markup, markup, markup })
 	f.Probe(true)
 	for _, path := range append(pagesOf(o.ID), "/?q=%22%27%3E%3Cx-y+z%3D1%3E") {
-		if page := f.page(path); strings.Contains(page, "<x-y") || !strings.Contains(textOf(page), markup) {
-			t.Errorf("%s: %s", path, page)
+		if page := f.page(path); strings.Contains(page.HTML, "<x-y") || !strings.Contains(page.Text(), markup) {
+			t.Errorf("%s: %s", path, page.HTML)
 		}
 	}
 	f.wantText("/", strings.Repeat(markup+" ", 3)+"0/16")
@@ -181,9 +185,13 @@ func TestMarkupInAnyNameStaysText(t *testing.T) {
 func TestEveryLinkIsUnderTheBasePathAndNothingLoadsFromElsewhere(t *testing.T) {
 	f := newFixture(t, "PUBLIC_URL=https://master.test/halo")
 	for _, path := range append(f.everyPage(), "/?q=nothing") {
-		for _, link := range regexp.MustCompile(`(?:href|src|action)="([^#][^"]*)"`).FindAllStringSubmatch(f.page("/halo"+path), -1) {
-			if !strings.HasPrefix(link[1], "/halo/") {
-				t.Errorf("%s links to %s", path, link[1])
+		page := f.page("/halo" + path)
+		for _, attribute := range []string{"href", "src", "action"} {
+			for _, element := range page.Find("[" + attribute + "]").EachIter() {
+				link := element.AttrOr(attribute, "")
+				if !strings.HasPrefix(link, "/halo/") && !strings.HasPrefix(link, "#") {
+					t.Errorf("%s links to %s", path, link)
+				}
 			}
 		}
 	}
@@ -203,7 +211,8 @@ func TestAFailingStoreIsAnErrorAndNeverAnEmptyList(t *testing.T) {
 
 func TestAnUnknownPathOrPublisherIsA404Page(t *testing.T) {
 	f := newFixture(t)
-	for _, path := range []string{"/nothing", "/publishers/", "/publishers/p_aaaaaaaaaaaaaaaa", "/publishers/%00", "//apply"} {
+	for _, path := range []string{"/nothing", "/publishers/", "/publishers/p_aaaaaaaaaaaaaaaa", "/publishers/%00",
+		"//apply"} {
 		if w := f.get(path); w.Code != http.StatusNotFound || !strings.Contains(w.Body.String(), "<h1>Nothing here</h1>") {
 			t.Errorf("%s: got %d %s", path, w.Code, w.Body)
 		}
@@ -213,20 +222,23 @@ func TestAnUnknownPathOrPublisherIsA404Page(t *testing.T) {
 func TestTheLineComesWithItsCaveats(t *testing.T) {
 	f := newFixture(t)
 	for _, path := range []string{"/", "/apply"} {
-		f.wantText(path, "https://master.test "+f.Key.String(), "replaces the game's built-in masters", "first four lines", "!works only on the machine")
+		f.wantText(path, "https://master.test "+f.Key.String(), "replaces the game's built-in masters",
+			"first four lines", "!works only on the machine")
 	}
 	newFixture(t, "PUBLIC_URL=").wantText("/", "http://127.0.0.1:8090 ed25519:", "works only on the machine")
 }
 
 func TestApplyDescribesThisMastersWayToApply(t *testing.T) {
 	plain := newFixture(t, "CONTACT=Ops <ops@master.test>", "PROBE=off", "REQUIRE_PROOF=off", "DEFAULT_QUOTA=1")
-	plain.wantText("/apply", "/apply", "Discord", "has no Discord bot", "Ops <ops@master.test>", "Optional", "run 1 server at once", "!UDP", "!/status")
+	plain.wantText("/apply", "/apply", "Discord", "has no Discord bot", "Ops <ops@master.test>", "Optional",
+		"run 1 server at once", "!UDP", "!/status")
 	withBot := newFixture(t, "DISCORD_GUILD=123456789012345678", "DISCORD_INVITE=https://discord.test/abc")
-	withBot.wantText("/apply", "Run /apply in Discord", "good for 24 hours", "UDP port", "/status", "!Optional", "!no Discord bot")
+	withBot.wantText("/apply", "Run /apply in Discord", "good for 24 hours", "UDP port", "/status", "!Optional",
+		"!no Discord bot")
 
-	for page, link := range map[string]string{plain.page("/apply"): "mailto:ops@master.test", withBot.page("/apply"): "https://discord.test/abc"} {
-		if strings.Contains(page, "<form") || !strings.Contains(page, `href="`+link+`"`) {
-			t.Errorf("want a link to %s and no form in: %s", link, page)
+	for link, f := range map[string]fixture{"mailto:ops@master.test": plain, "https://discord.test/abc": withBot} {
+		if page := f.page("/apply"); page.Find("form").Length() > 0 || page.Find(`a[href="`+link+`"]`).Length() == 0 {
+			t.Errorf("want a link to %s and no form in: %s", link, page.HTML)
 		}
 	}
 }

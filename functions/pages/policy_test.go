@@ -1,7 +1,7 @@
 package pages_test
 
 import (
-	"strings"
+	"net/http"
 	"testing"
 
 	"github.com/opence-serverless/master/shared/mastertest"
@@ -11,8 +11,10 @@ import (
 
 func TestThePrivacyPageStatesHowLongEachThingIsKept(t *testing.T) {
 	newFixture(t, "DISCORD_CLIENT_ID=123456789012345678", "PASS_TTL=36h").wantText("/privacy",
-		"1 hour after it closes, or 24 hours after it was last heard from", "at most 7 days after", "30 days after it is denied",
-		"90 days after your last pass", "good for 36 hours", "a cookie for 10 minutes", "one for 15 minutes", "a cookie for 12 hours",
+		"1 hour after it closes, or 24 hours after it was last heard from", "at most 7 days after",
+		"30 days after it is denied",
+		"90 days after your last pass", "good for 36 hours", "a cookie for 10 minutes", "one for 15 minutes",
+		"a cookie for 12 hours",
 		"Each sign-in and each decision", "ask the operator to erase your Discord details")
 }
 
@@ -56,8 +58,9 @@ func TestAContactIsLinkedOnlyIfItIsSafelyALink(t *testing.T) {
 		"https://master.test/help": true, "ops@master.test": true, "mailto:ops@master.test": true,
 		"javascript:alert(1)": false, "@ops on Discord": false, "https://master.test or Discord": false,
 	} {
-		if page := newFixture(t, "CONTACT="+contact).page("/terms"); strings.Contains(page, "<dd><a href=") != linked || !strings.Contains(textOf(page), contact) {
-			t.Errorf("%s: want linked %t in: %s", contact, linked, page)
+		page := newFixture(t, "CONTACT="+contact).page("/terms").Want(http.StatusOK, contact)
+		if got := page.Find("dd > a[href]").Length() > 0; got != linked {
+			t.Errorf("%s: want linked %t in: %s", contact, linked, page.HTML)
 		}
 	}
 }
