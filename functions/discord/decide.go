@@ -32,7 +32,7 @@ func (d *desk) review(ctx context.Context, in *interaction) (response, error) {
 }
 
 func (d *desk) show(ctx context.Context, in *interaction, a registry.Application) (response, error) {
-	card, err := discord.ApplicationMessage(ctx, d.Master, in.seal, a)
+	card, err := discord.ApplicationMessage(ctx, d.Registry, in.seal, a)
 	return in.replace(card), err
 }
 

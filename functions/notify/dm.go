@@ -13,45 +13,47 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// letter returns the text of a notice's direct message.
-func (c *courier) letter(ctx context.Context, n outbox.Notice) (string, error) {
-	write := c.aboutPublisher
+// dmText returns the text of a notice's direct message.
+func (s *sender) dmText(ctx context.Context, n outbox.Notice) (string, error) {
+	describe := s.publisherText
 	if n.Event == outbox.Decided {
-		write = c.aboutApplication
+		describe = s.applicationText
 	}
-	text, err := write(ctx, n)
-	return text + "\n-# From " + discord.Escape(c.Settings.Name) + ". Its commands work in its Discord server, not here.", err
+	text, err := describe(ctx, n)
+	footer := "\n-# From " + discord.Escape(s.settings.Name) + ". Its commands work in its Discord server, not here."
+	return text + footer, err
 }
 
-func (c *courier) aboutApplication(ctx context.Context, n outbox.Notice) (string, error) {
-	a, err := c.Registry.Application(ctx, n.Application)
+func (s *sender) applicationText(ctx context.Context, n outbox.Notice) (string, error) {
+	a, err := s.registry.Application(ctx, n.Application)
 	if err != nil {
 		return "", err
 	}
 	if a.Status != protocol.Approved {
-		return fmt.Sprintf("Your application as %s was **%s**%s\n`/apply` begins another.", discord.Quote(a.Name), a.Status, discord.Because(a.Reason)), nil
+		return fmt.Sprintf("Your application as %s was **%s**%s\n`/apply` begins another.",
+			discord.Quote(a.Name), a.Status, discord.Because(a.Reason)), nil
 	}
-	p, err := c.Registry.Publisher(ctx, a.Publisher)
+	p, err := s.registry.Publisher(ctx, a.Publisher)
 	if err != nil {
 		return "", err
 	}
-	line, err := c.Line(ctx)
+	line, err := s.mastersLine(ctx)
 	return fmt.Sprintf("Your application as %s was **approved**. Key `%s` may list %s at once.\n"+
 		"Put this line in your server's `masters.txt`, beside `config.toml`:\n```\n%s\n```\n"+
 		"That file replaces the game's built-in master, so name every master that you want: the first four count.\n"+
 		"`/status` shows your servers, and why one isn't listed. `/alerts` tells you when one stays unreachable.",
-		discord.Quote(a.Name), a.PublicKey.ID(), english.Plural(c.Registry.Standing(p).Quota, "server", ""), line), err
+		discord.Quote(a.Name), a.PublicKey.ID(), english.Plural(s.registry.Standing(p).Quota, "server", ""), line), err
 }
 
-func (c *courier) aboutPublisher(ctx context.Context, n outbox.Notice) (string, error) {
-	p, err := c.Registry.Publisher(ctx, n.Publisher)
+func (s *sender) publisherText(ctx context.Context, n outbox.Notice) (string, error) {
+	p, err := s.registry.Publisher(ctx, n.Publisher)
 	if err != nil {
 		return "", err
 	}
-	name, why := discord.Quote(p.Name), discord.Because(n.Reason)
+	name, reason := discord.Quote(p.Name), discord.Because(n.Reason)
 	server := fmt.Sprintf("Server `%s` of %s", n.Server, name)
 	if n.Server != "" {
-		record, err := store.Load[servers.Server](ctx, c.Store, servers.Ref{Publisher: p.ID, ID: n.Server}.Key())
+		record, err := store.Load[servers.Server](ctx, s.store, servers.Ref{Publisher: p.ID, ID: n.Server}.Key())
 		if err != nil {
 			return "", err
 		}
@@ -61,19 +63,23 @@ func (c *courier) aboutPublisher(ctx context.Context, n outbox.Notice) (string, 
 	}
 	switch n.Event {
 	case outbox.Suspended:
-		return "Your publisher " + name + " is **suspended**" + why + "\nIts servers are unlisted until an admin resumes it.", nil
+		return "Your publisher " + name + " is **suspended**" + reason +
+			"\nIts servers are unlisted until an admin resumes it.", nil
 	case outbox.Resumed:
 		return "Your publisher " + name + " is **resumed**. Its servers can be listed again.", nil
 	case outbox.Revoked:
-		return "Your publisher " + name + " is **revoked**" + why + "\nIts servers are unlisted, and its keys are spent for good.", nil
+		return "Your publisher " + name + " is **revoked**" + reason +
+			"\nIts servers are unlisted, and its keys are spent for good.", nil
 	case outbox.KeyRevoked:
-		return fmt.Sprintf("Key `%s` of %s is **revoked**%s\nServers that use it are unlisted. `/key add` gives the publisher another.", n.Key, name, why), nil
+		return fmt.Sprintf("Key `%s` of %s is **revoked**%s\nServers that use it are unlisted. "+
+			"`/key add` gives the publisher another.", n.Key, name, reason), nil
 	case outbox.Hidden:
-		return server + " is **hidden** by an admin" + why, nil
+		return server + " is **hidden** by an admin" + reason, nil
 	case outbox.Unhidden:
 		return server + " is **no longer hidden**.", nil
 	case outbox.Unreachable:
-		return server + " is **unreachable**: " + discord.Escape(n.Reason) + "\n`/status` shows how it is now. `/alerts` turns these messages off.", nil
+		return server + " is **unreachable**: " + discord.Escape(n.Reason) +
+			"\n`/status` shows how it is now. `/alerts` turns these messages off.", nil
 	case outbox.Reachable:
 		return server + " is **reachable again**.", nil
 	default:

@@ -6,51 +6,48 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/discord"
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/store"
 )
 
-const (
-	// tidyTime bounds a write that is made even though the run is cancelled.
-	tidyTime = 2 * time.Second
-	// turnLife outlasts a run whose last direct message takes both its calls'
-	// time, and ends while Discord still knows a crashed run's nonce.
-	turnLife = runTime + 2*discord.CallTimeout + 5*time.Second
-)
+// leaseTime covers a run that starts a direct message (two calls) at its deadline. It is also short enough that, after
+// a crash, the next run starts while Discord still remembers the last message's nonce.
+const leaseTime = runTime + 2*discord.CallTimeout + 5*time.Second
 
-// turn keeps runs that overlap from sending the same notice, or out of order.
-// Its item exists while a run has the turn, or while Discord wants no call at all.
-type turn struct {
-	item   store.Item // if this run has it
-	resume int64      // when the next run may call, if not at once
+// lease is the right to call Discord. It keeps runs that overlap from sending notices twice or out of order.
+// It is one item in the store, which expires by itself if its run crashes.
+type lease struct {
+	store     store.Store
+	item      store.Item // exists if this run holds the lease
+	keepUntil int64      // if set, release keeps every run from calling Discord until this Unix time
 }
 
-// take takes the turn, or returns errStop. first is the notice to be sent,
-// which the last run may have dealt with since it was read.
-func (t *turn) take(ctx context.Context, m *master.Master, first store.Item) error {
-	claim := store.Item{Key: store.Delivery.Key("turn")}.Replace(nil, m.Now().Add(turnLife).Unix())
-	err := store.Apply(ctx, m.Store, claim, first.Check())
+// acquire takes the lease. It returns errStop if another run holds it, or has changed first, the notice that this run
+// is about to send, since it was read.
+func (l *lease) acquire(ctx context.Context, now time.Time, first store.Item) error {
+	create := store.Item{Key: store.Delivery.Key("turn")}.Replace(nil, now.Add(leaseTime).Unix())
+	err := store.Apply(ctx, l.store, create, first.Check())
 	if errors.Is(err, store.ErrConflict) {
 		return errStop
 	}
 	if err == nil {
-		t.item = claim.Item
+		l.item = create.Item
 	}
 	return err
 }
 
-func (t *turn) release(ctx context.Context, m *master.Master) error {
-	if !t.item.Exists() {
+func (l *lease) release(ctx context.Context) error {
+	if !l.item.Exists() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
-	write := t.item.Delete()
-	if t.resume != 0 {
-		write = t.item.Replace(nil, t.resume)
+	write := l.item.Delete()
+	if l.keepUntil != 0 {
+		write = l.item.Replace(nil, l.keepUntil)
 	}
-	if err := store.Apply(ctx, m.Store, write); !errors.Is(err, store.ErrConflict) {
-		return err
+	err := store.Apply(ctx, l.store, write)
+	if errors.Is(err, store.ErrConflict) {
+		return nil // the lease had expired
 	}
-	return nil // the turn had run out
+	return err
 }

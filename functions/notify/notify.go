@@ -1,170 +1,211 @@
-// Package notify delivers the outbox to Discord.
+// Package notify is the job that sends the outbox's notices to Discord. A notice is queued in the same commit as the
+// change that it reports, and becomes a post in the log channel, an edit of that post, or a direct message.
 //
-// A notice leaves the queue only once Discord has taken it, or never can. So a
-// crash repeats a call, and Discord drops the repeat by its nonce. A notice that
-// fails holds back the later ones for the same place or about the same record,
-// and no others.
+// One run goes through the queue, oldest first, for up to runTime:
+//
+//  1. Before its first call to Discord it takes a lease in the store, so that only one run sends at a time.
+//  2. It finds each notice's destination and builds its message from the records as they are now. A notice with no
+//     destination is deleted.
+//  3. It deletes the notice once Discord has accepted it, or has said that it never will (closed direct messages, a
+//     deleted post). So a crash repeats a call, and Discord drops the repeat because it has the same nonce.
+//  4. After any other failure the notice stays queued, with a time for its next try. The delay doubles each time.
+//
+// A notice that waits blocks the later ones that have its destination or its subject (application or publisher), which
+// keeps them in order. All others go ahead. A global rate limit or a bad token ends the run, which then leaves the
+// lease in place until Discord may be called again. The store drops a notice that is older than outbox.Retention.
 package notify
 
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net/http"
 	"time"
 
 	"github.com/opence-serverless/master/shared/audit/outbox"
+	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// runTime is how long a run goes on beginning deliveries.
+// runTime is how long a run keeps starting new deliveries.
 const runTime = 10 * time.Second
 
-type courier struct {
-	*master.Master
-	seals      discord.ActionKeyLoader
-	complained time.Time // of having no token
+// sender is what the job keeps between runs.
+type sender struct {
+	settings    *config.Settings
+	store       store.Store
+	registry    *registry.Registry
+	openClient  func(context.Context) (*discord.Client, error)
+	mastersLine func(context.Context) (protocol.Master, error) // this master's line for masters.txt
+	actionKey   discord.ActionKeyLoader
+	now         func() time.Time
+	log         *slog.Logger
+
+	noTokenLoggedAt time.Time
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	c := &courier{Master: m, seals: discord.ActionKeyLoader{Store: m.Store}}
-	return master.Function{Job: c.run}
+	s := &sender{
+		settings: m.Settings, store: m.Store, registry: m.Registry, mastersLine: m.Line, now: m.Now, log: m.Log,
+		openClient: func(ctx context.Context) (*discord.Client, error) { return discord.Open(ctx, m) },
+		actionKey:  discord.ActionKeyLoader{Store: m.Store},
+	}
+	return master.Function{Job: s.sendQueued}
 }
 
-// round is one pass over the queue.
-type round struct {
-	*courier
-	client *discord.Client
-	ends   time.Time
-	turn   turn
-	// held has the places and records that an earlier notice still waits for. It
-	// is true for a place that refuses the bot.
-	held map[string]bool
+// queued is a notice as it is stored in the outbox.
+type queued = store.Record[outbox.Notice]
+
+// run is one pass over the queue.
+type run struct {
+	*sender
+	client   *discord.Client // nil until the run has the lease
+	deadline time.Time
+	lease    lease
+
+	// What earlier notices, still queued, keep later ones from.
+	blockedDestinations map[destination]bool
+	blockedSubjects     map[string]bool
+	// refusing holds the blocked destinations that refuse the bot, such as a channel where it may not post.
+	refusing map[destination]bool
 }
 
-func (c *courier) run(ctx context.Context) error {
-	r := &round{courier: c, ends: c.Now().Add(runTime), held: map[string]bool{}}
+// errStop ends a run early. It is not a failure: the remaining notices wait for a later run.
+var errStop = errors.New("the run can send no more")
+
+func (s *sender) sendQueued(ctx context.Context) error {
+	r := &run{
+		sender: s, deadline: s.now().Add(runTime), lease: lease{store: s.store},
+		blockedDestinations: map[destination]bool{}, blockedSubjects: map[string]bool{}, refusing: map[destination]bool{},
+	}
 	var errs []error
-	for it, err := range store.Each(ctx, c.Store, store.Query{Kind: store.Outbox}) {
+	for item, err := range store.Each(ctx, s.store, store.Query{Kind: store.Outbox}) {
 		if err == nil {
-			err = r.consider(ctx, it)
+			err = r.process(ctx, item)
 		}
 		if errors.Is(err, errStop) {
 			break
 		}
-		if errs = append(errs, err); ctx.Err() != nil || !c.Now().Before(r.ends) {
+		errs = append(errs, err)
+		if ctx.Err() != nil || !s.now().Before(r.deadline) {
 			break
 		}
 	}
-	return errors.Join(append(errs, r.turn.release(ctx, c.Master))...)
+	return errors.Join(append(errs, r.lease.release(ctx))...)
 }
 
-// errStop ends a round that can do no more, through no fault of the master's.
-var errStop = errors.New("the round is over")
-
-// consider delivers a notice, unless it must wait.
-func (r *round) consider(ctx context.Context, it store.Item) error {
-	notice, err := store.Decode[outbox.Notice](it)
+// process delivers a notice, unless it is blocked or not yet due.
+func (r *run) process(ctx context.Context, item store.Item) error {
+	notice, err := store.Decode[outbox.Notice](item)
 	if err != nil {
 		return err
 	}
 	n := notice.Value
-	about := string(n.Application) + string(n.Publisher)
-	place, err := r.placeOf(ctx, n)
-	if err != nil {
-		r.held[about] = false
-		return err
-	}
-	hold := func(refused bool) {
-		r.held[place] = r.held[place] || refused
-		// A log channel that refuses the bot must not keep a decision from its applicant.
-		if !refused && about != "" {
-			r.held[about] = false
-		}
-	}
-	refused, placeHeld := r.held[place]
-	_, recordHeld := r.held[about]
+	subject := string(n.Application) + string(n.Publisher)
+	to, err := r.destinationOf(ctx, n)
 	switch {
-	case place == nowhere:
-		return r.finish(ctx, notice)
-	case placeHeld || recordHeld:
-		hold(refused)
-		return nil
-	case r.Now().Unix() < n.Stall.Due:
-		hold(n.Stall.Refused)
-		return nil
-	}
-	stall, err := r.attempt(ctx, notice, place)
-	if err != nil || stall.Tries > 0 {
-		hold(stall.Refused)
+	case err != nil:
+		r.blockedSubjects[subject] = true
+	case to == nowhere:
+		return r.dequeue(ctx, notice)
+	case r.blockedDestinations[to] || r.blockedSubjects[subject]:
+		r.block(to, subject, r.refusing[to])
+	case r.now().Unix() < n.Stall.Due:
+		r.block(to, subject, n.Stall.Refused)
+	default:
+		retry, err := r.deliver(ctx, notice, to)
+		if err != nil || retry.Tries > 0 {
+			r.block(to, subject, retry.Refused)
+		}
+		return err
 	}
 	return err
 }
 
-// attempt tries a notice, and returns why it stays in the queue, if it does.
-func (r *round) attempt(ctx context.Context, notice store.Record[outbox.Notice], place string) (outbox.Stall, error) {
-	if err := r.begin(ctx, notice); err != nil {
+// block makes later notices wait behind one that stays queued. If its destination refuses the bot, its subject is not
+// blocked: a log channel with wrong permissions must not keep a decision from the applicant.
+func (r *run) block(to destination, subject string, refused bool) {
+	r.blockedDestinations[to] = true
+	if refused {
+		r.refusing[to] = true
+	} else if subject != "" {
+		r.blockedSubjects[subject] = true
+	}
+}
+
+// deliver sends a notice and dequeues it. If Discord fails, it stores and returns the notice's next retry instead.
+func (r *run) deliver(ctx context.Context, notice queued, to destination) (outbox.Stall, error) {
+	if err := r.start(ctx, notice); err != nil {
 		return outbox.Stall{}, err
 	}
-	send, err := r.prepare(ctx, notice, place)
+	send, err := r.prepare(ctx, notice, to)
 	if err != nil {
 		return outbox.Stall{}, err
 	}
-	writes, failure := r.patiently(ctx, send)
+	writes, failure := r.sendWithinRateLimit(ctx, send)
 	if ctx.Err() != nil && failure != nil {
 		return outbox.Stall{}, ctx.Err()
 	}
 	n := &notice.Value
-	if failure == nil || r.final(*n, failure) {
-		return outbox.Stall{}, r.finish(ctx, notice, writes...)
+	if failure == nil || r.shouldDrop(*n, failure) {
+		return outbox.Stall{}, r.dequeue(ctx, notice, writes...)
 	}
 
-	n.Stall = stalled(n.Stall, failure, r.Now())
-	r.complain(*n, failure)
-	if err := store.Apply(ctx, r.Store, notice.PutUntil(notice.Expires)); err != nil {
+	n.Stall = nextRetry(n.Stall, failure, r.now())
+	r.logUndelivered(*n, failure)
+	if err := store.Apply(ctx, r.store, notice.PutUntil(notice.Expires)); err != nil {
 		return n.Stall, err
 	}
 	// Discord bans an address that goes on calling after either of these.
 	if answer := discord.ErrorOf(failure); answer.Global || answer.Status == http.StatusUnauthorized {
-		r.turn.resume = n.Stall.Due
+		r.lease.keepUntil = n.Stall.Due
 		return n.Stall, errStop
 	}
 	return n.Stall, nil
 }
 
-// begin gets what the round's first call needs, so that an idle round only reads the queue.
-func (r *round) begin(ctx context.Context, first store.Record[outbox.Notice]) error {
+// start gets the client and the lease, unless the run has them. It is called late, so that an idle run costs one read.
+func (r *run) start(ctx context.Context, first queued) error {
 	if r.client != nil {
 		return nil
 	}
-	client, err := discord.Open(ctx, r.Master)
+	client, err := r.openClient(ctx)
 	if errors.Is(err, discord.ErrNoToken) {
 		// No try is recorded, so that the notices go as soon as there is a token.
-		if r.Now().Sub(r.complained) >= longestPause {
-			r.complained = r.Now()
-			r.complain(first.Value, err)
+		if r.now().Sub(r.noTokenLoggedAt) >= maxRetryDelay {
+			r.noTokenLoggedAt = r.now()
+			r.logUndelivered(first.Value, err)
 		}
 		return errStop
 	}
 	if err != nil {
 		return err
 	}
-	if err := r.turn.take(ctx, r.Master, first.Item); err != nil {
+	if err := r.lease.acquire(ctx, r.now(), first.Item); err != nil {
 		return err
 	}
 	r.client = client
 	return nil
 }
 
-// finish takes a notice out of the queue. Discord may have it by now, so a stopping process still does this.
-func (r *round) finish(ctx context.Context, notice store.Record[outbox.Notice], with ...store.Write) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
+// dequeue deletes a notice, in one commit with the given writes.
+// Discord may have the message by now, so this goes ahead even if the process is stopping.
+func (r *run) dequeue(ctx context.Context, notice queued, writes ...store.Write) error {
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
-	err := store.Apply(ctx, r.Store, append(with, notice.Delete())...)
+	err := store.Apply(ctx, r.store, append(writes, notice.Delete())...)
 	if errors.Is(err, store.ErrConflict) {
-		return errStop // another run has the queue
+		return errStop // another run is working on the queue
 	}
 	return err
+}
+
+// cleanupContext gives a last write a little time, even if ctx is cancelled.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 }

@@ -14,21 +14,21 @@ import (
 )
 
 const (
-	// longestPause is the most that a notice waits between tries, unless Discord asks for more.
-	longestPause = 5 * time.Minute
+	// maxRetryDelay is the most that a notice waits between tries, unless Discord asks for more.
+	maxRetryDelay = 5 * time.Minute
 	// stuckAfter is the age at which a notice's failure raises the alarm.
 	stuckAfter = 15 * time.Minute
 
 	codeNoMutualGuilds = 50278 // discordgo has no name for it
 )
 
-// patiently calls send, and sits out the short rate limits that any burst of posts meets.
-func (r *round) patiently(ctx context.Context, send sender) ([]store.Write, error) {
-	const mostWaits = 2
+// sendWithinRateLimit calls send. If a rate limit ends before the run does, it waits and calls again.
+func (r *run) sendWithinRateLimit(ctx context.Context, send sendFunc) ([]store.Write, error) {
+	const maxWaits = 2
 	for waits := 0; ; waits++ {
 		writes, err := send(ctx)
 		answer := discord.ErrorOf(err)
-		if answer.Status != http.StatusTooManyRequests || waits == mostWaits || answer.RetryAfter > r.ends.Sub(r.Now()) {
+		if answer.Status != http.StatusTooManyRequests || waits == maxWaits || answer.RetryAfter > r.deadline.Sub(r.now()) {
 			return writes, err
 		}
 		select {
@@ -39,36 +39,38 @@ func (r *round) patiently(ctx context.Context, send sender) ([]store.Write, erro
 	}
 }
 
-// final reports whether no later try can do better.
-func (r *round) final(n outbox.Notice, failure error) bool {
+// shouldDrop reports whether a failure is permanent, and logs it if so.
+func (r *run) shouldDrop(n outbox.Notice, failure error) bool {
 	switch discord.ErrorOf(failure).Code {
 	case discordgo.ErrCodeCannotSendMessagesToThisUser, codeNoMutualGuilds, discordgo.ErrCodeUnknownUser,
 		discordgo.ErrCodeInvalidRecipients, discordgo.ErrCodeUnknownMessage, discordgo.ErrCodeCannotEditFromAnotherUser:
-		r.Log.Debug("a notice has nowhere to go", "event", n.Event, "error", failure)
+		r.log.Debug("a notice has nowhere to go", "event", n.Event, "error", failure)
 		return true
 	case discordgo.ErrCodeInvalidFormBody:
-		r.Log.Error("Discord refused a notice as malformed, so it is dropped", "event", n.Event, "application", n.Application, "publisher", n.Publisher)
+		r.log.Error("Discord refused a notice as malformed, so it is dropped",
+			"event", n.Event, "application", n.Application, "publisher", n.Publisher)
 		return true
 	}
 	return false
 }
 
-// stalled returns a notice's stall after one more failure.
-func stalled(last outbox.Stall, failure error, now time.Time) outbox.Stall {
+// nextRetry returns when and why a notice is to be tried again, after one more failure.
+func nextRetry(last outbox.Stall, failure error, now time.Time) outbox.Stall {
 	answer := discord.ErrorOf(failure)
-	pause := max(min(2*time.Second<<min(last.Tries, 10), longestPause), answer.RetryAfter+time.Second)
-	stall := outbox.Stall{Tries: last.Tries + 1, Due: now.Add(pause).Unix(), Trouble: failure.Error()}
+	delay := max(min(2*time.Second<<min(last.Tries, 10), maxRetryDelay), answer.RetryAfter+time.Second)
+	retry := outbox.Stall{Tries: last.Tries + 1, Due: now.Add(delay).Unix(), Trouble: failure.Error()}
 	limited := answer.Status == http.StatusTooManyRequests || answer.Code == discordgo.ErrCodeOpeningDirectMessagesTooFast
-	if stall.Refused = answer.Status/100 == 4 && !limited; stall.Refused {
-		stall.Trouble += `: run "opence-master discord setup"`
+	retry.Refused = answer.Status/100 == 4 && !limited
+	if retry.Refused {
+		retry.Trouble += `: run "opence-master discord setup"`
 	}
-	return stall
+	return retry
 }
 
-// complain logs why a notice stays in the queue, and raises the alarm once it is old.
-func (c *courier) complain(n outbox.Notice, failure error) {
-	log := c.Log.With("event", n.Event, "tries", n.Stall.Tries, "error", failure)
-	if c.Now().Sub(time.Unix(n.Created, 0)) >= stuckAfter {
+// logUndelivered logs why a notice stays queued, as an alarm once the notice is old.
+func (s *sender) logUndelivered(n outbox.Notice, failure error) {
+	log := s.log.With("event", n.Event, "tries", n.Stall.Tries, "error", failure)
+	if s.now().Sub(time.Unix(n.Created, 0)) >= stuckAfter {
 		log.Error(routes.StuckNotices.Message)
 	} else {
 		log.Warn("a notice did not reach Discord, and will be tried again")

@@ -14,99 +14,103 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// A notice's place is a Discord user's id, or one of these.
+// destination is where a notice goes: a Discord user's id, or one of the constants.
+type destination string
+
 const (
-	logChannel = "log channel"
-	nowhere    = "nowhere"
+	logChannel destination = "log channel"
+	nowhere    destination = "nowhere"
 )
 
-// placeOf says where a notice goes.
-func (c *courier) placeOf(ctx context.Context, n outbox.Notice) (string, error) {
+func (s *sender) destinationOf(ctx context.Context, n outbox.Notice) (destination, error) {
 	var contact registry.Contact
 	var err error
 	switch n.Event {
 	case outbox.Applied, outbox.Flooded, outbox.Closed:
-		if c.Settings.Discord.Channel == "" {
+		if s.settings.Discord.Channel == "" {
 			return nowhere, nil
 		}
 		return logChannel, nil
 	case outbox.Decided:
 		var a store.Record[registry.Application]
-		a, err = c.application(ctx, n)
+		a, err = s.application(ctx, n)
 		contact = a.Value.Contact
 	case outbox.Unreachable, outbox.Reachable:
-		if wanted, err := c.Registry.WantsAlerts(ctx, n.Publisher); !wanted {
+		if wanted, err := s.registry.WantsAlerts(ctx, n.Publisher); !wanted {
 			return nowhere, err
 		}
 		fallthrough
 	default:
-		contact, err = c.Registry.Contact(ctx, n.Publisher)
+		contact, err = s.registry.Contact(ctx, n.Publisher)
 	}
 	if contact.DiscordID == "" {
 		return nowhere, err
 	}
-	return contact.DiscordID, err
+	return destination(contact.DiscordID), err
 }
 
 // application reads a notice's application, which may have been deleted.
-func (c *courier) application(ctx context.Context, n outbox.Notice) (store.Record[registry.Application], error) {
-	return store.Load[registry.Application](ctx, c.Store, store.Application.Key(string(n.Application)))
+func (s *sender) application(ctx context.Context, n outbox.Notice) (store.Record[registry.Application], error) {
+	return store.Load[registry.Application](ctx, s.store, store.Application.Key(string(n.Application)))
 }
 
-// sender makes a notice's call. Its writes are committed as the notice leaves
-// the queue, and its errors are all Discord's.
-type sender func(context.Context) ([]store.Write, error)
+// sendFunc calls Discord, and nothing else, so any error is Discord's.
+// The writes that it returns are committed when the notice is dequeued.
+type sendFunc func(context.Context) ([]store.Write, error)
 
 func sendNothing(context.Context) ([]store.Write, error) { return nil, nil }
 
-// prepare reads all that a notice's call needs.
-func (r *round) prepare(ctx context.Context, notice store.Record[outbox.Notice], place string) (sender, error) {
+// prepare builds a notice's message from the store, and returns the function that sends it.
+func (r *run) prepare(ctx context.Context, notice queued, to destination) (sendFunc, error) {
 	switch notice.Value.Event {
 	case outbox.Applied, outbox.Closed:
-		return r.prepareCard(ctx, notice)
+		return r.preparePost(ctx, notice)
 	case outbox.Flooded:
-		alert := discord.Message{Text: fmt.Sprintf("⚠️ **More than %s came within an hour.** The rest of that hour's are not posted: "+
-			"find them with `/review`, or on the admin pages.", english.Plural(r.Settings.ApplicationsPerHour, "application", ""))}
+		alert := discord.Message{Text: fmt.Sprintf("⚠️ **More than %s came within an hour.** "+
+			"The rest of that hour's are not posted: find them with `/review`, or on the admin pages.",
+			english.Plural(r.settings.ApplicationsPerHour, "application", ""))}
 		return func(ctx context.Context) ([]store.Write, error) {
-			_, err := r.client.Post(ctx, r.Settings.Discord.Channel, notice.Sort, alert)
+			_, err := r.client.Post(ctx, r.settings.Discord.Channel, notice.Sort, alert)
 			return nil, err
 		}, nil
 	}
-	text, err := r.letter(ctx, notice.Value)
+	text, err := r.dmText(ctx, notice.Value)
 	if protocol.CodeOf(err) == protocol.CodeNotFound {
 		return sendNothing, nil
 	}
 	return func(ctx context.Context) ([]store.Write, error) {
-		return nil, r.client.SendDM(ctx, place, notice.Sort, discord.Message{Text: text})
+		return nil, r.client.SendDM(ctx, string(to), notice.Sort, discord.Message{Text: text})
 	}, err
 }
 
-// prepareCard posts an application, or brings its post up to date.
-func (r *round) prepareCard(ctx context.Context, notice store.Record[outbox.Notice]) (sender, error) {
-	n, channel := notice.Value, r.Settings.Discord.Channel
+// preparePost prepares to post an application in the log channel, or to update its post.
+func (r *run) preparePost(ctx context.Context, notice queued) (sendFunc, error) {
+	n, channel := notice.Value, r.settings.Discord.Channel
 	a, err := r.application(ctx, n)
 	if err != nil || !a.Exists() {
 		return sendNothing, err
 	}
-	post, err := store.Load[discord.MessageRef](ctx, r.Store, store.Post.Key(string(n.Application)))
-	if err != nil || n.Event == outbox.Closed && !post.Exists() { // it came in a flood
+	post, err := store.Load[discord.MessageRef](ctx, r.store, store.Post.Key(string(n.Application)))
+	if err != nil || n.Event == outbox.Closed && !post.Exists() { // one past the hourly limit was never posted
 		return sendNothing, err
 	}
-	seal, err := r.seals.Get(ctx)
+	key, err := r.actionKey.Get(ctx)
 	if err != nil {
 		return nil, err
 	}
-	card, err := discord.ApplicationMessage(ctx, r.Master, seal, a.Value)
+	message, err := discord.ApplicationMessage(ctx, r.registry, key, a.Value)
 	return func(ctx context.Context) (_ []store.Write, err error) {
 		if !post.Exists() {
-			if post.Value, err = r.client.Post(ctx, channel, notice.Sort, card); err != nil {
+			post.Value, err = r.client.Post(ctx, channel, notice.Sort, message)
+			if err != nil {
 				return nil, err
 			}
 			return []store.Write{post.Put()}, nil
 		}
-		err = r.client.Edit(ctx, post.Value, card)
-		if status := discord.ErrorOf(err).Status; post.Value.Channel != channel && (status == http.StatusForbidden || status == http.StatusNotFound) {
-			return nil, nil // nobody will mend a channel that the master has left
+		err = r.client.Edit(ctx, post.Value, message)
+		status := discord.ErrorOf(err).Status
+		if post.Value.Channel != channel && (status == http.StatusForbidden || status == http.StatusNotFound) {
+			return nil, nil // the post is in a former log channel, whose permissions nobody will fix
 		}
 		return nil, err
 	}, err

@@ -2,35 +2,42 @@ package upkeep
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 
-	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/routes"
 )
 
-// watch raises an alarm if no prober is working, and for each job that has stalled.
-func watch(ctx context.Context, m *master.Master) error {
-	report, err := m.Health(ctx)
+type healthChecker struct {
+	settings *config.Settings
+	report   func(context.Context) (protocol.Health, error)
+	log      *slog.Logger
+}
+
+// check logs an alarm if no prober is working, and one for each job that has stopped running.
+func (h healthChecker) check(ctx context.Context) error {
+	report, err := h.report(ctx)
 	if err != nil {
 		return err
 	}
-	// Without a fresh pulse of upkeep's own, the master has only just started,
-	// and the others have had no time to leave theirs.
-	if slices.ContainsFunc(report.Pulses, func(p protocol.HealthPulse) bool { return p.Name == routes.Upkeep.Name && p.Stale }) {
+	// If upkeep's own pulse is stale, the master has only just started, and the others have had no time to write theirs.
+	upkeepIsStale := func(p protocol.HealthPulse) bool { return p.Name == routes.Upkeep.Name && p.Stale }
+	if slices.ContainsFunc(report.Pulses, upkeepIsStale) {
 		return nil
 	}
-	probing := !m.Settings.Probe
+	proberOK := !h.settings.Probe
 	for _, p := range report.Pulses {
 		if health.IsProber(p.Name) {
-			probing = probing || !p.Stale && p.Trouble == ""
+			proberOK = proberOK || !p.Stale && p.Trouble == ""
 		} else if p.Stale {
-			m.Log.Error(routes.StalledJob.Message, "job", p.Name)
+			h.log.Error(routes.StalledJob.Message, "job", p.Name)
 		}
 	}
-	if !probing {
-		m.Log.Error(routes.SilentProber.Message)
+	if !proberOK {
+		h.log.Error(routes.SilentProber.Message)
 	}
 	return nil
 }

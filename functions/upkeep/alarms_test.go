@@ -17,18 +17,20 @@ func TestTheAlarmSoundsOnlyWhenNoProberIsWorking(t *testing.T) {
 		age     time.Duration
 		trouble string
 	}
-	upkept := beat{routes.Upkeep.Name, 0, ""}
+	upkeepPulse := beat{routes.Upkeep.Name, 0, ""}
 	for name, c := range map[string]struct {
 		setting string
 		pulses  []beat
 		alarm   bool
 	}{
-		"fresh":               {"PROBE=true", []beat{upkept, {"prober", 90 * time.Second, ""}}, false},
-		"stale":               {"PROBE=true", []beat{upkept, {"prober", 91 * time.Second, ""}}, true},
-		"never seen":          {"PROBE=true", []beat{upkept}, true},
-		"cut off":             {"PROBE=true", []beat{upkept, {"prober", 0, health.CutOff}}, true},
-		"one of three works":  {"PROBE=true", []beat{upkept, {"prober", time.Hour, ""}, {"prober/a", 0, ""}, {"prober/b", 0, health.CutOff}}, false},
-		"probes are off":      {"PROBE=false", []beat{upkept}, false},
+		"fresh":      {"PROBE=true", []beat{upkeepPulse, {"prober", 90 * time.Second, ""}}, false},
+		"stale":      {"PROBE=true", []beat{upkeepPulse, {"prober", 91 * time.Second, ""}}, true},
+		"never seen": {"PROBE=true", []beat{upkeepPulse}, true},
+		"cut off":    {"PROBE=true", []beat{upkeepPulse, {"prober", 0, health.CutOff}}, true},
+		"one of three works": {"PROBE=true", []beat{
+			upkeepPulse, {"prober", time.Hour, ""}, {"prober/a", 0, ""}, {"prober/b", 0, health.CutOff},
+		}, false},
+		"probes are off":      {"PROBE=false", []beat{upkeepPulse}, false},
 		"the master is young": {"PROBE=true", nil, false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -33,7 +33,7 @@ type fleet struct {
 	job     func(context.Context) error
 	games   []*gamesim.Game
 	minutes int
-	cutOff  bool // the prober
+	cutOff  bool // the prober has no network
 }
 
 func newFleet(t *testing.T, games int) *fleet {
@@ -50,8 +50,8 @@ func newFleet(t *testing.T, games int) *fleet {
 	return f
 }
 
-// live passes minutes in which the games publish and are probed, and upkeep runs on schedule.
-func (f *fleet) live(minutes int, reachable bool) {
+// runFor passes minutes in which the games publish and are probed, and upkeep runs on schedule.
+func (f *fleet) runFor(minutes int, reachable bool) {
 	for range minutes {
 		for _, g := range f.games {
 			_, err := g.Publish(f.T.Context())
@@ -60,7 +60,8 @@ func (f *fleet) live(minutes int, reachable bool) {
 		f.Check(new(health.Pacer).Beat(f.T.Context(), f.Store, f.Now(), "", f.cutOff))
 		f.Probe(reachable)
 		f.Clock.Advance(time.Minute)
-		if f.minutes++; f.minutes%5 == 0 {
+		f.minutes++
+		if f.minutes%5 == 0 {
 			f.Check(f.job(f.T.Context()))
 			f.Spy.Drain()
 		}
@@ -86,21 +87,23 @@ func (f *fleet) wantAlerts(want ...outbox.Event) (alerts []outbox.Notice) {
 
 func TestAnOperatorIsToldOnceOfAnOutageAndOnceOfItsEnd(t *testing.T) {
 	f := newFleet(t, 1)
-	f.live(9, false)
+	f.runFor(9, false)
 	f.wantAlerts()
-	f.live(1, false)
+	f.runFor(1, false)
 	alert := f.wantAlerts(down)[0]
-	if alert.Server != f.games[0].ID() || !strings.Contains(alert.Reason, "let UDP port 2302 through") || strings.Contains(alert.Reason, f.From.String()) {
+	if alert.Server != f.games[0].ID() || !strings.Contains(alert.Reason, "let UDP port 2302 through") ||
+		strings.Contains(alert.Reason, f.From.String()) {
 		t.Errorf("the alert is %+v, want the server's cure and no address", alert)
 	}
 	for range 3 {
 		f.Clock.Advance(9 * time.Hour)
-		f.live(17, false)
+		f.runFor(17, false)
 	}
-	f.live(8, true)
+	f.runFor(8, true)
 	f.wantAlerts(down)
-	f.live(60, true)
-	if f.wantAlerts(down, back); slices.ContainsFunc(f.Memory.Items(store.Live), func(it store.Item) bool { return it.Kind == store.Alert }) {
+	f.runFor(60, true)
+	f.wantAlerts(down, back)
+	if slices.ContainsFunc(f.Memory.Items(store.Live), func(it store.Item) bool { return it.Kind == store.Alert }) {
 		t.Error("the outage is still on record")
 	}
 }
@@ -108,8 +111,8 @@ func TestAnOperatorIsToldOnceOfAnOutageAndOnceOfItsEnd(t *testing.T) {
 func TestShortOutagesAreNotTold(t *testing.T) {
 	f := newFleet(t, 1)
 	for range 12 {
-		f.live(9, false)
-		f.live(2, true)
+		f.runFor(9, false)
+		f.runFor(2, true)
 	}
 	f.wantAlerts()
 }
@@ -117,8 +120,9 @@ func TestShortOutagesAreNotTold(t *testing.T) {
 func TestAFlappingServerMakesOnePairOfAlertsADay(t *testing.T) {
 	f := newFleet(t, 1)
 	for flap := range 9 { // one each 3 hours
-		f.live(25, false)
-		if f.live(15, true); flap == 7 {
+		f.runFor(25, false)
+		f.runFor(15, true)
+		if flap == 7 {
 			f.wantAlerts(down, back)
 		}
 		f.Clock.Advance(141 * time.Minute)
@@ -128,19 +132,17 @@ func TestAFlappingServerMakesOnePairOfAlertsADay(t *testing.T) {
 
 func TestAWholeFleetsOutageMakesEightAlertsADay(t *testing.T) {
 	f := newFleet(t, 12)
-	f.live(30, false)
-	f.live(30, true)
+	f.runFor(30, false)
+	f.runFor(30, true)
 	f.wantAlerts(slices.Concat(slices.Repeat([]outbox.Event{down}, 8), slices.Repeat([]outbox.Event{back}, 8))...)
 }
 
 func TestNobodyIsAlertedUnaskedOrOfWhatIsNotTheirs(t *testing.T) {
 	for name, arrange := range map[string]func(*fleet){
-		"alerts are off":        func(f *fleet) { f.Check(f.Registry.SetAlerts(f.T.Context(), alertedUser, false)) },
-		"there is no bot":       func(f *fleet) { f.Settings.Discord.Guild = "" },
-		"the prober is cut off": func(f *fleet) { f.cutOff = true },
-		"the server has stopped": func(f *fleet) {
-			f.games = nil
-		},
+		"alerts are off":         func(f *fleet) { f.Check(f.Registry.SetAlerts(f.T.Context(), alertedUser, false)) },
+		"there is no bot":        func(f *fleet) { f.Settings.Discord.Guild = "" },
+		"the prober is cut off":  func(f *fleet) { f.cutOff = true },
+		"the server has stopped": func(f *fleet) { f.games = nil },
 		"the server is hidden": func(f *fleet) {
 			_, err := f.Servers.SetHidden(f.T.Context(), mastertest.Admin, f.Ref(f.games[0].ID()), true, "")
 			f.Check(err)
@@ -148,9 +150,9 @@ func TestNobodyIsAlertedUnaskedOrOfWhatIsNotTheirs(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFleet(t, 1)
-			f.live(1, false)
+			f.runFor(1, false)
 			arrange(f)
-			f.live(30, false)
+			f.runFor(30, false)
 			f.wantAlerts()
 		})
 	}
@@ -159,7 +161,7 @@ func TestNobodyIsAlertedUnaskedOrOfWhatIsNotTheirs(t *testing.T) {
 func TestARestartDoesNotRepeatAnAlert(t *testing.T) {
 	f := newFleet(t, 1)
 	for range 4 {
-		f.live(20, false)
+		f.runFor(20, false)
 		_, err := f.games[0].Close(t.Context())
 		f.Check(err)
 		f.Clock.Advance(2 * time.Hour) // so that its record is deleted
@@ -169,10 +171,10 @@ func TestARestartDoesNotRepeatAnAlert(t *testing.T) {
 	f.wantAlerts(down)
 }
 
-// dueAnAlert returns a fleet whose next upkeep should queue one.
-func dueAnAlert(t *testing.T) *fleet {
+// fleetWithAlertDue returns a fleet whose next upkeep should queue one.
+func fleetWithAlertDue(t *testing.T) *fleet {
 	f := newFleet(t, 1)
-	f.live(9, false)
+	f.runFor(9, false)
 	f.Clock.Advance(30 * time.Second)
 	_, err := f.games[0].Publish(t.Context())
 	f.Check(err)
@@ -186,18 +188,19 @@ func queuesAlert(c storetest.Call) bool {
 }
 
 func TestTwoUpkeepsAtOnceQueueOneAlert(t *testing.T) {
-	f := dueAnAlert(t)
+	f := fleetWithAlertDue(t)
 	raced := false
 	f.Spy.Before(queuesAlert, func() { raced = f.job(t.Context()) == nil })
 	f.Check(f.job(t.Context()))
-	if f.wantAlerts(down); !raced {
+	f.wantAlerts(down)
+	if !raced {
 		t.Error("the second run did not finish inside the first")
 	}
 }
 
 func TestAFailedCommitNeitherLosesNorDoublesAnAlert(t *testing.T) {
 	for _, applied := range []bool{false, true} {
-		f := dueAnAlert(t)
+		f := fleetWithAlertDue(t)
 		f.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
 			if !queuesAlert(call) {
 				return proceed()
@@ -218,12 +221,12 @@ func TestAFailedCommitNeitherLosesNorDoublesAnAlert(t *testing.T) {
 
 func TestWipingTheLiveTableRepeatsAnAlertOnceAtMost(t *testing.T) {
 	f := newFleet(t, 1)
-	f.live(15, false)
+	f.runFor(15, false)
 	for range 6 {
 		f.Memory.Wipe(store.Live)
-		f.live(5, false)
+		f.runFor(5, false)
 	}
 	f.wantAlerts(down)
-	f.live(120, false)
+	f.runFor(120, false)
 	f.wantAlerts(down, down)
 }

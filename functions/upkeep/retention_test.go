@@ -17,8 +17,8 @@ import (
 
 const day = 24 * time.Hour
 
-// kept returns a master, and a function that moves its clock and runs upkeep.
-func kept(t *testing.T) (*mastertest.Master, func(time.Duration)) {
+// newUpkeep returns a master, and a function that moves its clock and runs upkeep.
+func newUpkeep(t *testing.T) (*mastertest.Master, func(time.Duration)) {
 	m := mastertest.New(t, "DISCORD_GUILD=1", "DISCORD_CHANNEL=2")
 	m.Serve(routes.Publish, publish.New)
 	job := m.Pulsing(routes.Upkeep.Name, routes.Upkeep.Schedule.Every, m.Serve(routes.Upkeep, upkeep.New).Job)
@@ -30,7 +30,7 @@ func kept(t *testing.T) (*mastertest.Master, func(time.Duration)) {
 }
 
 func TestServersRecordsAndAddressesGoOnTime(t *testing.T) {
-	m, after := kept(t)
+	m, after := newUpkeep(t)
 	o := m.Approved(0)
 	closed, silent, flagged := o.Game("closed"), o.Game("silent"), o.Game("flagged")
 	for _, instance := range []protocol.Instance{closed.Instance, silent.Instance, flagged.Instance} {
@@ -48,7 +48,8 @@ func TestServersRecordsAndAddressesGoOnTime(t *testing.T) {
 		records int
 		address bool
 	}{
-		{time.Hour - time.Second, 3, true}, {time.Second, 2, true}, {23*time.Hour - time.Second, 2, true}, {time.Second, 1, true},
+		{time.Hour - time.Second, 3, true}, {time.Second, 2, true},
+		{23*time.Hour - time.Second, 2, true}, {time.Second, 1, true},
 		{5 * day, 1, true}, {day - 5*time.Minute, 1, false}, {1000 * day, 1, false},
 	} {
 		after(step.wait)
@@ -67,8 +68,9 @@ func TestServersRecordsAndAddressesGoOnTime(t *testing.T) {
 func TestADeniedApplicationGoesWithItsContact(t *testing.T) {
 	for what, wait := range map[string]time.Duration{"on time": 0, "after upkeep was down": 10 * day} {
 		t.Run(what, func(t *testing.T) {
-			m, after := kept(t)
-			key, contact := protocol.GenerateKey(), registry.Contact{DiscordID: "80351110224678912", DiscordName: "some_applicant"}
+			m, after := newUpkeep(t)
+			key := protocol.GenerateKey()
+			contact := registry.Contact{DiscordID: "80351110224678912", DiscordName: "some_applicant"}
 			a, pending := m.Apply(key, contact), m.Apply(protocol.GenerateKey(), registry.Contact{})
 			after(5 * day)
 			_, err := m.Registry.Deny(t.Context(), mastertest.Admin, a.ID, "no")
@@ -90,9 +92,10 @@ func TestADeniedApplicationGoesWithItsContact(t *testing.T) {
 }
 
 func TestASilentProberAndAStalledJobRaiseAlarms(t *testing.T) {
-	m, after := kept(t)
+	m, after := newUpkeep(t)
 	alarms := func() (prober, job int) {
-		return strings.Count(m.Logged.String(), routes.SilentProber.Message), strings.Count(m.Logged.String(), routes.StalledJob.Message)
+		log := m.Logged.String()
+		return strings.Count(log, routes.SilentProber.Message), strings.Count(log, routes.StalledJob.Message)
 	}
 	after(0) // just started
 	for _, name := range []string{health.Prober, routes.Notify.Name} {

@@ -1,6 +1,6 @@
-// Package upkeep is the job that deletes what the master has promised not to
-// keep, tells operators of servers that stay unreachable, and raises an alarm
-// for a prober or a job that has gone quiet.
+// Package upkeep is the job that runs every few minutes to do three things. It deletes records that have passed their
+// retention time. It queues alerts for operators whose servers stay unreachable. And it logs an alarm for the master's
+// own admins if no prober is working, or a job has stopped running.
 package upkeep
 
 import (
@@ -12,8 +12,18 @@ import (
 
 // New returns the function.
 func New(m *master.Master) master.Function {
+	alerts := alerter{
+		settings: m.Settings, store: m.Store, registry: m.Registry, servers: m.Servers, status: m.Status, now: m.Now,
+	}
+	alarms := healthChecker{settings: m.Settings, report: m.Health, log: m.Log}
+	tasks := []func(context.Context) error{
+		m.Servers.Purge, m.Registry.Purge, m.Links().Purge, alerts.queueAll, alarms.check, m.Probes.Purge,
+	}
 	return master.Function{Job: func(ctx context.Context) error {
-		// One chore's failure must not keep the others from their promises.
-		return errors.Join(m.Servers.Purge(ctx), m.Registry.Purge(ctx), m.Links().Purge(ctx), alert(ctx, m), watch(ctx, m), m.Probes.Purge(ctx))
+		var errs []error
+		for _, task := range tasks {
+			errs = append(errs, task(ctx)) // one task's failure must not stop the others
+		}
+		return errors.Join(errs...)
 	}}
 }

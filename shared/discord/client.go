@@ -1,5 +1,5 @@
-// Package discord speaks to Discord as the master's bot: its REST calls, and the
-// messages that more than one function sends.
+// Package discord is the bot's client of Discord's REST API. It also builds what more than one function needs: an
+// application's message, signed ids for buttons, and users' text made safe to show.
 package discord
 
 import (
@@ -26,8 +26,8 @@ const (
 	// CallTimeout bounds one call to Discord.
 	CallTimeout = 8 * time.Second
 
-	maxRefusal = 64 << 10 // bytes of its body that are read
-	maxMessage = 200      // and of its message that are kept
+	maxErrorBody    = 64 << 10 // bytes that are read of an error's body
+	maxErrorMessage = 200      // bytes that are kept of its message
 )
 
 // Client calls Discord's REST API. It never sleeps, and never tries again.
@@ -37,9 +37,11 @@ type Client struct {
 }
 
 // New returns a client that calls with the given token.
-func New(settings config.Discord, token string) *Client { return &Client{settings, token} }
+func New(settings config.Discord, token string) *Client {
+	return &Client{settings: settings, token: token}
+}
 
-// ErrNoToken means that the master has no bot's token yet.
+// ErrNoToken means that the master has no bot token yet.
 var ErrNoToken = errors.New(`the Discord bot has no token: run "opence-master discord setup"`)
 
 // Open returns the master's client, or ErrNoToken.
@@ -67,7 +69,7 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("Discord answered %d (code %d): %s", e.Status, e.Code, e.Message)
 }
 
-// ErrorOf returns Discord's answer that err holds, or the zero Error.
+// ErrorOf returns the Error that err wraps, or the zero Error.
 func ErrorOf(err error) Error {
 	if answer, ok := errors.AsType[*Error](err); ok {
 		return *answer
@@ -75,12 +77,11 @@ func ErrorOf(err error) Error {
 	return Error{}
 }
 
-// refusals turns every answer but success into an Error before discordgo sees
-// it. That would drop a limit's scope, fail on the HTML of a ban by Discord's
-// edge, and quote a 502's page, which may repeat the request's token.
-type refusals struct{ token string }
+// errorTransport turns every answer but success into an Error before discordgo sees it. discordgo would drop a rate
+// limit's scope, fail on the HTML of a ban by Discord's proxy, and quote a 502's page, which may repeat the token.
+type errorTransport struct{ token string }
 
-func (t refusals) RoundTrip(r *http.Request) (*http.Response, error) {
+func (t errorTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := http.DefaultTransport.RoundTrip(r)
 	if err != nil || response.StatusCode/100 == 2 {
 		return response, err
@@ -92,32 +93,34 @@ func (t refusals) RoundTrip(r *http.Request) (*http.Response, error) {
 		Seconds float64 `json:"retry_after"`
 		Global  bool    `json:"global"`
 	}
-	fromEdge := json.NewDecoder(io.LimitReader(response.Body, maxRefusal)).Decode(&body) != nil
+	fromProxy := json.NewDecoder(io.LimitReader(response.Body, maxErrorBody)).Decode(&body) != nil
 	message := cmp.Or(strings.ReplaceAll(body.Message, t.token, "(the token)"), http.StatusText(response.StatusCode))
-	answer := &Error{Status: response.StatusCode, Code: body.Code, Message: protocol.Sanitize(message, maxMessage)}
+	answer := &Error{Status: response.StatusCode, Code: body.Code, Message: protocol.Sanitize(message, maxErrorMessage)}
 	if answer.Status == http.StatusTooManyRequests {
-		if fromEdge {
+		if fromProxy {
 			seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
 			body.Seconds, body.Global = float64(cmp.Or(seconds, 60)), true
 		}
-		const longest = 24 * 60 * 60
-		answer.RetryAfter, answer.Global = time.Duration(min(max(body.Seconds, 0), longest)*float64(time.Second)), body.Global
+		const maxSeconds = 24 * 60 * 60
+		answer.RetryAfter = time.Duration(min(max(body.Seconds, 0), maxSeconds) * float64(time.Second))
+		answer.Global = body.Global
 	}
 	return nil, answer
 }
 
 // call sends body, unless it is nil, and returns the decoded answer.
 func call[T any](ctx context.Context, c *Client, method, path string, body any) (answer T, err error) {
-	// A session that has seen a spent rate limit sleeps it out, whatever ctx
-	// says. So each call has a new one, and callers decide how long to wait.
+	// A session that has reached a rate limit sleeps until it ends, and ignores ctx.
+	// So each call has a new session, and callers decide how long to wait.
 	session, err := discordgo.New("Bot " + c.token)
 	if err != nil {
 		return answer, err
 	}
-	session.Client = &http.Client{Transport: refusals{c.token}, Timeout: CallTimeout}
-	data, err := session.Request(method, strings.TrimSuffix(c.settings.APIURL, "/")+path, body, discordgo.WithContext(ctx))
+	session.Client = &http.Client{Transport: errorTransport{c.token}, Timeout: CallTimeout}
+	endpoint := strings.TrimSuffix(c.settings.APIURL, "/") + path
+	data, err := session.Request(method, endpoint, body, discordgo.WithContext(ctx))
 	if err != nil {
-		return answer, explain(err)
+		return answer, withoutURL(err)
 	}
 	if err := json.Unmarshal(data, &answer); err != nil {
 		return answer, fmt.Errorf("reading Discord's answer: %w", err)
@@ -125,8 +128,8 @@ func call[T any](ctx context.Context, c *Client, method, path string, body any) 
 	return answer, nil
 }
 
-// explain drops an error's URL, which may name a user.
-func explain(err error) error {
+// withoutURL drops an error's URL, which may name a user.
+func withoutURL(err error) error {
 	if answer, ok := errors.AsType[*Error](err); ok {
 		return answer
 	}
@@ -142,7 +145,8 @@ var ErrNotMember = errors.New("the user is not in the master's Discord server")
 // MemberRoles returns the ids of a user's roles in the master's guild, or
 // ErrNotMember. Any other error says nothing of the user.
 func (c *Client) MemberRoles(ctx context.Context, userID string) ([]string, error) {
-	member, err := call[discordgo.Member](ctx, c, http.MethodGet, "/guilds/"+c.settings.Guild+"/members/"+url.PathEscape(userID), nil)
+	path := "/guilds/" + c.settings.Guild + "/members/" + url.PathEscape(userID)
+	member, err := call[discordgo.Member](ctx, c, http.MethodGet, path, nil)
 	if code := ErrorOf(err).Code; code == discordgo.ErrCodeUnknownMember || code == discordgo.ErrCodeUnknownUser {
 		return nil, ErrNotMember
 	}

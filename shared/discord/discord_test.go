@@ -17,36 +17,41 @@ import (
 	"github.com/opence-serverless/master/shared/discord/discordtest"
 )
 
-func TestOnlyDiscordsWordMakesSomeoneNotAMember(t *testing.T) {
+func TestOnlyDiscordsAnswerMakesSomeoneNotAMember(t *testing.T) {
 	d := discordtest.New(t)
 	c := discord.New(config.Discord{APIURL: d.URL, Guild: discordtest.Guild}, d.Token)
 	d.SetMember("42", discordtest.AdminRole)
-	if roles, err := c.MemberRoles(t.Context(), "42"); err != nil || !slices.Equal(roles, []string{discordtest.AdminRole}) {
+	roles, err := c.MemberRoles(t.Context(), "42")
+	if err != nil || !slices.Equal(roles, []string{discordtest.AdminRole}) {
 		t.Errorf("a member: %v, %v", roles, err)
 	}
 	if _, err := c.MemberRoles(t.Context(), "43"); !errors.Is(err, discord.ErrNotMember) {
 		t.Errorf("a stranger: %v", err)
 	}
-	for _, fault := range []discordtest.Fault{{Status: 502}, {Status: 503}, {Status: 401}, {Status: 404}, {Status: 404, Code: 10004}, {Status: 429, RetryAfter: time.Hour}} {
+	for _, fault := range []discordtest.Fault{
+		{Status: 502}, {Status: 503}, {Status: 401}, {Status: 404}, {Status: 404, Code: 10004},
+		{Status: 429, RetryAfter: time.Hour},
+	} {
 		d.Fail(fault)
 		d.Calls()
-		if _, err := c.MemberRoles(t.Context(), "42"); err == nil || errors.Is(err, discord.ErrNotMember) || len(d.Calls()) != 1 {
+		_, err := c.MemberRoles(t.Context(), "42")
+		if err == nil || errors.Is(err, discord.ErrNotMember) || len(d.Calls()) != 1 {
 			t.Errorf("after %+v: %v", fault, err)
 		}
 	}
 }
 
-func TestABanByDiscordsEdgeIsAGlobalLimitAndNoErrorNamesAUser(t *testing.T) {
-	edge := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+func TestABanByDiscordsProxyIsAGlobalLimitAndNoErrorNamesAUser(t *testing.T) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Retry-After", "3600")
 		http.Error(w, "<html>error 1015</html>", http.StatusTooManyRequests)
 	}))
-	c := discord.New(config.Discord{APIURL: edge.URL, Guild: discordtest.Guild}, "token")
+	c := discord.New(config.Discord{APIURL: proxy.URL, Guild: discordtest.Guild}, "token")
 	_, err := c.MemberRoles(t.Context(), "123456789")
 	if answer := discord.ErrorOf(err); !answer.Global || answer.RetryAfter != time.Hour {
 		t.Errorf("got %+v", answer)
 	}
-	edge.Close()
+	proxy.Close()
 	if _, err := c.MemberRoles(t.Context(), "123456789"); err == nil || strings.Contains(err.Error(), "123456789") {
 		t.Errorf("got %v", err)
 	}
@@ -66,7 +71,8 @@ func TestNoAnswerGetsTheTokenIntoAnErrorOrToAnotherPlace(t *testing.T) {
 				fmt.Fprintf(w, page, r.Header.Get("Authorization"))
 			}))
 			_, err := discord.New(config.Discord{APIURL: proxy.URL}, token).Application(t.Context())
-			if proxy.Close(); discord.ErrorOf(err).Status != status || strings.Contains(err.Error(), token) {
+			proxy.Close()
+			if discord.ErrorOf(err).Status != status || strings.Contains(err.Error(), token) {
 				t.Errorf("%d with %s: got %v", status, page, err)
 			}
 		}
@@ -93,34 +99,40 @@ var (
 )
 
 func FuzzTextNeverBecomesMarkup(f *testing.F) {
-	for _, seed := range []string{"", "`", " \u200b ", "``a`` \\", "a\n```\nb", "disc\u200bord.gg/x", "https://a.test <@1>", "\xff", strings.Repeat("*é", 900)} {
+	for _, seed := range []string{
+		"", "`", " \u200b ", "``a`` \\", "a\n```\nb", "disc\u200bord.gg/x", "https://a.test <@1>", "\xff",
+		strings.Repeat("*é", 900),
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		quoted, plain := discord.Quote(text), discord.Escape(text)
-		if !oneSpan.MatchString(quoted) || utf8.RuneCountInString(quoted) > 650 || strings.Contains(quoted+" "+plain, "discord.gg") {
+		if !oneSpan.MatchString(quoted) || utf8.RuneCountInString(quoted) > 650 ||
+			strings.Contains(quoted+" "+plain, "discord.gg") {
 			t.Errorf("Quote(%q) = %q", text, quoted)
 		}
-		if bare := escape.ReplaceAllString(plain, " "); strings.ContainsAny(bare, "\\*_~|`<[@\n") || strings.Contains(bare, "://") {
+		bare := escape.ReplaceAllString(plain, " ")
+		if strings.ContainsAny(bare, "\\*_~|`<[@\n") || strings.Contains(bare, "://") {
 			t.Errorf("Escape(%q) = %q", text, plain)
 		}
 	})
 }
 
-func FuzzOnlyItsOwnSealOpensACustomID(f *testing.F) {
+func FuzzOnlyTheSigningKeyVerifiesACustomID(f *testing.F) {
 	f.Add("a_1:4")
 	f.Add("")
 	f.Add("::")
 	f.Fuzz(func(t *testing.T, text string) {
-		const seal, other discord.ActionKey = "one", "two"
+		const key, other discord.ActionKey = "one", "two"
 		args := strings.Split(text, ":")
-		id := seal.Sign(discord.NewAction(discord.Approve, args...))
-		if action, sealed := seal.Verify(id); !sealed || action.Verb != discord.Approve || !slices.Equal(action.Args, args) {
-			t.Errorf("%q opens as %+v, %t", id, action, sealed)
+		id := key.Sign(discord.NewAction(discord.Approve, args...))
+		action, valid := key.Verify(id)
+		if !valid || action.Verb != discord.Approve || !slices.Equal(action.Args, args) {
+			t.Errorf("%q verifies as %+v, %t", id, action, valid)
 		}
 		_, forged := other.Verify(id)
-		if _, bare := seal.Verify(text); forged || bare {
-			t.Errorf("%q opens under another seal (%t), or with none (%t)", text, forged, bare)
+		if _, bare := key.Verify(text); forged || bare {
+			t.Errorf("%q verifies under another key (%t), or with none (%t)", text, forged, bare)
 		}
 	})
 }

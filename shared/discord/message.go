@@ -12,7 +12,7 @@ import (
 // MaxContent is the most characters in a message's text.
 const MaxContent = 2000
 
-// Message is something that the bot says. It pings nobody.
+// Message is a message from the bot. It pings nobody.
 type Message struct {
 	Text    string
 	Embed   *discordgo.MessageEmbed
@@ -59,9 +59,9 @@ type MessageRef struct {
 }
 
 // Post sends a message to a channel. For a few minutes, Discord answers another
-// post under the same name with the first, and shows nothing new.
-func (c *Client) Post(ctx context.Context, channel, name string, m Message) (MessageRef, error) {
-	body, digest := m.Body(), sha256.Sum256([]byte(name))
+// post with the same dedupKey by returning the first, and shows nothing new.
+func (c *Client) Post(ctx context.Context, channel, dedupKey string, m Message) (MessageRef, error) {
+	body, digest := m.Body(), sha256.Sum256([]byte(dedupKey))
 	body.Nonce, body.EnforceNonce = hex.EncodeToString(digest[:12]), true // a nonce has 25 characters at most
 	return call[MessageRef](ctx, c, http.MethodPost, "/channels/"+channel+"/messages", body)
 }
@@ -72,13 +72,13 @@ func (c *Client) Edit(ctx context.Context, at MessageRef, m Message) error {
 	return err
 }
 
-// SendDM sends a direct message, named as for Post.
-func (c *Client) SendDM(ctx context.Context, userID, name string, m Message) error {
+// SendDM sends a direct message, with a dedupKey as for Post.
+func (c *Client) SendDM(ctx context.Context, userID, dedupKey string, m Message) error {
 	channel, err := call[discordgo.Channel](ctx, c, http.MethodPost, "/users/@me/channels", struct {
 		Recipient string `json:"recipient_id"`
 	}{userID})
 	if err == nil {
-		_, err = c.Post(ctx, channel.ID, name, m)
+		_, err = c.Post(ctx, channel.ID, dedupKey, m)
 	}
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -26,7 +25,7 @@ func (c *Client) Application(ctx context.Context) (Application, error) {
 	return call[Application](ctx, c, http.MethodGet, "/applications/@me", nil)
 }
 
-// SetEndpoint sets the interactions URL. Discord tries the URL before it takes it.
+// SetEndpoint sets the interactions URL. Discord tests the URL before it accepts it.
 func (c *Client) SetEndpoint(ctx context.Context, endpoint string) error {
 	_, err := call[Application](ctx, c, http.MethodPatch, "/applications/@me", struct {
 		Endpoint string `json:"interactions_endpoint_url"`
@@ -36,7 +35,8 @@ func (c *Client) SetEndpoint(ctx context.Context, endpoint string) error {
 
 // SetCommands replaces the application's commands in the master's guild.
 func (c *Client) SetCommands(ctx context.Context, app Application, commands []discordgo.ApplicationCommand) error {
-	_, err := call[[]struct{}](ctx, c, http.MethodPut, "/applications/"+app.ID+"/guilds/"+c.settings.Guild+"/commands", commands)
+	path := "/applications/" + app.ID + "/guilds/" + c.settings.Guild + "/commands"
+	_, err := call[[]struct{}](ctx, c, http.MethodPut, path, commands)
 	return err
 }
 
@@ -77,12 +77,14 @@ type LogChannel struct {
 // CheckChannel returns the log channel, or what keeps the bot from posting there. It posts nothing.
 func (c *Client) CheckChannel(ctx context.Context, app Application, guild *discordgo.Guild) (LogChannel, error) {
 	channel, err := call[discordgo.Channel](ctx, c, http.MethodGet, "/channels/"+c.settings.Channel, nil)
-	textual := slices.Contains([]discordgo.ChannelType{discordgo.ChannelTypeGuildText, discordgo.ChannelTypeGuildNews}, channel.Type)
+	isText := channel.Type == discordgo.ChannelTypeGuildText || channel.Type == discordgo.ChannelTypeGuildNews
 	switch code := ErrorOf(err).Code; {
 	case code == discordgo.ErrCodeMissingAccess:
-		return LogChannel{}, fmt.Errorf("the bot can't see channel %s: give it View Channel, Send Messages and Embed Links there", c.settings.Channel)
-	case code == discordgo.ErrCodeUnknownChannel || err == nil && (channel.GuildID != guild.ID || !textual):
-		return LogChannel{}, fmt.Errorf("MASTER_DISCORD_CHANNEL is %s, which is no text channel of the Discord server", c.settings.Channel)
+		return LogChannel{}, fmt.Errorf(
+			"the bot can't see channel %s: give it View Channel, Send Messages and Embed Links there", c.settings.Channel)
+	case code == discordgo.ErrCodeUnknownChannel || err == nil && (channel.GuildID != guild.ID || !isText):
+		return LogChannel{}, fmt.Errorf(
+			"MASTER_DISCORD_CHANNEL is %s, which is no text channel of the Discord server", c.settings.Channel)
 	case err != nil:
 		return LogChannel{}, err
 	}
@@ -92,26 +94,30 @@ func (c *Client) CheckChannel(ctx context.Context, app Application, guild *disco
 	}
 
 	// discordgo works out permissions from a gateway's state, so it is given one.
-	known, state := *guild, discordgo.NewState()
-	known.Channels = []*discordgo.Channel{&channel}
+	snapshot, state := *guild, discordgo.NewState()
+	snapshot.Channels = []*discordgo.Channel{&channel}
 	anyone := discordgo.User{ID: "anyone"}
-	known.Members = []*discordgo.Member{{GuildID: guild.ID, User: &app.Bot, Roles: roles}, {GuildID: guild.ID, User: &anyone}}
-	if err := state.GuildAdd(&known); err != nil {
+	snapshot.Members = []*discordgo.Member{
+		{GuildID: guild.ID, User: &app.Bot, Roles: roles},
+		{GuildID: guild.ID, User: &anyone},
+	}
+	if err := state.GuildAdd(&snapshot); err != nil {
 		return LogChannel{}, err
 	}
-	held, err := state.UserChannelPermissions(app.Bot.ID, channel.ID)
+	granted, err := state.UserChannelPermissions(app.Bot.ID, channel.ID)
 	if err != nil {
 		return LogChannel{}, err
 	}
 	var missing []string
 	for _, p := range permissions {
-		if held&p.bit == 0 {
+		if granted&p.bit == 0 {
 			missing = append(missing, p.name)
 		}
 	}
 	if len(missing) > 0 {
-		return LogChannel{}, fmt.Errorf("the bot can't post in #%s: give it %s there", channel.Name, strings.Join(missing, " and "))
+		return LogChannel{}, fmt.Errorf("the bot can't post in #%s: give it %s there",
+			channel.Name, strings.Join(missing, " and "))
 	}
-	held, err = state.UserChannelPermissions(anyone.ID, channel.ID)
-	return LogChannel{channel.Name, held&discordgo.PermissionViewChannel != 0}, err
+	granted, err = state.UserChannelPermissions(anyone.ID, channel.ID)
+	return LogChannel{Name: channel.Name, Public: granted&discordgo.PermissionViewChannel != 0}, err
 }
