@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -45,8 +44,10 @@ func describe(group reflect.Type, index []int) (all []Setting) {
 		field.Index = slices.Concat(index, field.Index)
 		if name, tagged := field.Tag.Lookup("env"); tagged {
 			is := field.Tag.Get("is")
-			all = append(all, Setting{Name(name), field.Tag.Get("default"), field.Tag.Get("help"),
-				is == "secret", is == "local", is == "clearable", field})
+			all = append(all, Setting{
+				Name: Name(name), Default: field.Tag.Get("default"), Help: field.Tag.Get("help"),
+				Secret: is == "secret", Local: is == "local", Clearable: is == "clearable", field: field,
+			})
 		} else if field.IsExported() {
 			all = append(all, describe(field.Type, field.Index)...)
 		}
@@ -55,7 +56,7 @@ func describe(group reflect.Type, index []int) (all []Setting) {
 }
 
 // Load reads settings from NAME=value pairs, of which later ones win. It also
-// returns the MASTER_ variables that it doesn't know. Each fault is an *Error.
+// returns the MASTER_ variables that it doesn't know. Each error is an *Error.
 func Load(environ []string) (settings *Settings, unknown []string, err error) {
 	values := map[Name]string{}
 	for _, pair := range environ {
@@ -65,7 +66,7 @@ func Load(environ []string) (settings *Settings, unknown []string, err error) {
 		}
 	}
 	settings = &Settings{given: maps.Clone(values)}
-	var faults []error
+	var errs []error
 	for _, setting := range All() {
 		value, given := values[setting.Name]
 		delete(values, setting.Name)
@@ -77,13 +78,13 @@ func Load(environ []string) (settings *Settings, unknown []string, err error) {
 		}
 		field := reflect.ValueOf(settings).Elem().FieldByIndex(setting.field.Index)
 		if err := parse(field, setting.field.Tag, value); err != nil {
-			faults = append(faults, &Error{setting.Name, err.Error()})
+			errs = append(errs, &Error{setting.Name, err.Error()})
 		}
 	}
-	if len(faults) == 0 {
-		faults = append(faults, settings.check())
+	if len(errs) == 0 {
+		errs = append(errs, settings.check())
 	}
-	if err := errors.Join(faults...); err != nil {
+	if err := errors.Join(errs...); err != nil {
 		return nil, nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -94,7 +95,3 @@ func Load(environ []string) (settings *Settings, unknown []string, err error) {
 
 // Given returns a setting's text as it was given, or "".
 func (s *Settings) Given(name Name) string { return s.given[name] }
-
-func unsupported(field reflect.Value) error {
-	return fmt.Errorf("has the type %s, which no parser reads", field.Type())
-}

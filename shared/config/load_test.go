@@ -32,8 +32,9 @@ func TestEmptyMeansTheDefault(t *testing.T) {
 }
 
 func TestValuesReadInEverySpelling(t *testing.T) {
-	s := mustLoad(t, "MASTER_PROBE=OFF\r", "MASTER_LOG_ADDRESSES=Yes", "MASTER_PUBLISH_MIN_INTERVAL=1.5", "MASTER_PEERS_INTERVAL=2m",
-		"MASTER_TRUSTED_PROXIES=10.1.2.3/8, ::1", "MASTER_PUBLIC_URL=https://Example.org/halo/", "MASTER_DEFAULT_QUOTA=1", "MASTER_DEFAULT_QUOTA=9")
+	s := mustLoad(t, "MASTER_PROBE=OFF\r", "MASTER_LOG_ADDRESSES=Yes", "MASTER_PUBLISH_MIN_INTERVAL=1.5",
+		"MASTER_PEERS_INTERVAL=2m", "MASTER_TRUSTED_PROXIES=10.1.2.3/8, ::1",
+		"MASTER_PUBLIC_URL=https://Example.org/halo/", "MASTER_DEFAULT_QUOTA=1", "MASTER_DEFAULT_QUOTA=9")
 	if s.Probe || !s.LogAddresses || s.PublishMinInterval != 1500*time.Millisecond || s.Peering.Interval != 2*time.Minute ||
 		fmt.Sprint(s.TrustedProxies) != "[10.0.0.0/8 ::1/128]" || s.BasePath() != "/halo" || s.DefaultQuota != 9 {
 		t.Errorf("read as %+v", s)
@@ -42,13 +43,14 @@ func TestValuesReadInEverySpelling(t *testing.T) {
 
 func TestABadSettingIsRefusedByName(t *testing.T) {
 	for _, pair := range []string{
-		"PROBE=maybe", "DEFAULT_QUOTA=0", "DEFAULT_QUOTA=1001", "LIST_RATE=many", "PUBLISH_MIN_INTERVAL=-1", "PEERS_INTERVAL=500ms",
-		"NAME=Café", "LISTEN=8090", "PUBLIC_URL=example.org", "TRUSTED_PROXIES=proxy", "TLS_CERT=cert.pem", "DB=dynamodb:",
+		"PROBE=maybe", "DEFAULT_QUOTA=0", "DEFAULT_QUOTA=1001", "LIST_RATE=many", "PUBLISH_MIN_INTERVAL=-1",
+		"PEERS_INTERVAL=500ms", "NAME=Café", "LISTEN=8090", "PUBLIC_URL=example.org", "TRUSTED_PROXIES=proxy",
+		"TLS_CERT=cert.pem", "DB=dynamodb:",
 		"PEERS=https://a.example", "PEERS=missing.txt", "PEERS_TRUST=some", "LOG_LEVEL=loud", "PUBLIC_KEY=ed25519:00",
 	} {
 		_, _, err := Load([]string{Prefix + pair})
 		name, _, _ := strings.Cut(pair, "=")
-		if fault, ok := errors.AsType[*Error](err); !ok || fault.Setting != Name(name) {
+		if bad, ok := errors.AsType[*Error](err); !ok || bad.Setting != Name(name) {
 			t.Errorf("%s: %v", pair, err)
 		}
 	}
@@ -65,7 +67,8 @@ func TestPeersComeInlineOrFromAFile(t *testing.T) {
 	a, b := protocol.GenerateKey().Public(), protocol.GenerateKey().Public()
 	file := filepath.Join(t.TempDir(), "masters.txt")
 	for _, end := range []string{"\n", "\r\n", "\r"} {
-		lines := strings.ReplaceAll(fmt.Sprintf("# one, two\nhttps://a.example %s\n\nhttps://b.example %s\n", a, b), "\n", end)
+		lines := fmt.Sprintf("# one, two\nhttps://a.example %s\n\nhttps://b.example %s\n", a, b)
+		lines = strings.ReplaceAll(lines, "\n", end)
 		if err := os.WriteFile(file, []byte(lines), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -95,9 +98,10 @@ func TestTheKeyIsAFileOrItsDigits(t *testing.T) {
 			t.Errorf("MASTER_KEY=%s: %v", value, err)
 		}
 	}
-	// Or serve would show a mistyped seed, and make a key file of that name.
+	// Otherwise serve would show a mistyped seed, and make a key file of that name.
 	for _, mistyped := range []string{seed[1:], `"` + seed + `"`, "0x" + seed, seed[:63] + "g"} {
-		if _, err := mustLoad(t, "MASTER_KEY="+mistyped).ReadKey(); err == nil || errors.Is(err, os.ErrNotExist) || strings.Contains(err.Error(), seed[8:24]) {
+		_, err := mustLoad(t, "MASTER_KEY="+mistyped).ReadKey()
+		if err == nil || errors.Is(err, os.ErrNotExist) || strings.Contains(err.Error(), seed[8:24]) {
 			t.Errorf("a mistyped seed: %v", err)
 		}
 	}

@@ -44,7 +44,7 @@ func parse(field reflect.Value, tag reflect.StructTag, text string) (err error) 
 			err = errors.New("must be debug, info, warn or error")
 		}
 	default:
-		err = unsupported(field)
+		err = fmt.Errorf("has the type %s, which no parser reads", field.Type())
 	}
 	return err
 }
@@ -56,7 +56,7 @@ func refused(err error) error {
 	return nil
 }
 
-// ParseBool reads a switch in any of its spellings.
+// ParseBool reads true or false, in any of the spellings that settings accept.
 func ParseBool(text string) (bool, error) {
 	switch strings.ToLower(text) {
 	case "1", "true", "yes", "on":
@@ -110,10 +110,10 @@ func parsePrefix(text string) (netip.Prefix, error) {
 	return prefix.Masked(), nil
 }
 
-// comment is the end of a line of masters.txt, whose commas split nothing.
+// comment matches a comment in masters.txt. Comments go first, since they may hold commas.
 var comment = regexp.MustCompile(`#[^\r\n]*`)
 
-// parseMasters reads a masters.txt by its path, or its lines, which commas may split too.
+// parseMasters reads the path of a masters.txt, or its lines, separated by line breaks or commas.
 func parseMasters(text string) ([]protocol.Master, error) {
 	if strings.Contains(text, "://") {
 		text = strings.ReplaceAll(comment.ReplaceAllString(text, ""), ",", "\n")
@@ -140,7 +140,7 @@ func parseText(tag reflect.StructTag, text string) (string, error) {
 
 var tableName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{2,254}$`)
 
-// forms check a text, and return its tidy spelling.
+// forms holds a function for each value of the form tag. It checks a text, and returns it normalised.
 var forms = map[string]func(string) (string, error){
 	"lower": func(text string) (string, error) { return strings.ToLower(text), nil },
 	"ascii": func(text string) (string, error) {
@@ -160,7 +160,8 @@ var forms = map[string]func(string) (string, error){
 	},
 	"snowflake": func(text string) (string, error) {
 		_, err := strconv.ParseUint(text, 10, 64)
-		return text, require(err == nil, "must be a Discord id, which is all digits: use Copy ID in Discord's developer mode")
+		return text, require(err == nil,
+			"must be a Discord id, which is all digits: use Copy ID in Discord's developer mode")
 	},
 	"region": func(text string) (string, error) {
 		region, valid := protocol.ParseRegion(text)

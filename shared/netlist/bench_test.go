@@ -26,31 +26,35 @@ func BenchmarkBuild(b *testing.B) {
 		return text.String()
 	}
 	next := protocol.IPv4(1 << 24)
-	r := newRig(b)
-	r.sources.Set(netlisttest.Table, netlisttest.Gzip(lines(rows, func() string {
+	f := newFixture(b)
+	f.sources.Set(netlisttest.Table, netlisttest.Gzip(lines(rows, func() string {
 		first := next
 		next += 256 * protocol.IPv4(1+random.IntN(50))
 		return fmt.Sprintf("%s\t%s\t%d\tUS\tNETWORK-%[3]d Hosting Ltd", first, next-1, 1+random.IntN(systems))
 	})))
-	r.sources.Set(netlisttest.Systems, lines(listedSystems, func() string { return fmt.Sprintf("AS%d # A host", 1+random.IntN(systems)) }))
-	r.sources.Set(netlisttest.List, lines(cidrs, func() string { return fmt.Sprintf("%s/%d", protocol.IPv4(random.Uint32()), 20+random.IntN(5)) }))
-	r.sources.Set(netlisttest.Tor, lines(exits, func() string { return protocol.IPv4(random.Uint32()).String() }))
+	f.sources.Set(netlisttest.Systems, lines(listedSystems, func() string {
+		return fmt.Sprintf("AS%d # A host", 1+random.IntN(systems))
+	}))
+	f.sources.Set(netlisttest.List, lines(cidrs, func() string {
+		return fmt.Sprintf("%s/%d", protocol.IPv4(random.Uint32()), 20+random.IntN(5))
+	}))
+	f.sources.Set(netlisttest.Tor, lines(exits, func() string { return protocol.IPv4(random.Uint32()).String() }))
 
 	b.ReportAllocs()
 	for b.Loop() {
-		r.Memory.Wipe(store.Live)
-		r.Spy.Drain()
-		if status := r.runAfter(0); status.Sources[1].Entries != rows || status.Current.Ranges < cidrs/2 {
+		f.Memory.Wipe(store.Live)
+		f.Spy.Drain()
+		if status := f.runAfter(0); status.Sources[1].Entries != rows || status.Current.Ranges < cidrs/2 {
 			b.Fatalf("got %+v", status)
 		}
 	}
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	stored := 0
-	for _, it := range r.Memory.Items(store.Live) {
+	for _, it := range f.Memory.Items(store.Live) {
 		stored += len(it.Data)
 	}
 	b.ReportMetric(float64(memory.Sys)/1e6, "peak-MB")
 	b.ReportMetric(float64(stored)/1e6, "stored-MB")
-	b.ReportMetric(float64(r.status().Current.Ranges), "ranges")
+	b.ReportMetric(float64(f.status().Current.Ranges), "ranges")
 }

@@ -17,8 +17,8 @@ import (
 const (
 	chunkPrefix = "chunk/"
 	chunkBytes  = 256 << 10
-	// grace is how long a blob may wait for the item that will name it: longer than any run.
-	grace = 15 * time.Minute
+	// sweepDelay is how long a new blob is kept although no item names it yet. It is longer than any run.
+	sweepDelay = 15 * time.Minute
 )
 
 // errGone means that a blob was swept after the item that named it was read.
@@ -26,8 +26,8 @@ const (
 var errGone = fmt.Errorf("%w: the chunks that it names are gone", store.ErrConflict)
 
 // blob names a list of entries that is stored in chunks. The chunks are written
-// first and never changed, so whoever finds the name finds all of them or,
-// once the blob is swept, fails its digest.
+// first and never changed, so a reader that finds the name finds all of them.
+// If the blob has been deleted meanwhile, the digest doesn't match.
 type blob struct {
 	ID     string `json:"id"` // sorts by time
 	Digest string `json:"digest"`
@@ -38,7 +38,7 @@ func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data))[
 // save stores entries, unless one of the known blobs holds just those.
 func (n *Netlist) save(ctx context.Context, kind store.Kind, entries []entry, known ...blob) (blob, error) {
 	data := pack(entries)
-	b := blob{store.SortByTime(n.now()), digest(data)}
+	b := blob{ID: store.SortByTime(n.now()), Digest: digest(data)}
 	for _, old := range known {
 		if old.Digest != b.Digest {
 			continue
@@ -72,10 +72,10 @@ func (n *Netlist) load(ctx context.Context, kind store.Kind, b blob) ([]entry, e
 	return unpack(data)
 }
 
-// sweep deletes a kind's chunks, but for those of the blobs in use when asOf
-// was read from the clock, and those that a run in progress may be about to name.
+// sweep deletes a kind's chunks. It keeps the blobs in used, which were read after asOf,
+// and the recent ones, which a run in progress may be about to name.
 func (n *Netlist) sweep(ctx context.Context, kind store.Kind, asOf time.Time, used ...blob) error {
-	young := store.SortByTime(asOf.Add(-grace))
+	young := store.SortByTime(asOf.Add(-sweepDelay))
 	for chunk, err := range store.Each(ctx, n.store, store.Query{Kind: kind, Prefix: chunkPrefix}) {
 		if err != nil {
 			return err
@@ -112,7 +112,8 @@ func unpack(data []byte) ([]entry, error) {
 		var fields [3]uint64
 		for i := range fields {
 			var size int
-			if fields[i], size = binary.Uvarint(data); size <= 0 {
+			fields[i], size = binary.Uvarint(data)
+			if size <= 0 {
 				return nil, errors.New("a stored part of the netlist ends in the middle of an entry")
 			}
 			data = data[size:]

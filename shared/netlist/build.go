@@ -12,11 +12,12 @@ import (
 const MaxRanges = 550_000
 
 // build compiles the stored copies and the rules, and records the result. It
-// returns why the published build is not of those, or "".
+// returns the reason why the result was not published, or "".
 func (n *Netlist) build(ctx context.Context) (unpublished string, err error) {
 	err = store.Retry(ctx, func() error {
 		status, err := n.Status(ctx)
-		if unpublished = status.lacking(); err != nil || unpublished != "" {
+		unpublished = status.whyNotReady()
+		if err != nil || unpublished != "" {
 			return err
 		}
 		listed, err := n.compile(ctx, status)
@@ -30,17 +31,19 @@ func (n *Netlist) build(ctx context.Context) (unpublished string, err error) {
 			for i, r := range listed {
 				entries[i].Range = r
 			}
-			if b.Content, err = n.save(ctx, store.Netlist, entries, status.Current.Content, status.Held.Content); err != nil {
+			b.Content, err = n.save(ctx, store.Netlist, entries, status.Current.Content, status.Held.Content)
+			if err != nil {
 				return err
 			}
-			next = status.after(b)
+			next = status.afterBuild(b)
 		}
-		if unpublished = next.Trouble(); next == status.State {
+		unpublished = next.Trouble()
+		if next == status.State {
 			return nil
 		}
 		// The checks keep a slow build from undoing a newer rule or copy.
-		state := store.Record[State]{Item: status.read[0], Value: next}
-		return store.Apply(ctx, n.store, state.Put(), status.read[1].Check(), status.read[2].Check())
+		state := store.Record[State]{Item: status.stateItem, Value: next}
+		return store.Apply(ctx, n.store, state.Put(), status.copiesItem.Check(), status.policyItem.Check())
 	})
 	return unpublished, err
 }
@@ -75,8 +78,8 @@ func (n *Netlist) compile(ctx context.Context, status Status) (set, error) {
 		}
 	}
 	for _, row := range table {
-		if verdict, named := systems[row.system]; named {
-			ranges[verdict] = append(ranges[verdict], row.Range)
+		if action, named := systems[row.system]; named {
+			ranges[action] = append(ranges[action], row.Range)
 		}
 	}
 	for _, special := range protocol.SpecialIPv4() {

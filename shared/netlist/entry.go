@@ -22,7 +22,7 @@ type entry struct {
 
 var (
 	errUnreadable = errors.New("unreadable")
-	// errIgnored is of a line that is well formed, and of no use: IPv6, or unrouted.
+	// errIgnored marks a line that is well formed but not needed: IPv6, or unrouted.
 	errIgnored = errors.New("ignored")
 )
 

@@ -15,16 +15,16 @@ import (
 )
 
 const (
-	fetchPatience = time.Minute
-	maxRedirects  = 5
-	// maxSourceBytes holds both before and after unpacking.
+	fetchTimeout = time.Minute
+	maxRedirects = 5
+	// maxSourceBytes applies both before and after unpacking.
 	maxSourceBytes = 128 << 20
 )
 
-var errCutOff = errors.New("it was cut off")
+var errTruncated = errors.New("it was cut off")
 
 var fetcher = &http.Client{
-	Timeout: fetchPatience,
+	Timeout: fetchTimeout,
 	CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		switch {
 		case len(via) > maxRedirects:
@@ -56,40 +56,43 @@ func fetch(ctx context.Context, address string, form Form) (parsed, error) {
 		return parsed{}, fmt.Errorf("it answered HTTP %d", response.StatusCode)
 	}
 
-	body := bufio.NewReader(&meter{r: response.Body})
-	text := &meter{r: body}
+	body := bufio.NewReader(&limitedReader{r: response.Body})
+	text := &limitedReader{r: body}
 	// Without a length, chunks or a checksum, a broken connection looks like the end.
-	framed := response.ContentLength >= 0 || len(response.TransferEncoding) > 0 || response.ProtoMajor > 1 || response.Uncompressed
+	framed := response.ContentLength >= 0 || len(response.TransferEncoding) > 0 || response.ProtoMajor > 1 ||
+		response.Uncompressed
 	magic, err := body.Peek(2)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return parsed{}, errCutOff
+		return parsed{}, errTruncated
 	}
 	if string(magic) == "\x1f\x8b" {
-		if text.r, err = gzip.NewReader(body); err != nil {
+		text.r, err = gzip.NewReader(body)
+		if err != nil {
 			return parsed{}, fmt.Errorf("it can't be unpacked: %w", err)
 		}
 		framed = true
 	}
 	p, err := form.parse(text)
 	if err == nil && !framed && text.last != '\n' {
-		return parsed{}, errCutOff
+		return parsed{}, errTruncated
 	}
 	return p, err
 }
 
-// meter is a reader that fails past maxSourceBytes, and remembers its last byte.
-type meter struct {
+// limitedReader is a reader that fails past maxSourceBytes, and remembers its last byte.
+type limitedReader struct {
 	r    io.Reader
 	read int
 	last byte
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *limitedReader) Read(p []byte) (int, error) {
 	n, err := m.r.Read(p)
 	if n > 0 {
 		m.last = p[n-1]
 	}
-	if m.read += n; m.read > maxSourceBytes {
+	m.read += n
+	if m.read > maxSourceBytes {
 		return n, fmt.Errorf("it is over %d MB", maxSourceBytes>>20)
 	}
 	return n, err

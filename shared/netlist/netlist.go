@@ -3,7 +3,7 @@
 // A run fetches the sources that are due, keeping each one's last good copy;
 // compiles the copies and the admins' rules into one set of addresses; and
 // publishes that set unless it is the same, too large, or suspiciously small.
-// Copies and builds are blobs. One item names the copies and another the
+// Copies and builds are stored in chunks (see blob). One item names the copies and another the
 // builds, so a single conditional write switches every reader over.
 package netlist
 
@@ -27,18 +27,18 @@ type Netlist struct {
 
 // New returns the netlist in a store.
 func New(s store.Store, now func() time.Time, log *slog.Logger, settings *config.Settings) *Netlist {
-	return &Netlist{s, now, log, settings.Netlist}
+	return &Netlist{store: s, now: now, log: log, settings: settings.Netlist}
 }
 
-// Run fetches the sources that are due, or with all every one, builds, and removes what is no longer used.
+// Run fetches the sources that are due (every one, if all is set), builds, and removes what is no longer used.
 func (n *Netlist) Run(ctx context.Context, all bool) error {
 	// A copy that could not be stored must not keep the others out of the build.
 	refreshErr := n.refresh(ctx, all)
 	_, buildErr := n.build(ctx)
-	return errors.Join(refreshErr, buildErr, n.tidy(ctx))
+	return errors.Join(refreshErr, buildErr, n.deleteUnusedBlobs(ctx))
 }
 
-func (n *Netlist) tidy(ctx context.Context) error {
+func (n *Netlist) deleteUnusedBlobs(ctx context.Context) error {
 	asOf := n.now()
 	status, err := n.Status(ctx)
 	if err != nil {

@@ -31,7 +31,7 @@ type parsed struct {
 }
 
 // parse reads a source to its end. People edit some by hand, so it skips a bad
-// line; but a text of mostly bad lines is something else than the source.
+// line; but it refuses a text of mostly bad lines, which is probably not the list at all.
 func (f Form) parse(r io.Reader) (parsed, error) {
 	var p parsed
 	lines := bufio.NewScanner(r)
@@ -45,7 +45,8 @@ func (f Form) parse(r io.Reader) (parsed, error) {
 		if comment := strings.IndexAny(line, "#;"); comment >= 0 {
 			line = line[:comment]
 		}
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		if line[0] == '<' && len(p.entries) == 0 {
@@ -55,7 +56,8 @@ func (f Form) parse(r io.Reader) (parsed, error) {
 		case err == nil:
 			p.entries = append(p.entries, e)
 		case errors.Is(err, errUnreadable):
-			if p.skipped++; firstBad == 0 {
+			p.skipped++
+			if firstBad == 0 {
 				firstBad = n
 			}
 		}
@@ -64,11 +66,12 @@ func (f Form) parse(r io.Reader) (parsed, error) {
 	case errors.Is(err, bufio.ErrTooLong):
 		return parsed{}, fmt.Errorf("it has a line of over %d bytes", maxLineBytes)
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return parsed{}, errCutOff
+		return parsed{}, errTruncated
 	case err != nil:
 		return parsed{}, err
 	case p.skipped > len(p.entries):
-		return parsed{}, fmt.Errorf("most of its lines can't be read, from line %d on: is it a list of that form?", firstBad)
+		return parsed{}, fmt.Errorf("most of its lines can't be read, from line %d on: is it a list of that form?",
+			firstBad)
 	case len(p.entries) == 0:
 		return parsed{}, errors.New("it is empty")
 	}
@@ -84,7 +87,8 @@ func (f Form) parseLine(line string) (e entry, err error) {
 	case len(fields) < 3:
 		err = errUnreadable
 	default:
-		if e.Range, err = parseEnds(fields[0], fields[1]); err == nil {
+		e.Range, err = parseEnds(fields[0], fields[1])
+		if err == nil {
 			e.system, err = parseSystem(fields[2])
 		}
 	}

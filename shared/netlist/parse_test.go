@@ -22,8 +22,8 @@ func TestATargetReadsAsPeopleWriteItAndPrintsOneWay(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"": "must be like", "AS0": "must be like", "AS4294967296": "must be like", "1.2.3": "must be like", "1.2.3.4/33": "must be like",
-		"1.2.3.9-1.2.3.1": "must be like", "2001:db8::/32": "IPv6", "::1": "IPv6",
+		"": "must be like", "AS0": "must be like", "AS4294967296": "must be like", "1.2.3": "must be like",
+		"1.2.3.4/33": "must be like", "1.2.3.9-1.2.3.1": "must be like", "2001:db8::/32": "IPv6", "::1": "IPv6",
 	} {
 		if _, err := ParseTarget(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v", text, err)
@@ -44,7 +44,9 @@ func FuzzParseTarget(f *testing.F) {
 }
 
 func FuzzParseSource(f *testing.F) {
-	for _, seed := range []string{"AS1 # x\r\n", "1.2.3.0/24\n::1\n", "1.0.0.0\t1.0.0.255\t13335\tUS\tNAME\n", "<html>", "\ufeff\n"} {
+	for _, seed := range []string{
+		"AS1 # x\r\n", "1.2.3.0/24\n::1\n", "1.0.0.0\t1.0.0.255\t13335\tUS\tNAME\n", "<html>", "\ufeff\n",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

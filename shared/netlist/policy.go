@@ -21,13 +21,13 @@ const (
 // Verdict is what a rule does with its target.
 type Verdict string
 
-// The verdicts. Allow outranks Block, and every source.
+// The actions. Allow outranks Block, and every source.
 const (
 	Block Verdict = "block"
 	Allow Verdict = "allow"
 )
 
-// Rule is the admins' word on a range or a system.
+// Rule is an admin's decision to block or allow a range or an autonomous system.
 type Rule struct {
 	Verdict Verdict `json:"verdict"`
 	Target  Target  `json:"target"`
@@ -45,7 +45,7 @@ var PolicyKey = store.NetlistPolicy.Key("policy")
 func (n *Netlist) loadPolicy(ctx context.Context) (store.Record[Policy], error) {
 	policy, err := store.Load[Policy](ctx, n.store, PolicyKey)
 	if !policy.Exists() {
-		policy.Value.Rules = []Rule{{Block, Target{System: 13335}, "Cloudflare, for its WARP VPN"}}
+		policy.Value.Rules = []Rule{{Verdict: Block, Target: Target{System: 13335}, Note: "Cloudflare, for its WARP VPN"}}
 	}
 	return policy, err
 }
@@ -63,7 +63,8 @@ func (r Rule) check() error {
 // Check refuses a policy that this master could not have written.
 func (p Policy) Check() error {
 	if len(p.Rules) > MaxRules {
-		return protocol.Refuse(protocol.CodeConflict, "the netlist takes %d rules at most: put a long list at a URL, in MASTER_NETLIST_LIST_URLS", MaxRules)
+		return protocol.Refuse(protocol.CodeConflict,
+			"the netlist takes %d rules at most: put a long list at a URL, in MASTER_NETLIST_LIST_URLS", MaxRules)
 	}
 	for _, r := range p.Rules {
 		if err := r.check(); err != nil {
@@ -80,7 +81,7 @@ func (p Policy) find(t Target) int {
 // SetRule adds a rule, or replaces the one for its target, and builds again.
 func (n *Netlist) SetRule(ctx context.Context, actor audit.Actor, rule Rule) (audit.Outcome, error) {
 	rule.Note = strings.Join(strings.Fields(rule.Note), " ")
-	return n.amend(ctx, actor, func(p *Policy, d *audit.Decision) (audit.Outcome, error) {
+	return n.changePolicy(ctx, actor, func(p *Policy, d *audit.Decision) (audit.Outcome, error) {
 		switch i := p.find(rule.Target); {
 		case i < 0:
 			p.Rules = append(p.Rules, rule)
@@ -96,7 +97,7 @@ func (n *Netlist) SetRule(ctx context.Context, actor audit.Actor, rule Rule) (au
 
 // RemoveRule removes a target's rule, and builds again.
 func (n *Netlist) RemoveRule(ctx context.Context, actor audit.Actor, target Target) (audit.Outcome, error) {
-	return n.amend(ctx, actor, func(p *Policy, d *audit.Decision) (audit.Outcome, error) {
+	return n.changePolicy(ctx, actor, func(p *Policy, d *audit.Decision) (audit.Outcome, error) {
 		i := p.find(target)
 		if i < 0 {
 			return audit.Outcome{}, protocol.Refuse(protocol.CodeNotFound, "there is no rule for %s", target)
@@ -107,9 +108,11 @@ func (n *Netlist) RemoveRule(ctx context.Context, actor audit.Actor, target Targ
 	})
 }
 
-// amend commits a change of policy, and then builds from the stored copies. If
+// changePolicy commits a change of policy, and then builds from the stored copies. If
 // that build is lost, the next scheduled one makes up for it.
-func (n *Netlist) amend(ctx context.Context, actor audit.Actor, change func(*Policy, *audit.Decision) (audit.Outcome, error)) (outcome audit.Outcome, err error) {
+func (n *Netlist) changePolicy(
+	ctx context.Context, actor audit.Actor, change func(*Policy, *audit.Decision) (audit.Outcome, error),
+) (outcome audit.Outcome, err error) {
 	err = audit.Decide(ctx, n.store, n.now, actor, func(d *audit.Decision) error {
 		policy, err := n.loadPolicy(ctx)
 		if err != nil {
@@ -122,7 +125,8 @@ func (n *Netlist) amend(ctx context.Context, actor audit.Actor, change func(*Pol
 	if err != nil || !outcome.Changed {
 		return outcome, err
 	}
-	if outcome.Warning, err = n.build(ctx); err != nil {
+	outcome.Warning, err = n.build(ctx)
+	if err != nil {
 		n.log.Error("the netlist could not be built after a change of rules", "error", err)
 		outcome.Warning = "the rule is saved, but building failed: the next scheduled build will apply it"
 	}

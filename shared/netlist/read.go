@@ -19,7 +19,8 @@ func (n *Netlist) Current(ctx context.Context) (Build, error) {
 // Published returns the published build, whole, and its description. Before the first, neither exists.
 func (n *Netlist) Published(ctx context.Context) (list protocol.Netlist, b Build, err error) {
 	err = store.Retry(ctx, func() error {
-		if b, err = n.Current(ctx); err != nil || !b.Exists() {
+		b, err = n.Current(ctx)
+		if err != nil || !b.Exists() {
 			return err
 		}
 		entries, err := n.load(ctx, store.Netlist, b.Content)
@@ -32,14 +33,14 @@ func (n *Netlist) Published(ctx context.Context) (list protocol.Netlist, b Build
 	return list, b, err
 }
 
-// Finding says whether an address is listed, and what speaks for and against it.
+// Finding says whether an address is listed, and which sources and rules name it.
 type Finding struct {
 	Address  protocol.IPv4
 	Listed   bool // in the published build
 	Routable bool
 	System   ASN      // 0 if the table doesn't say
 	Sources  []string // that name the address or its system
-	Rules    []Rule   // that do
+	Rules    []Rule   // that name the address or its system
 }
 
 // Find looks an address up.
@@ -65,7 +66,7 @@ func (n *Netlist) explain(ctx context.Context, f *Finding) error {
 	if err != nil {
 		return err
 	}
-	names := func(system ASN, r protocol.Range) bool {
+	matches := func(system ASN, r protocol.Range) bool {
 		return system == 0 && r.Contains(f.Address) || system != 0 && system == f.System
 	}
 	// The table first, since the other sources may name the system.
@@ -84,10 +85,10 @@ func (n *Netlist) explain(ctx context.Context, f *Finding) error {
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(entries, func(e entry) bool { return names(e.system, e.Range) }) {
+		if slices.ContainsFunc(entries, func(e entry) bool { return matches(e.system, e.Range) }) {
 			f.Sources = append(f.Sources, source.Name)
 		}
 	}
-	f.Rules = slices.DeleteFunc(status.Rules, func(r Rule) bool { return !names(r.Target.System, r.Target.Range) })
+	f.Rules = slices.DeleteFunc(status.Rules, func(r Rule) bool { return !matches(r.Target.System, r.Target.Range) })
 	return nil
 }

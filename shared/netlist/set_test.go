@@ -28,7 +28,7 @@ func cell(i int) protocol.Range {
 	return protocol.Range{First: a, Last: a}
 }
 
-func draw(random *rand.Rand) (ranges []protocol.Range, m model) {
+func randomRanges(random *rand.Rand) (ranges []protocol.Range, m model) {
 	for range random.IntN(10) {
 		first := random.IntN(cells)
 		last := min(first+random.IntN(1+random.IntN(cells))/(1+random.IntN(4)), cells-1)
@@ -56,8 +56,8 @@ func TestRangeArithmeticAgreesWithAModelAtBothEndsOfTheAddresses(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var keptFirst, keptLast, cutFirst, cutLast bool
 	for range 20_000 {
-		blocked, want := draw(random)
-		allowed, holes := draw(random)
+		blocked, want := randomRanges(random)
+		allowed, holes := randomRanges(random)
 		all := union(slices.Clone(blocked))
 		if !slices.Equal(all, want.ranges()) {
 			t.Fatalf("the union of %v is %v", blocked, all)
@@ -66,7 +66,8 @@ func TestRangeArithmeticAgreesWithAModelAtBothEndsOfTheAddresses(t *testing.T) {
 		got := all.minus(union(slices.Clone(allowed)))
 		var size int64
 		for i := range want {
-			if want[i] = want[i] && !holes[i]; want[i] {
+			want[i] = want[i] && !holes[i]
+			if want[i] {
 				size += int64(cell(i).Last-cell(i).First) + 1
 			}
 			if got.contains(cell(i).First) != want[i] || got.contains(cell(i).Last) != want[i] {

@@ -47,7 +47,10 @@ func (n *Netlist) sources(known copies) []Source {
 			if address == "" || err != nil || slices.ContainsFunc(sources, func(s Source) bool { return s.id == id }) {
 				continue
 			}
-			sources = append(sources, Source{u.Scheme + "://" + u.Host + u.EscapedPath(), form, known[id], id, address, every})
+			sources = append(sources, Source{
+				Name: u.Scheme + "://" + u.Host + u.EscapedPath(), Form: form, Copy: known[id],
+				id: id, url: address, every: every,
+			})
 		}
 	}
 	add(Systems, n.settings.Interval, n.settings.ASNURLs...)
@@ -57,7 +60,8 @@ func (n *Netlist) sources(known copies) []Source {
 	return sources
 }
 
-// due is true a little early, or a run that came a second too soon would put a fetch off for an hour.
+// due reports whether to fetch the source. It says so a little early: otherwise a run
+// that came a second too soon would put the fetch off for an hour.
 func (s Source) due(now time.Time) bool {
 	return s.Failure != "" || now.Sub(time.Unix(s.Fetched, 0)) >= s.every-min(s.every/10, 10*time.Minute)
 }
@@ -73,33 +77,36 @@ func (n *Netlist) refresh(ctx context.Context, all bool) error {
 	var fetches sync.WaitGroup
 	for i, s := range sources {
 		if all || s.due(n.now()) {
-			fetches.Go(func() { fresh[i], errs[i] = n.renew(ctx, s) })
+			fetches.Go(func() { fresh[i], errs[i] = n.fetchCopy(ctx, s) })
 		}
 	}
 	fetches.Wait()
-	return errors.Join(errors.Join(errs...), store.Update(ctx, n.store, copiesKey, func(r store.Record[copies]) ([]store.Write, error) {
-		// A rival's fetch stands: ours may name a blob that the rival has swept.
+	err = store.Update(ctx, n.store, copiesKey, func(r store.Record[copies]) ([]store.Write, error) {
+		// If another run has recorded a fetch meanwhile, keep that: ours may name a blob that it has deleted.
 		next := copies{}
 		for i, s := range sources {
-			if next[s.id] = r.Value[s.id]; fresh[i] != nil && r.Value[s.id] == s.Copy {
+			next[s.id] = r.Value[s.id]
+			if fresh[i] != nil && r.Value[s.id] == s.Copy {
 				next[s.id] = *fresh[i]
 			}
 		}
 		r.Value = next
 		return []store.Write{r.Put()}, nil
-	}))
+	})
+	return errors.Join(errors.Join(errs...), err)
 }
 
-// renew fetches a source, and returns what to record of it. Its error is the
-// master's own: a source's failure is part of the record.
-func (n *Netlist) renew(ctx context.Context, s Source) (*Copy, error) {
+// fetchCopy fetches a source, and returns what to record of it. A source's failure goes
+// into the Copy. An error means that the store failed, or that ctx ended.
+func (n *Netlist) fetchCopy(ctx context.Context, s Source) (*Copy, error) {
 	now := n.now().Unix()
 	p, err := fetch(ctx, s.url, s.Form)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	if err != nil {
-		if s.Failure = protocol.Sanitize(err.Error(), 200); s.FailingSince == 0 {
+		s.Failure = protocol.Sanitize(err.Error(), 200)
+		if s.FailingSince == 0 {
 			s.FailingSince = now
 		}
 		n.log.Warn("a netlist source failed, and keeps any copy that it had", "source", s.Name, "error", s.Failure)

@@ -37,28 +37,30 @@ var stateKey = store.Netlist.Key("state")
 func (s State) Trouble() string {
 	switch {
 	case s.TooLarge.Exists():
-		return fmt.Sprintf("the newest build is refused: it has %d ranges, and an answer holds %d; drop a source", s.TooLarge.Ranges, MaxRanges)
+		return fmt.Sprintf("the newest build is refused: it has %d ranges, and an answer holds %d; drop a source",
+			s.TooLarge.Ranges, MaxRanges)
 	case s.Held.Exists():
-		return fmt.Sprintf("the newest build is held until an admin publishes it: it has %d addresses, under half of the published %d", s.Held.Addresses, s.Current.Addresses)
+		return fmt.Sprintf("the newest build is held until an admin publishes it: it has %d addresses, "+
+			"under half of the published %d", s.Held.Addresses, s.Current.Addresses)
 	}
 	return ""
 }
 
-// publishing returns the state with b published. The serial follows the clock,
+// withPublished returns the state with b published. The serial follows the clock,
 // so that it goes on rising after a wipe or a move.
-func (s State) publishing(b Build, now int64) State {
+func (s State) withPublished(b Build, now int64) State {
 	b.Time, b.Serial = now, max(uint64(now), s.Current.Serial+1)
 	return State{Current: b}
 }
 
-// after returns the state once b, which is not too large, has been built.
-func (s State) after(b Build) State {
+// afterBuild returns the state once b, which is not too large, has been built.
+func (s State) afterBuild(b Build) State {
 	switch {
 	case b.ID() == s.Current.ID():
 		s.Current.Content = b.Content
 		return State{Current: s.Current}
 	case 2*b.Addresses >= s.Current.Addresses:
-		return s.publishing(b, b.Time)
+		return s.withPublished(b, b.Time)
 	case b.ID() == s.Held.ID():
 		b.Time = s.Held.Time
 	}
@@ -75,10 +77,11 @@ func (n *Netlist) PublishHeld(ctx context.Context, actor audit.Actor, id string)
 		case !held.Exists():
 			return protocol.Refuse(protocol.CodeConflict, "no build of the netlist is held")
 		case held.ID() != id:
-			return protocol.Refuse(protocol.CodeConflict, "the held build is now %s, of %d addresses: look at it again", held.ID(), held.Addresses)
+			return protocol.Refuse(protocol.CodeConflict, "the held build is now %s, of %d addresses: look at it again",
+				held.ID(), held.Addresses)
 		}
 		before := state.Value.Current
-		state.Value = state.Value.publishing(state.Value.Held, d.Now.Unix())
+		state.Value = state.Value.withPublished(state.Value.Held, d.Now.Unix())
 		detail := fmt.Sprintf("%d addresses, in place of %d", state.Value.Current.Addresses, before.Addresses)
 		d.Write(state.Put())
 		d.Record("netlist-publish", id, detail)

@@ -10,13 +10,13 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Status is how the netlist stands.
+// Status is the netlist's builds, sources and rules.
 type Status struct {
 	State
 	Sources []Source `json:"sources"`
 	Rules   []Rule   `json:"rules"`
 
-	read []store.Item // the state, the copies and the policy
+	stateItem, copiesItem, policyItem store.Item // as they were read, for a build's conditions
 }
 
 // Status reads the builds, the sources and the rules, without their chunks.
@@ -28,12 +28,15 @@ func (n *Netlist) Status(ctx context.Context) (Status, error) {
 	state, stateErr := store.Decode[State](items[0])
 	known, copiesErr := store.Decode[copies](items[1])
 	policy, policyErr := n.loadPolicy(ctx)
-	return Status{state.Value, n.sources(known.Value), policy.Value.Rules, append(items, policy.Item)}, errors.Join(stateErr, copiesErr, policyErr)
+	return Status{
+		State: state.Value, Sources: n.sources(known.Value), Rules: policy.Value.Rules,
+		stateItem: items[0], copiesItem: items[1], policyItem: policy.Item,
+	}, errors.Join(stateErr, copiesErr, policyErr)
 }
 
-// lacking says why the copies can't make a build yet, or is "". Game servers
-// may hold a whole list from before a wipe or a move, which a build replaces.
-func (s Status) lacking() string {
+// whyNotReady says why the copies can't make a build yet, or is "". A build from too little
+// would replace the complete list that game servers may hold from before a wipe or a move.
+func (s Status) whyNotReady() string {
 	var missing, tableMissing, addresses bool
 	for _, source := range s.Sources {
 		fetched := source.Fetched != 0
@@ -46,7 +49,8 @@ func (s Status) lacking() string {
 	case missing && !addresses:
 		return "nothing is built until a source of addresses has been fetched"
 	case tableMissing && allowsSystem && !s.Current.Exists():
-		return "nothing is built until the table of systems has been fetched: without it, the allowed systems would be listed"
+		return "nothing is built until the table of systems has been fetched: " +
+			"without it, the allowed systems would be listed"
 	}
 	return ""
 }
@@ -63,14 +67,16 @@ func (s Status) Troubles(now time.Time) (troubles []string) {
 		switch {
 		case source.Failure == "":
 		case source.Fetched == 0:
-			troubles = append(troubles, fmt.Sprintf("the source %s has never been fetched: %s", source.Name, source.Failure))
+			troubles = append(troubles,
+				fmt.Sprintf("the source %s has never been fetched: %s", source.Name, source.Failure))
 		case now.Sub(time.Unix(source.FailingSince, 0)) >= longFailure:
-			troubles = append(troubles, fmt.Sprintf("the source %s has been failing for days: %s", source.Name, source.Failure))
+			troubles = append(troubles,
+				fmt.Sprintf("the source %s has been failing for days: %s", source.Name, source.Failure))
 		}
 	}
-	// Before the first fetch, to lack everything is no trouble.
-	if lacking := s.lacking(); lacking != "" && len(troubles) > 0 {
-		troubles = append(troubles, lacking)
+	// Before the first fetch, having no copies is normal.
+	if reason := s.whyNotReady(); reason != "" && len(troubles) > 0 {
+		troubles = append(troubles, reason)
 	}
 	return troubles
 }

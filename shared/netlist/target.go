@@ -26,7 +26,8 @@ func ParseTarget(text string) (Target, error) {
 	case errors.Is(err, errIgnored):
 		return Target{}, protocol.BadField("target", "is IPv6, and a netlist holds only IPv4")
 	case err != nil:
-		return Target{}, protocol.BadField("target", "must be like 198.51.100.7, 198.51.100.0/24, 198.51.100.7-198.51.100.9 or AS64496")
+		return Target{}, protocol.BadField("target",
+			"must be like 198.51.100.7, 198.51.100.0/24, 198.51.100.7-198.51.100.9 or AS64496")
 	}
 	return Target{Range: r}, nil
 }

@@ -12,8 +12,8 @@ import (
 const (
 	// Retention is how long a key stays linked after its last pass.
 	Retention = 90 * 24 * time.Hour
-	// useEvery is how often a key's use is written down.
-	useEvery = 24 * time.Hour
+	// recordUseEvery is how often the time of a key's last pass is stored.
+	recordUseEvery = 24 * time.Hour
 )
 
 // Player is who Discord says that somebody is.
@@ -43,16 +43,16 @@ type Revocation struct {
 	Time   int64  `json:"time"`
 }
 
-// holder is the index from a key to its account. It counts only while that account has the key.
-type holder struct {
+// keyIndex points from a key to its account. It is valid only while that account has the key.
+type keyIndex struct {
 	Account protocol.DiscordID `json:"discord_id"`
 }
 
 func accountKey(id protocol.DiscordID) store.Key { return store.LinkAccount.Key(id.String()) }
 
-func holderKey(key protocol.PublicKey) store.Key { return store.LinkKey.Key(key.String()) }
+func indexKey(key protocol.PublicKey) store.Key { return store.LinkKey.Key(key.String()) }
 
-func (k Key) overdue(now time.Time) bool { return now.Sub(time.Unix(k.Used, 0)) >= Retention }
+func (k Key) expired(now time.Time) bool { return now.Sub(time.Unix(k.Used, 0)) >= Retention }
 
 func (a Account) find(key protocol.PublicKey) int {
 	return slices.IndexFunc(a.Keys, func(k Key) bool { return k.PublicKey == key })
@@ -69,17 +69,17 @@ func (a Account) without(key protocol.PublicKey) Account {
 	return a
 }
 
-// with returns a with k in its place by use, ahead of any key used in the same second.
+// with returns a with k added, in order of last use. k goes before any key used in the same second.
 func (a Account) with(k Key) Account {
 	a.Keys = append([]Key{k}, a.without(k.PublicKey).Keys...)
 	slices.SortStableFunc(a.Keys, func(x, y Key) int { return cmp.Compare(y.Used, x.Used) })
 	return a
 }
 
-// at returns what may still be kept of a. A revoked account keeps its keys, to
-// go on refusing them, but not its name.
-func (a Account) at(now time.Time) Account {
-	current := slices.DeleteFunc(slices.Clone(a.Keys), func(k Key) bool { return k.overdue(now) })
+// pruned returns a without its expired keys, and without its name once no key is left. A revoked
+// account keeps its expired keys, so that they stay refused.
+func (a Account) pruned(now time.Time) Account {
+	current := slices.DeleteFunc(slices.Clone(a.Keys), func(k Key) bool { return k.expired(now) })
 	if len(current) == 0 {
 		a.Player = Player{ID: a.ID}
 	}
@@ -89,7 +89,7 @@ func (a Account) at(now time.Time) Account {
 	return a
 }
 
-// expires returns when the store may drop the account, should upkeep not have.
+// expires returns when the store may drop the account, in case upkeep has not deleted it.
 func (a Account) expires() int64 {
 	if a.Revoked != nil {
 		return 0

@@ -9,17 +9,23 @@ import (
 )
 
 // edit is one attempt at changing accounts. It remembers what it read, so that
-// its writes are conditional on that, and it keeps the keys' index in step.
+// its writes are conditional on that, and it updates the index of keys to match.
 type edit struct {
 	*Links
 	now      time.Time
 	accounts map[protocol.DiscordID]store.Record[Account]
-	holders  map[protocol.PublicKey]store.Record[holder]
+	indexes  map[protocol.PublicKey]store.Record[keyIndex]
 	changed  map[protocol.DiscordID]Account
 }
 
 func (l *Links) begin() *edit {
-	return &edit{l, l.now(), map[protocol.DiscordID]store.Record[Account]{}, map[protocol.PublicKey]store.Record[holder]{}, map[protocol.DiscordID]Account{}}
+	return &edit{
+		Links:    l,
+		now:      l.now(),
+		accounts: map[protocol.DiscordID]store.Record[Account]{},
+		indexes:  map[protocol.PublicKey]store.Record[keyIndex]{},
+		changed:  map[protocol.DiscordID]Account{},
+	}
 }
 
 // edit commits what change does, trying again on a conflict.
@@ -37,7 +43,7 @@ func (l *Links) edit(ctx context.Context, change func(*edit) error) error {
 	})
 }
 
-// account returns an account as the edit has it so far, less what is overdue.
+// account returns an account as the edit has it so far, without its expired keys.
 func (e *edit) account(ctx context.Context, id protocol.DiscordID) (Account, error) {
 	if a, changed := e.changed[id]; changed {
 		return a, nil
@@ -45,28 +51,30 @@ func (e *edit) account(ctx context.Context, id protocol.DiscordID) (Account, err
 	record, read := e.accounts[id]
 	if !read {
 		var err error
-		if record, err = store.Load[Account](ctx, e.store, accountKey(id)); err != nil {
+		record, err = store.Load[Account](ctx, e.store, accountKey(id))
+		if err != nil {
 			return Account{}, err
 		}
 		record.Value.ID = id
 		e.accounts[id] = record
 	}
-	return record.Value.at(e.now), nil
+	return record.Value.pruned(e.now), nil
 }
 
-func (e *edit) holder(ctx context.Context, key protocol.PublicKey) (record store.Record[holder], err error) {
-	record, read := e.holders[key]
-	if !read {
-		if record, err = store.Load[holder](ctx, e.store, holderKey(key)); err == nil {
-			e.holders[key] = record
-		}
+func (e *edit) index(ctx context.Context, key protocol.PublicKey) (store.Record[keyIndex], error) {
+	if record, read := e.indexes[key]; read {
+		return record, nil
+	}
+	record, err := store.Load[keyIndex](ctx, e.store, indexKey(key))
+	if err == nil {
+		e.indexes[key] = record
 	}
 	return record, err
 }
 
-// holderOf returns the account that has a key, if one does.
-func (e *edit) holderOf(ctx context.Context, key protocol.PublicKey) (a Account, held bool, err error) {
-	index, err := e.holder(ctx, key)
+// ownerOf returns the account that has a key, if one does.
+func (e *edit) ownerOf(ctx context.Context, key protocol.PublicKey) (a Account, owned bool, err error) {
+	index, err := e.index(ctx, key)
 	if err != nil || !index.Exists() {
 		return a, false, err
 	}
@@ -74,8 +82,8 @@ func (e *edit) holderOf(ctx context.Context, key protocol.PublicKey) (a Account,
 	return a, a.has(key), err
 }
 
-// set replaces an account that the edit has read. A key that it gains must have gone through holderOf.
-func (e *edit) set(a Account) { e.changed[a.ID] = a.at(e.now) }
+// set replaces an account that the edit has read. A key that it gains must have gone through ownerOf.
+func (e *edit) set(a Account) { e.changed[a.ID] = a.pruned(e.now) }
 
 // drop takes the key with the given id from an account, and reports whether it was there.
 func (e *edit) drop(a Account, id protocol.KeyID) bool {
@@ -98,16 +106,18 @@ func (e *edit) link(ctx context.Context, p Player, key protocol.PublicKey) error
 		return err
 	}
 	if a.Revoked != nil {
-		return protocol.Refuse(protocol.CodeLinkRevoked, "this master's admins have revoked the Discord account: %s", a.Revoked.Reason)
+		return protocol.Refuse(protocol.CodeLinkRevoked, "this master's admins have revoked the Discord account: %s",
+			a.Revoked.Reason)
 	}
-	former, held, err := e.holderOf(ctx, key)
+	former, owned, err := e.ownerOf(ctx, key)
 	switch {
 	case err != nil:
 		return err
-	case held && former.Revoked != nil:
-		return protocol.Refuse(protocol.CodeLinkRevoked, "the key belongs to a revoked account, until an admin unlinks it or lifts the revocation")
+	case owned && former.Revoked != nil:
+		return protocol.Refuse(protocol.CodeLinkRevoked,
+			"the key belongs to a revoked account, until an admin unlinks it or lifts the revocation")
 	case former.ID != 0:
-		// Also if the key is overdue there, so that no two stored accounts have it.
+		// Also if the key is expired there, so that no two stored accounts have it.
 		e.set(former.without(key))
 	}
 	a.Player = p
@@ -124,13 +134,14 @@ func (e *edit) writes(ctx context.Context) ([]store.Write, error) {
 	for id, a := range e.changed {
 		record := e.accounts[id]
 		for _, k := range a.Keys {
-			index, read := e.holders[k.PublicKey]
+			index, read := e.indexes[k.PublicKey]
 			if read && (index.Value.Account != id || !record.Value.has(k.PublicKey)) {
 				index.Value.Account, gained[k.PublicKey] = id, true
 				writes = append(writes, index.Put())
 			}
 		}
-		if record.Value = a; a.empty() {
+		record.Value = a
+		if a.empty() {
 			writes = append(writes, record.Delete())
 		} else {
 			writes = append(writes, record.PutUntil(a.expires()))
@@ -141,7 +152,7 @@ func (e *edit) writes(ctx context.Context) ([]store.Write, error) {
 			if a.has(k.PublicKey) || gained[k.PublicKey] {
 				continue
 			}
-			index, err := e.holder(ctx, k.PublicKey)
+			index, err := e.index(ctx, k.PublicKey)
 			if err != nil {
 				return nil, err
 			}

@@ -9,7 +9,9 @@ import (
 )
 
 // decide commits an admin's edit with its audit entry. change returns what to tell the admin.
-func (l *Links) decide(ctx context.Context, actor audit.Actor, change func(*edit, *audit.Decision) (string, error)) (outcome audit.Outcome, err error) {
+func (l *Links) decide(
+	ctx context.Context, actor audit.Actor, change func(*edit, *audit.Decision) (string, error),
+) (outcome audit.Outcome, err error) {
 	err = audit.Decide(ctx, l.store, l.now, actor, func(d *audit.Decision) error {
 		e := l.begin()
 		summary, err := change(e, d)
@@ -24,7 +26,7 @@ func (l *Links) decide(ctx context.Context, actor audit.Actor, change func(*edit
 	return outcome, err
 }
 
-// Add links a key on an admin's word, whatever the account's age or guild.
+// Add links a key for an admin, whatever the account's age or guild.
 func (l *Links) Add(ctx context.Context, actor audit.Actor, p Player, key protocol.PublicKey) (audit.Outcome, error) {
 	return l.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
 		d.Record("add-link", string(key.ID()), "")
@@ -33,7 +35,9 @@ func (l *Links) Add(ctx context.Context, actor audit.Actor, p Player, key protoc
 }
 
 // Unlink takes a key from an account, revoked or not.
-func (l *Links) Unlink(ctx context.Context, actor audit.Actor, id protocol.DiscordID, key protocol.KeyID) (audit.Outcome, error) {
+func (l *Links) Unlink(
+	ctx context.Context, actor audit.Actor, id protocol.DiscordID, key protocol.KeyID,
+) (audit.Outcome, error) {
 	return l.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
 		a, err := e.account(ctx, id)
 		if err != nil {
@@ -48,7 +52,9 @@ func (l *Links) Unlink(ctx context.Context, actor audit.Actor, id protocol.Disco
 }
 
 // Revoke refuses passes and links to an account, which need not have linked yet.
-func (l *Links) Revoke(ctx context.Context, actor audit.Actor, id protocol.DiscordID, reason string) (audit.Outcome, error) {
+func (l *Links) Revoke(
+	ctx context.Context, actor audit.Actor, id protocol.DiscordID, reason string,
+) (audit.Outcome, error) {
 	reason, err := audit.CleanReason(reason)
 	if err != nil {
 		return audit.Outcome{}, err
@@ -62,7 +68,7 @@ func (l *Links) Revoke(ctx context.Context, actor audit.Actor, id protocol.Disco
 		if err != nil || a.Revoked != nil && a.Revoked.Reason == reason {
 			return fmt.Sprintf("Discord account %s is revoked already", id), err
 		}
-		a.Revoked, keys = &Revocation{reason, e.now.Unix()}, len(a.Keys)
+		a.Revoked, keys = &Revocation{Reason: reason, Time: e.now.Unix()}, len(a.Keys)
 		e.set(a)
 		d.Record("revoke-link", id.String(), reason)
 		return fmt.Sprintf("revoked Discord account %s: it gets no more passes", id), nil

@@ -16,16 +16,16 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Links is one master's player links.
+// Links reads and changes players' accounts, and the keys linked to them.
 type Links struct {
 	store    store.Store
 	now      func() time.Time
 	settings config.Links
 }
 
-// New returns the links in a store.
+// New returns the accounts in a store.
 func New(s store.Store, now func() time.Time, settings *config.Settings) *Links {
-	return &Links{s, now, settings.Links}
+	return &Links{store: s, now: now, settings: settings.Links}
 }
 
 const maxName = 64
@@ -41,10 +41,12 @@ func (p Player) check() error {
 func (l *Links) Link(ctx context.Context, p Player, key protocol.PublicKey) error {
 	days := l.settings.MinAccountDays
 	if age := int(l.now().Sub(p.ID.Created()).Hours() / 24); days > 0 && age < days {
-		return protocol.Refuse(protocol.CodeUnauthorized, "this master links Discord accounts that are at least %d days old, and this one is %d", days, max(age, 0))
+		return protocol.Refuse(protocol.CodeUnauthorized,
+			"this master links Discord accounts that are at least %d days old, and this one is %d", days, max(age, 0))
 	}
 	if l.settings.RequireGuild && !p.InGuild {
-		return protocol.Refuse(protocol.CodeUnauthorized, "this master links only members of its Discord server: join it, and link again")
+		return protocol.Refuse(protocol.CodeUnauthorized,
+			"this master links only members of its Discord server: join it, and link again")
 	}
 	return l.edit(ctx, func(e *edit) error { return e.link(ctx, p, key) })
 }
@@ -52,17 +54,20 @@ func (l *Links) Link(ctx context.Context, p Player, key protocol.PublicKey) erro
 // Pass returns a new pass for a key, to be signed. It writes once a day at most.
 func (l *Links) Pass(ctx context.Context, key protocol.PublicKey) (pass protocol.Pass, err error) {
 	err = l.edit(ctx, func(e *edit) error {
-		a, held, err := e.holderOf(ctx, key)
+		a, owned, err := e.ownerOf(ctx, key)
 		switch {
 		case err != nil:
 			return err
-		case !held:
+		case !owned:
 			return protocol.Refuse(protocol.CodeNotLinked, "this key is not linked to a Discord account")
 		case a.Revoked != nil:
 			return protocol.Refuse(protocol.CodeLinkRevoked, "%s", a.Revoked.Reason)
 		}
-		pass = protocol.Pass{Player: key, Account: a.ID, Name: a.Name, InGuild: a.InGuild, Issued: e.now.Unix(), Expires: e.now.Add(l.settings.PassTTL).Unix()}
-		if k := a.Keys[a.find(key)]; e.now.Sub(time.Unix(k.Used, 0)) >= useEvery {
+		pass = protocol.Pass{
+			Player: key, Account: a.ID, Name: a.Name, InGuild: a.InGuild,
+			Issued: e.now.Unix(), Expires: e.now.Add(l.settings.PassTTL).Unix(),
+		}
+		if k := a.Keys[a.find(key)]; e.now.Sub(time.Unix(k.Used, 0)) >= recordUseEvery {
 			k.Used = e.now.Unix()
 			e.set(a.with(k))
 		}
@@ -76,7 +81,8 @@ func (l *Links) Account(ctx context.Context, id protocol.DiscordID) (Account, er
 	return l.begin().account(ctx, id)
 }
 
-var errRevokedKeysStay = protocol.Refuse(protocol.CodeConflict, "the keys of a revoked account stay on record until an admin lifts the revocation")
+var errRevokedKeysStay = protocol.Refuse(protocol.CodeConflict,
+	"the keys of a revoked account stay on record until an admin lifts the revocation")
 
 // Release unlinks one of a player's own keys, by its id. A key that isn't theirs is left alone.
 func (l *Links) Release(ctx context.Context, id protocol.DiscordID, key protocol.KeyID) error {
@@ -93,14 +99,16 @@ func (l *Links) Release(ctx context.Context, id protocol.DiscordID, key protocol
 	})
 }
 
-// Forget deletes a player's data. Of a revoked account there stay the id, the keys and the revocation.
+// Forget deletes a player's data. A revoked account keeps its id, its keys and the revocation.
 func (l *Links) Forget(ctx context.Context, id protocol.DiscordID) (revoked bool, err error) {
 	err = l.edit(ctx, func(e *edit) error {
 		a, err := e.account(ctx, id)
 		if err != nil {
 			return err
 		}
-		if a.Player, revoked = (Player{ID: id}), a.Revoked != nil; !revoked {
+		a.Player = Player{ID: id}
+		revoked = a.Revoked != nil
+		if !revoked {
 			a.Keys = nil
 		}
 		e.set(a)

@@ -28,47 +28,47 @@ var (
 	otto  = players.Player{ID: 175928847299117063, Name: "otto"}
 )
 
-type rig struct{ *mastertest.Master }
+type fixture struct{ *mastertest.Master }
 
 func newKey() protocol.PublicKey { return protocol.GenerateKey().Public() }
 
-func (r rig) link(p players.Player) protocol.PublicKey {
-	r.T.Helper()
+func (f fixture) link(p players.Player) protocol.PublicKey {
+	f.T.Helper()
 	key := newKey()
-	r.Check(r.Links().Link(r.T.Context(), p, key))
+	f.Check(f.Links().Link(f.T.Context(), p, key))
 	return key
 }
 
-func (r rig) wantPass(key protocol.PublicKey, code protocol.Code) protocol.Pass {
-	r.T.Helper()
-	pass, err := r.Links().Pass(r.T.Context(), key)
-	r.Want(code, err)
+func (f fixture) wantPass(key protocol.PublicKey, code protocol.Code) protocol.Pass {
+	f.T.Helper()
+	pass, err := f.Links().Pass(f.T.Context(), key)
+	f.Want(code, err)
 	return pass
 }
 
-func (r rig) revoke(p players.Player) {
-	r.T.Helper()
-	_, err := r.Links().Revoke(r.T.Context(), mastertest.Admin, p.ID, "Ban evasion")
-	r.Check(err)
+func (f fixture) revoke(p players.Player) {
+	f.T.Helper()
+	_, err := f.Links().Revoke(f.T.Context(), mastertest.Admin, p.ID, "Ban evasion")
+	f.Check(err)
 }
 
-func (r rig) all() []players.Account {
-	r.T.Helper()
-	accounts, err := r.Links().Search(r.T.Context(), players.Filter{})
-	r.Check(err)
+func (f fixture) all() []players.Account {
+	f.T.Helper()
+	accounts, err := f.Links().Search(f.T.Context(), players.Filter{})
+	f.Check(err)
 	return accounts
 }
 
-// wantInStep checks that the stored accounts and the index of keys say the same.
-func (r rig) wantInStep() {
-	r.T.Helper()
+// wantIndexMatches checks that the stored accounts and the index of keys say the same.
+func (f fixture) wantIndexMatches() {
+	f.T.Helper()
 	var held, indexed []string
-	for _, it := range r.Memory.Items(store.Registry) {
+	for _, it := range f.Memory.Items(store.Registry) {
 		if it.Kind != store.LinkAccount && it.Kind != store.LinkKey {
 			continue
 		}
 		var a players.Account // an index item is an account with only its id
-		r.Check(json.Unmarshal(it.Data, &a))
+		f.Check(json.Unmarshal(it.Data, &a))
 		if it.Kind == store.LinkKey {
 			indexed = append(indexed, it.Sort+" "+a.ID.String())
 		}
@@ -76,152 +76,158 @@ func (r rig) wantInStep() {
 			held = append(held, k.PublicKey.String()+" "+a.ID.String())
 		}
 	}
-	if slices.Sort(held); !slices.Equal(held, indexed) {
-		r.T.Fatalf("accounts hold %v, and the index says %v", held, indexed)
+	slices.Sort(held)
+	if !slices.Equal(held, indexed) {
+		f.T.Fatalf("accounts hold %v, and the index says %v", held, indexed)
 	}
 }
 
 func TestAKeyBelongsToItsNewestAccount(t *testing.T) {
-	r := rig{mastertest.New(t)}
-	key := r.link(nelly)
-	r.Check(r.Links().Link(t.Context(), otto, key))
-	if pass := r.wantPass(key, ""); pass.Account != otto.ID || pass.Name != "otto" || r.Holds("nelly") || r.Holds(nelly.ID.String()) {
-		t.Errorf("got %+v, and %v", pass, r.all())
+	f := fixture{mastertest.New(t)}
+	key := f.link(nelly)
+	f.Check(f.Links().Link(t.Context(), otto, key))
+	pass := f.wantPass(key, "")
+	if pass.Account != otto.ID || pass.Name != "otto" || f.Holds("nelly") || f.Holds(nelly.ID.String()) {
+		t.Errorf("got %+v, and %v", pass, f.all())
 	}
 }
 
 func TestAnAccountKeepsItsMostRecentlyUsedKeys(t *testing.T) {
-	r := rig{mastertest.New(t)}
-	first, second, third := r.link(nelly), r.link(nelly), r.link(nelly)
-	r.Clock.Advance(day)
-	r.wantPass(first, "")
-	fourth := r.link(nelly)
-	r.Check(r.Links().Link(t.Context(), nelly, fourth)) // takes no second place
-	r.wantPass(second, protocol.CodeNotLinked)
+	f := fixture{mastertest.New(t)}
+	first, second, third := f.link(nelly), f.link(nelly), f.link(nelly)
+	f.Clock.Advance(day)
+	f.wantPass(first, "")
+	fourth := f.link(nelly)
+	f.Check(f.Links().Link(t.Context(), nelly, fourth)) // takes no second place
+	f.wantPass(second, protocol.CodeNotLinked)
 	for _, key := range []protocol.PublicKey{first, third, fourth} {
-		r.wantPass(key, "")
+		f.wantPass(key, "")
 	}
-	r.wantInStep()
+	f.wantIndexMatches()
 }
 
 func TestARevokedAccountsKeysAreRefusedWhateverItsPlayerDoes(t *testing.T) {
-	r := rig{mastertest.New(t)}
-	ctx, key := t.Context(), r.link(nelly)
-	r.revoke(nelly)
-	r.Want(protocol.CodeConflict, r.Links().Release(ctx, nelly.ID, key.ID()))
-	r.Want(protocol.CodeLinkRevoked, r.Links().Link(ctx, otto, key))
-	if revoked, err := r.Links().Forget(ctx, nelly.ID); err != nil || !revoked || r.Holds("nelly") {
-		t.Errorf("got %v, %v, and %v", revoked, err, r.all())
+	f := fixture{mastertest.New(t)}
+	ctx, key := t.Context(), f.link(nelly)
+	f.revoke(nelly)
+	f.Want(protocol.CodeConflict, f.Links().Release(ctx, nelly.ID, key.ID()))
+	f.Want(protocol.CodeLinkRevoked, f.Links().Link(ctx, otto, key))
+	if revoked, err := f.Links().Forget(ctx, nelly.ID); err != nil || !revoked || f.Holds("nelly") {
+		t.Errorf("got %v, %v, and %v", revoked, err, f.all())
 	}
-	r.Clock.Advance(2 * players.Retention)
-	r.Check(r.Links().Purge(ctx))
-	r.Want(protocol.CodeLinkRevoked, r.Links().Link(ctx, nelly, newKey()))
-	r.wantPass(key, protocol.CodeLinkRevoked)
+	f.Clock.Advance(2 * players.Retention)
+	f.Check(f.Links().Purge(ctx))
+	f.Want(protocol.CodeLinkRevoked, f.Links().Link(ctx, nelly, newKey()))
+	f.wantPass(key, protocol.CodeLinkRevoked)
 }
 
 func TestLiftingRestoresPassesButNotDeletedData(t *testing.T) {
-	r := rig{mastertest.New(t)}
-	kept, deleted := r.link(nelly), r.link(otto)
-	r.revoke(nelly)
-	r.revoke(otto)
-	_, err := r.Links().Forget(t.Context(), otto.ID)
-	r.Check(err)
+	f := fixture{mastertest.New(t)}
+	kept, deleted := f.link(nelly), f.link(otto)
+	f.revoke(nelly)
+	f.revoke(otto)
+	_, err := f.Links().Forget(t.Context(), otto.ID)
+	f.Check(err)
 	for _, p := range []players.Player{nelly, otto} {
-		_, err := r.Links().Lift(t.Context(), mastertest.Admin, p.ID)
-		r.Check(err)
+		_, err := f.Links().Lift(t.Context(), mastertest.Admin, p.ID)
+		f.Check(err)
 	}
-	r.wantPass(kept, "")
-	r.wantPass(deleted, protocol.CodeNotLinked)
-	r.link(otto)
-	r.wantInStep()
+	f.wantPass(kept, "")
+	f.wantPass(deleted, protocol.CodeNotLinked)
+	f.link(otto)
+	f.wantIndexMatches()
 }
 
 func TestAnAccountMayBeRevokedBeforeItLinksButOnlyWithAReasonTheGameCanShow(t *testing.T) {
-	r := rig{mastertest.New(t)}
+	f := fixture{mastertest.New(t)}
 	for _, reason := range []string{" ", "é", strings.Repeat("x", protocol.MaxMessage+1)} {
-		_, err := r.Links().Revoke(t.Context(), mastertest.Admin, nelly.ID, reason)
-		r.Want(protocol.CodeSchema, err)
+		_, err := f.Links().Revoke(t.Context(), mastertest.Admin, nelly.ID, reason)
+		f.Want(protocol.CodeSchema, err)
 	}
 	for _, changed := range []bool{true, false} {
-		outcome, err := r.Links().Revoke(t.Context(), mastertest.Admin, nelly.ID, "No")
-		if r.Check(err); outcome.Changed != changed || (outcome.Warning != "") != changed {
+		outcome, err := f.Links().Revoke(t.Context(), mastertest.Admin, nelly.ID, "No")
+		f.Check(err)
+		if outcome.Changed != changed || (outcome.Warning != "") != changed {
 			t.Errorf("got %+v", outcome)
 		}
 	}
-	r.Want(protocol.CodeLinkRevoked, r.Links().Link(t.Context(), nelly, newKey()))
+	f.Want(protocol.CodeLinkRevoked, f.Links().Link(t.Context(), nelly, newKey()))
 }
 
 func TestDeletingLeavesNoTraceEvenOfALinkThatAnAdminAdded(t *testing.T) {
-	r := rig{mastertest.New(t)}
+	f := fixture{mastertest.New(t)}
 	key := newKey()
-	_, err := r.Links().Add(t.Context(), mastertest.Admin, nelly, key)
-	r.Check(err)
-	if _, err := r.Links().Forget(t.Context(), nelly.ID); err != nil || r.Holds("nelly") || r.Holds(nelly.ID.String()) || r.Holds(key.String()) {
-		t.Errorf("%v: the store has %v", err, r.Memory.Items(store.Registry))
+	_, err := f.Links().Add(t.Context(), mastertest.Admin, nelly, key)
+	f.Check(err)
+	_, err = f.Links().Forget(t.Context(), nelly.ID)
+	if err != nil || f.Holds("nelly") || f.Holds(nelly.ID.String()) || f.Holds(key.String()) {
+		t.Errorf("%v: the store has %v", err, f.Memory.Items(store.Registry))
 	}
 }
 
 func TestUpkeepDeletesALinkNinetyDaysAfterItsLastPass(t *testing.T) {
-	r := rig{mastertest.New(t)}
-	job := r.Serve(routes.Upkeep, upkeep.New).Job
-	idle, used, gone := r.link(nelly), r.link(nelly), r.link(otto)
+	f := fixture{mastertest.New(t)}
+	job := f.Serve(routes.Upkeep, upkeep.New).Job
+	idle, used, gone := f.link(nelly), f.link(nelly), f.link(otto)
 	banned := players.Player{ID: 7, Name: "banned"}
-	r.link(banned)
-	r.revoke(banned)
-	r.Clock.Advance(players.Retention - time.Second)
-	r.Check(job(t.Context()))
-	if r.wantPass(used, ""); !r.Holds(idle.String()) || !r.Holds("otto") || !r.Holds("banned") {
+	f.link(banned)
+	f.revoke(banned)
+	f.Clock.Advance(players.Retention - time.Second)
+	f.Check(job(t.Context()))
+	f.wantPass(used, "")
+	if !f.Holds(idle.String()) || !f.Holds("otto") || !f.Holds("banned") {
 		t.Error("something was deleted early")
 	}
 
-	r.Clock.Advance(time.Second)
-	r.wantPass(gone, protocol.CodeNotLinked)
-	r.Spy.Drain()
-	if r.Check(r.Links().Purge(t.Context())); len(r.Spy.Drain()) != 1 {
+	f.Clock.Advance(time.Second)
+	f.wantPass(gone, protocol.CodeNotLinked)
+	f.Spy.Drain()
+	f.Check(f.Links().Purge(t.Context()))
+	if len(f.Spy.Drain()) != 1 {
 		t.Error("a second purge within the hour read the links")
 	}
-	r.Clock.Advance(time.Hour)
-	r.Check(job(t.Context()))
+	f.Clock.Advance(time.Hour)
+	f.Check(job(t.Context()))
 	for _, trace := range []string{idle.String(), gone.String(), "otto", otto.ID.String(), "banned"} {
-		if r.Holds(trace) {
+		if f.Holds(trace) {
 			t.Errorf("%s is still stored", trace)
 		}
 	}
-	r.wantPass(used, "")
-	r.wantInStep()
+	f.wantPass(used, "")
+	f.wantIndexMatches()
 }
 
 func TestWithoutUpkeepAnAccountExpiresAndItsIndexGoesLater(t *testing.T) {
-	r := rig{mastertest.New(t)}
-	key := r.link(nelly)
-	r.Clock.Advance(players.Retention + store.Backstop)
-	r.Check(r.Links().Purge(t.Context()))
-	items, err := r.Store.Get(t.Context(), store.LinkAccount.Key(nelly.ID.String()), store.LinkKey.Key(key.String()))
+	f := fixture{mastertest.New(t)}
+	key := f.link(nelly)
+	f.Clock.Advance(players.Retention + store.Backstop)
+	f.Check(f.Links().Purge(t.Context()))
+	items, err := f.Store.Get(t.Context(), store.LinkAccount.Key(nelly.ID.String()), store.LinkKey.Key(key.String()))
 	if err != nil || items[0].Exists() || items[1].Exists() {
 		t.Errorf("got %v, %v", items, err)
 	}
 }
 
 func TestAPassOrALinkInFlightUndoesNoRevocation(t *testing.T) {
-	for name, race := range map[string]func(rig, protocol.PublicKey) error{
-		"pass": func(r rig, key protocol.PublicKey) error { _, err := r.Links().Pass(t.Context(), key); return err },
-		"link": func(r rig, _ protocol.PublicKey) error { return r.Links().Link(t.Context(), nelly, newKey()) },
-		"move": func(r rig, key protocol.PublicKey) error { return r.Links().Link(t.Context(), otto, key) },
+	for name, race := range map[string]func(fixture, protocol.PublicKey) error{
+		"pass": func(f fixture, key protocol.PublicKey) error { _, err := f.Links().Pass(t.Context(), key); return err },
+		"link": func(f fixture, _ protocol.PublicKey) error { return f.Links().Link(t.Context(), nelly, newKey()) },
+		"move": func(f fixture, key protocol.PublicKey) error { return f.Links().Link(t.Context(), otto, key) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := rig{mastertest.New(t)}
-			key := r.link(nelly)
-			r.Clock.Advance(day)
-			r.Spy.Before(func(c storetest.Call) bool { return c.Method == storetest.Commit }, func() { r.revoke(nelly) })
-			r.Want(protocol.CodeLinkRevoked, race(r, key))
-			r.wantPass(key, protocol.CodeLinkRevoked)
+			f := fixture{mastertest.New(t)}
+			key := f.link(nelly)
+			f.Clock.Advance(day)
+			f.Spy.Before(func(c storetest.Call) bool { return c.Method == storetest.Commit }, func() { f.revoke(nelly) })
+			f.Want(protocol.CodeLinkRevoked, race(f, key))
+			f.wantPass(key, protocol.CodeLinkRevoked)
 		})
 	}
 }
 
-func TestAccountsAndTheirIndexStayInStepUnderAnyOperations(t *testing.T) {
-	r, random := rig{mastertest.New(t, "LINK_MAX_KEYS=2")}, rand.New(rand.NewPCG(1, 2))
-	ctx, l, keys := t.Context(), r.Links(), []protocol.PublicKey{newKey(), newKey(), newKey(), newKey()}
+func TestAccountsAndTheirIndexMatchUnderAnyOperations(t *testing.T) {
+	f, random := fixture{mastertest.New(t, "LINK_MAX_KEYS=2")}, rand.New(rand.NewPCG(1, 2))
+	ctx, l, keys := t.Context(), f.Links(), []protocol.PublicKey{newKey(), newKey(), newKey(), newKey()}
 	succeeded := map[int]int{}
 	operate := func() {
 		p, key := players.Player{ID: protocol.DiscordID(1 + random.IntN(3)), Name: "n"}, keys[random.IntN(len(keys))]
@@ -241,7 +247,7 @@ func TestAccountsAndTheirIndexStayInStepUnderAnyOperations(t *testing.T) {
 		case 6:
 			_, err = l.Pass(ctx, key)
 		case 7:
-			_, err = l.Restore(ctx, players.Account{Player: p, Keys: []players.Key{{PublicKey: key, Used: r.Now().Unix()}}})
+			_, err = l.Restore(ctx, players.Account{Player: p, Keys: []players.Key{{PublicKey: key, Used: f.Now().Unix()}}})
 		default:
 			err = l.Link(ctx, p, key)
 		}
@@ -253,14 +259,14 @@ func TestAccountsAndTheirIndexStayInStepUnderAnyOperations(t *testing.T) {
 	}
 	for step := range 600 {
 		if step%10 == 0 { // another operation, between this one's reads and its commit
-			r.Spy.Before(func(c storetest.Call) bool { return c.Method == storetest.Commit }, operate)
+			f.Spy.Before(func(c storetest.Call) bool { return c.Method == storetest.Commit }, operate)
 		}
 		operate()
-		r.Spy.Intercept(nil)
-		r.wantInStep()
-		r.Clock.Advance(time.Duration(random.IntN(2)) * 15 * day)
-		r.Check(l.Purge(ctx))
-		r.wantInStep()
+		f.Spy.Intercept(nil)
+		f.wantIndexMatches()
+		f.Clock.Advance(time.Duration(random.IntN(2)) * 15 * day)
+		f.Check(l.Purge(ctx))
+		f.wantIndexMatches()
 	}
 	if len(succeeded) != 12 {
 		t.Errorf("some operation never succeeded: %v", succeeded)
@@ -268,18 +274,18 @@ func TestAccountsAndTheirIndexStayInStepUnderAnyOperations(t *testing.T) {
 }
 
 func TestALinkWhoseAnswerWasLostHasSucceeded(t *testing.T) {
-	r := rig{mastertest.New(t)}
-	r.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
+	f := fixture{mastertest.New(t)}
+	f.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
 		if err := proceed(); err != nil || call.Method != storetest.Commit {
 			return err
 		}
 		return storetest.ErrInjected
 	})
-	r.wantPass(r.link(nelly), "")
+	f.wantPass(f.link(nelly), "")
 }
 
 func TestRestoringCopiesAccountsAndNeverLiftsARevocationOrTakesAKey(t *testing.T) {
-	from, to := rig{mastertest.New(t)}, rig{mastertest.New(t)}
+	from, to := fixture{mastertest.New(t)}, fixture{mastertest.New(t)}
 	moved, key := from.link(nelly), from.link(nelly)
 	from.link(otto)
 	from.revoke(otto)
@@ -290,7 +296,7 @@ func TestRestoringCopiesAccountsAndNeverLiftsARevocationOrTakesAKey(t *testing.T
 				t.Fatalf("%s: got %v, %v", a.Name, changed, err)
 			}
 		}
-		to.wantInStep()
+		to.wantIndexMatches()
 	}
 	restore(true)
 	if diff := cmp.Diff(from.all(), to.all()); diff != "" {
@@ -305,23 +311,27 @@ func TestRestoringCopiesAccountsAndNeverLiftsARevocationOrTakesAKey(t *testing.T
 	if pass := to.wantPass(moved, ""); pass.Account != third.ID {
 		t.Errorf("got %+v", pass)
 	}
-	for _, bad := range []players.Account{{}, {Player: players.Player{ID: 1}}, {Player: nelly, Keys: []players.Key{{}}}, {Player: nelly, Revoked: &players.Revocation{Reason: "é"}}} {
+	for _, bad := range []players.Account{
+		{}, {Player: players.Player{ID: 1}}, {Player: nelly, Keys: []players.Key{{}}},
+		{Player: nelly, Revoked: &players.Revocation{Reason: "é"}},
+	} {
 		_, err := to.Links().Restore(t.Context(), bad)
 		to.Want(protocol.CodeSchema, err)
 	}
 }
 
 func TestBrowsingReadsOneBatchButAWholeIDIsFoundAnywhere(t *testing.T) {
-	r := rig{mastertest.New(t)}
+	f := fixture{mastertest.New(t)}
 	for i := range players.Batch {
 		record := store.Absent[players.Account](store.LinkAccount.Key(fmt.Sprint(10000 + i)))
-		record.Value = players.Account{Player: players.Player{ID: protocol.DiscordID(10000 + i)}, Revoked: &players.Revocation{}}
-		r.Check(r.Memory.Commit(t.Context(), record.Put()))
+		record.Value = players.Account{Player: players.Player{ID: protocol.DiscordID(10000 + i)},
+			Revoked: &players.Revocation{}}
+		f.Check(f.Memory.Commit(t.Context(), record.Put()))
 	}
-	r.link(nelly)
+	f.link(nelly)
 	browse := func(text, cursor string, want int) string {
 		t.Helper()
-		found, next, err := r.Links().Browse(t.Context(), players.Filter{Text: text}, cursor)
+		found, next, err := f.Links().Browse(t.Context(), players.Filter{Text: text}, cursor)
 		if err != nil || len(found) != want {
 			t.Fatalf("%q from %q: got %v, %v", text, cursor, found, err)
 		}

@@ -45,15 +45,16 @@ func (l *Links) Restore(ctx context.Context, saved Account) (changed bool, err e
 		if err != nil {
 			return err
 		}
-		if changed = false; a.Revoked != nil {
-			return nil // nor does it bring back what a revoked player has deleted
+		changed = false
+		if a.Revoked != nil {
+			return nil // restoring could bring back data that the revoked player has deleted
 		}
 		if a.empty() {
 			a.Player = saved.Player
 		}
 		a.Revoked, changed = saved.Revoked, saved.Revoked != nil
-		for _, k := range slices.Backward(saved.at(e.now).Keys) {
-			index, err := e.holder(ctx, k.PublicKey)
+		for _, k := range slices.Backward(saved.pruned(e.now).Keys) {
+			index, err := e.index(ctx, k.PublicKey)
 			if err != nil {
 				return err
 			}

@@ -19,7 +19,8 @@ func (f Filter) selects(a Account) bool {
 	text := strings.ToLower(strings.TrimSpace(f.Text))
 	holds := func(field string) bool { return strings.Contains(strings.ToLower(field), text) }
 	keyHolds := func(k Key) bool { return holds(k.PublicKey.String()) || holds(string(k.PublicKey.ID())) }
-	return !a.empty() && (!f.Revoked || a.Revoked != nil) && (holds(a.ID.String()) || holds(a.Name) || slices.ContainsFunc(a.Keys, keyHolds))
+	return !a.empty() && (!f.Revoked || a.Revoked != nil) &&
+		(holds(a.ID.String()) || holds(a.Name) || slices.ContainsFunc(a.Keys, keyHolds))
 }
 
 // Search returns every account that f selects, in the order of their ids' text.
@@ -53,10 +54,11 @@ func (l *Links) scan(ctx context.Context, f Filter, cursor string, reach int) (f
 		if err != nil {
 			return nil, "", err
 		}
-		if a := record.Value.at(l.now()); f.selects(a) {
+		if a := record.Value.pruned(l.now()); f.selects(a) {
 			found = append(found, a)
 		}
-		if read++; read == reach {
+		read++
+		if read == reach {
 			return found, it.Sort, nil
 		}
 	}

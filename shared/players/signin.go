@@ -21,39 +21,43 @@ const (
 // CallbackPath is where Discord sends a player back to. The Discord application must list it.
 const CallbackPath = "/link/callback"
 
-// Errand is what a player went to Discord for.
+// Errand is what the master remembers while a player signs in at Discord.
 type Errand struct {
 	Key protocol.PublicKey `json:"key,omitzero"` // to link; without one, they only sign in
 }
 
-// secretKey is where something is kept that only the holder of all the secrets can find.
-func secretKey(what string, secrets ...string) store.Key {
+// hashedKey returns a store key made from a hash of the secrets, so that the store never holds them.
+func hashedKey(what string, secrets ...string) store.Key {
 	return store.OAuth.Key(fmt.Sprintf("%s/%x", what, sha256.Sum256(fmt.Appendf(nil, "%q", secrets))))
 }
 
-// Depart notes an errand for the browser whose cookie holds the given secret, and returns its OAuth state.
-func (l *Links) Depart(ctx context.Context, browser string, errand Errand) (string, error) {
+// Depart stores saved for the browser whose cookie holds the given secret.
+// It returns the state parameter to send to Discord.
+func (l *Links) Depart(ctx context.Context, browser string, saved Errand) (string, error) {
 	state := rand.Text()
-	record := store.Absent[Errand](secretKey("state", browser, state))
-	record.Value = errand
+	record := store.Absent[Errand](hashedKey("state", browser, state))
+	record.Value = saved
 	return state, store.Apply(ctx, l.store, record.PutUntil(l.now().Add(SignInLife).Unix()))
 }
 
-// Return gives an errand back: once, and only to the browser that left on it.
-func (l *Links) Return(ctx context.Context, browser, state string) (errand Errand, err error) {
-	err = store.Update(ctx, l.store, secretKey("state", browser, state), func(r store.Record[Errand]) ([]store.Write, error) {
-		if errand = r.Value; !r.Exists() {
-			return nil, protocol.Refuse(protocol.CodeSchema, "this sign-in has expired, was used already, or began in another browser")
+// Return returns what was stored for a state parameter: once, and only to the browser that began the sign-in.
+func (l *Links) Return(ctx context.Context, browser, state string) (saved Errand, err error) {
+	key := hashedKey("state", browser, state)
+	err = store.Update(ctx, l.store, key, func(r store.Record[Errand]) ([]store.Write, error) {
+		saved = r.Value
+		if !r.Exists() {
+			return nil, protocol.Refuse(protocol.CodeSchema,
+				"this sign-in has expired, was used already, or began in another browser")
 		}
 		return []store.Write{r.Delete()}, nil
 	})
-	return errand, err
+	return saved, err
 }
 
 // SignIn starts a session, and returns its secret.
 func (l *Links) SignIn(ctx context.Context, id protocol.DiscordID) (string, error) {
 	secret := rand.Text()
-	record := store.Absent[protocol.DiscordID](secretKey("session", secret))
+	record := store.Absent[protocol.DiscordID](hashedKey("session", secret))
 	record.Value = id
 	return secret, store.Apply(ctx, l.store, record.PutUntil(l.now().Add(SessionLife).Unix()))
 }
@@ -63,13 +67,14 @@ func (l *Links) SignedIn(ctx context.Context, secret string) (protocol.DiscordID
 	if secret == "" {
 		return 0, nil
 	}
-	record, err := store.Load[protocol.DiscordID](ctx, l.store, secretKey("session", secret))
+	record, err := store.Load[protocol.DiscordID](ctx, l.store, hashedKey("session", secret))
 	return record.Value, err
 }
 
 // SignOut ends a session.
 func (l *Links) SignOut(ctx context.Context, secret string) error {
-	return store.Update(ctx, l.store, secretKey("session", secret), func(r store.Record[protocol.DiscordID]) ([]store.Write, error) {
+	key := hashedKey("session", secret)
+	return store.Update(ctx, l.store, key, func(r store.Record[protocol.DiscordID]) ([]store.Write, error) {
 		return []store.Write{r.Delete()}, nil
 	})
 }

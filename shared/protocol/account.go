@@ -1,6 +1,6 @@
 package protocol
 
-// Status is how a publisher, a key or an application stands.
+// Status is the state of a publisher, a key or an application.
 type Status string
 
 // The statuses. A publisher is approved, suspended or revoked; a key active or
@@ -34,7 +34,7 @@ type MePublisher struct {
 	Origin  KeyID      `json:"origin"`
 	Keys    []MeKey    `json:"keys"`
 	Servers []MeServer `json:"servers"`
-	// Inactive holds the closed, expired and refused servers. They stand apart
+	// Inactive holds the closed, expired and refused servers. They are separate
 	// because the fleet manager counts all of Servers as live.
 	Inactive []MeServer `json:"inactive_servers"`
 }
@@ -100,5 +100,5 @@ func ParseAddKey(body []byte) (PublicKey, error) {
 	if err != nil {
 		o.refuse("public_key", "is refused: %v", err)
 	}
-	return key, o.fault
+	return key, o.err
 }

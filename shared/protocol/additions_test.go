@@ -92,11 +92,12 @@ func TestAPlayerRequestHoldsForOnePurposeMasterAndWindow(t *testing.T) {
 		"a pass's, to link":    {protocol.ToLink, pass, master, passTime, bad},
 		"a link's, for a pass": {protocol.ToGetPass, link, master, linkTime, bad},
 		"another master":       {protocol.ToLink, link, v.Keys.Player.KeyID, linkTime, bad},
-		"another time":         {protocol.ToLink, strings.Replace(link, "ts=1760900100", "ts=1760900101", 1), master, linkTime, bad},
-		"a leading zero":       {protocol.ToLink, strings.Replace(link, "ts=", "ts=0", 1), master, linkTime, bad},
-		"a time given twice":   {protocol.ToLink, link + "&ts=1760900100", master, linkTime, bad},
-		"a short signature":    {protocol.ToLink, link[:len(link)-2], master, linkTime, bad},
-		"no query":             {protocol.ToLink, "", master, linkTime, bad},
+		"another time": {protocol.ToLink, strings.Replace(link, "ts=1760900100", "ts=1760900101", 1), master,
+			linkTime, bad},
+		"a leading zero":     {protocol.ToLink, strings.Replace(link, "ts=", "ts=0", 1), master, linkTime, bad},
+		"a time given twice": {protocol.ToLink, link + "&ts=1760900100", master, linkTime, bad},
+		"a short signature":  {protocol.ToLink, link[:len(link)-2], master, linkTime, bad},
+		"no query":           {protocol.ToLink, "", master, linkTime, bad},
 	} {
 		if _, err := verifyQuery(c.purpose, c.query, c.master, c.now); protocol.CodeOf(err) != c.want {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
@@ -119,7 +120,8 @@ func TestAPlayerKeyOfSmallOrderIsRefused(t *testing.T) {
 func TestAPassMatchesTheVector(t *testing.T) {
 	v := loadAdditions(t)
 	master, want := v.Keys.Master.secret(t), v.Additions.Pass
-	pass := protocol.Pass{Player: v.Keys.Player.secret(t).Public(), Account: want.ID, Name: want.Name, InGuild: want.Flags == 1, Issued: want.Issued, Expires: want.Expires}
+	pass := protocol.Pass{Player: v.Keys.Player.secret(t).Public(), Account: want.ID, Name: want.Name,
+		InGuild: want.Flags == 1, Issued: want.Issued, Expires: want.Expires}
 	if got := pass.Sign(master); !bytes.Equal(got, want.Hex) {
 		t.Errorf("got %x", got)
 	}
@@ -146,7 +148,8 @@ func TestAPassCarriesANameAs32BytesOfPrintableASCII(t *testing.T) {
 }
 
 func TestAnAccountsAgeIsInItsID(t *testing.T) {
-	if got := protocol.DiscordID(175928847299117063).Created().UTC().Format(time.RFC3339Nano); got != "2016-04-30T11:18:25.796Z" {
+	got := protocol.DiscordID(175928847299117063).Created().UTC().Format(time.RFC3339Nano)
+	if got != "2016-04-30T11:18:25.796Z" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -161,7 +164,8 @@ func TestANetlistMatchesTheVector(t *testing.T) {
 		list.Ranges = append(list.Ranges, protocol.Range{First: first, Last: last})
 	}
 	body := list.Bytes()
-	if !bytes.Equal(body, want.Hex) || protocol.SignBody(v.Keys.Master.secret(t), body) != want.Signature || protocol.ETag(body) != want.ETag {
+	if !bytes.Equal(body, want.Hex) || protocol.SignBody(v.Keys.Master.secret(t), body) != want.Signature ||
+		protocol.ETag(body) != want.ETag {
 		t.Errorf("got %x, with ETag %s", body, protocol.ETag(body))
 	}
 	if got, err := protocol.ParseNetlist(want.Hex); err != nil || !cmp.Equal(got, list) {
@@ -212,7 +216,8 @@ func FuzzPlayerRequest(f *testing.F) {
 	f.Add(v.Additions.Link.Query)
 	f.Add("key=&ts=-1&sig=%zz")
 	f.Fuzz(func(t *testing.T, query string) {
-		if r, err := verifyQuery(protocol.ToLink, query, v.Keys.Master.KeyID, linkTime); err == nil && r.Query() != v.Additions.Link.Query {
+		r, err := verifyQuery(protocol.ToLink, query, v.Keys.Master.KeyID, linkTime)
+		if err == nil && r.Query() != v.Additions.Link.Query {
 			t.Errorf("%q verifies", query)
 		}
 	})

@@ -41,7 +41,7 @@ const (
 	CodeNetlistUnavailable    Code = "netlist_unavailable"
 )
 
-// The codes of this master's own routes and operations, which no game meets.
+// The codes of this master's own routes and operations, which games never see.
 const (
 	CodeConflict     Code = "conflict"
 	CodeUnauthorized Code = "unauthorized"

@@ -11,12 +11,13 @@ import (
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// lines yields each line that says something, with its number, less its comment.
+// lines yields each line's number and its text without any comment. It skips lines that leave no text.
 func lines(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		for i, line := range strings.Split(lineEnds.Replace(strings.TrimPrefix(text, "\ufeff")), "\n") {
 			line, _, _ = strings.Cut(line, "#")
-			if line = strings.TrimSpace(line); line != "" && !yield(i+1, line) {
+			line = strings.TrimSpace(line)
+			if line != "" && !yield(i+1, line) {
 				return
 			}
 		}
@@ -33,7 +34,8 @@ func ParseKeyFile(text string) (SecretKey, error) {
 		case strings.Contains(line, keyPrefix):
 			return SecretKey{}, fmt.Errorf("line %d is a public key, but a key file holds the secret seed", number)
 		case found:
-			return SecretKey{}, fmt.Errorf("line %d follows the seed, but a key file holds one key; start a comment with #", number)
+			return SecretKey{}, fmt.Errorf("line %d follows the seed, but a key file holds one key; "+
+				"start a comment with #", number)
 		case !decodeHex(seed[:], line):
 			return SecretKey{}, fmt.Errorf("line %d is not 64 hex digits of plain UTF-8 text", number)
 		}
@@ -61,7 +63,8 @@ func (m Master) String() string { return m.URL + " " + m.Key.String() }
 
 // ParseMaster reads the two halves of a line of masters.txt.
 func ParseMaster(address, key string) (m Master, err error) {
-	if m.URL, err = ParseBaseURL(address); err != nil {
+	m.URL, err = ParseBaseURL(address)
+	if err != nil {
 		return Master{}, err
 	}
 	m.Key, err = ParsePublicKey(key)

@@ -6,7 +6,7 @@ import (
 )
 
 // This file is the traffic between a master and its remote probers, under
-// /v1/probes/. It is this master's own, and no game meets it.
+// /v1/probes/. It is not part of OpenCE's protocol, and games never use it.
 
 // The bounds of a remote prober's requests.
 const (
@@ -19,7 +19,7 @@ const (
 // Worker is a prober's name. It is public, so its form has no room for an address.
 type Worker string
 
-// WorkerForm completes the refusal of a name that is not Valid.
+// WorkerForm is the end of the error message for a name that is not Valid.
 const WorkerForm = "must be 1 to 32 of a-z, 0-9, '-' and '_', starting with a letter or a digit"
 
 // Valid reports whether w has the right form.
@@ -40,12 +40,12 @@ func ParseLeaseRequest(body []byte) (LeaseRequest, error) {
 	o := parseObject(body)
 	r := LeaseRequest{
 		Worker: o.worker(), Count: DefaultLeaseJobs, CutOff: o.boolean("cut_off"),
-		Malformed: int(o.whole("malformed", 0, MaxDropped)), Stray: int(o.whole("stray", 0, MaxDropped)),
+		Malformed: int(o.integer("malformed", 0, MaxDropped)), Stray: int(o.integer("stray", 0, MaxDropped)),
 	}
 	if o.has("count") {
-		r.Count = int(o.whole("count", 1, MaxLeaseJobs))
+		r.Count = int(o.integer("count", 1, MaxLeaseJobs))
 	}
-	return r, o.fault
+	return r, o.err
 }
 
 func (o *object) worker() Worker {
@@ -77,7 +77,8 @@ type LeasedJob struct {
 	Server ServerID `json:"server_id"`
 	ProbeTarget
 	// Probe is the datagram. The master chose its nonce, so no older answer will do.
-	Probe     []byte        `json:"probe"`
+	Probe []byte `json:"probe"`
+	// Witnesses are servers that answered recently. If they are silent too, the prober may be cut off.
 	Witnesses []ProbeTarget `json:"witnesses,omitempty"`
 }
 
@@ -113,14 +114,15 @@ func ParseSubmission(body []byte) (Submission, error) {
 	o.require("token")
 	o.require("results")
 	if json.Unmarshal(o.fields["results"], &s.Results) != nil || len(s.Results) > MaxLeaseJobs {
-		o.refuse("results", "must be up to %d objects, each with a server_id, a result, and any answer in base64", MaxLeaseJobs)
+		o.refuse("results", "must be up to %d objects, each with a server_id, a result, and any answer in base64",
+			MaxLeaseJobs)
 	}
 	for _, r := range s.Results {
 		if r.Result != RoundOK && r.Result != RoundFailed && r.Result != RoundHeld {
 			o.refuse("results", `must each have the result "ok", "failed" or "held"`)
 		}
 	}
-	return s, o.fault
+	return s, o.err
 }
 
 // Receipt is the answer to a Submission: how many results were taken, and how many ignored.
@@ -133,7 +135,7 @@ type Receipt struct {
 // ProbingStatus is the body of GET /v1/probes/status.
 type ProbingStatus struct {
 	OK         bool          `json:"ok"`
-	Due        int           `json:"due"`    // servers that wait for a verdict
+	Due        int           `json:"due"`    // servers that wait for a probe's result
 	Leased     int           `json:"leased"` // those of them that a remote prober has
 	Served     int64         `json:"served"` // the sums of all receipts
 	Rejected   int64         `json:"rejected"`

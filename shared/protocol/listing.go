@@ -69,7 +69,8 @@ func (f ListingFlags) tokenSize() int {
 // ParseListing reads a listing without checking its signature.
 func ParseListing(raw []byte) (Listing, error) {
 	if len(raw) < minListingSize || len(raw) > maxListingSize {
-		return Listing{}, Refuse(CodeListing, "the listing is %d bytes, not %d to %d", len(raw), minListingSize, maxListingSize)
+		return Listing{}, Refuse(CodeListing, "the listing is %d bytes, not %d to %d",
+			len(raw), minListingSize, maxListingSize)
 	}
 	if string(raw[:len(listingMagic)]) != listingMagic {
 		return Listing{}, Refuse(CodeListing, "the listing does not begin with HL and format 1")
@@ -90,7 +91,8 @@ func ParseListing(raw []byte) (Listing, error) {
 		limit int
 	}{{"name", &l.Name, MaxName}, {"map", &l.Map, MaxMap}, {"gametype", &l.Gametype, MaxGametype}} {
 		if len(rest) == 0 || int(rest[0]) > field.limit || int(rest[0]) >= len(rest) {
-			return Listing{}, Refuse(CodeListing, "the listing's %s is over %d bytes, or runs past the end", field.name, field.limit)
+			return Listing{}, Refuse(CodeListing, "the listing's %s is over %d bytes, or runs past the end",
+				field.name, field.limit)
 		}
 		end := 1 + int(rest[0])
 		*field.text, rest = Sanitize(string(rest[1:end]), field.limit), rest[end:]

@@ -21,7 +21,8 @@ type IPv4 uint32
 
 // IPv4Of returns a as a number, if it is an IPv4 address in either spelling.
 func IPv4Of(a netip.Addr) (IPv4, bool) {
-	if a = a.Unmap(); !a.Is4() {
+	a = a.Unmap()
+	if !a.Is4() {
 		return 0, false
 	}
 	raw := a.As4()
@@ -77,7 +78,11 @@ func ParseNetlist(body []byte) (Netlist, error) {
 	if count > maxNetlistRanges || len(pairs) != 8*int(count) {
 		return Netlist{}, fmt.Errorf("a netlist of %d bytes can't hold the %d ranges that it claims", len(body), count)
 	}
-	n := Netlist{int64(binary.BigEndian.Uint64(fields)), binary.BigEndian.Uint64(fields[8:]), make([]Range, count)}
+	n := Netlist{
+		Built:  int64(binary.BigEndian.Uint64(fields)),
+		Serial: binary.BigEndian.Uint64(fields[8:]),
+		Ranges: make([]Range, count),
+	}
 	for i := range n.Ranges {
 		r := Range{IPv4(binary.BigEndian.Uint32(pairs[8*i:])), IPv4(binary.BigEndian.Uint32(pairs[8*i+4:]))}
 		if r.First > r.Last || i > 0 && !n.Ranges[i-1].Precedes(r) {

@@ -8,23 +8,23 @@ import (
 )
 
 // object reads a JSON object's fields by their exact names, which
-// encoding/json's structs don't do. It keeps the first fault that it meets.
+// encoding/json's structs don't do. It keeps the first error.
 type object struct {
 	fields map[string]json.RawMessage
-	fault  error
+	err    error
 }
 
 func parseObject(body []byte) *object {
 	var o object
 	if json.Unmarshal(body, &o.fields) != nil || o.fields == nil {
-		return &object{fault: Refuse(CodeSchema, "the body must be one JSON object")}
+		return &object{err: Refuse(CodeSchema, "the body must be one JSON object")}
 	}
 	return &o
 }
 
 func (o *object) refuse(name, format string, args ...any) {
-	if o.fault == nil {
-		o.fault = BadField(name, format, args...)
+	if o.err == nil {
+		o.err = BadField(name, format, args...)
 	}
 }
 
@@ -54,8 +54,8 @@ func (o *object) boolean(name string) (value bool) {
 	return value
 }
 
-// whole reads a whole number in any of JSON's spellings, such as 2302.0.
-func (o *object) whole(name string, least, most int64) int64 {
+// integer reads a whole number in any of JSON's spellings, such as 2302.0.
+func (o *object) integer(name string, least, most int64) int64 {
 	if !o.has(name) {
 		return 0
 	}

@@ -18,7 +18,8 @@ type DiscordID uint64
 func ParseDiscordID(text string) (DiscordID, error) {
 	id, err := strconv.ParseUint(strings.TrimSpace(text), 10, 64)
 	if err != nil || id == 0 {
-		return 0, BadField("discord_id", "must be a Discord user's id, which is all digits: use Copy User ID in Discord's developer mode")
+		return 0, BadField("discord_id",
+			"must be a Discord user's id, which is all digits: use Copy User ID in Discord's developer mode")
 	}
 	return DiscordID(id), nil
 }
@@ -48,7 +49,7 @@ const (
 	passSize     = 170
 )
 
-// Pass is a master's word that a Discord account holds a player's key.
+// Pass is a master's signed statement that a Discord account holds a player's key.
 type Pass struct {
 	Player          PublicKey
 	Account         DiscordID

@@ -41,24 +41,29 @@ func (p Purpose) Sign(player SecretKey, master KeyID, time int64) PlayerRequest 
 
 // Verify reads a query, and checks its form, its time and its signature, in that order.
 func (p Purpose) Verify(query url.Values, master KeyID, now int64) (PlayerRequest, error) {
-	only := func(name string) string {
+	single := func(name string) string {
 		if len(query[name]) != 1 {
 			return ""
 		}
 		return query[name][0]
 	}
 	var r PlayerRequest
-	var timed bool
-	r.Time, timed = parseTime(only("ts"))
+	var validTime bool
+	r.Time, validTime = parseTime(single("ts"))
 	switch {
-	case !timed || !decodeHex(r.Key[:], only("key")) || !decodeHex(r.Signature[:], only("sig")):
-		return PlayerRequest{}, Refuse(CodeBadSignature, "the query must have key (64 hex digits), ts (Unix seconds) and sig (128 hex digits), once each")
+	case !validTime || !decodeHex(r.Key[:], single("key")) || !decodeHex(r.Signature[:], single("sig")):
+		return PlayerRequest{}, Refuse(CodeBadSignature,
+			"the query must have key (64 hex digits), ts (Unix seconds) and sig (128 hex digits), once each")
 	case r.Key.Weak():
-		return PlayerRequest{}, Refuse(CodeBadSignature, "the player's key has a small order or is no curve point: make a new key")
+		return PlayerRequest{}, Refuse(CodeBadSignature,
+			"the player's key has a small order or is no curve point: make a new key")
 	case !Within(r.Time, now, p.skew):
-		return PlayerRequest{}, Refuse(CodeClock, "the request's time is %+d s from the master's, and may be %d s off: check this machine's clock", r.Time-now, p.skew)
+		return PlayerRequest{}, Refuse(CodeClock,
+			"the request's time is %+d s from the master's, and may be %d s off: check this machine's clock",
+			r.Time-now, p.skew)
 	case !r.Key.Verify(p.signedString(master, r), r.Signature[:]):
-		return PlayerRequest{}, Refuse(CodeBadSignature, "the signature does not verify: check that masters.txt pins this master's key, id %s", master)
+		return PlayerRequest{}, Refuse(CodeBadSignature,
+			"the signature does not verify: check that masters.txt pins this master's key, id %s", master)
 	}
 	return r, nil
 }

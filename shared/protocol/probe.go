@@ -25,24 +25,24 @@ type ProbeAnswer struct {
 	Signature [ed25519.SignatureSize]byte
 }
 
-func (p Probe) after(prefix string) []byte {
+func (p Probe) encode(prefix string) []byte {
 	return slices.Concat([]byte(prefix), p.Master.raw(), p.Nonce[:])
 }
 
 // Packet returns the probe's datagram.
-func (p Probe) Packet() []byte { return p.after(probeMagic) }
+func (p Probe) Packet() []byte { return p.encode(probeMagic) }
 
 // Answer returns the reply of a server that holds key.
 func (p Probe) Answer(key SecretKey) ProbeAnswer {
-	return ProbeAnswer{p, [ed25519.SignatureSize]byte(key.Sign(p.after("probe")))}
+	return ProbeAnswer{p, [ed25519.SignatureSize]byte(key.Sign(p.encode("probe")))}
 }
 
 // Packet returns the answer's datagram.
-func (a ProbeAnswer) Packet() []byte { return append(a.after(answerMagic), a.Signature[:]...) }
+func (a ProbeAnswer) Packet() []byte { return append(a.encode(answerMagic), a.Signature[:]...) }
 
 // SignedBy reports whether key signed the answer.
 func (a ProbeAnswer) SignedBy(key PublicKey) bool {
-	return key.Verify(a.after("probe"), a.Signature[:])
+	return key.Verify(a.encode("probe"), a.Signature[:])
 }
 
 // ParseProbe reads a probe's datagram.
@@ -64,5 +64,5 @@ func ParseProbeAnswer(packet []byte) (ProbeAnswer, bool) {
 }
 
 func readProbe(fields []byte) Probe {
-	return Probe{KeyID(hex.EncodeToString(fields[:idSize])), Nonce(fields[idSize:probeFields])}
+	return Probe{Master: KeyID(hex.EncodeToString(fields[:idSize])), Nonce: Nonce(fields[idSize:probeFields])}
 }

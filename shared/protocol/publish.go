@@ -28,20 +28,22 @@ type Publish struct {
 const maxSerial = 1 << 53
 
 // ParsePublish checks a publish's schema. It does not verify the listing.
-// Beside an error it returns what it could read.
+// With an error it returns what it could read.
 func ParsePublish(body []byte) (Publish, error) {
 	o := parseObject(body)
 	var p Publish
 
 	o.require("protocol")
-	if p.Protocol = Version; contradicts(o, "protocol", float64(Version)) {
+	p.Protocol = Version
+	if contradicts(o, "protocol", float64(Version)) {
 		o.refuse("protocol", "must be %d", Version)
 	}
 	o.require("instance")
 	if instance := Instance(o.text("instance")); instance.Valid() {
 		p.Instance = instance
 	} else {
-		o.refuse("instance", "must be 1 to 32 of a-z, 0-9, - and _, beginning with a letter or digit: change server.instance")
+		o.refuse("instance", "must be 1 to 32 of a-z, 0-9, - and _, beginning with a letter or digit: "+
+			"change server.instance")
 	}
 
 	p.Closed = o.boolean("closed")
@@ -54,11 +56,12 @@ func ParsePublish(body []byte) (Publish, error) {
 	p.Variant = Sanitize(o.text("variant"), MaxVariant)
 	p.Build = Sanitize(o.text("build"), MaxBuild)
 	var valid bool
-	if p.Region, valid = ParseRegion(o.text("region")); !valid {
+	p.Region, valid = ParseRegion(o.text("region"))
+	if !valid {
 		o.refuse("region", "must be up to 16 letters, digits and dashes: change server.region")
 	}
-	p.Serial = o.whole("serial", 0, maxSerial)
-	return p, o.fault
+	p.Serial = o.integer("serial", 0, maxSerial)
+	return p, o.err
 }
 
 func (p *Publish) readListing(o *object) {
@@ -66,7 +69,8 @@ func (p *Publish) readListing(o *object) {
 		o.require("listing")
 	}
 	var err error
-	if p.Listing, err = base64.StdEncoding.DecodeString(o.text("listing")); err != nil {
+	p.Listing, err = base64.StdEncoding.DecodeString(o.text("listing"))
+	if err != nil {
 		o.refuse("listing", "must be standard base64, with padding")
 	}
 	// A listing that doesn't parse is refused later, under its own code.
@@ -80,11 +84,11 @@ func (p *Publish) readAddress(o *object) {
 	text := o.text("address")
 	if text == "" {
 		o.require("tunnel_port")
-		p.TunnelPort = uint16(o.whole("tunnel_port", 1, math.MaxUint16))
+		p.TunnelPort = uint16(o.integer("tunnel_port", 1, math.MaxUint16))
 		return
 	}
-	// Beside an address the port goes unused, so 0 may stand for none.
-	p.TunnelPort = uint16(o.whole("tunnel_port", 0, math.MaxUint16))
+	// With an address the port is unused, so 0 may stand for none.
+	p.TunnelPort = uint16(o.integer("tunnel_port", 0, math.MaxUint16))
 	address, err := netip.ParseAddrPort(text)
 	if err != nil || address.Port() == 0 || address.Addr().Zone() != "" {
 		o.refuse("address", "must be an IP address and a port, with IPv6 in brackets: change network.public_address")
@@ -114,7 +118,7 @@ func warnings(o *object, l Listing) (found []string) {
 	return found
 }
 
-// ProbeStatus says how a server's probe stands.
+// ProbeStatus is the state of a server's probe.
 type ProbeStatus string
 
 // The statuses of a probe.

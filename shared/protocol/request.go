@@ -40,7 +40,8 @@ func (r Request) Sign(key SecretKey, time int64, nonce Nonce) Authorization {
 // Verify checks that a is key's signature of r.
 func (r Request) Verify(key PublicKey, a Authorization) error {
 	if !key.Verify(r.SignedString(a.Time, a.Nonce), a.Signature) {
-		return Refuse(CodeBadSignature, "the signature does not verify: check that masters.txt pins this master's key, id %s", r.Master)
+		return Refuse(CodeBadSignature,
+			"the signature does not verify: check that masters.txt pins this master's key, id %s", r.Master)
 	}
 	return nil
 }
@@ -96,7 +97,8 @@ func ParseAuthorization(header string) (Authorization, error) {
 // CheckClock refuses a signed time that is over skew seconds from now.
 func CheckClock(signed, now, skew int64) error {
 	if !Within(signed, now, skew) {
-		return Refuse(CodeClock, "the request's time is %+d s from the master's, and %d s are allowed: set this machine's clock", signed-now, skew)
+		return Refuse(CodeClock,
+			"the request's time is %+d s from the master's, and %d s are allowed: set this machine's clock", signed-now, skew)
 	}
 	return nil
 }

@@ -10,8 +10,8 @@ import (
 const (
 	// SharingOverlap is how many seconds before an answer's time the next fetch begins.
 	SharingOverlap = 120
-	// MaxAhead is how many seconds a word may be dated after the answer that
-	// carries it. Quick changes run ahead of the clock, a second each.
+	// MaxAhead is how many seconds a word (a master's decision) may be dated after the answer
+	// that carries it. Each change is dated at least a second after the last, so quick ones pass the clock.
 	MaxAhead = 3600
 )
 
@@ -30,8 +30,8 @@ type SharedPublisher struct {
 	Updated int64       `json:"updated"` // of its newest word, on the publisher or a key
 	Origin  KeyID       `json:"origin"`
 	Quota   int         `json:"quota"` // 0 is none
-	// QuotaOnly is our addition. The protocol has a quota travel with a status,
-	// so a master that gave none says approved, and with this takes it back.
+	// QuotaOnly is our addition. The protocol sends a quota only with a status, so a master
+	// that set just a quota sends "approved", and sets this to say that the status doesn't count.
 	QuotaOnly bool        `json:"quota_only,omitempty"`
 	Keys      []SharedKey `json:"keys"`
 }

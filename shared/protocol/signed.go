@@ -37,7 +37,8 @@ func VerifyBody(key PublicKey, body []byte, signature, signatureKey string) erro
 	case !prefixed || !valid:
 		return errors.New("the answer has no valid Signature header: is this a master's URL?")
 	case KeyID(signatureKey) != key.ID():
-		return fmt.Errorf("the answer is signed by key id %q, not by the pinned key, %s", Sanitize(signatureKey, 2*idSize), key.ID())
+		return fmt.Errorf("the answer is signed by key id %q, not by the pinned key, %s",
+			Sanitize(signatureKey, 2*idSize), key.ID())
 	case !key.Verify(body, decoded):
 		return errors.New("the answer's signature does not verify: something changed it on the way")
 	}
@@ -52,7 +53,8 @@ func (e Envelope) Check(master KeyID, now int64) error {
 	case e.Master.KeyID != master:
 		return fmt.Errorf("the answer names another master than %s", master)
 	case !Within(e.Master.Time, now, MaxSkew):
-		return fmt.Errorf("the answer's time is %+d s from this machine's: it is stale, or one of the two clocks is wrong", e.Master.Time-now)
+		return fmt.Errorf("the answer's time is %+d s from this machine's: it is stale, or one of the two clocks is wrong",
+			e.Master.Time-now)
 	}
 	return nil
 }

@@ -86,7 +86,7 @@ func loadCoreVectors(t testing.TB) (v coreVectors) {
 	return v
 }
 
-func same[T any](t *testing.T, what string, got, want T) {
+func wantEqual[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
@@ -97,36 +97,37 @@ func TestVectorsOfKeysAndIDs(t *testing.T) {
 	v := loadCoreVectors(t)
 	for _, k := range []keyVector{v.Keys.Publisher, v.Keys.Master, v.Keys.Host, v.Keys.Player} {
 		public := k.secret(t).Public()
-		same(t, "public key", public.String(), k.PublicKey)
-		same(t, "key id", public.ID(), k.KeyID)
+		wantEqual(t, "public key", public.String(), k.PublicKey)
+		wantEqual(t, "key id", public.ID(), k.KeyID)
 		if parsed, err := protocol.ParsePublicKey(k.PublicKey); err != nil || parsed != public {
 			t.Errorf("ParsePublicKey(%s) = %s, %v", k.PublicKey, parsed, err)
 		}
 	}
-	same(t, "server id", protocol.NewServerID(v.Keys.Publisher.KeyID, v.Published.ServerID.Instance), v.Published.ServerID.ID)
+	wantEqual(t, "server id",
+		protocol.NewServerID(v.Keys.Publisher.KeyID, v.Published.ServerID.Instance), v.Published.ServerID.ID)
 }
 
 func TestVectorOfASignedRequest(t *testing.T) {
 	v := loadCoreVectors(t)
 	me, key := v.Published.Me, v.Keys.Publisher.secret(t)
 	request := protocol.Request{Master: v.Keys.Master.KeyID, Method: me.Method, Path: me.Path}
-	same(t, "signed string", string(request.SignedString(me.TS, protocol.Nonce(me.Nonce))), me.SignedString)
-	same(t, "header", request.Sign(key, me.TS, protocol.Nonce(me.Nonce)).String(), me.Authorization)
+	wantEqual(t, "signed string", string(request.SignedString(me.TS, protocol.Nonce(me.Nonce))), me.SignedString)
+	wantEqual(t, "header", request.Sign(key, me.TS, protocol.Nonce(me.Nonce)).String(), me.Authorization)
 
 	header, err := protocol.ParseAuthorization(me.Authorization)
 	if err != nil || request.Verify(key.Public(), header) != nil {
 		t.Fatalf("the vector's header doesn't verify: %v", err)
 	}
 	request.Master = v.Keys.Host.KeyID
-	same(t, "at another master", protocol.CodeOf(request.Verify(key.Public(), header)), protocol.CodeBadSignature)
+	wantEqual(t, "at another master", protocol.CodeOf(request.Verify(key.Public(), header)), protocol.CodeBadSignature)
 }
 
 func TestVectorOfAProbe(t *testing.T) {
 	v := loadCoreVectors(t)
 	want, key := v.Published.Probe, v.Keys.Publisher.secret(t)
 	probe := protocol.Probe{Master: v.Keys.Master.KeyID, Nonce: protocol.Nonce(want.Nonce)}
-	same(t, "probe", probe.Packet(), want.Packet)
-	same(t, "answer", probe.Answer(key).Packet(), want.Answer)
+	wantEqual(t, "probe", probe.Packet(), want.Packet)
+	wantEqual(t, "answer", probe.Answer(key).Packet(), want.Answer)
 	if parsed, ok := protocol.ParseProbe(want.Packet); !ok || parsed != probe {
 		t.Errorf("ParseProbe = %+v, %t", parsed, ok)
 	}
@@ -140,13 +141,14 @@ func TestVectorsOfListings(t *testing.T) {
 	v := loadCoreVectors(t)
 	l, host := v.Published.Listing, v.Keys.Host.secret(t)
 	want := protocol.Listing{
-		NetworkVersion: l.NetworkVersion, Flags: l.Flags, Sequence: l.Sequence, Time: l.Time, HostKey: host.Public(), Token: l.Token,
-		Players: l.Players, MaxPlayers: l.MaxPlayers, Engine: l.Engine, Name: l.Name, Map: l.Map, Gametype: l.Gametype, Kind: l.Kind,
+		NetworkVersion: l.NetworkVersion, Flags: l.Flags, Sequence: l.Sequence, Time: l.Time, HostKey: host.Public(),
+		Token: l.Token, Players: l.Players, MaxPlayers: l.MaxPlayers, Engine: l.Engine,
+		Name: l.Name, Map: l.Map, Gametype: l.Gametype, Kind: l.Kind,
 	}
 	got, err := protocol.VerifyListing(l.Hex)
-	same(t, "error", err, nil)
-	same(t, "listing", got, want)
-	same(t, "bytes", want.Sign(host), l.Hex)
+	wantEqual(t, "error", err, nil)
+	wantEqual(t, "listing", got, want)
+	wantEqual(t, "bytes", want.Sign(host), l.Hex)
 
 	for _, d := range v.Derived.Listings {
 		got, err := protocol.VerifyListing(d.Hex)
@@ -160,16 +162,17 @@ func TestVectorOfASignedList(t *testing.T) {
 	v := loadCoreVectors(t)
 	want, key := v.Published.List, v.Keys.Master.secret(t)
 	body, err := protocol.Marshal(protocol.List{
-		Envelope: protocol.Envelope{Protocol: 1, Master: protocol.MasterInfo{Name: "OpenCE Master 1", KeyID: key.Public().ID(), Time: 1760900000}},
-		Servers:  []protocol.Entry{},
+		Envelope: protocol.Envelope{Protocol: 1,
+			Master: protocol.MasterInfo{Name: "OpenCE Master 1", KeyID: key.Public().ID(), Time: 1760900000}},
+		Servers: []protocol.Entry{},
 	})
-	same(t, "error", err, nil)
-	same(t, "body", string(body), want.Body)
-	same(t, "signature", protocol.SignBody(key, body), want.Signature)
-	same(t, "ETag", protocol.ETag(body), want.ETag)
+	wantEqual(t, "error", err, nil)
+	wantEqual(t, "body", string(body), want.Body)
+	wantEqual(t, "signature", protocol.SignBody(key, body), want.Signature)
+	wantEqual(t, "ETag", protocol.ETag(body), want.ETag)
 
 	id := string(key.Public().ID())
-	same(t, "verdict", protocol.VerifyBody(key.Public(), body, want.Signature, id), nil)
+	wantEqual(t, "verification", protocol.VerifyBody(key.Public(), body, want.Signature, id), nil)
 	for what, err := range map[string]error{
 		"a changed body":   protocol.VerifyBody(key.Public(), append(body, ' '), want.Signature, id),
 		"no Signature":     protocol.VerifyBody(key.Public(), body, "", id),
@@ -197,13 +200,13 @@ func TestVectorsOfSmallOrderKeysAreRefused(t *testing.T) {
 		t.Fatal("the forgery is not one")
 	}
 	_, err := protocol.VerifyListing(forged)
-	same(t, "a forged listing", protocol.CodeOf(err), protocol.CodeListing)
+	wantEqual(t, "a forged listing", protocol.CodeOf(err), protocol.CodeListing)
 }
 
 func TestVectorOfAProofOfKey(t *testing.T) {
 	v := loadCoreVectors(t)
 	for _, text := range []string{v.Derived.Proof.Hex, v.Derived.Proof.Base64} {
 		signature, _ := protocol.ParseProof(text)
-		same(t, "signature", signature, v.Keys.Publisher.secret(t).Sign([]byte(v.Derived.Proof.Nonce)))
+		wantEqual(t, "signature", signature, v.Keys.Publisher.secret(t).Sign([]byte(v.Derived.Proof.Nonce)))
 	}
 }

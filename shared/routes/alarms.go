@@ -1,7 +1,7 @@
 package routes
 
-// Alarm is a trouble that a function reports by logging Message as an error.
-// On AWS, that line sends the operator an e-mail. A row whose job is not
+// Alarm is a problem that a function reports by logging Message as an error.
+// On AWS, that line sends the operator an e-mail. A function whose job is not
 // scheduled has no alarms, since each is billed.
 type Alarm struct {
 	Name    string
@@ -16,7 +16,7 @@ var (
 	StuckNetlist = Alarm{"stuck-netlist", "the netlist needs an admin"}
 	// StuckNotices is raised for a notice that has failed for a quarter of an hour.
 	StuckNotices = Alarm{"stuck-notices", "notices are not reaching Discord"}
-	// SilentProber and StalledJob are raised from the pulses.
+	// SilentProber and StalledJob are raised when the pulses of the probers, or of a job, go stale.
 	SilentProber = Alarm{"silent-prober", "no prober is working"}
 	StalledJob   = Alarm{"stalled-job", "a scheduled job has stalled"}
 )

@@ -1,5 +1,5 @@
-// Package routes is the table of the master's functions. It feeds serve's
-// router and schedule, CloudFront's behaviours, and each function's role.
+// Package routes is the table of the master's functions. The router and schedule of
+// `serve`, CloudFront's behaviours, and each function's IAM role are all made from it.
 package routes
 
 import (

@@ -17,13 +17,14 @@ var Publish = Function{
 	Name:  "publish",
 	Paths: []Path{{Pattern: "/v1/servers/*"}},
 	Access: Access{
-		Reads:   []store.Kind{store.Publisher, store.KeyOwner},
-		Writes:  []store.Kind{store.Server, store.Lock, store.Claim, store.Refusal, store.Nonce, store.Rate, store.Metric, store.Stamp},
+		Reads: []store.Kind{store.Publisher, store.KeyOwner},
+		Writes: []store.Kind{store.Server, store.Lock, store.Claim, store.Refusal, store.Nonce, store.Rate,
+			store.Metric, store.Stamp},
 		Secrets: []config.Name{config.Key},
 	},
 }
 
-// List answers what anyone may ask.
+// List serves the server list, publishers' public details, health and metrics.
 var List = Function{
 	Name: "list",
 	Paths: []Path{
@@ -40,7 +41,7 @@ var List = Function{
 	},
 }
 
-// Me tells a key's holder how they stand.
+// Me tells a key's holder the status of their publisher, keys and servers.
 var Me = Function{
 	Name:  "me",
 	Paths: []Path{{Pattern: "/v1/me"}},
@@ -55,7 +56,8 @@ var Keys = Function{
 	Name:  "keys",
 	Paths: []Path{{Pattern: "/v1/keys"}},
 	Access: Access{
-		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Audit, store.Nonce, store.Rate, store.Stamp},
+		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Audit, store.Nonce, store.Rate,
+			store.Stamp},
 	},
 }
 
@@ -76,8 +78,9 @@ var PeerSync = Function{
 		Reads: []store.Kind{store.OwnWord},
 		Writes: []store.Kind{
 			store.Publisher, store.KeyOwner, store.Audit, store.Stamp, store.Peer, store.PeerStatus,
-			store.Application, store.Applicant, store.Contact, store.Outbox, // to close an application that a peer overtook
 			store.Nonce, store.Rate, store.Metric, store.Pulse,
+			// To close an application that a peer has decided:
+			store.Application, store.Applicant, store.Contact, store.Outbox,
 		},
 		Secrets: []config.Name{config.Key},
 	},
@@ -92,8 +95,9 @@ var Discord = Function{
 	MemoryMB: 1024,
 	Access: Access{
 		Reads: []store.Kind{store.Server, store.Refusal, store.Pulse},
-		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application, store.Applicant,
-			store.Audit, store.Outbox, store.Post, store.Intake, store.Interaction, store.SignIn, store.Stamp},
+		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application,
+			store.Applicant, store.Audit, store.Outbox, store.Post, store.Intake, store.Interaction, store.SignIn,
+			store.Stamp},
 		Secrets: []config.Name{config.DiscordPublicKey, config.PublicURL},
 	},
 }
@@ -118,7 +122,9 @@ var Pages = Function{
 	Name: "pages",
 	Paths: []Path{
 		{"/static/*", &Cache{MaxAge: 365 * 24 * time.Hour}},
-		{"*", &Cache{MaxAge: time.Minute, Query: []string{"q", "region", "network_version", "dedicated", "type", "show", "sort", "page"}}},
+		{"*", &Cache{MaxAge: time.Minute, Query: []string{
+			"q", "region", "network_version", "dedicated", "type", "show", "sort", "page",
+		}}},
 	},
 	Access: Access{
 		Reads:   []store.Kind{store.Publisher, store.Server, store.Stamp, store.PageText},
@@ -127,7 +133,7 @@ var Pages = Function{
 	},
 }
 
-// Probes leases probes to remote probers, and tells anyone how probing stands.
+// Probes leases probes to remote probers, and serves the public status of probing.
 var Probes = Function{
 	Name:  "probes",
 	Paths: []Path{{"/v1/probes/status", &Cache{MaxAge: time.Minute}}, {Pattern: "/v1/probes/*"}},
@@ -179,7 +185,8 @@ var Notify = Function{
 	},
 	Alarms: []Alarm{StuckNotices},
 	Access: Access{
-		Reads:   []store.Kind{store.Application, store.Applicant, store.KeyOwner, store.Publisher, store.Contact, store.Server},
+		Reads: []store.Kind{store.Application, store.Applicant, store.KeyOwner, store.Publisher, store.Contact,
+			store.Server},
 		Writes:  []store.Kind{store.Outbox, store.Post, store.Delivery, store.Pulse},
 		Secrets: []config.Name{config.DiscordToken, config.PublicURL},
 	},

@@ -26,23 +26,23 @@ func Apply(ctx context.Context, s Store, writes ...Write) error {
 }
 
 const (
-	firstPause = 50 * time.Millisecond
-	lastPause  = time.Second
-	patience   = 8 * time.Second
+	firstPause   = 50 * time.Millisecond
+	maxPause     = time.Second
+	retryTimeout = 8 * time.Second
 )
 
 // Retry calls attempt, which reads, decides and writes, until it ends with
 // something other than ErrConflict, for up to 8 seconds.
 func Retry(ctx context.Context, attempt func() error) error {
 	start := time.Now()
-	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+	for pause := firstPause; ; pause = min(2*pause, maxPause) {
 		err := attempt()
 		if !errors.Is(err, ErrConflict) {
 			return err
 		}
-		if time.Since(start) >= patience {
+		if time.Since(start) >= retryTimeout {
 			// Not ErrConflict, or an enclosing Retry would begin again.
-			return fmt.Errorf("store: still in conflict with other writers after %s", patience)
+			return fmt.Errorf("store: still in conflict with other writers after %s", retryTimeout)
 		}
 		select {
 		case <-time.After(rand.N(pause)):

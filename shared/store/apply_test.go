@@ -38,7 +38,8 @@ func TestRetryGivesUpAfterEightSeconds(t *testing.T) {
 			tries++
 			return store.ErrBusy
 		})
-		if took := time.Since(start); err == nil || errors.Is(err, store.ErrConflict) || took < 8*time.Second || took > 9*time.Second || tries < 10 {
+		took := time.Since(start)
+		if err == nil || errors.Is(err, store.ErrConflict) || took < 8*time.Second || took > 9*time.Second || tries < 10 {
 			t.Errorf("after %s and %d tries: %v", took, tries, err)
 		}
 	})
@@ -48,7 +49,8 @@ func TestEachCrossesPages(t *testing.T) {
 	const count = 1001
 	s := storetest.NewMemory(time.Now)
 	for i := range count {
-		if err := s.Commit(t.Context(), store.Item{Key: store.Audit.Key(fmt.Sprintf("%04d", i))}.Replace(nil, 0)); err != nil {
+		item := store.Item{Key: store.Audit.Key(fmt.Sprintf("%04d", i))}
+		if err := s.Commit(t.Context(), item.Replace(nil, 0)); err != nil {
 			t.Fatal(err)
 		}
 	}

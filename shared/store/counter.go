@@ -7,11 +7,11 @@ import (
 	"time"
 )
 
-// ChangeCounter is a number that writers move after they change something.
-// Readers poll it, which is one small read, and reread the real data only when it has moved.
+// ChangeCounter is a number that writers increase after they change something.
+// Readers poll it, which is one small read, and reread the real data only when it has changed.
 type ChangeCounter struct{ key Key }
 
-// ListChanges moves whenever who is listed may have changed, or a probe has become due.
+// ListChanges is bumped whenever who is listed may have changed, or a probe has become due.
 var ListChanges = ChangeCounter{Stamp.Key("list")}
 
 // Revision is a value of a change counter. Compare revisions only for equality.
@@ -26,7 +26,7 @@ func (c ChangeCounter) Read(ctx context.Context, s Store) (Revision, error) {
 	return Revision(items[0].Count), nil
 }
 
-// Bump moves the counter. Call it after the commit. A failure only delays
+// Bump increases the counter. Call it after the commit. A failure only delays
 // readers until their next full read, so it is logged and not returned.
 func (c ChangeCounter) Bump(ctx context.Context, s Store, log *slog.Logger) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)

@@ -5,10 +5,9 @@ import (
 	"slices"
 )
 
-// Draft is a view of a store for work on many records. It remembers what it
-// reads, so that one Get can fetch ahead for many decisions. What it remembers
-// may be stale, which a commit's conditions find out. Range and Add go
-// straight to the store. It is not safe for concurrent use.
+// Draft wraps a store and remembers the items that Get returns, so that work on many
+// records can fetch them in one round trip. A commit that rests on a stale item fails with
+// ErrConflict. Range and Add go straight to the store. It is not safe for concurrent use.
 type Draft struct {
 	Store
 	dry     bool
@@ -16,61 +15,61 @@ type Draft struct {
 	written map[Key]Item // of a dry run
 }
 
-// NewDraft returns a view of s whose commits are made in s.
+// NewDraft returns a cache whose commits are made in s.
 func NewDraft(s Store) *Draft { return &Draft{Store: s, read: map[Key]Item{}} }
 
-// NewDryRun returns a view of s whose commits only its own Get ever sees.
+// NewDryRun returns a cache whose commits never reach s. Its own Get sees them.
 func NewDryRun(s Store) *Draft {
 	return &Draft{Store: s, dry: true, read: map[Key]Item{}, written: map[Key]Item{}}
 }
 
 // ReadAhead forgets what was read before, and reads the given items in one round trip.
-func (d *Draft) ReadAhead(ctx context.Context, keys ...Key) error {
-	clear(d.read)
-	_, err := d.Get(ctx, keys...)
+func (c *Draft) ReadAhead(ctx context.Context, keys ...Key) error {
+	clear(c.read)
+	_, err := c.Get(ctx, keys...)
 	return err
 }
 
-func (d *Draft) known(key Key) (Item, bool) {
-	if it, written := d.written[key]; written {
+func (c *Draft) known(key Key) (Item, bool) {
+	if it, written := c.written[key]; written {
 		return it, true
 	}
-	it, read := d.read[key]
+	it, read := c.read[key]
 	return it, read
 }
 
 // Get implements Store.
-func (d *Draft) Get(ctx context.Context, keys ...Key) ([]Item, error) {
-	missing := slices.DeleteFunc(slices.Clone(keys), func(key Key) bool { _, known := d.known(key); return known })
+func (c *Draft) Get(ctx context.Context, keys ...Key) ([]Item, error) {
+	missing := slices.DeleteFunc(slices.Clone(keys), func(key Key) bool { _, known := c.known(key); return known })
 	if len(missing) > 0 {
-		fetched, err := d.Store.Get(ctx, missing...)
+		fetched, err := c.Store.Get(ctx, missing...)
 		if err != nil {
 			return nil, err
 		}
 		for _, it := range fetched {
-			d.read[it.Key] = it
+			c.read[it.Key] = it
 		}
 	}
 	items := make([]Item, len(keys))
 	for i, key := range keys {
-		items[i], _ = d.known(key)
+		items[i], _ = c.known(key)
 	}
 	return items, nil
 }
 
 // Commit implements Store.
-func (d *Draft) Commit(ctx context.Context, writes ...Write) error {
-	commit, into := d.Store.Commit, d.read
-	if d.dry {
-		commit, into = func(context.Context, ...Write) error { return Validate(writes) }, d.written
+func (c *Draft) Commit(ctx context.Context, writes ...Write) error {
+	commit, into := c.Store.Commit, c.read
+	if c.dry {
+		commit, into = func(context.Context, ...Write) error { return Validate(writes) }, c.written
 	}
 	if err := commit(ctx, writes...); err != nil {
-		clear(d.read)
+		clear(c.read)
 		return err
 	}
 	for _, w := range writes {
 		if w.Op != OpCheck {
-			into[w.Key] = w.Item // a delete's is absent
+			into[w.Key] = w.Item // for a delete, an absent item
 		}
 	}
 	return nil

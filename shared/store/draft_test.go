@@ -8,15 +8,16 @@ import (
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
 
-func TestADraftsStaleReadFailsItsCommitAndIsReadAgain(t *testing.T) {
+func TestACachedStaleReadFailsItsCommitAndIsReadAgain(t *testing.T) {
 	ctx, key := t.Context(), store.Post.Key("a")
 	memory := storetest.NewMemory(new(storetest.Clock).Now)
-	draft := store.NewDraft(memory)
-	if err := errors.Join(draft.ReadAhead(ctx, key), memory.Commit(ctx, store.Item{Key: key}.Replace([]byte("1"), 0))); err != nil {
+	cache := store.NewDraft(memory)
+	err := errors.Join(cache.ReadAhead(ctx, key), memory.Commit(ctx, store.Item{Key: key}.Replace([]byte("1"), 0)))
+	if err != nil {
 		t.Fatal(err)
 	}
 	var seen []int
-	err := store.Update(ctx, draft, key, func(r store.Record[int]) ([]store.Write, error) {
+	err = store.Update(ctx, cache, key, func(r store.Record[int]) ([]store.Write, error) {
 		seen = append(seen, r.Value)
 		r.Value += 10
 		return []store.Write{r.Put()}, nil
@@ -31,10 +32,12 @@ func TestADryRunSeesItsOwnWritesAndTheStoreNever(t *testing.T) {
 	ctx, key := t.Context(), store.Post.Key("a")
 	memory := storetest.NewMemory(new(storetest.Clock).Now)
 	dry := store.NewDryRun(memory)
-	if err := errors.Join(dry.Commit(ctx, store.Item{Key: key}.Replace([]byte("1"), 0)), dry.ReadAhead(ctx, key)); err != nil {
+	err := errors.Join(dry.Commit(ctx, store.Item{Key: key}.Replace([]byte("1"), 0)), dry.ReadAhead(ctx, key))
+	if err != nil {
 		t.Fatal(err)
 	}
-	if seen, err := store.Load[int](ctx, dry, key); err != nil || seen.Value != 1 || len(memory.Items(store.Registry)) != 0 {
+	seen, err := store.Load[int](ctx, dry, key)
+	if err != nil || seen.Value != 1 || len(memory.Items(store.Registry)) != 0 {
 		t.Errorf("saw %d (%v), and the store holds %v", seen.Value, err, memory.Items(store.Registry))
 	}
 }

@@ -8,8 +8,8 @@ type Table string
 const (
 	// Registry holds decisions. It is durable, and backed up.
 	Registry Table = "registry"
-	// Live holds what publishes restore. It may be wiped, and is never backed
-	// up, so addresses are kept here alone.
+	// Live holds short-lived state, such as the servers, which publish again. It may be
+	// wiped, and is never backed up, so IP addresses are kept only here.
 	Live Table = "live"
 )
 
@@ -17,7 +17,8 @@ const (
 // how long deleted records last there. The privacy page states it.
 const BackupDays = 35
 
-// Kind is a sort of item. Each function's role is limited to some kinds.
+// Kind is a type of item. Each function's role is limited to some kinds.
+// Name is part of the stored format, and never changes.
 type Kind struct {
 	Table Table
 	Name  string
@@ -45,14 +46,14 @@ var (
 // The kinds in Live.
 var (
 	Server        = Kind{Live, "server"}        // sorted by publisher, then server id
-	Lock          = Kind{Live, "lock"}          // orders one publisher's admissions
-	Claim         = Kind{Live, "claim"}         // orders one host key's admissions
+	Lock          = Kind{Live, "lock"}          // makes concurrent admissions for one publisher conflict
+	Claim         = Kind{Live, "claim"}         // makes concurrent admissions for one host key conflict
 	Refusal       = Kind{Live, "refusal"}       // a publisher's last refusals and takeovers
 	Nonce         = Kind{Live, "nonce"}         // of signed requests
 	Rate          = Kind{Live, "rate"}          // counters of the rate limits
 	Metric        = Kind{Live, "metric"}        // counters behind /metrics
-	Stamp         = Kind{Live, "stamp"}         // changes whenever the list may have
-	Pulse         = Kind{Live, "pulse"}         // signs of life of probers and jobs
+	Stamp         = Kind{Live, "stamp"}         // see ChangeCounter
+	Pulse         = Kind{Live, "pulse"}         // when each prober and job last ran
 	Intake        = Kind{Live, "intake"}        // the challenges' secret, and this hour's applications
 	Interaction   = Kind{Live, "interaction"}   // Discord's interactions, and forms to offer again
 	Delivery      = Kind{Live, "delivery"}      // the state of delivering the outbox
@@ -61,7 +62,7 @@ var (
 	SignIn        = Kind{Live, "signin"}        // admins' sign-in links
 	Session       = Kind{Live, "session"}       // admins' sessions
 	OAuth         = Kind{Live, "oauth"}         // players' sign-ins
-	Lease         = Kind{Live, "lease"}         // remote probers' work
+	Lease         = Kind{Live, "lease"}         // probes handed to remote probers
 	Netlist       = Kind{Live, "netlist"}       // builds, in chunks
 	NetlistSource = Kind{Live, "netlistsource"} // the last good copy of each source
 )

@@ -39,7 +39,7 @@ func Decode[T any](it Item) (Record[T], error) {
 	return r, nil
 }
 
-// Put returns a write that stores the record's value, for good.
+// Put returns a write that stores the record's value, with no expiry.
 func (r Record[T]) Put() Write { return r.PutUntil(0) }
 
 // PutUntil returns a write that stores the record's value until a Unix time.
@@ -75,7 +75,8 @@ func LoadAll[T any](ctx context.Context, s Store, q Query) ([]Record[T], error) 
 	}
 	records := make([]Record[T], len(items))
 	for i, it := range items {
-		if records[i], err = Decode[T](it); err != nil {
+		records[i], err = Decode[T](it)
+		if err != nil {
 			return nil, err
 		}
 	}

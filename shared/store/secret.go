@@ -5,11 +5,12 @@ import (
 	"crypto/rand"
 )
 
-// Secret returns the random text at key, which its first caller makes.
+// Secret returns the random text at key, and creates it if there is none.
 func Secret(ctx context.Context, s Store, key Key) (string, error) {
 	var secret string
 	err := Update(ctx, s, key, func(record Record[string]) ([]Write, error) {
-		if secret = record.Value; record.Exists() {
+		secret = record.Value
+		if record.Exists() {
 			return nil, nil
 		}
 		secret = rand.Text()

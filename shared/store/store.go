@@ -40,14 +40,15 @@ const (
 	MaxCommitBytes = 3800 << 10
 )
 
-// Backstop is how long an item outlasts the time when upkeep should delete it.
+// Backstop is added to the expiry of an item that upkeep should delete,
+// so that the store drops the item only if upkeep has not.
 const Backstop = 24 * time.Hour
 
 var (
 	// ErrConflict means that an item is no longer as it was read.
 	ErrConflict = errors.New("store: an item changed since it was read")
-	// ErrBusy is an ErrConflict in which the commit was turned away before its
-	// conditions were looked at.
+	// ErrBusy is an ErrConflict in which the commit was rejected, as by throttling,
+	// before its conditions were checked.
 	ErrBusy = fmt.Errorf("%w, or is busy", ErrConflict)
 	// ErrNewerFormat means that a newer binary wrote an item.
 	ErrNewerFormat = errors.New("the item was written by a newer version of the master: upgrade this one")
@@ -69,14 +70,14 @@ func (k Key) Partition() string {
 	return k.Kind.Name + "#" + k.Shard
 }
 
-var sorts atomic.Uint32
+var sortSequence atomic.Uint32
 
 // SortByTime returns a new sort key that follows those made earlier.
 func SortByTime(now time.Time) string {
-	return fmt.Sprintf("%019d-%08x%s", now.UnixNano(), sorts.Add(1), rand.Text()[:8])
+	return fmt.Sprintf("%019d-%08x%s", now.UnixNano(), sortSequence.Add(1), rand.Text()[:8])
 }
 
-// Version tells one write of an item from every other. An absent item has none.
+// Version is a random id of one write of an item. An absent item has none.
 type Version string
 
 // Item is a stored value or counter, or the absence of one.

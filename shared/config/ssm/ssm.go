@@ -1,5 +1,5 @@
-// Package ssm is the vault of a deployed master: SSM parameters under
-// /opence/<name>/.
+// Package ssm keeps a deployed master's secrets in AWS Systems Manager
+// parameters, under /opence/<name>/. It implements config.Vault.
 package ssm
 
 import (
@@ -55,12 +55,13 @@ func New(client *ssm.Client, stack Stack) *Vault { return &Vault{client, stack} 
 
 // Get implements config.Vault.
 func (v *Vault) Get(ctx context.Context, name config.Name) (string, error) {
-	out, err := v.client.GetParameter(ctx, &ssm.GetParameterInput{Name: new(v.stack.Parameter(name)), WithDecryption: new(true)})
+	parameter := v.stack.Parameter(name)
+	out, err := v.client.GetParameter(ctx, &ssm.GetParameterInput{Name: &parameter, WithDecryption: new(true)})
 	if absent(err) {
 		return "", nil
 	}
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", v.stack.Parameter(name), err)
+		return "", fmt.Errorf("%s: %w", parameter, err)
 	}
 	return aws.ToString(out.Parameter.Value), nil
 }
@@ -76,11 +77,14 @@ func (v *Vault) Put(ctx context.Context, name config.Name, value string) (err er
 	}
 	switch {
 	case value != "":
-		_, err = v.client.PutParameter(ctx, &ssm.PutParameterInput{Name: &parameter, Value: &value, Type: kind, Overwrite: new(!permanent)})
+		_, err = v.client.PutParameter(ctx, &ssm.PutParameterInput{
+			Name: &parameter, Value: &value, Type: kind, Overwrite: new(!permanent),
+		})
 	case permanent:
 		err = errors.New("the master's key is never removed")
 	default:
-		if _, err = v.client.DeleteParameter(ctx, &ssm.DeleteParameterInput{Name: &parameter}); absent(err) {
+		_, err = v.client.DeleteParameter(ctx, &ssm.DeleteParameterInput{Name: &parameter})
+		if absent(err) {
 			return nil
 		}
 	}

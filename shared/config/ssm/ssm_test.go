@@ -17,7 +17,8 @@ import (
 func open(t *testing.T, handler http.Handler) *ssm.Vault {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return ssm.New(awsssm.New(awsssm.Options{Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: aws.AnonymousCredentials{}}), "eu")
+	options := awsssm.Options{Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: aws.AnonymousCredentials{}}
+	return ssm.New(awsssm.New(options), "eu")
 }
 
 func TestASecretIsStoredEncryptedAndCanBeReplacedAndRemoved(t *testing.T) {
@@ -62,7 +63,8 @@ func TestADeniedReadIsNotTakenForAnAbsentSetting(t *testing.T) {
 
 func TestAStacksNameCannotReachAnotherPath(t *testing.T) {
 	for name, valid := range map[ssm.Stack]bool{
-		"main": true, "eu-2": true, "": false, "a/b": false, "a*": false, "2a": false, "a-": false, "a\n": false, "abcdefghijklmnopqrstuvwxy": false,
+		"main": true, "eu-2": true, "": false, "a/b": false, "a*": false, "2a": false, "a-": false, "a\n": false,
+		"abcdefghijklmnopqrstuvwxy": false,
 	} {
 		if err := name.Check(); (err == nil) != valid {
 			t.Errorf("%q: %v", name, err)

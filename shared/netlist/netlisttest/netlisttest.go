@@ -24,7 +24,7 @@ const (
 	Tor     = "/exits"
 )
 
-// Listed is what the sources make at first, under the default rule.
+// Listed is the netlist that the initial sources and the default rule give.
 const Listed = "1.0.0.0/24 5.0.0.0/16 45.0.0.0/12 185.220.101.7"
 
 // Sources is a server of one source of each sort.
@@ -41,7 +41,8 @@ func New(t testing.TB) *Sources {
 	s := &Sources{handlers: map[string]http.HandlerFunc{}, fetches: map[string]int{}}
 	s.Set(Systems, "AS64500 # a host\n")
 	s.Set(Table, Gzip("1.0.0.0\t1.0.0.255\t13335\tUS\tCLOUDFLARENET\n1.0.1.0\t1.0.3.255\t0\tNone\tNot routed\n"+
-		"5.0.0.0\t5.0.255.255\t64500\tDE\tHOST\n6.0.0.0\t6.0.0.255\t64501\tFR\tHOMES\n45.1.0.0\t45.1.255.255\t64502\tNL\tCAMPUS\n"))
+		"5.0.0.0\t5.0.255.255\t64500\tDE\tHOST\n6.0.0.0\t6.0.0.255\t64501\tFR\tHOMES\n"+
+		"45.1.0.0\t45.1.255.255\t64502\tNL\tCAMPUS\n"))
 	s.Set(List, "45.0.0.0/12\n")
 	s.Set(Tor, "185.220.101.7\n")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -106,9 +107,9 @@ func Scattered(from protocol.IPv4, n int) string {
 
 // Spell returns a netlist's ranges in the form of Listed.
 func Spell(list protocol.Netlist) string {
-	words := make([]string, len(list.Ranges))
+	texts := make([]string, len(list.Ranges))
 	for i, r := range list.Ranges {
-		words[i] = netlist.Target{Range: r}.String()
+		texts[i] = netlist.Target{Range: r}.String()
 	}
-	return strings.Join(words, " ")
+	return strings.Join(texts, " ")
 }

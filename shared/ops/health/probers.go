@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// Prober is the pulse of a prober that has no name of its own.
+	// Prober is the pulse's name for a prober that has no name of its own.
 	Prober = "prober"
 	// ProberEvery is the time between a prober's pulses.
 	ProberEvery = 30 * time.Second
-	// MaxNamed bounds the named probers in view, since each request for health reads them all.
+	// MaxNamed limits the stored pulses of named probers, since each request for health reads them all.
 	MaxNamed = 32
-	// CutOff is the trouble of a prober that holds its verdicts.
+	// CutOff is the Trouble of a prober that hears no answers at all, and so reports no server as failed.
 	CutOff = "cut off: no server answers it, so it unlists none"
 )
 
@@ -44,10 +44,10 @@ func FreshProbers(ctx context.Context, s store.Store, now time.Time) ([]Pulse, e
 // Pacer records probers' pulses no more often than it must. The zero Pacer is ready.
 type Pacer struct {
 	mu   sync.Mutex
-	last map[protocol.Worker]beat
+	last map[protocol.Worker]lastPulse
 }
 
-type beat struct {
+type lastPulse struct {
 	at     time.Time
 	cutOff bool
 }
@@ -56,7 +56,7 @@ type beat struct {
 func (p *Pacer) Beat(ctx context.Context, s store.Store, now time.Time, worker protocol.Worker, cutOff bool) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.last, func(_ protocol.Worker, b beat) bool { return now.Sub(b.at).Abs() >= ProberEvery })
+	maps.DeleteFunc(p.last, func(_ protocol.Worker, l lastPulse) bool { return now.Sub(l.at).Abs() >= ProberEvery })
 	if last, lately := p.last[worker]; lately && last.cutOff == cutOff {
 		return nil
 	}
@@ -64,7 +64,8 @@ func (p *Pacer) Beat(ctx context.Context, s store.Store, now time.Time, worker p
 	if cutOff {
 		trouble = CutOff
 	}
-	err := store.Update(ctx, s, store.Pulse.Key(OfProber(worker)), func(r store.Record[Pulse]) (writes []store.Write, err error) {
+	key := store.Pulse.Key(OfProber(worker))
+	err := store.Update(ctx, s, key, func(r store.Record[Pulse]) (writes []store.Write, err error) {
 		if !r.Exists() && worker != "" {
 			writes, err = makeRoom(ctx, s, now)
 		}
@@ -74,13 +75,13 @@ func (p *Pacer) Beat(ctx context.Context, s store.Store, now time.Time, worker p
 		return err
 	}
 	if p.last == nil {
-		p.last = map[protocol.Worker]beat{}
+		p.last = map[protocol.Worker]lastPulse{}
 	}
-	p.last[worker] = beat{now, cutOff}
+	p.last[worker] = lastPulse{at: now, cutOff: cutOff}
 	return nil
 }
 
-// makeRoom returns any deletion that one more named prober needs: of the pulse that stopped first.
+// makeRoom returns a write that deletes the oldest stale pulse, if one more named prober would pass the limit.
 func makeRoom(ctx context.Context, s store.Store, now time.Time) ([]store.Write, error) {
 	named, err := store.LoadAll[Pulse](ctx, s, store.Query{Kind: store.Pulse, Prefix: Prober + "/"})
 	if err != nil || len(named) < MaxNamed {
@@ -88,7 +89,8 @@ func makeRoom(ctx context.Context, s store.Store, now time.Time) ([]store.Write,
 	}
 	oldest := slices.MinFunc(named, func(a, b store.Record[Pulse]) int { return cmp.Compare(a.Value.At, b.Value.At) })
 	if !oldest.Value.Stale(now) {
-		return nil, protocol.Refuse(protocol.CodeConflict, "%d named probers are running, which is the most: stop one, or use its name", MaxNamed)
+		return nil, protocol.Refuse(protocol.CodeConflict,
+			"%d named probers are running, which is the most: stop one, or use its name", MaxNamed)
 	}
 	return []store.Write{oldest.Delete()}, nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Pulse is the last sign of life of a prober or a job.
+// Pulse is a heartbeat: it says when a prober or a job last ran, and when it should next.
 type Pulse struct {
 	Name    string `json:"name"`
 	At      int64  `json:"at"`
@@ -16,10 +16,10 @@ type Pulse struct {
 	Trouble string `json:"trouble,omitempty"` // public, so never an address or an error's text
 }
 
-// Stale reports whether three beats in a row are missing.
+// Stale reports whether three pulses in a row are missing.
 func (p Pulse) Stale(now time.Time) bool { return now.Unix()-p.At > 3*p.Every }
 
-// retention is how long a stopped prober or job stays in view.
+// retention is how long the last pulse of a stopped prober or job is kept.
 const retention = 24 * time.Hour
 
 // Beat records a pulse.
@@ -30,7 +30,7 @@ func Beat(ctx context.Context, s store.Store, now time.Time, name string, every 
 }
 
 func put(r store.Record[Pulse], now time.Time, every time.Duration, trouble string) store.Write {
-	r.Value = Pulse{r.Sort, now.Unix(), int64(every.Seconds()), trouble}
+	r.Value = Pulse{Name: r.Sort, At: now.Unix(), Every: int64(every.Seconds()), Trouble: trouble}
 	return r.PutUntil(now.Add(retention).Unix())
 }
 

@@ -73,11 +73,12 @@ func (r *Recorder) flush(ctx context.Context, after time.Duration) {
 	r.counts, r.flushed = map[Series]int64{}, r.now()
 	r.mu.Unlock()
 
-	// These are many requests' counts, so they don't go with the one that flushes them.
+	// These are many requests' counts, so cancelling the request that flushes them must not lose them.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
 	for series, count := range counts {
-		if _, err := r.store.Add(ctx, store.Metric.Key(string(series.Family)+"/"+series.Result), count, 0); err != nil {
+		key := store.Metric.Key(string(series.Family) + "/" + series.Result)
+		if _, err := r.store.Add(ctx, key, count, 0); err != nil {
 			r.log.Warn("some counts did not reach /metrics", "error", err)
 			return
 		}

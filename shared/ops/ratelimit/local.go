@@ -6,11 +6,11 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
-// Local is a budget that each process keeps to itself, and so never writes. It
-// suits a caller, such as a player's key, that anyone can make more of.
+// Local is a limit that each process counts in memory, so it never writes to the store.
+// It suits callers that cost nothing to create, such as players' keys.
 type Local struct{ counts Limiter }
 
-// NewLocal returns a budget of limit requests a minute in this process.
+// NewLocal returns a limiter of limit requests a minute in this process.
 func NewLocal(now func() time.Time, what string, limit int) *Local {
 	return &Local{Limiter{now: now, what: what, limit: int64(limit)}}
 }

@@ -1,8 +1,8 @@
 // Package ratelimit counts requests by the minute, across processes.
 //
-// Each process keeps its own counts, and shares them in batches, twelve to the
-// limit. A caller who never fills a batch is never written down. The total is
-// never too high, and is low by less than a batch for each process.
+// Each process keeps its own counts, and adds them to the store in batches of a twelfth
+// of the limit. A caller who never fills a batch causes no write. The total is never too
+// high, and is low by less than a batch for each process.
 package ratelimit
 
 import (
@@ -21,12 +21,12 @@ import (
 const (
 	window  = 60 // seconds
 	batches = 12
-	// maxCallers bounds memory. Past it a caller is forgotten, and is known
-	// again at its next batch.
+	// maxCallers bounds memory. Past it some caller's count is dropped, and is
+	// read from the store again with that caller's next batch.
 	maxCallers = 50_000
 )
 
-// Limiter is one budget, which each caller has to itself.
+// Limiter allows each caller a number of requests a minute.
 type Limiter struct {
 	store store.Store
 	now   func() time.Time
@@ -44,7 +44,7 @@ type count struct {
 	unsent int64
 }
 
-// New returns a budget of limit requests a minute. what names the requests, in
+// New returns a limiter of limit requests a minute. what names the requests, in
 // the plural: limiters of one name share their counters.
 func New(s store.Store, now func() time.Time, log *slog.Logger, what string, limit int) *Limiter {
 	return &Limiter{store: s, now: now, log: log, what: what, limit: int64(limit)}
@@ -52,7 +52,8 @@ func New(s store.Store, now func() time.Time, log *slog.Logger, what string, lim
 
 // SpendAddress is Spend for an address, counting IPv6 by its /64.
 func (l *Limiter) SpendAddress(ctx context.Context, address netip.Addr) error {
-	if address = address.Unmap(); address.Is6() {
+	address = address.Unmap()
+	if address.Is6() {
 		address = netip.PrefixFrom(address, 64).Masked().Addr()
 	}
 	return l.Spend(ctx, address.String())
@@ -88,7 +89,8 @@ func (l *Limiter) count(caller string, minute int64) (c *count, total, batch int
 	if minute != l.minute || l.callers == nil {
 		l.minute, l.callers = minute, map[string]*count{}
 	}
-	if c = l.callers[caller]; c == nil {
+	c = l.callers[caller]
+	if c == nil {
 		for forgotten := range l.callers {
 			if len(l.callers) < maxCallers {
 				break
@@ -98,10 +100,12 @@ func (l *Limiter) count(caller string, minute int64) (c *count, total, batch int
 		c = new(count)
 		l.callers[caller] = c
 	}
-	if total = c.shared + c.unsent + 1; total > l.limit {
+	total = c.shared + c.unsent + 1
+	if total > l.limit {
 		return c, total, 0 // a flood costs no more writes
 	}
-	if c.unsent++; c.unsent >= l.limit/batches {
+	c.unsent++
+	if c.unsent >= l.limit/batches {
 		batch, c.shared, c.unsent = c.unsent, c.shared+c.unsent, 0
 	}
 	return c, total, batch

@@ -14,14 +14,15 @@ import (
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
 
-type fleet struct {
+// fixture is one limit, as several processes that share a store count it.
+type fixture struct {
 	clock     *storetest.Clock
 	spy       *storetest.Spy
 	processes []*Limiter
 }
 
-func newFleet(processes, limit int) fleet {
-	f := fleet{clock: new(storetest.Clock)}
+func newFixture(processes, limit int) fixture {
+	f := fixture{clock: new(storetest.Clock)}
 	f.spy = storetest.NewSpy(storetest.NewMemory(f.clock.Now))
 	for range processes {
 		f.processes = append(f.processes, New(f.spy, f.clock.Now, slog.New(slog.DiscardHandler), "requests", limit))
@@ -33,7 +34,7 @@ func TestNobodyUnderTheLimitIsRefusedAndTheOvershootIsBounded(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
 		processes, limit := 1+random.IntN(6), 1+random.IntN(200)
-		f, allowed := newFleet(processes, limit), 0
+		f, allowed := newFixture(processes, limit), 0
 		for sent := range 4 * limit {
 			if err := f.processes[random.IntN(processes)].Spend(t.Context(), "a"); err == nil {
 				allowed++
@@ -48,7 +49,7 @@ func TestNobodyUnderTheLimitIsRefusedAndTheOvershootIsBounded(t *testing.T) {
 }
 
 func TestNeitherAQuietCallerNorAFloodCostsWrites(t *testing.T) {
-	f := newFleet(1, 120)
+	f := newFixture(1, 120)
 	spend := func(times int) (writes int, err error) {
 		for range times {
 			err = f.processes[0].Spend(t.Context(), "a")
@@ -69,11 +70,14 @@ func TestNeitherAQuietCallerNorAFloodCostsWrites(t *testing.T) {
 }
 
 func TestIPv6IsCountedByItsNetwork(t *testing.T) {
-	l := newFleet(1, 1).processes[0]
+	l := newFixture(1, 1).processes[0]
 	for _, c := range []struct {
 		address string
 		allowed bool
-	}{{"2606:4700::1", true}, {"2606:4700::ffff:2", false}, {"2606:4700:0:1::1", true}, {"8.8.8.8", true}, {"::ffff:8.8.8.8", false}, {"8.8.8.9", true}} {
+	}{
+		{"2606:4700::1", true}, {"2606:4700::ffff:2", false}, {"2606:4700:0:1::1", true},
+		{"8.8.8.8", true}, {"::ffff:8.8.8.8", false}, {"8.8.8.9", true},
+	} {
 		if err := l.SpendAddress(t.Context(), netip.MustParseAddr(c.address)); (err == nil) != c.allowed {
 			t.Errorf("%s: %v", c.address, err)
 		}
@@ -81,7 +85,7 @@ func TestIPv6IsCountedByItsNetwork(t *testing.T) {
 }
 
 func TestAFailingCounterLeavesTheLocalCountInForce(t *testing.T) {
-	f := newFleet(1, 24)
+	f := newFixture(1, 24)
 	f.spy.Intercept(func(context.Context, storetest.Call, func() error) error { return storetest.ErrInjected })
 	for sent := range 25 {
 		if err := f.processes[0].Spend(t.Context(), "a"); (err == nil) != (sent < 24) {
@@ -91,7 +95,7 @@ func TestAFailingCounterLeavesTheLocalCountInForce(t *testing.T) {
 }
 
 func TestMemoryIsBounded(t *testing.T) {
-	l := newFleet(1, 120).processes[0]
+	l := newFixture(1, 120).processes[0]
 	for i := range maxCallers + 100 {
 		l.count(fmt.Sprint(i), 1)
 	}

@@ -69,7 +69,7 @@ func (c *Client) Do(r *http.Request) (Answer, error) {
 	if int64(len(body)) > c.MaxBytes {
 		return Answer{}, fmt.Errorf("the answer is over %d bytes", c.MaxBytes)
 	}
-	return Answer{response.StatusCode, response.Header, body}, err
+	return Answer{Status: response.StatusCode, Header: response.Header, Body: body}, err
 }
 
 // Err returns nil for a success, and the master's refusal as a *protocol.Error.
@@ -90,7 +90,8 @@ func (a Answer) Err() error {
 
 // CheckSignature checks that the master with the given key signed the body.
 func (a Answer) CheckSignature(key protocol.PublicKey) error {
-	return protocol.VerifyBody(key, a.Body, a.Header.Get(protocol.HeaderSignature), a.Header.Get(protocol.HeaderSignatureKey))
+	return protocol.VerifyBody(key, a.Body, a.Header.Get(protocol.HeaderSignature),
+		a.Header.Get(protocol.HeaderSignatureKey))
 }
 
 // Decode returns the JSON body of a successful answer.
@@ -104,7 +105,7 @@ func Decode[T any](a Answer) (value T, err error) {
 	return value, nil
 }
 
-// Verify checks that a is a JSON body that the master signed, and lately.
+// Verify checks that a is a JSON body that the master signed recently.
 func (c *Client) Verify(a Answer) error {
 	if err := a.Err(); err != nil {
 		return err
@@ -165,7 +166,7 @@ func (c *Client) Health(ctx context.Context) (protocol.Health, error) {
 }
 
 // List fetches the list and checks it as the game does: a bad entry is
-// skipped, and counted, and what a host signed outranks what the master says.
+// skipped, and counted, and the fields that a host signed replace the master's.
 func (c *Client) List(ctx context.Context, query url.Values) (list protocol.List, skipped int, err error) {
 	target := url.URL{Path: "/v1/servers", RawQuery: query.Encode()}
 	answer, err := c.Get(ctx, target.String())

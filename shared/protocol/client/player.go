@@ -8,9 +8,9 @@ import (
 
 // Netlist fetches the netlist and checks it as a game server does.
 func (c *Client) Netlist(ctx context.Context) (protocol.Netlist, error) {
-	roomy := *c
-	roomy.MaxBytes = protocol.MaxNetlistBytes
-	answer, err := roomy.Get(ctx, "/v1/netlist")
+	large := *c
+	large.MaxBytes = protocol.MaxNetlistBytes
+	answer, err := large.Get(ctx, "/v1/netlist")
 	if err == nil {
 		err = answer.Err()
 	}

@@ -26,8 +26,9 @@ type Game struct {
 // NewGame returns a dedicated server that has just started, with a new host key.
 func NewGame(c *client.Client, instance protocol.Instance) *Game {
 	return &Game{Client: c, Instance: instance, Host: protocol.GenerateKey(), Port: 2302, listing: protocol.Listing{
-		NetworkVersion: 39, Flags: protocol.FlagOpen | protocol.FlagTeams | protocol.FlagDedicated, Token: []byte(rand.Text()),
-		MaxPlayers: 16, Engine: 1, Name: "Simulated " + protocol.Sanitize(string(instance), 20), Map: "bloodgulch", Gametype: "CTF",
+		NetworkVersion: 39, Flags: protocol.FlagOpen | protocol.FlagTeams | protocol.FlagDedicated,
+		Token: []byte(rand.Text()), MaxPlayers: 16, Engine: 1,
+		Name: "Simulated " + protocol.Sanitize(string(instance), 20), Map: "bloodgulch", Gametype: "CTF",
 	}}
 }
 

@@ -12,17 +12,23 @@ import (
 )
 
 var (
-	names     = []string{"Blood Gulch 24/7", "Snipers' Rest", "Friday Night CTF", "The Library", "Warthog Derby", "Pillar of Autumn", "No Shields", "Rookies Welcome", "Hang 'Em High", "Clan Practice", "King of the Ring", "Late Shift"}
-	mapNames  = []string{"bloodgulch", "sidewinder", "hangemhigh", "beavercreek", "damnation", "prisoner", "chillout", "ratrace"}
+	names = []string{
+		"Blood Gulch 24/7", "Snipers' Rest", "Friday Night CTF", "The Library", "Warthog Derby", "Pillar of Autumn",
+		"No Shields", "Rookies Welcome", "Hang 'Em High", "Clan Practice", "King of the Ring", "Late Shift",
+	}
+	mapNames = []string{
+		"bloodgulch", "sidewinder", "hangemhigh", "beavercreek", "damnation", "prisoner", "chillout", "ratrace",
+	}
 	gametypes = []string{"CTF", "Slayer", "Oddball", "King of the Hill", "Race"}
 	regions   = []string{"eu", "na-east", "na-west", "oce", "sa"}
 )
 
-// Dress makes the game the nth of a varied fleet.
+// Dress gives the game the nth of many combinations of name, map, region and players.
 func (g *Game) Dress(n int) {
 	g.Region = regions[n%len(regions)]
 	g.Change(func(l *protocol.Listing) {
-		if l.Name = names[n%len(names)]; n >= len(names) {
+		l.Name = names[n%len(names)]
+		if n >= len(names) {
 			l.Name += fmt.Sprintf(" %d", 1+n/len(names))
 		}
 		l.Map, l.Gametype, l.Engine = mapNames[n%len(mapNames)], gametypes[n%len(gametypes)], uint8(1+n%len(gametypes))

@@ -26,7 +26,7 @@ func (g *Game) Listen(address netip.Addr) (io.Closer, error) {
 				return
 			}
 			if answer := answerer.Answer(packet[:n], from.Addr(), time.Now()); answer != nil {
-				_, _ = socket.WriteToUDPAddrPort(answer, from) // as good as lost on the way
+				_, _ = socket.WriteToUDPAddrPort(answer, from) // a failed send is like a lost packet
 			}
 		}
 	}()
@@ -50,7 +50,8 @@ func (a *Answerer) Answer(packet []byte, from netip.Addr, now time.Time) []byte 
 		a.second, a.nonces, a.sources = now.Unix(), nil, map[netip.Addr]int{}
 	}
 	probe, valid := protocol.ParseProbe(packet)
-	if !valid || probe.Master != a.Master || slices.Contains(a.nonces, probe.Nonce) || len(a.nonces) >= perSecond || a.sources[from] >= perSource {
+	if !valid || probe.Master != a.Master || slices.Contains(a.nonces, probe.Nonce) || len(a.nonces) >= perSecond ||
+		a.sources[from] >= perSource {
 		return nil
 	}
 	a.nonces = append(a.nonces, probe.Nonce)

@@ -45,11 +45,11 @@ const (
 
 // Get implements store.Store.
 func (s *Store) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
-	found := make(map[place]attributes, len(keys))
+	found := make(map[itemID]attributes, len(keys))
 	var distinct []store.Key
 	for _, key := range keys {
-		if _, seen := found[s.place(key)]; !seen {
-			found[s.place(key)], distinct = nil, append(distinct, key)
+		if _, seen := found[s.itemID(key)]; !seen {
+			found[s.itemID(key)], distinct = nil, append(distinct, key)
 		}
 	}
 	for batch := range slices.Chunk(distinct, maxBatch) {
@@ -59,21 +59,22 @@ func (s *Store) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error
 	}
 	items := make([]store.Item, len(keys))
 	for i, key := range keys {
-		if items[i] = decode(key, found[s.place(key)]); items[i].Expired(s.now()) {
+		items[i] = decode(key, found[s.itemID(key)])
+		if items[i].Expired(s.now()) {
 			items[i] = store.Item{Key: key}
 		}
 	}
 	return items, nil
 }
 
-// place is where DynamoDB keeps an item.
-type place struct{ table, partition, sort string }
+// itemID identifies an item across both tables.
+type itemID struct{ table, partition, sort string }
 
-func (s *Store) place(key store.Key) place {
-	return place{*s.table(key.Kind), key.Partition(), key.Sort}
+func (s *Store) itemID(key store.Key) itemID {
+	return itemID{*s.table(key.Kind), key.Partition(), key.Sort}
 }
 
-func (s *Store) getBatch(ctx context.Context, keys []store.Key, found map[place]attributes) error {
+func (s *Store) getBatch(ctx context.Context, keys []store.Key, found map[itemID]attributes) error {
 	wanted := map[string]types.KeysAndAttributes{}
 	for _, key := range keys {
 		table := *s.table(key.Kind)
@@ -89,10 +90,11 @@ func (s *Store) getBatch(ctx context.Context, keys []store.Key, found map[place]
 		}
 		for table, items := range out.Responses {
 			for _, item := range items {
-				found[place{table, text(item[PartitionKey]), text(item[SortKey])}] = item
+				found[itemID{table, text(item[PartitionKey]), text(item[SortKey])}] = item
 			}
 		}
-		if wanted = out.UnprocessedKeys; len(wanted) == 0 {
+		wanted = out.UnprocessedKeys
+		if len(wanted) == 0 {
 			return nil
 		}
 		select {
@@ -135,11 +137,13 @@ func (s *Store) Range(ctx context.Context, q store.Query) ([]store.Item, error) 
 			if it.Sort == q.After || it.Expired(s.now()) {
 				continue
 			}
-			if items = append(items, it); len(items) == q.Limit {
+			items = append(items, it)
+			if len(items) == q.Limit {
 				return items, nil
 			}
 		}
-		if in.ExclusiveStartKey = page.LastEvaluatedKey; len(in.ExclusiveStartKey) == 0 {
+		in.ExclusiveStartKey = page.LastEvaluatedKey
+		if len(in.ExclusiveStartKey) == 0 {
 			return items, nil
 		}
 	}
@@ -200,7 +204,9 @@ func (s *Store) Add(ctx context.Context, key store.Key, delta, expires int64) (i
 		expired   = "expires <= :now"
 	)
 	update := func(condition, expression string) (int64, error) {
-		values := attributes{":delta": ofNumber(delta), ":now": ofNumber(s.now().Unix()), ":expires": ofNumber(never(expires))}
+		values := attributes{
+			":delta": ofNumber(delta), ":now": ofNumber(s.now().Unix()), ":expires": ofNumber(counterExpiry(expires)),
+		}
 		out, err := s.client.UpdateItem(ctx, &dynamodb.UpdateItemInput{
 			TableName: s.table(key.Kind), Key: encodeKey(key), ReturnValues: types.ReturnValueAllNew,
 			ConditionExpression: &condition, UpdateExpression: &expression, ExpressionAttributeValues: values,
@@ -210,7 +216,7 @@ func (s *Store) Add(ctx context.Context, key store.Key, delta, expires int64) (i
 		}
 		return number(out.Attributes[countAttribute]), nil
 	}
-	// A failed condition counted nothing, so what follows one is no retry.
+	// A failed condition counted nothing, so trying again after one can't count twice.
 	for range 2 {
 		if sum, err := update(unexpired, "SET expires = :expires ADD n :delta"); !conditionFailed(err) {
 			return sum, err

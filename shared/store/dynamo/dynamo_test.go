@@ -23,12 +23,16 @@ func TestContract(t *testing.T) {
 func TestAnItemOfFormatOneOpens(t *testing.T) {
 	endpoint := dynamotest.Start(t)
 	s := dynamotest.Open(t, endpoint, time.Now)
-	_, err := dynamotest.Client(endpoint).PutItem(t.Context(), &dynamodb.PutItemInput{TableName: new("test-registry"), Item: map[string]types.AttributeValue{
+	item := map[string]types.AttributeValue{
 		"pk": &types.AttributeValueMemberS{Value: "publisher"}, "sk": &types.AttributeValueMemberS{Value: "p_a"},
 		"v": &types.AttributeValueMemberS{Value: "V"}, "f": &types.AttributeValueMemberN{Value: "1"},
-		"expires": &types.AttributeValueMemberN{Value: "9999999999"}, "d": &types.AttributeValueMemberB{Value: []byte("{}")},
-	}})
-	want := []store.Item{{Key: store.Publisher.Key("p_a"), Version: "V", Format: 1, Expires: 9999999999, Data: []byte("{}")}}
+		"expires": &types.AttributeValueMemberN{Value: "9999999999"},
+		"d":       &types.AttributeValueMemberB{Value: []byte("{}")},
+	}
+	input := &dynamodb.PutItemInput{TableName: new("test-registry"), Item: item}
+	_, err := dynamotest.Client(endpoint).PutItem(t.Context(), input)
+	want := []store.Item{{Key: store.Publisher.Key("p_a"), Version: "V",
+		Format: 1, Expires: 9999999999, Data: []byte("{}")}}
 	if got, getErr := s.Get(t.Context(), want[0].Key); err != nil || getErr != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v: %v, %v", got, err, getErr)
 	}

@@ -57,7 +57,7 @@ func TestAnAddIsNeverRepeated(t *testing.T) {
 	}
 }
 
-func TestBeingTurnedAwayIsNotAFailedCondition(t *testing.T) {
+func TestThrottlingOrContentionIsNotAFailedCondition(t *testing.T) {
 	cancelled := `{"__type":"TransactionCanceledException","CancellationReasons":[{"Code":"None"},{"Code":"%s"}]}`
 	for _, c := range []struct {
 		operation, answer string
@@ -74,14 +74,16 @@ func TestBeingTurnedAwayIsNotAFailedCondition(t *testing.T) {
 		if c.operation == "PutItem" {
 			writes = writes[:1]
 		}
-		if err := s.Commit(t.Context(), writes...); err == nil || errors.Is(err, store.ErrConflict) != c.conflict || errors.Is(err, store.ErrBusy) != c.busy {
+		err := s.Commit(t.Context(), writes...)
+		if err == nil || errors.Is(err, store.ErrConflict) != c.conflict || errors.Is(err, store.ErrBusy) != c.busy {
 			t.Errorf("%s: commit = %v", c.answer, err)
 		}
 	}
 }
 
 func TestUnprocessedKeysAreAskedForAgain(t *testing.T) {
-	s, calls := faulty(t, "BatchGetItem", false, 200, `{"UnprocessedKeys":{"test-live":{"Keys":[{"pk":{"S":"nonce"},"sk":{"S":"a"}}]}}}`)
+	s, calls := faulty(t, "BatchGetItem",
+		false, 200, `{"UnprocessedKeys":{"test-live":{"Keys":[{"pk":{"S":"nonce"},"sk":{"S":"a"}}]}}}`)
 	if err := s.Commit(t.Context(), put("a")); err != nil {
 		t.Fatal(err)
 	}

@@ -23,13 +23,13 @@ const (
 	countAttribute   = "n"
 )
 
-// endOfTime is the expiry of a counter that has none, so that one update
+// farFuture is the expiry of a counter that has none, so that one update
 // expression serves every counter.
-const endOfTime = 253402300799
+const farFuture = 253402300799
 
-func never(expires int64) int64 {
+func counterExpiry(expires int64) int64 {
 	if expires == 0 {
-		return endOfTime
+		return farFuture
 	}
 	return expires
 }
@@ -81,7 +81,7 @@ func decode(key store.Key, a attributes) store.Item {
 		Expires: number(a[ExpiryAttribute]),
 		Count:   number(a[countAttribute]),
 	}
-	if it.Expires == endOfTime {
+	if it.Expires == farFuture {
 		it.Expires = 0
 	}
 	if data, ok := a[dataAttribute].(*types.AttributeValueMemberB); ok {
@@ -90,7 +90,7 @@ func decode(key store.Key, a attributes) store.Item {
 	return it
 }
 
-// encodeWrite spells out store.Write.Holds, with an expired item as absent.
+// encodeWrite states store.Write.Holds as a condition expression. An expired item counts as absent.
 func (s *Store) encodeWrite(w store.Write) types.TransactWriteItem {
 	condition, values := "attribute_not_exists(v) OR expires <= :now", attributes{":now": ofNumber(s.now().Unix())}
 	if w.Read != "" {
@@ -108,15 +108,18 @@ func (s *Store) encodeWrite(w store.Write) types.TransactWriteItem {
 		return types.TransactWriteItem{Delete: &types.Delete{TableName: s.table(w.Kind), Key: encodeKey(w.Key),
 			ConditionExpression: &condition, ExpressionAttributeValues: values}}
 	default:
-		return types.TransactWriteItem{ConditionCheck: &types.ConditionCheck{TableName: s.table(w.Kind), Key: encodeKey(w.Key),
-			ConditionExpression: &condition, ExpressionAttributeValues: values}}
+		return types.TransactWriteItem{ConditionCheck: &types.ConditionCheck{
+			TableName: s.table(w.Kind), Key: encodeKey(w.Key),
+			ConditionExpression: &condition, ExpressionAttributeValues: values,
+		}}
 	}
 }
 
 // BilledBytes returns the size that DynamoDB bills an item at: its attributes' names and values.
 func BilledBytes(it store.Item) (size int) {
 	for name, value := range encode(it) {
-		switch size += len(name); v := value.(type) {
+		size += len(name)
+		switch v := value.(type) {
 		case *types.AttributeValueMemberS:
 			size += len(v.Value)
 		case *types.AttributeValueMemberB:

@@ -39,7 +39,9 @@ func (s *Store) CreateTables(ctx context.Context) error {
 func (s *Store) awaitTable(ctx context.Context, name string) error {
 	waiter := dynamodb.NewTableExistsWaiter(s.client, func(o *dynamodb.TableExistsWaiterOptions) {
 		o.MinDelay = time.Second
-		o.Retryable = func(_ context.Context, _ *dynamodb.DescribeTableInput, out *dynamodb.DescribeTableOutput, err error) (bool, error) {
+		o.Retryable = func(
+			_ context.Context, _ *dynamodb.DescribeTableInput, out *dynamodb.DescribeTableOutput, err error,
+		) (bool, error) {
 			if _, unseen := errors.AsType[*types.ResourceNotFoundException](err); unseen {
 				return true, nil
 			}
@@ -55,8 +57,10 @@ func (s *Store) EnableExpiry(ctx context.Context) error {
 		current, err := s.client.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: &name})
 		if err == nil && current.TimeToLiveDescription.TimeToLiveStatus == types.TimeToLiveStatusDisabled {
 			_, err = s.client.UpdateTimeToLive(ctx, &dynamodb.UpdateTimeToLiveInput{
-				TableName:               &name,
-				TimeToLiveSpecification: &types.TimeToLiveSpecification{AttributeName: aws.String(ExpiryAttribute), Enabled: aws.Bool(true)},
+				TableName: &name,
+				TimeToLiveSpecification: &types.TimeToLiveSpecification{
+					AttributeName: aws.String(ExpiryAttribute), Enabled: aws.Bool(true),
+				},
 			})
 		}
 		if err != nil {

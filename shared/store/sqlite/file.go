@@ -15,8 +15,8 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// create makes the database if there is none. It is built beside its place and
-// linked in, because two processes that turn on WAL at once lock each other out.
+// create makes the database if there is none. It is built in a temporary file and
+// then linked to path, because two processes that turn on WAL at once lock each other out.
 func create(ctx context.Context, path string) error {
 	switch info, err := os.Stat(path); {
 	case err == nil && info.Size() == 0 && info.Mode().IsRegular(): // as mktemp or touch leaves it
@@ -24,22 +24,22 @@ func create(ctx context.Context, path string) error {
 	case !errors.Is(err, os.ErrNotExist):
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".new-*.db") // mode 0600
+	temp, err := os.CreateTemp(filepath.Dir(path), ".new-*.db") // mode 0600
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	if err := errors.Join(draft.Close(), initialise(ctx, draft.Name())); err != nil {
+	defer os.Remove(temp.Name())
+	if err := errors.Join(temp.Close(), initialise(ctx, temp.Name())); err != nil {
 		return err
 	}
-	if err := os.Link(draft.Name(), path); !errors.Is(err, os.ErrExist) {
+	if err := os.Link(temp.Name(), path); !errors.Is(err, os.ErrExist) {
 		return err
 	}
 	return nil
 }
 
 func initialise(ctx context.Context, path string) error {
-	db, err := sql.Open("sqlite", address(path, "journal_mode(WAL)"))
+	db, err := sql.Open("sqlite", dataSource(path, "journal_mode(WAL)"))
 	if err != nil {
 		return err
 	}
@@ -55,10 +55,12 @@ func inTable(text string, table store.Table) string {
 	return strings.ReplaceAll(text, "$table", string(table))
 }
 
-func address(path, pragma string) string {
-	// secure_delete, because deletions are promises about people's data. A small
-	// cache, because each commit empties the other connections' anyway.
-	options := url.Values{"_pragma": {"busy_timeout(8000)", "secure_delete(ON)", "wal_autocheckpoint(4000)", "cache_size(-512)", pragma}}
+func dataSource(path, pragma string) string {
+	// secure_delete, so that deleted personal data leaves the file. A small
+	// cache, because each commit clears the other connections' caches anyway.
+	options := url.Values{"_pragma": {
+		"busy_timeout(8000)", "secure_delete(ON)", "wal_autocheckpoint(4000)", "cache_size(-512)", pragma,
+	}}
 	return "file:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() + "?" + options.Encode()
 }
 
@@ -74,7 +76,7 @@ type connection struct {
 }
 
 func connect(ctx context.Context, path, pragma string) (*connection, error) {
-	db, err := sql.Open("sqlite", address(path, pragma))
+	db, err := sql.Open("sqlite", dataSource(path, pragma))
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +92,11 @@ func connect(ctx context.Context, path, pragma string) (*connection, error) {
 		items   = `SELECT sk, version, format, expires, data, count` + present
 		between = items + `AND sk BETWEEN ?3 AND ?4 AND sk != ?5 `
 	)
-	c := &connection{db, prepare(`BEGIN`), prepare(`BEGIN IMMEDIATE`), prepare(`COMMIT`), prepare(`ROLLBACK`), map[store.Table]*statements{}}
+	c := &connection{
+		DB: db, tables: map[store.Table]*statements{},
+		beginRead: prepare(`BEGIN`), beginWrite: prepare(`BEGIN IMMEDIATE`),
+		commit: prepare(`COMMIT`), rollback: prepare(`ROLLBACK`),
+	}
 	for _, table := range []store.Table{store.Registry, store.Live} {
 		on := func(text string) *sql.Stmt { return prepare(inTable(text, table)) }
 		c.tables[table] = &statements{
@@ -120,7 +126,8 @@ func (c *connection) transact(begin *sql.Stmt, work func() error) error {
 	if err != nil {
 		return err
 	}
-	if err = work(); err == nil {
+	err = work()
+	if err == nil {
 		_, err = c.commit.Exec()
 	}
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 
 // queue has one goroutine serve its callers in batches. Most of a small
 // transaction's cost is its beginning and its end, which a batch pays once. It
-// also spares this process's writers SQLite's way of waiting, by sleep and poll.
+// also keeps this process's writers from waiting on SQLite's lock, which sleeps and polls.
 type queue[T any] struct {
 	waiting chan *job[T]
 	stop    chan struct{}
@@ -27,7 +27,7 @@ var errClosed = errors.New("the database is closed")
 
 // newQueue starts a queue. An error from serve is that of every job in the batch.
 func newQueue[T any](serve func([]*job[T]) error) *queue[T] {
-	q := &queue[T]{make(chan *job[T], maxBatch), make(chan struct{}), make(chan struct{})}
+	q := &queue[T]{waiting: make(chan *job[T], maxBatch), stop: make(chan struct{}), stopped: make(chan struct{})}
 	go func() {
 		defer close(q.stopped)
 		for batch := make([]*job[T], 0, maxBatch); ; batch = batch[:0] {
@@ -37,7 +37,7 @@ func newQueue[T any](serve func([]*job[T]) error) *queue[T] {
 			case <-q.stop:
 				return
 			}
-			runtime.Gosched() // callers that can run now join this batch, and nobody is waited for
+			runtime.Gosched() // lets callers that are ready to run join this batch
 			for len(q.waiting) > 0 && len(batch) < maxBatch {
 				batch = append(batch, <-q.waiting)
 			}

@@ -17,18 +17,18 @@ import (
 
 // Store implements store.Store.
 type Store struct {
-	now     func() time.Time
-	getter  *connection
-	ranger  *connection // so that a long range holds up no get
-	durable *connection // for commits that touch the registry: synced to disk
-	quick   *connection // for the rest
-	tidier  *connection
-	gets    *queue[[]store.Item]
-	changes *queue[change]
-	close   func() error
+	now            func() time.Time
+	getConn        *connection
+	rangeConn      *connection // so that a long range holds up no get
+	syncedConn     *connection // for commits that touch the registry: synced to disk
+	unsyncedConn   *connection // for all other writes
+	checkpointConn *connection
+	gets           *queue[[]store.Item]
+	changes        *queue[change]
+	close          func() error
 
-	changed int // since the last checkpoint began; only serveChanges touches it
-	tidying errgroup.Group
+	changed     int // since the last checkpoint began; only serveChanges touches it
+	checkpoints errgroup.Group
 }
 
 // change is something to do in a write transaction.
@@ -45,7 +45,7 @@ func Open(ctx context.Context, path string, now func() time.Time) (*Store, error
 	s.close = sync.OnceValue(func() (err error) {
 		s.gets.close()
 		s.changes.close()
-		_ = s.tidying.Wait()
+		_ = s.checkpoints.Wait()
 		for _, c := range opened {
 			err = errors.Join(err, c.Close())
 		}
@@ -54,15 +54,17 @@ func Open(ctx context.Context, path string, now func() time.Time) (*Store, error
 	err := create(ctx, path)
 	open := func(pragma string) (c *connection) {
 		if err == nil {
-			if c, err = connect(ctx, path, pragma); err == nil {
+			c, err = connect(ctx, path, pragma)
+			if err == nil {
 				opened = append(opened, c)
 			}
 		}
 		return c
 	}
-	s.durable, s.quick, s.tidier = open("synchronous(FULL)"), open("synchronous(NORMAL)"), open("synchronous(NORMAL)")
-	s.getter, s.ranger = open("query_only(ON)"), open("query_only(ON)")
-	s.tidying.SetLimit(1)
+	s.syncedConn = open("synchronous(FULL)")
+	s.unsyncedConn, s.checkpointConn = open("synchronous(NORMAL)"), open("synchronous(NORMAL)")
+	s.getConn, s.rangeConn = open("query_only(ON)"), open("query_only(ON)")
+	s.checkpoints.SetLimit(1)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the database %s: %w", path, err), s.Close())
 	}
@@ -96,7 +98,7 @@ func (s *Store) serveGets(batch []*job[[]store.Item]) error {
 	}
 	read := func() error {
 		for _, it := range first {
-			found := s.getter.tables[it.Kind.Table].get.QueryRow(it.Partition(), s.now().Unix(), it.Sort)
+			found := s.getConn.tables[it.Kind.Table].get.QueryRow(it.Partition(), s.now().Unix(), it.Sort)
 			if err := scan(found.Scan, it); err != nil && !errors.Is(err, sql.ErrNoRows) {
 				return err
 			}
@@ -104,10 +106,10 @@ func (s *Store) serveGets(batch []*job[[]store.Item]) error {
 		return nil
 	}
 	var err error
-	if len(first) == 1 { // as for the list's stamp
+	if len(first) == 1 { // as for the list's change counter
 		err = read()
 	} else {
-		err = s.getter.transact(s.getter.beginRead, read)
+		err = s.getConn.transact(s.getConn.beginRead, read)
 	}
 	for _, j := range batch {
 		for i := range j.work {
@@ -130,9 +132,9 @@ func scan(from func(...any) error, it *store.Item) error {
 
 // Range implements store.Store.
 func (s *Store) Range(ctx context.Context, q store.Query) ([]store.Item, error) {
-	statement, limit := s.ranger.tables[q.Kind.Table].forward, q.Limit
+	statement, limit := s.rangeConn.tables[q.Kind.Table].forward, q.Limit
 	if q.Reverse {
-		statement = s.ranger.tables[q.Kind.Table].backward
+		statement = s.rangeConn.tables[q.Kind.Table].backward
 	}
 	if limit == 0 {
 		limit = -1
@@ -158,14 +160,18 @@ func (s *Store) Commit(ctx context.Context, writes ...store.Write) error {
 	if err := store.Validate(writes); err != nil {
 		return err
 	}
-	durable := slices.ContainsFunc(writes, func(w store.Write) bool { return w.Kind.Table == store.Registry && w.Op != store.OpCheck })
+	durable := slices.ContainsFunc(writes, func(w store.Write) bool {
+		return w.Kind.Table == store.Registry && w.Op != store.OpCheck
+	})
 	var holds bool
-	err := s.changes.do(ctx, change{durable, func(c *connection) (err error) {
-		if holds, err = s.putAlone(c, writes); holds || err != nil {
+	err := s.changes.do(ctx, change{durable: durable, do: func(c *connection) (err error) {
+		holds, err = s.trySinglePut(c, writes)
+		if holds || err != nil {
 			return err
 		}
 		// Every condition first, so that a conflict leaves nothing to undo in the batch.
-		if holds, err = s.check(c, writes); !holds {
+		holds, err = s.check(c, writes)
+		if !holds {
 			return err
 		}
 		return write(c, writes)
@@ -176,8 +182,9 @@ func (s *Store) Commit(ctx context.Context, writes ...store.Write) error {
 	return err
 }
 
-// putAlone makes the usual commit, one put whose condition plainly holds, in one statement.
-func (s *Store) putAlone(c *connection, writes []store.Write) (made bool, err error) {
+// trySinglePut makes the commonest commit, a single put, in one statement.
+// If it reports false, nothing was written, and the caller checks the conditions in full.
+func (s *Store) trySinglePut(c *connection, writes []store.Write) (made bool, err error) {
 	if len(writes) != 1 || writes[0].Op != store.OpPut {
 		return false, nil
 	}
@@ -253,9 +260,9 @@ func (s *Store) Sweep(ctx context.Context) error {
 
 // serveChanges makes a batch in one transaction, which is synced if any of it must be.
 func (s *Store) serveChanges(batch []*job[change]) error {
-	c := s.quick
+	c := s.unsyncedConn
 	if slices.ContainsFunc(batch, func(j *job[change]) bool { return j.work.durable }) {
-		c = s.durable
+		c = s.syncedConn
 	}
 	defer s.checkpoint(len(batch))
 	return c.transact(c.beginWrite, func() error {
@@ -272,10 +279,15 @@ func (s *Store) serveChanges(batch []*job[change]) error {
 // SQLite's own checkpoint, which holds up every writer, then has little to sync.
 func (s *Store) checkpoint(changes int) {
 	const every = 500
-	if s.changed += changes; s.changed >= every && s.tidying.TryGo(func() error {
-		_, _ = s.tidier.Exec(`PRAGMA wal_checkpoint(PASSIVE)`) // what it leaves, SQLite's own does
+	s.changed += changes
+	if s.changed < every {
+		return
+	}
+	started := s.checkpoints.TryGo(func() error {
+		_, _ = s.checkpointConn.Exec(`PRAGMA wal_checkpoint(PASSIVE)`) // SQLite's own checkpoint covers a failure
 		return nil
-	}) {
+	})
+	if started {
 		s.changed = 0
 	}
 }

@@ -43,8 +43,8 @@ func TestManyMayCreateOneDatabaseAtOnce(t *testing.T) {
 	if err := group.Wait(); err != nil {
 		t.Fatal(err)
 	}
-	if drafts, _ := filepath.Glob(filepath.Join(dir, ".new-*")); len(drafts) > 0 {
-		t.Errorf("drafts were left behind: %v", drafts)
+	if left, _ := filepath.Glob(filepath.Join(dir, ".new-*")); len(left) > 0 {
+		t.Errorf("temporary files were left behind: %v", left)
 	}
 }
 
@@ -98,7 +98,7 @@ func TestOnlyACommitToTheRegistryWaitsForTheDisk(t *testing.T) {
 	s := open(t, time.Now)
 	for kind, want := range map[store.Kind]int{store.Publisher: 2, store.Server: 1} { // FULL, NORMAL
 		// A trigger notes how the connection that writes is set.
-		_, err := s.quick.Exec(inTable(`CREATE TRIGGER on_$table AFTER INSERT ON $table BEGIN
+		_, err := s.unsyncedConn.Exec(inTable(`CREATE TRIGGER on_$table AFTER INSERT ON $table BEGIN
 			UPDATE $table SET count = (SELECT synchronous FROM pragma_synchronous); END`, kind.Table))
 		if err == nil {
 			err = s.Commit(t.Context(), store.Item{Key: kind.Key("a")}.Replace(nil, 0))

@@ -63,14 +63,14 @@ func (f fixture) put(key store.Key, data string, expires int64) store.Item {
 	return f.get(key)
 }
 
-func (f fixture) holds(key store.Key, want string) {
+func (f fixture) wantData(key store.Key, want string) {
 	f.Helper()
 	if it := f.get(key); string(it.Data) != want || it.Exists() != (want != "") {
 		f.Fatalf("%s = %q (exists: %t), want %q", key.Sort, it.Data, it.Exists(), want)
 	}
 }
 
-func (f fixture) ranges(q store.Query, want string) {
+func (f fixture) wantRange(q store.Query, want string) {
 	f.Helper()
 	items, err := f.s.Range(f.Context(), q)
 	var got []string
@@ -116,17 +116,17 @@ func writesAreConditional(f fixture) {
 		}
 	}
 	f.commit(nil, second.Check())
-	f.holds(key, "2")
+	f.wantData(key, "2")
 	f.commit(nil, second.Delete())
 	f.commit(store.ErrConflict, second.Replace([]byte("x"), 0))
-	f.holds(key, "")
+	f.wantData(key, "")
 }
 
 func repeatedPutSucceeds(f fixture) {
 	w := f.get(store.Nonce.Key("a")).Replace([]byte("1"), 0)
 	f.commit(nil, w)
 	f.commit(nil, w)
-	f.holds(w.Key, "1")
+	f.wantData(w.Key, "1")
 }
 
 func commitIsAtomic(f fixture) {
@@ -134,12 +134,12 @@ func commitIsAtomic(f fixture) {
 	stale := f.get(store.Lock.Key("c"))
 	c := f.put(stale.Key, "c", 0)
 	f.commit(store.ErrConflict, a.Replace([]byte("new"), 0), b.Delete(), stale.Check())
-	f.holds(a.Key, "a")
-	f.holds(b.Key, "b")
+	f.wantData(a.Key, "a")
+	f.wantData(b.Key, "b")
 	f.commit(nil, a.Replace([]byte("new"), 0), b.Delete(), c.Check())
-	f.holds(a.Key, "new")
-	f.holds(b.Key, "")
-	f.holds(c.Key, "c")
+	f.wantData(a.Key, "new")
+	f.wantData(b.Key, "")
+	f.wantData(c.Key, "c")
 }
 
 func expiredIsAbsent(f fixture) {
@@ -148,14 +148,14 @@ func expiredIsAbsent(f fixture) {
 	f.put(store.Server.Key("c"), "1", old.Expires)
 	f.put(store.Server.Key("d"), "1", 0)
 	f.clock.Advance(9 * time.Second)
-	f.holds(old.Key, "1")
+	f.wantData(old.Key, "1")
 	f.clock.Advance(time.Second)
-	f.holds(old.Key, "")
-	f.ranges(store.Query{Kind: store.Server, Limit: 1}, "d")
+	f.wantData(old.Key, "")
+	f.wantRange(store.Query{Kind: store.Server, Limit: 1}, "d")
 	f.commit(store.ErrConflict, old.Replace([]byte("2"), 0))
 	f.commit(nil, f.get(old.Key).Check())
 	f.put(old.Key, "3", 0)
-	f.holds(old.Key, "3")
+	f.wantData(old.Key, "3")
 }
 
 func rangeKeepsBounds(f fixture) {
@@ -177,7 +177,7 @@ func rangeKeepsBounds(f fixture) {
 		{Shard: "x"}: "",
 	} {
 		q.Kind = store.Server
-		f.ranges(q, want)
+		f.wantRange(q, want)
 	}
 }
 
@@ -198,7 +198,7 @@ func countersAdd(f fixture) {
 	add(1, 0, 1)
 	f.clock.Advance(1000 * time.Hour)
 	add(1, 0, 2)
-	f.ranges(store.Query{Kind: store.Rate}, "a")
+	f.wantRange(store.Query{Kind: store.Rate}, "a")
 }
 
 func racingUpdates(f fixture) {
@@ -218,7 +218,7 @@ func racingUpdates(f fixture) {
 		})
 	}
 	wg.Wait()
-	f.holds(key, fmt.Sprint(racers))
+	f.wantData(key, fmt.Sprint(racers))
 	if count := f.get(store.Rate.Key("a")).Count; count != racers || failures.Load() != 0 {
 		f.Errorf("counted %d of %d, with %d failures", count, racers, failures.Load())
 	}
@@ -230,12 +230,13 @@ func limitsHold(f fixture) {
 		writes = append(writes, store.Item{Key: store.Server.Key(fmt.Sprint(i))}.Replace([]byte("x"), 0))
 	}
 	large := store.Item{Key: store.Server.Key("large")}
-	for _, refused := range [][]store.Write{writes, {writes[0], writes[0]}, {large.Replace(make([]byte, store.MaxItemBytes+1), 0)}} {
+	tooLarge := large.Replace(make([]byte, store.MaxItemBytes+1), 0)
+	for _, refused := range [][]store.Write{writes, {writes[0], writes[0]}, {tooLarge}} {
 		if err := f.s.Commit(f.Context(), refused...); err == nil || errors.Is(err, store.ErrConflict) {
 			f.Errorf("a commit of %d writes = %v, want a refusal", len(refused), err)
 		}
 	}
-	f.ranges(store.Query{Kind: store.Server}, "")
+	f.wantRange(store.Query{Kind: store.Server}, "")
 	data := bytes.Repeat([]byte{7}, store.MaxItemBytes)
 	f.commit(nil, append(writes[:store.MaxWrites-1], large.Replace(data, 0))...)
 	if !slices.Equal(f.get(large.Key).Data, data) {
@@ -251,5 +252,5 @@ func newerFormatStays(f fixture) {
 	f.commit(store.ErrNewerFormat, newer.Replace([]byte("2"), 0))
 	f.commit(store.ErrNewerFormat, newer.Delete())
 	f.commit(nil, newer.Check())
-	f.holds(w.Key, "1")
+	f.wantData(w.Key, "1")
 }

@@ -32,7 +32,7 @@ func (c Call) Touches(kind store.Kind) bool {
 	return slices.ContainsFunc(c.Keys, func(key store.Key) bool { return key.Kind == kind })
 }
 
-// Hook stands between a caller and the store. It makes the call with proceed, or doesn't.
+// Hook intercepts a call to the store. The call is made only if the hook calls proceed.
 type Hook func(ctx context.Context, call Call, proceed func() error) error
 
 // ErrInjected is the error of a call that a test made fail.
@@ -56,15 +56,15 @@ func (s *Spy) Intercept(hook Hook) {
 	s.hook = hook
 }
 
-// Before runs rival once, just before the next call that matches: the way to
-// put one operation in the middle of another.
-func (s *Spy) Before(matches func(Call) bool, rival func()) {
+// Before runs action once, just before the next call that matches.
+// Tests use it to put one operation in the middle of another.
+func (s *Spy) Before(matches func(Call) bool, action func()) {
 	var once sync.Once
 	s.Intercept(func(_ context.Context, call Call, proceed func() error) error {
 		if matches(call) {
 			once.Do(func() {
 				s.Intercept(nil)
-				rival()
+				action()
 			})
 		}
 		return proceed()

@@ -24,7 +24,8 @@ func New() *Server { return &Server{parameters: map[string]Parameter{}} }
 func (s *Server) Set(name, value string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.parameters[name] = (Parameter{"String", value}); value == "" {
+	s.parameters[name] = Parameter{Type: "String", Value: value}
+	if value == "" {
 		delete(s.parameters, name)
 	}
 }
@@ -88,5 +89,5 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if out.Error != "" {
 		w.WriteHeader(http.StatusBadRequest)
 	}
-	_ = json.NewEncoder(w).Encode(out) // the caller reports what it missed
+	_ = json.NewEncoder(w).Encode(out) // the client reports a failed write
 }
