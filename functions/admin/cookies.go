@@ -8,6 +8,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/web/api"
+	"github.com/opence-serverless/master/shared/web/html"
 )
 
 type cookieKind string
@@ -22,25 +23,16 @@ func (h *handler) cookieName(kind cookieKind) string {
 	return "opence_" + string(kind) + "_" + string(h.Key.ID())
 }
 
-func (req *request) cookie(kind cookieKind) string {
-	cookie, err := req.raw.Cookie(req.handler.cookieName(kind))
-	if err != nil {
-		return ""
-	}
-	return cookie.Value
+func (req *request) cookieOf(kind cookieKind) html.Cookie {
+	h := req.handler
+	return html.Cookie{Name: h.cookieName(kind), Path: h.mux.URL(home), Secure: !plainLoopback(req.raw)}
 }
+
+func (req *request) cookie(kind cookieKind) string { return req.cookieOf(kind).Get(req.raw) }
 
 // setCookie sets a cookie, or with an empty value, removes it.
 func (req *request) setCookie(kind cookieKind, value string, life time.Duration) {
-	cookie := &http.Cookie{
-		Name: req.handler.cookieName(kind), Value: value, Path: req.handler.mux.URL(home), MaxAge: int(life.Seconds()),
-		Secure: !plainLoopback(req.raw), HttpOnly: true,
-		SameSite: http.SameSiteLaxMode, // Lax, so that a link in Discord opens its page
-	}
-	if value == "" {
-		cookie.MaxAge = -1
-	}
-	http.SetCookie(req.w, cookie)
+	req.cookieOf(kind).Set(req.w, value, life)
 }
 
 // plainLoopback reports whether the browser itself used plain HTTP, by which

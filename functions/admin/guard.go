@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"crypto/subtle"
 	"errors"
 	"net/http"
 	"net/url"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/web/api"
+	"github.com/opence-serverless/master/shared/web/html"
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
@@ -34,11 +34,10 @@ func (h *handler) guard(tab string, handle func(*request) error) api.Handler {
 			return h.askToSignIn(req, token, err)
 		case err != nil:
 			return h.fail(req, err)
-		case r.Method == http.MethodPost &&
-			subtle.ConstantTimeCompare([]byte(req.field(formKeyField)), []byte(token.FormKey())) != 1:
+		case r.Method == http.MethodPost && !html.ValidFormToken(string(token), req.field(formKeyField)):
 			return h.fail(req, errOtherSession)
 		}
-		req.session, req.formKey, req.tab = session, token.FormKey(), tab
+		req.session, req.formKey, req.tab = session, html.FormToken(string(token)), tab
 		if err := handle(req); err != nil {
 			return h.fail(req, err)
 		}

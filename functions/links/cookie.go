@@ -6,6 +6,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/web/api"
+	"github.com/opence-serverless/master/shared/web/html"
 )
 
 // cookie is a random secret that a browser keeps for a while.
@@ -21,30 +22,17 @@ var (
 
 // of returns the cookie as r's browser knows it. The prefix keeps a sibling
 // domain from planting one. Only loopback, which may be plain HTTP, goes without.
-func (c cookie) of(r *http.Request) *http.Cookie {
-	// Lax, since the browser comes back from Discord with it.
-	known := &http.Cookie{Name: c.name, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
-	if r.TLS != nil || !api.CallerOf(r).Address.IsLoopback() {
-		known.Name, known.Secure = "__Host-"+c.name, true
+func (c cookie) of(r *http.Request) html.Cookie {
+	if r.TLS == nil && api.CallerOf(r).Address.IsLoopback() {
+		return html.Cookie{Name: c.name, Path: "/"}
 	}
-	return known
+	return html.Cookie{Name: "__Host-" + c.name, Path: "/", Secure: true}
 }
 
 // get returns the secret, or "".
-func (c cookie) get(r *http.Request) string {
-	sent, err := r.Cookie(c.of(r).Name)
-	if err != nil {
-		return ""
-	}
-	return sent.Value
-}
+func (c cookie) get(r *http.Request) string { return c.of(r).Get(r) }
 
 // set gives the browser a secret or, with "", takes it away.
 func (c cookie) set(w http.ResponseWriter, r *http.Request, secret string) {
-	given := c.of(r)
-	given.Value, given.MaxAge = secret, int(c.life.Seconds())
-	if secret == "" {
-		given.MaxAge = -1
-	}
-	http.SetCookie(w, given)
+	c.of(r).Set(w, secret, c.life)
 }

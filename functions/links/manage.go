@@ -1,9 +1,6 @@
 package links
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
-	"fmt"
 	"net/http"
 	"net/url"
 	"time"
@@ -36,11 +33,6 @@ var notices = map[string]string{
 	"signed-out": "You are signed out.",
 }
 
-// formToken is what a session's forms carry, and another site's can't.
-func formToken(session string) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte("form\n"+session)))
-}
-
 func (h *handler) startSession(w http.ResponseWriter, r *http.Request, id protocol.DiscordID) error {
 	session, err := h.Links().SignIn(r.Context(), id)
 	if err != nil {
@@ -67,7 +59,7 @@ func (h *handler) manage(w http.ResponseWriter, r *http.Request) (err error) {
 		if err != nil {
 			return err
 		}
-		page.Token = formToken(session)
+		page.Token = html.FormToken(session)
 	}
 	return h.manageView.Render(w, html.Page{Title: "Your links"}, page)
 }
@@ -87,7 +79,7 @@ func (h *handler) formHandler(do action) api.Handler {
 			return err
 		}
 		form, _ := url.ParseQuery(string(body)) // a malformed form has no token
-		if id == 0 || subtle.ConstantTimeCompare([]byte(form.Get("token")), []byte(formToken(session))) != 1 {
+		if id == 0 || !html.ValidFormToken(session, form.Get("token")) {
 			page := managePage{On: true, Expired: true, Retention: players.Retention}
 			return h.manageView.Render(w, html.Page{Title: "Your links", Status: http.StatusForbidden}, page)
 		}

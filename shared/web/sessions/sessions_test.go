@@ -12,6 +12,7 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/store/storetest"
+	"github.com/opence-serverless/master/shared/web/html"
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
@@ -127,7 +128,7 @@ func TestALinkLastsThirtyMinutesAndASessionTwelveHours(t *testing.T) {
 func TestNothingInTheStoreSignsAnyoneIn(t *testing.T) {
 	f := start(t)
 	link, token := f.link(sam), f.signIn(sam)
-	if f.Holds(string(link)) || f.Holds(string(token)) || f.Holds(token.FormKey()) {
+	if f.Holds(string(link)) || f.Holds(string(token)) || f.Holds(html.FormToken(string(token))) {
 		t.Error("the store holds a token")
 	}
 	f.want(link, sessions.ErrNoSession)

@@ -1,7 +1,6 @@
 package sessions
 
 import (
-	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -25,13 +24,6 @@ func (t Token) Valid() bool { return isHex(string(t), 2*tokenBytes) }
 func (t Token) hash() string {
 	sum := sha256.Sum256([]byte(t))
 	return hex.EncodeToString(sum[:])
-}
-
-// FormKey returns what a session's forms carry, to show that its own pages sent them.
-func (t Token) FormKey() string {
-	mac := hmac.New(sha256.New, []byte(t))
-	mac.Write([]byte("form"))
-	return hex.EncodeToString(mac.Sum(nil))
 }
 
 // ID names a session in public. It is the beginning of its token's hash.
