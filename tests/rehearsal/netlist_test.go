@@ -3,10 +3,7 @@
 package rehearsal_test
 
 import (
-	"html"
 	"net/http"
-	"net/http/cookiejar"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +13,7 @@ import (
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/netlist/netlisttest"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/web/html/htmltest"
 	"github.com/opence-serverless/master/tests/rehearsal"
 )
 
@@ -61,22 +59,13 @@ func TestTheNetlistAndAPassThroughTheEdge(t *testing.T) {
 	})
 
 	t.Run("a player links, gets a pass, and is revoked", func(t *testing.T) {
-		game, browser := s.Client(protocol.GenerateKey()), s.Client(protocol.SecretKey{})
+		game := s.Client(protocol.GenerateKey())
 		if _, err := game.Pass(t.Context()); protocol.CodeOf(err) != protocol.CodeNotLinked {
 			t.Fatalf("before linking, got %v", err)
 		}
-		withCookies := *s.HTTP
-		withCookies.Jar, _ = cookiejar.New(nil) // it fails only on options
-		browser.HTTP, browser.Master.URL = &withCookies, ""
 		target, _ := game.LinkURL()
-		for _, next := range []string{`id="continue" href="([^"]*)"`, `id="authorize" href="([^"]*)"`, `(nelly)`} {
-			page, err := browser.Get(t.Context(), target)
-			match := regexp.MustCompile(next).FindSubmatch(page.Body)
-			if err != nil || match == nil {
-				t.Fatalf("want %s, got %d, %v:\n%s", next, page.Status, err, page.Body)
-			}
-			target = html.UnescapeString(string(match[1]))
-		}
+		browser := htmltest.NewBrowser(t, s.HTTP.Transport)
+		browser.Open(target).Click("#continue").Click("#authorize").Want(http.StatusOK, "nelly")
 		pass, err := game.Pass(t.Context())
 		if err != nil || pass.Account.String() != discordtest.Nelly.ID || pass.Player != game.Key.Public() {
 			t.Fatalf("got %+v, %v", pass, err)
