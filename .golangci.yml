@@ -15,10 +15,20 @@ issues:
   max-same-issues: 0
 
 linters:
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, misspell, modernize, nolintlint, revive, rowserrcheck, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, lll, misspell, modernize, nolintlint, revive, rowserrcheck, unconvert, unparam, usestdlibvars]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A struct tag can't be split.
+      - linters: [lll]
+        source: '`(\w+:"([^"\\]|\\.)*" )*help:"'
+      # Nor need a string that is alone on its line.
+      - linters: [lll]
+        source: '^\s*("([^"\\]|\\.)*"|`[^`]*`)[,)}+ ]*$'
   settings:
+    lll:
+      line-length: 130
+      tab-width: 4
     misspell:
       ignore-rules: [cancelled]
     # No package imports a later layer: see docs/architecture.md. Each rule
