@@ -36,19 +36,21 @@ func ParseFilter(query url.Values) (Filter, error) {
 		if err != nil {
 			return f, protocol.BadField("network_version", "must be a whole number from 0 to 65535")
 		}
-		f.NetworkVersion = Optional[uint16]{uint16(version), true}
+		f.NetworkVersion = Optional[uint16]{Value: uint16(version), Set: true}
 	}
 	if text := query.Get("dedicated"); text != "" {
 		if text != "0" && text != "1" {
 			return f, protocol.BadField("dedicated", "must be 1 or 0")
 		}
-		f.Dedicated = Optional[bool]{text == "1", true}
+		f.Dedicated = Optional[bool]{Value: text == "1", Set: true}
 	}
 	var valid bool
-	if f.Region, valid = protocol.ParseRegion(query.Get("region")); !valid {
+	f.Region, valid = protocol.ParseRegion(query.Get("region"))
+	if !valid {
 		return f, protocol.BadField("region", "must be up to 16 letters, digits and dashes")
 	}
-	if f.Search = strings.ToLower(query.Get("q")); utf8.RuneCountInString(f.Search) > MaxSearch {
+	f.Search = strings.ToLower(query.Get("q"))
+	if utf8.RuneCountInString(f.Search) > MaxSearch {
 		return f, protocol.BadField("q", "must be %d characters at most", MaxSearch)
 	}
 	return f, nil

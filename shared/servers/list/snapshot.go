@@ -1,4 +1,8 @@
 // Package list builds the list of servers that players fetch.
+//
+// A Snapshot is every listed server at one moment. The Cache serves the same one
+// until the change counter moves, one of its servers expires, or MaxAge passes.
+// A Filter then selects a request's entries from it.
 package list
 
 import (
@@ -22,9 +26,9 @@ import (
 const (
 	// MaxAge is the longest that one snapshot is served.
 	MaxAge = 5 * time.Second
-	// publishersLife bounds how long a lost change of the stamp can hide a decision.
-	publishersLife = time.Minute
-	rebuildTimeout = 15 * time.Second
+	// publishersMaxAge bounds how long a decision stays unseen if the change counter failed to move.
+	publishersMaxAge = time.Minute
+	rebuildTimeout   = 15 * time.Second
 )
 
 // Snapshot is the listed servers at one moment. It is shared: don't change it.
@@ -32,14 +36,14 @@ type Snapshot struct {
 	Time    time.Time
 	Entries []protocol.Entry // all of them, in the list's order
 
-	stamp          store.Revision // as read before the rebuild
-	ends           time.Time
-	publishers     map[protocol.PublisherID]*registry.Publisher
+	revision       store.Revision // as read before the rebuild
+	expires        time.Time
+	publishers     servers.Publishers
 	publishersRead time.Time
 }
 
-func (s *Snapshot) serves(current store.Revision, now time.Time) bool {
-	return s != nil && s.stamp == current && now.Before(s.ends) && s.Time.Sub(now) < MaxAge
+func (s *Snapshot) validFor(current store.Revision, now time.Time) bool {
+	return s != nil && s.revision == current && now.Before(s.expires) && s.Time.Sub(now) < MaxAge
 }
 
 // Cache builds snapshots of the list, and keeps the latest.
@@ -59,70 +63,73 @@ func New(s store.Store, now func() time.Time, settings *config.Settings, all *se
 }
 
 // Snapshot returns the list as it is now. Between rebuilds that takes one small read.
-func (s *Cache) Snapshot(ctx context.Context) (*Snapshot, error) {
-	now := s.now()
-	current, err := store.ListChanges.Read(ctx, s.store)
+func (c *Cache) Snapshot(ctx context.Context) (*Snapshot, error) {
+	now := c.now()
+	current, err := store.ListChanges.Read(ctx, c.store)
 	if err != nil {
 		return nil, err
 	}
 	for {
-		if latest := s.latest.Load(); latest.serves(current, now) {
+		if latest := c.latest.Load(); latest.validFor(current, now) {
 			return latest, nil
 		}
-		// Only requests that read the same stamp share a rebuild: one that
-		// began under an older stamp may have missed what moved it.
-		rebuilt, err, _ := s.rebuilds.Do(strconv.FormatInt(int64(current), 10), func() (any, error) {
-			return s.rebuild(ctx, current)
+		// Only requests that read the same revision share a rebuild: one that
+		// began under an older one may have missed what moved it.
+		rebuilt, err, _ := c.rebuilds.Do(strconv.FormatInt(int64(current), 10), func() (any, error) {
+			return c.rebuild(ctx, current)
 		})
 		if err != nil {
 			return nil, err
 		}
-		if snapshot, ok := rebuilt.(*Snapshot); ok && now.Before(snapshot.ends) {
+		if snapshot, ok := rebuilt.(*Snapshot); ok && now.Before(snapshot.expires) {
 			return snapshot, nil
 		}
-		now = s.now()
+		now = c.now()
 	}
 }
 
-func (s *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot, error) {
+func (c *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot, error) {
 	// Others wait for this rebuild, so it outlives the request that began it.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rebuildTimeout)
 	defer cancel()
-	now := s.now()
-	snapshot := &Snapshot{Time: now, Entries: []protocol.Entry{}, stamp: current, ends: now.Add(MaxAge),
-		publishers: map[protocol.PublisherID]*registry.Publisher{}, publishersRead: now}
-	if last := s.latest.Load(); last != nil && last.stamp == current && now.Sub(last.publishersRead).Abs() < publishersLife {
+	now := c.now()
+	snapshot := &Snapshot{
+		Time: now, Entries: []protocol.Entry{}, revision: current, expires: now.Add(MaxAge),
+		publishers: servers.Publishers{}, publishersRead: now,
+	}
+	last := c.latest.Load()
+	if last != nil && last.revision == current && now.Sub(last.publishersRead).Abs() < publishersMaxAge {
 		snapshot.publishers, snapshot.publishersRead = maps.Clone(last.publishers), last.publishersRead
 	}
 
-	live, err := s.servers.Live(ctx)
+	live, err := c.servers.Live(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.servers.ReadPublishers(ctx, live, snapshot.publishers); err != nil {
+	if err := c.servers.ReadPublishers(ctx, live, snapshot.publishers); err != nil {
 		return nil, err
 	}
 	for i := range live {
 		server, publisher := &live[i], snapshot.publishers[live[i].Publisher]
-		if state := s.servers.StateOf(server, publisher, now); state.Listed {
-			snapshot.Entries = append(snapshot.Entries, s.entry(server, publisher, state))
-			if server.Expiry().Before(snapshot.ends) {
-				snapshot.ends = server.Expiry()
+		if state := c.servers.StateOf(server, publisher, now); state.Listed {
+			snapshot.Entries = append(snapshot.Entries, c.entry(server, publisher, state))
+			if server.Expiry().Before(snapshot.expires) {
+				snapshot.expires = server.Expiry()
 			}
 		}
 	}
 	slices.SortFunc(snapshot.Entries, listOrder)
-	s.latest.Store(snapshot)
+	c.latest.Store(snapshot)
 	return snapshot, nil
 }
 
-func (s *Cache) entry(server *servers.Server, publisher *registry.Publisher, state servers.State) protocol.Entry {
+func (c *Cache) entry(server *servers.Server, publisher *registry.Publisher, state servers.State) protocol.Entry {
 	entry := protocol.Entry{
 		ID: server.ID, Publisher: publisher.Info(), Variant: server.Variant, Build: server.Build, Region: server.Region,
 		Dedicated: server.Dedicated, Reachable: state.Reachable(), Updated: server.Updated, Listing: server.Listing,
 	}
 	entry.Describe(server.Game)
-	if server.Declared && s.settings.ServeAddresses {
+	if server.Declared && c.settings.ServeAddresses {
 		entry.Address = server.Target
 	}
 	return entry
@@ -139,7 +146,7 @@ func listOrder(a, b protocol.Entry) int {
 	}
 }
 
-// Find returns a listed server's entry, even one past the list's cut.
+// Find returns a listed server's entry, even one that a full list leaves out.
 func (s *Snapshot) Find(id protocol.ServerID) (protocol.Entry, bool) {
 	if i := slices.IndexFunc(s.Entries, func(e protocol.Entry) bool { return e.ID == id }); i >= 0 {
 		return s.Entries[i], true

@@ -1,6 +1,8 @@
 package probing
 
 import (
+	"context"
+	"crypto/rand"
 	"sync"
 	"time"
 
@@ -12,16 +14,18 @@ import (
 const (
 	// LeaseDuration is how long a remote prober has its jobs to itself.
 	LeaseDuration = 30 * time.Second
-	// RetryDelay is how much longer a worker waits before it gets those jobs
-	// again, so that one which never reports can't keep them from the rest.
+	// RetryDelay is how much longer that prober waits before it gets the same jobs
+	// again, so that one which never reports can't keep them from the others.
 	RetryDelay = 10 * time.Second
+	// backlogReread is how long leases are made from memory while there is a backlog.
+	backlogReread = 5 * time.Second
 
 	leasePrefix = "lease/"
 )
 
-// lease is the jobs that one request of a remote prober was given. It is
-// written once: a job leaves it by its verdict, which raises the generation,
-// or by its worker's miss in the tally. It holds no address.
+// lease is the jobs that one request of a remote prober was given. It holds no
+// address, and is written once: a job is over when its server's probe has a new
+// generation, or when the worker has reported a miss.
 type lease struct {
 	Worker protocol.Worker `json:"worker"`
 	Token  string          `json:"token"`
@@ -35,29 +39,122 @@ type leasedJob struct {
 	Probe  []byte             `json:"probe"`
 }
 
-func (j Job) round() servers.Round { return servers.Round{Ref: j.Ref, Generation: j.Generation} }
-
-func leaseKey(slot string) store.Key { return store.Lease.Key(leasePrefix + slot) }
+// leaseKey returns where a lease is stored. Leases are numbered, and a number is used again once it is free.
+func leaseKey(number string) store.Key { return store.Lease.Key(leasePrefix + number) }
 
 func (l lease) expires() time.Time { return time.Unix(l.Began, 0).Add(LeaseDuration) }
 
-// vacates returns when the lease's slot comes free.
-func (l lease) vacates() time.Time { return l.expires().Add(RetryDelay) }
+// freeAt returns when the lease's number can be used again.
+func (l lease) freeAt() time.Time { return l.expires().Add(RetryDelay) }
 
 // Leases hands due probes to remote probers, and takes their results.
 type Leases struct {
-	probes *Probes
-	master protocol.KeyID
-	rota   *Scheduler
+	probes    *Probes
+	master    protocol.KeyID
+	scheduler *Scheduler
 
 	mu sync.Mutex // held while a lease is made
-	// While leases go out full, the next is made from the rota and the board as
-	// they are in memory. Reading both for each would square a backlog's cost.
-	busyUntil time.Time
-	board     *leaseTable // nil if it must be read again
+	// While leases go out full, the next is made from what is in memory. Reading
+	// all servers and leases for each one would make a backlog's cost quadratic.
+	backlogUntil time.Time
+	table        *leaseTable // nil if it must be read again
 }
 
 // NewLeases returns the leases of the master with the given key id.
-func (s *Probes) NewLeases(master protocol.KeyID) *Leases {
-	return &Leases{probes: s, master: master, rota: s.NewScheduler()}
+func (p *Probes) NewLeases(master protocol.KeyID) *Leases {
+	return &Leases{probes: p, master: master, scheduler: p.NewScheduler()}
+}
+
+// Acquire leases up to count due jobs to a worker. Fewer means that there are no more.
+func (l *Leases) Acquire(ctx context.Context, worker protocol.Worker, count int) (protocol.Lease, error) {
+	answer := protocol.Lease{OK: true, Jobs: []protocol.LeasedJob{}, MasterTime: l.probes.now().Unix()}
+	err := store.Retry(ctx, func() error {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		jobs, err := l.nextJobs(ctx, worker, count)
+		if err != nil || len(jobs) == 0 {
+			return err
+		}
+		return l.grant(ctx, worker, jobs, &answer)
+	})
+	return answer, err
+}
+
+// nextJobs returns the jobs of a worker's next lease: from memory if that fills it, or else from the store.
+func (l *Leases) nextJobs(ctx context.Context, worker protocol.Worker, count int) ([]Job, error) {
+	now := l.probes.now()
+	if left := l.backlogUntil.Sub(now); left > 0 && left <= backlogReread {
+		jobs, err := l.available(ctx, l.scheduler.dueInMemory(now), worker, count)
+		if err != nil || len(jobs) == count {
+			return jobs, err
+		}
+	}
+	l.backlogUntil, l.table = time.Time{}, nil
+	due, err := l.scheduler.Due(ctx)
+	if err != nil || len(due) == 0 {
+		return nil, err
+	}
+	jobs, err := l.available(ctx, due, worker, count)
+	if len(jobs) == count {
+		l.backlogUntil = now.Add(backlogReread)
+	}
+	return jobs, err
+}
+
+// available returns the first count of the jobs that the worker may have, and that are still due.
+func (l *Leases) available(ctx context.Context, jobs []Job, worker protocol.Worker, count int) (found []Job, err error) {
+	// Once a lease's number has come free, another process may have used it unseen.
+	if l.table == nil || l.table.freedSinceRead(l.probes.now()) {
+		if l.table, err = l.probes.readLeaseTable(ctx); err != nil {
+			return nil, err
+		}
+	}
+	jobs = l.table.notLeased(jobs, worker, l.probes.now())
+	// The batches grow, because another prober may have done thousands of the jobs.
+	for batch := count; len(jobs) > 0 && len(found) < count; batch = min(2*batch, protocol.MaxLeaseJobs) {
+		n := min(batch, len(jobs))
+		due, err := l.scheduler.stillDue(ctx, jobs[:n])
+		if err != nil {
+			return nil, err
+		}
+		found, jobs = append(found, due...), jobs[n:]
+	}
+	return found[:min(count, len(found))], nil
+}
+
+// grant stores a lease of the jobs, and then describes it in answer.
+func (l *Leases) grant(ctx context.Context, worker protocol.Worker, jobs []Job, answer *protocol.Lease) error {
+	// All processes pick the lowest free number, so one with an old table gets a conflict, and reads it again.
+	number, record := l.table.lowestFree(l.probes.now())
+	record.Value = lease{Worker: worker, Token: number + "-" + rand.Text(), Began: l.probes.now().Unix()}
+	granted := make([]protocol.LeasedJob, len(jobs))
+	for i, job := range jobs {
+		probe := protocol.Probe{Master: l.master, Nonce: protocol.NewNonce()}.Packet()
+		record.Value.Jobs = append(record.Value.Jobs, leasedJob{Round: job.round(), Signer: job.Key, Probe: probe})
+		granted[i] = protocol.LeasedJob{Server: job.ID, ProbeTarget: job.remoteTarget(), Probe: probe}
+		for _, witness := range l.scheduler.Witnesses(job) {
+			granted[i].Witnesses = append(granted[i].Witnesses, witness.remoteTarget())
+		}
+	}
+	put := record.PutUntil(record.Value.freeAt().Add(store.Backstop).Unix())
+	if err := store.Apply(ctx, l.probes.store, put); err != nil {
+		l.table = nil
+		return err
+	}
+	l.table.leases[number] = record
+	answer.Token, answer.Expires, answer.Jobs = record.Value.Token, record.Value.expires().Unix(), granted
+	return nil
+}
+
+// Backlog returns how many probes are due, and how many of those are leased.
+func (l *Leases) Backlog(ctx context.Context) (due, leased int, err error) {
+	jobs, err := l.scheduler.Due(ctx)
+	if err != nil || len(jobs) == 0 {
+		return 0, 0, err
+	}
+	table, err := l.probes.readLeaseTable(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	return len(jobs), len(jobs) - len(table.notLeased(jobs, "", l.probes.now())), nil
 }

@@ -1,4 +1,10 @@
 // Package probing decides which servers to probe, and what the probers' results mean.
+//
+// A round is one prober's three attempts at one server. A Scheduler finds the
+// rounds that are due. A prober with access to the store asks a Scheduler
+// itself, and a remote prober gets its rounds over HTTP, from Leases. Each
+// result goes to ReportResult, which lists a server at the first answer, and
+// unlists it only when every running prober has missed it.
 package probing
 
 import (

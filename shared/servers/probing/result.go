@@ -18,8 +18,8 @@ type Finding struct {
 	Symptom servers.Symptom      `json:"symptom,omitempty"`
 }
 
-// tally is the probers that one generation of a server's probe has not answered.
-type tally struct {
+// missList is the probers that got no answer, in one generation of a server's probe.
+type missList struct {
 	Generation int64  `json:"generation"`
 	Misses     []miss `json:"misses"`
 }
@@ -30,67 +30,66 @@ type miss struct {
 	Finding
 }
 
-const (
-	tallyPrefix = "tally/"
-	// tallyLife outlasts the pause after which each running prober tries again.
-	tallyLife = 5 * time.Minute
-)
+// missesKept is longer than any running prober waits before it tries again.
+const missesKept = 5 * time.Minute
 
-// lapsed reports whether the last miss is too old to count.
-func (t tally) lapsed(now time.Time) bool {
-	return !slices.ContainsFunc(t.Misses, func(m miss) bool { return now.Sub(time.Unix(m.At, 0)) < tallyLife })
+// expired reports whether even the last miss is too old to count.
+func (l missList) expired(now time.Time) bool {
+	return !slices.ContainsFunc(l.Misses, func(m miss) bool { return now.Sub(time.Unix(m.At, 0)) < missesKept })
 }
 
-func tallyKey(ref servers.Ref) store.Key { return store.Lease.Key(tallyPrefix + ref.Key().Sort) }
+func missesKey(ref servers.Ref) store.Key { return store.Lease.Key("tally/" + ref.Key().Sort) }
 
-// ReportResult takes one prober's finding. One answer makes a server reachable. It
-// fails once every prober with a fresh pulse has missed it, and one of them
-// is sure that it is not itself cut off. Until then its probe stays due.
-func (s *Probes) ReportResult(ctx context.Context, worker protocol.Worker, job Job, found Finding) error {
+// ReportResult takes one prober's finding. One answer makes a server reachable.
+// Its probe fails once every running prober has missed it, and one of them is
+// sure that its own network works. Until then the probe stays due.
+func (p *Probes) ReportResult(ctx context.Context, worker protocol.Worker, job Job, found Finding) error {
 	if found.Result == protocol.RoundOK {
-		return s.servers.ApplyResult(ctx, job.round(), servers.ProbeResult{Answered: true})
+		return p.servers.ApplyResult(ctx, job.round(), servers.ProbeResult{Answered: true})
 	}
-	own := miss{health.OfProber(worker), s.now().Unix(), found}
-	others, err := health.FreshProbers(ctx, s.store, s.now())
+	own := miss{Prober: health.OfProber(worker), At: p.now().Unix(), Finding: found}
+	others, err := health.FreshProbers(ctx, p.store, p.now())
 	if err != nil {
 		return err
 	}
-	others = slices.DeleteFunc(others, func(p health.Pulse) bool { return p.Name == own.Prober })
+	others = slices.DeleteFunc(others, func(pulse health.Pulse) bool { return pulse.Name == own.Prober })
 
 	misses := []miss{own}
 	if len(others) > 0 {
-		if misses, err = s.addMiss(ctx, job, own, others); err != nil {
+		if misses, err = p.addMiss(ctx, job, own, others); err != nil {
 			return err
 		}
 	}
-	if len(misses) <= len(others) || !slices.ContainsFunc(misses, func(m miss) bool { return m.Result == protocol.RoundFailed }) {
+	allMissed := len(misses) > len(others)
+	if !allMissed || !slices.ContainsFunc(misses, func(m miss) bool { return m.Result == protocol.RoundFailed }) {
 		return nil
 	}
-	var verdict servers.ProbeResult
+	var result servers.ProbeResult
 	for _, m := range misses {
-		verdict.Symptom = cmp.Or(verdict.Symptom, m.Symptom)
+		result.Symptom = cmp.Or(result.Symptom, m.Symptom)
 	}
-	// A crash before this leaves the probe due, and the next miss settles it.
-	return s.servers.ApplyResult(ctx, job.round(), verdict)
+	// A crash before this leaves the probe due, and the next miss gets here again.
+	return p.servers.ApplyResult(ctx, job.round(), result)
 }
 
 // addMiss records own, and returns it with the other probers' misses of the same job.
-func (s *Probes) addMiss(ctx context.Context, job Job, own miss, others []health.Pulse) (misses []miss, err error) {
-	err = store.Update(ctx, s.store, tallyKey(job.Ref), func(r store.Record[tally]) ([]store.Write, error) {
+func (p *Probes) addMiss(ctx context.Context, job Job, own miss, others []health.Pulse) (misses []miss, err error) {
+	err = store.Update(ctx, p.store, missesKey(job.Ref), func(r store.Record[missList]) ([]store.Write, error) {
 		misses = []miss{own}
-		if r.Value.lapsed(s.now()) {
-			r.Value = tally{}
+		if r.Value.expired(p.now()) {
+			r.Value = missList{}
 		}
 		if r.Value.Generation > job.Generation {
 			return nil, nil // the round is stale
 		}
 		for _, m := range r.Value.Misses {
-			if r.Value.Generation == job.Generation && slices.ContainsFunc(others, func(p health.Pulse) bool { return p.Name == m.Prober }) {
+			running := slices.ContainsFunc(others, func(pulse health.Pulse) bool { return pulse.Name == m.Prober })
+			if running && r.Value.Generation == job.Generation {
 				misses = append(misses, m)
 			}
 		}
-		r.Value = tally{job.Generation, misses}
-		return []store.Write{r.PutUntil(s.now().Add(tallyLife + store.Backstop).Unix())}, nil
+		r.Value = missList{Generation: job.Generation, Misses: misses}
+		return []store.Write{r.PutUntil(p.now().Add(missesKept + store.Backstop).Unix())}, nil
 	})
 	return misses, err
 }

@@ -9,114 +9,115 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// RereadAfter is the longest that a rota goes without reading the servers.
+// RereadAfter is the longest that a scheduler goes without reading the servers.
 const RereadAfter = 30 * time.Second
 
 // Scheduler knows which probes are due. It reads the servers only when the change
-// stamp has moved or RotaLife has passed, so asking it costs one small read.
-// A verdict that changes nothing leaves the stamp alone, so for that long it
-// may name a job that is done.
+// counter has moved or RereadAfter has passed, so asking it costs one small read.
+// A result that changes no status leaves the counter alone, so until the next
+// read the scheduler may name a job that is done.
 type Scheduler struct {
 	probes *Probes
 
-	mu    sync.Mutex
-	stamp store.Revision
-	read  time.Time
-	live  map[servers.Ref]*entry
+	mu       sync.Mutex
+	revision store.Revision
+	readAt   time.Time
+	live     map[servers.Ref]*entry
 	// The reachable servers, and those of them at global addresses.
 	reachable, global witnessPool
 }
 
-// entry is the little that a rota keeps of a live server.
+// entry is the little that a scheduler keeps of a live server.
 type entry struct {
 	job    Job
 	probe  servers.Probe
 	expiry time.Time
 }
 
-// NewScheduler returns a rota that has read nothing yet.
-func (s *Probes) NewScheduler() *Scheduler { return &Scheduler{probes: s} }
+// NewScheduler returns a scheduler that has read nothing yet.
+func (p *Probes) NewScheduler() *Scheduler { return &Scheduler{probes: p} }
 
 // Due returns the rounds that should be made now, those of unlisted servers first.
-func (r *Scheduler) Due(ctx context.Context) ([]Job, error) {
-	if !r.probes.settings.Probe {
+func (s *Scheduler) Due(ctx context.Context) ([]Job, error) {
+	if !s.probes.settings.Probe {
 		return nil, nil
 	}
-	now := r.probes.now()
-	current, err := store.ListChanges.Read(ctx, r.probes.store)
+	now := s.probes.now()
+	revision, err := store.ListChanges.Read(ctx, s.probes.store)
 	if err != nil {
 		return nil, err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if current != r.stamp || now.Sub(r.read).Abs() >= RereadAfter {
-		if err := r.load(ctx); err != nil {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if revision != s.revision || now.Sub(s.readAt).Abs() >= RereadAfter {
+		if err := s.load(ctx); err != nil {
 			return nil, err
 		}
-		r.stamp, r.read = current, now
+		s.revision, s.readAt = revision, now
 	}
-	return r.due(now), nil
+	return s.dueLocked(now), nil
 }
 
-// known returns what is due by the servers as they were last read.
-func (r *Scheduler) known(now time.Time) []Job {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.due(now)
+// dueInMemory returns what is due by the servers as they were last read.
+func (s *Scheduler) dueInMemory(now time.Time) []Job {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.dueLocked(now)
 }
 
-func (r *Scheduler) due(now time.Time) []Job {
-	var waiting, rechecks []*entry
-	for _, d := range r.live {
+func (s *Scheduler) dueLocked(now time.Time) []Job {
+	var unlisted, rechecks []Job
+	for _, e := range s.live {
 		switch {
-		case !now.Before(d.expiry) || !d.probe.Due(now):
-		case d.job.Reachable:
-			rechecks = append(rechecks, d)
+		case !now.Before(e.expiry) || !e.probe.Due(now):
+		case e.job.Reachable:
+			rechecks = append(rechecks, e.job)
 		default:
-			waiting = append(waiting, d)
+			unlisted = append(unlisted, e.job)
 		}
 	}
-	jobs := make([]Job, 0, len(waiting)+len(rechecks))
-	for _, d := range append(waiting, rechecks...) {
-		jobs = append(jobs, d.job)
-	}
-	return jobs
+	return append(unlisted, rechecks...)
 }
 
-func (r *Scheduler) load(ctx context.Context) error {
-	live := make(map[servers.Ref]*entry, len(r.live))
-	if err := r.probes.servers.EachLive(ctx, func(s *servers.Server) { live[s.Ref] = &entry{JobOf(s), s.Probe, s.Expiry()} }); err != nil {
+func (s *Scheduler) load(ctx context.Context) error {
+	live := make(map[servers.Ref]*entry, len(s.live))
+	err := s.probes.servers.EachLive(ctx, func(server *servers.Server) {
+		live[server.Ref] = &entry{job: JobOf(server), probe: server.Probe, expiry: server.Expiry()}
+	})
+	if err != nil {
 		return err
 	}
-	r.live, r.reachable, r.global = live, newPanel(live, func(Job) bool { return true }), newPanel(live, Job.Global)
+	s.live = live
+	s.reachable = newWitnessPool(live, func(Job) bool { return true })
+	s.global = newWitnessPool(live, Job.Global)
 	return nil
 }
 
-// confirm returns those of the jobs that their records say are still due.
-func (r *Scheduler) confirm(ctx context.Context, jobs []Job) (due []Job, err error) {
+// stillDue reads the jobs' records, and returns the jobs that nobody has done meanwhile.
+func (s *Scheduler) stillDue(ctx context.Context, jobs []Job) (due []Job, err error) {
 	refs := make([]servers.Ref, len(jobs))
 	for i, job := range jobs {
 		refs[i] = job.Ref
 	}
-	current, err := r.probes.servers.Get(ctx, refs...)
+	current, err := s.probes.servers.Get(ctx, refs...)
 	if err != nil {
 		return nil, err
 	}
 	for i, job := range jobs {
-		if server := &current[i]; server.ProbeDue(r.probes.now()) && JobOf(server) == job {
+		if current[i].ProbeDue(s.probes.now()) && JobOf(&current[i]) == job {
 			due = append(due, job)
 		} else {
-			r.forget(job)
+			s.forget(job)
 		}
 	}
 	return due, nil
 }
 
 // forget drops a job that is done, until the servers are next read.
-func (r *Scheduler) forget(job Job) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if d := r.live[job.Ref]; d != nil && d.job.Generation == job.Generation {
-		delete(r.live, job.Ref)
+func (s *Scheduler) forget(job Job) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := s.live[job.Ref]; e != nil && e.job.Generation == job.Generation {
+		delete(s.live, job.Ref)
 	}
 }

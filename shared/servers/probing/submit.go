@@ -13,18 +13,18 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// submitters bounds the results of one submission that are stored at once.
-const submitters = 16
+// maxParallelReports bounds how many results of one submission are stored at once.
+const maxParallelReports = 16
 
-// Submit weighs the results that belong to the submission's lease, and returns
-// them. It ignores any other, and any success without the server's own answer.
+// Submit reports the results that belong to the submission's lease, and returns them.
+// It ignores any other, and any success that lacks the server's own signed answer.
 func (l *Leases) Submit(ctx context.Context, s protocol.Submission) (taken []protocol.RoundResult, err error) {
 	held, err := l.find(ctx, s.Worker, s.Token)
 	if err != nil {
 		return nil, err
 	}
-	var weighing errgroup.Group
-	weighing.SetLimit(submitters)
+	var reports errgroup.Group
+	reports.SetLimit(maxParallelReports)
 	for _, result := range s.Results {
 		i := slices.IndexFunc(held.Jobs, func(j leasedJob) bool { return j.ID == result.Server })
 		if i < 0 || result.Result == protocol.RoundOK && !held.Jobs[i].answeredBy(result.Answer) {
@@ -32,25 +32,26 @@ func (l *Leases) Submit(ctx context.Context, s protocol.Submission) (taken []pro
 		}
 		job := Job{Ref: held.Jobs[i].Ref, Generation: held.Jobs[i].Generation}
 		held.Jobs, taken = slices.Delete(held.Jobs, i, i+1), append(taken, result.Result)
-		weighing.Go(func() error {
-			err := l.probes.ReportResult(ctx, s.Worker, job, Finding{result.Result, servers.ParseSymptom(result.Symptom)})
+		reports.Go(func() error {
+			found := Finding{Result: result.Result, Symptom: servers.ParseSymptom(result.Symptom)}
+			err := l.probes.ReportResult(ctx, s.Worker, job, found)
 			if err == nil && result.Result == protocol.RoundOK {
-				l.rota.forget(job)
+				l.scheduler.forget(job)
 			}
 			return err
 		})
 	}
-	return taken, weighing.Wait()
+	return taken, reports.Wait()
 }
 
 // find returns a worker's lease that has not expired, or bad_lease.
 func (l *Leases) find(ctx context.Context, worker protocol.Worker, token string) (lease, error) {
 	unknown := protocol.Refuse(protocol.CodeBadLease, "the lease is unknown, or has expired: its jobs go out again")
-	slot, _, _ := strings.Cut(token, "-")
-	if _, err := strconv.ParseUint(slot, 10, 32); err != nil || len(slot) > 10 {
+	number, _, _ := strings.Cut(token, "-")
+	if _, err := strconv.ParseUint(number, 10, 32); err != nil || len(number) > 10 {
 		return lease{}, unknown
 	}
-	record, err := store.Load[lease](ctx, l.probes.store, leaseKey(slot))
+	record, err := store.Load[lease](ctx, l.probes.store, leaseKey(number))
 	switch held := record.Value; {
 	case err != nil:
 		return lease{}, err

@@ -11,39 +11,39 @@ import (
 
 const maxWitnesses = 3
 
-// Witnesses returns whom a prober should ask when a reachable server goes
-// silent: a few reachable servers, of as many other publishers as there are.
-// A global server's are global too if any is, because one on the prober's own
-// network answers even when the way to the internet is shut.
-func (r *Scheduler) Witnesses(job Job) []Job {
+// Witnesses returns a few reachable servers of other publishers. When a reachable
+// server goes silent, the prober probes these too: if none answers, the fault is
+// in the prober's own network. A global server gets global witnesses if there are
+// any, because a server on the prober's own network answers even without the internet.
+func (s *Scheduler) Witnesses(job Job) []Job {
 	if !job.Reachable {
 		return nil
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if job.Global() {
-		if witnesses := r.global.draw(job.Publisher); len(witnesses) > 0 {
+		if witnesses := s.global.pick(job.Publisher); len(witnesses) > 0 {
 			return witnesses
 		}
 	}
-	return r.reachable.draw(job.Publisher)
+	return s.reachable.pick(job.Publisher)
 }
 
-// witnessPool is reachable servers, by publisher.
+// witnessPool is reachable servers, in one slice for each publisher.
 type witnessPool [][]*Job
 
-func newPanel(live map[servers.Ref]*entry, fit func(Job) bool) witnessPool {
+func newWitnessPool(live map[servers.Ref]*entry, include func(Job) bool) witnessPool {
 	jobs := map[protocol.PublisherID][]*Job{}
-	for _, d := range live {
-		if job := &d.job; job.Reachable && fit(*job) {
-			jobs[job.Publisher] = append(jobs[job.Publisher], job)
+	for _, e := range live {
+		if e.job.Reachable && include(e.job) {
+			jobs[e.job.Publisher] = append(jobs[e.job.Publisher], &e.job)
 		}
 	}
 	return slices.Collect(maps.Values(jobs))
 }
 
-// draw picks servers at random, of any publisher but one.
-func (p witnessPool) draw(except protocol.PublisherID) (witnesses []Job) {
+// pick chooses servers at random, from as many publishers as it can, leaving one publisher out.
+func (p witnessPool) pick(except protocol.PublisherID) (witnesses []Job) {
 	firstPublisher, firstServer := rand.N(1<<30), rand.N(1<<30)
 	for depth := range maxWitnesses {
 		for i := range min(len(p), maxWitnesses+1) {

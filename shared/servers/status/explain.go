@@ -30,11 +30,11 @@ const (
 
 const (
 	askAdmins = "ask the master's admins"
-	// slowProbe is the most seconds that a first probe takes, with one remote prober.
-	slowProbe = 15
+	// maxFirstProbeSeconds is the longest that a first probe takes, with one remote prober.
+	maxFirstProbeSeconds = 15
 )
 
-func say(cause protocol.Cause, since int64, message, cure string) protocol.Explanation {
+func because(cause protocol.Cause, since int64, message, cure string) protocol.Explanation {
 	return protocol.Explanation{Cause: cause, Since: since, Message: message, Cure: cure}
 }
 
@@ -42,22 +42,25 @@ func say(cause protocol.Cause, since int64, message, cure string) protocol.Expla
 // names no address, because it is shown in Discord. probers are those running.
 func (s *Reporter) explain(r *Report, p *registry.Publisher, probers []health.Pulse) protocol.Explanation {
 	server := &r.Server
-	if barred := s.registry.MayPublish(*p, server.Key); barred != nil && !server.IsCloseMarker() {
-		if protocol.CodeOf(barred) == protocol.CodeKeyRevoked {
-			return say(protocol.Cause(protocol.CodeKeyRevoked), s.registry.KeyStanding(*p, server.Key).Updated,
-				barred.Error(), "run the server with another of the publisher's keys")
+	if refused := s.registry.MayPublish(*p, server.Key); refused != nil && !server.IsCloseMarker() {
+		if protocol.CodeOf(refused) == protocol.CodeKeyRevoked {
+			return because(protocol.Cause(protocol.CodeKeyRevoked), s.registry.KeyStanding(*p, server.Key).Updated,
+				refused.Error(), "run the server with another of the publisher's keys")
 		}
-		return say(protocol.Cause(protocol.CodeOf(barred)), s.registry.Standing(*p).Updated, barred.Error(), askAdmins)
+		return because(protocol.Cause(protocol.CodeOf(refused)), s.registry.Standing(*p).Updated, refused.Error(), askAdmins)
 	}
+	waited := s.now().Unix() - server.Probe.Since
 	switch {
 	case r.Flags.Hidden:
-		return say(CauseHidden, r.Flags.HiddenSince, servers.HiddenReason(r.Flags), askAdmins)
+		return because(CauseHidden, r.Flags.HiddenSince, servers.HiddenReason(r.Flags), askAdmins)
 	case !r.Live:
 		return explainAbsence(server, r.Refusal)
-	case r.Probe == protocol.ProbePending && len(probers) == 0 && s.now().Unix()-server.Probe.Since > slowProbe:
-		return say(CauseProberSilent, server.Probe.Since, "it waits for its probe, and the master's prober is not running", "tell the master's admins")
+	case r.Probe == protocol.ProbePending && len(probers) == 0 && waited > maxFirstProbeSeconds:
+		return because(CauseProberSilent, server.Probe.Since,
+			"it waits for its probe, and the master's prober is not running", "tell the master's admins")
 	case r.Probe == protocol.ProbePending:
-		return say(CausePending, server.Probe.Since, "its first probe at this address is under way", "wait a few seconds")
+		return because(CausePending, server.Probe.Since,
+			"its first probe at this address is under way", "wait a few seconds")
 	case r.Probe == protocol.ProbeFailed:
 		why := explainFailure(server, probers)
 		if r.Listed {
@@ -65,11 +68,13 @@ func (s *Reporter) explain(r *Report, p *registry.Publisher, probers []health.Pu
 		}
 		return why
 	case r.Refusal != nil:
-		return say(CauseListed, r.Refusal.First, fmt.Sprintf("it is listed, but will expire: its last publish was refused (%s)", r.Refusal.Code), r.Refusal.Message)
+		return because(CauseListed, r.Refusal.First,
+			fmt.Sprintf("it is listed, but will expire: its last publish was refused (%s)", r.Refusal.Code),
+			r.Refusal.Message)
 	case !r.Reachable():
-		return say(CauseListed, server.Started, "it is listed, without a probe", "")
+		return because(CauseListed, server.Started, "it is listed, without a probe", "")
 	default:
-		return say(CauseListed, max(server.Started, server.Probe.Since), "it is listed", "")
+		return because(CauseListed, max(server.Started, server.Probe.Since), "it is listed", "")
 	}
 }
 
@@ -77,15 +82,20 @@ func (s *Reporter) explain(r *Report, p *registry.Publisher, probers []health.Pu
 func explainAbsence(server *servers.Server, refusal *servers.Refusal) protocol.Explanation {
 	switch {
 	case server.EndedBy == servers.CauseTakenOver && (refusal == nil || refusal.Takeover):
-		return say(servers.CauseTakenOver, server.Ended, "another publisher took its host key", "restart the game, which makes a new host key")
+		return because(servers.CauseTakenOver, server.Ended,
+			"another publisher took its host key", "restart the game, which makes a new host key")
 	case refusal != nil:
-		return say(protocol.Cause(refusal.Code), refusal.First, fmt.Sprintf("its last publish was refused (%s)", refusal.Code), refusal.Message)
+		return because(protocol.Cause(refusal.Code), refusal.First,
+			fmt.Sprintf("its last publish was refused (%s)", refusal.Code), refusal.Message)
 	case server.EndedBy == servers.CauseClosed:
-		return say(servers.CauseClosed, server.Ended, "it told the master that it had stopped or gone private", "start it as a public game")
+		return because(servers.CauseClosed, server.Ended,
+			"it told the master that it had stopped or gone private", "start it as a public game")
 	case server.EndedBy == servers.CauseOverQuota:
-		return say(servers.CauseOverQuota, server.Ended, "the quota fell, and earlier servers fill it", "stop another server, or ask an admin for more")
+		return because(servers.CauseOverQuota, server.Ended,
+			"the quota fell, and earlier servers fill it", "stop another server, or ask an admin for more")
 	default:
-		return say(servers.CauseExpired, server.Updated, fmt.Sprintf("no publish has been taken for over %d s", protocol.TTL),
+		return because(servers.CauseExpired, server.Updated,
+			fmt.Sprintf("no publish has been taken for over %d s", protocol.TTL),
 			"check that it runs, that its clock is right, and that its masters.txt names this master")
 	}
 }
@@ -95,25 +105,31 @@ func explainFailure(server *servers.Server, probers []health.Pulse) protocol.Exp
 	since, port, overIPv6 := server.Probe.Since, server.Target.Port(), server.Target.Addr().Unmap().Is6()
 	switch {
 	case server.Probe.Symptom == servers.OtherPort:
-		return say(CauseOtherPort, since, fmt.Sprintf("the probe of UDP port %d was answered from another port, which a NAT changed", port),
+		return because(CauseOtherPort, since,
+			fmt.Sprintf("the probe of UDP port %d was answered from another port, which a NAT changed", port),
 			"forward that port one to one, outbound as well as inbound")
 	case server.Probe.Symptom == servers.OtherAddress:
-		return say(CauseOtherAddress, since, fmt.Sprintf("the probe of UDP port %d was answered from another address (NAT, a VPN or a second interface)", port),
+		return because(CauseOtherAddress, since,
+			fmt.Sprintf("the probe of UDP port %d was answered from another address (NAT, a VPN or a second interface)", port),
 			"set network.public_address to the address that its UDP leaves from, with server.master_publish_address")
 	case server.Probe.Symptom == servers.OtherKey:
-		return say(CauseOtherKey, since, fmt.Sprintf("a game with another publisher key answered on UDP port %d", port),
+		return because(CauseOtherKey, since,
+			fmt.Sprintf("a game with another publisher key answered on UDP port %d", port),
 			"give this server a network.tunnel_port of its own, and forward that port to it")
 	case overIPv6 && server.Declared:
-		return say(CauseIPv6, since, "its published address is IPv6, and the game answers probes over IPv4 only",
+		return because(CauseIPv6, since, "its published address is IPv6, and the game answers probes over IPv4 only",
 			"set network.public_address to its IPv4 address")
 	case overIPv6:
-		return say(CauseIPv6, since, "it published over IPv6, and the game answers probes over IPv4 only",
+		return because(CauseIPv6, since, "it published over IPv6, and the game answers probes over IPv4 only",
 			"set network.public_address to its IPv4 address, with server.master_publish_address")
 	case len(probers) > 0 && !slices.ContainsFunc(probers, func(p health.Pulse) bool { return p.Trouble == "" }):
-		return say(CauseProberCutOff, since, "no server answers the master's prober, so the fault may not be this one's", "tell the master's admins")
+		return because(CauseProberCutOff, since,
+			"no server answers the master's prober, so the fault may not be this one's", "tell the master's admins")
 	case len(probers) == 0 && server.Probe.Asked:
-		return say(CauseProberSilent, since, "its last probe failed, and the master's prober is not running to try again", "tell the master's admins")
+		return because(CauseProberSilent, since,
+			"its last probe failed, and the master's prober is not running to try again", "tell the master's admins")
 	default:
-		return say(CauseNoAnswer, since, fmt.Sprintf("UDP port %d did not answer the probe", port), servers.FirewallHint(server))
+		return because(CauseNoAnswer, since,
+			fmt.Sprintf("UDP port %d did not answer the probe", port), servers.FirewallHint(server))
 	}
 }

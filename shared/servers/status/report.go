@@ -1,4 +1,5 @@
-// Package status explains why a server is, or is not, on the list.
+// Package status explains why a server is, or is not, on the list, and what its operator
+// can do about it. The API, Discord, the admin pages and the command line all show its reports.
 package status
 
 import (
@@ -15,7 +16,7 @@ import (
 )
 
 // Report is all that the master knows of one server. Server holds addresses,
-// and Refusal a rival's name: both are for admins. Public is for its operator.
+// and Refusal may name another publisher's server: both are for admins. Public is for its operator.
 type Report struct {
 	servers.State
 	Server        servers.Server // only its Ref and Instance, if every publish was refused
@@ -68,7 +69,7 @@ func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) 
 		reportOf(server.Ref).Server = server
 	}
 	for _, refusal := range refusals {
-		if report := reportOf(refusal.Ref); outdatedBy(&report.Server, refusal) {
+		if report := reportOf(refusal.Ref); refusedSince(&report.Server, refusal) {
 			report.Refusal, report.Server.Instance = &refusal, cmp.Or(report.Server.Instance, refusal.Instance)
 		}
 	}
@@ -93,15 +94,17 @@ func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) 
 	return reports, nil
 }
 
-// outdatedBy reports whether the refusal is later news than the record.
-func outdatedBy(s *servers.Server, r servers.Refusal) bool {
+// refusedSince reports whether the refusal came after the last change to the record.
+func refusedSince(s *servers.Server, r servers.Refusal) bool {
 	if s.EndedBy == servers.CauseClosed {
 		return r.Last > s.Ended
 	}
 	return r.Last > s.Updated || r.Last == s.Updated && s.Slot == 0
 }
 
-func (s *Reporter) publishers(ctx context.Context, only protocol.PublisherID) (map[protocol.PublisherID]registry.Publisher, error) {
+func (s *Reporter) publishers(
+	ctx context.Context, only protocol.PublisherID,
+) (map[protocol.PublisherID]registry.Publisher, error) {
 	if only != "" {
 		p, err := s.registry.Publisher(ctx, only)
 		return map[protocol.PublisherID]registry.Publisher{only: p}, err
