@@ -18,7 +18,7 @@ func New(m *master.Master) master.Function {
 		if err != nil {
 			return err
 		}
-		if err := m.Registry.Admit(account); err != nil {
+		if err := m.Registry.CheckAccount(account); err != nil {
 			return err
 		}
 		key, err := protocol.ParseAddKey(body)

@@ -25,7 +25,7 @@ func New(m *master.Master) master.Function {
 			me.Status, me.Application = a.Status, &protocol.MeApplication{ID: a.ID, Status: a.Status, Reason: a.Reason, Created: a.Created}
 			return api.WriteJSON(w, http.StatusOK, me)
 		}
-		if err := m.Registry.Admit(account); protocol.CodeOf(err) == protocol.CodeKeyRevoked {
+		if err := m.Registry.CheckAccount(account); protocol.CodeOf(err) == protocol.CodeKeyRevoked {
 			return err
 		}
 		if me.Publisher, err = describe(r.Context(), m, account); err != nil {

@@ -56,19 +56,19 @@ func authenticate(m *master.Master, r *http.Request) (protocol.KeyID, error) {
 	if err != nil {
 		return "", err
 	}
-	claim, err := m.Verifier.ReadClaim(r, body)
+	signed, err := m.Verifier.Parse(r, body)
 	if err != nil {
 		return "", err
 	}
 	others := m.Settings.Peering.Others(m.Key.ID())
-	i := slices.IndexFunc(others, func(peer protocol.Master) bool { return peer.Key.ID() == claim.Key })
+	i := slices.IndexFunc(others, func(peer protocol.Master) bool { return peer.Key.ID() == signed.Key })
 	if i < 0 {
-		return "", protocol.Refuse(protocol.CodeNotAPeer, "master %s is not a peer of this one: ask its operator to add it to MASTER_PEERS", claim.Key)
+		return "", protocol.Refuse(protocol.CodeNotAPeer, "master %s is not a peer of this one: ask its operator to add it to MASTER_PEERS", signed.Key)
 	}
-	if err := claim.Verify(others[i].Key); err != nil {
+	if err := signed.Verify(others[i].Key); err != nil {
 		return "", err
 	}
-	return claim.Key, claim.Spend(r.Context())
+	return signed.Key, m.Verifier.SpendNonce(r.Context(), signed.Key, signed.Nonce)
 }
 
 func share(m *master.Master, w http.ResponseWriter, r *http.Request) error {

@@ -11,40 +11,48 @@ import (
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
-	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
 type handler struct {
-	*master.Master
-	// Apart, so that an address which has spent its publishes can still close.
-	publishes, closes *ratelimit.Limiter
+	verifier *api.Verifier
+	servers  *servers.Servers
+	list     *list.Cache
+	signer   *api.Signer
+	metrics  *metrics.Recorder
+	// Two limits, so that an address which has used up its publishes can still close.
+	publishLimit, closeLimit *ratelimit.Limiter
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	h := &handler{m,
-		m.Limiter("publishes from this address", m.Settings.PublishRate),
-		m.Limiter("closes from this address", m.Settings.PublishRate),
+	h := &handler{
+		verifier: m.Verifier, servers: m.Servers, list: m.List, signer: m.BodySigner, metrics: m.Metrics,
+		publishLimit: m.Limiter("publishes from this address", m.Settings.PublishRate),
+		closeLimit:   m.Limiter("closes from this address", m.Settings.PublishRate),
 	}
 	mux := api.NewMux(m.Web)
-	mux.Handle("PUT /v1/servers/{id}", h.answering(h.put))
-	mux.Handle("DELETE /v1/servers/{id}", h.answering(h.delete))
+	mux.Handle("PUT /v1/servers/{id}", h.handle(h.put))
+	mux.Handle("DELETE /v1/servers/{id}", h.handle(h.delete))
 	mux.Handle("GET /v1/servers/{id}", api.Limited(m.ListLimit, h.get))
 	return master.Function{Handler: mux}
 }
 
-// answering wraps a publish or a close with its first check, its count and its answer.
-func (h *handler) answering(take func(*http.Request, servers.Request) (protocol.PublishAnswer, error)) api.Handler {
+// handle does what a PUT and a DELETE share: it requires TLS, counts the result, and writes the answer.
+func (h *handler) handle(take func(*http.Request, servers.Request) (protocol.PublishAnswer, error)) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		caller := api.CallerOf(r)
-		req := servers.Request{ID: protocol.ServerID(r.PathValue("id")), Arrival: h.Servers.Arrive(caller.Arrived), Source: caller.Address, Relayed: caller.Relayed}
+		req := servers.Request{
+			ID: protocol.ServerID(r.PathValue("id")), Arrival: h.servers.ArrivalAt(caller.Arrived),
+			Source: caller.Address, Relayed: caller.Relayed,
+		}
 		var answer protocol.PublishAnswer
 		err := caller.RequireTLS()
 		if err == nil {
 			answer, err = take(r, req)
 		}
-		h.Metrics.Count(metrics.Publishes, cmp.Or(string(protocol.CodeOf(err)), "ok"))
+		h.metrics.Count(metrics.Publishes, cmp.Or(string(protocol.CodeOf(err)), "ok"))
 		switch {
 		case err != nil:
 			return err
@@ -57,60 +65,36 @@ func (h *handler) answering(take func(*http.Request, servers.Request) (protocol.
 }
 
 func (h *handler) put(r *http.Request, req servers.Request) (answer protocol.PublishAnswer, err error) {
-	// The body says which budget the request spends, so it is read first, and
-	// its faults are reported in their turn.
-	data, badSize := api.ReadBody(r, protocol.MaxBody)
-	body, badSchema := protocol.ParsePublish(data)
-	budget := h.publishes
+	// The body says which limit applies, so it is parsed first. Its errors wait their turn in the protocol's order.
+	data, sizeErr := api.ReadBody(r, protocol.MaxBody)
+	body, parseErr := protocol.ParsePublish(data)
+	limit := h.publishLimit
 	if body.Closed {
-		budget = h.closes
+		limit = h.closeLimit
 	}
-	if err := cmp.Or(budget.SpendAddress(r.Context(), req.Source), badSize); err != nil {
+	if err := cmp.Or(limit.SpendAddress(r.Context(), req.Source), sizeErr); err != nil {
 		return answer, err
 	}
-	if err := h.authenticate(r, data, &req); err != nil {
+	if req.Signer, req.Nonce, err = h.verifier.CheckSignature(r, data); err != nil {
 		return answer, err
 	}
-	if err := h.Registry.Admit(req.Account); err != nil {
-		return answer, err
-	}
-	if err = badSchema; err == nil {
-		answer, err = h.Servers.Publish(r.Context(), req, body)
-	}
-	if err != nil && !body.Closed {
-		h.Servers.RecordRefusal(r.Context(), req, body.Instance, err)
-	}
-	return answer, err
+	return h.servers.Publish(r.Context(), req, body, parseErr)
 }
 
 func (h *handler) delete(r *http.Request, req servers.Request) (answer protocol.PublishAnswer, err error) {
-	data, badSize := api.ReadBody(r, protocol.MaxBody)
-	if err := cmp.Or(h.closes.SpendAddress(r.Context(), req.Source), badSize); err != nil {
+	data, sizeErr := api.ReadBody(r, protocol.MaxBody)
+	if err := cmp.Or(h.closeLimit.SpendAddress(r.Context(), req.Source), sizeErr); err != nil {
 		return answer, err
 	}
-	if err := h.authenticate(r, data, &req); err != nil {
+	if req.Signer, req.Nonce, err = h.verifier.CheckSignature(r, data); err != nil {
 		return answer, err
 	}
-	if err := h.Registry.Admit(req.Account); err != nil && protocol.CodeOf(err) != protocol.CodePublisherSuspended {
-		return answer, err
-	}
-	return h.Servers.Delete(r.Context(), req)
-}
-
-func (h *handler) authenticate(r *http.Request, body []byte, req *servers.Request) (err error) {
-	id := req.ID
-	if !id.Valid() {
-		id = "invalid" // refused later, but it must not become a storage key
-	}
-	req.Account, req.Nonce, err = h.Verifier.Authenticate(r, body, func(publisher protocol.PublisherID) store.Key {
-		return servers.Ref{Publisher: publisher, ID: id}.Key()
-	})
-	return err
+	return h.servers.Delete(r.Context(), req)
 }
 
 func (h *handler) get(w http.ResponseWriter, r *http.Request) error {
-	h.Metrics.Count(metrics.ListRequests, "")
-	snapshot, err := h.List.Snapshot(r.Context())
+	h.metrics.Count(metrics.ListRequests, "")
+	snapshot, err := h.list.Snapshot(r.Context())
 	if err != nil {
 		return err
 	}
@@ -118,7 +102,8 @@ func (h *handler) get(w http.ResponseWriter, r *http.Request) error {
 	if !listed {
 		return protocol.Refuse(protocol.CodeNotFound, "no such server is listed")
 	}
-	signed, err := api.SignJSON(r.Context(), h.BodySigner, protocol.OneServer{Envelope: h.BodySigner.Envelope(snapshot.Time), Server: entry}, snapshot.Time)
+	body := protocol.OneServer{Envelope: h.signer.Envelope(snapshot.Time), Server: entry}
+	signed, err := api.SignJSON(r.Context(), h.signer, body, snapshot.Time)
 	if err != nil {
 		return err
 	}

@@ -37,9 +37,9 @@ func TestAFileWithNoneOfOurFieldsComesInAndGoesOutTheSame(t *testing.T) {
 	} {
 		owner, err := m.Registry.Identify(t.Context(), id)
 		m.Check(err)
-		account, err := m.Registry.Account(t.Context(), owner, nil)
+		account, err := m.Registry.Account(t.Context(), owner)
 		m.Check(err)
-		m.Want(want, m.Registry.Admit(account))
+		m.Want(want, m.Registry.CheckAccount(account))
 	}
 	owner, err := m.Registry.Applicant(t.Context(), "80351110224678912")
 	m.Check(err)

@@ -12,26 +12,25 @@ type Account struct {
 	Key         protocol.PublicKey
 	Publisher   store.Record[Publisher] // absent while the key is in an application; shared, so don't change it
 	Application Filing
-	Beside      store.Item // what the caller asked to read in the same round trip
 }
 
-// hint is what a process remembers of a publisher's key. It decides nothing:
-// the publisher is read at each request, and only decoding it again is spared.
-type hint struct {
+// cachedKey is what a process remembers of a publisher's key. It decides nothing:
+// the publisher is read at each request, and the cache only saves decoding it again.
+type cachedKey struct {
 	owner     Owner
 	publisher store.Record[Publisher]
 }
 
-func (r *Registry) hint(id protocol.KeyID) *hint {
+func (r *Registry) cachedKey(id protocol.KeyID) *cachedKey {
 	stored, _ := r.hints.Load(id)
-	h, _ := stored.(*hint)
+	h, _ := stored.(*cachedKey)
 	return h
 }
 
 // Identify returns a key id's owner, or unknown_key. For a publisher's key that
 // this process has seen before, it reads nothing.
 func (r *Registry) Identify(ctx context.Context, id protocol.KeyID) (Owner, error) {
-	if h := r.hint(id); h != nil {
+	if h := r.cachedKey(id); h != nil {
 		return h.owner, nil
 	}
 	owner, err := r.loadOwner(ctx, id)
@@ -41,31 +40,34 @@ func (r *Registry) Identify(ctx context.Context, id protocol.KeyID) (Owner, erro
 	return owner.Value, err
 }
 
-// Account reads how an identified key stands now, in one round trip. beside, if
-// not nil, names one more item of the publisher's to read with it.
-func (r *Registry) Account(ctx context.Context, owner Owner, beside func(protocol.PublisherID) store.Key) (Account, error) {
+// Account reads how an identified key stands now.
+func (r *Registry) Account(ctx context.Context, owner Owner) (Account, error) {
+	if owner.Publisher == "" {
+		return r.AccountFrom(ctx, owner, store.Item{})
+	}
+	items, err := r.store.Get(ctx, PublisherKey(owner.Publisher))
+	if err != nil {
+		return Account{}, err
+	}
+	return r.AccountFrom(ctx, owner, items[0])
+}
+
+// AccountFrom is Account for a caller that has read the item of the owner's publisher itself, if there is one.
+func (r *Registry) AccountFrom(ctx context.Context, owner Owner, publisher store.Item) (_ Account, err error) {
 	id := owner.PublicKey.ID()
 	if owner.Publisher != "" {
-		keys := []store.Key{PublisherKey(owner.Publisher)}
-		if beside != nil {
-			keys = append(keys, beside(owner.Publisher))
-		}
-		items, err := r.store.Get(ctx, keys...)
-		if err != nil {
-			return Account{}, err
-		}
-		h := r.hint(id)
-		if h == nil || h.publisher.Version != items[0].Version {
-			h = &hint{owner: Owner{PublicKey: owner.PublicKey, Publisher: owner.Publisher}}
-			if h.publisher, err = store.Decode[Publisher](items[0]); err != nil {
+		cached := r.cachedKey(id)
+		if cached == nil || cached.publisher.Version != publisher.Version {
+			cached = &cachedKey{owner: Owner{PublicKey: owner.PublicKey, Publisher: owner.Publisher}}
+			if cached.publisher, err = store.Decode[Publisher](publisher); err != nil {
 				return Account{}, err
 			}
 		}
-		if r.Vouches(h.publisher.Value, owner.PublicKey) {
-			r.hints.Store(id, h)
-			return Account{Key: owner.PublicKey, Publisher: h.publisher, Beside: items[len(items)-1]}, nil
+		if r.Vouches(cached.publisher.Value, owner.PublicKey) {
+			r.hints.Store(id, cached)
+			return Account{Key: owner.PublicKey, Publisher: cached.publisher}, nil
 		}
-		// Nobody trusted vouches for the key here, so it may have a new owner.
+		// No trusted master says that the key is this publisher's, so it may have a new owner.
 		r.hints.Delete(id)
 		current, err := r.loadOwner(ctx, id)
 		if err != nil {
@@ -75,7 +77,7 @@ func (r *Registry) Account(ctx context.Context, owner Owner, beside func(protoco
 			return Account{}, unknownKey(id)
 		}
 		if current.Value.Publisher != owner.Publisher {
-			return r.Account(ctx, current.Value, beside)
+			return r.Account(ctx, current.Value)
 		}
 		owner = current.Value
 	}
@@ -85,8 +87,8 @@ func (r *Registry) Account(ctx context.Context, owner Owner, beside func(protoco
 	return Account{}, unknownKey(id)
 }
 
-// Admit returns nil if the account may publish now, and otherwise the refusal.
-func (r *Registry) Admit(a Account) error {
+// CheckAccount returns nil if the account may publish now, and otherwise the refusal.
+func (r *Registry) CheckAccount(a Account) error {
 	switch a.Application.Status {
 	case protocol.Pending:
 		return protocol.Refuse(protocol.CodePublisherPending, "application %s waits for an approver", a.Application.ID)

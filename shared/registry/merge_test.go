@@ -75,11 +75,11 @@ func admitKey(m *mastertest.Master, key protocol.PublicKey) error {
 	if err != nil {
 		return err
 	}
-	account, err := m.Registry.Account(m.T.Context(), owner, nil)
+	account, err := m.Registry.Account(m.T.Context(), owner)
 	if err != nil {
 		return err
 	}
-	return m.Registry.Admit(account)
+	return m.Registry.CheckAccount(account)
 }
 
 func decidedOn(m *mastertest.Master) func(audit.Outcome, error) {

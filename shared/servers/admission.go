@@ -17,94 +17,77 @@ import (
 // SpareRecords is how many records a publisher may hold beyond its quota.
 const SpareRecords = 16
 
-// guard is a publisher's lock, or a host key's claim. Each admission rewrites
-// one of each, which puts the admissions that could clash in order. Guards
-// don't expire: upkeep deletes one when it guards no slot.
+// guard is an item that makes admissions happen one after another. There is one for
+// each publisher (its lock) and one for each host key (its claim). An admission
+// rewrites one of each, so two that could clash can't both commit on what they read.
+// Guards don't expire: upkeep deletes one when no record with a slot needs it.
 type guard struct {
-	// Last is the record last admitted. A read is no snapshot, and may show the
-	// new guard before that record, so whoever relies on a guard checks Last too.
+	// Last is the record last admitted. Reads are no snapshot, and may show the new
+	// guard but not yet that record, so a commit that relies on a guard checks Last too.
 	Last Ref `json:"last"`
-	// A claim keeps its publisher's hold, which would be lost if the last
-	// record with the host key moved to another.
+	// Only in a claim. The hold would otherwise be lost when the last record with this host key changes its key.
 	hold
-}
-
-// hold is how lately a publisher showed a newer listing of a host key.
-type hold struct {
-	Sequence uint32 `json:"sequence,omitempty"`
-	Renewed  int64  `json:"renewed,omitempty"`
-}
-
-func (s *Server) hold() hold { return hold{s.Game.Sequence, s.Renewed} }
-
-// newer returns the hold of the newer listing, or for one listing, its first sighting.
-func (h hold) newer(other hold) hold {
-	if other.Sequence > h.Sequence || other.Sequence == h.Sequence && other.Renewed < h.Renewed {
-		return other
-	}
-	return h
 }
 
 func lockKey(id protocol.PublisherID) store.Key { return store.Lock.Key(string(id)) }
 
 func claimKey(host protocol.PublicKey) store.Key { return store.Claim.Key(hex.EncodeToString(host[:])) }
 
-// admission is one attempt to give a record a slot and a host key.
+// admission is one attempt to give a record a slot, its instance name and its host key.
 type admission struct {
 	now       time.Time
 	quota     int
-	old       Server
-	own       record // with the publish applied
+	old       Server // the server's record as it was read
+	own       record // the same, with the publish applied
 	publisher store.Record[registry.Publisher]
 
-	lock, claim store.Record[guard]
-	siblings    []record // the publisher's other records
-	rivals      []record // the records of the claim's publisher, if that is another
-	rival       registry.Publisher
+	lock, claim  store.Record[guard]
+	siblings     []record           // the publisher's other records
+	rival        registry.Publisher // the publisher that holds the claim, if it is another
+	rivalRecords []record
 
-	changes map[store.Key]store.Write // to other records
-	ousted  []Server
+	changes   map[store.Key]store.Write // to other records
+	takenOver []Server                  // the rival's live servers that lose the host key
 }
 
-// admit commits own with a slot and its host key, or says why it can't have them.
-func (s *Servers) admit(ctx context.Context, p publish, own record, old Server, quota int) (Server, error) {
-	a := &admission{quota: quota, old: old, own: own, publisher: p.Account.Publisher, changes: map[store.Key]store.Write{}}
-	if err := s.survey(ctx, a); err != nil {
+// admit commits the admission and returns the stored record, or says why the server can't be admitted.
+func (s *Servers) admit(ctx context.Context, a *admission) (Server, error) {
+	if err := s.readGuardsAndRecords(ctx, a); err != nil {
 		return Server{}, err
 	}
-	a.now = s.now()
+	a.now, a.changes = s.now(), map[store.Key]store.Write{}
 	if err := a.takeInstance(); err != nil {
 		return Server{}, err
 	}
 	if err := a.takeSlot(); err != nil {
-		return Server{}, cmp.Or(s.evict(ctx, a), err)
+		return Server{}, cmp.Or(s.unlistOverQuota(ctx, a), err)
 	}
 	if err := a.takeHostKey(s.registry); err != nil {
 		return Server{}, err
 	}
-	if err := a.makeRoom(); err != nil {
+	if err := a.dropOldRecords(); err != nil {
 		return Server{}, err
 	}
 	if err := s.commit(ctx, a); err != nil {
 		return Server{}, err
 	}
-	for _, loser := range a.ousted {
-		s.noteTakeover(ctx, loser, a.own.Value.Ref)
+	for _, loser := range a.takenOver {
+		s.recordTakeover(ctx, loser, a.own.Value.Ref)
 	}
 	return a.own.Value, nil
 }
 
-// survey reads the guards, and only then the records that they guard.
-func (s *Servers) survey(ctx context.Context, a *admission) error {
+// readGuardsAndRecords reads the guards first, so that any admission that it misses changes a guard that it has read.
+func (s *Servers) readGuardsAndRecords(ctx context.Context, a *admission) error {
 	ref := a.own.Value.Ref
 	items, err := s.store.Get(ctx, lockKey(ref.Publisher), claimKey(a.own.Value.Game.HostKey))
 	if err != nil {
 		return err
 	}
-	var badLock, badClaim error
-	a.lock, badLock = store.Decode[guard](items[0])
-	a.claim, badClaim = store.Decode[guard](items[1])
-	if err := errors.Join(badLock, badClaim); err != nil {
+	var lockErr, claimErr error
+	a.lock, lockErr = store.Decode[guard](items[0])
+	a.claim, claimErr = store.Decode[guard](items[1])
+	if err := errors.Join(lockErr, claimErr); err != nil {
 		return err
 	}
 	if a.siblings, err = s.records(ctx, ref.Publisher); err != nil {
@@ -112,33 +95,36 @@ func (s *Servers) survey(ctx context.Context, a *admission) error {
 	}
 	a.siblings = slices.DeleteFunc(a.siblings, func(r record) bool { return r.Key == a.own.Key })
 
-	if holder := a.claim.Value.Last.Publisher; a.claim.Exists() && holder != ref.Publisher {
-		if a.rivals, err = s.records(ctx, holder); err != nil {
-			return err
-		}
-		rival, err := store.Load[registry.Publisher](ctx, s.store, registry.PublisherKey(holder))
-		a.rival = rival.Value
+	holder := a.claim.Value.Last.Publisher
+	if !a.claim.Exists() || holder == ref.Publisher {
+		return nil
+	}
+	if a.rivalRecords, err = s.records(ctx, holder); err != nil {
 		return err
 	}
-	return nil
+	rival, err := store.Load[registry.Publisher](ctx, s.store, registry.PublisherKey(holder))
+	a.rival = rival.Value
+	return err
 }
 
+// takeInstance refuses an instance name that is live under another of the publisher's keys.
 func (a *admission) takeInstance() error {
 	for _, r := range a.siblings {
 		if r.Value.Slot == 0 || r.Value.Instance != a.own.Value.Instance {
 			continue
 		}
 		if r.Value.Live(a.now) {
-			return protocol.Refuse(protocol.CodeInstanceTaken, "key %s is already running this instance: stop it, wait %d s, or change server.instance",
+			return protocol.Refuse(protocol.CodeInstanceTaken,
+				"key %s is already running this instance: stop it, wait %d s, or change server.instance",
 				r.Value.Key.ID(), protocol.TTL)
 		}
-		a.changes[r.Key] = release(r, a.now, CauseExpired)
+		a.changes[r.Key] = putWithoutSlot(r, a.now, CauseExpired)
 	}
 	return nil
 }
 
-// takeSlot finds own a place within the quota. A live server keeps its place
-// in the order, so when a quota falls those admitted first stay.
+// takeSlot finds the server a place within the quota. A live server keeps its
+// slot's number, so when a quota falls, those admitted first stay.
 func (a *admission) takeSlot() error {
 	own := &a.own.Value
 	if !a.old.Live(a.now) {
@@ -152,7 +138,8 @@ func (a *admission) takeSlot() error {
 	free := a.quota
 	var expired []record
 	for _, r := range a.siblings {
-		switch _, released := a.changes[r.Key]; {
+		_, released := a.changes[r.Key]
+		switch {
 		case r.Value.Slot == 0 || r.Value.Slot > own.Slot || released:
 		case r.Value.Live(a.now):
 			free--
@@ -161,91 +148,53 @@ func (a *admission) takeSlot() error {
 		}
 	}
 	if free < 1 {
-		return protocol.Refuse(protocol.CodeQuotaExceeded, "the publisher's quota of %d live servers is full: stop one, or ask an admin for more", a.quota)
+		return protocol.Refuse(protocol.CodeQuotaExceeded,
+			"the publisher's quota of %d live servers is full: stop one, or ask an admin for more", a.quota)
 	}
-	// A heartbeat in flight may yet revive an expired record, so those that
-	// the quota has no room for must lose their slots.
+	// A heartbeat in flight may yet make an expired record live again, so those
+	// that the quota has no room for must lose their slots.
 	slices.SortFunc(expired, oldestFirst)
 	for _, r := range expired[:max(0, len(expired)-(free-1))] {
-		a.changes[r.Key] = release(r, a.now, CauseExpired)
+		a.changes[r.Key] = putWithoutSlot(r, a.now, CauseExpired)
 	}
 	return nil
 }
 
 func oldestFirst(a, b record) int { return cmp.Compare(a.Value.Arrival, b.Value.Arrival) }
 
-// evict unlists a live server that a fallen quota has no room for.
-func (s *Servers) evict(ctx context.Context, a *admission) error {
+// unlistOverQuota unlists the server if it was live, since a lowered quota has no room for it.
+func (s *Servers) unlistOverQuota(ctx context.Context, a *admission) error {
 	if !a.old.Live(a.now) {
 		return nil
 	}
 	old := record{Item: a.own.Item, Value: a.old}
-	if err := store.Apply(ctx, s.store, release(old, a.now, CauseOverQuota), a.publisher.Check()); err != nil {
+	if err := store.Apply(ctx, s.store, putWithoutSlot(old, a.now, CauseOverQuota), a.publisher.Check()); err != nil {
 		return err
 	}
 	store.ListChanges.Bump(ctx, s.store, s.log)
 	return nil
 }
 
-// takeHostKey takes the listing's host key from any other publisher that can't defend it.
-func (a *admission) takeHostKey(reg *registry.Registry) error {
-	own := &a.own.Value
-	for _, r := range a.rivals {
-		holder := &r.Value
-		if holder.Slot == 0 || holder.Game.HostKey != own.Game.HostKey {
-			continue
-		}
-		if holder.Live(a.now) {
-			entitled := !a.rival.Flags[holder.ID].Hidden && reg.MayPublish(a.rival, holder.Key) == nil
-			replaying := a.now.Unix()-holder.Renewed > protocol.TTL && own.Game.Sequence > holder.Game.Sequence
-			if entitled && !replaying {
-				return &takenError{holder.Ref}
-			}
-			a.ousted = append(a.ousted, *holder)
-		}
-		a.changes[r.Key] = release(r, a.now, CauseTakenOver)
-	}
-
-	// Showing the same listing under another instance must not renew the hold.
-	held := own.hold()
-	if a.claim.Value.Last.Publisher == own.Publisher {
-		held = held.newer(a.claim.Value.hold)
-	}
-	for _, r := range a.siblings {
-		if r.Value.Game.HostKey == own.Game.HostKey {
-			held = held.newer(r.Value.hold())
-		}
-	}
-	own.Renewed = held.Renewed
-	a.claim.Value.hold = held
-	return nil
-}
-
-// takenError is listing_taken, with the holder, whom only admins are told of.
-type takenError struct{ holder Ref }
-
-func (e *takenError) Error() string { return e.Unwrap().Error() }
-
-func (e *takenError) Unwrap() error {
-	return protocol.Refuse(protocol.CodeListingTaken, "another publisher's live server has this listing's host key: restart the game for a new one, or ask an admin")
-}
-
-// makeRoom drops the oldest idle records, if own is one more than the publisher may hold.
-func (a *admission) makeRoom() error {
+// dropOldRecords drops the oldest records that are not live, if a new one would be more than the publisher may hold.
+func (a *admission) dropOldRecords() error {
 	if !a.old.IsCloseMarker() {
 		return nil
 	}
+	limit := a.quota + SpareRecords
 	held := slices.DeleteFunc(slices.Clone(a.siblings), func(r record) bool { return r.Value.IsCloseMarker() })
-	excess := len(held) + 1 - (a.quota + SpareRecords)
-	idle := slices.DeleteFunc(held, func(r record) bool { return r.Value.Live(a.now) || a.publisher.Value.Flags[r.Value.ID].Any() })
-	if excess > len(idle) {
-		return protocol.Refuse(protocol.CodeTooManyInstances, "the publisher has %d server records, and none can be dropped: use an instance name again", a.quota+SpareRecords)
+	excess := len(held) + 1 - limit
+	droppable := slices.DeleteFunc(held, func(r record) bool {
+		return r.Value.Live(a.now) || a.publisher.Value.Flags[r.Value.ID].Any()
+	})
+	if excess > len(droppable) {
+		return protocol.Refuse(protocol.CodeTooManyInstances,
+			"the publisher has %d server records, and none can be dropped: use an instance name again", limit)
 	}
-	slices.SortFunc(idle, oldestFirst)
-	for _, r := range idle[:max(0, excess)] {
+	slices.SortFunc(droppable, oldestFirst)
+	for _, r := range droppable[:max(0, excess)] {
 		a.changes[r.Key] = r.Delete()
-		if a.now.Sub(time.Unix(0, int64(r.Value.Arrival))) < ghostRetention {
-			a.changes[r.Key] = putCloseMarker(r, a.now)
+		if a.now.Sub(time.Unix(0, int64(r.Value.Arrival))) < closeMarkerRetention {
+			a.changes[r.Key] = putCloseMarker(r, a.now) // an older publish of it may still be on its way
 		}
 	}
 	return nil
@@ -254,7 +203,7 @@ func (a *admission) makeRoom() error {
 func (s *Servers) commit(ctx context.Context, a *admission) error {
 	const fixedWrites = 6 // own, the lock, the claim, the publisher, and each guard's last record
 	if len(a.changes) > store.MaxWrites-fixedWrites {
-		// Each change is safe by itself. With them made, the next attempt fits.
+		// Too many for one commit. Each change is safe by itself, so make them now, and have the caller try again.
 		for batch := range slices.Chunk(slices.Collect(maps.Values(a.changes)), store.MaxWrites) {
 			if err := store.Apply(ctx, s.store, batch...); err != nil {
 				return err
@@ -266,19 +215,19 @@ func (s *Servers) commit(ctx context.Context, a *admission) error {
 	for _, g := range []*store.Record[guard]{&a.lock, &a.claim} {
 		last := g.Value.Last
 		if _, changed := a.changes[last.Key()]; g.Exists() && !changed && last != a.own.Value.Ref {
-			a.changes[last.Key()] = asRead(last, a.siblings, a.rivals).Check()
+			a.changes[last.Key()] = a.itemAsRead(last).Check()
 		}
 		g.Value.Last = a.own.Value.Ref
 	}
-	writes := []store.Write{renew(a.own), a.lock.Put(), a.claim.Put(), a.publisher.Check()}
+	writes := []store.Write{putPublished(a.own), a.lock.Put(), a.claim.Put(), a.publisher.Check()}
 	return store.Apply(ctx, s.store, slices.AppendSeq(writes, maps.Values(a.changes))...)
 }
 
-// asRead returns ref's item as it was seen among the records, or its absence.
-func asRead(ref Ref, seen ...[]record) store.Item {
-	for _, records := range seen {
-		if i := slices.IndexFunc(records, func(r record) bool { return r.Value.Ref == ref }); i >= 0 {
-			return records[i].Item
+// itemAsRead returns ref's item as this admission read it, or as absent if it read none.
+func (a *admission) itemAsRead(ref Ref) store.Item {
+	for _, r := range slices.Concat(a.siblings, a.rivalRecords) {
+		if r.Value.Ref == ref {
+			return r.Item
 		}
 	}
 	return store.Item{Key: ref.Key()}

@@ -7,36 +7,41 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Delete closes a server of the account's publisher, under any of its keys.
-func (s *Servers) Delete(ctx context.Context, req Request) (protocol.PublishAnswer, error) {
-	if own := s.decode(req.Account.Beside); !req.ID.Valid() || own.Value.IsCloseMarker() {
-		return protocol.PublishAnswer{}, protocol.Refuse(protocol.CodeNotFound, "this publisher has no such server")
+// Delete takes a DELETE, which any key of the server's publisher may sign, even while it is suspended.
+func (s *Servers) Delete(ctx context.Context, req Request) (answer protocol.PublishAnswer, err error) {
+	a, err := s.begin(ctx, req)
+	switch {
+	case err != nil:
+		return answer, err
+	case a.standing != nil && protocol.CodeOf(a.standing) != protocol.CodePublisherSuspended:
+		return answer, a.standing
+	case a.record.Value.IsCloseMarker():
+		return answer, protocol.Refuse(protocol.CodeNotFound, "this publisher has no such server")
 	}
-	return s.close(ctx, req)
+	return s.close(ctx, a)
 }
 
 // close unlists a server with one put. It takes nothing from anyone, so it needs no lock.
-func (s *Servers) close(ctx context.Context, req Request) (protocol.PublishAnswer, error) {
-	if err := s.closesByKey.Spend(ctx, string(req.Account.Key.ID())); err != nil {
+func (s *Servers) close(ctx context.Context, a *attempt) (protocol.PublishAnswer, error) {
+	if err := s.closesByKey.Spend(ctx, string(a.account.Key.ID())); err != nil {
 		return protocol.PublishAnswer{}, err
 	}
-	var server Server
 	var wasLive bool
-	err := s.withRecord(ctx, &req, func(own record) error {
-		now := s.now()
-		if server = own.Value; req.superseded(&server, now) {
+	err := s.retry(ctx, a, func() error {
+		now, server := s.now(), &a.record.Value
+		if a.superseded(server, now) {
 			return nil
 		}
 		wasLive = server.Live(now)
-		server.Arrival, server.Nonce, server.Slot = req.Arrival, req.Nonce, 0
+		server.Arrival, server.Nonce, server.Slot = a.Arrival, a.Nonce, 0
 		if server.EndedBy != CauseClosed {
 			server.Ended, server.EndedBy = now.Unix(), CauseClosed
 		}
-		if own.Value = server; server.IsCloseMarker() {
-			// Its first publish may still be in flight.
-			return store.Apply(ctx, s.store, putCloseMarker(own, now))
+		if server.IsCloseMarker() {
+			// The master doesn't know this server, but its first publish may still be on its way.
+			return store.Apply(ctx, s.store, putCloseMarker(a.record, now))
 		}
-		return store.Apply(ctx, s.store, rewrite(own))
+		return store.Apply(ctx, s.store, putChanged(a.record))
 	})
 	if err != nil {
 		return protocol.PublishAnswer{}, err
@@ -44,5 +49,5 @@ func (s *Servers) close(ctx context.Context, req Request) (protocol.PublishAnswe
 	if wasLive {
 		store.ListChanges.Bump(ctx, s.store, s.log)
 	}
-	return s.answer(req, &server), nil
+	return s.answer(a, &a.record.Value), nil
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Find returns the name of a server that has a record or a flag, or not_found.
+// Find returns the Ref of a server that has a record or a flag, or not_found. It reads
+// every record, so it is only for an id that a person has typed with no publisher.
 func (s *Servers) Find(ctx context.Context, id protocol.ServerID) (Ref, error) {
 	records, err := s.records(ctx, "")
 	if err != nil {
@@ -32,7 +33,7 @@ func (s *Servers) Find(ctx context.Context, id protocol.ServerID) (Ref, error) {
 	}
 	for _, p := range publishers {
 		if p.Flags[id].Any() {
-			return Ref{p.ID, id}, nil
+			return Ref{Publisher: p.ID, ID: id}, nil
 		}
 	}
 	return Ref{}, noSuchServer(id)
@@ -97,8 +98,9 @@ func (s *Servers) ProbeAgain(ctx context.Context, ref Ref) (audit.Outcome, error
 }
 
 func (s *Servers) askForProbe(ctx context.Context, ref Ref) error {
-	return s.changeProbe(ctx, ref, func(p Probe) Probe {
-		if p.Asked = true; p.Status == protocol.ProbeSkipped {
+	return s.updateProbe(ctx, ref, func(p Probe) Probe {
+		p.Asked = true
+		if p.Status == protocol.ProbeSkipped {
 			p.Status, p.Since = protocol.ProbePending, s.now().Unix()
 		}
 		return p

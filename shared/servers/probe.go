@@ -8,7 +8,7 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// When a server is probed again, in seconds after its last verdict.
+// When a server is probed again, in seconds after its last result.
 const (
 	recheckAfter = 300 // if it answered
 	retryAfter   = 60  // if it didn't: at its first publish from then on
@@ -17,25 +17,25 @@ const (
 // Probe is how a server's probe stands.
 type Probe struct {
 	Status protocol.ProbeStatus `cbor:"1,keyasint,omitempty"`
-	// Generation is raised by whatever makes a round in flight stale.
+	// Generation rises with each result, restart or new address, so that a round begun before that is ignored.
 	Generation int64   `cbor:"2,keyasint,omitempty"`
-	Asked      bool    `cbor:"3,keyasint,omitempty"` // for a round now, whatever the status
-	At         int64   `cbor:"4,keyasint,omitempty"` // the last verdict
+	Asked      bool    `cbor:"3,keyasint,omitempty"` // a round is wanted now, whatever the status
+	At         int64   `cbor:"4,keyasint,omitempty"` // when the last result came
 	Since      int64   `cbor:"5,keyasint,omitempty"` // when the status last changed
 	Symptom    Symptom `cbor:"6,keyasint,omitempty"` // of a failure
 }
 
-// Symptom is what a failed round heard.
+// Symptom is the wrong answer that a failed round got. It is empty if there was no answer at all.
 type Symptom string
 
-// The symptoms. Silence has none.
+// The symptoms.
 const (
 	OtherPort    Symptom = "other_port"    // the right answer, from another port
 	OtherAddress Symptom = "other_address" // the right answer, from another address
 	OtherKey     Symptom = "other_key"     // an answer that another key signed
 )
 
-// ParseSymptom reads a remote prober's word. One that it doesn't know is silence.
+// ParseSymptom reads the symptom that a remote prober sent. An unknown one counts as no answer.
 func ParseSymptom(text string) Symptom {
 	if symptom := Symptom(text); symptom == OtherPort || symptom == OtherAddress || symptom == OtherKey {
 		return symptom
@@ -43,14 +43,17 @@ func ParseSymptom(text string) Symptom {
 	return ""
 }
 
-// change is how a publish differs from its record.
-type change struct {
-	arrival                             Arrival
-	moved, returned, restarted, trusted bool
+// publishChange is how a publish differs from the server's record.
+type publishChange struct {
+	arrival   Arrival
+	moved     bool // to another address or port
+	returned  bool // after it had stopped being live
+	restarted bool // with a new host key
+	trusted   bool // by an admin, so that it needs no probe
 }
 
-func (p Probe) afterPublish(now time.Time, c change) Probe {
-	begin := func(status protocol.ProbeStatus) Probe {
+func (p Probe) afterPublish(now time.Time, c publishChange) Probe {
+	reset := func(status protocol.ProbeStatus) Probe {
 		// Starting from the arrival keeps a record that was deleted and made
 		// again from repeating its old generations.
 		return Probe{Status: status, Generation: max(p.Generation+1, int64(c.arrival)), Since: now.Unix()}
@@ -59,13 +62,13 @@ func (p Probe) afterPublish(now time.Time, c change) Probe {
 	case c.trusted && p.Status == protocol.ProbeSkipped:
 		return p
 	case c.trusted:
-		return begin(protocol.ProbeSkipped)
+		return reset(protocol.ProbeSkipped)
 	case c.moved || p.Status == protocol.ProbeSkipped:
-		return begin(protocol.ProbePending)
+		return reset(protocol.ProbePending)
 	case c.returned || c.restarted:
-		// An older pass is not kept, or a server that restarts within each round would never fail.
+		// Only a recent answer is kept. Otherwise a server that restarts during every round would never fail.
 		if p.Status != protocol.ProbeOK || now.Unix()-p.At > recheckAfter {
-			return begin(protocol.ProbePending)
+			return reset(protocol.ProbePending)
 		}
 		p.Generation++
 	case p.Status == protocol.ProbeFailed && now.Unix()-p.At >= retryAfter:
@@ -74,75 +77,14 @@ func (p Probe) afterPublish(now time.Time, c change) Probe {
 	return p
 }
 
+// Due reports whether a round should be made now, if the server is live.
+func (p Probe) Due(now time.Time) bool {
+	recheck := p.Status == protocol.ProbeOK && now.Unix()-p.At >= recheckAfter
+	return p.Asked || p.Status == protocol.ProbePending || recheck
+}
+
 // ProbeDue reports whether the server should be probed now.
 func (s *Server) ProbeDue(now time.Time) bool { return s.Live(now) && s.Probe.Due(now) }
-
-func (p Probe) Due(now time.Time) bool {
-	return p.Asked || p.Status == protocol.ProbePending || p.Status == protocol.ProbeOK && now.Unix()-p.At >= recheckAfter
-}
-
-// ProbeResult is how a round ended.
-type ProbeResult struct {
-	Answered bool
-	Symptom  Symptom
-}
-
-// Live returns the servers that are live now.
-func (s *Servers) Live(ctx context.Context) (live []Server, err error) {
-	err = s.EachLive(ctx, func(server *Server) { live = append(live, *server) })
-	return live, err
-}
-
-// EachLive visits the servers that are live now, decoding one at a time.
-func (s *Servers) EachLive(ctx context.Context, visit func(*Server)) error {
-	items, err := s.store.Range(ctx, store.Query{Kind: store.Server})
-	if err != nil {
-		return err
-	}
-	now := s.now()
-	for _, it := range items {
-		if server := s.decode(it).Value; server.Live(now) {
-			visit(&server)
-		}
-	}
-	return nil
-}
-
-// ApplyResult records a round's verdict, unless the round is stale. Probers call
-// Weigh, which waits for the others before it fails a server.
-func (s *Servers) ApplyResult(ctx context.Context, round Round, v ProbeResult) error {
-	status := protocol.ProbeFailed
-	if v.Answered {
-		status, v.Symptom = protocol.ProbeOK, ""
-	}
-	return s.changeProbe(ctx, round.Ref, func(p Probe) Probe {
-		if p.Generation != round.Generation {
-			return p
-		}
-		next := Probe{Status: status, Generation: p.Generation + 1, At: s.now().Unix(), Since: p.Since, Symptom: v.Symptom}
-		if status != p.Status {
-			next.Since = next.At
-		}
-		return next
-	})
-}
-
-// changeProbe rewrites the probe of a server that holds a slot.
-func (s *Servers) changeProbe(ctx context.Context, ref Ref, change func(Probe) Probe) error {
-	var shows bool
-	err := store.Update(ctx, s.store, ref.Key(), func(r record) ([]store.Write, error) {
-		old := r.Value.Probe
-		if r.Value.Probe = change(old); r.Value.Slot == 0 || r.Value.Probe == old {
-			return nil, nil
-		}
-		shows = r.Value.Probe.Status != old.Status || r.Value.Probe.Asked
-		return []store.Write{rewrite(r)}, nil
-	})
-	if err == nil && shows {
-		store.ListChanges.Bump(ctx, s.store, s.log)
-	}
-	return err
-}
 
 // Round names one generation of a server's probe.
 type Round struct {
@@ -151,4 +93,47 @@ type Round struct {
 }
 
 // Round returns the server's next round.
-func (s *Server) Round() Round { return Round{s.Ref, s.Probe.Generation} }
+func (s *Server) Round() Round { return Round{Ref: s.Ref, Generation: s.Probe.Generation} }
+
+// ProbeResult is how a round ended, with every running prober heard.
+type ProbeResult struct {
+	Answered bool
+	Symptom  Symptom
+}
+
+// ApplyResult records a round's result, unless the round is stale. Probers don't
+// call it: they report to package probing, which waits for the other probers.
+func (s *Servers) ApplyResult(ctx context.Context, round Round, result ProbeResult) error {
+	status := protocol.ProbeFailed
+	if result.Answered {
+		status, result.Symptom = protocol.ProbeOK, ""
+	}
+	return s.updateProbe(ctx, round.Ref, func(p Probe) Probe {
+		if p.Generation != round.Generation {
+			return p
+		}
+		next := Probe{Status: status, Generation: p.Generation + 1, At: s.now().Unix(), Since: p.Since, Symptom: result.Symptom}
+		if status != p.Status {
+			next.Since = next.At
+		}
+		return next
+	})
+}
+
+// updateProbe rewrites the probe of a server that holds a slot.
+func (s *Servers) updateProbe(ctx context.Context, ref Ref, update func(Probe) Probe) error {
+	var readersCare bool
+	err := store.Update(ctx, s.store, ref.Key(), func(r record) ([]store.Write, error) {
+		old := r.Value.Probe
+		r.Value.Probe = update(old)
+		if r.Value.Slot == 0 || r.Value.Probe == old {
+			return nil, nil
+		}
+		readersCare = r.Value.Probe.Status != old.Status || r.Value.Probe.Asked
+		return []store.Write{putChanged(r)}, nil
+	})
+	if err == nil && readersCare {
+		store.ListChanges.Bump(ctx, s.store, s.log)
+	}
+	return err
+}

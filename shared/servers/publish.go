@@ -6,178 +6,162 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Request is a verified, unreplayed request about one server.
-type Request struct {
-	ID      protocol.ServerID
-	Arrival Arrival
-	Nonce   protocol.Nonce
-	Source  netip.Addr
-	// Relayed is set if Source is a proxy's that the master was not told to trust.
-	Relayed bool
-	// Account has the server's record beside it.
-	Account registry.Account
-}
-
-// Ref returns the name of the request's record.
-func (r Request) Ref() Ref { return Ref{r.Account.Publisher.Value.ID, r.ID} }
-
-// maxClockSpread is how far apart the clocks of a master's processes may be. A
-// record from further in the future means that a clock was set back.
-const maxClockSpread = 30 * time.Second
-
-// superseded reports whether this request, or a later one, has been applied to s.
-func (r Request) superseded(s *Server, now time.Time) bool {
-	return s.Nonce == r.Nonce && s.Arrival == r.Arrival ||
-		s.Arrival > r.Arrival && time.Unix(0, int64(s.Arrival)).Sub(now) < maxClockSpread
-}
-
-// publish is a request whose body has passed every check that needs no storage.
+// publish is an attempt whose body has passed every check that needs no storage.
 type publish struct {
-	Request
+	*attempt
 	body   protocol.Publish
 	game   protocol.Listing
 	target netip.AddrPort
 }
 
-// Publish takes a publish from an account that may publish.
-func (s *Servers) Publish(ctx context.Context, req Request, body protocol.Publish) (protocol.PublishAnswer, error) {
-	p, err := s.check(req, body)
+// Publish takes a PUT. parseErr is what was wrong with its body, if anything: the
+// protocol reports that only after the nonce and the publisher's standing.
+func (s *Servers) Publish(
+	ctx context.Context, req Request, body protocol.Publish, parseErr error,
+) (answer protocol.PublishAnswer, err error) {
+	a, err := s.begin(ctx, req)
 	if err != nil {
+		return answer, err
+	}
+	if a.standing != nil {
+		return answer, a.standing
+	}
+	err = parseErr
+	if err == nil {
+		answer, err = s.publish(ctx, a, body)
+	}
+	if err != nil && !body.Closed {
+		s.recordRefusal(ctx, a, body.Instance, err)
+	}
+	return answer, err
+}
+
+func (s *Servers) publish(ctx context.Context, a *attempt, body protocol.Publish) (protocol.PublishAnswer, error) {
+	p := publish{attempt: a, body: body}
+	var err error
+	if p.game, err = s.checkListing(a, body); err != nil {
 		return protocol.PublishAnswer{}, err
 	}
 	if body.Closed {
-		return s.close(ctx, req)
+		return s.close(ctx, a)
 	}
-	if err := s.publishesByKey.Spend(ctx, string(req.Account.Key.ID())); err != nil {
+	if p.target, err = s.probeTarget(a.Request, body); err != nil {
+		return protocol.PublishAnswer{}, err
+	}
+	if err := s.publishesByKey.Spend(ctx, string(a.account.Key.ID())); err != nil {
 		return protocol.PublishAnswer{}, err
 	}
 
-	var taken Server
-	err = s.withRecord(ctx, &p.Request, func(own record) (err error) {
-		if err := s.registry.Admit(p.Account); err != nil {
-			return err
+	var stored Server
+	err = s.retry(ctx, a, func() (err error) {
+		if a.standing != nil {
+			return a.standing
 		}
-		taken, err = s.take(ctx, p, own)
+		stored, err = s.write(ctx, p)
 		return err
 	})
 	if err != nil {
 		return protocol.PublishAnswer{}, err
 	}
-	answer := s.answer(p.Request, &taken)
+	answer := s.answer(a, &stored)
 	answer.Warnings = body.Warnings
-	if taken.Game.HostKey == p.game.HostKey && taken.Game.Sequence > p.game.Sequence {
-		answer.Warnings = append(answer.Warnings, "listing has a lower sequence than the one that the master holds, which stays")
+	if stored.Game.HostKey == p.game.HostKey && stored.Game.Sequence > p.game.Sequence {
+		answer.Warnings = append(answer.Warnings,
+			"listing has a lower sequence than the one that the master holds, which stays")
 	}
 	return answer, nil
 }
 
-// withRecord calls decide on the record that came with req, and after a
-// conflict, on the record and the publisher as they are then.
-func (s *Servers) withRecord(ctx context.Context, req *Request, decide func(own record) error) error {
-	fresh := true
-	return store.Retry(ctx, func() (err error) {
-		if !fresh {
-			ref := req.Ref()
-			items, err := s.store.Get(ctx, req.Account.Publisher.Key, ref.Key())
-			if err != nil {
-				return err
-			}
-			if req.Account.Publisher, err = store.Decode[registry.Publisher](items[0]); err != nil {
-				return err
-			}
-			req.Account.Beside = items[1]
-		}
-		fresh = false
-		return decide(s.decode(req.Account.Beside))
-	})
+// checkListing checks the server id, and returns the verified listing. A close needs none.
+func (s *Servers) checkListing(a *attempt, body protocol.Publish) (game protocol.Listing, err error) {
+	if want := protocol.NewServerID(a.account.Key.ID(), body.Instance); want != a.ID {
+		return game, protocol.Refuse(protocol.CodeServerID,
+			"the server id of this key and the instance %s is %s", body.Instance, want)
+	}
+	if body.Closed && len(body.Listing) == 0 {
+		return game, nil
+	}
+	if game, err = protocol.VerifyListing(body.Listing); err != nil {
+		return game, err
+	}
+	if made, now := int64(game.Time), s.now().Unix(); !protocol.Within(made, now, protocol.MaxListingSkew) {
+		return game, protocol.Refuse(protocol.CodeListing,
+			"the listing's time is %+d s from the master's, and an hour is allowed", made-now)
+	}
+	return game, nil
 }
 
-func (s *Servers) check(req Request, body protocol.Publish) (p publish, err error) {
-	p = publish{Request: req, body: body, target: body.Address}
-	if want := protocol.NewServerID(req.Account.Key.ID(), body.Instance); want != req.ID {
-		return p, protocol.Refuse(protocol.CodeServerID, "the server id of this key and the instance %s is %s", body.Instance, want)
-	}
-	if len(body.Listing) > 0 || !body.Closed {
-		if p.game, err = protocol.VerifyListing(body.Listing); err != nil {
-			return p, err
-		}
-		if made, now := int64(p.game.Time), s.now().Unix(); !protocol.Within(made, now, protocol.MaxListingSkew) {
-			return p, protocol.Refuse(protocol.CodeListing, "the listing's time is %+d s from the master's, and an hour is allowed", made-now)
-		}
-	}
-	if body.Closed {
-		return p, nil
-	}
-
-	declared := body.Address.IsValid()
+// probeTarget returns where the server is to be probed, or why the master may not send there.
+func (s *Servers) probeTarget(req Request, body protocol.Publish) (target netip.AddrPort, err error) {
+	target, declared := body.Address, body.Address.IsValid()
 	if !declared {
-		p.target = netip.AddrPortFrom(req.Source, body.TunnelPort)
+		target = netip.AddrPortFrom(req.Source, body.TunnelPort)
 	}
-	switch address := p.target.Addr(); {
-	case protocol.Global(address), !declared && !s.settings.Probe:
+	switch {
+	case protocol.Global(target.Addr()), !declared && !s.settings.Probe:
 	case req.Relayed:
-		err = protocol.BadField("address", "is unknown: the request came through a proxy that is not in the master's MASTER_TRUSTED_PROXIES, or sends no X-Forwarded-For")
-	case protocol.MayProbe(address, req.Source):
+		err = protocol.BadField("address", "is unknown: the request came through a proxy "+
+			"that is not in the master's MASTER_TRUSTED_PROXIES, or sends no X-Forwarded-For")
+	case protocol.MayProbe(target.Addr(), req.Source):
 	case declared:
-		err = protocol.BadField("address", "is not globally routable: set network.public_address to this server's address on the internet")
+		err = protocol.BadField("address",
+			"is not globally routable: set network.public_address to this server's address on the internet")
 	default:
-		err = protocol.BadField("address", "is needed, because the request's source is not globally routable: set network.public_address and server.master_publish_address")
+		err = protocol.BadField("address", "is needed, because the request's source is not globally routable: "+
+			"set network.public_address and server.master_publish_address")
 	}
-	return p, err
+	return target, err
 }
 
-// take applies p to its record, and returns the record as it then is.
-func (s *Servers) take(ctx context.Context, p publish, own record) (Server, error) {
-	now, old := s.now(), own.Value
+// write stores p as a heartbeat or an admission, and returns the record as it then is.
+func (s *Servers) write(ctx context.Context, p publish) (Server, error) {
+	now, old := s.now(), p.record.Value
 	if p.superseded(&old, now) {
 		return old, nil
 	}
-	paced, err := pace(old.Paced, p.Arrival, s.settings.PublishMinInterval)
+	refilled, err := spendServerBudget(old.BudgetFullAt, p.Arrival, s.settings.PublishMinInterval)
 	if err != nil {
 		return Server{}, err
 	}
-	own.Value = advance(old, p, now)
-	own.Value.Paced = paced
+	next := record{Item: p.record.Item, Value: applyPublish(old, p, now)}
+	next.Value.BudgetFullAt = refilled
 
-	quota := s.registry.Standing(p.Account.Publisher.Value).Quota
+	quota := s.registry.Standing(p.account.Publisher.Value).Quota
 	heartbeat := old.Live(now) && old.Game.HostKey == p.game.HostKey && old.Quota <= quota
 	if heartbeat {
-		err = store.Apply(ctx, s.store, renew(own))
+		err = store.Apply(ctx, s.store, putPublished(next))
 	} else {
-		own.Value, err = s.admit(ctx, p, own, old, quota)
+		next.Value, err = s.admit(ctx, &admission{quota: quota, old: old, own: next, publisher: p.account.Publisher})
 	}
 	if err != nil {
 		return Server{}, err
 	}
-	if !heartbeat || own.Value.Probe != old.Probe {
+	if !heartbeat || next.Value.Probe != old.Probe {
 		store.ListChanges.Bump(ctx, s.store, s.log)
 	}
-	return own.Value, nil
+	return next.Value, nil
 }
 
-// renew returns the write that stores a record which has just published.
-func renew(r record) store.Write { return r.PutUntil(r.Value.deadline().Add(store.Backstop).Unix()) }
-
-// pace is the per-server limit, as GCRA: one publish each interval, in bursts of two.
-func pace(whole, arrival Arrival, interval time.Duration) (Arrival, error) {
+// spendServerBudget is the limit on one server: one publish each interval, in bursts of two.
+// It is the GCRA algorithm, whose only state is the time at which the budget is full again.
+func spendServerBudget(fullAt, arrival Arrival, interval time.Duration) (Arrival, error) {
 	step := Arrival(interval)
-	if whole < arrival || whole > arrival+2*step+Arrival(maxClockSpread) {
-		whole = arrival
+	if fullAt < arrival || fullAt > arrival+2*step+Arrival(maxClockSpread) {
+		fullAt = arrival
 	}
-	if wait := time.Duration(whole - step - arrival); wait > 0 && interval > 0 {
+	if wait := time.Duration(fullAt - step - arrival); wait > 0 && interval > 0 {
 		return 0, protocol.TooFast("publishes of this server", int64((wait+time.Second-1)/time.Second))
 	}
-	return whole + step, nil
+	return fullAt + step, nil
 }
 
-// advance returns old with p applied, but for its slot.
-func advance(old Server, p publish, now time.Time) Server {
+// applyPublish returns old with p applied. Only an admission changes its slot.
+func applyPublish(old Server, p publish, now time.Time) Server {
 	next := old
-	next.Key, next.Instance = p.Account.Key, p.body.Instance
+	next.Key, next.Instance = p.account.Key, p.body.Instance
 	next.Variant, next.Build, next.Region = p.body.Variant, p.body.Build, p.body.Region
 	next.Dedicated, next.Serial = p.body.Dedicated, p.body.Serial
 	next.Source, next.Target, next.Declared = p.Source, p.target, p.body.Address.IsValid()
@@ -187,43 +171,45 @@ func advance(old Server, p publish, now time.Time) Server {
 		next.Started = now.Unix()
 	}
 
-	restarted := old.Game.HostKey != p.game.HostKey
+	restarted := old.Game.HostKey != p.game.HostKey // a game makes a new host key each time it starts
 	if restarted || p.game.Sequence >= old.Game.Sequence {
 		next.Listing, next.Game = p.body.Listing, p.game
 	}
 	if restarted || p.game.Sequence > old.Game.Sequence {
 		next.Renewed = now.Unix()
 	}
-	next.Probe = old.Probe.afterPublish(now, change{
+	next.Probe = old.Probe.afterPublish(now, publishChange{
 		arrival:   p.Arrival,
 		moved:     old.Target != p.target,
 		returned:  !old.Live(now),
 		restarted: restarted,
-		trusted:   p.Account.Publisher.Value.Flags[p.ID].Trusted,
+		trusted:   p.account.Publisher.Value.Flags[p.ID].Trusted,
 	})
 	return next
 }
 
 // answer tells a server how it stands.
-func (s *Servers) answer(req Request, server *Server) protocol.PublishAnswer {
+func (s *Servers) answer(a *attempt, server *Server) protocol.PublishAnswer {
 	now := s.now()
 	answer := protocol.PublishAnswer{
-		OK: true, ServerID: req.ID, Interval: protocol.PublishInterval, TTL: protocol.TTL,
-		ObservedAddress: req.Source, MasterTime: now.Unix(),
+		OK: true, ServerID: a.ID, Interval: protocol.PublishInterval, TTL: protocol.TTL,
+		ObservedAddress: a.Source, MasterTime: now.Unix(),
+		Closed: server.IsCloseMarker() || server.EndedBy == CauseClosed,
 	}
-	if answer.Closed = server.IsCloseMarker() || server.EndedBy == CauseClosed; answer.Closed {
+	if answer.Closed {
 		return answer
 	}
-	state := s.StateOf(server, &req.Account.Publisher.Value, now)
-	answer.Listed, answer.Probe, answer.Reachable = state.Listed, state.Probe, state.Reachable()
+	state := s.StateOf(server, &a.account.Publisher.Value, now)
+	answer.Listed, answer.Hidden = state.Listed, state.Flags.Hidden
+	answer.Probe, answer.Reachable = state.Probe, state.Reachable()
 	if state.Probe == protocol.ProbePending || state.Probe == protocol.ProbeFailed {
 		answer.ProbeAddress = server.Target
 	}
-	if state.Probe == protocol.ProbeFailed {
-		answer.Reason = FirewallHint(server)
-	}
-	if answer.Hidden = state.Flags.Hidden; answer.Hidden {
+	switch {
+	case answer.Hidden:
 		answer.Reason = HiddenReason(state.Flags)
+	case state.Probe == protocol.ProbeFailed:
+		answer.Reason = FirewallHint(server)
 	}
 	return answer
 }

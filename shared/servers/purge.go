@@ -6,13 +6,11 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )
 
 // Purge deletes the records and addresses whose time is up, and the guards
-// that guard nothing. An item that changes meanwhile is left for the next run.
+// that no record needs. An item that changes meanwhile is left for the next run.
 func (s *Servers) Purge(ctx context.Context) error {
 	return errors.Join(s.purgeRecords(ctx), s.purgeGuards(ctx))
 }
@@ -26,36 +24,36 @@ func (s *Servers) purgeRecords(ctx context.Context) error {
 	var overdue []record
 	var overdueServers []Server
 	for _, r := range records {
-		if r.Format <= store.Format && !now.Before(r.Value.deadline()) {
+		if r.Format <= store.Format && !now.Before(r.Value.deleteAt()) {
 			overdue, overdueServers = append(overdue, r), append(overdueServers, r.Value)
 		}
 	}
-	publishers := map[protocol.PublisherID]*registry.Publisher{}
+	publishers := Publishers{}
 	if err := s.ReadPublishers(ctx, overdueServers, publishers); err != nil {
 		return err
 	}
 	var errs []error
 	for _, r := range overdue {
 		flagged := publishers[r.Value.Publisher].Flags[r.Value.ID].Any()
-		errs = append(errs, s.unlessChanged(ctx, retire(r, flagged, now)...))
+		errs = append(errs, s.applyUnlessChanged(ctx, purgeWrites(r, flagged, now)...))
 	}
 	return errors.Join(errs...)
 }
 
-// retire returns what is to be done with an overdue record, if anything.
-func retire(r record, flagged bool, now time.Time) []store.Write {
+// purgeWrites returns what to do with an overdue record. A hidden or trusted one is kept, without its addresses.
+func purgeWrites(r record, flagged bool, now time.Time) []store.Write {
 	// Early by more than the time between runs, since 7 days is a promise.
-	forget := time.Unix(r.Value.Updated, 0).Add(AddressRetention - time.Hour)
+	dropAddressesAt := time.Unix(r.Value.Updated, 0).Add(AddressRetention - time.Hour)
 	switch {
 	case !flagged || r.Value.IsCloseMarker():
 		return []store.Write{r.Delete()}
 	case !r.Value.Source.IsValid():
 		return nil
-	case !now.Before(forget):
+	case !now.Before(dropAddressesAt):
 		r.Value.Source, r.Value.Target, r.Value.Slot = netip.Addr{}, netip.AddrPort{}, 0
 		return []store.Write{r.Put()}
-	case r.Expires <= forget.Unix():
-		return []store.Write{r.PutUntil(forget.Add(store.Backstop).Unix())}
+	case r.Expires <= dropAddressesAt.Unix():
+		return []store.Write{r.PutUntil(dropAddressesAt.Add(store.Backstop).Unix())}
 	}
 	return nil
 }
@@ -74,22 +72,24 @@ func (s *Servers) purgeGuards(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	busy, seen := map[store.Key]bool{}, map[Ref]store.Version{}
+	needed, seen := map[store.Key]bool{}, map[Ref]store.Version{}
 	for _, r := range records {
-		if seen[r.Value.Ref] = r.Version; r.Value.Slot != 0 {
-			busy[lockKey(r.Value.Publisher)], busy[claimKey(r.Value.Game.HostKey)] = true, true
+		seen[r.Value.Ref] = r.Version
+		if r.Value.Slot != 0 {
+			needed[lockKey(r.Value.Publisher)], needed[claimKey(r.Value.Game.HostKey)] = true, true
 		}
 	}
 	var errs []error
 	for _, g := range guards {
-		if last := g.Value.Last; !busy[g.Key] {
-			errs = append(errs, s.unlessChanged(ctx, g.Delete(), store.Item{Key: last.Key(), Version: seen[last]}.Check()))
+		if last := g.Value.Last; !needed[g.Key] {
+			lastAsRead := store.Item{Key: last.Key(), Version: seen[last]}
+			errs = append(errs, s.applyUnlessChanged(ctx, g.Delete(), lastAsRead.Check()))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (s *Servers) unlessChanged(ctx context.Context, writes ...store.Write) error {
+func (s *Servers) applyUnlessChanged(ctx context.Context, writes ...store.Write) error {
 	if len(writes) == 0 {
 		return nil
 	}

@@ -17,11 +17,12 @@ const (
 	RefusalRefresh   = 10 * time.Minute
 	refusalRetention = 24 * time.Hour
 	maxRefusals      = 32 // of one publisher
-	// noteRate is the writes a minute of one publisher's refusals. Some come before its key's limit is checked.
-	noteRate = 24
+	// Refusals have a limit of their own, because some happen before the key's limit is checked.
+	refusalWritesPerMinute = 24
 )
 
-// Refusal is a server's last refused publish, or the loss of its host key.
+// Refusal is a server's last refused publish, or the loss of its host key. It is
+// kept so that the operator can be told. Each publisher has one item with all of its own.
 type Refusal struct {
 	Ref
 	Key      protocol.KeyID    `json:"key,omitempty"`
@@ -34,34 +35,39 @@ type Refusal struct {
 	Last     int64             `json:"last"` // to within RefusalRefresh
 }
 
-// RecordRefusal remembers why an approved publisher's publish was refused, so
-// that its operator can be told. Repeats cost a read, and seldom a write.
-func (s *Servers) RecordRefusal(ctx context.Context, req Request, instance protocol.Instance, cause error) {
-	refusal, refused := errors.AsType[*protocol.Error](cause)
-	if !refused || refusal.Code.Status() >= http.StatusTooManyRequests || !req.ID.Valid() {
+// recordRefusal remembers why an approved publisher's publish was refused.
+func (s *Servers) recordRefusal(ctx context.Context, a *attempt, instance protocol.Instance, cause error) {
+	refused, ok := errors.AsType[*protocol.Error](cause)
+	if !ok || refused.Code.Status() >= http.StatusTooManyRequests || !a.ID.Valid() {
 		return
 	}
-	note := Refusal{Ref: req.Ref(), Key: req.Account.Key.ID(), Instance: instance, Code: refusal.Code, Message: refusal.Message}
-	if taken, ok := errors.AsType[*takenError](cause); ok {
-		note.Rival = taken.holder
+	refusal := Refusal{
+		Ref: a.record.Value.Ref, Key: a.account.Key.ID(), Instance: instance, Code: refused.Code, Message: refused.Message,
 	}
-	s.note(ctx, note, s.decode(req.Account.Beside).Value.Updated)
+	if taken, ok := errors.AsType[*listingTakenError](cause); ok {
+		refusal.Rival = taken.holder
+	}
+	s.putRefusal(ctx, refusal, a.record.Value.Updated)
 }
 
-func (s *Servers) noteTakeover(ctx context.Context, loser Server, winner Ref) {
-	s.note(ctx, Refusal{Ref: loser.Ref, Key: loser.Key.ID(), Instance: loser.Instance,
-		Code: protocol.CodeListingTaken, Message: (&takenError{}).Error(), Rival: winner, Takeover: true}, loser.Updated)
+func (s *Servers) recordTakeover(ctx context.Context, loser Server, winner Ref) {
+	s.putRefusal(ctx, Refusal{
+		Ref: loser.Ref, Key: loser.Key.ID(), Instance: loser.Instance,
+		Code: protocol.CodeListingTaken, Message: (&listingTakenError{}).Error(), Rival: winner, Takeover: true,
+	}, loser.Updated)
 }
 
-// note stores a refusal of a server whose last publish was taken at the given time.
-func (s *Servers) note(ctx context.Context, note Refusal, lastTaken int64) {
-	now := s.now()
-	err := store.Update(ctx, s.store, store.Refusal.Key(string(note.Publisher)), func(r store.Record[[]Refusal]) ([]store.Write, error) {
-		next := note
+// putRefusal stores a refusal of a server whose last publish was taken at lastTaken.
+// A repeat costs a read, and seldom a write.
+func (s *Servers) putRefusal(ctx context.Context, refusal Refusal, lastTaken int64) {
+	now, key := s.now(), store.Refusal.Key(string(refusal.Publisher))
+	recent := func(r Refusal) bool { return now.Sub(time.Unix(r.Last, 0)) < RefusalRefresh }
+	err := store.Update(ctx, s.store, key, func(r store.Record[[]Refusal]) ([]store.Write, error) {
+		next := refusal
 		next.First, next.Last = now.Unix(), now.Unix()
-		if i := slices.IndexFunc(r.Value, func(old Refusal) bool { return old.ID == note.ID }); i >= 0 {
-			if old := r.Value[i]; old.Code == note.Code && old.Rival == note.Rival && old.Last >= lastTaken {
-				if now.Sub(time.Unix(old.Last, 0)) < RefusalRefresh {
+		if i := slices.IndexFunc(r.Value, func(old Refusal) bool { return old.ID == next.ID }); i >= 0 {
+			if old := r.Value[i]; old.Code == next.Code && old.Rival == next.Rival && old.Last >= lastTaken {
+				if recent(old) {
 					return nil, nil
 				}
 				next.First, next.Takeover = old.First, old.Takeover
@@ -69,13 +75,14 @@ func (s *Servers) note(ctx context.Context, note Refusal, lastTaken int64) {
 			r.Value = slices.Delete(r.Value, i, i+1)
 		}
 		if len(r.Value) >= maxRefusals {
-			if now.Sub(time.Unix(r.Value[0].Last, 0)) < RefusalRefresh {
-				return nil, nil // or a crowd of refused servers would write at every publish
+			if recent(r.Value[0]) {
+				return nil, nil // otherwise many refused servers would push each other out, with a write each time
 			}
 			r.Value = r.Value[1:]
 		}
-		if mayWrite := note.Takeover || s.notesByPublisher.Spend(ctx, string(note.Publisher)) == nil; !mayWrite {
-			return nil, nil // it is noted when it comes again
+		mayWrite := refusal.Takeover || s.refusalsByPublisher.Spend(ctx, string(refusal.Publisher)) == nil
+		if !mayWrite {
+			return nil, nil // it is recorded when it happens again
 		}
 		r.Value = append(r.Value, next)
 		return []store.Write{r.PutUntil(now.Add(refusalRetention).Unix())}, nil
@@ -85,7 +92,7 @@ func (s *Servers) note(ctx context.Context, note Refusal, lastTaken int64) {
 	}
 }
 
-// refusals returns a publisher's refusals of the last day, or with "", everyone's.
+// Refusals returns a publisher's refusals of the last day, or with "", everyone's.
 func (s *Servers) Refusals(ctx context.Context, publisher protocol.PublisherID) ([]Refusal, error) {
 	records, err := store.LoadAll[[]Refusal](ctx, s.store, store.Query{Kind: store.Refusal, Prefix: string(publisher)})
 	var all []Refusal
@@ -94,7 +101,8 @@ func (s *Servers) Refusals(ctx context.Context, publisher protocol.PublisherID) 
 			all = append(all, r.Value...)
 		}
 	}
-	return slices.DeleteFunc(all, func(r Refusal) bool { return s.now().Sub(time.Unix(r.Last, 0)) > refusalRetention }), err
+	tooOld := func(r Refusal) bool { return s.now().Sub(time.Unix(r.Last, 0)) > refusalRetention }
+	return slices.DeleteFunc(all, tooOld), err
 }
 
 // Disputes returns the last day's refusals and takeovers over host keys, newest first.

@@ -1,11 +1,17 @@
-// Package servers keeps what is live: it takes publishes, holds each server's
-// probe state, builds the list, and explains why a server is not on it.
+// Package servers takes game servers' publishes, and keeps a record of each server.
+// The packages below it read those records: list builds the list, probing
+// schedules the probes, and status explains why a server is not listed.
 //
-// A live server's publish is a heartbeat, one conditional put, unless its host
-// key has changed or its quota has fallen. Any other publish is an admission:
-// one transaction through its publisher's lock and its host key's claim. That
-// also rewrites each record that it takes something from, whose own heartbeat,
-// if one is under way, then conflicts and comes back as an admission.
+// A publish is one of three things:
+//
+//   - A heartbeat, from a server that is live already. It is one conditional put (publish.go).
+//   - An admission, from a server that is new, has restarted, or whose quota has fallen. It needs
+//     a slot in its publisher's quota, its instance name and its host key. One transaction takes
+//     them all, and rewrites the records that lose them (admission.go).
+//   - A close, from a server that has stopped. It is one put (close.go).
+//
+// Every write is conditional on what was read. So a heartbeat that races with an
+// admission gets a conflict, reads again, and may then be an admission itself.
 package servers
 
 import (
@@ -27,9 +33,9 @@ type Servers struct {
 	settings *config.Settings
 	registry *registry.Registry
 
-	publishesByKey   *ratelimit.Limiter
-	closesByKey      *ratelimit.Limiter
-	notesByPublisher *ratelimit.Limiter
+	publishesByKey      *ratelimit.Limiter
+	closesByKey         *ratelimit.Limiter
+	refusalsByPublisher *ratelimit.Limiter
 
 	mu          sync.Mutex
 	lastArrival Arrival
@@ -39,27 +45,8 @@ type Servers struct {
 func New(s store.Store, now func() time.Time, log *slog.Logger, settings *config.Settings, r *registry.Registry) *Servers {
 	return &Servers{
 		store: s, now: now, log: log, settings: settings, registry: r,
-		publishesByKey:   ratelimit.New(s, now, log, "publishes with this key", settings.PublishRate),
-		closesByKey:      ratelimit.New(s, now, log, "closes with this key", settings.PublishRate),
-		notesByPublisher: ratelimit.New(s, now, log, "noted refusals", noteRate),
+		publishesByKey:      ratelimit.New(s, now, log, "publishes with this key", settings.PublishRate),
+		closesByKey:         ratelimit.New(s, now, log, "closes with this key", settings.PublishRate),
+		refusalsByPublisher: ratelimit.New(s, now, log, "noted refusals", refusalWritesPerMinute),
 	}
-}
-
-// Arrival is when a request reached the master, in Unix nanoseconds.
-type Arrival int64
-
-// Arrive returns the arrival of a request: when the front door saw it, or if
-// that is zero, now. No two of the latter are equal, however coarse the clock.
-func (s *Servers) Arrive(seen time.Time) Arrival {
-	if !seen.IsZero() {
-		return Arrival(seen.UnixNano())
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	now := Arrival(s.now().UnixNano())
-	if behind := time.Duration(s.lastArrival - now); behind >= 0 && behind < time.Second {
-		now = s.lastArrival + 1
-	}
-	s.lastArrival = now
-	return now
 }

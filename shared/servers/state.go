@@ -9,7 +9,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 )
 
-// State is how a server stands, given its publisher and the master's policy.
+// State is how a server stands, given its publisher and the master's settings.
 type State struct {
 	Live   bool
 	Listed bool
@@ -20,7 +20,7 @@ type State struct {
 // Reachable reports whether the server's last probe was answered.
 func (s State) Reachable() bool { return s.Probe == protocol.ProbeOK }
 
-// StateOf is the one rule for who is listed.
+// StateOf is the one rule for whether a server is listed.
 func (s *Servers) StateOf(server *Server, p *registry.Publisher, now time.Time) State {
 	state := State{Live: server.Live(now), Flags: p.Flags[server.ID], Probe: server.Probe.Status}
 	switch {
@@ -31,24 +31,18 @@ func (s *Servers) StateOf(server *Server, p *registry.Publisher, now time.Time) 
 	case state.Probe == protocol.ProbeSkipped || state.Probe == "":
 		state.Probe = protocol.ProbePending
 	}
-	probed := state.Probe != protocol.ProbePending && (state.Probe != protocol.ProbeFailed || s.settings.ListUnreachable)
-	state.Listed = state.Live && probed && !state.Flags.Hidden && s.registry.MayPublish(*p, server.Key) == nil
+	blockedByProbe := state.Probe == protocol.ProbePending ||
+		state.Probe == protocol.ProbeFailed && !s.settings.ListUnreachable
+	state.Listed = state.Live && !blockedByProbe && !state.Flags.Hidden && s.registry.MayPublish(*p, server.Key) == nil
 	return state
 }
 
-// Why a server stopped being live.
-const (
-	CauseExpired   protocol.Cause = "expired"
-	CauseClosed    protocol.Cause = "closed"
-	CauseTakenOver protocol.Cause = "taken_over"
-	CauseOverQuota protocol.Cause = "over_quota"
-)
-
-// FirewallHint is worded by the protocol, for the game to log.
+// FirewallHint is the protocol's advice after a failed probe, which the game logs.
 func FirewallHint(server *Server) string {
 	return fmt.Sprintf("let UDP port %d through your firewall or NAT, or set network.public_address", server.Target.Port())
 }
 
+// HiddenReason is what the operator of a hidden server is told.
 func HiddenReason(flags registry.Flags) string {
 	return cmp.Or(flags.Reason, "an admin hid this server")
 }

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -11,9 +10,6 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )
-
-// nonceLife outlasts the 600 s in which one signed time passes the clock's check.
-const nonceLife = 660 * time.Second
 
 // Verifier checks the signed requests that are sent to one master.
 type Verifier struct {
@@ -23,57 +19,54 @@ type Verifier struct {
 	Now      func() time.Time
 }
 
-// Claim is a request's header, with its form and its time checked.
-type Claim struct {
+// SignedRequest is a request whose Authorization header has the right form and time. Its signature is not checked yet.
+type SignedRequest struct {
 	protocol.Authorization
-	verifier *Verifier
-	request  protocol.Request
+	request protocol.Request
 }
 
-// ReadClaim makes the first two checks of a signed request.
-func (v *Verifier) ReadClaim(r *http.Request, body []byte) (Claim, error) {
+// Parse makes the first two checks of a signed request: the header's form, and its time.
+func (v *Verifier) Parse(r *http.Request, body []byte) (SignedRequest, error) {
 	header, err := protocol.ParseAuthorization(r.Header.Get("Authorization"))
 	if err != nil {
-		return Claim{}, err
+		return SignedRequest{}, err
 	}
 	request := protocol.Request{Master: v.Master, Method: r.Method, Path: CallerOf(r).Path, Body: body}
-	return Claim{header, v, request}, protocol.CheckClock(header.Time, v.Now().Unix(), protocol.MaxSkew)
+	return SignedRequest{header, request}, protocol.CheckClock(header.Time, v.Now().Unix(), protocol.MaxSkew)
 }
 
 // Verify checks that key signed the request.
-func (c Claim) Verify(key protocol.PublicKey) error { return c.request.Verify(key, c.Authorization) }
-
-// Spend uses up the nonce of a verified request, or returns replay.
-func (c Claim) Spend(ctx context.Context) error {
-	unused := store.Item{Key: store.Key{Kind: store.Nonce, Shard: c.Nonce.String(), Sort: string(c.Key)}}
-	put := unused.Replace(nil, c.verifier.Now().Add(nonceLife).Unix())
-	return store.Retry(ctx, func() error {
-		err := store.Apply(ctx, c.verifier.Store, put)
-		if errors.Is(err, store.ErrConflict) && !errors.Is(err, store.ErrBusy) {
-			return protocol.Refuse(protocol.CodeReplay, "this nonce has been used: send each request with a new one")
-		}
-		return err
-	})
+func (s SignedRequest) Verify(key protocol.PublicKey) error {
+	return s.request.Verify(key, s.Authorization)
 }
 
-// Authenticate makes every check of a publisher's or an applicant's signed
-// request, and reads the key's account in the same round trip as it spends
-// the nonce. beside is as in registry.Account.
-func (v *Verifier) Authenticate(r *http.Request, body []byte, beside func(protocol.PublisherID) store.Key) (registry.Account, protocol.Nonce, error) {
-	ctx := r.Context()
-	claim, err := v.ReadClaim(r, body)
+// CheckSignature checks that a publisher's or an applicant's key signed the request. It
+// returns whose key that is, and the request's nonce, which the caller must then spend.
+func (v *Verifier) CheckSignature(r *http.Request, body []byte) (registry.Owner, protocol.Nonce, error) {
+	signed, err := v.Parse(r, body)
 	if err != nil {
-		return registry.Account{}, protocol.Nonce{}, err
+		return registry.Owner{}, protocol.Nonce{}, err
 	}
-	owner, err := v.Registry.Identify(ctx, claim.Key)
+	owner, err := v.Registry.Identify(r.Context(), signed.Key)
 	if err == nil {
-		err = claim.Verify(owner.PublicKey)
+		err = signed.Verify(owner.PublicKey)
 	}
+	return owner, signed.Nonce, err
+}
+
+// SpendNonce uses up the nonce of a verified request, or returns replay.
+func (v *Verifier) SpendNonce(ctx context.Context, key protocol.KeyID, nonce protocol.Nonce) error {
+	return registry.SpendNonce(ctx, v.Store, v.Now(), key, nonce)
+}
+
+// Authenticate checks the signature, and then spends the nonce and reads the key's account in one round trip.
+func (v *Verifier) Authenticate(r *http.Request, body []byte) (registry.Account, error) {
+	owner, nonce, err := v.CheckSignature(r, body)
 	if err != nil {
-		return registry.Account{}, protocol.Nonce{}, err
+		return registry.Account{}, err
 	}
 	spent := make(chan error, 1)
-	go func() { spent <- claim.Spend(ctx) }()
-	account, err := v.Registry.Account(ctx, owner, beside)
-	return account, claim.Nonce, cmp.Or(err, <-spent)
+	go func() { spent <- v.SpendNonce(r.Context(), owner.PublicKey.ID(), nonce) }()
+	account, err := v.Registry.Account(r.Context(), owner)
+	return account, cmp.Or(err, <-spent)
 }

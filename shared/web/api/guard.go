@@ -27,7 +27,7 @@ func (g *Guard) Check(r *http.Request) (registry.Account, []byte, error) {
 	if err != nil {
 		return registry.Account{}, nil, err
 	}
-	account, _, err := g.Verifier.Authenticate(r, body, nil)
+	account, err := g.Verifier.Authenticate(r, body)
 	if err != nil {
 		return registry.Account{}, nil, err
 	}

@@ -1,0 +1,108 @@
+package servers
+
+import (
+	"context"
+	"strings"
+
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/store"
+)
+
+// decode reads a record. One that can't be read counts as a close marker: it
+// costs only its own entry, until its server's next publish replaces it.
+func (s *Servers) decode(it store.Item) record {
+	r, err := store.Decode[Server](it)
+	if err != nil {
+		s.log.Warn("a server's record can't be read", "error", err)
+	}
+	publisher, id, _ := strings.Cut(it.Sort, "/")
+	r.Value.Ref = Ref{Publisher: protocol.PublisherID(publisher), ID: protocol.ServerID(id)}
+	return r
+}
+
+// records returns a publisher's records, or with "", everyone's.
+func (s *Servers) records(ctx context.Context, publisher protocol.PublisherID) ([]record, error) {
+	q := store.Query{Kind: store.Server}
+	if publisher != "" {
+		q.Prefix = string(publisher) + "/"
+	}
+	items, err := s.store.Range(ctx, q)
+	records := make([]record, len(items))
+	for i, it := range items {
+		records[i] = s.decode(it)
+	}
+	return records, err
+}
+
+// Get returns the given servers, in order, in one round trip.
+func (s *Servers) Get(ctx context.Context, refs ...Ref) ([]Server, error) {
+	keys := make([]store.Key, len(refs))
+	for i, ref := range refs {
+		keys[i] = ref.Key()
+	}
+	items, err := s.store.Get(ctx, keys...)
+	found := make([]Server, len(items))
+	for i, it := range items {
+		found[i] = s.decode(it).Value
+	}
+	return found, err
+}
+
+// All returns a publisher's servers, live or not, or with "", everyone's.
+func (s *Servers) All(ctx context.Context, publisher protocol.PublisherID) (all []Server, err error) {
+	records, err := s.records(ctx, publisher)
+	for _, r := range records {
+		if !r.Value.IsCloseMarker() {
+			all = append(all, r.Value)
+		}
+	}
+	return all, err
+}
+
+// Live returns the servers that are live now.
+func (s *Servers) Live(ctx context.Context) (live []Server, err error) {
+	err = s.EachLive(ctx, func(server *Server) { live = append(live, *server) })
+	return live, err
+}
+
+// EachLive visits the servers that are live now. It decodes one at a time, to save memory.
+func (s *Servers) EachLive(ctx context.Context, visit func(*Server)) error {
+	items, err := s.store.Range(ctx, store.Query{Kind: store.Server})
+	if err != nil {
+		return err
+	}
+	now := s.now()
+	for _, it := range items {
+		if server := s.decode(it).Value; server.Live(now) {
+			visit(&server)
+		}
+	}
+	return nil
+}
+
+// Publishers holds publishers by id.
+type Publishers map[protocol.PublisherID]*registry.Publisher
+
+// ReadPublishers adds to known the servers' publishers that it lacks. One that is
+// missing or unreadable is added empty, so that none of its servers is listed.
+func (s *Servers) ReadPublishers(ctx context.Context, servers []Server, known Publishers) error {
+	var keys []store.Key
+	for i := range servers {
+		if id := servers[i].Publisher; known[id] == nil {
+			known[id], keys = &registry.Publisher{ID: id}, append(keys, registry.PublisherKey(id))
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	items, err := s.store.Get(ctx, keys...)
+	for _, it := range items {
+		if record, err := store.Decode[registry.Publisher](it); err != nil {
+			s.log.Warn("a publisher's record can't be read, so its servers are not listed", "error", err)
+		} else if record.Exists() {
+			known[protocol.PublisherID(it.Sort)] = &record.Value
+		}
+	}
+	return err
+}

@@ -1,0 +1,109 @@
+package servers
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"time"
+
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/store"
+)
+
+// Request is a request about one server, whose signature has been checked.
+type Request struct {
+	ID      protocol.ServerID
+	Signer  registry.Owner
+	Nonce   protocol.Nonce // not spent yet
+	Arrival Arrival
+	Source  netip.Addr
+	// Relayed is set if Source is the address of a proxy that the master was not told to trust.
+	Relayed bool
+}
+
+// Arrival is when a request reached the master, in Unix nanoseconds. It puts a server's requests in order.
+type Arrival int64
+
+// ArrivalAt returns the arrival of a request that was received at the given time,
+// or if that is zero, now. No two of the latter are equal, however coarse the clock.
+func (s *Servers) ArrivalAt(received time.Time) Arrival {
+	if !received.IsZero() {
+		return Arrival(received.UnixNano())
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := Arrival(s.now().UnixNano())
+	if behind := time.Duration(s.lastArrival - now); behind >= 0 && behind < time.Second {
+		now = s.lastArrival + 1
+	}
+	s.lastArrival = now
+	return now
+}
+
+// maxClockSpread is how far apart the clocks of a master's processes may be. A
+// record from further in the future means that a clock was set back.
+const maxClockSpread = 30 * time.Second
+
+// superseded reports whether this request, or a later one, has been applied to s.
+func (r Request) superseded(s *Server, now time.Time) bool {
+	same := s.Nonce == r.Nonce && s.Arrival == r.Arrival
+	later := s.Arrival > r.Arrival && time.Unix(0, int64(s.Arrival)).Sub(now) < maxClockSpread
+	return same || later
+}
+
+// attempt is a request, with what the store held for it when it was last read.
+type attempt struct {
+	Request
+	account  registry.Account
+	standing error  // why the account may not publish, if it may not
+	record   record // the server's, which may be absent
+}
+
+// begin spends the request's nonce, and in the same round trip reads its publisher and its record.
+func (s *Servers) begin(ctx context.Context, req Request) (*attempt, error) {
+	spent := make(chan error, 1)
+	go func() { spent <- registry.SpendNonce(ctx, s.store, s.now(), req.Signer.PublicKey.ID(), req.Nonce) }()
+	a := &attempt{Request: req}
+	err := s.read(ctx, a)
+	return a, cmp.Or(err, <-spent)
+}
+
+func (s *Servers) read(ctx context.Context, a *attempt) error {
+	ref := Ref{Publisher: a.Signer.Publisher, ID: a.ID}
+	if !ref.ID.Valid() {
+		ref.ID = "invalid" // it is refused later, and must not become a storage key
+	}
+	var publisher store.Item
+	if ref.Publisher != "" {
+		items, err := s.store.Get(ctx, registry.PublisherKey(ref.Publisher), ref.Key())
+		if err != nil {
+			return err
+		}
+		publisher, a.record = items[0], s.decode(items[1])
+	}
+	account, err := s.registry.AccountFrom(ctx, a.Signer, publisher)
+	if err != nil {
+		return err
+	}
+	if current := account.Publisher.Value.ID; current != "" && current != ref.Publisher {
+		a.Signer.Publisher = current // the key has moved to another publisher
+		return s.read(ctx, a)
+	}
+	a.account, a.standing = account, s.registry.CheckAccount(account)
+	return nil
+}
+
+// retry calls write, and after each conflict reads the publisher and the record again and repeats it.
+func (s *Servers) retry(ctx context.Context, a *attempt, write func() error) error {
+	stale := false
+	return store.Retry(ctx, func() error {
+		if stale {
+			if err := s.read(ctx, a); err != nil {
+				return err
+			}
+		}
+		stale = true
+		return write()
+	})
+}
