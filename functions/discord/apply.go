@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/bwmarrin/discordgo"
-
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/opence-serverless/master/shared/discord"
@@ -17,87 +16,104 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 )
 
-// maxPaste leaves room for all of --keygen's output, and the command above it.
-const maxPaste = 1000
+// maxPastedText leaves room for all of --keygen's output, and the command above it.
+const maxPastedText = 1000
 
 var (
-	keyInput   = input{field: fieldKey, label: "Public key", help: "What --keygen printed. Never the contents of the key file.", most: maxPaste, long: true}
-	proofInput = input{field: fieldProof, label: "Proof", help: "What --sign printed: 128 hex digits.", most: maxPaste, long: true}
+	keyInput = input{
+		field: fieldKey, label: "Public key", help: "What --keygen printed. Never the contents of the key file.",
+		maxLength: maxPastedText, multiline: true,
+	}
+	proofInput = input{
+		field: fieldProof, label: "Proof", help: "What --sign printed: 128 hex digits.",
+		maxLength: maxPastedText, multiline: true,
+	}
 )
 
-func (d *desk) applicationForm() form {
+func (h *handler) applicationForm() form {
 	proof := proofInput
-	proof.optional = !d.Settings.RequireProof
-	return form{"Apply to publish", []input{
-		{field: fieldName, label: "Display name", help: "Players see it beside your servers. Plain ASCII, 3 to 32 characters.", most: protocol.MaxName},
+	proof.optional = !h.settings.RequireProof
+	return form{title: "Apply to publish", inputs: []input{
+		{
+			field: fieldName, label: "Display name",
+			help:      "Players see it beside your servers. Plain ASCII, 3 to 32 characters.",
+			maxLength: protocol.MaxName,
+		},
 		keyInput, proof,
-		{field: fieldNote, label: "Note", help: "For the approvers: who you are, and what you will host.", most: registry.MaxNote, long: true, optional: true},
+		{
+			field: fieldNote, label: "Note",
+			help:      "For the approvers: who you are, and what you will host.",
+			maxLength: registry.MaxNote, multiline: true, optional: true,
+		},
 	}}
 }
 
 // apply answers /apply.
-func (d *desk) apply(ctx context.Context, in *interaction) (response, error) {
-	region, servers := given[string](in, "region"), given[int](in, "servers")
-	if regions := d.Settings.Discord.Regions; !slices.Contains(regions, region) {
+func (h *handler) apply(ctx context.Context, in *interaction) (response, error) {
+	region, servers := optionValue[string](in, "region"), optionValue[int](in, "servers")
+	if regions := h.settings.Discord.Regions; !slices.Contains(regions, region) {
 		return response{}, protocol.BadField("region", "must be one of %s", strings.Join(regions, ", "))
 	}
 	if servers < 1 || servers > registry.MaxServersAsked {
 		return response{}, protocol.BadField("servers", "must be from 1 to %d", registry.MaxServersAsked)
 	}
-	if err := d.Registry.MayApply(ctx, in.user()); err != nil {
+	if err := h.registry.MayApply(ctx, in.user()); err != nil {
 		return response{}, err
 	}
-	nonce, err := d.Registry.Challenge(ctx, in.user())
+	nonce, err := h.registry.Challenge(ctx, in.user())
 	text := fmt.Sprintf("**Applying for %s in %s**\n", english.Plural(servers, "server", ""), region) +
 		signingSteps("If you have no publisher key yet, make one on your server's machine:", nonce)
-	if !d.Settings.RequireProof {
+	if !h.settings.RequireProof {
 		text += "\nThis master lets you leave the proof out. Approvers then see the application as unproven."
 	}
+	action := discord.NewAction(verbApply, nonce, region, strconv.Itoa(servers))
 	return private(discord.Message{Text: text, Buttons: []discordgo.Button{
-		in.button("Open the form", discordgo.PrimaryButton, discord.NewAction(verbApply, nonce, region, strconv.Itoa(servers))),
+		in.button("Open the form", discordgo.PrimaryButton, action),
 	}}), err
 }
 
-func signingSteps(first, nonce string) string {
-	return "**1.** " + first + "\n```\nhalo --server --keygen\n```\n" +
-		"**2.** Prove that the key is yours. This nonce is for you alone, and lasts 24 hours:\n```\nhalo --server --sign " + nonce + "\n```\n" +
+func signingSteps(firstStep, nonce string) string {
+	return "**1.** " + firstStep + "\n```\nhalo --server --keygen\n```\n" +
+		"**2.** Prove that the key is yours. This nonce is for you alone, and lasts 24 hours:\n" +
+		"```\nhalo --server --sign " + nonce + "\n```\n" +
 		"**3.** Open the form, and paste what each command printed. Never paste the key file: it is your secret."
 }
 
 // checkNonce refuses a button or form whose nonce is too old, or another user's.
-func (d *desk) checkNonce(ctx context.Context, in *interaction, command string) error {
-	err := d.Registry.CheckNonce(ctx, in.user(), in.arg(0))
+func (h *handler) checkNonce(ctx context.Context, in *interaction, command string) error {
+	err := h.registry.CheckNonce(ctx, in.user(), in.arg(0))
 	if protocol.CodeOf(err) == protocol.CodeSchema {
-		return refuse("this nonce is over 24 hours old, or was not given to you: run %s again, and sign the new one", command)
+		return refuse("this nonce is over 24 hours old, or was not given to you: "+
+			"run %s again, and sign the new one", command)
 	}
 	return err
 }
 
-func (d *desk) openApplication(ctx context.Context, in *interaction) (response, error) {
-	if err := cmp.Or(d.checkNonce(ctx, in, "/apply"), d.Registry.MayApply(ctx, in.user())); err != nil {
+func (h *handler) openApplication(ctx context.Context, in *interaction) (response, error) {
+	if err := cmp.Or(h.checkNonce(ctx, in, "/apply"), h.registry.MayApply(ctx, in.user())); err != nil {
 		return response{}, err
 	}
-	return d.open(ctx, in, d.applicationForm())
+	return h.openForm(ctx, in, h.applicationForm())
 }
 
-func (d *desk) submitApplication(ctx context.Context, in *interaction) (response, error) {
-	// Here too, since the registry looks at no nonce for an unproven application.
-	if err := d.checkNonce(ctx, in, "/apply"); err != nil {
+func (h *handler) submitApplication(ctx context.Context, in *interaction) (response, error) {
+	// The registry checks the nonce only if there is a proof, so it is checked here too.
+	if err := h.checkNonce(ctx, in, "/apply"); err != nil {
 		return response{}, err
 	}
-	f := d.applicationForm()
+	f := h.applicationForm()
 	typed, tooLong := f.read(in)
-	key, proof, err := readKeys(typed, in.arg(0), tooLong)
+	key, proof, err := readKeyAndProof(typed, in.arg(0), tooLong)
 	if err != nil {
-		return d.offerAgain(ctx, in, f, typed, err)
+		return h.offerAgain(ctx, in, f, typed, err)
 	}
 	servers, _ := strconv.Atoi(in.arg(2)) // Apply refuses 0
-	a, err := d.Registry.Apply(ctx, registry.ByApplicant, registry.Form{
+	a, err := h.registry.Apply(ctx, registry.ByApplicant, registry.Form{
 		Name: typed[fieldName], Key: key, Servers: servers, Region: in.arg(1), Note: typed[fieldNote], Proof: proof,
 		Contact: registry.Contact{DiscordID: in.user(), DiscordName: in.Member.User.Name},
 	})
 	if err != nil {
-		return d.offerAgain(ctx, in, f, typed, err)
+		return h.offerAgain(ctx, in, f, typed, err)
 	}
 	return in.replace(discord.Message{Text: fmt.Sprintf("**Your application is in**, as %s with key `%s`.\n"+
 		"The decision comes by direct message, and shows in `/status`. `/withdraw` takes the application back.",

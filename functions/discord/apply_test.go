@@ -19,15 +19,17 @@ func TestApplyApprovePublishListedInBothFormShapes(t *testing.T) {
 			g := newGuild(t)
 			g.operator.OldForms = oldForms
 			key, post := g.apply(g.operator, "note", "We host on weekends")
-			g.says(post, "`Gulch Club`", "`We host on weekends`", "<@"+g.operator.ID+"> `olga`", string(key.Public().ID())+"`, proven", "Servers\n2", "`eu`")
+			g.wantText(post, "`Gulch Club`", "`We host on weekends`", "<@"+g.operator.ID+"> `olga`",
+				string(key.Public().ID())+"`, proven", "Servers\n2", "`eu`")
 			_, err := g.publish(key, "main")
 			g.Want(protocol.CodePublisherPending, err)
 
 			pressed := g.approver.Press(post, "Approve")
-			if g.says(g.lastPost(), "**Approved** by `anna (Discord)`"); !updates(pressed) || len(g.lastPost().Buttons()) > 0 {
+			g.wantText(g.lastPost(), "**Approved** by `anna (Discord)`")
+			if !isUpdate(pressed) || len(g.lastPost().Buttons()) > 0 {
 				t.Fatalf("the press did not finish its own message: %s", pressed.Raw)
 			}
-			g.says(g.lastDM(g.operator), "**approved**", "4 servers", "\nhttps://master.test "+g.Key.String()+"\n")
+			g.wantText(g.lastDM(g.operator), "**approved**", "4 servers", "\nhttps://master.test "+g.Key.String()+"\n")
 
 			id, err := g.publish(key, "main")
 			g.Check(err)
@@ -45,10 +47,11 @@ func TestDenialReachesTheGameAndTheApplicantInBothFormShapes(t *testing.T) {
 		g.approver.OldForms = oldForms
 		key, post := g.apply(g.operator)
 		g.deny(post, "That name is taken")
-		g.says(g.lastPost(), "**Denied** by `anna (Discord)`: `That name is taken`")
-		g.says(g.lastDM(g.operator), "**denied**: `That name is taken`")
+		g.wantText(g.lastPost(), "**Denied** by `anna (Discord)`: `That name is taken`")
+		g.wantText(g.lastDM(g.operator), "**denied**: `That name is taken`")
 		_, err := g.publish(key, "main")
-		if g.Want(protocol.CodeApplicationDenied, err); !strings.Contains(err.Error(), "That name is taken") {
+		g.Want(protocol.CodeApplicationDenied, err)
+		if !strings.Contains(err.Error(), "That name is taken") {
 			t.Errorf("the game is told %q", err)
 		}
 	}
@@ -65,7 +68,8 @@ func TestEveryStepCanGoToAnotherProcess(t *testing.T) {
 	again := g.operator.Press(refusal.Message, "Edit the form")
 	g.restart()
 	g.operator.Submit(again, map[string]string{"name": "Gulch Club"})
-	if a := g.applications(); len(a) != 1 || a[0].Servers != 9 || a[0].Region != "eu" || !a[0].Proven || a[0].PublicKey != key.Public() {
+	a := g.applications()
+	if len(a) != 1 || a[0].Servers != 9 || a[0].Region != "eu" || !a[0].Proven || a[0].PublicKey != key.Public() {
 		t.Fatalf("the applications are %+v", a)
 	}
 }
@@ -76,8 +80,8 @@ func TestNoInteractionCallsDiscord(t *testing.T) {
 	g.operator.Submit(f.Answer, f.filled(key))
 	g.approver.Press(g.approver.Run("review").Message, "Approve")
 	id := string(g.applications()[0].Publisher)
-	g.says(g.admin.Run("mod suspend", discordtest.Text("publisher", id)).Message, "Done")
-	g.says(g.operator.Run("status").Message, "suspended")
+	g.wantText(g.admin.Run("mod suspend", discordtest.Text("publisher", id)).Message, "Done")
+	g.wantText(g.operator.Run("status").Message, "suspended")
 	if calls := g.discord.Calls(); len(calls) > 0 {
 		t.Errorf("interactions called %v", calls)
 	}
@@ -98,8 +102,9 @@ func TestTheLongestRegionAndNumberFitACustomID(t *testing.T) {
 	region := strings.Repeat("r", 16)
 	g := newGuild(t, "REGIONS="+region)
 	f := g.open(g.operator, g.operator.Run("apply", discordtest.Text("region", region), discordtest.Number("servers", 64)))
-	again := g.operator.Press(g.operator.Submit(f.Answer, f.filled(protocol.GenerateKey(), "name", "x")).Message, "Edit the form")
-	g.says(g.operator.Submit(again, map[string]string{"name": "Gulch Club"}).Message, "Your application is in")
+	refusal := g.operator.Submit(f.Answer, f.filled(protocol.GenerateKey(), "name", "x"))
+	again := g.operator.Press(refusal.Message, "Edit the form")
+	g.wantText(g.operator.Submit(again, map[string]string{"name": "Gulch Club"}).Message, "Your application is in")
 }
 
 func TestEachRefusalBringsBackItsOwnDraft(t *testing.T) {
@@ -116,11 +121,14 @@ func TestEachRefusalBringsBackItsOwnDraft(t *testing.T) {
 func TestOneUserSubmittingTwiceAtOnceMakesOneApplication(t *testing.T) {
 	g := newGuild(t)
 	f := g.form(g.operator)
-	g.Spy.Before(func(c storetest.Call) bool { return c.Method == storetest.Commit && c.Touches(store.Application) }, func() {
-		g.says(g.operator.Submit(f.Answer, f.filled(protocol.GenerateKey())).Message, "Your application is in")
+	g.Spy.Before(func(c storetest.Call) bool {
+		return c.Method == storetest.Commit && c.Touches(store.Application)
+	}, func() {
+		g.wantText(g.operator.Submit(f.Answer, f.filled(protocol.GenerateKey())).Message, "Your application is in")
 	})
-	g.says(g.operator.Submit(f.Answer, f.filled(protocol.GenerateKey())).Message, "is pending")
-	if g.deliver(); len(g.applications()) != 1 || len(g.discord.Posts()) != 1 {
+	g.wantText(g.operator.Submit(f.Answer, f.filled(protocol.GenerateKey())).Message, "is pending")
+	g.deliver()
+	if len(g.applications()) != 1 || len(g.discord.Posts()) != 1 {
 		t.Fatalf("%d applications and %d posts", len(g.applications()), len(g.discord.Posts()))
 	}
 }
@@ -145,7 +153,7 @@ func TestAKeyIsRefusedWhilePendingPastItsDailyLimitOrOnceAPublishers(t *testing.
 	}
 	second := func() discordtest.Answer { return submit(g.admin) }
 	submit(g.operator)
-	g.says(g.refused("has an application pending", second).Message, "Public key")
+	g.wantText(g.refused("has an application pending", second).Message, "Public key")
 	g.deliver()
 	g.deny(g.lastPost(), "no")
 	g.refused("one key may apply 1 times a day", second)
@@ -165,7 +173,7 @@ func TestAProofIsRequiredUnlessPolicyAllowsUnprovenApplications(t *testing.T) {
 		t.Error("the form's proof input doesn't follow the policy")
 	}
 	_, post := lax.apply(lax.operator, "proof", "")
-	lax.says(post, "**unproven**")
+	lax.wantText(post, "**unproven**")
 }
 
 func TestAFloodAlertsOnceAndStopsOnlyUnprovenApplications(t *testing.T) {
@@ -181,7 +189,8 @@ func TestAFloodAlertsOnceAndStopsOnlyUnprovenApplications(t *testing.T) {
 	}
 	g.apply(g.discord.Join("three"))
 	g.apply(g.operator, "name", "Unposted")
-	if g.says(g.lastPost(), "More than 2 applications", "/review"); len(g.discord.Posts()) != 3 {
+	g.wantText(g.lastPost(), "More than 2 applications", "/review")
+	if len(g.discord.Posts()) != 3 {
 		t.Fatalf("%d posts, want two and the alert", len(g.discord.Posts()))
 	}
 
@@ -189,35 +198,36 @@ func TestAFloodAlertsOnceAndStopsOnlyUnprovenApplications(t *testing.T) {
 	if len(choices) != 1 {
 		t.Fatalf("the choices are %v", choices)
 	}
-	card := g.approver.Run("review", discordtest.Text("application", choices[0].Value))
-	if !card.Private() {
+	shown := g.approver.Run("review", discordtest.Text("application", choices[0].Value))
+	if !shown.Private() {
 		t.Error("/review shows an applicant to the whole channel")
 	}
-	g.says(g.approver.Press(card.Message, "Approve").Message, "**Approved**", "`Unposted`")
-	g.says(g.lastDM(g.operator), "**approved**")
+	g.wantText(g.approver.Press(shown.Message, "Approve").Message, "**Approved**", "`Unposted`")
+	g.wantText(g.lastDM(g.operator), "**approved**")
 
 	g.Clock.Advance(time.Hour)
 	_, post := g.apply(g.discord.Join("five"), "name", "Next Hour")
-	g.says(post, "Next Hour")
+	g.wantText(post, "Next Hour")
 }
 
 func TestWithdrawAsksFirstAndFreesTheUserAndTheKey(t *testing.T) {
 	g := newGuild(t)
 	key, _ := g.apply(g.operator)
 	question := g.refused("Withdraw the application", func() discordtest.Answer { return g.operator.Run("withdraw") })
-	g.unchanged(func() { g.says(g.operator.Press(question.Message, "Cancel").Message, "Cancelled") })
+	g.wantUnchanged(func() { g.wantText(g.operator.Press(question.Message, "Cancel").Message, "Cancelled") })
 	g.refused("has no application", func() discordtest.Answer { return g.admin.Press(question.Message, "Withdraw") })
 
 	g.operator.Press(question.Message, "Withdraw")
 	g.deliver()
-	if g.says(g.lastPost(), "**Withdrawn**"); len(g.lastPost().Buttons())+len(g.discord.DMs(g.operator.ID)) > 0 {
+	g.wantText(g.lastPost(), "**Withdrawn**")
+	if len(g.lastPost().Buttons())+len(g.discord.DMs(g.operator.ID)) > 0 {
 		t.Error("a withdrawn application kept its buttons, or brought a direct message")
 	}
 	_, err := g.publish(key, "main")
 	g.Want(protocol.CodeUnknownKey, err)
 	g.refused("no pending application", func() discordtest.Answer { return g.operator.Run("withdraw") })
 	f := g.form(g.operator)
-	g.says(g.operator.Submit(f.Answer, f.filled(key)).Message, "Your application is in")
+	g.wantText(g.operator.Submit(f.Answer, f.filled(key)).Message, "Your application is in")
 }
 
 func TestAnApprovedApplicationCannotBeWithdrawn(t *testing.T) {
@@ -236,16 +246,16 @@ func TestADeletedApplicationsContactIsInNoItem(t *testing.T) {
 	g.operator.Press(g.operator.Run("withdraw").Message, "Withdraw")
 	_, post := g.apply(g.operator)
 	g.deny(post, "no")
-	g.discord.Fail(discordtest.Fault{}, discordtest.Fault{Status: 503}) // the direct message stalls
+	g.discord.Fail(discordtest.Fault{}, discordtest.Fault{Status: 503}) // the direct message fails
 	g.deliver()
 	if !g.Holds(g.operator.ID) || !g.Holds(g.operator.Name) {
 		t.Fatal("the contact was never stored")
 	}
 	g.Clock.Advance(registry.ClosedRetention)
 	g.Check(g.Registry.Purge(t.Context()))
-	for _, trace := range []string{g.operator.ID, g.operator.Name, post.ID} {
-		if g.Holds(trace) || strings.Contains(g.Logged.String(), trace) {
-			t.Errorf("%q is still stored, or was logged", trace)
+	for _, detail := range []string{g.operator.ID, g.operator.Name, post.ID} {
+		if g.Holds(detail) || strings.Contains(g.Logged.String(), detail) {
+			t.Errorf("%q is still stored, or was logged", detail)
 		}
 	}
 }

@@ -19,40 +19,44 @@ type command struct {
 }
 
 var commands = []command{
-	{"apply", "Apply to have your game servers listed", step{members, (*desk).apply}, []parameter{
+	{"apply", "Apply to have your game servers listed", step{members, (*handler).apply}, []parameter{
 		menu("region", "Where your servers are", func(s *config.Discord) []string { return s.Regions }),
 		number("servers", "How many servers you will run at once", registry.MaxServersAsked)}},
-	{"withdraw", "Take back your pending application", step{members, (*desk).askWithdraw}, nil},
-	{"status", "See your application, keys and servers, and why a server isn't listed", step{members, (*desk).status}, nil},
-	{"alerts", "Get a direct message when a server of yours stays unreachable", step{members, (*desk).alerts}, []parameter{
+	{"withdraw", "Take back your pending application", step{members, (*handler).askWithdraw}, nil},
+	{"status", "See your application, keys and servers, and why a server isn't listed", step{members, (*handler).status}, nil},
+	{"alerts", "Get a direct message when a server of yours stays unreachable", step{members, (*handler).alerts}, []parameter{
 		menu("turn", "On or off", func(*config.Discord) []string { return []string{"on", "off"} })}},
-	{"key add", "Give your publisher a new key", step{members, (*desk).askNewKey}, []parameter{
-		pick("publisher", "Which, if you own several", (*desk).ownPublishers).optional()}},
-	{"key revoke", "Revoke a lost or leaked key of yours, for good", step{members, (*desk).askRevokeOwnKey}, []parameter{
-		pick("key", "The key's id", (*desk).ownKeys)}},
+	{"key add", "Give your publisher a new key", step{members, (*handler).askNewKey}, []parameter{
+		autocomplete("publisher", "Which, if you own several", (*handler).ownPublishers).optional()}},
+	{"key revoke", "Revoke a lost or leaked key of yours, for good", step{members, (*handler).askRevokeOwnKey}, []parameter{
+		autocomplete("key", "The key's id", (*handler).ownKeys)}},
 
-	{"review", "Approvers: show a pending application, with its buttons", step{approvers, (*desk).review}, []parameter{
-		pick("application", "Which, if not the oldest", (*desk).pendingApplications).optional()}},
+	{"review", "Approvers: show a pending application, with its buttons", step{approvers, (*handler).review}, []parameter{
+		autocomplete("application", "Which, if not the oldest", (*handler).pendingApplications).optional()}},
 
-	{"admin", "Admins: get a link that signs you in to the admin pages", step{admins, (*desk).signIn}, nil},
-	{"mod suspend", "Unlist a publisher's servers until it is resumed", step{admins, (*desk).suspend}, []parameter{
-		pick("publisher", "Its name or id", publishersThatAre(protocol.Approved, protocol.Suspended)), reason}},
-	{"mod resume", "Lift this master's suspension of a publisher", step{admins, (*desk).resume}, []parameter{
-		pick("publisher", "Its name or id", publishersThatAre(protocol.Suspended))}},
-	{"mod revoke", "Revoke a publisher, or one key, for good", step{admins, (*desk).askRevoke}, []parameter{
-		pick("target", "A publisher, or a key's id", (*desk).revocable), reason}},
-	{"mod quota", "Set how many live servers a publisher may have", step{admins, (*desk).quota}, []parameter{
-		pick("publisher", "Its name or id", publishersThatAre(protocol.Approved, protocol.Suspended)),
+	{"admin", "Admins: get a link that signs you in to the admin pages", step{admins, (*handler).signIn}, nil},
+	{"mod suspend", "Unlist a publisher's servers until it is resumed", step{admins, (*handler).suspend}, []parameter{
+		autocomplete("publisher", "Its name or id", publishersWithStatus(protocol.Approved, protocol.Suspended)),
+		reasonParameter}},
+	{"mod resume", "Lift this master's suspension of a publisher", step{admins, (*handler).resume}, []parameter{
+		autocomplete("publisher", "Its name or id", publishersWithStatus(protocol.Suspended))}},
+	{"mod revoke", "Revoke a publisher, or one key, for good", step{admins, (*handler).askRevoke}, []parameter{
+		autocomplete("target", "A publisher, or a key's id", (*handler).revocableTargets), reasonParameter}},
+	{"mod quota", "Set how many live servers a publisher may have", step{admins, (*handler).quota}, []parameter{
+		autocomplete("publisher", "Its name or id", publishersWithStatus(protocol.Approved, protocol.Suspended)),
 		number("servers", "The new quota", registry.MaxQuota)}},
-	{"mod hide", "Keep one server off the list", step{admins, (*desk).hide}, []parameter{
-		pick("server", "Its name or id", serversThatAre(false)), reason}},
-	{"mod unhide", "Let a hidden server be listed again", step{admins, (*desk).unhide}, []parameter{
-		pick("server", "Its name or id", serversThatAre(true))}},
-	{"mod block", "Keep a user from applying", step{admins, (*desk).block}, []parameter{user, reason}},
-	{"mod unblock", "Let a blocked user apply again", step{admins, (*desk).unblock}, []parameter{user}},
+	{"mod hide", "Keep one server off the list", step{admins, (*handler).hide}, []parameter{
+		autocomplete("server", "Its name or id", serversWithHidden(false)), reasonParameter}},
+	{"mod unhide", "Let a hidden server be listed again", step{admins, (*handler).unhide}, []parameter{
+		autocomplete("server", "Its name or id", serversWithHidden(true))}},
+	{"mod block", "Keep a user from applying", step{admins, (*handler).block}, []parameter{userParameter, reasonParameter}},
+	{"mod unblock", "Let a blocked user apply again", step{admins, (*handler).unblock}, []parameter{userParameter}},
 }
 
-var groupHelp = map[string]string{"key": "Replace your publisher's keys", "mod": "Admins: moderate publishers, servers and applicants"}
+var groupHelp = map[string]string{
+	"key": "Replace your publisher's keys",
+	"mod": "Admins: moderate publishers, servers and applicants",
+}
 
 // Commands returns the commands to register. Every member sees them all:
 // Discord can hide a command by permission, but only a guild's admin can by role.
@@ -70,7 +74,8 @@ func Commands(s *config.Discord) []discordgo.ApplicationCommand {
 		}
 		i := slices.IndexFunc(all, func(other discordgo.ApplicationCommand) bool { return other.Name == group })
 		if i < 0 {
-			i, all = len(all), append(all, discordgo.ApplicationCommand{Name: group, Description: groupHelp[group]})
+			i = len(all)
+			all = append(all, discordgo.ApplicationCommand{Name: group, Description: groupHelp[group]})
 		}
 		all[i].Options = append(all[i].Options, &discordgo.ApplicationCommandOption{
 			Type: discordgo.ApplicationCommandOptionSubCommand, Name: name, Description: c.help, Options: options})

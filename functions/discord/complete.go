@@ -12,85 +12,90 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 )
 
+// choice is one suggestion for an option that is being typed.
 type choice struct {
 	Name  string `json:"name"` // shown as plain text
 	Value string `json:"value"`
 }
 
-// newChoice shows an id after the words that describe it.
-func newChoice[ID ~string](id ID, words ...string) choice {
-	const longest = 100
-	return choice{protocol.Sanitize(strings.Join(words, ", "), longest-len(id)-3) + " (" + string(id) + ")", string(id)}
+// newChoice shows an id after the labels that describe it.
+func newChoice[ID ~string](id ID, labels ...string) choice {
+	const maxLength = 100
+	name := protocol.Sanitize(strings.Join(labels, ", "), maxLength-len(id)-3)
+	return choice{Name: name + " (" + string(id) + ")", Value: string(id)}
 }
 
-// suggest answers with the first choices that hold what has been typed.
+// suggest answers with the first choices that contain what has been typed.
 func suggest(choices []choice, typed string) response {
-	const most = 25
+	const maxChoices = 25
 	matches := []choice{}
 	for _, c := range choices {
-		if len(matches) < most && strings.Contains(strings.ToLower(c.Name), typed) {
+		if len(matches) < maxChoices && strings.Contains(strings.ToLower(c.Name), typed) {
 			matches = append(matches, c)
 		}
 	}
-	return response{discordgo.InteractionApplicationCommandAutocompleteResult, completion{matches}}
+	return response{Type: discordgo.InteractionApplicationCommandAutocompleteResult, Data: completion{matches}}
 }
 
-func (d *desk) publisherChoices(publishers []registry.Publisher, statuses ...protocol.Status) (choices []choice) {
+func (h *handler) publisherChoices(publishers []registry.Publisher, statuses ...protocol.Status) (choices []choice) {
 	for _, p := range publishers {
-		if status := d.Registry.Standing(p).Status; slices.Contains(statuses, status) {
+		if status := h.registry.Standing(p).Status; slices.Contains(statuses, status) {
 			choices = append(choices, newChoice(p.ID, p.Name, string(status)))
 		}
 	}
-	slices.SortFunc(choices, func(a, b choice) int { return cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) })
+	slices.SortFunc(choices, func(a, b choice) int {
+		return cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
+	})
 	return choices
 }
 
-func (d *desk) keyChoices(publishers []registry.Publisher) (choices []choice) {
+func (h *handler) keyChoices(publishers []registry.Publisher) (choices []choice) {
 	for _, p := range publishers {
-		for _, id := range d.Registry.ActiveKeys(p) {
+		for _, id := range h.registry.ActiveKeys(p) {
 			choices = append(choices, newChoice(id, "a key of "+p.Name))
 		}
 	}
 	return choices
 }
 
-func (d *desk) ownPublishers(ctx context.Context, in *interaction) ([]choice, error) {
-	owned, err := d.Registry.Owned(ctx, in.user())
-	return d.publisherChoices(owned, protocol.Approved, protocol.Suspended), err
+func (h *handler) ownPublishers(ctx context.Context, in *interaction) ([]choice, error) {
+	owned, err := h.registry.Owned(ctx, in.user())
+	return h.publisherChoices(owned, protocol.Approved, protocol.Suspended), err
 }
 
-func (d *desk) ownKeys(ctx context.Context, in *interaction) ([]choice, error) {
-	owned, err := d.Registry.Owned(ctx, in.user())
-	return d.keyChoices(owned), err
+func (h *handler) ownKeys(ctx context.Context, in *interaction) ([]choice, error) {
+	owned, err := h.registry.Owned(ctx, in.user())
+	return h.keyChoices(owned), err
 }
 
-func publishersThatAre(statuses ...protocol.Status) completer {
-	return func(d *desk, ctx context.Context, _ *interaction) ([]choice, error) {
-		all, err := d.Registry.Publishers(ctx)
-		return d.publisherChoices(all, statuses...), err
+func publishersWithStatus(statuses ...protocol.Status) completer {
+	return func(h *handler, ctx context.Context, _ *interaction) ([]choice, error) {
+		all, err := h.registry.Publishers(ctx)
+		return h.publisherChoices(all, statuses...), err
 	}
 }
 
-func (d *desk) revocable(ctx context.Context, _ *interaction) ([]choice, error) {
-	all, err := d.Registry.Publishers(ctx)
-	return slices.Concat(d.publisherChoices(all, protocol.Approved, protocol.Suspended), d.keyChoices(all)), err
+func (h *handler) revocableTargets(ctx context.Context, _ *interaction) ([]choice, error) {
+	all, err := h.registry.Publishers(ctx)
+	return slices.Concat(h.publisherChoices(all, protocol.Approved, protocol.Suspended), h.keyChoices(all)), err
 }
 
-func serversThatAre(hidden bool) completer {
-	return func(d *desk, ctx context.Context, _ *interaction) (choices []choice, err error) {
-		reports, err := d.Status.Reports(ctx, "")
+func serversWithHidden(hidden bool) completer {
+	return func(h *handler, ctx context.Context, _ *interaction) (choices []choice, err error) {
+		reports, err := h.reporter.Reports(ctx, "")
 		for _, r := range reports {
 			// A server whose every publish was refused has no record to hide.
 			if r.Flags.Hidden == hidden && (hidden || r.Server.Updated != 0) {
-				choices = append(choices, newChoice(r.Server.ID, cmp.Or(r.Server.Game.Name, "not running"), r.PublisherName, string(r.Server.Instance)))
+				name := cmp.Or(r.Server.Game.Name, "not running")
+				choices = append(choices, newChoice(r.Server.ID, name, r.PublisherName, string(r.Server.Instance)))
 			}
 		}
 		return choices, err
 	}
 }
 
-func (d *desk) pendingApplications(ctx context.Context, _ *interaction) (choices []choice, err error) {
-	all, err := d.Registry.Applications(ctx)
+func (h *handler) pendingApplications(ctx context.Context, _ *interaction) (choices []choice, err error) {
+	all, err := h.registry.Applications(ctx)
 	for _, a := range all {
 		if a.Status == protocol.Pending {
 			choices = append(choices, newChoice(a.ID, a.Name, "from "+cmp.Or(a.Contact.DiscordName, "outside Discord")))

@@ -27,7 +27,8 @@ func TestApproveGrantsWhatItsButtonSays(t *testing.T) {
 		g.restart("DEFAULT_QUOTA=100")
 		g.approver.Press(g.lastPost(), fmt.Sprintf("Approve for %d servers", want))
 		p, err := g.Registry.Publisher(t.Context(), g.applications()[0].Publisher)
-		if g.Check(err); g.Registry.Standing(p).Quota != want {
+		g.Check(err)
+		if g.Registry.Standing(p).Quota != want {
 			t.Errorf("asked for %d, got %d, want %d", asked, g.Registry.Standing(p).Quota, want)
 		}
 		if actor := g.lastEntry().Actor; actor.Name != "anna" || actor.DiscordID != g.approver.ID {
@@ -38,15 +39,18 @@ func TestApproveGrantsWhatItsButtonSays(t *testing.T) {
 
 func TestTwoApproversPressingAtOnceMakeOnePublisher(t *testing.T) {
 	g := newGuild(t)
-	rival := g.discord.Join("rita", discordtest.ApproverRole)
+	other := g.discord.Join("rita", discordtest.ApproverRole)
 	_, post := g.apply(g.operator)
-	g.Spy.Before(func(c storetest.Call) bool { return c.Method == storetest.Commit && c.Touches(store.Publisher) }, func() {
-		rival.Press(post, "Approve")
+	g.Spy.Before(func(c storetest.Call) bool {
+		return c.Method == storetest.Commit && c.Touches(store.Publisher)
+	}, func() {
+		other.Press(post, "Approve")
 	})
-	g.says(g.approver.Press(post, "Approve").Message, "**Approved** by `rita (Discord)`")
+	g.wantText(g.approver.Press(post, "Approve").Message, "**Approved** by `rita (Discord)`")
 	g.deliver()
 	publishers, err := g.Registry.Publishers(t.Context())
-	if g.Check(err); len(publishers) != 1 || len(g.discord.DMs(g.operator.ID)) != 1 {
+	g.Check(err)
+	if len(publishers) != 1 || len(g.discord.DMs(g.operator.ID)) != 1 {
 		t.Errorf("%d publishers and %d direct messages", len(publishers), len(g.discord.DMs(g.operator.ID)))
 	}
 }
@@ -56,9 +60,9 @@ func TestALateDenialShowsTheApprovalThatCameFirst(t *testing.T) {
 	_, post := g.apply(g.operator)
 	denial := g.approver.Press(post, "Deny")
 	g.approver.Press(post, "Approve")
-	g.unchanged(func() {
-		g.says(g.approver.Submit(denial, map[string]string{"reason": "no"}).Message, "**Approved**")
-		g.says(g.approver.Press(post, "Deny").Message, "**Approved**")
+	g.wantUnchanged(func() {
+		g.wantText(g.approver.Submit(denial, map[string]string{"reason": "no"}).Message, "**Approved**")
+		g.wantText(g.approver.Press(post, "Deny").Message, "**Approved**")
 	})
 }
 
@@ -66,17 +70,20 @@ func TestABadReasonIsOfferedAgain(t *testing.T) {
 	g := newGuild(t)
 	_, post := g.apply(g.operator)
 	g.refused("**Reason** must say why", func() discordtest.Answer { return g.deny(post, " \n") })
-	refusal := g.refused("**Reason** must be printable ASCII", func() discordtest.Answer { return g.deny(post, "Trop tôt") })
+	refusal := g.refused("**Reason** must be printable ASCII", func() discordtest.Answer {
+		return g.deny(post, "Trop tôt")
+	})
 	again := g.approver.Press(refusal.Message, "Edit the form")
 	if kept := again.Inputs()["reason"].Value; kept != "Trop tôt" {
 		t.Errorf("the form holds %q", kept)
 	}
-	// The card takes the refusal's place, where embeds were suppressed.
-	if card := g.approver.Submit(again, map[string]string{"reason": "Too soon"}); !updates(card) || card.Flags != discordgo.MessageFlagsEphemeral {
-		t.Errorf("the card would stay hidden: %s", card.Raw)
+	// The application takes the refusal's place, where embeds were suppressed.
+	shown := g.approver.Submit(again, map[string]string{"reason": "Too soon"})
+	if !isUpdate(shown) || shown.Flags != discordgo.MessageFlagsEphemeral {
+		t.Errorf("the application would stay hidden: %s", shown.Raw)
 	}
 	g.deliver()
-	g.says(g.lastPost(), "**Denied**", "Too soon")
+	g.wantText(g.lastPost(), "**Denied**", "Too soon")
 }
 
 func TestButtonsOutliveAWipeOfTheLiveTable(t *testing.T) {
@@ -86,7 +93,7 @@ func TestButtonsOutliveAWipeOfTheLiveTable(t *testing.T) {
 		g.Check(g.Store.Commit(t.Context(), it.Delete()))
 	}
 	g.restart("DISCORD_TOKEN=another")
-	g.says(g.approver.Press(post, "Approve").Message, "**Approved**")
+	g.wantText(g.approver.Press(post, "Approve").Message, "**Approved**")
 }
 
 func TestThePostShowsWhatAnApproverNeeds(t *testing.T) {
@@ -94,20 +101,22 @@ func TestThePostShowsWhatAnApproverNeeds(t *testing.T) {
 	warnings := []string{"Earlier denials", "revoked or suspended", "Another publisher has this name", "**new**"}
 	g.operator.ID = "175928847299117063" // made on 30 April 2016
 	_, first := g.apply(g.operator, "name", "First Try")
-	g.says(first, "made <t:1462015105:R>")
-	g.omits(first, warnings...)
+	g.wantText(first, "made <t:1462015105:R>")
+	g.wantNoText(first, warnings...)
 
 	g.deny(first, "Say who you are")
 	_, revoked := g.approved(g.operator, "name", "Second Try")
-	g.admin.Press(g.admin.Run("mod revoke", discordtest.Text("target", string(revoked)), discordtest.Text("reason", "Fake players")).Message, "Revoke")
+	reason := discordtest.Text("reason", "Fake players")
+	g.admin.Press(g.admin.Run("mod revoke", discordtest.Text("target", string(revoked)), reason).Message, "Revoke")
 	g.admin.ID = fmt.Sprint((g.Now().Add(-time.Hour).UnixMilli() - 1420070400000) << 22)
 	_, namesake := g.approved(g.admin, "name", "Gulch Club")
-	g.says(g.lastPost(), "**new**")
-	g.omits(g.lastPost(), warnings[:3]...)
+	g.wantText(g.lastPost(), "**new**")
+	g.wantNoText(g.lastPost(), warnings[:3]...)
 
 	_, third := g.apply(g.operator, "name", "GU1CH-club")
-	g.says(third, warnings[:3]...)
-	g.says(third, "`Say who you are`", "`Second Try` `"+string(revoked)+"` was **revoked**", "`Fake players`", "`Gulch Club` `"+string(namesake))
+	g.wantText(third, warnings[:3]...)
+	g.wantText(third, "`Say who you are`", "`Second Try` `"+string(revoked)+"` was **revoked**",
+		"`Fake players`", "`Gulch Club` `"+string(namesake))
 }
 
 func TestALongHistoryStillFitsAPost(t *testing.T) {
@@ -117,7 +126,7 @@ func TestALongHistoryStillFitsAPost(t *testing.T) {
 		g.deny(post, strings.Repeat("discord.gg", 15))
 	}
 	_, post := g.apply(g.operator)
-	g.says(post, "waits for a decision", "and 9 more")
+	g.wantText(post, "waits for a decision", "and 9 more")
 }
 
 var codeSpan = regexp.MustCompile("`[^`\n]+`")
@@ -134,13 +143,16 @@ func TestUsersTextStaysInsideCodeSpans(t *testing.T) {
 	g.Check(err)
 	g.admin.Run("mod hide", discordtest.Text("server", string(server)), discordtest.Text("reason", text))
 	g.admin.Run("mod suspend", discordtest.Text("publisher", string(id)), discordtest.Text("reason", text))
-	shown = append(shown, g.admin.Run("mod revoke", discordtest.Text("target", string(id)), discordtest.Text("reason", text)).Message, g.lastPost())
+	question := g.admin.Run("mod revoke", discordtest.Text("target", string(id)), discordtest.Text("reason", text))
+	shown = append(shown, question.Message, g.lastPost())
 	g.deliver()
 	for _, m := range append(shown, g.discord.DMs(g.operator.ID)...) {
-		g.says(m, "'@everyone' **X** <@1>")
-		g.omits(m, "discord.gg", "\u202e")
-		g.omits(discordtest.Message{Content: codeSpan.ReplaceAllString(m.Text(), "")}, "X", "@everyone", "@here", "<@1>", "evil")
+		g.wantText(m, "'@everyone' **X** <@1>")
+		g.wantNoText(m, "discord.gg", "\u202e")
+		outsideSpans := discordtest.Message{Content: codeSpan.ReplaceAllString(m.Text(), "")}
+		g.wantNoText(outsideSpans, "X", "@everyone", "@here", "<@1>", "evil")
 	}
 	// An explanation is the master's sentence, so there the reason is escaped instead.
-	g.says(g.operator.Run("status").Message, "\\`\\` \\@here \\`\\`\\` \\[click\\](https\\://evil.test) discord(.)gg/evil \\|\\|X\\|\\| \\\\")
+	g.wantText(g.operator.Run("status").Message,
+		"\\`\\` \\@here \\`\\`\\` \\[click\\](https\\://evil.test) discord(.)gg/evil \\|\\|X\\|\\| \\\\")
 }

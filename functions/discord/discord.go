@@ -1,44 +1,62 @@
-// Package discord answers Discord's interactions: applying, deciding, and an
-// operator's and an admin's commands.
+// Package discord answers the bot's slash commands, buttons and forms, which Discord calls interactions. Members apply
+// and manage their keys, approvers decide applications, and admins moderate.
 //
-// Every answer is made from the store alone, because Discord waits 3 seconds.
-// What must be sent to Discord goes through the outbox. A step hands its state
-// to the next in a sealed custom_id, so any process can take any step.
+// Discord waits only 3 seconds, so every answer is made from the store alone. Posts and direct messages are queued in
+// the outbox, for the notify job. Each step passes its state to the next in a signed custom_id, so any process can
+// handle any step.
 package discord
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"net/http"
+	"time"
 
 	"github.com/bwmarrin/discordgo"
 
+	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
+	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
 // Path is where Discord sends interactions.
 const Path = "/discord/interactions"
 
-type desk struct {
-	*master.Master
-	seals discord.ActionKeyLoader
+type handler struct {
+	settings    *config.Settings
+	store       store.Store
+	registry    *registry.Registry
+	servers     *servers.Servers
+	reporter    *status.Reporter
+	secret      func(context.Context, config.Name) (string, error)
+	mastersLine func(context.Context) (protocol.Master, error) // this master's line for masters.txt
+	actionKey   discord.ActionKeyLoader
+	now         func() time.Time
+	log         *slog.Logger
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	d := &desk{Master: m, seals: discord.ActionKeyLoader{Store: m.Store}}
+	h := &handler{
+		settings: m.Settings, store: m.Store, registry: m.Registry, servers: m.Servers, reporter: m.Status,
+		secret: m.Stored, mastersLine: m.Line, actionKey: discord.ActionKeyLoader{Store: m.Store}, now: m.Now, log: m.Log,
+	}
 	mux := api.NewMux(m)
-	mux.Handle("GET "+Path, d.ready)
-	mux.Handle("POST "+Path, d.serve)
+	mux.Handle("GET "+Path, h.ready)
+	mux.Handle("POST "+Path, h.serve)
 	return master.Function{Handler: mux}
 }
 
-func (d *desk) serve(w http.ResponseWriter, r *http.Request) error {
-	body, err := d.verified(r)
+func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
+	body, err := h.readSignedBody(r)
 	if err != nil {
 		return err
 	}
@@ -49,45 +67,46 @@ func (d *desk) serve(w http.ResponseWriter, r *http.Request) error {
 	if in.Type == discordgo.InteractionPing {
 		return api.WriteJSON(w, http.StatusOK, response{Type: discordgo.InteractionResponsePong})
 	}
-	answer, err := d.dispatch(r.Context(), in)
+	answer, err := h.dispatch(r.Context(), in)
 	if errors.Is(err, errReplay) {
 		return err
 	}
 	if err != nil {
-		answer = d.apologise(in, err)
+		answer = h.errorResponse(in, err)
 	}
 	return api.WriteJSON(w, http.StatusOK, answer)
 }
 
 // dispatch checks where an interaction is from, what it asks and who asks, and only then acts.
-func (d *desk) dispatch(ctx context.Context, in *interaction) (response, error) {
-	if in.Guild != d.Settings.Discord.Guild || in.Member.User.ID == "" {
+func (h *handler) dispatch(ctx context.Context, in *interaction) (response, error) {
+	if in.Guild != h.settings.Discord.Guild || in.Member.User.ID == "" {
 		return response{}, refuse("this bot works only in its master's own Discord server")
 	}
-	var err error
-	if in.seal, err = d.seals.Get(ctx); err != nil {
+	key, err := h.actionKey.Get(ctx)
+	if err != nil {
 		return response{}, err
 	}
+	in.actionKey = key
 	next, err := route(in)
 	if err != nil {
 		return response{}, err
 	}
-	if err := next.who.admit(&d.Settings.Discord, in.Member.Roles); err != nil {
+	if err := next.who.check(&h.settings.Discord, in.Member.Roles); err != nil {
 		return response{}, err
 	}
-	if err := d.claim(ctx, in.ID); err != nil {
+	if err := h.markSeen(ctx, in.ID); err != nil {
 		return response{}, err
 	}
-	return next.run(d, ctx, in)
+	return next.run(h, ctx, in)
 }
 
-// apologise turns an error into an answer, since Discord shows nothing of an HTTP error.
-func (d *desk) apologise(in *interaction, err error) response {
+// errorResponse turns an error into an answer, since Discord shows nothing of an HTTP error.
+func (h *handler) errorResponse(in *interaction, err error) response {
 	text := "**The master failed.** What you asked may or may not be done: look, and then try again."
 	if refusal, refused := errors.AsType[*protocol.Error](err); refused {
 		text = refusalText(refusal)
 	} else {
-		d.Log.Error("an interaction failed", "error", err)
+		h.log.Error("an interaction failed", "error", err)
 	}
 	if in.Type == discordgo.InteractionApplicationCommandAutocomplete {
 		return suggest(nil, "")
@@ -99,6 +118,7 @@ func refusalText(refusal *protocol.Error) string {
 	return "**Refused:** " + discord.Escape(refusal.Message) + "."
 }
 
+// refuse returns an error whose text is shown to the user.
 func refuse(format string, args ...any) error {
 	return protocol.Refuse(protocol.CodeConflict, format, args...)
 }

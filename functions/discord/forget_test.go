@@ -18,11 +18,11 @@ func (g *guild) forget(id protocol.PublisherID) audit.Outcome {
 	return outcome
 }
 
-func (g *guild) holdsNone(traces ...string) {
+func (g *guild) wantNotStored(details ...string) {
 	g.T.Helper()
-	for _, trace := range traces {
-		if g.Holds(trace) {
-			g.T.Errorf("%q is still stored", trace)
+	for _, detail := range details {
+		if g.Holds(detail) {
+			g.T.Errorf("%q is still stored", detail)
 		}
 	}
 }
@@ -34,25 +34,26 @@ func TestAForgottenContactIsInNoItemOrPostAndItsPublisherGoesOn(t *testing.T) {
 	key, id := g.approved(g.operator, "note", "I am Olga K.")
 	g.operator.Run("alerts", discordtest.Text("turn", "on"))
 	unsubmitted := g.open(g.operator, g.operator.Run("key add"))
-	traces := []string{g.operator.ID, "olga.k", "Olga K."}
-	g.says(g.lastPost(), traces...)
+	details := []string{g.operator.ID, "olga.k", "Olga K."}
+	g.wantText(g.lastPost(), details...)
 
-	if outcome, entry := g.forget(id), g.lastEntry(); !outcome.Changed || outcome.Warning != "" || entry.Action != "forget contact" || entry.Subject != string(id) {
+	outcome, entry := g.forget(id), g.lastEntry()
+	if !outcome.Changed || outcome.Warning != "" || entry.Action != "forget contact" || entry.Subject != string(id) {
 		t.Errorf("the outcome is %+v, and the audit entry %+v", outcome, entry)
 	}
-	g.holdsNone(traces...)
+	g.wantNotStored(details...)
 	g.deliver()
-	g.says(g.lastPost(), "**Approved**", "Gulch Club")
-	g.omits(g.lastPost(), traces...)
+	g.wantText(g.lastPost(), "**Approved**", "Gulch Club")
+	g.wantNoText(g.lastPost(), details...)
 
 	_, err := g.publish(key, "main")
 	g.Check(err)
-	g.says(g.operator.Run("status").Message, "no application or publisher")
+	g.wantText(g.operator.Run("status").Message, "no application or publisher")
 	g.refused("does not own", func() discordtest.Answer {
 		return g.operator.Submit(unsubmitted.Answer, unsubmitted.newKey(protocol.GenerateKey()))
 	})
-	g.says(g.admin.Run("status").Message, "Other Club")
-	g.unchanged(func() { g.forget(id) })
+	g.wantText(g.admin.Run("status").Message, "Other Club")
+	g.wantUnchanged(func() { g.forget(id) })
 	_, err = g.Registry.ForgetContact(t.Context(), mastertest.Admin, protocol.NewPublisherID())
 	g.Want(protocol.CodeNotFound, err)
 }
@@ -71,7 +72,7 @@ func TestForgettingNamesWhatElseKeepsTheUser(t *testing.T) {
 			t.Errorf("%q is not in the warning %q", want, warning)
 		}
 	}
-	g.says(g.operator.Run("status").Message, "Second Club", "blocked")
+	g.wantText(g.operator.Run("status").Message, "Second Club", "blocked")
 
 	g.forget(second)
 	g.Clock.Advance(registry.ClosedRetention)
@@ -87,18 +88,20 @@ func TestForgettingErasesEveryContactThatAnImportBrought(t *testing.T) {
 	owner := registry.Contact{DiscordID: "111111111111111111", Email: "owner@example.org"}
 	_, err = g.Registry.ImportPublisher(t.Context(), registry.Imported{Publisher: publisher, Contact: owner})
 	g.Check(err)
-	applicant := registry.Contact{DiscordID: "222222222222222222", Email: "applicant@example.org", TokenHash: "hash-of-a-token"}
+	applicant := registry.Contact{
+		DiscordID: "222222222222222222", Email: "applicant@example.org", TokenHash: "hash-of-a-token",
+	}
 	_, err = g.Registry.ImportApplication(t.Context(), registry.Application{
 		Filing:    registry.Filing{ID: protocol.NewApplicationID(), Status: protocol.Approved},
 		PublicKey: p.Key.Public(), Publisher: p.ID, Contact: applicant,
 	})
 	g.Check(err)
-	traces := []string{owner.DiscordID, owner.Email, applicant.DiscordID, applicant.Email, applicant.TokenHash}
-	for _, trace := range traces {
-		if !g.Holds(trace) {
-			t.Fatalf("%q was never stored", trace)
+	details := []string{owner.DiscordID, owner.Email, applicant.DiscordID, applicant.Email, applicant.TokenHash}
+	for _, detail := range details {
+		if !g.Holds(detail) {
+			t.Fatalf("%q was never stored", detail)
 		}
 	}
 	g.forget(p.ID)
-	g.holdsNone(traces...)
+	g.wantNotStored(details...)
 }

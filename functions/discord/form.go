@@ -28,11 +28,12 @@ const (
 	fieldReason field = "reason"
 )
 
+// input is one text box of a form.
 type input struct {
 	field
-	label, help    string
-	most           int // characters
-	long, optional bool
+	label, help         string
+	maxLength           int // in characters
+	multiline, optional bool
 }
 
 type form struct {
@@ -40,17 +41,17 @@ type form struct {
 	inputs []input
 }
 
-// draft is what someone typed into a form, less anything that may be a secret.
+// draft is what someone typed into a form, without anything that may be a secret.
 type draft map[field]string
 
 // read returns what was typed, and refuses an input that is over its limit.
 func (f form) read(in *interaction) (typed draft, err error) {
 	typed = draft{}
 	for _, i := range f.inputs {
-		if text := in.typed(i.field); utf8.RuneCountInString(text) <= i.most {
+		if text := in.inputText(i.field); utf8.RuneCountInString(text) <= i.maxLength {
 			typed[i.field] = text
 		} else {
-			err = protocol.BadField(string(i.field), "must be %d characters at most", i.most)
+			err = protocol.BadField(string(i.field), "must be %d characters at most", i.maxLength)
 		}
 	}
 	return typed, err
@@ -81,31 +82,36 @@ type (
 
 const labelComponent discordgo.ComponentType = 18
 
-// draftMark begins the end of a form's custom_id that differs with each draft.
-// Discord on a phone shows the first form that it saw with an id, whatever it is sent later.
-const draftMark = "#"
+// draftSeparator separates a form's custom_id from the version of its draft. The id must change with each draft,
+// because Discord on a phone keeps showing the first form that it saw with an id.
+const draftSeparator = "#"
 
-// open answers a button with its form, holding what was refused last time.
-func (d *desk) open(ctx context.Context, in *interaction, f form) (response, error) {
-	kept, err := store.Load[draft](ctx, d.Store, draftKey(in, in.action))
+// openForm answers a button with its form, filled in with the draft that was refused last time, if any.
+func (h *handler) openForm(ctx context.Context, in *interaction, f form) (response, error) {
+	saved, err := store.Load[draft](ctx, h.store, draftKey(in, in.action))
 	shown := modal{CustomID: in.Data.CustomID, Title: f.title}
-	if kept.Exists() {
-		shown.CustomID += fmt.Sprintf("%s%.8s", draftMark, kept.Version)
+	if saved.Exists() {
+		shown.CustomID += fmt.Sprintf("%s%.8s", draftSeparator, saved.Version)
 	}
 	for _, i := range f.inputs {
 		style := discordgo.TextInputShort
-		if i.long {
+		if i.multiline {
 			style = discordgo.TextInputParagraph
 		}
-		shown.Components = append(shown.Components, label{labelComponent, i.label, i.help,
-			textInput{discordgo.TextInputComponent, i.field, style, !i.optional, i.most, kept.Value[i.field]}})
+		shown.Components = append(shown.Components, label{
+			Type: labelComponent, Label: i.label, Description: i.help,
+			Component: textInput{
+				Type: discordgo.TextInputComponent, CustomID: i.field, Style: style,
+				Required: !i.optional, MaxLength: i.maxLength, Value: saved.Value[i.field],
+			},
+		})
 	}
-	return response{discordgo.InteractionResponseModal, shown}, err
+	return response{Type: discordgo.InteractionResponseModal, Data: shown}, err
 }
 
-// offerAgain answers a refusal that another try can cure with its cure, and a
-// button back to the form: Discord lets no form follow a form.
-func (d *desk) offerAgain(ctx context.Context, in *interaction, f form, typed draft, cause error) (response, error) {
+// offerAgain answers a refusal that the user can put right. It says what is wrong, saves the draft, and shows a button
+// that reopens the form, since Discord doesn't let a form be answered with a form. Other errors are returned.
+func (h *handler) offerAgain(ctx context.Context, in *interaction, f form, typed draft, cause error) (response, error) {
 	refusal, refused := errors.AsType[*protocol.Error](cause)
 	if !refused {
 		return response{}, cause
@@ -121,23 +127,23 @@ func (d *desk) offerAgain(ctx context.Context, in *interaction, f form, typed dr
 			text = fmt.Sprintf("**%s** %s.", f.inputs[at].label, discord.Escape(rest))
 		}
 	}
-	return private(discord.Message{Text: text, Buttons: []discordgo.Button{in.button("Edit the form", discordgo.PrimaryButton, in.action)}}),
-		d.keep(ctx, in, in.action, typed)
+	edit := in.button("Edit the form", discordgo.PrimaryButton, in.action)
+	return private(discord.Message{Text: text, Buttons: []discordgo.Button{edit}}), h.saveDraft(ctx, in, in.action, typed)
 }
 
-// draftLife is how long a draft, or a question that waits for its confirmation, is kept.
+// draftLife is how long a draft, or a question that waits for its confirmation, is saved.
 const draftLife = time.Hour
 
-// keep stores a draft for this user's next press of an action's button.
-func (d *desk) keep(ctx context.Context, in *interaction, action discord.Action, typed draft) error {
-	return store.Update(ctx, d.Store, draftKey(in, action), func(record store.Record[draft]) ([]store.Write, error) {
+// saveDraft stores a draft for this user's next press of an action's button.
+func (h *handler) saveDraft(ctx context.Context, in *interaction, action discord.Action, typed draft) error {
+	return store.Update(ctx, h.store, draftKey(in, action), func(record store.Record[draft]) ([]store.Write, error) {
 		record.Value = typed
-		return []store.Write{record.PutUntil(d.Now().Add(draftLife).Unix())}, nil
+		return []store.Write{record.PutUntil(h.now().Add(draftLife).Unix())}, nil
 	})
 }
 
 // draftKey is a hash, so that a draft doesn't say whose it is.
 func draftKey(in *interaction, action discord.Action) store.Key {
-	digest := sha256.Sum256([]byte(in.user() + "\n" + in.seal.Sign(action)))
+	digest := sha256.Sum256([]byte(in.user() + "\n" + in.actionKey.Sign(action)))
 	return store.Interaction.Key(fmt.Sprintf("draft/%x", digest[:16]))
 }

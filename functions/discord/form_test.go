@@ -15,7 +15,8 @@ import (
 const (
 	seedHex = "9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60"
 	keyHex  = "d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a"
-	keygen  = "wrote /home/dee/.local/share/halo/publisher.key\npublic key: ed25519:" + keyHex + "\nkey id: 21fe31dfa154a261\n"
+	keygen  = "wrote /home/dee/.local/share/halo/publisher.key\n" +
+		"public key: ed25519:" + keyHex + "\nkey id: 21fe31dfa154a261\n"
 	keyFile = "# OpenCE publisher key\n# keep it secret\n# public key: ed25519:" + keyHex + "\n" + seedHex + "\n"
 )
 
@@ -56,32 +57,35 @@ func TestTheFormTakesWhatPeoplePaste(t *testing.T) {
 		return base64.StdEncoding.EncodeToString(signature)
 	}
 	proofs := map[string]func(nonce, proof string) string{
-		"capitals":         func(_, p string) string { return strings.ToUpper(p) },
-		"labelled":         func(_, p string) string { return "signature: `" + p + "`." },
-		"wrapped in half":  func(_, p string) string { return wrap(p, 64, "\n") },
-		"with its command": func(n, p string) string { return "$ halo --server --sign " + n + "\n" + wrap(p, 80, "\r\n") + "\n$" },
-		"after keygen":     func(_, p string) string { return keygen + p },
-		"base64":           func(_, p string) string { return inBase64(p) },
-		"base64, wrapped":  func(_, p string) string { return "Proof ```" + wrap(inBase64(p), 76, "\n") + "```" },
+		"capitals":        func(_, p string) string { return strings.ToUpper(p) },
+		"labelled":        func(_, p string) string { return "signature: `" + p + "`." },
+		"wrapped in half": func(_, p string) string { return wrap(p, 64, "\n") },
+		"with its command": func(n, p string) string {
+			return "$ halo --server --sign " + n + "\n" + wrap(p, 80, "\r\n") + "\n$"
+		},
+		"after keygen":    func(_, p string) string { return keygen + p },
+		"base64":          func(_, p string) string { return inBase64(p) },
+		"base64, wrapped": func(_, p string) string { return "Proof ```" + wrap(inBase64(p), 76, "\n") + "```" },
 	}
-	try := func(name string, typed func(opened) map[string]string) {
+	try := func(name string, typed func(keyForm) map[string]string) {
 		t.Run(name, func(t *testing.T) {
 			g := newGuild(t)
 			f := g.form(g.operator)
-			g.says(g.operator.Submit(f.Answer, typed(f)).Message, "Your application is in")
+			g.wantText(g.operator.Submit(f.Answer, typed(f)).Message, "Your application is in")
 			if a := g.applications()[0]; a.PublicKey != key.Public() || !a.Proven {
 				t.Errorf("filed %+v", a)
 			}
 		})
 	}
 	for name, text := range keys {
-		try("key "+name, func(f opened) map[string]string { return f.filled(key, "public_key", text) })
+		try("key "+name, func(f keyForm) map[string]string { return f.filled(key, "public_key", text) })
 	}
 	for name, paste := range proofs {
-		try("proof "+name, func(f opened) map[string]string { return f.filled(key, "proof", paste(f.nonce, f.proof(key))) })
+		try("proof "+name, func(f keyForm) map[string]string { return f.filled(key, "proof", paste(f.nonce, f.proof(key))) })
 	}
-	try("a note of ports, a commit and the public key", func(f opened) map[string]string {
-		return f.filled(key, "note", "added "+strings.Repeat("2302 ", 20)+"on build 07ceb91d3c964073a0ee172f3daa62325af021a6 with "+keygen)
+	try("a note of ports, a commit and the public key", func(f keyForm) map[string]string {
+		return f.filled(key, "note", "added "+strings.Repeat("2302 ", 20)+
+			"on build 07ceb91d3c964073a0ee172f3daa62325af021a6 with "+keygen)
 	})
 }
 
@@ -101,12 +105,16 @@ func TestASeedIsNeverEchoedStoredOrLogged(t *testing.T) {
 		"the pair as a proof":     {"proof", seedHex + "\n" + keyHex},
 		"cut to fit the name":     {"name", seedHex[:32]},
 		"in the note":             {"note", "my key is " + seedHex},
-		"behind another fault":    {"name", strings.Repeat("n", 40), "public_key", seedHex, "proof", seedHex, "note", keyFile},
+		"behind another fault": {
+			"name", strings.Repeat("n", 40), "public_key", seedHex, "proof", seedHex, "note", keyFile,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newGuild(t, "REQUIRE_PROOF=false", "LOG_LEVEL=debug")
 			f := g.form(g.operator)
-			refusal := g.refused("secret key", func() discordtest.Answer { return g.operator.Submit(f.Answer, f.filled(key, pairs...)) })
+			refusal := g.refused("secret key", func() discordtest.Answer {
+				return g.operator.Submit(f.Answer, f.filled(key, pairs...))
+			})
 			again := g.operator.Press(refusal.Message, "Edit the form")
 			shown := strings.ToLower(string(refusal.Raw) + string(again.Raw) + g.Logged.String())
 			if part := seedHex[:16]; strings.Contains(shown, part) || g.Holds(part) || g.Holds(strings.ToUpper(part)) {
@@ -141,7 +149,8 @@ func TestARefusalNamesTheFieldAndOffersTheRestAgain(t *testing.T) {
 		{"public_key", "ed25519:" + strings.Repeat("0", 64), "**Public key** is mistyped", false},
 		{"public_key", keygen + other.Public().String(), "**Public key** holds more than one key", false},
 		{"proof", "soon", "**Proof** must be the 128 hex digits", true},
-		{"proof", hex.EncodeToString(key.Sign([]byte("another nonce"))), "**Proof** is not this key's signature of the nonce: run halo", true},
+		{"proof", hex.EncodeToString(key.Sign([]byte("another nonce"))),
+			"**Proof** is not this key's signature of the nonce: run halo", true},
 		{"note", strings.Repeat("n", 501), "**Note** must be 500 characters at most", false},
 	} {
 		t.Run(c.want, func(t *testing.T) {
@@ -158,7 +167,7 @@ func TestARefusalNamesTheFieldAndOffersTheRestAgain(t *testing.T) {
 					t.Errorf("%s is offered as %q, want %q", id, input.Value, typed[id])
 				}
 			}
-			g.says(g.operator.Submit(again, map[string]string{c.input: good[c.input]}).Message, "Your application is in")
+			g.wantText(g.operator.Submit(again, map[string]string{c.input: good[c.input]}).Message, "Your application is in")
 		})
 	}
 }

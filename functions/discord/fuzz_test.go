@@ -24,7 +24,7 @@ func FuzzASeedAmidAnyTextIsNeverKept(f *testing.F) {
 		key, digits := protocol.NewSecretKey(seed), hex.EncodeToString(seed[:])
 		typed := draft{fieldKey: key.Public().String(), fieldProof: hex.EncodeToString(key.Sign([]byte("nonce")))}
 		typed[[]field{fieldKey, fieldProof, fieldNote}[where%3]] = before + digits + after
-		found, _, err := readKeys(typed, "nonce", nil)
+		found, _, err := readKeyAndProof(typed, "nonce", nil)
 		kept, _ := json.Marshal(typed)
 		if err == nil || strings.Contains(string(kept)+err.Error()+found.String(), digits) {
 			t.Fatalf("got %v, and kept %s", err, kept)
@@ -38,13 +38,13 @@ func FuzzAnyInteractionIsRoutedOrRefused(f *testing.F) {
 	f.Add(`{"type":5,"data":{"custom_id":"apply:::","components":[{"component":null},{"components":[{}]}]}}`)
 	f.Add(`{"type":3,"data":{"custom_id":":"}}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		in := &interaction{seal: "seal"}
+		in := &interaction{actionKey: "key"}
 		if json.Unmarshal([]byte(body), in) != nil {
 			return
 		}
-		_, _, _ = given[int](in, "servers"), in.typed(fieldKey), in.arg(2)
+		_, _, _ = optionValue[int](in, "servers"), in.inputText(fieldKey), in.arg(2)
 		if next, err := route(in); err == nil && (next.run == nil || next.who == 0 || in.action.Verb != "") {
-			t.Fatalf("routed to %+v with the unsealed action %+v", next, in.action)
+			t.Fatalf("routed to %+v with the unsigned action %+v", next, in.action)
 		}
 	})
 }

@@ -29,7 +29,8 @@ func TestAPingIsAnsweredWithAPong(t *testing.T) {
 func TestOnlyAFreshSignedBodyWithinTheLimitTouchesTheStore(t *testing.T) {
 	g := newGuild(t)
 	_, post := g.apply(g.operator)
-	press := fmt.Appendf(nil, `{"id":"2","type":3,"guild_id":%q,"member":{"user":{"id":"3","username":"anna"},"roles":[%q]},"message":{},"data":{"custom_id":%q}}`,
+	press := fmt.Appendf(nil, `{"id":"2","type":3,"guild_id":%q,`+
+		`"member":{"user":{"id":"3","username":"anna"},"roles":[%q]},"message":{},"data":{"custom_id":%q}}`,
 		discordtest.Guild, discordtest.ApproverRole, post.Buttons()[0].CustomID)
 	huge := append(bytes.Repeat([]byte(" "), 64<<10), press...)
 	signedAt := func(offset time.Duration) func(*http.Request, []byte) {
@@ -58,7 +59,10 @@ func TestOnlyAFreshSignedBodyWithinTheLimitTouchesTheStore(t *testing.T) {
 		{"from the future", press, signedAt(301 * time.Second), 401},
 		{"oversized", huge, g.discord.Sign, 413},
 		{"not an interaction", []byte("[]"), g.discord.Sign, 400},
-		{"over plain HTTP", press, func(r *http.Request, body []byte) { g.discord.Sign(r, body); r.URL.Scheme = "http" }, 403},
+		{"over plain HTTP", press, func(r *http.Request, body []byte) {
+			g.discord.Sign(r, body)
+			r.URL.Scheme = "http"
+		}, 403},
 		{"just fresh enough", press, signedAt(-300 * time.Second), 200},
 	} {
 		request, err := http.NewRequest(http.MethodPost, g.discord.Endpoint(), bytes.NewReader(c.body))
@@ -80,10 +84,13 @@ func TestOnlyAFreshSignedBodyWithinTheLimitTouchesTheStore(t *testing.T) {
 func TestWithoutABotOrItsKeyTheEndpointSaysWhatIsMissing(t *testing.T) {
 	g := newGuild(t)
 	for setting, want := range map[string]string{
-		"DISCORD_GUILD=": "MASTER_DISCORD_GUILD", "DISCORD_PUBLIC_KEY=": "discord setup", "DISCORD_PUBLIC_KEY=abc": "discord setup",
+		"DISCORD_GUILD=":         "MASTER_DISCORD_GUILD",
+		"DISCORD_PUBLIC_KEY=":    "discord setup",
+		"DISCORD_PUBLIC_KEY=abc": "discord setup",
 	} {
 		g.restart(setting)
-		if a := g.discord.Send([]byte(ping)); a.Status != http.StatusServiceUnavailable || !bytes.Contains(a.Raw, []byte(want)) {
+		a := g.discord.Send([]byte(ping))
+		if a.Status != http.StatusServiceUnavailable || !bytes.Contains(a.Raw, []byte(want)) {
 			t.Errorf("with %s: got %d %s", setting, a.Status, a.Raw)
 		}
 	}
@@ -103,23 +110,25 @@ func TestOnlyAnApproversRoleDecidesAndWithNoneSetNobodyDoes(t *testing.T) {
 	g := newGuild(t)
 	_, post := g.apply(g.operator)
 	denial := g.approver.Press(post, "Deny")
-	barred := func(u *discordtest.User) {
+	wantRefused := func(u *discordtest.User) {
 		t.Helper()
 		g.refused("approver's role", func() discordtest.Answer { return u.Press(post, "Approve") })
 		g.refused("approver's role", func() discordtest.Answer { return u.Press(post, "Deny") })
-		g.refused("approver's role", func() discordtest.Answer { return u.Submit(denial, map[string]string{"reason": "no"}) })
+		g.refused("approver's role", func() discordtest.Answer {
+			return u.Submit(denial, map[string]string{"reason": "no"})
+		})
 		g.refused("approver's role", func() discordtest.Answer { return u.Run("review") })
 		if choices := u.Complete("review", discordtest.Text("application", "")); len(choices) > 0 {
 			t.Errorf("%s is shown %v", u.Name, choices)
 		}
 	}
-	barred(g.operator)
-	barred(g.admin)
+	wantRefused(g.operator)
+	wantRefused(g.admin)
 	g.restart("DISCORD_APPROVER_ROLES=")
-	barred(g.approver)
+	wantRefused(g.approver)
 	g.restart()
 	g.discord.SetMember(g.approver.ID) // with the form still open
-	barred(g.approver)
+	wantRefused(g.approver)
 }
 
 func TestEveryAdminCommandRefusesOtherRoles(t *testing.T) {
@@ -132,7 +141,9 @@ func TestEveryAdminCommandRefusesOtherRoles(t *testing.T) {
 		subcommands := map[string][]*discordgo.ApplicationCommandOption{"admin": {{}}, "mod": c.Options}[c.Name]
 		for _, sub := range subcommands {
 			name := strings.TrimSpace(c.Name + " " + sub.Name)
-			g.refused("admin's role", func() discordtest.Answer { return g.approver.Run(name, discordtest.Text("publisher", string(id))) })
+			g.refused("admin's role", func() discordtest.Answer {
+				return g.approver.Run(name, discordtest.Text("publisher", string(id)))
+			})
 			for _, o := range sub.Options {
 				if choices := g.approver.Complete(name, discordtest.Text(o.Name, "")); len(choices) > 0 {
 					t.Errorf("/%s suggests %v", name, choices)
@@ -153,17 +164,17 @@ func TestAnotherUsersOrAnExpiredNonceIsRefused(t *testing.T) {
 	g, key := newGuild(t, "REQUIRE_PROOF=false"), protocol.GenerateKey()
 	steps := runApply(g.operator, 1)
 	f := g.open(g.operator, steps)
-	spent := func(u *discordtest.User) {
+	wantRefused := func(u *discordtest.User) {
 		t.Helper()
 		g.refused("run /apply again", func() discordtest.Answer { return u.Press(steps.Message, "Open the form") })
 		g.refused("run /apply again", func() discordtest.Answer { return u.Submit(f.Answer, f.filled(key)) })
 		g.refused("run /apply again", func() discordtest.Answer { return u.Submit(f.Answer, f.filled(key, "proof", "")) })
 	}
-	spent(g.admin)
+	wantRefused(g.admin)
 	own := g.form(g.admin)
 	g.refused("not this key's signature", func() discordtest.Answer { return g.admin.Submit(own.Answer, f.filled(key)) })
 	g.Clock.Advance(registry.ChallengeLife + time.Second)
-	spent(g.operator)
+	wantRefused(g.operator)
 }
 
 func TestATamperedCustomIDIsRefused(t *testing.T) {
@@ -174,14 +185,17 @@ func TestATamperedCustomIDIsRefused(t *testing.T) {
 	approve, a := post.Buttons()[0].CustomID, g.applications()
 	for _, id := range []string{
 		strings.Replace(approve, ":4:", ":1000:", 1), strings.Replace(approve, string(a[0].ID), string(a[1].ID), 1),
-		strings.Replace(approve, "approve", "deny", 1), approve[:strings.LastIndex(approve, ":")], approve + "A", "approve", ":",
+		strings.Replace(approve, "approve", "deny", 1), approve[:strings.LastIndex(approve, ":")],
+		approve + "A", "approve", ":",
 	} {
 		g.refused("did not make that button", func() discordtest.Answer { return g.approver.PressID(post, id) })
 	}
 	f := g.form(g.approver)
 	for _, id := range []string{strings.Replace(f.CustomID, ":eu:2:", ":eu:64:", 1), approve} {
 		f.CustomID = id
-		g.refused("did not make that button", func() discordtest.Answer { return g.approver.Submit(f.Answer, f.filled(protocol.GenerateKey())) })
+		g.refused("did not make that button", func() discordtest.Answer {
+			return g.approver.Submit(f.Answer, f.filled(protocol.GenerateKey()))
+		})
 	}
 }
 
@@ -190,12 +204,13 @@ func TestAReplayedInteractionIsRefusedByAnyProcess(t *testing.T) {
 	_, id := g.approved(g.operator)
 	publisher := discordtest.Text("publisher", string(id))
 	replays := []discordtest.Answer{g.admin.Run("mod suspend", publisher), g.admin.Run("admin"), g.operator.Run("status")}
-	g.says(g.admin.Run("mod resume", publisher).Message, "resumed")
+	g.wantText(g.admin.Run("mod resume", publisher).Message, "resumed")
 	g.restart()
 	g.Clock.Advance(10 * time.Minute) // the longest that one signature can be fresh
 	for _, first := range replays {
-		g.unchanged(func() {
-			if a := g.discord.Send(first.Sent); a.Status != http.StatusUnauthorized || !bytes.Contains(a.Raw, []byte(`"replay"`)) {
+		g.wantUnchanged(func() {
+			a := g.discord.Send(first.Sent)
+			if a.Status != http.StatusUnauthorized || !bytes.Contains(a.Raw, []byte(`"replay"`)) {
 				t.Errorf("got %d %s", a.Status, a.Raw)
 			}
 		})
@@ -207,7 +222,8 @@ func TestAStoreFailureIsToldPrivatelyAndLogged(t *testing.T) {
 	_, post := g.apply(g.operator)
 	g.Spy.Intercept(func(context.Context, storetest.Call, func() error) error { return storetest.ErrInjected })
 	answer := g.refused("The master failed", func() discordtest.Answer { return g.approver.Press(post, "Approve") })
-	if g.omits(answer.Message, "injected"); !strings.Contains(g.Logged.String(), "injected") {
+	g.wantNoText(answer.Message, "injected")
+	if !strings.Contains(g.Logged.String(), "injected") {
 		t.Error("the cause is not in the log")
 	}
 }

@@ -36,8 +36,12 @@ type guild struct {
 func newGuild(t *testing.T, settings ...string) *guild {
 	t.Helper()
 	d := discordtest.New(t)
-	g := &guild{Master: mastertest.New(t, slices.Concat(d.Settings(), settings)...), discord: d,
-		operator: d.Join("olga"), approver: d.Join("anna", discordtest.ApproverRole), admin: d.Join("adam", discordtest.AdminRole)}
+	g := &guild{
+		Master: mastertest.New(t, slices.Concat(d.Settings(), settings)...), discord: d,
+		operator: d.Join("olga"),
+		approver: d.Join("anna", discordtest.ApproverRole),
+		admin:    d.Join("adam", discordtest.AdminRole),
+	}
 	d.Now = g.Now
 	d.SetEndpoint(g.Settings.PublicURL + discord.Path)
 	g.Serve(routes.Publish, publish.New)
@@ -61,36 +65,36 @@ func (g *guild) deliver() {
 
 var signCommand = regexp.MustCompile("\nhalo --server --sign (opence-apply-[0-9]+-[0-9a-f]{16})\n")
 
-// opened is a form that asks for a key, and the nonce that came with it.
-type opened struct {
+// keyForm is a form that asks for a key, and the nonce that came with it.
+type keyForm struct {
 	discordtest.Answer
 	nonce string
 }
 
-func (g *guild) open(u *discordtest.User, steps discordtest.Answer) opened {
+func (g *guild) open(u *discordtest.User, steps discordtest.Answer) keyForm {
 	g.T.Helper()
 	command := signCommand.FindStringSubmatch(steps.Content)
 	if command == nil || !steps.Private() {
 		g.T.Fatalf("no private nonce in: %s", steps.Raw)
 	}
-	return opened{u.Press(steps.Message, "Open the form"), command[1]}
+	return keyForm{u.Press(steps.Message, "Open the form"), command[1]}
 }
 
 func runApply(u *discordtest.User, servers int) discordtest.Answer {
 	return u.Run("apply", discordtest.Text("region", "eu"), discordtest.Number("servers", servers))
 }
 
-func (g *guild) form(u *discordtest.User) opened {
+func (g *guild) form(u *discordtest.User) keyForm {
 	g.T.Helper()
 	return g.open(u, runApply(u, 2))
 }
 
-func (f opened) proof(key protocol.SecretKey) string {
+func (f keyForm) proof(key protocol.SecretKey) string {
 	return hex.EncodeToString(key.Sign([]byte(f.nonce)))
 }
 
 // filled returns a good application, with pairs of an input and its text typed over it.
-func (f opened) filled(key protocol.SecretKey, pairs ...string) map[string]string {
+func (f keyForm) filled(key protocol.SecretKey, pairs ...string) map[string]string {
 	typed := map[string]string{"name": "Gulch Club", "public_key": key.Public().String(), "proof": f.proof(key)}
 	for pair := range slices.Chunk(pairs, 2) {
 		typed[pair[0]] = pair[1]
@@ -102,7 +106,7 @@ func (f opened) filled(key protocol.SecretKey, pairs ...string) map[string]strin
 func (g *guild) apply(u *discordtest.User, pairs ...string) (protocol.SecretKey, discordtest.Message) {
 	g.T.Helper()
 	key, f := protocol.GenerateKey(), g.form(u)
-	g.says(u.Submit(f.Answer, f.filled(key, pairs...)).Message, "Your application is in")
+	g.wantText(u.Submit(f.Answer, f.filled(key, pairs...)).Message, "Your application is in")
 	g.deliver()
 	return key, g.lastPost()
 }
@@ -120,7 +124,7 @@ func (g *guild) lastPost() discordtest.Message {
 func (g *guild) approved(u *discordtest.User, pairs ...string) (protocol.SecretKey, protocol.PublisherID) {
 	g.T.Helper()
 	key, post := g.apply(u, pairs...)
-	g.says(g.approver.Press(post, "Approve").Message, "Approved")
+	g.wantText(g.approver.Press(post, "Approve").Message, "Approved")
 	g.deliver()
 	owner, err := g.Registry.KeyHolder(g.T.Context(), key.Public().ID())
 	g.Check(err)
@@ -162,7 +166,7 @@ func (g *guild) lastDM(u *discordtest.User) discordtest.Message {
 	return dms[len(dms)-1]
 }
 
-func (g *guild) says(m discordtest.Message, phrases ...string) {
+func (g *guild) wantText(m discordtest.Message, phrases ...string) {
 	g.T.Helper()
 	for _, phrase := range phrases {
 		if !strings.Contains(m.Text(), phrase) {
@@ -171,7 +175,7 @@ func (g *guild) says(m discordtest.Message, phrases ...string) {
 	}
 }
 
-func (g *guild) omits(m discordtest.Message, phrases ...string) {
+func (g *guild) wantNoText(m discordtest.Message, phrases ...string) {
 	g.T.Helper()
 	for _, phrase := range phrases {
 		if strings.Contains(m.Text(), phrase) {
@@ -180,8 +184,8 @@ func (g *guild) omits(m discordtest.Message, phrases ...string) {
 	}
 }
 
-// unchanged fails the test if act changes the durable table, where every decision is.
-func (g *guild) unchanged(act func()) {
+// wantUnchanged fails the test if act changes the durable table, where every decision is.
+func (g *guild) wantUnchanged(act func()) {
 	g.T.Helper()
 	versions := func() map[store.Key]store.Version {
 		all := map[store.Key]store.Version{}
@@ -200,11 +204,12 @@ func (g *guild) unchanged(act func()) {
 // refused fails the test unless act changes nothing, and is answered privately with the phrase.
 func (g *guild) refused(phrase string, act func() discordtest.Answer) (a discordtest.Answer) {
 	g.T.Helper()
-	g.unchanged(func() { a = act() })
-	if g.says(a.Message, phrase); !a.Private() {
+	g.wantUnchanged(func() { a = act() })
+	g.wantText(a.Message, phrase)
+	if !a.Private() {
 		g.T.Errorf("the refusal is not private: %s", a.Raw)
 	}
 	return a
 }
 
-func updates(a discordtest.Answer) bool { return a.Type == discordgo.InteractionResponseUpdateMessage }
+func isUpdate(a discordtest.Answer) bool { return a.Type == discordgo.InteractionResponseUpdateMessage }

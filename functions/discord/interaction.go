@@ -10,8 +10,8 @@ import (
 	"github.com/opence-serverless/master/shared/discord"
 )
 
-// interaction is what the master reads of Discord's. discordgo's own type
-// can't decode a form whose inputs are in labels.
+// interaction holds the fields that the master reads from Discord's request.
+// discordgo's own type can't decode a form whose inputs are in labels.
 type interaction struct {
 	ID     string                    `json:"id"`
 	Type   discordgo.InteractionType `json:"type"`
@@ -33,8 +33,9 @@ type interaction struct {
 		Components []component `json:"components"`
 	} `json:"data"`
 
-	seal   discord.ActionKey
-	action discord.Action // of a button or a form
+	// These two are set after decoding.
+	actionKey discord.ActionKey
+	action    discord.Action // of a button or a form
 }
 
 type option struct {
@@ -68,8 +69,8 @@ func (in *interaction) command() (string, []option) {
 	return in.Data.Name, in.Data.Options
 }
 
-// given returns an option's value. One that is absent, or of another type, is zero.
-func given[T string | int](in *interaction, name string) (value T) {
+// optionValue returns an option's value. One that is absent, or of another type, is zero.
+func optionValue[T string | int](in *interaction, name string) (value T) {
 	_, options := in.command()
 	for _, o := range options {
 		if o.Name == name && json.Unmarshal(o.Value, &value) == nil {
@@ -79,13 +80,13 @@ func given[T string | int](in *interaction, name string) (value T) {
 	return value
 }
 
-// named returns an option that is an id, however it was pasted.
-func named[ID ~string](in *interaction, name string) ID {
-	return ID(strings.ToLower(strings.Trim(given[string](in, name), " `")))
+// optionID returns an option that is an id, however it was pasted.
+func optionID[ID ~string](in *interaction, name string) ID {
+	return ID(strings.ToLower(strings.Trim(optionValue[string](in, name), " `")))
 }
 
-// typed returns what a form's input holds.
-func (in *interaction) typed(id field) string {
+// inputText returns what a form's input holds.
+func (in *interaction) inputText(id field) string {
 	for _, holder := range in.Data.Components {
 		inputs := holder.InRow
 		if holder.InLabel != nil {
@@ -109,5 +110,5 @@ func (in *interaction) arg(i int) string {
 }
 
 func (in *interaction) button(label string, style discordgo.ButtonStyle, action discord.Action) discordgo.Button {
-	return discordgo.Button{Label: label, Style: style, CustomID: in.seal.Sign(action)}
+	return discordgo.Button{Label: label, Style: style, CustomID: in.actionKey.Sign(action)}
 }

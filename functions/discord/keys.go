@@ -12,17 +12,17 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 )
 
-var newKeyForm = form{"Add a key", []input{keyInput, proofInput}}
+var newKeyForm = form{title: "Add a key", inputs: []input{keyInput, proofInput}}
 
 // askNewKey answers /key add.
-func (d *desk) askNewKey(ctx context.Context, in *interaction) (response, error) {
-	owned, err := d.Registry.Owned(ctx, in.user())
+func (h *handler) askNewKey(ctx context.Context, in *interaction) (response, error) {
+	owned, err := h.registry.Owned(ctx, in.user())
 	if err != nil {
 		return response{}, err
 	}
-	wanted := named[protocol.PublisherID](in, "publisher")
+	wanted := optionID[protocol.PublisherID](in, "publisher")
 	owned = slices.DeleteFunc(owned, func(p registry.Publisher) bool {
-		return d.Registry.Standing(p).Status == protocol.Revoked || wanted != "" && p.ID != wanted
+		return h.registry.Standing(p).Status == protocol.Revoked || wanted != "" && p.ID != wanted
 	})
 	switch {
 	case len(owned) == 0:
@@ -30,62 +30,64 @@ func (d *desk) askNewKey(ctx context.Context, in *interaction) (response, error)
 	case len(owned) > 1:
 		return response{}, refuse("you own %d publishers: choose one with the command's publisher option", len(owned))
 	}
-	nonce, err := d.Registry.Challenge(ctx, in.user())
+	nonce, err := h.registry.Challenge(ctx, in.user())
 	return private(discord.Message{
-		Text: "**Adding a key to** " + discord.Quote(owned[0].Name) + "\n" + signingSteps("Move the old key file away, if you still have it, and make a new key:", nonce),
+		Text: "**Adding a key to** " + discord.Quote(owned[0].Name) + "\n" +
+			signingSteps("Move the old key file away, if you still have it, and make a new key:", nonce),
 		Buttons: []discordgo.Button{
 			in.button("Open the form", discordgo.PrimaryButton, discord.NewAction(verbAddKey, nonce, string(owned[0].ID))),
 		},
 	}), err
 }
 
-func (d *desk) openNewKey(ctx context.Context, in *interaction) (response, error) {
-	if err := d.checkNonce(ctx, in, "/key add"); err != nil {
+func (h *handler) openNewKey(ctx context.Context, in *interaction) (response, error) {
+	if err := h.checkNonce(ctx, in, "/key add"); err != nil {
 		return response{}, err
 	}
-	return d.open(ctx, in, newKeyForm)
+	return h.openForm(ctx, in, newKeyForm)
 }
 
-func (d *desk) submitNewKey(ctx context.Context, in *interaction) (response, error) {
-	if err := d.checkNonce(ctx, in, "/key add"); err != nil {
+func (h *handler) submitNewKey(ctx context.Context, in *interaction) (response, error) {
+	if err := h.checkNonce(ctx, in, "/key add"); err != nil {
 		return response{}, err
 	}
 	typed, tooLong := newKeyForm.read(in)
-	key, proof, err := readKeys(typed, in.arg(0), tooLong)
+	key, proof, err := readKeyAndProof(typed, in.arg(0), tooLong)
 	if err == nil {
-		_, err = d.Registry.AddOwnKey(ctx, in.user(), protocol.PublisherID(in.arg(1)), key, proof)
+		_, err = h.registry.AddOwnKey(ctx, in.user(), protocol.PublisherID(in.arg(1)), key, proof)
 	}
 	if err != nil {
-		return d.offerAgain(ctx, in, newKeyForm, typed, err)
+		return h.offerAgain(ctx, in, newKeyForm, typed, err)
 	}
 	return in.replace(discord.Message{Text: fmt.Sprintf("**Key `%s` is active.** Restart your servers with it. "+
 		"If it replaces a lost or leaked key, revoke that one with `/key revoke`.", key.ID())}), nil
 }
 
 // askRevokeOwnKey answers /key revoke.
-func (d *desk) askRevokeOwnKey(ctx context.Context, in *interaction) (response, error) {
-	owned, err := d.Registry.Owned(ctx, in.user())
+func (h *handler) askRevokeOwnKey(ctx context.Context, in *interaction) (response, error) {
+	owned, err := h.registry.Owned(ctx, in.user())
 	if err != nil {
 		return response{}, err
 	}
-	id := named[protocol.KeyID](in, "key")
+	id := optionID[protocol.KeyID](in, "key")
 	for _, p := range owned {
-		if slices.Contains(d.Registry.ActiveKeys(p), id) {
-			return in.confirm(d.revokeKeyQuestion(p, id), "Revoke the key", discord.NewAction(verbRevokeOwnKey, string(id))), nil
+		if slices.Contains(h.registry.ActiveKeys(p), id) {
+			action := discord.NewAction(verbRevokeOwnKey, string(id))
+			return in.confirm(h.revokeKeyQuestion(p, id), "Revoke the key", action), nil
 		}
 	}
 	return response{}, refuse("that is not the id of an active key of yours: choose one from the list, or see /status")
 }
 
-func (d *desk) revokeKeyQuestion(p registry.Publisher, id protocol.KeyID) string {
-	question := fmt.Sprintf("Revoke key `%s` of %s? Servers that use it are unlisted at once, here and on this master's peers. **This can't be undone.**",
-		id, discord.Quote(p.Name))
-	if slices.Equal(d.Registry.ActiveKeys(p), []protocol.KeyID{id}) {
+func (h *handler) revokeKeyQuestion(p registry.Publisher, id protocol.KeyID) string {
+	question := fmt.Sprintf("Revoke key `%s` of %s? Servers that use it are unlisted at once, "+
+		"here and on this master's peers. **This can't be undone.**", id, discord.Quote(p.Name))
+	if slices.Equal(h.registry.ActiveKeys(p), []protocol.KeyID{id}) {
 		question += "\nIt is the last active key: nothing can be listed until `/key add` gives another."
 	}
 	return question
 }
 
-func (d *desk) revokeOwnKey(ctx context.Context, in *interaction) (response, error) {
-	return in.report(d.Registry.RevokeOwnKey(ctx, in.user(), protocol.KeyID(in.arg(0))))
+func (h *handler) revokeOwnKey(ctx context.Context, in *interaction) (response, error) {
+	return in.report(h.registry.RevokeOwnKey(ctx, in.user(), protocol.KeyID(in.arg(0))))
 }

@@ -12,99 +12,101 @@ import (
 )
 
 func (in *interaction) publisher() protocol.PublisherID {
-	return named[protocol.PublisherID](in, "publisher")
+	return optionID[protocol.PublisherID](in, "publisher")
 }
 
-func (in *interaction) reason() string { return given[string](in, "reason") }
+func (in *interaction) reason() string { return optionValue[string](in, "reason") }
 
-func (d *desk) suspend(ctx context.Context, in *interaction) (response, error) {
-	return in.report(d.Registry.Suspend(ctx, in.actor(), in.publisher(), in.reason()))
+func (h *handler) suspend(ctx context.Context, in *interaction) (response, error) {
+	return in.report(h.registry.Suspend(ctx, in.actor(), in.publisher(), in.reason()))
 }
 
-func (d *desk) resume(ctx context.Context, in *interaction) (response, error) {
-	return in.report(d.Registry.Resume(ctx, in.actor(), in.publisher()))
+func (h *handler) resume(ctx context.Context, in *interaction) (response, error) {
+	return in.report(h.registry.Resume(ctx, in.actor(), in.publisher()))
 }
 
-func (d *desk) quota(ctx context.Context, in *interaction) (response, error) {
-	return in.report(d.Registry.SetQuota(ctx, in.actor(), in.publisher(), given[int](in, "servers")))
+func (h *handler) quota(ctx context.Context, in *interaction) (response, error) {
+	return in.report(h.registry.SetQuota(ctx, in.actor(), in.publisher(), optionValue[int](in, "servers")))
 }
 
-func (d *desk) hide(ctx context.Context, in *interaction) (response, error) {
-	ref, err := d.Servers.Find(ctx, named[protocol.ServerID](in, "server"))
+func (h *handler) hide(ctx context.Context, in *interaction) (response, error) {
+	ref, err := h.servers.Find(ctx, optionID[protocol.ServerID](in, "server"))
 	if err != nil {
 		return response{}, err
 	}
-	return in.report(d.Servers.SetHidden(ctx, in.actor(), ref, true, in.reason()))
+	return in.report(h.servers.SetHidden(ctx, in.actor(), ref, true, in.reason()))
 }
 
-func (d *desk) unhide(ctx context.Context, in *interaction) (response, error) {
-	ref, err := d.Servers.Find(ctx, named[protocol.ServerID](in, "server"))
+func (h *handler) unhide(ctx context.Context, in *interaction) (response, error) {
+	ref, err := h.servers.Find(ctx, optionID[protocol.ServerID](in, "server"))
 	if err != nil {
 		return response{}, err
 	}
-	return in.report(d.Servers.SetHidden(ctx, in.actor(), ref, false, ""))
+	return in.report(h.servers.SetHidden(ctx, in.actor(), ref, false, ""))
 }
 
-func (d *desk) block(ctx context.Context, in *interaction) (response, error) {
-	return in.report(d.Registry.Block(ctx, in.actor(), given[string](in, "user"), in.reason()))
+func (h *handler) block(ctx context.Context, in *interaction) (response, error) {
+	return in.report(h.registry.Block(ctx, in.actor(), optionValue[string](in, "user"), in.reason()))
 }
 
-func (d *desk) unblock(ctx context.Context, in *interaction) (response, error) {
-	return in.report(d.Registry.Unblock(ctx, in.actor(), given[string](in, "user")))
+func (h *handler) unblock(ctx context.Context, in *interaction) (response, error) {
+	return in.report(h.registry.Unblock(ctx, in.actor(), optionValue[string](in, "user")))
 }
 
 // askRevoke answers /mod revoke. The reason is too long for a custom_id, so it waits in a draft.
-func (d *desk) askRevoke(ctx context.Context, in *interaction) (response, error) {
+func (h *handler) askRevoke(ctx context.Context, in *interaction) (response, error) {
 	reason, err := audit.CleanReason(in.reason())
 	if err != nil {
 		return response{}, err
 	}
-	target := named[string](in, "target")
+	target := optionID[string](in, "target")
 	id, key := protocol.PublisherID(target), protocol.KeyID(target)
 	if key.Valid() {
-		holder, err := d.Registry.KeyHolder(ctx, key)
+		holder, err := h.registry.KeyHolder(ctx, key)
 		if err != nil {
 			return response{}, err
 		}
 		id = holder.Publisher
 	}
-	p, err := d.Registry.Publisher(ctx, id)
+	p, err := h.registry.Publisher(ctx, id)
 	if err != nil {
 		return response{}, err
 	}
-	label, question := "Revoke the publisher", fmt.Sprintf("Revoke publisher %s (`%s`), with all its keys, here and on this master's peers? "+
+	label := "Revoke the publisher"
+	question := fmt.Sprintf("Revoke publisher %s (`%s`), with all its keys, here and on this master's peers? "+
 		"**This can't be undone**, as `/mod suspend` can.", discord.Quote(p.Name), p.ID)
 	if key.Valid() {
-		label, question = "Revoke the key", d.revokeKeyQuestion(p, key)
+		label, question = "Revoke the key", h.revokeKeyQuestion(p, key)
 	}
 	if reason != "" {
 		question += "\nReason: " + discord.Quote(reason)
 	}
 	action := discord.NewAction(verbRevoke, target, in.ID)
-	return in.confirm(question, label, action), d.keep(ctx, in, action, draft{fieldReason: reason})
+	return in.confirm(question, label, action), h.saveDraft(ctx, in, action, draft{fieldReason: reason})
 }
 
-func (d *desk) revoke(ctx context.Context, in *interaction) (response, error) {
-	asked, err := store.Load[draft](ctx, d.Store, draftKey(in, in.action))
+func (h *handler) revoke(ctx context.Context, in *interaction) (response, error) {
+	saved, err := store.Load[draft](ctx, h.store, draftKey(in, in.action))
 	if err != nil {
 		return response{}, err
 	}
-	if !asked.Exists() {
+	if !saved.Exists() {
 		return response{}, refuse("that question is over an hour old, or was not put to you: run /mod revoke again")
 	}
 	if key := protocol.KeyID(in.arg(0)); key.Valid() {
-		return in.report(d.Registry.RevokeKey(ctx, in.actor(), key, asked.Value[fieldReason]))
+		return in.report(h.registry.RevokeKey(ctx, in.actor(), key, saved.Value[fieldReason]))
 	}
-	return in.report(d.Registry.Revoke(ctx, in.actor(), protocol.PublisherID(in.arg(0)), asked.Value[fieldReason]))
+	return in.report(h.registry.Revoke(ctx, in.actor(), protocol.PublisherID(in.arg(0)), saved.Value[fieldReason]))
 }
 
 // signIn answers /admin.
-func (d *desk) signIn(ctx context.Context, in *interaction) (response, error) {
-	line, err := d.Line(ctx)
+func (h *handler) signIn(ctx context.Context, in *interaction) (response, error) {
+	line, err := h.mastersLine(ctx)
 	if err != nil {
 		return response{}, err
 	}
-	link, err := sessions.New(d.Store, d.Now).Invite(ctx, in.actor(), line.URL)
-	return private(discord.Message{Text: fmt.Sprintf("This link signs you in to the admin pages, once, within %.0f minutes. Give it to nobody.\n<%s>",
-		sessions.LinkLife.Minutes(), link)}), err
+	link, err := sessions.New(h.store, h.now).Invite(ctx, in.actor(), line.URL)
+	text := fmt.Sprintf("This link signs you in to the admin pages, once, within %.0f minutes. Give it to nobody.\n<%s>",
+		sessions.LinkLife.Minutes(), link)
+	return private(discord.Message{Text: text}), err
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
-// picked returns the one value that a command suggests for what was typed.
-func (g *guild) picked(command, option, typed string) discordtest.Option {
+// onlySuggestion returns the one value that a command suggests for what was typed.
+func (g *guild) onlySuggestion(command, option, typed string) discordtest.Option {
 	g.T.Helper()
 	choices := g.admin.Complete(command, discordtest.Text(option, typed))
 	if len(choices) != 1 {
@@ -43,36 +43,41 @@ func TestEachModerationTakesEffectNamesTheAdminAndTellsThePublisher(t *testing.T
 		{"resume", "publisher", "", nil, 1, "**resumed**"},
 		{"quota", "publisher", "GULCH", []discordtest.Option{discordtest.Number("servers", 7)}, 1, "**resumed**"},
 	} {
-		answer := g.admin.Run("mod "+c.action, append(c.more, g.picked("mod "+c.action, c.option, c.typed))...)
-		g.says(answer.Message, "**Done:**")
-		if e := g.lastEntry(); !answer.Private() || len(g.Listed()) != c.listed || e.Action != c.action || e.Actor.Name != "adam" || e.Actor.DiscordID != g.admin.ID {
+		answer := g.admin.Run("mod "+c.action, append(c.more, g.onlySuggestion("mod "+c.action, c.option, c.typed))...)
+		g.wantText(answer.Message, "**Done:**")
+		if e := g.lastEntry(); !answer.Private() || len(g.Listed()) != c.listed || e.Action != c.action ||
+			e.Actor.Name != "adam" || e.Actor.DiscordID != g.admin.ID {
 			t.Errorf("after %s: private %t, %d listed, and the entry is %+v", c.action, answer.Private(), len(g.Listed()), e)
 		}
-		g.says(g.lastDM(g.operator), c.told)
+		g.wantText(g.lastDM(g.operator), c.told)
 	}
-	g.says(g.operator.Run("status").Message, "1 of 7 servers")
+	g.wantText(g.operator.Run("status").Message, "1 of 7 servers")
 }
 
 func TestRevokingWaitsForItsConfirmation(t *testing.T) {
-	for typed, want := range map[string]protocol.Code{"approved": protocol.CodePublisherRevoked, "a key of": protocol.CodeKeyRevoked} {
+	for typed, want := range map[string]protocol.Code{
+		"approved": protocol.CodePublisherRevoked, "a key of": protocol.CodeKeyRevoked,
+	} {
 		g := newGuild(t)
 		key, _ := g.approved(g.operator)
 		ask := func() discordtest.Answer {
-			return g.admin.Run("mod revoke", g.picked("mod revoke", "target", typed), discordtest.Text("reason", "Stolen"))
+			target := g.onlySuggestion("mod revoke", "target", typed)
+			return g.admin.Run("mod revoke", target, discordtest.Text("reason", "Stolen"))
 		}
 		question := g.refused("can't be undone", ask)
-		g.unchanged(func() { g.admin.Press(question.Message, "Cancel") })
+		g.wantUnchanged(func() { g.admin.Press(question.Message, "Cancel") })
 		g.Clock.Advance(time.Hour)
 		g.refused("over an hour old", func() discordtest.Answer { return g.admin.Press(question.Message, "Revoke") })
 
 		question = ask()
 		g.restart()
-		if done := g.admin.Press(question.Message, "Revoke"); !updates(done) || len(done.Buttons()) > 0 || g.lastEntry().Actor.Name != "adam" {
+		done := g.admin.Press(question.Message, "Revoke")
+		if !isUpdate(done) || len(done.Buttons()) > 0 || g.lastEntry().Actor.Name != "adam" {
 			t.Errorf("got %s, and the entry %+v", done.Raw, g.lastEntry())
 		}
 		_, err := g.publish(key, "main")
 		g.Want(want, err)
-		g.says(g.lastDM(g.operator), "**revoked**: `Stolen`")
+		g.wantText(g.lastDM(g.operator), "**revoked**: `Stolen`")
 	}
 }
 
@@ -104,12 +109,14 @@ func TestABlockStopsEvenAFormThatIsOpenAndOutlivesAPurge(t *testing.T) {
 	if e := g.lastEntry(); e.Action != "block" || e.Actor.DiscordID != g.admin.ID {
 		t.Errorf("the entry is %+v", e)
 	}
-	g.refused("blocked from applying: Spam", func() discordtest.Answer { return g.operator.Submit(f.Answer, f.filled(key)) })
-	g.says(g.operator.Run("status").Message, "blocked", "`Spam`")
+	g.refused("blocked from applying: Spam", func() discordtest.Answer {
+		return g.operator.Submit(f.Answer, f.filled(key))
+	})
+	g.wantText(g.operator.Run("status").Message, "blocked", "`Spam`")
 
 	g.admin.Run("mod unblock", user)
 	_, post := g.apply(g.operator)
-	g.says(g.admin.Run("mod block", user).Message, "still pending")
+	g.wantText(g.admin.Run("mod block", user).Message, "still pending")
 	g.deny(post, "no")
 	g.Clock.Advance(31 * 24 * time.Hour)
 	g.Check(g.Registry.Purge(t.Context()))

@@ -13,21 +13,23 @@ import (
 
 func TestStatusFollowsOnesOwnApplicationPrivately(t *testing.T) {
 	g := newGuild(t)
-	g.says(g.operator.Run("status").Message, "no application or publisher")
+	g.wantText(g.operator.Run("status").Message, "no application or publisher")
 	key, post := g.apply(g.operator)
 	status := g.operator.Run("status")
-	if g.says(status.Message, "`Gulch Club`", string(key.Public().ID()), "**pending**"); !status.Private() {
+	g.wantText(status.Message, "`Gulch Club`", string(key.Public().ID()), "**pending**")
+	if !status.Private() {
 		t.Error("/status is public")
 	}
-	g.says(g.admin.Press(status.Message, "Refresh").Message, "no application or publisher")
+	g.wantText(g.admin.Press(status.Message, "Refresh").Message, "no application or publisher")
 	g.deny(post, "Not yet")
-	g.says(g.operator.Press(status.Message, "Refresh").Message, "**denied**", "`Not yet`")
+	g.wantText(g.operator.Press(status.Message, "Refresh").Message, "**denied**", "`Not yet`")
 }
 
 func TestStatusSaysWhyEachServerIsNotListedAndWhatToDo(t *testing.T) {
 	g := newGuild(t)
 	key, id := g.approved(g.operator)
-	g.says(g.operator.Run("status").Message, "**approved**", "0 of 4 servers", string(key.Public().ID()), "No server has published")
+	g.wantText(g.operator.Run("status").Message, "**approved**", "0 of 4 servers",
+		string(key.Public().ID()), "No server has published")
 	_, err := g.publish(key, "good")
 	g.Check(err)
 	g.Probe(true)
@@ -38,9 +40,10 @@ func TestStatusSaysWhyEachServerIsNotListedAndWhatToDo(t *testing.T) {
 	g.Check(err)
 
 	status := g.operator.Run("status").Message
-	g.says(status, "2 of 4 servers", "`good` is **listed** as `Simulated good`", "UDP port 2302",
-		"`silent` is **not listed**: "+discord.Escape(report.Explanation.Message), "What to do: "+discord.Escape(report.Explanation.Cure))
-	g.omits(status, g.From.String())
+	g.wantText(status, "2 of 4 servers", "`good` is **listed** as `Simulated good`", "UDP port 2302",
+		"`silent` is **not listed**: "+discord.Escape(report.Explanation.Message),
+		"What to do: "+discord.Escape(report.Explanation.Cure))
+	g.wantNoText(status, g.From.String())
 }
 
 func TestStatusPagesThroughSixtyFourServers(t *testing.T) {
@@ -71,10 +74,12 @@ func TestStatusPagesThroughSixtyFourServers(t *testing.T) {
 func TestAlertsAreOffUntilAnOwnerTurnsThemOn(t *testing.T) {
 	g := newGuild(t)
 	_, id := g.approved(g.operator)
-	g.refused("owns no publisher", func() discordtest.Answer { return g.admin.Run("alerts", discordtest.Text("turn", "on")) })
+	g.refused("owns no publisher", func() discordtest.Answer {
+		return g.admin.Run("alerts", discordtest.Text("turn", "on"))
+	})
 	check := func(want bool, word string) {
 		t.Helper()
-		g.says(g.operator.Run("status").Message, "Alerts are "+word)
+		g.wantText(g.operator.Run("status").Message, "Alerts are "+word)
 		if got, err := g.Registry.WantsAlerts(t.Context(), id); got != want || err != nil {
 			t.Errorf("alerts are %t (%v), want %s", got, err, word)
 		}
@@ -86,7 +91,7 @@ func TestAlertsAreOffUntilAnOwnerTurnsThemOn(t *testing.T) {
 	check(false, "off")
 }
 
-func (f opened) newKey(key protocol.SecretKey) map[string]string {
+func (f keyForm) newKey(key protocol.SecretKey) map[string]string {
 	return map[string]string{"public_key": key.Public().String(), "proof": f.proof(key)}
 }
 
@@ -100,17 +105,17 @@ func TestAnOwnerReplacesALeakedKey(t *testing.T) {
 	question := g.refused("can't be undone", func() discordtest.Answer {
 		return g.operator.Run("key revoke", discordtest.Text("key", choices[0].Value))
 	})
-	g.says(question.Message, "last active key")
+	g.wantText(question.Message, "last active key")
 	g.operator.Press(question.Message, "Revoke")
 	_, err := g.publish(leaked, "main")
 	g.Want(protocol.CodeKeyRevoked, err)
 
 	fresh, f := protocol.GenerateKey(), g.open(g.operator, g.operator.Run("key add"))
 	g.refused("make a new one", func() discordtest.Answer { return g.operator.Submit(f.Answer, f.newKey(leaked)) })
-	g.says(g.operator.Submit(f.Answer, f.newKey(fresh)).Message, "is active")
+	g.wantText(g.operator.Submit(f.Answer, f.newKey(fresh)).Message, "is active")
 	_, err = g.publish(fresh, "main")
 	g.Check(err)
-	g.says(g.operator.Run("status").Message, "`"+string(fresh.Public().ID())+"` (and 1 revoked)")
+	g.wantText(g.operator.Run("status").Message, "`"+string(fresh.Public().ID())+"` (and 1 revoked)")
 }
 
 func TestANewKeyNeedsItsProofWhateverThePolicy(t *testing.T) {
@@ -136,8 +141,12 @@ func TestKeysAreChangedOnlyByTheirOwner(t *testing.T) {
 	thief := g.discord.Join("theo")
 	g.approved(thief)
 	theirs := discordtest.Text("key", string(key.Public().ID()))
-	g.refused("own no such publisher", func() discordtest.Answer { return thief.Run("key add", discordtest.Text("publisher", string(id))) })
-	g.refused("not the id of an active key of yours", func() discordtest.Answer { return thief.Run("key revoke", theirs) })
+	g.refused("own no such publisher", func() discordtest.Answer {
+		return thief.Run("key add", discordtest.Text("publisher", string(id)))
+	})
+	g.refused("not the id of an active key of yours", func() discordtest.Answer {
+		return thief.Run("key revoke", theirs)
+	})
 	question, f := g.operator.Run("key revoke", theirs), g.open(g.operator, g.operator.Run("key add"))
 	g.refused("does not own", func() discordtest.Answer { return thief.Press(question.Message, "Revoke") })
 	g.refused("not given to you", func() discordtest.Answer { return thief.Submit(f.Answer, f.newKey(fresh)) })

@@ -17,31 +17,37 @@ type parameter struct {
 }
 
 // completer returns every value that an option could take.
-type completer func(*desk, context.Context, *interaction) ([]choice, error)
+type completer func(*handler, context.Context, *interaction) ([]choice, error)
 
 var (
-	user   = required(discordgo.ApplicationCommandOptionUser, "user", "Who, or their id")
-	reason = parameter{ApplicationCommandOption: discordgo.ApplicationCommandOption{
-		Type: discordgo.ApplicationCommandOptionString, Name: "reason", Description: "Why, in plain ASCII: they will see it", MaxLength: protocol.MaxMessage}}
+	userParameter   = required(discordgo.ApplicationCommandOptionUser, "user", "Who, or their id")
+	reasonParameter = parameter{ApplicationCommandOption: discordgo.ApplicationCommandOption{
+		Type: discordgo.ApplicationCommandOptionString, Name: "reason",
+		Description: "Why, in plain ASCII: they will see it", MaxLength: protocol.MaxMessage,
+	}}
 )
 
 func required(kind discordgo.ApplicationCommandOptionType, name, help string) parameter {
-	return parameter{ApplicationCommandOption: discordgo.ApplicationCommandOption{Type: kind, Name: name, Description: help, Required: true}}
+	return parameter{ApplicationCommandOption: discordgo.ApplicationCommandOption{
+		Type: kind, Name: name, Description: help, Required: true,
+	}}
 }
 
-func number(name, help string, most float64) parameter {
+func number(name, help string, maxValue float64) parameter {
 	p := required(discordgo.ApplicationCommandOptionInteger, name, help)
-	p.MinValue, p.MaxValue = new(1.0), most
+	p.MinValue, p.MaxValue = new(1.0), maxValue
 	return p
 }
 
+// menu is a parameter with a fixed list of values.
 func menu(name, help string, values func(*config.Discord) []string) parameter {
 	p := required(discordgo.ApplicationCommandOptionString, name, help)
 	p.menu = values
 	return p
 }
 
-func pick(name, help string, complete completer) parameter {
+// autocomplete is a parameter whose values are suggested as the user types.
+func autocomplete(name, help string, complete completer) parameter {
 	p := required(discordgo.ApplicationCommandOptionString, name, help)
 	p.Autocomplete, p.complete = true, complete
 	return p
@@ -53,16 +59,18 @@ func (p parameter) optional() parameter {
 }
 
 func (p parameter) describe(s *config.Discord) *discordgo.ApplicationCommandOption {
-	described := p.ApplicationCommandOption
+	option := p.ApplicationCommandOption
 	if p.menu != nil {
 		for _, value := range p.menu(s) {
-			described.Choices = append(described.Choices, &discordgo.ApplicationCommandOptionChoice{Name: value, Value: value})
+			item := &discordgo.ApplicationCommandOptionChoice{Name: value, Value: value}
+			option.Choices = append(option.Choices, item)
 		}
 	}
-	return &described
+	return &option
 }
 
-func (p parameter) suggest(d *desk, ctx context.Context, in *interaction) (response, error) { //nolint:revive // a step's desk comes first, as its receiver
-	choices, err := p.complete(d, ctx, in)
-	return suggest(choices, named[string](in, p.Name)), err
+//nolint:revive // a step takes the handler first, as a method does
+func (p parameter) suggest(h *handler, ctx context.Context, in *interaction) (response, error) {
+	choices, err := p.complete(h, ctx, in)
+	return suggest(choices, optionID[string](in, p.Name)), err
 }

@@ -31,52 +31,60 @@ var (
 const seedWarning = "has hex digits that may be your secret key, so the master has kept none of them. " +
 	"If they came from the key file, make a new key, because Discord has seen them"
 
-// readKeys finds the key and its proof in what people paste. It also tidies
-// typed, and empties each input that may hold a secret, whatever else is wrong.
-// Its refusal is of a secret if there is one, and otherwise earlier, if that is not nil.
-func readKeys(typed draft, nonce string, earlier error) (protocol.PublicKey, registry.Proof, error) {
-	keyText, proofText, note := tidy(typed[fieldKey]), tidy(typed[fieldProof]), tidy(typed[fieldNote])
+// readKeyAndProof finds the public key and its proof in the text that was pasted into a form.
+//
+// People sometimes paste their secret key (the seed) by mistake. So whatever else is wrong, it empties each input of
+// typed that may hold a seed, and rewrites the key and the proof in their standard form.
+//
+// If there are several errors, it returns a warning about a seed first, then readErr, then that of the first input.
+func readKeyAndProof(typed draft, nonce string, readErr error) (protocol.PublicKey, registry.Proof, error) {
+	keyText, proofText, note := normalize(typed[fieldKey]), normalize(typed[fieldProof]), normalize(typed[fieldNote])
 	proofs := findProofs(proofText)
-	proves := func(key protocol.PublicKey) int {
+	indexOfProof := func(key protocol.PublicKey) int {
 		return slices.IndexFunc(proofs, func(signature []byte) bool { return key.Verify([]byte(nonce), signature) })
 	}
 	var nameErr, proofErr, noteErr error
 
-	key, keyErr := findKey(keyText, func(key protocol.PublicKey) bool { return proves(key) >= 0 })
+	key, keyErr := findKey(keyText, func(key protocol.PublicKey) bool { return indexOfProof(key) >= 0 })
 	if keyErr == nil {
 		typed[fieldKey] = key.String()
-	} else if mayHoldSeed(keyText) {
+	} else if mayContainSeed(keyText) {
 		typed[fieldKey] = ""
 	}
 
 	proof := registry.Proof{Nonce: nonce}
-	switch proven := proves(key); {
-	case holdsSeedOf(key, proofText), len(proofs) == 0 && len(findHex(withoutKeys(proofText), keyDigits)) > 0:
-		proofErr = protocol.BadField(string(fieldProof), seedWarning+". A proof is the 128 hex digits that halo --server --sign prints")
+	switch proven := indexOfProof(key); {
+	case containsSeedOf(key, proofText), len(proofs) == 0 && len(findHex(withoutKeys(proofText), keyDigits)) > 0:
+		proofErr = protocol.BadField(string(fieldProof),
+			seedWarning+". A proof is the 128 hex digits that halo --server --sign prints")
 	case proven >= 0 || len(proofs) == 1:
 		proof.Signature = hex.EncodeToString(proofs[max(proven, 0)])
 	case proofText != "":
-		proofErr = protocol.BadField(string(fieldProof), "must be the 128 hex digits that halo --server --sign prints, or their base64")
+		proofErr = protocol.BadField(string(fieldProof),
+			"must be the 128 hex digits that halo --server --sign prints, or their base64")
 	}
-	if proofErr == nil || mayHoldSeed(proofText) {
+	if proofErr == nil || mayContainSeed(proofText) {
 		typed[fieldProof] = proof.Signature
 	}
 
-	if holdsSeedOf(key, note) || mayHoldSeed(withoutKeys(note)) {
+	if containsSeedOf(key, note) || mayContainSeed(withoutKeys(note)) {
 		typed[fieldNote], noteErr = "", protocol.BadField(string(fieldNote), seedWarning)
 	}
 	if halfSeed.MatchString(typed[fieldName]) {
 		typed[fieldName], nameErr = "", protocol.BadField(string(fieldName), seedWarning)
 	}
-	faults := []error{earlier, nameErr, keyErr, proofErr, noteErr}
-	secret := slices.IndexFunc(faults, func(err error) bool { return err != nil && strings.Contains(err.Error(), seedWarning) })
-	return key, proof, cmp.Or(faults[max(secret, 0):]...)
+	errs := []error{readErr, nameErr, keyErr, proofErr, noteErr}
+	secret := slices.IndexFunc(errs, func(err error) bool {
+		return err != nil && strings.Contains(err.Error(), seedWarning)
+	})
+	return key, proof, cmp.Or(errs[max(secret, 0):]...)
 }
 
-// findKey returns the one public key in tidy text. proven reports whether the proof verifies under a key.
+// findKey returns the one public key in normalized text. proven reports whether the proof verifies under a key.
 func findKey(text string, proven func(protocol.PublicKey) bool) (protocol.PublicKey, error) {
 	refuse := func(why string) (protocol.PublicKey, error) {
-		return protocol.PublicKey{}, protocol.BadField(string(fieldKey), "%s. Paste the line of halo --server --keygen that begins with \"public key:\"", why)
+		return protocol.PublicKey{}, protocol.BadField(string(fieldKey),
+			"%s. Paste the line of halo --server --keygen that begins with \"public key:\"", why)
 	}
 	text = strings.ToLower(text)
 	var found []string
@@ -85,16 +93,18 @@ func findKey(text string, proven func(protocol.PublicKey) bool) (protocol.Public
 	}
 	rest := withoutKeys(text)
 	for _, bare := range findHex(rest, keyDigits) {
-		// Nobody can sign under their seed as if it were a public key.
+		// Bare digits could be a seed, unless the proof verifies with them as a public key.
 		if key, err := protocol.ParsePublicKey("ed25519:" + bare); err == nil && proven(key) {
-			found, rest = append(found, bare), strings.ReplaceAll(strings.ReplaceAll(rest, " ", ""), bare, ".")
+			found = append(found, bare)
+			rest = strings.ReplaceAll(strings.ReplaceAll(rest, " ", ""), bare, ".")
 		}
 	}
 	slices.Sort(found)
-	switch found = slices.Compact(found); {
-	case len(found) == 0 && miscountedKey.MatchString(rest) && !mayHoldSeed(miscountedKey.ReplaceAllString(rest, ".")):
+	found = slices.Compact(found)
+	switch {
+	case len(found) == 0 && miscountedKey.MatchString(rest) && !mayContainSeed(miscountedKey.ReplaceAllString(rest, ".")):
 		return refuse(`must have exactly 64 hex digits after "ed25519:"`)
-	case mayHoldSeed(rest), len(found) == 1 && proven(keyOfSeed(found[0])):
+	case mayContainSeed(rest), len(found) == 1 && proven(keyOfSeed(found[0])):
 		return refuse(seedWarning)
 	case len(found) == 0:
 		return refuse("holds no key")
@@ -108,10 +118,11 @@ func findKey(text string, proven func(protocol.PublicKey) bool) (protocol.Public
 	return key, nil
 }
 
-// findProofs returns what could be a signature in tidy text.
+// findProofs returns what could be a signature in normalized text.
 func findProofs(text string) (proofs [][]byte) {
 	text = withoutKeys(text)
-	for _, candidate := range slices.Concat(findHex(text, proofDigits), base64Proof.FindAllString(strings.ReplaceAll(text, " ", ""), 2)) {
+	inBase64 := base64Proof.FindAllString(strings.ReplaceAll(text, " ", ""), 2)
+	for _, candidate := range slices.Concat(findHex(text, proofDigits), inBase64) {
 		if signature, valid := protocol.ParseProof(candidate); valid && !isKeyPair(signature) {
 			proofs = append(proofs, signature)
 		}
@@ -130,8 +141,8 @@ func keyOfSeed(digits string) protocol.PublicKey {
 	return protocol.NewSecretKey([32]byte(seed)).Public()
 }
 
-// holdsSeedOf reports whether key's own seed is anywhere in tidy text, whatever stands beside it.
-func holdsSeedOf(key protocol.PublicKey, text string) bool {
+// containsSeedOf reports whether key's own seed is anywhere in normalized text, whatever stands beside it.
+func containsSeedOf(key protocol.PublicKey, text string) bool {
 	for _, run := range longHex.FindAllString(text, -1) {
 		for run = strings.ReplaceAll(run, " ", ""); len(run) >= keyDigits; run = run[1:] {
 			if keyOfSeed(run[:keyDigits]) == key {
@@ -142,8 +153,8 @@ func holdsSeedOf(key protocol.PublicKey, text string) bool {
 	return false
 }
 
-// tidy turns line breaks, quotes and Markdown into single spaces, and drops what is invisible.
-func tidy(text string) string {
+// normalize turns line breaks, quotes and Markdown into single spaces, and drops what is invisible.
+func normalize(text string) string {
 	return strings.Join(strings.Fields(strings.Map(func(r rune) rune {
 		switch {
 		case unicode.Is(unicode.Cf, r):
@@ -157,15 +168,18 @@ func tidy(text string) string {
 
 func withoutKeys(text string) string { return prefixedKey.ReplaceAllString(text, ".") }
 
-// findHex returns the first few ways to read so many hex digits from whole
-// words that follow each other, as the words of a wrapped line do.
+// findHex returns the first few ways to read the given number of hex digits from adjacent
+// whole words, since a terminal may have wrapped the line.
 func findHex(text string, digits int) (found []string) {
-	const few = 4 // each costs a signature's check
-	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	for start := 0; start < len(words) && len(found) < few; start++ {
+	const maxFound = 4 // each costs a signature check
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
+	for start := 0; start < len(words) && len(found) < maxFound; start++ {
 		var run strings.Builder
 		for _, word := range words[start:] {
-			if word = strings.TrimPrefix(word, "0x"); run.Len() >= digits || strings.Trim(word, "0123456789abcdef") != "" {
+			word = strings.TrimPrefix(word, "0x")
+			if run.Len() >= digits || strings.Trim(word, "0123456789abcdef") != "" {
 				break
 			}
 			run.WriteString(word)
@@ -177,9 +191,9 @@ func findHex(text string, digits int) (found []string) {
 	return found
 }
 
-// mayHoldSeed reports whether tidy text has a long run of hex digits. A list of
+// mayContainSeed reports whether normalized text has a long run of hex digits. A list of
 // port numbers is such a run too, but it has spaces and hardly a letter.
-func mayHoldSeed(text string) bool {
+func mayContainSeed(text string) bool {
 	return slices.ContainsFunc(longHex.FindAllString(text, -1), func(run string) bool {
 		letters := len(strings.Map(func(r rune) rune {
 			if unicode.IsLetter(r) {

@@ -33,7 +33,7 @@ func (completion) isResponseData() {}
 func private(m discord.Message) response {
 	body := m.Body()
 	body.Flags |= discordgo.MessageFlagsEphemeral
-	return response{discordgo.InteractionResponseChannelMessageWithSource, message(body)}
+	return response{Type: discordgo.InteractionResponseChannelMessageWithSource, Data: message(body)}
 }
 
 // replace answers in place of the message whose button was pressed, or for a command, privately.
@@ -44,7 +44,7 @@ func (in *interaction) replace(m discord.Message) response {
 	// Without flags of its own an edit keeps the old ones, which may suppress its embed.
 	body := m.Body()
 	body.Flags |= in.Message.Flags & discordgo.MessageFlagsEphemeral
-	return response{discordgo.InteractionResponseUpdateMessage, message(body)}
+	return response{Type: discordgo.InteractionResponseUpdateMessage, Data: message(body)}
 }
 
 // report answers with an operation's outcome.
@@ -53,7 +53,8 @@ func (in *interaction) report(outcome audit.Outcome, err error) (response, error
 	if outcome.Changed {
 		text = "**Done:** "
 	}
-	if text += discord.Escape(outcome.Summary) + "."; outcome.Warning != "" {
+	text += discord.Escape(outcome.Summary) + "."
+	if outcome.Warning != "" {
 		text += "\n⚠️ Note that " + discord.Escape(outcome.Warning) + "."
 	}
 	return in.replace(discord.Message{Text: text}), err
@@ -67,6 +68,6 @@ func (in *interaction) confirm(question, label string, action discord.Action) re
 	}})
 }
 
-func (*desk) cancel(_ context.Context, in *interaction) (response, error) {
+func (*handler) cancel(_ context.Context, in *interaction) (response, error) {
 	return in.replace(discord.Message{Text: "Cancelled. Nothing has changed."}), nil
 }

@@ -20,7 +20,7 @@ const (
 	admins
 )
 
-func (a audience) admit(s *config.Discord, roles []string) error {
+func (a audience) check(s *config.Discord, roles []string) error {
 	switch {
 	case a == members, a == approvers && s.IsApprover(roles), a == admins && s.IsAdmin(roles):
 		return nil
@@ -34,36 +34,37 @@ func (a audience) admit(s *config.Discord, roles []string) error {
 // step is one thing that a member can do.
 type step struct {
 	who audience
-	run func(*desk, context.Context, *interaction) (response, error)
+	run func(*handler, context.Context, *interaction) (response, error)
 }
 
-// The verbs of the buttons and forms that only this function makes, with their arguments.
+// The verbs of the buttons and forms that only this package makes, with their arguments.
 const (
 	verbApply        discord.Verb = "apply"      // nonce, region, servers
 	verbAddKey       discord.Verb = "addkey"     // nonce, publisher
 	verbRevokeOwnKey discord.Verb = "revokemine" // key
 	verbWithdraw     discord.Verb = "withdraw"   // application
 	verbStatus       discord.Verb = "status"     // page
-	verbRevoke       discord.Verb = "revoke"     // publisher or key, the asking interaction
+	verbRevoke       discord.Verb = "revoke"     // publisher or key, the id of the interaction that asked
 	verbCancel       discord.Verb = "cancel"
 )
 
+// buttons and forms give the step for a pressed button and for a submitted form.
 var buttons = map[discord.Verb]step{
-	verbApply:        {members, (*desk).openApplication},
-	verbAddKey:       {members, (*desk).openNewKey},
-	verbRevokeOwnKey: {members, (*desk).revokeOwnKey},
-	verbWithdraw:     {members, (*desk).withdraw},
-	verbStatus:       {members, (*desk).status},
-	verbCancel:       {members, (*desk).cancel},
-	discord.Approve:  {approvers, (*desk).approve},
-	discord.Deny:     {approvers, (*desk).openDenial},
-	verbRevoke:       {admins, (*desk).revoke},
+	verbApply:        {members, (*handler).openApplication},
+	verbAddKey:       {members, (*handler).openNewKey},
+	verbRevokeOwnKey: {members, (*handler).revokeOwnKey},
+	verbWithdraw:     {members, (*handler).withdraw},
+	verbStatus:       {members, (*handler).status},
+	verbCancel:       {members, (*handler).cancel},
+	discord.Approve:  {approvers, (*handler).approve},
+	discord.Deny:     {approvers, (*handler).openDenial},
+	verbRevoke:       {admins, (*handler).revoke},
 }
 
 var forms = map[discord.Verb]step{
-	verbApply:    {members, (*desk).submitApplication},
-	verbAddKey:   {members, (*desk).submitNewKey},
-	discord.Deny: {approvers, (*desk).deny},
+	verbApply:    {members, (*handler).submitApplication},
+	verbAddKey:   {members, (*handler).submitNewKey},
+	discord.Deny: {approvers, (*handler).deny},
 }
 
 var errUnknownCommand = refuse(`this master has no such command: its operator should run "opence-master discord setup"`)
@@ -95,11 +96,11 @@ func route(in *interaction) (step, error) {
 }
 
 func routeAction(in *interaction, steps map[discord.Verb]step) (step, error) {
-	var sealed bool
-	id, _, _ := strings.Cut(in.Data.CustomID, draftMark)
-	in.action, sealed = in.seal.Verify(id)
+	var signed bool
+	id, _, _ := strings.Cut(in.Data.CustomID, draftSeparator)
+	in.action, signed = in.actionKey.Verify(id)
 	next, known := steps[in.action.Verb]
-	if !sealed || !known {
+	if !signed || !known {
 		return step{}, refuse("this master did not make that button or form: run the command again")
 	}
 	return next, nil

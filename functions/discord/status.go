@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/bwmarrin/discordgo"
-
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/opence-serverless/master/shared/discord"
@@ -19,8 +18,8 @@ import (
 )
 
 // status answers /status, and the buttons that turn its pages.
-func (d *desk) status(ctx context.Context, in *interaction) (response, error) {
-	paragraphs, err := d.describeUser(ctx, in.user())
+func (h *handler) status(ctx context.Context, in *interaction) (response, error) {
+	paragraphs, err := h.describeUser(ctx, in.user())
 	if err != nil {
 		return response{}, err
 	}
@@ -28,16 +27,17 @@ func (d *desk) status(ctx context.Context, in *interaction) (response, error) {
 	page, _ := strconv.Atoi(in.arg(0)) // the command has none, and shows the first
 	page = min(page, len(pages)-1)
 	m := discord.Message{Text: pages[page]}
-	turn := func(label string, to int) {
-		m.Buttons = append(m.Buttons, in.button(label, discordgo.SecondaryButton, discord.NewAction(verbStatus, strconv.Itoa(to))))
+	addButton := func(label string, to int) {
+		action := discord.NewAction(verbStatus, strconv.Itoa(to))
+		m.Buttons = append(m.Buttons, in.button(label, discordgo.SecondaryButton, action))
 	}
 	if page > 0 {
-		turn("Previous", page-1)
+		addButton("Previous", page-1)
 	}
 	if page < len(pages)-1 {
-		turn(fmt.Sprintf("Next (%d of %d)", page+2, len(pages)), page+1)
+		addButton(fmt.Sprintf("Next (%d of %d)", page+2, len(pages)), page+1)
 	}
-	turn("Refresh", page)
+	addButton("Refresh", page)
 	return in.replace(m), nil
 }
 
@@ -53,8 +53,8 @@ func paginate(paragraphs []string) (pages []string) {
 	return pages
 }
 
-func (d *desk) describeUser(ctx context.Context, discordID string) (paragraphs []string, err error) {
-	applicant, err := d.Registry.Applicant(ctx, discordID)
+func (h *handler) describeUser(ctx context.Context, discordID string) (paragraphs []string, err error) {
+	applicant, err := h.registry.Applicant(ctx, discordID)
 	if err != nil {
 		return nil, err
 	}
@@ -62,23 +62,23 @@ func (d *desk) describeUser(ctx context.Context, discordID string) (paragraphs [
 		paragraphs = append(paragraphs, "**You are blocked from applying**"+discord.Because(applicant.Block.Reason))
 	}
 	if latest := applicant.Applications.Latest(); latest.ID != "" && latest.Status != protocol.Approved {
-		// One that has expired leaves its filing until upkeep runs.
-		if a, err := d.Registry.Application(ctx, latest.ID); err == nil {
+		// The applicant's record names an expired application until upkeep runs.
+		if a, err := h.registry.Application(ctx, latest.ID); err == nil {
 			paragraphs = append(paragraphs, describeApplication(a))
 		} else if protocol.CodeOf(err) != protocol.CodeNotFound {
 			return nil, err
 		}
 	}
-	owned, err := d.Registry.Owned(ctx, discordID)
+	owned, err := h.registry.Owned(ctx, discordID)
 	if err != nil {
 		return nil, err
 	}
 	for _, p := range slices.Backward(owned) {
-		reports, err := d.Status.Reports(ctx, p.ID)
+		reports, err := h.reporter.Reports(ctx, p.ID)
 		if err != nil {
 			return nil, err
 		}
-		paragraphs = append(paragraphs, d.describePublisher(p, reports)...)
+		paragraphs = append(paragraphs, h.describePublisher(p, reports)...)
 	}
 	switch {
 	case len(paragraphs) == 0:
@@ -92,21 +92,22 @@ func (d *desk) describeUser(ctx context.Context, discordID string) (paragraphs [
 }
 
 func describeApplication(a registry.Application) string {
-	text := fmt.Sprintf("### Application %s\nFor %s with key `%s`, made %s.\n", discord.Quote(a.Name), english.Plural(a.Servers, "server", ""), a.PublicKey.ID(), discord.Ago(a.Created))
+	text := fmt.Sprintf("### Application %s\nFor %s with key `%s`, made %s.\n",
+		discord.Quote(a.Name), english.Plural(a.Servers, "server", ""), a.PublicKey.ID(), discord.Ago(a.Created))
 	if a.Status == protocol.Pending {
 		return text + "It is **pending**: an approver will decide it. `/withdraw` takes it back."
 	}
 	return text + fmt.Sprintf("It was **%s** %s%s", a.Status, discord.Ago(a.Updated), discord.Because(a.Reason))
 }
 
-func (d *desk) describePublisher(p registry.Publisher, reports []status.Report) []string {
-	standing, live := d.Registry.Standing(p), 0
+func (h *handler) describePublisher(p registry.Publisher, reports []status.Report) []string {
+	standing, live := h.registry.Standing(p), 0
 	for _, r := range reports {
 		if r.Live {
 			live++
 		}
 	}
-	keys, active := "none is active: `/key add` gives it one", d.Registry.ActiveKeys(p)
+	keys, active := "none is active: `/key add` gives it one", h.registry.ActiveKeys(p)
 	if len(active) > 0 {
 		quoted := make([]string, len(active))
 		for i, id := range active {
@@ -118,12 +119,13 @@ func (d *desk) describePublisher(p registry.Publisher, reports []status.Report) 
 		keys += fmt.Sprintf(" (and %d revoked)", revoked)
 	}
 	paragraphs := []string{fmt.Sprintf("### Publisher %s\n`%s` is **%s**%s\nQuota: %d of %s in use.\nKeys: %s.",
-		discord.Quote(p.Name), p.ID, cmp.Or(standing.Status, "no longer vouched for"), discord.Because(standing.Reason), live, english.Plural(standing.Quota, "server", ""), keys)}
+		discord.Quote(p.Name), p.ID, cmp.Or(standing.Status, "no longer vouched for"), discord.Because(standing.Reason),
+		live, english.Plural(standing.Quota, "server", ""), keys)}
 	if len(reports) == 0 && standing.Status == protocol.Approved {
 		paragraphs = append(paragraphs, "No server has published in the last day. Check that one runs as a public game, "+
 			"with one of these keys, and that its `masters.txt` names this master.")
 	}
-	// What needs the operator comes first.
+	// Unlisted servers come first, since they need the operator's attention.
 	for _, listed := range []bool{false, true} {
 		for _, r := range reports {
 			if r.Listed == listed {
@@ -139,7 +141,8 @@ func describeServer(r status.Report) string {
 	text := fmt.Sprintf("🔴 %s is **not listed**: %s", name, discord.Escape(why.Message))
 	if r.Listed {
 		game := r.Server.Game
-		text = fmt.Sprintf("🟢 %s is **listed** as %s, with %d of %d players", name, discord.Quote(game.Name), game.Players, game.MaxPlayers)
+		text = fmt.Sprintf("🟢 %s is **listed** as %s, with %d of %d players",
+			name, discord.Quote(game.Name), game.Players, game.MaxPlayers)
 		if why.Cause == status.CauseListed {
 			return text + "."
 		}
@@ -148,20 +151,22 @@ func describeServer(r status.Report) string {
 	if why.Since != 0 {
 		text += " (" + discord.Ago(why.Since) + ")"
 	}
-	if text += "."; why.Cure != "" {
+	text += "."
+	if why.Cure != "" {
 		text += "\n> What to do: " + discord.Escape(why.Cure) + "."
 	}
 	return text
 }
 
 // alerts answers /alerts.
-func (d *desk) alerts(ctx context.Context, in *interaction) (response, error) {
-	switch given[string](in, "turn") {
+func (h *handler) alerts(ctx context.Context, in *interaction) (response, error) {
+	switch optionValue[string](in, "turn") {
 	case "on":
-		return private(discord.Message{Text: "**Alerts are on.** You get a direct message when a server stays unreachable, and one when it is back. " +
-			"Allow direct messages from this Discord server, or they can't reach you."}), d.Registry.SetAlerts(ctx, in.user(), true)
+		text := "**Alerts are on.** You get a direct message when a server stays unreachable, and one when it is back. " +
+			"Allow direct messages from this Discord server, or they can't reach you."
+		return private(discord.Message{Text: text}), h.registry.SetAlerts(ctx, in.user(), true)
 	case "off":
-		return private(discord.Message{Text: "**Alerts are off.**"}), d.Registry.SetAlerts(ctx, in.user(), false)
+		return private(discord.Message{Text: "**Alerts are off.**"}), h.registry.SetAlerts(ctx, in.user(), false)
 	}
 	return response{}, protocol.BadField("turn", "must be on or off")
 }

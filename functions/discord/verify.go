@@ -22,42 +22,44 @@ const (
 	maxSkew = 300      // seconds
 )
 
-// Readiness is the answer to a GET of Path: whose interactions the master would take.
+// Readiness is the answer to a GET of Path: the key of the Discord application whose interactions the master accepts.
 type Readiness struct {
 	OK        bool   `json:"ok"`
 	PublicKey string `json:"public_key"`
 }
 
-func (d *desk) ready(w http.ResponseWriter, r *http.Request) error {
-	key, err := d.applicationKey(r)
+func (h *handler) ready(w http.ResponseWriter, r *http.Request) error {
+	key, err := h.applicationKey(r)
 	if err != nil {
 		return err
 	}
-	return api.WriteJSON(w, http.StatusOK, Readiness{true, hex.EncodeToString(key)})
+	return api.WriteJSON(w, http.StatusOK, Readiness{OK: true, PublicKey: hex.EncodeToString(key)})
 }
 
-// applicationKey returns the key that Discord signs with, or why r could not be an interaction.
-func (d *desk) applicationKey(r *http.Request) (ed25519.PublicKey, error) {
+// applicationKey returns the key that Discord signs with, or why the master can accept no interaction from r.
+func (h *handler) applicationKey(r *http.Request) (ed25519.PublicKey, error) {
 	if err := api.CallerOf(r).RequireTLS(); err != nil {
 		return nil, err
 	}
-	if !d.Settings.Discord.Enabled() {
-		return nil, protocol.Refuse(protocol.CodeUnavailable, "this master has no Discord bot: MASTER_DISCORD_GUILD is not set")
+	if !h.settings.Discord.Enabled() {
+		return nil, protocol.Refuse(protocol.CodeUnavailable,
+			"this master has no Discord bot: MASTER_DISCORD_GUILD is not set")
 	}
-	text, err := d.Stored(r.Context(), config.DiscordPublicKey)
+	text, err := h.secret(r.Context(), config.DiscordPublicKey)
 	if err != nil {
 		return nil, err
 	}
 	key, err := protocol.ParsePublicKey("ed25519:" + text)
 	if err != nil {
-		return nil, protocol.Refuse(protocol.CodeUnavailable, `the Discord application's public key is missing or malformed: run "opence-master discord setup"`)
+		return nil, protocol.Refuse(protocol.CodeUnavailable,
+			`the Discord application's public key is missing or malformed: run "opence-master discord setup"`)
 	}
 	return key[:], nil
 }
 
-// verified returns the body of a request that Discord signed just now.
-func (d *desk) verified(r *http.Request) ([]byte, error) {
-	key, err := d.applicationKey(r)
+// readSignedBody returns the body of a request that Discord signed just now.
+func (h *handler) readSignedBody(r *http.Request) ([]byte, error) {
+	key, err := h.applicationKey(r)
 	if err != nil {
 		return nil, err
 	}
@@ -65,11 +67,13 @@ func (d *desk) verified(r *http.Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.Body = io.NopCloser(bytes.NewReader(body)); !discordgo.VerifyInteraction(r, key) {
-		return nil, protocol.Refuse(protocol.CodeBadSignature, "the request is not signed by this master's Discord application")
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	if !discordgo.VerifyInteraction(r, key) {
+		return nil, protocol.Refuse(protocol.CodeBadSignature,
+			"the request is not signed by this master's Discord application")
 	}
 	signed, err := strconv.ParseInt(r.Header.Get("X-Signature-Timestamp"), 10, 64)
-	if err != nil || !protocol.Within(signed, d.Now().Unix(), maxSkew) {
+	if err != nil || !protocol.Within(signed, h.now().Unix(), maxSkew) {
 		return nil, protocol.Refuse(protocol.CodeClock, "the signature's time is over %d s from the master's", maxSkew)
 	}
 	return body, nil
@@ -77,12 +81,13 @@ func (d *desk) verified(r *http.Request) ([]byte, error) {
 
 var errReplay = protocol.Refuse(protocol.CodeReplay, "this interaction was answered already")
 
-// claim takes an interaction's id, for longer than its signature can be fresh.
-func (d *desk) claim(ctx context.Context, id string) error {
-	return store.Update(ctx, d.Store, store.Interaction.Key("seen/"+id), func(seen store.Record[struct{}]) ([]store.Write, error) {
+// markSeen records an interaction's id, or returns errReplay. The record outlasts the signature's validity.
+func (h *handler) markSeen(ctx context.Context, id string) error {
+	key := store.Interaction.Key("seen/" + id)
+	return store.Update(ctx, h.store, key, func(seen store.Record[struct{}]) ([]store.Write, error) {
 		if seen.Exists() {
 			return nil, errReplay
 		}
-		return []store.Write{seen.PutUntil(d.Now().Unix() + 2*maxSkew + 60)}, nil
+		return []store.Write{seen.PutUntil(h.now().Unix() + 2*maxSkew + 60)}, nil
 	})
 }

@@ -9,8 +9,8 @@ import (
 )
 
 // askWithdraw answers /withdraw.
-func (d *desk) askWithdraw(ctx context.Context, in *interaction) (response, error) {
-	applicant, err := d.Registry.Applicant(ctx, in.user())
+func (h *handler) askWithdraw(ctx context.Context, in *interaction) (response, error) {
+	applicant, err := h.registry.Applicant(ctx, in.user())
 	if err != nil {
 		return response{}, err
 	}
@@ -18,11 +18,13 @@ func (d *desk) askWithdraw(ctx context.Context, in *interaction) (response, erro
 	if latest.Status != protocol.Pending {
 		return response{}, refuse("you have no pending application")
 	}
-	return in.confirm(fmt.Sprintf("Withdraw the application that you made %s? It still counts among the %d that you may make in a day.",
-		discord.Ago(latest.Created), d.Settings.ApplicationsPerDay), "Withdraw", discord.NewAction(verbWithdraw, string(latest.ID))), nil
+	question := fmt.Sprintf("Withdraw the application that you made %s? "+
+		"It still counts among the %d that you may make in a day.",
+		discord.Ago(latest.Created), h.settings.ApplicationsPerDay)
+	return in.confirm(question, "Withdraw", discord.NewAction(verbWithdraw, string(latest.ID))), nil
 }
 
-func (d *desk) withdraw(ctx context.Context, in *interaction) (response, error) {
-	err := d.Registry.Withdraw(ctx, in.user(), protocol.ApplicationID(in.arg(0)))
+func (h *handler) withdraw(ctx context.Context, in *interaction) (response, error) {
+	err := h.registry.Withdraw(ctx, in.user(), protocol.ApplicationID(in.arg(0)))
 	return in.replace(discord.Message{Text: "**Your application is withdrawn.** `/apply` begins another."}), err
 }
