@@ -7,10 +7,22 @@
 package admin
 
 import (
+	"context"
 	"embed"
+	"log/slog"
 	"net/http"
+	"time"
 
+	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/netlist"
+	"github.com/opence-serverless/master/shared/ops/health"
+	"github.com/opence-serverless/master/shared/players"
+	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
+	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/html"
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
@@ -38,7 +50,20 @@ func sections(h *handler) []section {
 
 // handler serves the admin pages of one master.
 type handler struct {
-	*master.Master
+	settings    *config.Settings
+	identity    *config.Identity
+	store       store.Store // for the audit trail, the outbox and the peers' statuses
+	now         func() time.Time
+	log         *slog.Logger
+	openDiscord func(context.Context) (*discord.Client, error)
+
+	registry *registry.Registry
+	servers  *servers.Servers
+	status   *status.Reporter
+	monitor  *health.Monitor
+	links    *players.Links
+	netlist  *netlist.Netlist
+
 	mux      *html.Mux
 	sessions *sessions.Sessions
 	sections []section
@@ -52,7 +77,13 @@ type handler struct {
 func New(m *master.Master) master.Function { return master.Function{Handler: newHandler(m).mux} }
 
 func newHandler(m *master.Master) *handler {
-	h := &handler{Master: m, mux: html.NewMux(m), sessions: sessions.New(m.Store, m.Now)}
+	h := &handler{
+		settings: m.Settings, identity: m.Identity, store: m.Store, now: m.Now, log: m.Log,
+		openDiscord: func(ctx context.Context) (*discord.Client, error) { return discord.Open(ctx, m) },
+		registry:    m.Registry, servers: m.Servers, status: m.Status,
+		monitor: m.Monitor, links: m.Links(), netlist: m.Netlist(),
+		mux: html.NewMux(m.Web), sessions: sessions.New(m.Store, m.Now),
+	}
 	h.mux.Funcs(h.templateFuncs())
 	h.confirmView = parse[confirmation](h, "confirm.html")
 	h.failureView = parse[string](h, "failure.html")
@@ -70,9 +101,8 @@ func newHandler(m *master.Master) *handler {
 			h.mux.Handle(http.MethodGet+" "+p.path, h.guard(section.path(), p.show))
 			for _, a := range p.actions {
 				target := p.path + "/" + a.name
-				h.mux.Handle(http.MethodPost+" "+target, h.guard(section.path(), func(req *request) error {
-					return h.runAction(req, p, a)
-				}))
+				run := func(req *request) error { return h.runAction(req, p, a) }
+				h.mux.Handle(http.MethodPost+" "+target, h.guard(section.path(), run))
 				h.mux.Handle(http.MethodGet+" "+target, h.guard(section.path(), backToPage))
 			}
 		}

@@ -27,7 +27,7 @@ func (h *handler) applicationsSection() section {
 }
 
 func (h *handler) applicationAlerts(req *request) ([]alert, error) {
-	batch, err := h.Registry.ApplicationBatch(req.ctx, "")
+	batch, err := h.registry.ApplicationBatch(req.ctx, "")
 	pending := slices.DeleteFunc(batch.Records, func(a registry.Application) bool { return a.Status != protocol.Pending })
 	c := alert{
 		Text: atLeast(batch.Next != "") + html.Count(len(pending), "application") + " to decide",
@@ -52,7 +52,7 @@ func (h *handler) listApplications(req *request) (l results[registry.Application
 	if err != nil {
 		return l, err
 	}
-	batch, err := h.Registry.ApplicationBatch(req.ctx, search.Cursor)
+	batch, err := h.registry.ApplicationBatch(req.ctx, search.Cursor)
 	found := slices.DeleteFunc(batch.Records, func(a registry.Application) bool {
 		return search.Show != "" && search.Show != string(a.Status) ||
 			!search.matches(string(a.ID), a.Name, string(a.PublicKey.ID()),
@@ -87,18 +87,18 @@ func applicationID(req *request) protocol.ApplicationID {
 }
 
 func (h *handler) showApplication(req *request) (p applicationPage, err error) {
-	p.Application, err = h.Registry.Application(req.ctx, applicationID(req))
+	p.Application, err = h.registry.Application(req.ctx, applicationID(req))
 	if err != nil {
 		return p, err
 	}
 	req.title = "Application of " + p.Name
 	if p.Status == protocol.Pending {
-		p.Background, err = h.Registry.Background(req.ctx, p.Application)
+		p.Background, err = h.registry.Background(req.ctx, p.Application)
 		if err != nil {
 			return p, err
 		}
 	}
-	p.Relatives, err = h.Registry.Relatives(req.ctx, p.Application)
+	p.Relatives, err = h.registry.Relatives(req.ctx, p.Application)
 	p.Relatives = p.Relatives[:min(len(p.Relatives), pageSize)]
 	return p, err
 }
@@ -108,7 +108,7 @@ func (h *handler) approve(req *request) (audit.Outcome, error) {
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	verdict, err := h.Registry.Approve(req.ctx, req.actor(), applicationID(req), quota)
+	verdict, err := h.registry.Approve(req.ctx, req.actor(), applicationID(req), quota)
 	return verdict.Outcome, err
 }
 
@@ -122,7 +122,7 @@ func denialReason(req *request) (string, error) {
 }
 
 func (h *handler) confirmDeny(req *request) (confirmation, error) {
-	a, err := h.Registry.Application(req.ctx, applicationID(req))
+	a, err := h.registry.Application(req.ctx, applicationID(req))
 	if err != nil {
 		return confirmation{}, err
 	}
@@ -143,6 +143,6 @@ func (h *handler) deny(req *request) (audit.Outcome, error) {
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	verdict, err := h.Registry.Deny(req.ctx, req.actor(), applicationID(req), reason)
+	verdict, err := h.registry.Deny(req.ctx, req.actor(), applicationID(req), reason)
 	return verdict.Outcome, err
 }

@@ -20,7 +20,7 @@ func (h *handler) showAudit(req *request) (p auditPage, err error) {
 	if err != nil {
 		return p, err
 	}
-	p.Page, err = audit.Browse(req.ctx, h.Store, audit.Filter{
+	p.Page, err = audit.Browse(req.ctx, h.store, audit.Filter{
 		Text: p.Search.Text, Before: p.Search.Cursor, Limit: pageSize,
 	})
 	p.Older, p.Unfinished = p.Search.linkFrom(p.Next), p.Next != "" && len(p.Entries) < pageSize

@@ -20,7 +20,7 @@ const (
 
 // cookieName holds the master's key id, because masters on one host share cookies whatever their ports.
 func (h *handler) cookieName(kind cookieKind) string {
-	return "opence_" + string(kind) + "_" + string(h.Key.ID())
+	return "opence_" + string(kind) + "_" + string(h.identity.KeyID())
 }
 
 func (req *request) cookieOf(kind cookieKind) html.Cookie {

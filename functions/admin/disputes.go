@@ -30,7 +30,7 @@ type dispute struct {
 
 // disputes returns the last day's disputes, the open ones first.
 func (h *handler) disputes(req *request) ([]dispute, error) {
-	refusals, err := h.Servers.Disputes(req.ctx)
+	refusals, err := h.servers.Disputes(req.ctx)
 	if err != nil || len(refusals) == 0 {
 		return nil, err
 	}
@@ -62,12 +62,12 @@ func (h *handler) disputes(req *request) ([]dispute, error) {
 // isOpen reports whether one server still holds the key, and the other still wants it.
 func (h *handler) isOpen(req *request, d dispute) (bool, error) {
 	// A refusal that goes on is written again at each RefusalRefresh.
-	stopped := h.Now().Sub(time.Unix(d.Last, 0)) > 2*servers.RefusalRefresh
+	stopped := h.now().Sub(time.Unix(d.Last, 0)) > 2*servers.RefusalRefresh
 	if stopped || d.Refused.Live || !d.Holder.Live || d.Holder.Flags.Hidden {
 		return false, nil
 	}
 	for _, id := range []protocol.PublisherID{d.Publisher, d.Rival.Publisher} {
-		if p, err := h.Registry.Publisher(req.ctx, id); err != nil || h.Registry.Standing(p).Status != protocol.Approved {
+		if p, err := h.registry.Publisher(req.ctx, id); err != nil || h.registry.Standing(p).Status != protocol.Approved {
 			return false, err
 		}
 	}

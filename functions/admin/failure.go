@@ -13,13 +13,13 @@ func (h *handler) fail(req *request, err error) error {
 	title := "That didn't work"
 	switch {
 	case errors.Is(err, sessions.ErrRoleUnknown):
-		h.Log.Warn("an admin's request was refused", "error", err)
+		h.log.Warn("an admin's request was refused", "error", err)
 		title = "Discord can't be reached"
 		refusal = protocol.Refuse(protocol.CodeUnavailable,
 			`your admin role could not be confirmed, so nothing was done. `+
 				`You are still signed in: reload in a moment, or sign in with "opence-master login"`)
 	case !refused:
-		h.Log.Error("a request failed", "route", req.raw.Pattern, "error", err)
+		h.log.Error("a request failed", "route", req.raw.Pattern, "error", err)
 		title = "The master failed"
 		refusal = protocol.Refuse(protocol.CodeInternal, "the fault is the master's, and its log says more")
 		if req.action != "" {

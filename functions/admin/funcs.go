@@ -22,7 +22,7 @@ func (h *handler) templateFuncs() template.FuncMap {
 		"contact":      contactName,
 		"master":       h.masterName,
 		"standing":     func(p registry.Publisher) protocol.Status { return h.publisherRow(p).Standing.Status },
-		"trusted":      h.Registry.Trusts,
+		"trusted":      h.registry.Trusts,
 		"subjectPath":  subjectPath,
 		"serverPath":   serverPath,
 		"serverName":   serverName,
@@ -55,10 +55,10 @@ func contactName(c registry.Contact) string { return cmp.Or(c.DiscordName, c.Dis
 
 // masterName names a master by its host, if it is a peer.
 func (h *handler) masterName(id protocol.KeyID) string {
-	if id == h.Key.ID() {
+	if id == h.identity.KeyID() {
 		return "this master"
 	}
-	for _, peer := range h.Settings.Peering.Peers {
+	for _, peer := range h.settings.Peering.Peers {
 		if u, err := url.Parse(peer.URL); err == nil && peer.Key.ID() == id {
 			return u.Host + u.Path
 		}

@@ -50,7 +50,7 @@ func (h *handler) checkAndReadForm(req *request) error {
 	if err := api.CallerOf(req.raw).RequireTLS(); err != nil || req.raw.Method != http.MethodPost {
 		return err
 	}
-	line, err := h.Line(req.ctx)
+	line, err := h.identity.Line(req.ctx)
 	if err != nil {
 		return err
 	}

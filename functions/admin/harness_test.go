@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/web/html/htmltest"
-
 	"github.com/opence-serverless/master/functions/publish"
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/master"
@@ -18,6 +16,7 @@ import (
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
+	"github.com/opence-serverless/master/shared/web/html/htmltest"
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 

@@ -30,9 +30,8 @@ func (h *handler) listLinks(req *request) (l results[players.Account], err error
 	if err != nil {
 		return l, err
 	}
-	accounts, next, err := h.Links().Browse(req.ctx, players.Filter{
-		Text: search.Text, Revoked: search.Show == revokedFilter,
-	}, search.Cursor)
+	filter := players.Filter{Text: search.Text, Revoked: search.Show == revokedFilter}
+	accounts, next, err := h.links.Browse(req.ctx, filter, search.Cursor)
 	l = paginate(search, accounts, revokedFilter)
 	l.NextBatch = search.linkFrom(next)
 	return l, err
@@ -51,15 +50,14 @@ func (h *handler) unchangedAccount(req *request) (players.Account, error) {
 	if err != nil {
 		return players.Account{}, err
 	}
-	a, err := h.Links().Account(req.ctx, id)
+	a, err := h.links.Account(req.ctx, id)
 	if err != nil || !req.form.Has(seenField) {
 		return a, err
 	}
 	return a, req.checkUnchanged("this account", accountState(a))
 }
 
-func (h *handler) onAccount(run func(*request, protocol.DiscordID) (audit.Outcome,
-	error)) func(*request) (audit.Outcome, error) {
+func (h *handler) onAccount(run func(*request, protocol.DiscordID) (audit.Outcome, error)) actionFunc {
 	return func(req *request) (audit.Outcome, error) {
 		a, err := h.unchangedAccount(req)
 		if err != nil {
@@ -84,13 +82,13 @@ func (h *handler) confirmUnlink(req *request) (confirmation, error) {
 }
 
 func (h *handler) unlink(req *request, id protocol.DiscordID) (audit.Outcome, error) {
-	return h.Links().Unlink(req.ctx, req.actor(), id, protocol.KeyID(req.field("key")))
+	return h.links.Unlink(req.ctx, req.actor(), id, protocol.KeyID(req.field("key")))
 }
 
 func (h *handler) revokeLink(req *request, id protocol.DiscordID) (audit.Outcome, error) {
-	return h.Links().Revoke(req.ctx, req.actor(), id, req.field("reason"))
+	return h.links.Revoke(req.ctx, req.actor(), id, req.field("reason"))
 }
 
 func (h *handler) liftLink(req *request, id protocol.DiscordID) (audit.Outcome, error) {
-	return h.Links().Lift(req.ctx, req.actor(), id)
+	return h.links.Lift(req.ctx, req.actor(), id)
 }

@@ -20,7 +20,7 @@ type loginPage struct {
 
 func (h *handler) renderLogin(req *request, token sessions.Token, person audit.Actor) error {
 	req.title = "Sign in"
-	discord := h.Settings.Discord.Enabled() && len(h.Settings.Discord.AdminRoles) > 0
+	discord := h.settings.Discord.Enabled() && len(h.settings.Discord.AdminRoles) > 0
 	return render(req, h.loginView, loginPage{
 		Token: token, Person: person, Discord: discord, LinkLife: sessions.LinkLife, Life: sessions.Life,
 	})

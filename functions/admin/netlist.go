@@ -32,10 +32,10 @@ type netlistPage struct {
 
 func (h *handler) showNetlist(req *request) (p netlistPage, err error) {
 	p = netlistPage{
-		Wanted: h.Settings.NetlistWanted(), Forced: h.Settings.NetlistForced(), NoTable: true,
+		Wanted: h.settings.NetlistWanted(), Forced: h.settings.NetlistForced(), NoTable: true,
 		Address: req.raw.URL.Query().Get("address"),
 	}
-	p.Status, err = h.Netlist().Status(req.ctx)
+	p.Status, err = h.netlist.Status(req.ctx)
 	if err != nil {
 		return p, err
 	}
@@ -45,7 +45,7 @@ func (h *handler) showNetlist(req *request) (p netlistPage, err error) {
 	if p.Address == "" {
 		return p, nil
 	}
-	finding, err := h.Netlist().Find(req.ctx, p.Address)
+	finding, err := h.netlist.Find(req.ctx, p.Address)
 	if refusal, refused := errors.AsType[*protocol.Error](err); refused {
 		req.refuse(refusal)
 		return p, nil
@@ -55,11 +55,11 @@ func (h *handler) showNetlist(req *request) (p netlistPage, err error) {
 }
 
 func (h *handler) netlistAlerts(req *request) (alerts []alert, err error) {
-	if !h.Settings.NetlistWanted() {
+	if !h.settings.NetlistWanted() {
 		return nil, nil
 	}
-	status, err := h.Netlist().Status(req.ctx)
-	for _, trouble := range status.Troubles(h.Now()) {
+	status, err := h.netlist.Status(req.ctx)
+	for _, trouble := range status.Troubles(h.now()) {
 		alerts = append(alerts, alert{
 			Text: "The netlist needs an admin", Detail: sentence(trouble), Path: netlistPath, Urgent: true,
 		})
@@ -72,7 +72,7 @@ func (h *handler) setNetlistRule(req *request) (audit.Outcome, error) {
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	return h.Netlist().SetRule(req.ctx, req.actor(), netlist.Rule{
+	return h.netlist.SetRule(req.ctx, req.actor(), netlist.Rule{
 		Verdict: netlist.Verdict(req.field("verdict")), Target: target, Note: req.field("note"),
 	})
 }
@@ -82,7 +82,7 @@ func (h *handler) removeNetlistRule(req *request) (audit.Outcome, error) {
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	status, err := h.Netlist().Status(req.ctx)
+	status, err := h.netlist.Status(req.ctx)
 	i := slices.IndexFunc(status.Rules, func(r netlist.Rule) bool { return r.Target == target })
 	if err == nil && i >= 0 {
 		err = req.checkUnchanged("this rule", fingerprint(status.Rules[i]))
@@ -90,9 +90,9 @@ func (h *handler) removeNetlistRule(req *request) (audit.Outcome, error) {
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	return h.Netlist().RemoveRule(req.ctx, req.actor(), target)
+	return h.netlist.RemoveRule(req.ctx, req.actor(), target)
 }
 
 func (h *handler) publishNetlist(req *request) (audit.Outcome, error) {
-	return h.Netlist().PublishHeld(req.ctx, req.actor(), req.field("build"))
+	return h.netlist.PublishHeld(req.ctx, req.actor(), req.field("build"))
 }

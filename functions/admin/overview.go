@@ -34,7 +34,7 @@ type pulseRow struct {
 }
 
 func (h *handler) overview(req *request) (p overviewPage, err error) {
-	health, err := h.Health(req.ctx)
+	health, err := h.monitor.Report(req.ctx)
 	if err != nil {
 		return p, err
 	}
@@ -66,7 +66,7 @@ func (h *handler) overview(req *request) (p overviewPage, err error) {
 	p.Hosts = len(hosts)
 
 	const recent = 5
-	trail, err := audit.Browse(req.ctx, h.Store, audit.Filter{Limit: recent})
+	trail, err := audit.Browse(req.ctx, h.store, audit.Filter{Limit: recent})
 	p.Recent = trail.Entries
 	return p, err
 }
@@ -79,7 +79,7 @@ func (h *handler) gatherAlerts(req *request) (all []alert) {
 		}
 		alerts, err := section.alerts(req)
 		if err != nil {
-			h.Log.Error("a section of the overview failed", "section", section.label, "error", err)
+			h.log.Error("a section of the overview failed", "section", section.label, "error", err)
 			alerts = []alert{{
 				Text: section.label + " could not be checked", Detail: "The master's log says why.",
 				Path: section.path(), Urgent: true,
@@ -122,9 +122,9 @@ const stuckAfter = 5 * time.Minute
 
 func (h *handler) outboxAlerts(req *request) ([]alert, error) {
 	const counted = 100
-	waiting, err := outbox.Waiting(req.ctx, h.Store, counted)
+	waiting, err := outbox.Waiting(req.ctx, h.store, counted)
 	stuck := slices.DeleteFunc(waiting, func(r store.Record[outbox.Notice]) bool {
-		return !r.Value.Stall.Refused && h.Now().Sub(time.Unix(r.Value.Created, 0)) < stuckAfter
+		return !r.Value.Stall.Refused && h.now().Sub(time.Unix(r.Value.Created, 0)) < stuckAfter
 	})
 	if len(stuck) == 0 {
 		return nil, err

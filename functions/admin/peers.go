@@ -21,16 +21,16 @@ type peersPage struct {
 }
 
 func (h *handler) showPeers(req *request) (p peersPage, err error) {
-	p.Line, err = h.Line(req.ctx)
+	p.Line, err = h.identity.Line(req.ctx)
 	if err != nil {
 		return p, err
 	}
-	p.Peers, err = peers.Statuses(req.ctx, h.Store, h.Settings, h.Key.ID())
+	p.Peers, err = peers.Statuses(req.ctx, h.store, h.settings, h.identity.KeyID())
 	return p, err
 }
 
 func (h *handler) peerAlerts(req *request) (alerts []alert, err error) {
-	statuses, err := peers.Statuses(req.ctx, h.Store, h.Settings, h.Key.ID())
+	statuses, err := peers.Statuses(req.ctx, h.store, h.settings, h.identity.KeyID())
 	for _, peer := range statuses {
 		if peer.Trusted && peer.FailingSince != 0 {
 			alerts = append(alerts, alert{

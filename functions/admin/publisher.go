@@ -27,7 +27,7 @@ type keyRow struct {
 }
 
 func (h *handler) loadPublisher(req *request) (registry.Publisher, error) {
-	return h.Registry.Publisher(req.ctx, protocol.PublisherID(req.raw.PathValue("publisher")))
+	return h.registry.Publisher(req.ctx, protocol.PublisherID(req.raw.PathValue("publisher")))
 }
 
 // publisherState is the fingerprint of a publisher. It leaves out the keys: a publisher
@@ -41,21 +41,22 @@ func (h *handler) showPublisher(req *request) (page publisherPage, err error) {
 	}
 	req.title, req.seen = p.Name, publisherState(p)
 	page = publisherPage{
-		publisherRow: h.publisherRow(p), Ours: registry.WordOf(p.Words, h.Key.ID()), FromHere: p.Origin == h.Key.ID(),
+		publisherRow: h.publisherRow(p), Ours: registry.WordOf(p.Words, h.identity.KeyID()),
+		FromHere: p.Origin == h.identity.KeyID(),
 	}
 	for _, k := range p.Keys {
 		page.KeyRows = append(page.KeyRows, keyRow{
-			Key: k, Status: cmp.Or(h.Registry.KeyStanding(p, k.PublicKey).Status, untrusted),
+			Key: k, Status: cmp.Or(h.registry.KeyStanding(p, k.PublicKey).Status, untrusted),
 		})
-		if registry.WordOf(k.Words, h.Key.ID()).Status != protocol.Revoked {
+		if registry.WordOf(k.Words, h.identity.KeyID()).Status != protocol.Revoked {
 			page.Revocable = append(page.Revocable, k.PublicKey.ID())
 		}
 	}
-	page.Contact, err = h.Registry.Contact(req.ctx, p.ID)
+	page.Contact, err = h.registry.Contact(req.ctx, p.ID)
 	if err != nil {
 		return page, err
 	}
-	reports, err := h.Status.Reports(req.ctx, p.ID)
+	reports, err := h.status.Reports(req.ctx, p.ID)
 	for _, r := range reports {
 		if r.Live {
 			page.Live++
@@ -77,8 +78,7 @@ func (h *handler) unchangedPublisher(req *request) (registry.Publisher, error) {
 	return p, req.checkUnchanged("this publisher", publisherState(p))
 }
 
-func (h *handler) onPublisher(run func(*request, registry.Publisher) (audit.Outcome,
-	error)) func(*request) (audit.Outcome, error) {
+func (h *handler) onPublisher(run func(*request, registry.Publisher) (audit.Outcome, error)) actionFunc {
 	return func(req *request) (audit.Outcome, error) {
 		p, err := h.unchangedPublisher(req)
 		if err != nil {
@@ -89,11 +89,11 @@ func (h *handler) onPublisher(run func(*request, registry.Publisher) (audit.Outc
 }
 
 func (h *handler) suspend(req *request, p registry.Publisher) (audit.Outcome, error) {
-	return h.Registry.Suspend(req.ctx, req.actor(), p.ID, req.field("reason"))
+	return h.registry.Suspend(req.ctx, req.actor(), p.ID, req.field("reason"))
 }
 
 func (h *handler) resume(req *request, p registry.Publisher) (audit.Outcome, error) {
-	return h.Registry.Resume(req.ctx, req.actor(), p.ID)
+	return h.registry.Resume(req.ctx, req.actor(), p.ID)
 }
 
 func (h *handler) setQuota(req *request, p registry.Publisher) (audit.Outcome, error) {
@@ -101,11 +101,11 @@ func (h *handler) setQuota(req *request, p registry.Publisher) (audit.Outcome, e
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	return h.Registry.SetQuota(req.ctx, req.actor(), p.ID, quota)
+	return h.registry.SetQuota(req.ctx, req.actor(), p.ID, quota)
 }
 
 func (h *handler) rename(req *request, p registry.Publisher) (audit.Outcome, error) {
-	return h.Registry.Rename(req.ctx, req.actor(), p.ID, req.field("name"))
+	return h.registry.Rename(req.ctx, req.actor(), p.ID, req.field("name"))
 }
 
 func (h *handler) confirmRevoke(req *request) (confirmation, error) {
@@ -122,7 +122,7 @@ func (h *handler) confirmRevoke(req *request) (confirmation, error) {
 }
 
 func (h *handler) revoke(req *request, p registry.Publisher) (audit.Outcome, error) {
-	return h.Registry.Revoke(req.ctx, req.actor(), p.ID, req.field("reason"))
+	return h.registry.Revoke(req.ctx, req.actor(), p.ID, req.field("reason"))
 }
 
 // chosenKey returns the form's key, which must be p's: RevokeKey would take anyone's.
@@ -131,7 +131,7 @@ func (h *handler) chosenKey(req *request, p registry.Publisher) (protocol.KeyID,
 	if !slices.ContainsFunc(p.Keys, func(k registry.Key) bool { return k.PublicKey.ID() == id }) {
 		return "", protocol.BadField("key", "must be one of this publisher's")
 	}
-	owner, err := h.Registry.KeyHolder(req.ctx, id)
+	owner, err := h.registry.KeyHolder(req.ctx, id)
 	if err == nil && owner.Publisher != p.ID {
 		err = protocol.Refuse(protocol.CodeConflict, "key %s now belongs to %s: revoke it on that publisher's page", id,
 			owner.Publisher)
@@ -161,5 +161,5 @@ func (h *handler) revokeKey(req *request, p registry.Publisher) (audit.Outcome, 
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	return h.Registry.RevokeKey(req.ctx, req.actor(), id, req.field("reason"))
+	return h.registry.RevokeKey(req.ctx, req.actor(), id, req.field("reason"))
 }

@@ -37,7 +37,7 @@ type publisherRow struct {
 }
 
 func (h *handler) publisherRow(p registry.Publisher) publisherRow {
-	row := publisherRow{Publisher: p, Standing: h.Registry.Standing(p)}
+	row := publisherRow{Publisher: p, Standing: h.registry.Standing(p)}
 	row.Standing.Status = cmp.Or(row.Standing.Status, untrusted)
 	return row
 }
@@ -48,7 +48,7 @@ func (h *handler) listPublishers(req *request) (l results[publisherRow], err err
 	if err != nil {
 		return l, err
 	}
-	batch, err := h.Registry.PublisherBatch(req.ctx, search.Cursor)
+	batch, err := h.registry.PublisherBatch(req.ctx, search.Cursor)
 	if err != nil {
 		return l, err
 	}
@@ -67,7 +67,7 @@ func (h *handler) listPublishers(req *request) (l results[publisherRow], err err
 	l = paginate(search, found, filters...)
 	l.NextBatch = search.linkFrom(batch.Next)
 
-	live, err := h.Servers.Live(req.ctx)
+	live, err := h.servers.Live(req.ctx)
 	counts := map[protocol.PublisherID]int{}
 	for i := range live {
 		counts[live[i].Publisher]++

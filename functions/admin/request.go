@@ -45,7 +45,7 @@ type request struct {
 
 func (h *handler) newRequest(w http.ResponseWriter, r *http.Request) *request {
 	req := &request{handler: h, ctx: r.Context(), w: w, raw: r, path: r.URL.EscapedPath()}
-	req.reports = sync.OnceValues(func() ([]status.Report, error) { return h.Status.Reports(req.ctx, "") })
+	req.reports = sync.OnceValues(func() ([]status.Report, error) { return h.status.Reports(req.ctx, "") })
 	return req
 }
 

@@ -9,11 +9,11 @@ import (
 
 // isAdmin asks Discord whether a user has an admin role. An error means that the answer is unknown.
 func (h *handler) isAdmin(ctx context.Context, discordID string) (bool, error) {
-	settings := &h.Settings.Discord
+	settings := &h.settings.Discord
 	if !settings.Enabled() || len(settings.AdminRoles) == 0 {
 		return false, nil
 	}
-	client, err := discord.Open(ctx, h.Master)
+	client, err := h.openDiscord(ctx)
 	if err != nil {
 		return false, err
 	}

@@ -57,11 +57,13 @@ func parse[T any](h *handler, file string) *html.View[templateData[T]] {
 // action is what a form does. It is posted to its page's path, a slash and its name.
 type action struct {
 	name string
-	run  func(*request) (audit.Outcome, error)
+	run  actionFunc
 	// confirm is set if the action can't be undone: run is then called only after the
 	// admin has confirmed. It should refuse what run would refuse.
 	confirm func(*request) (confirmation, error)
 }
+
+type actionFunc func(*request) (audit.Outcome, error)
 
 // confirmation is the text of the page that asks an admin to confirm an action.
 type confirmation struct {

@@ -21,20 +21,20 @@ func (h *handler) loadServer(req *request) (status.Report, error) {
 	if !ref.Publisher.Valid() || !ref.ID.Valid() {
 		return status.Report{}, protocol.Refuse(protocol.CodeNotFound, "there is no such server")
 	}
-	return h.Status.Report(req.ctx, ref)
+	return h.status.Report(req.ctx, ref)
 }
 
 func (h *handler) showServer(req *request) (serverPage, error) {
 	r, err := h.loadServer(req)
 	req.title, req.seen = serverName(r), fingerprint(r.Flags)
 	return serverPage{
-		Report: r, Published: len(r.Server.Listing) > 0, Probing: h.Settings.Probe,
-		CanProbe: r.Live && h.Settings.Probe && !r.Flags.Trusted,
+		Report: r, Published: len(r.Server.Listing) > 0, Probing: h.settings.Probe,
+		CanProbe: r.Live && h.settings.Probe && !r.Flags.Trusted,
 	}, err
 }
 
-// onServer runs an operation on the server of the page, if it is as the page showed it.
-func (h *handler) onServer(run func(*request, servers.Ref) (audit.Outcome, error)) func(*request) (audit.Outcome, error) {
+// onServer runs an operation on the server of the page, unless it has changed since the page was shown.
+func (h *handler) onServer(run func(*request, servers.Ref) (audit.Outcome, error)) actionFunc {
 	return func(req *request) (outcome audit.Outcome, err error) {
 		r, err := h.loadServer(req)
 		if err != nil {
@@ -56,21 +56,21 @@ func (h *handler) onServer(run func(*request, servers.Ref) (audit.Outcome, error
 }
 
 func (h *handler) hide(req *request, ref servers.Ref) (audit.Outcome, error) {
-	return h.Servers.SetHidden(req.ctx, req.actor(), ref, true, req.field("reason"))
+	return h.servers.SetHidden(req.ctx, req.actor(), ref, true, req.field("reason"))
 }
 
 func (h *handler) unhide(req *request, ref servers.Ref) (audit.Outcome, error) {
-	return h.Servers.SetHidden(req.ctx, req.actor(), ref, false, "")
+	return h.servers.SetHidden(req.ctx, req.actor(), ref, false, "")
 }
 
 func (h *handler) trust(req *request, ref servers.Ref) (audit.Outcome, error) {
-	return h.Servers.SetTrusted(req.ctx, req.actor(), ref, true)
+	return h.servers.SetTrusted(req.ctx, req.actor(), ref, true)
 }
 
 func (h *handler) untrust(req *request, ref servers.Ref) (audit.Outcome, error) {
-	return h.Servers.SetTrusted(req.ctx, req.actor(), ref, false)
+	return h.servers.SetTrusted(req.ctx, req.actor(), ref, false)
 }
 
 func (h *handler) probeAgain(req *request, ref servers.Ref) (audit.Outcome, error) {
-	return h.Servers.ProbeAgain(req.ctx, ref)
+	return h.servers.ProbeAgain(req.ctx, ref)
 }

@@ -12,16 +12,8 @@ func (h *handler) sessionsSection() section {
 	return section{
 		label: "Sessions",
 		pages: []page{newPage(h, home+"/sessions", "Sessions", "sessions.html", h.listSessions,
-			action{
-				name: "end", run: func(req *request) (audit.Outcome, error) {
-					return h.endSession(req, sessions.ID(req.field("session")))
-				},
-			},
-			action{
-				name: "sign-out", run: func(req *request) (audit.Outcome, error) {
-					return h.endSession(req, req.session.ID)
-				},
-			},
+			action{name: "end", run: h.endChosenSession},
+			action{name: "sign-out", run: h.signOut},
 			action{name: "end-all", run: h.endAllSessions, confirm: confirmEndAllSessions})},
 	}
 }
@@ -33,6 +25,14 @@ func (h *handler) listSessions(req *request) (l results[sessions.Session], err e
 	}
 	all, err := h.sessions.List(req.ctx)
 	return paginate(search, all), err
+}
+
+func (h *handler) endChosenSession(req *request) (audit.Outcome, error) {
+	return h.endSession(req, sessions.ID(req.field("session")))
+}
+
+func (h *handler) signOut(req *request) (audit.Outcome, error) {
+	return h.endSession(req, req.session.ID)
 }
 
 func (h *handler) endSession(req *request, id sessions.ID) (audit.Outcome, error) {

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/web/html/htmltest"
-
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/ops/health"
@@ -18,6 +16,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/web/html/htmltest"
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 

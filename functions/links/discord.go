@@ -28,15 +28,15 @@ var httpClient = &http.Client{
 
 // oauthConfig returns the master's OAuth2 client, or an error that names the missing settings.
 func (h *handler) oauthConfig(ctx context.Context) (*oauth2.Config, error) {
-	line, err := h.Line(ctx)
+	line, err := h.identity.Line(ctx)
 	if err != nil {
 		return nil, err
 	}
-	secret, err := h.Stored(ctx, config.DiscordClientSecret)
+	secret, err := h.secrets.Get(ctx, config.DiscordClientSecret)
 	if err != nil {
 		return nil, err
 	}
-	discord, callback := h.Settings.Discord, line.URL+players.CallbackPath
+	discord, callback := h.settings.Discord, line.URL+players.CallbackPath
 	if discord.ClientID == "" || secret == "" {
 		return nil, protocol.Refuse(protocol.CodeUnavailable,
 			"this master doesn't link players. To turn that on, its operator sets "+
@@ -57,12 +57,12 @@ func (h *handler) oauthConfig(ctx context.Context) (*oauth2.Config, error) {
 }
 
 func (h *handler) discordURL(path string) string {
-	return strings.TrimSuffix(h.Settings.Discord.APIURL, "/") + path
+	return strings.TrimSuffix(h.settings.Discord.APIURL, "/") + path
 }
 
 // discordFailed logs a fault for the operator, and returns what to tell the player.
 func (h *handler) discordFailed(step string, err error) error {
-	h.Log.Error("Discord failed a player's sign-in", "step", step, "error", err)
+	h.log.Error("Discord failed a player's sign-in", "step", step, "error", err)
 	return protocol.Refuse(protocol.CodeUnavailable,
 		"the master could not get an answer from Discord: try again in a moment")
 }
@@ -74,7 +74,7 @@ func (h *handler) exchangeCode(ctx context.Context, client *oauth2.Config, code 
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// Anyone can bring a made-up code, so that must not log an error, which is an alarm.
 		if refused.ErrorCode == "invalid_grant" || refused.ErrorCode == "invalid_request" {
-			h.Log.Info("Discord refused a player's code", "error", refused.ErrorCode)
+			h.log.Info("Discord refused a player's code", "error", refused.ErrorCode)
 			return players.Player{}, protocol.Refuse(protocol.CodeSchema, "Discord no longer knows this sign-in")
 		}
 		err = fmt.Errorf("HTTP %d %s", refused.Response.StatusCode, protocol.Sanitize(refused.ErrorCode, 32))
@@ -118,19 +118,19 @@ func (h *handler) fetchUser(ctx context.Context, token *oauth2.Token) (players.P
 // inGuild asks the bot whether a player is in the master's guild. If Discord doesn't
 // answer, they count as no member, unless membership is required: then it is an error.
 func (h *handler) inGuild(ctx context.Context, id protocol.DiscordID) (bool, error) {
-	if !h.Settings.Discord.Enabled() {
+	if !h.settings.Discord.Enabled() {
 		return false, nil
 	}
-	client, err := discord.Open(ctx, h.Master)
+	client, err := h.openDiscord(ctx)
 	if err == nil {
 		_, err = client.MemberRoles(ctx, id.String())
 	}
 	switch {
 	case err == nil || errors.Is(err, discord.ErrNotMember):
 		return err == nil, nil
-	case h.Settings.Links.RequireGuild:
+	case h.settings.Links.RequireGuild:
 		return false, h.discordFailed("member", err)
 	}
-	h.Log.Warn("Discord did not say whether a player is in the guild, so their passes won't say so", "error", err)
+	h.log.Warn("Discord did not say whether a player is in the guild, so their passes won't say so", "error", err)
 	return false, nil
 }

@@ -43,7 +43,7 @@ func (h *handler) showRefusal(step api.Handler) api.Handler {
 		}
 		page, status := refusedPage{Message: html.Sentence(refusal), Refusal: refusal.Code}, refusal.Code.Status()
 		if refusal.Code == protocol.CodeUnauthorized { // signed in, but against the master's rules
-			page.Invite, status = h.Settings.Discord.Invite, http.StatusForbidden
+			page.Invite, status = h.settings.Discord.Invite, http.StatusForbidden
 		}
 		return h.refusedView.Render(w, html.Page{Title: "That didn't go through", Status: status}, page)
 	}
@@ -55,7 +55,7 @@ func (h *handler) confirm(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	request, err := protocol.ToLink.Verify(r.URL.Query(), h.Key.ID(), h.Now().Unix())
+	request, err := protocol.ToLink.Verify(r.URL.Query(), h.identity.KeyID(), h.now().Unix())
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (h *handler) confirm(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return h.confirmView.Render(w, html.Page{Title: "Link your Discord account"}, confirmPage{
-		Code: request.Code(), Discord: discord, Rules: h.Settings.Links, Invite: h.Settings.Discord.Invite,
+		Code: request.Code(), Discord: discord, Rules: h.settings.Links, Invite: h.settings.Discord.Invite,
 	})
 }
 
@@ -85,7 +85,7 @@ func (h *handler) signIn(w http.ResponseWriter, r *http.Request) error {
 func (h *handler) beginOAuth(w http.ResponseWriter, r *http.Request, client *oauth2.Config,
 	pending players.Errand) (string, error) {
 	browser := cmp.Or(browserCookie.get(r), rand.Text()) // kept, so that a second tab doesn't invalidate the first
-	state, err := h.Links().Depart(r.Context(), browser, pending)
+	state, err := h.links.Depart(r.Context(), browser, pending)
 	if err != nil {
 		return "", err
 	}
@@ -100,7 +100,7 @@ func (h *handler) callback(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	pending, err := h.Links().Return(ctx, browserCookie.get(r), query.Get("state"))
+	pending, err := h.links.Return(ctx, browserCookie.get(r), query.Get("state"))
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (h *handler) callback(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := h.Links().Link(ctx, player, pending.Key); err != nil {
+	if err := h.links.Link(ctx, player, pending.Key); err != nil {
 		return err
 	}
 	return h.linkedView.Render(w, html.Page{Title: "Linked"}, linkedPage{Name: player.Name, Retention: players.Retention})

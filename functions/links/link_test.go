@@ -8,13 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/opence-serverless/master/shared/web/html/htmltest"
-
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/web/html/htmltest"
 )
 
 func TestAPlayerLinksAndTheirGameGetsAPass(t *testing.T) {

@@ -3,10 +3,15 @@
 package links
 
 import (
+	"context"
 	"embed"
+	"log/slog"
 	"net/http"
 	"strings"
+	"time"
 
+	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/players"
@@ -24,7 +29,14 @@ const (
 var templates embed.FS
 
 type handler struct {
-	*master.Master
+	settings    *config.Settings
+	identity    *config.Identity
+	secrets     *config.Secrets
+	links       *players.Links
+	now         func() time.Time
+	log         *slog.Logger
+	openDiscord func(context.Context) (*discord.Client, error)
+
 	pages       *html.Mux
 	passLimit   *ratelimit.Local // in memory, so that a key costs at most one store write a day
 	confirmView *html.View[confirmPage]
@@ -35,9 +47,11 @@ type handler struct {
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	pages := html.NewMux(m)
+	pages := html.NewMux(m.Web)
 	h := &handler{
-		Master: m, pages: pages, passLimit: ratelimit.NewLocal(m.Now, "pass requests", passesPerKey),
+		settings: m.Settings, identity: m.Identity, secrets: m.Secrets, links: m.Links(), now: m.Now, log: m.Log,
+		openDiscord: func(ctx context.Context) (*discord.Client, error) { return discord.Open(ctx, m) },
+		pages:       pages, passLimit: ratelimit.NewLocal(m.Now, "pass requests", passesPerKey),
 		confirmView: html.Parse[confirmPage](pages, templates, "templates/confirm.html"),
 		linkedView:  html.Parse[linkedPage](pages, templates, "templates/linked.html"),
 		refusedView: html.Parse[refusedPage](pages, templates, "templates/refused.html"),
@@ -52,7 +66,7 @@ func New(m *master.Master) master.Function {
 	pages.Handle("POST /link/delete", limitedHTTPS(m.ListLimit, h.formHandler(h.deleteData)))
 	pages.Handle("POST /link/signout", limitedHTTPS(m.ListLimit, h.formHandler(h.signOut)))
 
-	passes := api.NewMux(m)
+	passes := api.NewMux(m.Web)
 	passes.Handle("GET /v1/pass", api.Limited(m.ListLimit, h.pass))
 	return master.Function{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, "/v1/") {

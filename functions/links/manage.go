@@ -34,7 +34,7 @@ var notices = map[string]string{
 }
 
 func (h *handler) startSession(w http.ResponseWriter, r *http.Request, id protocol.DiscordID) error {
-	session, err := h.Links().SignIn(r.Context(), id)
+	session, err := h.links.SignIn(r.Context(), id)
 	if err != nil {
 		return err
 	}
@@ -46,16 +46,16 @@ func (h *handler) startSession(w http.ResponseWriter, r *http.Request, id protoc
 func (h *handler) manage(w http.ResponseWriter, r *http.Request) (err error) {
 	ctx, session := r.Context(), sessionCookie.get(r)
 	page := managePage{Notice: notices[r.URL.Query().Get("done")], Retention: players.Retention}
-	page.On, err = h.LinkingOn(ctx)
+	page.On, err = h.secrets.LinkingOn(ctx)
 	if err != nil {
 		return err
 	}
-	id, err := h.Links().SignedIn(ctx, session)
+	id, err := h.links.SignedIn(ctx, session)
 	if err != nil {
 		return err
 	}
 	if id != 0 {
-		page.Account, err = h.Links().Account(ctx, id)
+		page.Account, err = h.links.Account(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func (h *handler) formHandler(do action) api.Handler {
 			return err
 		}
 		session := sessionCookie.get(r)
-		id, err := h.Links().SignedIn(r.Context(), session)
+		id, err := h.links.SignedIn(r.Context(), session)
 		if err != nil {
 			return err
 		}
@@ -92,12 +92,12 @@ func (h *handler) formHandler(do action) api.Handler {
 }
 
 func (h *handler) unlink(_ http.ResponseWriter, r *http.Request, id protocol.DiscordID, form url.Values) (string, error) {
-	return "unlinked", h.Links().Release(r.Context(), id, protocol.KeyID(form.Get("key")))
+	return "unlinked", h.links.Release(r.Context(), id, protocol.KeyID(form.Get("key")))
 }
 
 func (h *handler) deleteData(w http.ResponseWriter, r *http.Request, id protocol.DiscordID, form url.Values) (string,
 	error) {
-	revoked, err := h.Links().Forget(r.Context(), id)
+	revoked, err := h.links.Forget(r.Context(), id)
 	if err != nil {
 		return "", err
 	}
@@ -110,5 +110,5 @@ func (h *handler) deleteData(w http.ResponseWriter, r *http.Request, id protocol
 
 func (h *handler) signOut(w http.ResponseWriter, r *http.Request, _ protocol.DiscordID, _ url.Values) (string, error) {
 	sessionCookie.set(w, r, "")
-	return "signed-out", h.Links().SignOut(r.Context(), sessionCookie.get(r))
+	return "signed-out", h.links.SignOut(r.Context(), sessionCookie.get(r))
 }

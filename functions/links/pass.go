@@ -10,18 +10,18 @@ import (
 // pass gives a linked key a new pass.
 func (h *handler) pass(w http.ResponseWriter, r *http.Request) error {
 	ctx := r.Context()
-	request, err := protocol.ToGetPass.Verify(r.URL.Query(), h.Key.ID(), h.Now().Unix())
+	request, err := protocol.ToGetPass.Verify(r.URL.Query(), h.identity.KeyID(), h.now().Unix())
 	if err != nil {
 		return err
 	}
 	if err := h.passLimit.Spend(request.Key.String()); err != nil {
 		return err
 	}
-	pass, err := h.Links().Pass(ctx, request.Key)
+	pass, err := h.links.Pass(ctx, request.Key)
 	if err != nil {
 		return err
 	}
-	key, err := h.Signer(ctx)
+	key, err := h.identity.SecretKey(ctx)
 	if err != nil {
 		return err
 	}

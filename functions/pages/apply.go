@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/html"
 )
 
@@ -23,12 +24,12 @@ type applyPage struct {
 func (h *handler) apply() pageFunc {
 	view := html.Parse[applyPage](h.mux, templates, "templates/apply.html", "templates/setup.html",
 		"templates/contact.html")
-	return func(r *http.Request) (*html.Body, error) {
+	return func(r *http.Request) (*api.Body, error) {
 		setup, err := h.setup(r.Context())
 		if err != nil {
 			return nil, err
 		}
-		s := h.Settings
+		s := h.settings
 		return view.Public(
 			html.Page{
 				Title: "Host a server", Section: "/apply",

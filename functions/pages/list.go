@@ -3,6 +3,7 @@ package pages
 import (
 	"net/http"
 
+	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/html"
 )
 
@@ -14,12 +15,12 @@ type listPage struct {
 
 func (h *handler) list() pageFunc {
 	view := html.Parse[listPage](h.mux, templates, "templates/list.html", "templates/table.html", "templates/setup.html")
-	return func(r *http.Request) (*html.Body, error) {
+	return func(r *http.Request) (*api.Body, error) {
 		q, err := parseQuery(r.URL.Query())
 		if err != nil {
 			return nil, err
 		}
-		snapshot, err := h.List.Snapshot(r.Context())
+		snapshot, err := h.listCache.Snapshot(r.Context())
 		if err != nil {
 			return nil, err
 		}

@@ -9,11 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/opence-serverless/master/shared/web/html/htmltest"
-
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/web/html/htmltest"
 )
 
 // listFourGames lists Alpha and bravo for one publisher, which it returns, and Charlie and Delta for another.

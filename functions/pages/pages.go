@@ -7,25 +7,38 @@ import (
 	"embed"
 	"net/http"
 
+	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/ops/ratelimit"
+	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/html"
+	"github.com/opence-serverless/master/shared/web/pagetext"
 )
 
 //go:embed templates
 var templates embed.FS
 
 type handler struct {
-	*master.Master
-	mux *html.Mux
+	settings  *config.Settings
+	identity  *config.Identity
+	registry  *registry.Registry
+	listCache *list.Cache
+	texts     *pagetext.Texts
+	limit     *ratelimit.Limiter
+	mux       *html.Mux
 }
 
 // pageFunc builds the answer to a request.
-type pageFunc func(*http.Request) (*html.Body, error)
+type pageFunc func(*http.Request) (*api.Body, error)
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	h := &handler{m, html.NewMux(m)}
+	h := &handler{
+		settings: m.Settings, identity: m.Identity, registry: m.Registry, listCache: m.List,
+		texts: pagetext.New(m.Store, m.Now), limit: m.ListLimit, mux: html.NewMux(m.Web),
+	}
 	h.mux.HandleStatic()
 	h.handle("GET /{$}", h.list())
 	h.handle("GET /publishers/{id}", h.publisher())
@@ -36,7 +49,7 @@ func New(m *master.Master) master.Function {
 }
 
 func (h *handler) handle(pattern string, build pageFunc) {
-	h.mux.Handle(pattern, api.Limited(h.ListLimit, func(w http.ResponseWriter, r *http.Request) error {
+	h.mux.Handle(pattern, api.Limited(h.limit, func(w http.ResponseWriter, r *http.Request) error {
 		body, err := build(r)
 		if err != nil {
 			return err

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/opence-serverless/master/shared/web/html/htmltest"
-
 	"github.com/opence-serverless/master/functions/pages"
 	"github.com/opence-serverless/master/functions/publish"
 	"github.com/opence-serverless/master/shared/mastertest"
@@ -22,6 +20,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store/storetest"
+	"github.com/opence-serverless/master/shared/web/html/htmltest"
 )
 
 type fixture struct{ *mastertest.Master }

@@ -11,6 +11,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/html"
 	"github.com/opence-serverless/master/shared/web/pagetext"
 	"github.com/opence-serverless/master/shared/web/sessions"
@@ -72,14 +73,14 @@ func (h *handler) terms() pageFunc {
 func (h *handler) policy(which pagetext.Page, page html.Page) pageFunc {
 	view := html.Parse[policyPage](h.mux, templates, "templates/policy.html", "templates/contact.html",
 		"templates/"+string(which)+".html")
-	return func(r *http.Request) (*html.Body, error) {
-		s := h.Settings
+	return func(r *http.Request) (*api.Body, error) {
+		s := h.settings
 		content := policyPage{Title: page.Title, Operator: s.Operator, Contact: newContact(s.Contact), Facts: factsOf(s)}
 		if which == pagetext.Privacy {
 			content.DataPolicy = newContact(s.DataPolicy)
 		}
 		var err error
-		content.Text, err = pagetext.New(h.Store, h.Now).Get(r.Context(), which)
+		content.Text, err = h.texts.Get(r.Context(), which)
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/html"
 )
 
@@ -19,20 +20,20 @@ func (h *handler) publisher() pageFunc {
 	view := html.Parse[publisherPage](h.mux, templates, "templates/publisher.html", "templates/table.html")
 	// A publisher that only an untrusted peer has named counts as unknown too.
 	unknown := protocol.Refuse(protocol.CodeNotFound, "this master has no such publisher")
-	return func(r *http.Request) (*html.Body, error) {
+	return func(r *http.Request) (*api.Body, error) {
 		q, err := parseQuery(r.URL.Query())
 		if err != nil {
 			return nil, err
 		}
-		p, err := h.Registry.Publisher(r.Context(), protocol.PublisherID(r.PathValue("id")))
+		p, err := h.registry.Publisher(r.Context(), protocol.PublisherID(r.PathValue("id")))
 		if err != nil && protocol.CodeOf(err) != protocol.CodeNotFound {
 			return nil, err
 		}
-		status := h.Registry.Standing(p).Status
+		status := h.registry.Standing(p).Status
 		if status == "" {
 			return nil, unknown
 		}
-		snapshot, err := h.List.Snapshot(r.Context())
+		snapshot, err := h.listCache.Snapshot(r.Context())
 		if err != nil {
 			return nil, err
 		}

@@ -19,7 +19,7 @@ type setup struct {
 
 // setup never reads the request's Host, which on AWS is the function's and elsewhere is the caller's to choose.
 func (h *handler) setup(ctx context.Context) (setup, error) {
-	line, err := h.Line(ctx)
+	line, err := h.identity.Line(ctx)
 	if err != nil {
 		return setup{}, err
 	}

@@ -31,7 +31,7 @@ type table struct {
 type totals struct{ Servers, Players, InProgress, Publishers int }
 
 func (h *handler) newTable(entries []protocol.Entry, at time.Time, q query, path string) table {
-	t := table{Totals: totals{Servers: len(entries)}, Time: at.UTC(), Path: h.mux.URL(path), Probing: h.Settings.Probe}
+	t := table{Totals: totals{Servers: len(entries)}, Time: at.UTC(), Path: h.mux.URL(path), Probing: h.settings.Probe}
 	publishers := map[protocol.PublisherID]bool{}
 	var matches []*game
 	for i := range entries {
