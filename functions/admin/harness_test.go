@@ -99,9 +99,11 @@ func (f *fixture) signIn(person audit.Actor) *htmltest.Browser {
 	return b
 }
 
+// put stores a value, in place of any that the key has.
 func put[T any](f *fixture, key store.Key, value T) {
 	f.T.Helper()
-	record := store.Absent[T](key)
+	record, err := store.Load[T](f.T.Context(), f.Memory, key)
+	f.Check(err)
 	record.Value = value
 	f.Check(f.Memory.Commit(f.T.Context(), record.Put()))
 }

@@ -43,6 +43,9 @@ func (h *handler) onServer(run func(*request, servers.Ref) (audit.Outcome, error
 		if err := req.checkUnchanged("this server", fingerprint(r.Flags)); err != nil {
 			return outcome, err
 		}
+		if err := h.checkNotMoved(req, &r.Server); err != nil {
+			return outcome, err
+		}
 		ref := r.Server.Ref
 		outcome, err = run(req, ref)
 		if err != nil {
@@ -53,6 +56,24 @@ func (h *handler) onServer(run func(*request, servers.Ref) (audit.Outcome, error
 		}
 		return outcome, nil
 	}
+}
+
+// checkNotMoved refuses the old record of a server whose key has gone to another publisher,
+// and has published there. A flag set on the old record would not reach the running server.
+func (h *handler) checkNotMoved(req *request, server *servers.Server) error {
+	owner, err := h.registry.KeyHolder(req.ctx, server.Key.ID())
+	var moved status.Report
+	if err == nil && owner.Publisher != server.Publisher {
+		moved, err = h.status.Report(req.ctx, servers.Ref{Publisher: owner.Publisher, ID: server.ID})
+	}
+	if err != nil && protocol.CodeOf(err) != protocol.CodeNotFound {
+		return err
+	}
+	if moved.Server.Updated > server.Updated {
+		return protocol.Refuse(protocol.CodeConflict,
+			"server %s now belongs to %s: find it among that publisher's servers", server.ID, owner.Publisher)
+	}
+	return nil
 }
 
 func (h *handler) hide(req *request, ref servers.Ref) (audit.Outcome, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
@@ -61,6 +62,29 @@ func TestUnhidingAServerThatHasNoRecordLeftLeadsToItsPublisher(t *testing.T) {
 	f.Check(err)
 	f.signIn(alex).Open(serversPath+"?show=hidden").Follow("0123456789abcdef").Submit("unhide").
 		Want(http.StatusOK, "no longer hidden", "Each master's word")
+}
+
+func TestTheOldPageOfAServerWhoseKeyChangedHandsChangesNothing(t *testing.T) {
+	f := start(t)
+	former, present := f.Approved(0), f.Approved(0)
+	_, oldPath := f.listed(former, "one")
+	key := former.Key.Public()
+	from, err := f.Registry.Publisher(t.Context(), former.ID)
+	f.Check(err)
+	to, err := f.Registry.Publisher(t.Context(), present.ID)
+	f.Check(err)
+	from.Keys, to.Keys, present.Key = nil, from.Keys, former.Key
+	put(f, registry.PublisherKey(from.ID), from)
+	put(f, registry.PublisherKey(to.ID), to)
+	put(f, store.KeyOwner.Key(string(key.ID())), registry.Owner{PublicKey: key, Publisher: to.ID})
+	f.Clock.Advance(2 * time.Minute)
+	_, newPath := f.listed(present, "one")
+
+	b := f.signIn(alex)
+	b.Open(oldPath).Submit("hide").Want(http.StatusConflict, "now belongs to "+string(present.ID))
+	f.wantListed(1)
+	b.Open(newPath).Submit("hide").Want(http.StatusOK, "is hidden")
+	f.wantListed(0)
 }
 
 func TestWhatDoesNotExistIsNotFound(t *testing.T) {
