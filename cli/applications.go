@@ -12,6 +12,7 @@ import (
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 )
 
 type applicationCommands struct {
@@ -47,7 +48,7 @@ func (c *challengeCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	nonce, err := m.Registry.Challenge(ctx, c.DiscordID)
+	nonce, err := m.Applications.Challenge(ctx, c.DiscordID)
 	if err == nil {
 		e.printf("%s", nonce)
 	}
@@ -80,9 +81,9 @@ func (c *addApplicationCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return fmt.Errorf("--public-key: %w", err)
 	}
-	a, err := m.Registry.Apply(ctx, e.actor(), registry.Form{
+	a, err := m.Applications.Apply(ctx, e.actor(), applications.Form{
 		Name: c.DisplayName, Key: key, Servers: cmp.Or(int(c.Servers), 1), Region: c.Region, Note: c.Note,
-		Proof:   registry.Proof{Nonce: c.ProofNonce, Signature: c.ProofSignature},
+		Proof:   applications.Proof{Nonce: c.ProofNonce, Signature: c.ProofSignature},
 		Contact: registry.Contact{DiscordID: c.DiscordID, DiscordName: c.DiscordName},
 	})
 	if err == nil {
@@ -105,23 +106,23 @@ func (c *listApplicationsCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	applications, err := m.Registry.Applications(ctx)
+	all, err := m.Applications.All(ctx)
 	if err != nil {
 		return err
 	}
 	empty := "no applications"
 	if !c.All {
 		empty = "no pending applications"
-		applications = slices.DeleteFunc(applications, func(a registry.Application) bool { return a.Status != protocol.Pending })
+		all = slices.DeleteFunc(all, func(a applications.Application) bool { return a.Status != protocol.Pending })
 	}
-	return table[registry.Application]{
+	return table[applications.Application]{
 		heading: []string{"ID", "STATUS", "NAME", "KEY", "PROOF", "SERVERS", "REGION", "APPLICANT", "CREATED", "NOTE"},
-		cells: func(a registry.Application) []string {
+		cells: func(a applications.Application) []string {
 			return []string{string(a.ID), string(a.Status), a.Name, string(a.PublicKey.ID()), yesNo(a.Proven), fmt.Sprint(a.Servers),
 				a.Region, cmp.Or(a.Contact.DiscordName, a.Contact.DiscordID, a.Contact.Email), formatTime(a.Created), a.Note}
 		},
 		empty: empty,
-	}.print(e, c.jsonFlag, applications)
+	}.print(e, c.jsonFlag, all)
 }
 
 type approveCmd struct {
@@ -138,7 +139,7 @@ func (c *approveCmd) Run(ctx context.Context, e *env) error {
 		return errBadQuota
 	}
 	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		verdict, err := m.Registry.Approve(ctx, actor, c.Application, int(c.Quota))
+		verdict, err := m.Applications.Approve(ctx, actor, c.Application, int(c.Quota))
 		return verdict.Outcome, err
 	})
 }
@@ -156,7 +157,7 @@ func (denyCmd) Help() string {
 
 func (c *denyCmd) Run(ctx context.Context, e *env) error {
 	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		verdict, err := m.Registry.Deny(ctx, actor, c.Application, c.Reason)
+		verdict, err := m.Applications.Deny(ctx, actor, c.Application, c.Reason)
 		return verdict.Outcome, err
 	})
 }

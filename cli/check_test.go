@@ -80,7 +80,7 @@ func TestCheckNamesWhatKeepsAPublisherOffTheList(t *testing.T) {
 		}},
 		"a denial": {1, "denied: No thanks", func(c *checkFixture) {
 			c.key = protocol.GenerateKey()
-			_, err := c.Registry.Deny(c.T.Context(), mastertest.Admin, c.Apply(c.key, registry.Contact{}).ID, "No thanks")
+			_, err := c.Applications.Deny(c.T.Context(), mastertest.Admin, c.Apply(c.key, registry.Contact{}).ID, "No thanks")
 			c.Check(err)
 		}},
 		"a suspension": {1, "the publisher is suspended: Spam", func(c *checkFixture) {

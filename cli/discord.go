@@ -5,7 +5,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 )
 
 type discordCommands struct {
@@ -28,7 +28,7 @@ func (blockCmd) Help() string {
 
 func (c *blockCmd) Run(ctx context.Context, e *env) error {
 	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Registry.Block(ctx, actor, c.User, c.Reason)
+		return m.Applications.Block(ctx, actor, c.User, c.Reason)
 	})
 }
 
@@ -40,7 +40,7 @@ func (unblockCmd) Help() string { return examples("opence-master discord unblock
 
 func (c *unblockCmd) Run(ctx context.Context, e *env) error {
 	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Registry.Unblock(ctx, actor, c.User)
+		return m.Applications.Unblock(ctx, actor, c.User)
 	})
 }
 
@@ -53,13 +53,13 @@ func (c *listBlockedCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	blocks, err := m.Registry.Blocks(ctx)
+	blocks, err := m.Applications.Blocks(ctx)
 	if err != nil {
 		return err
 	}
-	return table[registry.Block]{
+	return table[applications.Block]{
 		heading: []string{"USER", "SINCE", "REASON"},
-		cells:   func(b registry.Block) []string { return []string{b.DiscordID, formatTime(b.Since), b.Reason} },
+		cells:   func(b applications.Block) []string { return []string{b.DiscordID, formatTime(b.Since), b.Reason} },
 		empty:   "nobody is blocked",
 	}.print(e, c.jsonFlag, blocks)
 }

@@ -172,6 +172,6 @@ func (forgetContactCmd) Help() string {
 
 func (c *forgetContactCmd) Run(ctx context.Context, e *env) error {
 	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Registry.ForgetContact(ctx, actor, c.Publisher)
+		return m.Applications.ForgetContact(ctx, actor, c.Publisher)
 	})
 }

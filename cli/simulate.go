@@ -18,6 +18,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 )
 
 // serversFlag is the flag of the commands that simulate servers.
@@ -81,17 +82,17 @@ func enrol(ctx context.Context, e *env, m *master.Master, key protocol.SecretKey
 	if _, err := m.Registry.KeyHolder(ctx, key.Public().ID()); protocol.CodeOf(err) != protocol.CodeNotFound {
 		return err
 	}
-	nonce, err := m.Registry.Challenge(ctx, "")
+	nonce, err := m.Applications.Challenge(ctx, "")
 	if err != nil {
 		return err
 	}
-	a, err := m.Registry.Apply(ctx, e.actor(), registry.Form{
-		Name: name, Key: key.Public(), Servers: min(servers, registry.MaxServersAsked), Proof: registry.Prove(key, nonce),
+	a, err := m.Applications.Apply(ctx, e.actor(), applications.Form{
+		Name: name, Key: key.Public(), Servers: min(servers, applications.MaxServersAsked), Proof: applications.Prove(key, nonce),
 	})
 	if err != nil {
 		return err
 	}
-	verdict, err := m.Registry.Approve(ctx, e.actor(), a.ID, max(servers, m.Settings.DefaultQuota))
+	verdict, err := m.Applications.Approve(ctx, e.actor(), a.ID, max(servers, m.Settings.DefaultQuota))
 	if err == nil {
 		e.printf("%s", verdict.Summary)
 	}

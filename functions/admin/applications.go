@@ -8,6 +8,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/web/html"
 )
 
@@ -28,14 +29,14 @@ func (h *handler) applicationsSection() section {
 
 func (h *handler) applicationAlerts(req *request) ([]alert, error) {
 	batch, err := h.registry.ApplicationBatch(req.ctx, "")
-	pending := slices.DeleteFunc(batch.Records, func(a registry.Application) bool { return a.Status != protocol.Pending })
+	pending := slices.DeleteFunc(batch.Records, func(a applications.Application) bool { return a.Status != protocol.Pending })
 	c := alert{
 		Text: atLeast(batch.Next != "") + html.Count(len(pending), "application") + " to decide",
 		Path: applicationsPath + "?show=pending",
 	}
 	switch {
 	case len(pending) > 0:
-		oldest := slices.MinFunc(pending, func(a, b registry.Application) int { return cmp.Compare(a.Created, b.Created) })
+		oldest := slices.MinFunc(pending, func(a, b applications.Application) int { return cmp.Compare(a.Created, b.Created) })
 		c.Detail = oldest.Name + " has waited longest."
 	case batch.Next != "":
 		c.Text, c.Detail = "Applications may be waiting", "There are more than the overview reads."
@@ -45,7 +46,7 @@ func (h *handler) applicationAlerts(req *request) ([]alert, error) {
 	return []alert{c}, nil
 }
 
-func (h *handler) listApplications(req *request) (l results[registry.Application], err error) {
+func (h *handler) listApplications(req *request) (l results[applications.Application], err error) {
 	filters := []string{string(protocol.Pending), string(protocol.Approved), string(protocol.Denied),
 		string(protocol.Withdrawn)}
 	search, err := parseSearch(req.raw.URL.Query(), filters...)
@@ -53,13 +54,13 @@ func (h *handler) listApplications(req *request) (l results[registry.Application
 		return l, err
 	}
 	batch, err := h.registry.ApplicationBatch(req.ctx, search.Cursor)
-	found := slices.DeleteFunc(batch.Records, func(a registry.Application) bool {
+	found := slices.DeleteFunc(batch.Records, func(a applications.Application) bool {
 		return search.Show != "" && search.Show != string(a.Status) ||
 			!search.matches(string(a.ID), a.Name, string(a.PublicKey.ID()),
 				a.PublicKey.String(), a.Contact.DiscordID, a.Contact.DiscordName, a.Contact.Email, a.Note)
 	})
 	// Pending applications come first, oldest at the top; then the latest decisions.
-	slices.SortStableFunc(found, func(a, b registry.Application) int {
+	slices.SortStableFunc(found, func(a, b applications.Application) int {
 		pendingA, pendingB := a.Status == protocol.Pending, b.Status == protocol.Pending
 		switch {
 		case pendingA && pendingB:
@@ -77,9 +78,9 @@ func (h *handler) listApplications(req *request) (l results[registry.Application
 }
 
 type applicationPage struct {
-	registry.Application
-	Background registry.Background // set only while the application is pending
-	Relatives  []registry.Relative
+	applications.Application
+	Background applications.Background // set only while the application is pending
+	Relatives  []applications.Relative
 }
 
 func applicationID(req *request) protocol.ApplicationID {

@@ -11,10 +11,11 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store"
 )
 
-func pathOf(a registry.Application) string { return applicationsPath + "/" + string(a.ID) }
+func pathOf(a applications.Application) string { return applicationsPath + "/" + string(a.ID) }
 
 func TestApprovingGrantsTheTypedQuotaAndShowsTheOutcomeOnce(t *testing.T) {
 	f, _ := startWithDiscord(t)
@@ -25,7 +26,7 @@ func TestApprovingGrantsTheTypedQuotaAndShowsTheOutcomeOnce(t *testing.T) {
 		Want(http.StatusOK, "Approved "+string(a.ID), "quota 40", "MASTER_PUBLISH_RATE", "by alex (admin pages)")
 	b.Open(pathOf(a)).Lacks("Approved "+string(a.ID), "Deny")
 
-	a, err := f.Registry.Application(t.Context(), a.ID)
+	a, err := f.Applications.Get(t.Context(), a.ID)
 	f.Check(err)
 	p, err := f.Registry.Publisher(t.Context(), a.Publisher)
 	f.Check(err)
@@ -46,7 +47,7 @@ func TestDenyingAsksFirst(t *testing.T) {
 		t.Fatal("it was denied before the answer")
 	}
 	asked.Submit("deny").Want(http.StatusOK, "Denied "+string(a.ID))
-	if a, _ := f.Registry.Application(t.Context(), a.ID); a.Status != protocol.Denied || a.Reason != `Not "yours" & taken` {
+	if a, _ := f.Applications.Get(t.Context(), a.ID); a.Status != protocol.Denied || a.Reason != `Not "yours" & taken` {
 		t.Errorf("the application is %+v", a.Filing)
 	}
 }
@@ -56,7 +57,7 @@ func TestDecidingAnApplicationThatWasDecidedMeanwhileSaysByWhom(t *testing.T) {
 	a := f.Apply(protocol.GenerateKey(), registry.Contact{})
 	page := f.signIn(alex).Open(pathOf(a))
 	asked := page.Submit("deny", "reason=Too late")
-	_, err := f.Registry.Approve(t.Context(), sam, a.ID, 0)
+	_, err := f.Applications.Approve(t.Context(), sam, a.ID, 0)
 	f.Check(err)
 	already := string(a.ID) + " was approved already, by sam (Discord)"
 	page.Submit("approve").Want(http.StatusConflict, already)
@@ -94,8 +95,8 @@ func TestARefusedFormNamesTheCauseAndKeepsWhatWasTyped(t *testing.T) {
 }
 
 // imported stores an application as an import of one that came by e-mail would.
-func imported(f *fixture, id protocol.ApplicationID, name, email string) registry.Application {
-	a := registry.Application{
+func imported(f *fixture, id protocol.ApplicationID, name, email string) applications.Application {
+	a := applications.Application{
 		Filing: registry.Filing{ID: id, Status: protocol.Pending, Created: f.Now().Unix()},
 		Name:   name, PublicKey: protocol.GenerateKey().Public(), Servers: 2, Contact: registry.Contact{Email: email},
 	}
@@ -116,18 +117,18 @@ func TestAnApplicationThatCameByEmailCanBeReadAndApproved(t *testing.T) {
 
 // denied files and denies an application of the key and the Discord user.
 func denied(f *fixture, key protocol.SecretKey, discordID, reason string) {
-	_, err := f.Registry.Deny(f.T.Context(), mastertest.Admin, f.Apply(key, registry.Contact{DiscordID: discordID}).ID,
+	_, err := f.Applications.Deny(f.T.Context(), mastertest.Admin, f.Apply(key, registry.Contact{DiscordID: discordID}).ID,
 		reason)
 	f.Check(err)
 	f.Clock.Advance(time.Minute)
 }
 
 func TestAnApplicationShowsTheEarlierOnesOfItsKeyAndApplicantHoweverManyOthersThereAre(t *testing.T) {
-	for _, others := range []int{0, registry.BatchSize} {
+	for _, others := range []int{0, registry.PageSize} {
 		f := start(t)
 		for i := range others {
 			id := protocol.ApplicationID("a_0" + strconv.Itoa(i)) // before any id that a master makes
-			put(f, store.Application.Key(string(id)), registry.Application{
+			put(f, store.Application.Key(string(id)), applications.Application{
 				Filing: registry.Filing{ID: id}, PublicKey: f.Key,
 			})
 		}
@@ -160,7 +161,7 @@ func TestPendingApplicationsComeFirstTheOldestAtTheTop(t *testing.T) {
 
 func TestAPendingApplicationWarnsOfNamesakesAndOfItsApplicantsPast(t *testing.T) {
 	f := start(t)
-	verdict, err := f.Registry.Approve(t.Context(), sam,
+	verdict, err := f.Applications.Approve(t.Context(), sam,
 		f.Apply(protocol.GenerateKey(), registry.Contact{DiscordID: "5"}).ID, 0)
 	f.Check(err)
 	_, err = f.Registry.Revoke(t.Context(), sam, verdict.Application.Publisher, "")

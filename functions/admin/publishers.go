@@ -48,7 +48,7 @@ func (h *handler) listPublishers(req *request) (l results[publisherRow], err err
 	if err != nil {
 		return l, err
 	}
-	batch, err := h.registry.PublisherBatch(req.ctx, search.Cursor)
+	batch, err := h.registry.Page(req.ctx, search.Cursor)
 	if err != nil {
 		return l, err
 	}

@@ -38,7 +38,7 @@ func TestPagesKeepTheirSearchAndHoldFiftyRows(t *testing.T) {
 
 func TestASearchReadsOneBatchAndOffersTheNext(t *testing.T) {
 	f := start(t)
-	addPublishers(f, registry.BatchSize+1)
+	addPublishers(f, registry.PageSize+1)
 	b := f.signIn(alex)
 	b.Open(publishersPath).Want(http.StatusOK, "of 2,000")
 	b.Open(publishersPath+"?q=co+02000").Lacks("p_02000").Follow("Search the next batch").

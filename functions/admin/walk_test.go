@@ -13,6 +13,7 @@ import (
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
@@ -36,15 +37,15 @@ func populate(t *testing.T, settings ...string) populated {
 	f := start(t, append(settings, "PEERS=https://peer.test "+peer.String(), "NAME="+markup, "REQUIRE_PROOF=false")...)
 	ctx, person := t.Context(), audit.Actor{Door: audit.CommandLine, Name: markup}
 	check := func(_ audit.Outcome, err error) { f.Check(err) }
-	apply := func() registry.Application {
-		a, err := f.Registry.Apply(ctx, person, registry.Form{
+	apply := func() applications.Application {
+		a, err := f.Applications.Apply(ctx, person, applications.Form{
 			Name: markup, Key: protocol.GenerateKey().Public(), Servers: 1, Note: markup,
 			Contact: registry.Contact{DiscordID: "77", DiscordName: markup, Email: markup},
 		})
 		f.Check(err)
 		return a
 	}
-	_, err := f.Registry.Deny(ctx, person, apply().ID, markup)
+	_, err := f.Applications.Deny(ctx, person, apply().ID, markup)
 	f.Check(err)
 	pending := apply()
 

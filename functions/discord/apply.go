@@ -14,6 +14,7 @@ import (
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 )
 
 // maxPastedText leaves room for all of --keygen's output, and the command above it.
@@ -43,7 +44,7 @@ func (h *handler) applicationForm() form {
 		{
 			field: fieldNote, label: "Note",
 			help:      "For the approvers: who you are, and what you will host.",
-			maxLength: registry.MaxNote, multiline: true, optional: true,
+			maxLength: applications.MaxNote, multiline: true, optional: true,
 		},
 	}}
 }
@@ -54,8 +55,8 @@ func (h *handler) apply(ctx context.Context, in *interaction) (response, error) 
 	if regions := h.settings.Discord.Regions; !slices.Contains(regions, region) {
 		return response{}, protocol.BadField("region", "must be one of %s", strings.Join(regions, ", "))
 	}
-	if servers < 1 || servers > registry.MaxServersAsked {
-		return response{}, protocol.BadField("servers", "must be from 1 to %d", registry.MaxServersAsked)
+	if servers < 1 || servers > applications.MaxServersAsked {
+		return response{}, protocol.BadField("servers", "must be from 1 to %d", applications.MaxServersAsked)
 	}
 	if err := h.registry.MayApply(ctx, in.user()); err != nil {
 		return response{}, err
@@ -108,7 +109,7 @@ func (h *handler) submitApplication(ctx context.Context, in *interaction) (respo
 		return h.offerAgain(ctx, in, f, typed, err)
 	}
 	servers, _ := strconv.Atoi(in.arg(2)) // Apply refuses 0
-	a, err := h.registry.Apply(ctx, registry.ByApplicant, registry.Form{
+	a, err := h.registry.Apply(ctx, applications.ByApplicant, applications.Form{
 		Name: typed[fieldName], Key: key, Servers: servers, Region: in.arg(1), Note: typed[fieldNote], Proof: proof,
 		Contact: registry.Contact{DiscordID: in.user(), DiscordName: in.Member.User.Name},
 	})

@@ -8,7 +8,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
@@ -251,8 +251,8 @@ func TestADeletedApplicationsContactIsInNoItem(t *testing.T) {
 	if !g.Holds(g.operator.ID) || !g.Holds(g.operator.Name) {
 		t.Fatal("the contact was never stored")
 	}
-	g.Clock.Advance(registry.ClosedRetention)
-	g.Check(g.Registry.Purge(t.Context()))
+	g.Clock.Advance(applications.ClosedRetention)
+	g.Check(g.Applications.Purge(t.Context()))
 	for _, detail := range []string{g.operator.ID, g.operator.Name, post.ID} {
 		if g.Holds(detail) || strings.Contains(g.Logged.String(), detail) {
 			t.Errorf("%q is still stored, or was logged", detail)

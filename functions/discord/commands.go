@@ -9,6 +9,7 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 )
 
 // command is a slash command, or with a space in its name, a subcommand.
@@ -21,7 +22,7 @@ type command struct {
 var commands = []command{
 	{"apply", "Apply to have your game servers listed", step{members, (*handler).apply}, []parameter{
 		menu("region", "Where your servers are", func(s *config.Discord) []string { return s.Regions }),
-		number("servers", "How many servers you will run at once", registry.MaxServersAsked)}},
+		number("servers", "How many servers you will run at once", applications.MaxServersAsked)}},
 	{"withdraw", "Take back your pending application", step{members, (*handler).askWithdraw}, nil},
 	{"status", "See your application, keys and servers, and why a server isn't listed", step{members, (*handler).status}, nil},
 	{"alerts", "Get a direct message when a server of yours stays unreachable", step{members, (*handler).alerts}, []parameter{

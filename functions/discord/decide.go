@@ -7,7 +7,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 )
 
 var denialForm = form{title: "Deny the application", inputs: []input{{
@@ -33,7 +33,7 @@ func (h *handler) review(ctx context.Context, in *interaction) (response, error)
 	return h.showApplication(ctx, in, a)
 }
 
-func (h *handler) showApplication(ctx context.Context, in *interaction, a registry.Application) (response, error) {
+func (h *handler) showApplication(ctx context.Context, in *interaction, a applications.Application) (response, error) {
 	message, err := discord.ApplicationMessage(ctx, h.registry, in.actionKey, a)
 	return in.replace(message), err
 }
@@ -64,7 +64,7 @@ func (h *handler) deny(ctx context.Context, in *interaction) (response, error) {
 	if err == nil && strings.TrimSpace(typed[fieldReason]) == "" {
 		err = protocol.BadField(string(fieldReason), "must say why, so that the applicant can put it right")
 	}
-	var decision registry.Verdict
+	var decision applications.Result
 	if err == nil {
 		decision, err = h.registry.Deny(ctx, in.actor(), protocol.ApplicationID(in.arg(0)), typed[fieldReason])
 	}
@@ -75,7 +75,7 @@ func (h *handler) deny(ctx context.Context, in *interaction) (response, error) {
 }
 
 // showDecision shows the outcome on the pressed message: this approver's, or that of another who came first.
-func (h *handler) showDecision(ctx context.Context, in *interaction, decision registry.Verdict, err error) (response, error) {
+func (h *handler) showDecision(ctx context.Context, in *interaction, decision applications.Result, err error) (response, error) {
 	if protocol.CodeOf(err) == protocol.CodeConflict {
 		decision.Application, err = h.registry.Application(ctx, protocol.ApplicationID(in.arg(0)))
 	}

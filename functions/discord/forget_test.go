@@ -9,11 +9,12 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 )
 
 func (g *guild) forget(id protocol.PublisherID) audit.Outcome {
 	g.T.Helper()
-	outcome, err := g.Registry.ForgetContact(g.T.Context(), mastertest.Admin, id)
+	outcome, err := g.Applications.ForgetContact(g.T.Context(), mastertest.Admin, id)
 	g.Check(err)
 	return outcome
 }
@@ -54,7 +55,7 @@ func TestAForgottenContactIsInNoItemOrPostAndItsPublisherGoesOn(t *testing.T) {
 	})
 	g.wantText(g.admin.Run("status").Message, "Other Club")
 	g.wantUnchanged(func() { g.forget(id) })
-	_, err = g.Registry.ForgetContact(t.Context(), mastertest.Admin, protocol.NewPublisherID())
+	_, err = g.Applications.ForgetContact(t.Context(), mastertest.Admin, protocol.NewPublisherID())
 	g.Want(protocol.CodeNotFound, err)
 }
 
@@ -75,8 +76,8 @@ func TestForgettingNamesWhatElseKeepsTheUser(t *testing.T) {
 	g.wantText(g.operator.Run("status").Message, "Second Club", "blocked")
 
 	g.forget(second)
-	g.Clock.Advance(registry.ClosedRetention)
-	g.Check(g.Registry.Purge(t.Context()))
+	g.Clock.Advance(applications.ClosedRetention)
+	g.Check(g.Applications.Purge(t.Context()))
 	g.refused("blocked", func() discordtest.Answer { return runApply(g.operator, 1) })
 }
 
@@ -91,7 +92,7 @@ func TestForgettingErasesEveryContactThatAnImportBrought(t *testing.T) {
 	applicant := registry.Contact{
 		DiscordID: "222222222222222222", Email: "applicant@example.org", TokenHash: "hash-of-a-token",
 	}
-	_, err = g.Registry.ImportApplication(t.Context(), registry.Application{
+	_, err = g.Applications.Import(t.Context(), applications.Application{
 		Filing:    registry.Filing{ID: protocol.NewApplicationID(), Status: protocol.Approved},
 		PublicKey: p.Key.Public(), Publisher: p.ID, Contact: applicant,
 	})

@@ -14,7 +14,7 @@ import (
 	"github.com/opence-serverless/master/functions/discord"
 	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
 
@@ -173,7 +173,7 @@ func TestAnotherUsersOrAnExpiredNonceIsRefused(t *testing.T) {
 	wantRefused(g.admin)
 	own := g.form(g.admin)
 	g.refused("not this key's signature", func() discordtest.Answer { return g.admin.Submit(own.Answer, f.filled(key)) })
-	g.Clock.Advance(registry.ChallengeLife + time.Second)
+	g.Clock.Advance(applications.ChallengeLife + time.Second)
 	wantRefused(g.operator)
 }
 

@@ -19,7 +19,7 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/api"
@@ -142,9 +142,9 @@ func (g *guild) publish(key protocol.SecretKey, instance protocol.Instance) (pro
 	return game.ID(), err
 }
 
-func (g *guild) applications() []registry.Application {
+func (g *guild) applications() []applications.Application {
 	g.T.Helper()
-	all, err := g.Registry.Applications(g.T.Context())
+	all, err := g.Applications.All(g.T.Context())
 	g.Check(err)
 	return all
 }

@@ -119,7 +119,7 @@ func TestABlockStopsEvenAFormThatIsOpenAndOutlivesAPurge(t *testing.T) {
 	g.wantText(g.admin.Run("mod block", user).Message, "still pending")
 	g.deny(post, "no")
 	g.Clock.Advance(31 * 24 * time.Hour)
-	g.Check(g.Registry.Purge(t.Context()))
+	g.Check(g.Applications.Purge(t.Context()))
 	g.refused("blocked from applying", func() discordtest.Answer { return runApply(g.operator, 1) })
 }
 

@@ -80,7 +80,7 @@ func TestAlertsAreOffUntilAnOwnerTurnsThemOn(t *testing.T) {
 	check := func(want bool, word string) {
 		t.Helper()
 		g.wantText(g.operator.Run("status").Message, "Alerts are "+word)
-		if got, err := g.Registry.WantsAlerts(t.Context(), id); got != want || err != nil {
+		if got, err := g.Applications.WantsAlerts(t.Context(), id); got != want || err != nil {
 			t.Errorf("alerts are %t (%v), want %s", got, err, word)
 		}
 	}

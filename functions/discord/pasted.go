@@ -9,7 +9,7 @@ import (
 	"unicode"
 
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 )
 
 const (
@@ -37,7 +37,7 @@ const seedWarning = "has hex digits that may be your secret key, so the master h
 // typed that may hold a seed, and rewrites the key and the proof in their standard form.
 //
 // If there are several errors, it returns a warning about a seed first, then readErr, then that of the first input.
-func readKeyAndProof(typed draft, nonce string, readErr error) (protocol.PublicKey, registry.Proof, error) {
+func readKeyAndProof(typed draft, nonce string, readErr error) (protocol.PublicKey, applications.Proof, error) {
 	keyText, proofText, note := normalize(typed[fieldKey]), normalize(typed[fieldProof]), normalize(typed[fieldNote])
 	proofs := findProofs(proofText)
 	indexOfProof := func(key protocol.PublicKey) int {
@@ -52,7 +52,7 @@ func readKeyAndProof(typed draft, nonce string, readErr error) (protocol.PublicK
 		typed[fieldKey] = ""
 	}
 
-	proof := registry.Proof{Nonce: nonce}
+	proof := applications.Proof{Nonce: nonce}
 	switch proven := indexOfProof(key); {
 	case containsSeedOf(key, proofText), len(proofs) == 0 && len(findHex(withoutKeys(proofText), keyDigits)) > 0:
 		proofErr = protocol.BadField(string(fieldProof),

@@ -14,6 +14,7 @@ import (
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers/status"
 )
 
@@ -91,7 +92,7 @@ func (h *handler) describeUser(ctx context.Context, discordID string) (paragraph
 	return paragraphs, nil
 }
 
-func describeApplication(a registry.Application) string {
+func describeApplication(a applications.Application) string {
 	text := fmt.Sprintf("### Application %s\nFor %s with key `%s`, made %s.\n",
 		discord.Quote(a.Name), english.Plural(a.Servers, "server", ""), a.PublicKey.ID(), discord.Ago(a.Created))
 	if a.Status == protocol.Pending {

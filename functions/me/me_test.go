@@ -32,10 +32,10 @@ func TestEveryStandingButARevokedKeyIsAnswered(t *testing.T) {
 	says(nil, `"code":"unknown_key"`)
 	a := m.Apply(key, registry.Contact{})
 	says(nil, `"status":"pending","publisher":null,"application":{"id":"`+string(a.ID))
-	_, err := m.Registry.Deny(ctx, mastertest.Admin, a.ID, "not yet")
+	_, err := m.Applications.Deny(ctx, mastertest.Admin, a.ID, "not yet")
 	says(err, `"ok":true`, `"status":"denied","reason":"not yet","created":1760900000`)
 
-	verdict, err := m.Registry.Approve(ctx, mastertest.Admin, m.Apply(key, registry.Contact{}).ID, 0)
+	verdict, err := m.Applications.Approve(ctx, mastertest.Admin, m.Apply(key, registry.Contact{}).ID, 0)
 	says(err, `"since":"2025-10","status":"approved","quota":4`, `"status":"active","updated":1760900000,"last_used":1760900000}],"servers":[]`)
 	_, err = m.Registry.Suspend(ctx, mastertest.Admin, verdict.Application.Publisher, "")
 	says(err, `"ok":true`, `"status":"suspended"`)

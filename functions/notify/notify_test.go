@@ -51,7 +51,7 @@ func (f fixture) apply(user string) protocol.ApplicationID {
 
 func (f fixture) approve(id protocol.ApplicationID) protocol.PublisherID {
 	f.T.Helper()
-	decision, err := f.Registry.Approve(f.T.Context(), mastertest.Admin, id, 0)
+	decision, err := f.Applications.Approve(f.T.Context(), mastertest.Admin, id, 0)
 	f.Check(err)
 	return decision.Application.Publisher
 }
@@ -88,7 +88,7 @@ func TestADecisionFromAnywhereFinishesThePostAndTellsTheApplicant(t *testing.T) 
 	f.run(0)
 	f.wantMessages(f.discord.Posts(), "waits for a decision", "waits for a decision")
 	f.approve(approved)
-	_, err := f.Registry.Deny(t.Context(), audit.Actor{Door: audit.AdminPages, Name: "paula"}, denied, "No")
+	_, err := f.Applications.Deny(t.Context(), audit.Actor{Door: audit.AdminPages, Name: "paula"}, denied, "No")
 	f.Check(err)
 	f.run(0)
 	f.wantMessages(f.discord.Posts(), "**Approved** by `admin (command line)`", "**Denied** by `paula (admin pages)`: `No`")
@@ -340,7 +340,7 @@ func TestAlertsGoOnlyToAnOwnerWhoStillWantsThem(t *testing.T) {
 				Event: outbox.Unreachable, Publisher: id, Server: server, Reason: "open *UDP* port 2302",
 			}),
 			outbox.Queue(f.Now(), outbox.Notice{Event: outbox.Reachable, Publisher: id, Server: server})))
-		f.Check(f.Registry.SetAlerts(t.Context(), olga, wanted))
+		f.Check(f.Applications.SetAlerts(t.Context(), olga, wanted))
 		f.run(0)
 		f.wantQueued(0)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -32,7 +33,7 @@ func (s *sender) destinationOf(ctx context.Context, n outbox.Notice) (destinatio
 		}
 		return logChannel, nil
 	case outbox.Decided:
-		var a store.Record[registry.Application]
+		var a store.Record[applications.Application]
 		a, err = s.application(ctx, n)
 		contact = a.Value.Contact
 	case outbox.Unreachable, outbox.Reachable:
@@ -50,8 +51,8 @@ func (s *sender) destinationOf(ctx context.Context, n outbox.Notice) (destinatio
 }
 
 // application reads a notice's application, which may have been deleted.
-func (s *sender) application(ctx context.Context, n outbox.Notice) (store.Record[registry.Application], error) {
-	return store.Load[registry.Application](ctx, s.store, store.Application.Key(string(n.Application)))
+func (s *sender) application(ctx context.Context, n outbox.Notice) (store.Record[applications.Application], error) {
+	return store.Load[applications.Application](ctx, s.store, store.Application.Key(string(n.Application)))
 }
 
 // sendFunc calls Discord, and nothing else, so any error is Discord's.

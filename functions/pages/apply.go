@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/html"
 )
@@ -39,7 +39,7 @@ func (h *handler) apply() pageFunc {
 				Setup: setup, Contact: newContact(s.Contact), Invite: s.Discord.Invite, Bot: s.Discord.Enabled(),
 				RequireProof: s.RequireProof,
 				Probing:      s.Probe, Peered: len(s.Peering.Peers) > 0, DefaultQuota: s.DefaultQuota,
-				ChallengeLife: registry.ChallengeLife,
+				ChallengeLife: applications.ChallengeLife,
 			})
 	}
 }

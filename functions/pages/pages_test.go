@@ -140,7 +140,7 @@ func TestNoPageShowsAnAddressAContactOrAReason(t *testing.T) {
 	f := newFixture(t, "SERVE_ADDRESSES=true")
 	key := protocol.GenerateKey()
 	application := f.Apply(key, registry.Contact{DiscordID: "123456789012345678", DiscordName: "private_name"})
-	verdict, err := f.Registry.Approve(t.Context(), mastertest.Admin, application.ID, 0)
+	verdict, err := f.Applications.Approve(t.Context(), mastertest.Admin, application.ID, 0)
 	f.Check(err)
 	declared := gamesim.NewGame(f.Client(key), "main").Next()
 	declared.Address = netip.MustParseAddrPort("9.9.9.9:2302")

@@ -8,7 +8,7 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/api"
@@ -53,7 +53,7 @@ func factsOf(s *config.Settings) facts {
 		DefaultQuota: s.DefaultQuota, ListRate: s.ListRate, PublishRate: s.PublishRate, TTL: protocol.TTL * time.Second,
 
 		ClosedServer: servers.ClosedRetention, SilentServer: servers.SilentRetention, Address: servers.AddressRetention,
-		ClosedApplication: registry.ClosedRetention, AdminSession: sessions.Life,
+		ClosedApplication: applications.ClosedRetention, AdminSession: sessions.Life,
 		Link: players.Retention, LinkSignIn: players.SignInLife, LinkSession: players.SessionLife, Pass: s.Links.PassTTL,
 	}
 }

@@ -43,7 +43,7 @@ func TestTheAnswerIsSignedAndHasTheProtocolsFieldsAndNoContactOrReason(t *testin
 		t.Errorf("an empty master answered %s", answer.Body)
 	}
 	key := protocol.GenerateKey()
-	verdict, err := m.Registry.Approve(t.Context(), mastertest.Admin, m.Apply(key, registry.Contact{DiscordID: "4242", DiscordName: "sam"}).ID, 6)
+	verdict, err := m.Applications.Approve(t.Context(), mastertest.Admin, m.Apply(key, registry.Contact{DiscordID: "4242", DiscordName: "sam"}).ID, 6)
 	m.Check(err)
 	_, err = m.Registry.Suspend(t.Context(), mastertest.Admin, verdict.Application.Publisher, "Sam cheats")
 	m.Check(err)

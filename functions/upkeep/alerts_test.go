@@ -41,9 +41,9 @@ func newFleet(t *testing.T, games int) *fleet {
 	f.Serve(routes.Publish, publish.New)
 	f.job = f.Serve(routes.Upkeep, upkeep.New).Job
 	key := protocol.GenerateKey()
-	_, err := f.Registry.Approve(t.Context(), mastertest.Admin, f.Apply(key, registry.Contact{DiscordID: alertedUser}).ID, games)
+	_, err := f.Applications.Approve(t.Context(), mastertest.Admin, f.Apply(key, registry.Contact{DiscordID: alertedUser}).ID, games)
 	f.Check(err)
-	f.Check(f.Registry.SetAlerts(t.Context(), alertedUser, true))
+	f.Check(f.Applications.SetAlerts(t.Context(), alertedUser, true))
 	for i := range games {
 		f.games = append(f.games, gamesim.NewGame(f.Client(key), protocol.Instance(fmt.Sprint("game", i))))
 	}
@@ -139,7 +139,7 @@ func TestAWholeFleetsOutageMakesEightAlertsADay(t *testing.T) {
 
 func TestNobodyIsAlertedUnaskedOrOfWhatIsNotTheirs(t *testing.T) {
 	for name, arrange := range map[string]func(*fleet){
-		"alerts are off":         func(f *fleet) { f.Check(f.Registry.SetAlerts(f.T.Context(), alertedUser, false)) },
+		"alerts are off":         func(f *fleet) { f.Check(f.Applications.SetAlerts(f.T.Context(), alertedUser, false)) },
 		"there is no bot":        func(f *fleet) { f.Settings.Discord.Guild = "" },
 		"the prober is cut off":  func(f *fleet) { f.cutOff = true },
 		"the server has stopped": func(f *fleet) { f.games = nil },

@@ -73,11 +73,11 @@ func TestADeniedApplicationGoesWithItsContact(t *testing.T) {
 			contact := registry.Contact{DiscordID: "80351110224678912", DiscordName: "some_applicant"}
 			a, pending := m.Apply(key, contact), m.Apply(protocol.GenerateKey(), registry.Contact{})
 			after(5 * day)
-			_, err := m.Registry.Deny(t.Context(), mastertest.Admin, a.ID, "no")
+			_, err := m.Applications.Deny(t.Context(), mastertest.Admin, a.ID, "no")
 			m.Check(err)
 
 			after(30*day - time.Second)
-			_, err = m.Registry.Application(t.Context(), a.ID)
+			_, err = m.Applications.Get(t.Context(), a.ID)
 			m.Check(err)
 			after(time.Second + wait)
 			for _, trace := range []string{contact.DiscordID, contact.DiscordName, key.Public().String()} {
@@ -85,7 +85,7 @@ func TestADeniedApplicationGoesWithItsContact(t *testing.T) {
 					t.Errorf("%s is still stored", trace)
 				}
 			}
-			_, err = m.Registry.Application(t.Context(), pending.ID)
+			_, err = m.Applications.Get(t.Context(), pending.ID)
 			m.Check(err)
 		})
 	}

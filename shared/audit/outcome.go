@@ -33,3 +33,11 @@ func CleanReason(reason string) (string, error) {
 	}
 	return reason, nil
 }
+
+// WithReason returns what happened, followed by the reason if there is one.
+func WithReason(what, reason string) string {
+	if reason == "" {
+		return what
+	}
+	return what + ": " + reason
+}

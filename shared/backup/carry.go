@@ -8,7 +8,7 @@ import (
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -24,7 +24,9 @@ func (p *pass) carry(ctx context.Context, kind store.Kind, items []store.Item) e
 		}
 		return nil
 	case store.Applicant:
-		take = decoded(func(id string, a registry.Applicant) (bool, error) { return p.registry.ImportApplicant(ctx, id, a) })
+		take = decoded(func(id string, a applications.Applicant) (bool, error) {
+			return p.applications.ImportApplicant(ctx, id, a)
+		})
 	case store.LinkAccount:
 		links := players.New(p.draft, p.Now, p.Settings)
 		take = decoded(func(_ string, a players.Account) (bool, error) { return links.Restore(ctx, a) })

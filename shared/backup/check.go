@@ -14,6 +14,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -22,7 +23,7 @@ type Contents struct {
 	master       protocol.KeyID
 	time         int64
 	publishers   []registry.Imported
-	applications []registry.Application
+	applications []applications.Application
 	items        map[store.Kind][]store.Item
 	cutReasons   int // that the game could not have shown
 }
@@ -191,21 +192,21 @@ func (c *Contents) addApplications(f *File) error {
 		seen[a.ID], c.applications = true, append(c.applications, in)
 	}
 	// A key's last application decides how it stands, and within a second only a discarded one can be followed.
-	rank := func(a registry.Application) int {
+	rank := func(a applications.Application) int {
 		if a.Discarded() {
 			return 0
 		}
 		return 1
 	}
-	slices.SortStableFunc(c.applications, func(a, b registry.Application) int {
+	slices.SortStableFunc(c.applications, func(a, b applications.Application) int {
 		return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Updated, b.Updated))
 	})
 	return nil
 }
 
-func (c *Contents) application(a Application) (in registry.Application, err error) {
+func (c *Contents) application(a Application) (in applications.Application, err error) {
 	name, badName := checkName(a.Name)
-	in = registry.Application{
+	in = applications.Application{
 		Filing: registry.Filing{ID: a.ID, Status: a.Status, Reason: c.shown(a.Reason), Created: a.Created},
 		Name:   name, Servers: a.Servers, Region: a.Region, Note: a.Note, Proven: a.Proven,
 		Contact:   registry.Contact{DiscordID: a.DiscordID, DiscordName: a.Discord, Email: a.Email, EmailVerified: a.EmailVerified, TokenHash: a.TokenHash},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -44,7 +45,7 @@ func Full(ctx context.Context, s store.Store, self protocol.KeyID, now time.Time
 		}
 		f.Registry[kind.Name] = items
 	}
-	err := each(ctx, s, store.Application, func(_ string, a registry.Application) {
+	err := each(ctx, s, store.Application, func(_ string, a applications.Application) {
 		f.Applications = append(f.Applications, applicationOf(a))
 	})
 	if err != nil {
@@ -136,7 +137,7 @@ func publisherOf(p registry.Publisher, c registry.Contact, holders map[protocol.
 	return out
 }
 
-func applicationOf(a registry.Application) Application {
+func applicationOf(a applications.Application) Application {
 	c := a.Contact
 	out := Application{
 		ID: a.ID, Name: a.Name, PublicKey: a.PublicKey.String(), KeyID: a.PublicKey.ID(), Servers: a.Servers, Region: a.Region, Note: a.Note,

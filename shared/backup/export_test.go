@@ -21,6 +21,7 @@ import (
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/sqlite"
@@ -79,7 +80,7 @@ type busy struct {
 	*mastertest.Master
 	peer         *mastertest.Master
 	ours, theirs mastertest.Operator
-	pending      registry.Application
+	pending      applications.Application
 	player       protocol.PublicKey
 }
 
@@ -127,12 +128,12 @@ func newBusy(t *testing.T) *busy {
 
 	b.ours.Key = protocol.GenerateKey()
 	owner := registry.Contact{DiscordID: ownerID, DiscordName: "private <owner> é"}
-	_, err := r.Deny(ctx, admin, b.Apply(b.ours.Key, owner).ID, "private denial")
+	_, err := b.Applications.Deny(ctx, admin, b.Apply(b.ours.Key, owner).ID, "private denial")
 	b.Check(err)
-	verdict, err := r.Approve(ctx, admin, b.Apply(b.ours.Key, owner).ID, 8)
+	verdict, err := b.Applications.Approve(ctx, admin, b.Apply(b.ours.Key, owner).ID, 8)
 	b.did(verdict.Outcome, err)
 	b.ours.ID = verdict.Application.Publisher
-	b.Check(r.SetAlerts(ctx, ownerID, true))
+	b.Check(b.Applications.SetAlerts(ctx, ownerID, true))
 	spare := protocol.GenerateKey().Public()
 	b.did(r.AddKey(ctx, admin, b.ours.ID, spare))
 	b.did(r.RevokeKey(ctx, admin, spare.ID(), "private leak"))
@@ -145,9 +146,9 @@ func newBusy(t *testing.T) *busy {
 	b.Check(peers.Seed(ctx, b.Store, b.peer.Key.ID(), b.Now().Unix()))
 
 	applicant := registry.Contact{DiscordID: pendingID, DiscordName: "private applicant"}
-	b.Check(r.Withdraw(ctx, pendingID, b.Apply(protocol.GenerateKey(), applicant).ID))
+	b.Check(b.Applications.Withdraw(ctx, pendingID, b.Apply(protocol.GenerateKey(), applicant).ID))
 	b.pending = b.Apply(protocol.GenerateKey(), applicant)
-	b.did(r.Block(ctx, admin, blockedID, "private block"))
+	b.did(b.Applications.Block(ctx, admin, blockedID, "private block"))
 
 	b.did(b.links().Add(ctx, admin, players.Player{ID: playerID, Name: "private player"}, b.player))
 	b.did(b.links().Add(ctx, admin, players.Player{ID: cheatID, Name: "private cheat"}, protocol.GenerateKey().Public()))
@@ -195,7 +196,7 @@ func TestExportThenImportGivesTheSameRegistryAndSendsNoOldNotice(t *testing.T) {
 func TestAKeyThatChangedHandsStaysItsNewHolders(t *testing.T) {
 	b := newBusy(t)
 	distrusting := b.Twin()
-	verdict, err := distrusting.Registry.Approve(t.Context(), admin, distrusting.Apply(b.theirs.Key, registry.Contact{}).ID, 0)
+	verdict, err := distrusting.Applications.Approve(t.Context(), admin, distrusting.Apply(b.theirs.Key, registry.Contact{}).ID, 0)
 	b.Check(err)
 	text := exported(b.Master, backup.Full)
 	wipe(b.Master)
@@ -238,9 +239,9 @@ func TestARestoreUndoesNoLaterDecision(t *testing.T) {
 	b.did(r.Revoke(ctx, admin, b.ours.ID, ""))
 	b.did(b.peer.Registry.Revoke(ctx, admin, b.theirs.ID, ""))
 	b.hearPeer()
-	_, err := r.Deny(ctx, admin, b.pending.ID, "")
+	_, err := b.Applications.Deny(ctx, admin, b.pending.ID, "")
 	b.Check(err)
-	b.did(r.Block(ctx, admin, ownerID, ""))
+	b.did(b.Applications.Block(ctx, admin, ownerID, ""))
 	b.did(b.links().Revoke(ctx, admin, playerID, "later"))
 	b.setRule(netlist.Allow, "AS64501")
 
@@ -259,7 +260,7 @@ func TestARevocationSurvivesAnImportFromEitherSideThoughTheOtherIsNewer(t *testi
 			common := exported(b.Master, backup.Full)
 			b.did(r.RevokeKey(ctx, admin, b.theirs.Key.Public().ID(), ""))
 			b.did(r.Revoke(ctx, admin, b.ours.ID, "for good"))
-			b.did(r.Block(ctx, admin, ownerID, ""))
+			b.did(b.Applications.Block(ctx, admin, ownerID, ""))
 			b.did(b.links().Revoke(ctx, admin, playerID, "banned"))
 			b.setRule(netlist.Block, "AS64502")
 			revoking := exported(b.Master, backup.Full)
@@ -285,7 +286,7 @@ func TestARevocationSurvivesAnImportFromEitherSideThoughTheOtherIsNewer(t *testi
 			b.Want(protocol.CodeKeyRevoked, r.MayPublish(b.publisher(b.theirs.ID), b.theirs.Key.Public()))
 			_, err := b.links().Pass(ctx, b.player)
 			b.Want(protocol.CodeLinkRevoked, err)
-			owner, err := r.Applicant(ctx, ownerID)
+			owner, err := b.Applications.Applicant(ctx, ownerID)
 			b.Check(err)
 			policy, err := store.Load[netlist.Policy](ctx, b.Store, netlist.PolicyKey)
 			if b.Check(err); owner.Block == nil || len(policy.Value.Rules) != 3 {
@@ -302,7 +303,7 @@ func TestARevokedKeyStaysRevokedWhoeverHoldsItNow(t *testing.T) {
 	m.Check(err)
 	text := exported(m, backup.Full)
 	wipe(m)
-	verdict, err := m.Registry.Approve(t.Context(), admin, m.Apply(first.Key, registry.Contact{}).ID, 0)
+	verdict, err := m.Applications.Approve(t.Context(), admin, m.Apply(first.Key, registry.Contact{}).ID, 0)
 	m.Check(err)
 	if report := imported(m, text); len(report.Warnings) != 1 {
 		t.Errorf("the warnings are %q", report.Warnings)
@@ -383,9 +384,9 @@ func TestAnOldBackupBringsBackNoApplicationOrLinkThatIsOverdue(t *testing.T) {
 	wipe(b.Master)
 	b.Clock.Advance(players.Retention)
 	imported(b.Master, text)
-	b.Check(b.Registry.Purge(t.Context()))
-	applications, err := b.Registry.Applications(t.Context())
-	if b.Check(err); b.Holds("private player") || b.Holds("private <post>") || slices.ContainsFunc(applications, registry.Application.Discarded) {
+	b.Check(b.Applications.Purge(t.Context()))
+	applications, err := b.Applications.All(t.Context())
+	if b.Check(err); b.Holds("private player") || b.Holds("private <post>") || slices.ContainsFunc(applications, applications.Application.Discarded) {
 		t.Errorf("the registry holds %q", stored(b.Master))
 	}
 }
@@ -414,12 +415,12 @@ func TestOfAPeersExportOnlyThatPeersWordsAreTaken(t *testing.T) {
 // grown returns a master with so many publishers, each with its application and its audit entries.
 func grown(t testing.TB, publishers int) *mastertest.Master {
 	m := mastertest.New(t, "REQUIRE_PROOF=false", "APPLICATIONS_PER_HOUR=100000")
-	r := m.Registry.On(m.Memory)
+	apps := applications.New(m.Memory, m.Now, m.Settings, m.Registry.On(m.Memory))
 	for i := range publishers {
-		form := registry.Form{Name: "Gulch Club", Key: protocol.GenerateKey().Public(), Servers: 1, Contact: registry.Contact{DiscordID: fmt.Sprint(i + 1)}}
-		a, err := r.Apply(t.Context(), admin, form)
+		form := applications.Form{Name: "Gulch Club", Key: protocol.GenerateKey().Public(), Servers: 1, Contact: registry.Contact{DiscordID: fmt.Sprint(i + 1)}}
+		a, err := apps.Apply(t.Context(), admin, form)
 		m.Check(err)
-		_, err = r.Approve(t.Context(), admin, a.ID, 0)
+		_, err = apps.Approve(t.Context(), admin, a.ID, 0)
 		m.Check(err)
 	}
 	return m

@@ -11,6 +11,7 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/shared/store"
 )
@@ -110,10 +111,11 @@ func (im *Importer) Import(ctx context.Context, actor audit.Actor, c *Contents) 
 // pass is one way through a file.
 type pass struct {
 	*Importer
-	trial    bool
-	draft    *store.Draft
-	registry *registry.Registry
-	report   Report
+	trial        bool
+	draft        *store.Draft
+	registry     *registry.Registry
+	applications *applications.Applications
+	report       Report
 }
 
 func (im *Importer) pass(ctx context.Context, c *Contents, trial bool) (Report, error) {
@@ -126,6 +128,7 @@ func (im *Importer) pass(ctx context.Context, c *Contents, trial bool) (Report, 
 		p.draft = store.NewDryRun(im.Store)
 	}
 	p.registry = im.Registry.On(p.draft)
+	p.applications = applications.New(p.draft, im.Now, im.Settings, p.registry)
 
 	// Applicants go first, since the next two add to them. Peers' cursors go
 	// after the publishers, which they say have been stored.
@@ -134,13 +137,18 @@ func (im *Importer) pass(ctx context.Context, c *Contents, trial bool) (Report, 
 	}
 	err = inBatches(ctx, p, "publishers", c.publishers, registry.Imported.Items, oneByOne(func(in registry.Imported) (bool, error) {
 		merged, err := p.registry.ImportPublisher(ctx, in)
+		if err == nil {
+			var added bool
+			added, err = p.applications.ImportContact(ctx, in.ID, in.Contact)
+			merged.Changed = merged.Changed || added
+		}
 		return p.note("publisher "+string(in.ID), merged, err)
 	}))
 	if err != nil {
 		return p.report, err
 	}
-	err = inBatches(ctx, p, "applications", c.applications, registry.Application.Items, oneByOne(func(a registry.Application) (bool, error) {
-		merged, err := p.registry.ImportApplication(ctx, a)
+	err = inBatches(ctx, p, "applications", c.applications, applications.Application.Items, oneByOne(func(a applications.Application) (bool, error) {
+		merged, err := p.applications.Import(ctx, a)
 		return p.note("application "+string(a.ID), merged, err)
 	}))
 	for _, kind := range carried() {

@@ -41,7 +41,7 @@ func TestAFileWithNoneOfOurFieldsComesInAndGoesOutTheSame(t *testing.T) {
 		m.Check(err)
 		m.Want(want, m.Registry.CheckAccount(account))
 	}
-	owner, err := m.Registry.Applicant(t.Context(), "80351110224678912")
+	owner, err := m.Applications.Applicant(t.Context(), "80351110224678912")
 	m.Check(err)
 	shared, err := m.Registry.Share(t.Context(), 0)
 	if m.Check(err); len(owner.Publishers) != 1 || len(shared) != 1 || shared[0].Updated != 1760500000 {

@@ -15,13 +15,14 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 )
 
 // newAccountAge is the age under which approvers are warned that an account is new.
 const newAccountAge = 30 * 24 * time.Hour
 
 // ApplicationMessage returns the message that shows an application to approvers, as it stands now.
-func ApplicationMessage(ctx context.Context, r *registry.Registry, key ActionKey, a registry.Application) (Message, error) {
+func ApplicationMessage(ctx context.Context, r *registry.Registry, key ActionKey, a applications.Application) (Message, error) {
 	background, err := r.Background(ctx, a)
 	if err != nil {
 		return Message{}, err
@@ -100,7 +101,7 @@ func (e embed) addList(name string, lines []string) {
 	}
 }
 
-func (e embed) addBackground(r *registry.Registry, b registry.Background) {
+func (e embed) addBackground(r *registry.Registry, b applications.Background) {
 	var denials, inactive, owned, sameName []string
 	for _, f := range slices.Backward(b.Denials) {
 		denials = append(denials, "applied "+Ago(f.Created)+Because(f.Reason))

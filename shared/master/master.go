@@ -17,6 +17,7 @@ import (
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/servers/probing"
@@ -44,14 +45,15 @@ type Parts struct {
 type Master struct {
 	Parts
 	*config.Identity
-	Secrets  *config.Secrets
-	Registry *registry.Registry
-	Servers  *servers.Servers
-	List     *list.Cache
-	Probes   *probing.Probes
-	Status   *status.Reporter
-	Metrics  *metrics.Recorder
-	Monitor  *health.Monitor
+	Secrets      *config.Secrets
+	Registry     *registry.Registry
+	Applications *applications.Applications
+	Servers      *servers.Servers
+	List         *list.Cache
+	Probes       *probing.Probes
+	Status       *status.Reporter
+	Metrics      *metrics.Recorder
+	Monitor      *health.Monitor
 
 	Web        *api.Env
 	BodySigner *api.Signer
@@ -66,6 +68,7 @@ func New(p Parts) *Master {
 	m.Secrets = config.NewSecrets(p.Settings, p.Vault, p.Now)
 	m.Identity = config.NewIdentity(m.Secrets, p.Key, p.Secret)
 	m.Registry = registry.New(p.Store, p.Now, p.Log, p.Settings, p.Key.ID())
+	m.Applications = applications.New(p.Store, p.Now, p.Settings, m.Registry)
 	m.Servers = servers.New(p.Store, p.Now, p.Log, p.Settings, m.Registry)
 	m.List = list.New(p.Store, p.Now, p.Settings, m.Servers)
 	m.Probes = probing.New(p.Store, p.Now, p.Settings, m.Servers)

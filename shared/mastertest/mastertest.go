@@ -20,6 +20,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
@@ -115,12 +116,12 @@ type Operator struct {
 }
 
 // Apply files a proven application for key.
-func (m *Master) Apply(key protocol.SecretKey, contact registry.Contact) registry.Application {
+func (m *Master) Apply(key protocol.SecretKey, contact registry.Contact) applications.Application {
 	m.T.Helper()
-	nonce, err := m.Registry.Challenge(m.T.Context(), contact.DiscordID)
+	nonce, err := m.Applications.Challenge(m.T.Context(), contact.DiscordID)
 	m.Check(err)
-	a, err := m.Registry.Apply(m.T.Context(), Admin, registry.Form{
-		Name: "Servers of " + string(key.Public().ID()), Key: key.Public(), Servers: 1, Contact: contact, Proof: registry.Prove(key, nonce),
+	a, err := m.Applications.Apply(m.T.Context(), Admin, applications.Form{
+		Name: "Servers of " + string(key.Public().ID()), Key: key.Public(), Servers: 1, Contact: contact, Proof: applications.Prove(key, nonce),
 	})
 	m.Check(err)
 	return a
@@ -130,7 +131,7 @@ func (m *Master) Apply(key protocol.SecretKey, contact registry.Contact) registr
 func (m *Master) Approved(quota int) Operator {
 	m.T.Helper()
 	key := protocol.GenerateKey()
-	verdict, err := m.Registry.Approve(m.T.Context(), Admin, m.Apply(key, registry.Contact{}).ID, quota)
+	verdict, err := m.Applications.Approve(m.T.Context(), Admin, m.Apply(key, registry.Contact{}).ID, quota)
 	m.Check(err)
 	return Operator{verdict.Application.Publisher, key, m}
 }

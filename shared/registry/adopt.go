@@ -133,7 +133,7 @@ func distinct(keys []Key) (merged []Key) {
 func (p Publisher) Items() []store.Key {
 	items := []store.Key{PublisherKey(p.ID)}
 	for _, k := range p.Keys[:min(len(p.Keys), MaxKeys)] {
-		items = append(items, store.KeyOwner.Key(string(k.PublicKey.ID())))
+		items = append(items, OwnerKey(k.PublicKey.ID()))
 	}
 	return items
 }

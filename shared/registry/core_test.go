@@ -14,20 +14,21 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
 
 // provenForm returns a valid form from a Discord user.
-func provenForm(m *mastertest.Master, key protocol.SecretKey, discordID string) registry.Form {
-	nonce, err := m.Registry.Challenge(m.T.Context(), discordID)
+func provenForm(m *mastertest.Master, key protocol.SecretKey, discordID string) applications.Form {
+	nonce, err := m.Applications.Challenge(m.T.Context(), discordID)
 	m.Check(err)
-	return registry.Form{Name: "Gulch Club", Key: key.Public(), Servers: 6, Proof: registry.Prove(key, nonce), Contact: registry.Contact{DiscordID: discordID}}
+	return applications.Form{Name: "Gulch Club", Key: key.Public(), Servers: 6, Proof: applications.Prove(key, nonce), Contact: registry.Contact{DiscordID: discordID}}
 }
 
-func submit(m *mastertest.Master, want protocol.Code, form registry.Form) registry.Application {
+func submit(m *mastertest.Master, want protocol.Code, form applications.Form) applications.Application {
 	m.T.Helper()
-	a, err := m.Registry.Apply(m.T.Context(), mastertest.Admin, form)
+	a, err := m.Applications.Apply(m.T.Context(), mastertest.Admin, form)
 	m.Want(want, err)
 	return a
 }
@@ -35,26 +36,26 @@ func submit(m *mastertest.Master, want protocol.Code, form registry.Form) regist
 func TestABadFormNamesItsFieldAndStoresNothing(t *testing.T) {
 	m, key := mastertest.New(t), protocol.GenerateKey()
 	expired := provenForm(m, key, "1").Proof
-	m.Clock.Advance(registry.ChallengeLife + time.Second)
-	for field, edits := range map[string][]func(*registry.Form){
-		"name":       {func(f *registry.Form) { f.Name = " ab " }, func(f *registry.Form) { f.Name = "Café" }, func(f *registry.Form) { f.Name = strings.Repeat("a", 33) }},
-		"servers":    {func(f *registry.Form) { f.Servers = 0 }, func(f *registry.Form) { f.Servers = 65 }},
-		"region":     {func(f *registry.Form) { f.Region = "e.u" }},
-		"note":       {func(f *registry.Form) { f.Note = strings.Repeat("é", registry.MaxNote+1) }},
-		"public_key": {func(f *registry.Form) { f.Key = protocol.PublicKey{1} }},
+	m.Clock.Advance(applications.ChallengeLife + time.Second)
+	for field, edits := range map[string][]func(*applications.Form){
+		"name":       {func(f *applications.Form) { f.Name = " ab " }, func(f *applications.Form) { f.Name = "Café" }, func(f *applications.Form) { f.Name = strings.Repeat("a", 33) }},
+		"servers":    {func(f *applications.Form) { f.Servers = 0 }, func(f *applications.Form) { f.Servers = 65 }},
+		"region":     {func(f *applications.Form) { f.Region = "e.u" }},
+		"note":       {func(f *applications.Form) { f.Note = strings.Repeat("é", applications.MaxNote+1) }},
+		"public_key": {func(f *applications.Form) { f.Key = protocol.PublicKey{1} }},
 		"proof": {
-			func(f *registry.Form) { f.Proof = registry.Proof{} }, func(f *registry.Form) { f.Proof.Signature = "abc" },
-			func(f *registry.Form) { f.Proof = registry.Prove(protocol.GenerateKey(), f.Proof.Nonce) },
+			func(f *applications.Form) { f.Proof = applications.Proof{} }, func(f *applications.Form) { f.Proof.Signature = "abc" },
+			func(f *applications.Form) { f.Proof = applications.Prove(protocol.GenerateKey(), f.Proof.Nonce) },
 		},
 		"nonce": {
-			func(f *registry.Form) { f.Proof = expired }, func(f *registry.Form) { f.Proof = provenForm(m, key, "2").Proof },
-			func(f *registry.Form) { f.Proof = provenForm(m, key, "").Proof }, func(f *registry.Form) { f.Proof = registry.Prove(key, "anything") },
+			func(f *applications.Form) { f.Proof = expired }, func(f *applications.Form) { f.Proof = provenForm(m, key, "2").Proof },
+			func(f *applications.Form) { f.Proof = provenForm(m, key, "").Proof }, func(f *applications.Form) { f.Proof = applications.Prove(key, "anything") },
 		},
 	} {
 		for i, edit := range edits {
 			form := provenForm(m, key, "1")
 			edit(&form)
-			_, err := m.Registry.Apply(t.Context(), mastertest.Admin, form)
+			_, err := m.Applications.Apply(t.Context(), mastertest.Admin, form)
 			if refusal, _ := errors.AsType[*protocol.Error](err); refusal == nil || refusal.Field != field {
 				t.Errorf("%s, case %d: %v", field, i, err)
 			}
@@ -71,14 +72,14 @@ func TestApplicationsAreLimitedByUserAndByKey(t *testing.T) {
 		a := submit(m, "", provenForm(m, key, "1"))
 		submit(m, protocol.CodeKeyExists, provenForm(m, key, "2"))
 		submit(m, protocol.CodeConflict, provenForm(m, protocol.GenerateKey(), "1"))
-		_, err := m.Registry.Deny(t.Context(), mastertest.Admin, a.ID, "no")
+		_, err := m.Applications.Deny(t.Context(), mastertest.Admin, a.ID, "no")
 		m.Check(err)
 		m.Clock.Advance(time.Hour)
 	}
 	submit(m, protocol.CodeRateLimited, provenForm(m, key, "2"))
 	submit(m, protocol.CodeRateLimited, provenForm(m, protocol.GenerateKey(), "1"))
 	m.Clock.Advance(21 * time.Hour)
-	verdict, err := m.Registry.Approve(t.Context(), mastertest.Admin, submit(m, "", provenForm(m, key, "1")).ID, 0)
+	verdict, err := m.Applications.Approve(t.Context(), mastertest.Admin, submit(m, "", provenForm(m, key, "1")).ID, 0)
 	if m.Check(err); !strings.HasSuffix(verdict.Summary, "quota 6") {
 		t.Errorf("approving 6 servers: %s", verdict.Summary)
 	}
@@ -87,8 +88,8 @@ func TestApplicationsAreLimitedByUserAndByKey(t *testing.T) {
 
 func TestTheHoursLimitRefusesOnlyUnprovenApplications(t *testing.T) {
 	m := mastertest.New(t, "REQUIRE_PROOF=false", "APPLICATIONS_PER_HOUR=2", "DISCORD_GUILD=1", "DISCORD_CHANNEL=2")
-	unproven := func() registry.Form {
-		return registry.Form{Name: "Unproven", Key: protocol.GenerateKey().Public(), Servers: 1}
+	unproven := func() applications.Form {
+		return applications.Form{Name: "Unproven", Key: protocol.GenerateKey().Public(), Servers: 1}
 	}
 	submit(m, "", unproven())
 	submit(m, "", unproven())
@@ -125,7 +126,7 @@ func TestADecisionIsCommittedOnceWithItsEntryOrNotAtAll(t *testing.T) {
 			}
 			return c.fault
 		})
-		_, err := m.Registry.Approve(t.Context(), mastertest.Admin, a.ID, 0)
+		_, err := m.Applications.Approve(t.Context(), mastertest.Admin, a.ID, 0)
 		publishers, _ := m.Registry.Publishers(t.Context())
 		entries, _ := store.LoadAll[audit.Entry](t.Context(), m.Store, store.Query{Kind: store.Audit})
 		if (err == nil) != (c.made == 1) || len(publishers) != c.made || len(entries) != 1+c.made {
@@ -139,10 +140,10 @@ func TestOfTwoRacingVerdictsOneStands(t *testing.T) {
 		m := mastertest.New(t)
 		a := m.Apply(protocol.GenerateKey(), registry.Contact{})
 		m.Spy.Before(func(call storetest.Call) bool { return call.Touches(kind) }, func() {
-			_, err := m.Registry.Approve(t.Context(), mastertest.Admin, a.ID, 0)
+			_, err := m.Applications.Approve(t.Context(), mastertest.Admin, a.ID, 0)
 			m.Check(err)
 		})
-		_, err := m.Registry.Approve(t.Context(), mastertest.Admin, a.ID, 0)
+		_, err := m.Applications.Approve(t.Context(), mastertest.Admin, a.ID, 0)
 		m.Want(protocol.CodeConflict, err)
 	}
 }

@@ -47,7 +47,7 @@ func (in Imported) SaidBy(peer protocol.KeyID) (Imported, bool) {
 func (in Imported) Items() []store.Key {
 	items := in.Publisher.Items()
 	if in.Contact != (Contact{}) {
-		items = append(items, store.Contact.Key(string(in.ID)))
+		items = append(items, ContactKey(in.ID))
 	}
 	if in.Contact.DiscordID != "" {
 		items = append(items, store.Applicant.Key(in.Contact.DiscordID))
@@ -57,7 +57,7 @@ func (in Imported) Items() []store.Key {
 
 // ImportPublisher joins a file's publisher to the one that is here. Each
 // master's newer word stays, but never in place of a revocation. It is safe to
-// repeat. The caller records the import, and moves the stamp.
+// repeat. The caller imports the contact, records the import, and tells the list of the change.
 func (r *Registry) ImportPublisher(ctx context.Context, in Imported) (merged Merged, err error) {
 	in.Keys = distinct(in.Keys)
 	var a *adoption
@@ -83,9 +83,7 @@ func (r *Registry) ImportPublisher(ctx context.Context, in Imported) (merged Mer
 			return merged, err
 		}
 	}
-	added, err := r.importContact(ctx, in.ID, in.Contact)
-	merged.Changed = merged.Changed || added
-	return merged, err
+	return merged, nil
 }
 
 // rewrite lets change edit a publisher, and commits it if that made a difference.
@@ -159,94 +157,4 @@ func lasting(held, filed Word) Word {
 		newer.Status, newer.Reason = older.Status, older.Reason
 	}
 	return newer
-}
-
-// importContact gives a publisher a contact if it has none, and makes that Discord user its owner.
-func (r *Registry) importContact(ctx context.Context, id protocol.PublisherID, contact Contact) (added bool, err error) {
-	if contact == (Contact{}) {
-		return false, nil
-	}
-	err = store.Update(ctx, r.store, store.Contact.Key(string(id)), func(record store.Record[Contact]) ([]store.Write, error) {
-		if added = !record.Exists(); !added {
-			return nil, nil
-		}
-		record.Value = contact
-		applicant, err := r.loadApplicant(ctx, contact.DiscordID)
-		if err != nil || contact.DiscordID == "" || slices.Contains(applicant.Value.Publishers, id) {
-			return []store.Write{record.Put()}, err
-		}
-		applicant.Value.Publishers = append(applicant.Value.Publishers, id)
-		return []store.Write{record.Put(), applicant.Put()}, nil
-	})
-	return added, err
-}
-
-// Items returns the items that importing the application reads.
-func (a Application) Items() []store.Key {
-	items := []store.Key{store.Application.Key(string(a.ID)), store.KeyOwner.Key(string(a.PublicKey.ID()))}
-	if a.Contact.DiscordID != "" {
-		items = append(items, store.Applicant.Key(a.Contact.DiscordID))
-	}
-	return items
-}
-
-// ImportApplication adds a file's application, or its decision on one that is
-// pending here. It tells nobody, and leaves out one whose deletion is overdue.
-func (r *Registry) ImportApplication(ctx context.Context, a Application) (merged Merged, err error) {
-	err = store.Update(ctx, r.store, store.Application.Key(string(a.ID)), func(record store.Record[Application]) ([]store.Write, error) {
-		merged = Merged{}
-		if record.Exists() && (record.Value.Status != protocol.Pending || a.Status == protocol.Pending) {
-			return nil, nil
-		}
-		var expires int64
-		if a.Discarded() {
-			if !record.Exists() && r.overdue(a.Updated) {
-				return nil, nil
-			}
-			expires = a.Updated + int64((ClosedRetention + store.Backstop).Seconds())
-		}
-		owner, err := r.loadOwner(ctx, a.PublicKey.ID())
-		if err != nil {
-			return nil, err
-		}
-		if owner.Exists() && owner.Value.PublicKey != a.PublicKey {
-			merged.Refused = []string{"its key has the id of another key"}
-			return nil, nil
-		}
-		applicant, err := r.loadApplicant(ctx, a.Contact.DiscordID)
-		merged.Changed, record.Value, owner.Value.PublicKey = true, a, a.PublicKey
-		owner.Value.Applications = owner.Value.Applications.with(a.Filing)
-		applicant.Value.Applications = applicant.Value.Applications.with(a.Filing)
-		writes := []store.Write{record.PutUntil(expires), owner.Put()}
-		if a.Contact.DiscordID != "" {
-			writes = append(writes, applicant.Put())
-		}
-		return writes, err
-	})
-	return merged, err
-}
-
-// ImportApplicant adds a Discord user's record. To one that is here it adds
-// only a block and publishers: ImportApplication keeps its filings.
-func (r *Registry) ImportApplicant(ctx context.Context, discordID string, in Applicant) (changed bool, err error) {
-	err = store.Update(ctx, r.store, store.Applicant.Key(discordID), func(record store.Record[Applicant]) ([]store.Write, error) {
-		held := &record.Value
-		if changed = !record.Exists(); changed {
-			*held = in
-			return []store.Write{record.Put()}, nil
-		}
-		if held.Block == nil && in.Block != nil {
-			held.Block, changed = in.Block, true
-		}
-		for _, id := range in.Publishers {
-			if !slices.Contains(held.Publishers, id) {
-				held.Publishers, changed = append(held.Publishers, id), true
-			}
-		}
-		if !changed {
-			return nil, nil
-		}
-		return []store.Write{record.Put()}, nil
-	})
-	return changed, err
 }

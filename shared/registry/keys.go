@@ -35,47 +35,6 @@ func (r *Registry) makeRoom(p *Publisher, key protocol.PublicKey) {
 	}
 }
 
-// Owner says whose a key is. It holds enough of the key's applications that a
-// publish never reads one.
-type Owner struct {
-	PublicKey    protocol.PublicKey   `json:"public_key"`
-	Publisher    protocol.PublisherID `json:"publisher,omitempty"`
-	Applications Filings              `json:"applications,omitempty"`
-}
-
-func (r *Registry) loadOwner(ctx context.Context, id protocol.KeyID) (store.Record[Owner], error) {
-	return store.Load[Owner](ctx, r.store, store.KeyOwner.Key(string(id)))
-}
-
-// freeKey returns the owner record for key, or key_exists if a publisher holds the key.
-func (r *Registry) freeKey(ctx context.Context, d *audit.Decision, key protocol.PublicKey, taker protocol.PublisherID) (store.Record[Owner], error) {
-	owner, err := r.loadOwner(ctx, key.ID())
-	if err != nil {
-		return owner, err
-	}
-	taken := owner.Exists() && owner.Value.PublicKey != key // another key with this id
-	if !taken && owner.Value.Publisher != "" {
-		holder, err := store.Load[Publisher](ctx, r.store, PublisherKey(owner.Value.Publisher))
-		if err != nil {
-			return owner, err
-		}
-		// A key that only an untrusted master vouches for is free.
-		taken = r.Vouches(holder.Value, key)
-		if owner.Value.Publisher != taker {
-			d.Write(holder.Check())
-		}
-	}
-	if taken {
-		return owner, keyExists(key, "is, or was, a publisher's: make a new one")
-	}
-	owner.Value.PublicKey = key
-	return owner, nil
-}
-
-func keyExists(key protocol.PublicKey, why string) error {
-	return &protocol.Error{Code: protocol.CodeKeyExists, Field: "public_key", Message: fmt.Sprintf("key %s %s", key.ID(), why)}
-}
-
 // AddKey gives a publisher another key, on the word of an admin or its owner.
 func (r *Registry) AddKey(ctx context.Context, actor audit.Actor, id protocol.PublisherID, key protocol.PublicKey) (audit.Outcome, error) {
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
@@ -100,12 +59,9 @@ func (r *Registry) AddKeyBy(ctx context.Context, signer protocol.PublicKey, id p
 }
 
 func (r *Registry) addKey(ctx context.Context, e *edit, key protocol.PublicKey) error {
-	owner, err := r.freeKey(ctx, e.Decision, key, e.p.ID)
+	owner, err := r.unusedKey(ctx, e.Decision, key, e.p.ID)
 	if err != nil {
 		return err
-	}
-	if owner.Value.Applications.Latest().Status == protocol.Pending {
-		return keyExists(key, "has an application pending")
 	}
 	switch {
 	case len(r.ActiveKeys(*e.p)) >= protocol.MaxActiveKeys:
@@ -184,7 +140,7 @@ func (r *Registry) RevokeKey(ctx context.Context, actor audit.Actor, id protocol
 		}
 		e.vouch(owner.PublicKey, Word{Status: protocol.Revoked, Reason: reason})
 		r.notify(e.Decision, outbox.Notice{Event: outbox.KeyRevoked, Publisher: e.p.ID, Key: id, Reason: reason})
-		e.done("revoke key", withReason("key "+string(id), reason), fmt.Sprintf("revoked key %s of %s", id, e.p.ID))
+		e.done("revoke key", audit.WithReason("key "+string(id), reason), fmt.Sprintf("revoked key %s of %s", id, e.p.ID))
 		return nil
 	})
 }

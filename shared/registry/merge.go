@@ -16,6 +16,11 @@ import (
 type Merged struct {
 	Changed bool
 	Refused []string // why some of its keys were not taken
+
+	// Publisher is the publisher after a peer's record, and Overtaken are the
+	// applications that are still pending for keys which are that publisher's now.
+	Publisher Publisher
+	Overtaken []protocol.ApplicationID
 }
 
 // heardRecord is a peer's record, as that peer's words.
@@ -50,6 +55,11 @@ func (h heardRecord) supersedes(held int64) bool {
 	return h.word.Updated > held || h.word.Updated == held && h.settled
 }
 
+// PeerActor is who decides what follows from a peer's records.
+func PeerActor(peer protocol.KeyID) audit.Actor {
+	return audit.Actor{Door: audit.Peer, Name: "master " + string(peer)}
+}
+
 // Merge takes checked records from an answer that a peer made at the given
 // time. A record that is no news costs no write, so it is safe to repeat.
 func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int64, records []protocol.SharedPublisher) ([]Merged, error) {
@@ -66,7 +76,7 @@ func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int6
 	view, merged, stale := r.On(draft), make([]Merged, len(records)), false
 	var err error
 	for i := 0; i < len(heard) && err == nil; i++ {
-		err = view.merge(ctx, audit.Actor{Door: audit.Peer, Name: "master " + string(peer)}, heard[i], &merged[i])
+		err = view.merge(ctx, PeerActor(peer), heard[i], &merged[i])
 		stale = stale || merged[i].Changed
 	}
 	if stale {
@@ -118,7 +128,25 @@ func (r *Registry) merge(ctx context.Context, actor audit.Actor, h heardRecord, 
 			return err
 		}
 	}
-	return r.closeOvertaken(ctx, actor, *a.p)
+	merged.Publisher = *a.p
+	return r.findOvertaken(ctx, merged)
+}
+
+func (r *Registry) findOvertaken(ctx context.Context, merged *Merged) error {
+	p := merged.Publisher
+	for _, k := range p.Keys {
+		if !r.Vouches(p, k.PublicKey) {
+			continue
+		}
+		owner, err := r.loadOwner(ctx, k.PublicKey.ID())
+		if err != nil {
+			return err
+		}
+		if latest := owner.Value.Applications.Latest(); owner.Value.Publisher == p.ID && latest.Status == protocol.Pending {
+			merged.Overtaken = append(merged.Overtaken, latest.ID)
+		}
+	}
+	return nil
 }
 
 // tell gives p the record's name and word, if they are news, and says what changed.

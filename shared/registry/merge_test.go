@@ -14,6 +14,7 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
@@ -57,6 +58,7 @@ func (s sharing) to(m *mastertest.Master) (refused []string) {
 	m.T.Helper()
 	merged, err := m.Registry.Merge(m.T.Context(), s.from, s.time, s.records)
 	m.Check(err)
+	m.Check(m.Applications.CloseOvertaken(m.T.Context(), s.from, merged))
 	for _, one := range merged {
 		refused = append(refused, one.Refused...)
 	}
@@ -366,7 +368,7 @@ func (s sharing) withKeys(keys int) sharing {
 func TestAKeyThatChangedHandsWhileItsRevokerWasDroppedIsRevokedOnceThatIsBack(t *testing.T) {
 	for name, give := range map[string]func(to, peer *mastertest.Master, key protocol.SecretKey){
 		"approved here": func(to, _ *mastertest.Master, key protocol.SecretKey) {
-			_, err := to.Registry.Approve(t.Context(), mastertest.Admin, to.Apply(key, registry.Contact{}).ID, 0)
+			_, err := to.Applications.Approve(t.Context(), mastertest.Admin, to.Apply(key, registry.Contact{}).ID, 0)
 			to.Check(err)
 		},
 		"added here": func(to, _ *mastertest.Master, key protocol.SecretKey) {
@@ -438,12 +440,12 @@ func TestAPeersWordClosesThePendingApplicationOfItsKey(t *testing.T) {
 			masters := mesh(t, 2, "REQUIRE_PROOF=false")
 			a, b, ctx := masters[0], masters[1], t.Context()
 			o, contact := a.Approved(0), registry.Contact{DiscordID: "42", DiscordName: "sam"}
-			var application registry.Application
+			var application applications.Application
 			var err error
 			if test.proven {
 				application = b.Apply(o.Key, contact)
 			} else {
-				application, err = b.Registry.Apply(ctx, mastertest.Admin, registry.Form{Name: "Squatter", Key: o.Key.Public(), Servers: 1, Contact: contact})
+				application, err = b.Applications.Apply(ctx, mastertest.Admin, applications.Form{Name: "Squatter", Key: o.Key.Public(), Servers: 1, Contact: contact})
 				b.Check(err)
 			}
 			var refusal protocol.Code
@@ -455,8 +457,8 @@ func TestAPeersWordClosesThePendingApplicationOfItsKey(t *testing.T) {
 			sharedBy(a, 0).to(b)
 			b.Want(refusal, admitKey(b, o.Key.Public()))
 
-			application, err = b.Registry.Application(ctx, application.ID)
-			applicant, applicantErr := b.Registry.Applicant(ctx, "42")
+			application, err = b.Applications.Get(ctx, application.ID)
+			applicant, applicantErr := b.Applications.Applicant(ctx, "42")
 			b.Check(cmp.Or(err, applicantErr))
 			if application.Status != test.status || slices.Contains(applicant.Publishers, o.ID) != test.owner {
 				t.Errorf("the application is %s, and its applicant owns %v", application.Status, applicant.Publishers)

@@ -71,7 +71,7 @@ func (r *Registry) Resume(ctx context.Context, actor audit.Actor, id protocol.Pu
 
 // SetQuota sets this master's word on how many live servers a publisher may have.
 func (r *Registry) SetQuota(ctx context.Context, actor audit.Actor, id protocol.PublisherID, quota int) (audit.Outcome, error) {
-	if err := checkQuota(quota); err != nil {
+	if err := CheckQuota(quota); err != nil {
 		return audit.Outcome{}, err
 	}
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
@@ -81,7 +81,7 @@ func (r *Registry) SetQuota(ctx context.Context, actor audit.Actor, id protocol.
 			e.p.Words = e.say(e.p.Words, ours)
 			e.done("quota", fmt.Sprint(quota), fmt.Sprintf("the quota of %s is %d", id, quota))
 		}
-		e.outcome.Warning = r.quotaWarning(quota)
+		e.outcome.Warning = r.QuotaWarning(quota)
 		if held := r.Standing(*e.p).Quota; held < quota {
 			e.outcome.Warning = fmt.Sprintf("a peer gives it %d, and the smallest quota holds", held)
 		}
@@ -89,8 +89,8 @@ func (r *Registry) SetQuota(ctx context.Context, actor audit.Actor, id protocol.
 	})
 }
 
-// quotaWarning says when the rate limit would bite before a quota does.
-func (r *Registry) quotaWarning(quota int) string {
+// QuotaWarning says when the rate limit would bite before a quota does.
+func (r *Registry) QuotaWarning(quota int) string {
 	const busyPublishesPerMinute = 4
 	if carried := r.settings.PublishRate / busyPublishesPerMinute; quota > carried {
 		return fmt.Sprintf("one address or key can carry only about %d busy servers: raise MASTER_PUBLISH_RATE, now %d",
@@ -174,7 +174,7 @@ func (e *edit) flag(server protocol.ServerID, flags Flags, action, state string)
 	}
 	detail := "server " + string(server)
 	if action == "hide" {
-		detail = withReason(detail, flags.Reason)
+		detail = audit.WithReason(detail, flags.Reason)
 	}
 	e.done(action, detail, fmt.Sprintf("server %s is %s", server, state))
 	return true

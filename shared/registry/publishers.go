@@ -30,16 +30,35 @@ func (r *Registry) loadPublisher(ctx context.Context, id protocol.PublisherID) (
 
 // Publishers returns every publisher, in order of id.
 func (r *Registry) Publishers(ctx context.Context) ([]Publisher, error) {
-	return values[Publisher](ctx, r.store, store.Publisher)
+	all, err := store.LoadPage[Publisher](ctx, r.store, store.Query{Kind: store.Publisher})
+	return all.Records, err
 }
 
-func values[T any](ctx context.Context, s store.Store, kind store.Kind) ([]T, error) {
-	records, err := store.LoadAll[T](ctx, s, store.Query{Kind: kind})
-	all := make([]T, len(records))
-	for i, record := range records {
-		all[i] = record.Value
+// PageSize is how many publishers or applications one request for a web page reads, at most.
+const PageSize = 2000
+
+// Page returns the publishers whose ids come after the given text.
+func (r *Registry) Page(ctx context.Context, after string) (store.Page[Publisher], error) {
+	return store.LoadPage[Publisher](ctx, r.store, store.Query{Kind: store.Publisher, After: after, Limit: PageSize})
+}
+
+// Create adds a newly approved publisher to a decision. It returns the record
+// that makes the key the publisher's, which the caller must write in the same decision.
+func (r *Registry) Create(ctx context.Context, d *audit.Decision, id protocol.PublisherID, name string,
+	key protocol.PublicKey, quota int,
+) (store.Record[Owner], error) {
+	owner, err := r.freeKey(ctx, d, key, "")
+	if err != nil {
+		return owner, err
 	}
-	return all, err
+	record := store.Absent[Publisher](PublisherKey(id))
+	record.Value = Publisher{ID: id, Name: name, Origin: r.self, Since: d.Now.Unix(), Created: d.Now.Unix()}
+	e := r.newEdit(d, &record.Value)
+	e.p.Words = e.say(nil, Word{Status: protocol.Approved, Quota: quota})
+	if err := r.giveKey(ctx, e, &owner.Value); err != nil {
+		return owner, err
+	}
+	return owner, r.savePublisher(ctx, d, record, 0)
 }
 
 // Contact is how to reach a person. Only admins and approvers see it.
@@ -52,9 +71,12 @@ type Contact struct {
 	TokenHash     string `json:"token_hash,omitempty"`
 }
 
+// ContactKey returns where a publisher's contact is stored.
+func ContactKey(id protocol.PublisherID) store.Key { return store.Contact.Key(string(id)) }
+
 // Contact returns a publisher's contact, which may be empty.
 func (r *Registry) Contact(ctx context.Context, id protocol.PublisherID) (Contact, error) {
-	record, err := store.Load[Contact](ctx, r.store, store.Contact.Key(string(id)))
+	record, err := store.Load[Contact](ctx, r.store, ContactKey(id))
 	return record.Value, err
 }
 

@@ -1,5 +1,5 @@
-// Package registry decides who may publish: publishers, their keys, the
-// applications that they begin as, and the admins' flags on their servers.
+// Package registry decides who may publish: publishers, their keys, and the
+// admins' flags on their servers. Package applications is how one is added.
 //
 // Each master's word on a publisher or a key is kept apart, and the words of
 // the masters trusted now are combined when they are read. Every operation

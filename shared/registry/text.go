@@ -16,16 +16,10 @@ func CleanName(name string) (string, error) {
 	return name, nil
 }
 
-func checkQuota(quota int) error {
+// CheckQuota refuses a quota that is out of range.
+func CheckQuota(quota int) error {
 	if quota < 1 || quota > MaxQuota {
 		return protocol.BadField("quota", "must be from 1 to %d", MaxQuota)
 	}
 	return nil
-}
-
-func withReason(what, reason string) string {
-	if reason == "" {
-		return what
-	}
-	return what + ": " + reason
 }

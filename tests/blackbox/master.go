@@ -12,7 +12,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store/dynamo/dynamotest"
 )
 
@@ -130,7 +130,7 @@ func (m *Master) Client(key protocol.SecretKey) *client.Client { return client.N
 // Apply files a proven application for key, and returns its id.
 func (m *Master) Apply(key protocol.SecretKey) string {
 	m.T.Helper()
-	proof := registry.Prove(key, m.Find(`^(opence-apply-\d+-[0-9a-f]{16})\n$`, "challenge"))
+	proof := applications.Prove(key, m.Find(`^(opence-apply-\d+-[0-9a-f]{16})\n$`, "challenge"))
 	return m.Find(`^application (a_[a-z2-7]{16}): key `+string(key.Public().ID())+`, pending, proof of key true`,
 		"add-application", "--display-name", "Test servers", "--public-key", key.Public().String(),
 		"--proof-nonce", proof.Nonce, "--proof-signature", proof.Signature)

@@ -21,6 +21,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
@@ -121,17 +122,17 @@ func TestAdminPagesWith512ServersFitEveryScreen(t *testing.T) {
 
 // adminApplications files a denied application and then another of its applicant's, which it returns.
 func adminApplications(m *mastertest.Master) protocol.ApplicationID {
-	form := registry.Form{
+	form := applications.Form{
 		Name: "Sidewinder Social Club", Key: protocol.GenerateKey().Public(), Servers: 6, Region: "eu",
 		Note:    "We run CTF on Fridays.\nhttps://example.org/" + strings.Repeat("long", 60),
 		Contact: registry.Contact{DiscordID: "498765432109876543", DiscordName: "kim_the_warthog_driver"},
 	}
-	first, err := m.Registry.Apply(m.T.Context(), mastertest.Admin, form)
+	first, err := m.Applications.Apply(m.T.Context(), mastertest.Admin, form)
 	m.Check(err)
-	_, err = m.Registry.Deny(m.T.Context(), adminSam, first.ID, "Please prove your key")
+	_, err = m.Applications.Deny(m.T.Context(), adminSam, first.ID, "Please prove your key")
 	m.Check(err)
 	m.Clock.Advance(3 * time.Hour)
-	second, err := m.Registry.Apply(m.T.Context(), mastertest.Admin, form)
+	second, err := m.Applications.Apply(m.T.Context(), mastertest.Admin, form)
 	m.Check(err)
 	return second.ID
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 
@@ -63,7 +63,7 @@ func TestExitCodesTellFailureFromBadUsage(t *testing.T) {
 		"add-application", "--display-name", "Club", "--public-key", key.Public().String(),
 		"--note", "", "--servers", "", "--discord-id", "1",
 	}
-	proof := registry.Prove(key, strings.TrimSpace(m.Must("challenge", "--discord-id", "2")))
+	proof := applications.Prove(key, strings.TrimSpace(m.Must("challenge", "--discord-id", "2")))
 	wantOnlyError(t, m, 1, "proof", apply...)
 	wantOnlyError(t, m, 1, "nonce",
 		slices.Concat(apply, []string{"--proof-nonce", proof.Nonce, "--proof-signature", proof.Signature})...)

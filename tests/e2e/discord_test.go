@@ -12,7 +12,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 
@@ -61,7 +61,7 @@ func TestFromSetupToAListedServer(t *testing.T) {
 		operator, key := d.Join("olga"), protocol.GenerateKey()
 		steps := operator.Run("apply", discordtest.Text("region", "eu"), discordtest.Number("servers", 6))
 		_, command, _ := strings.Cut(steps.Content, "--sign ")
-		proof := registry.Prove(key, strings.Fields(command)[0])
+		proof := applications.Prove(key, strings.Fields(command)[0])
 		operator.Submit(operator.Press(steps.Message, "Open"), map[string]string{
 			"name": "Gulch Club", "public_key": key.Public().String(), "proof": proof.Signature,
 		})
@@ -170,7 +170,7 @@ func TestTheCommandLineBlocksAndUnblocks(t *testing.T) {
 		"--discord-id", "42",
 	}
 	b.Must("discord", "block", "42", "--reason", "Spam")
-	var blocks []registry.Block
+	var blocks []applications.Block
 	err := json.Unmarshal([]byte(b.Must("discord", "list-blocked", "--json")), &blocks)
 	if err != nil || len(blocks) != 1 || blocks[0].DiscordID != "42" {
 		t.Errorf("the blocks are %+v (%v)", blocks, err)

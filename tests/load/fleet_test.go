@@ -13,7 +13,7 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store/sqlite"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
@@ -45,10 +45,10 @@ func newFleet(b *testing.B, size int, flags ...string) *fleet {
 	for i := range size {
 		if i%4 == 0 {
 			key = protocol.GenerateKey()
-			a := must(f.direct.Registry.Apply(b.Context(), mastertest.Admin, registry.Form{
+			a := must(f.direct.Applications.Apply(b.Context(), mastertest.Admin, applications.Form{
 				Name: fmt.Sprint("Publisher ", i/4), Key: key.Public(), Servers: 4,
 			}))
-			must(f.direct.Registry.Approve(b.Context(), mastertest.Admin, a.ID, 0))
+			must(f.direct.Applications.Approve(b.Context(), mastertest.Admin, a.ID, 0))
 		}
 		f.games = append(f.games, gamesim.NewGame(f.Client(key), protocol.Instance(fmt.Sprint("game-", i%4))))
 		f.games[i].Dress(i)

@@ -9,7 +9,7 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/tests/blackbox"
 	"github.com/opence-serverless/master/tests/rehearsal"
 )
@@ -47,7 +47,7 @@ func TestAnOperatorGoesFromDiscordToTheList(t *testing.T) {
 	_, command, _ := strings.Cut(steps.Content, "--sign ")
 	wantText(operator.Submit(operator.Press(steps.Message, "Open"), map[string]string{
 		"name": "Gulch Club", "public_key": key.Public().String(),
-		"proof": registry.Prove(key, strings.Fields(command)[0]).Signature, "note": "Grüße",
+		"proof": applications.Prove(key, strings.Fields(command)[0]).Signature, "note": "Grüße",
 	}).Message, "Your application is in")
 
 	post := notified(d.Posts, 1)

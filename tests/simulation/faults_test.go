@@ -23,6 +23,7 @@ import (
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
@@ -41,7 +42,7 @@ type fixture struct {
 	operator  mastertest.Operator
 	game      protocol.Publish
 	server    protocol.ServerID
-	pending   registry.Application
+	pending   applications.Application
 	ownerID   string
 	playerKey protocol.PublicKey
 }
@@ -66,7 +67,7 @@ func newFixture(t *testing.T) *fixture {
 	s.operator = s.Approved(0)
 	s.operator.Key = protocol.GenerateKey()
 	application := s.Apply(s.operator.Key, registry.Contact{DiscordID: s.ownerID})
-	verdict, err := s.Registry.Approve(s.ctx, admin, application.ID, 0)
+	verdict, err := s.Applications.Approve(s.ctx, admin, application.ID, 0)
 	s.Check(err)
 	s.operator.ID = verdict.Application.Publisher
 	s.pending = s.Apply(protocol.GenerateKey(), registry.Contact{DiscordID: "200"})
@@ -120,18 +121,18 @@ var atomic = map[string]func(*fixture) func() error{
 	}),
 	"apply": func(s *fixture) func() error {
 		key := protocol.GenerateKey()
-		nonce, _ := s.Registry.Challenge(s.ctx, "300")
-		form := registry.Form{
-			Name: "Club", Key: key.Public(), Servers: 1, Proof: registry.Prove(key, nonce),
+		nonce, _ := s.Applications.Challenge(s.ctx, "300")
+		form := applications.Form{
+			Name: "Club", Key: key.Public(), Servers: 1, Proof: applications.Prove(key, nonce),
 			Contact: registry.Contact{DiscordID: "300"},
 		}
-		return func() error { return errorOf(s.Registry.Apply(s.ctx, admin, form)) }
+		return func() error { return errorOf(s.Applications.Apply(s.ctx, admin, form)) }
 	},
-	"approve":  noSetup(func(s *fixture) error { return errorOf(s.Registry.Approve(s.ctx, admin, s.pending.ID, 0)) }),
-	"deny":     noSetup(func(s *fixture) error { return errorOf(s.Registry.Deny(s.ctx, admin, s.pending.ID, "no")) }),
-	"withdraw": noSetup(func(s *fixture) error { return s.Registry.Withdraw(s.ctx, "200", s.pending.ID) }),
-	"block":    noSetup(func(s *fixture) error { return errorOf(s.Registry.Block(s.ctx, admin, "300", "spam")) }),
-	"alerts":   noSetup(func(s *fixture) error { return s.Registry.SetAlerts(s.ctx, s.ownerID, true) }),
+	"approve":  noSetup(func(s *fixture) error { return errorOf(s.Applications.Approve(s.ctx, admin, s.pending.ID, 0)) }),
+	"deny":     noSetup(func(s *fixture) error { return errorOf(s.Applications.Deny(s.ctx, admin, s.pending.ID, "no")) }),
+	"withdraw": noSetup(func(s *fixture) error { return s.Applications.Withdraw(s.ctx, "200", s.pending.ID) }),
+	"block":    noSetup(func(s *fixture) error { return errorOf(s.Applications.Block(s.ctx, admin, "300", "spam")) }),
+	"alerts":   noSetup(func(s *fixture) error { return s.Applications.SetAlerts(s.ctx, s.ownerID, true) }),
 	"suspend": noSetup(func(s *fixture) error {
 		return errorOf(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "spam"))
 	}),
@@ -146,7 +147,7 @@ var atomic = map[string]func(*fixture) func() error{
 		return errorOf(s.Registry.AddKey(s.ctx, admin, s.operator.ID, s.playerKey))
 	}),
 	"revoke key": noSetup(func(s *fixture) error {
-		return errorOf(s.Registry.RevokeOwnKey(s.ctx, s.ownerID, s.operator.Key.Public().ID()))
+		return errorOf(s.Applications.RevokeOwnKey(s.ctx, s.ownerID, s.operator.Key.Public().ID()))
 	}),
 	"hide": noSetup(func(s *fixture) error {
 		return errorOf(s.Servers.SetHidden(s.ctx, admin, s.serverRef(), true, "name"))
@@ -187,8 +188,8 @@ var resumable = map[string]func(*fixture) func() error{
 	// It only deletes, so it leaves no version of its own to find after a lost answer.
 	"forget a link": noSetup(func(s *fixture) error { return errorOf(s.Links().Forget(s.ctx, player.ID)) }),
 	"upkeep": func(s *fixture) func() error {
-		s.Check(errorOf(s.Registry.Deny(s.ctx, admin, s.pending.ID, "no")))
-		s.Clock.Advance(registry.ClosedRetention - 25*time.Hour)
+		s.Check(errorOf(s.Applications.Deny(s.ctx, admin, s.pending.ID, "no")))
+		s.Clock.Advance(applications.ClosedRetention - 25*time.Hour)
 		s.Check(s.send(s.operator, s.operator.Game("main").Next()))
 		s.Clock.Advance(25 * time.Hour)
 		job := s.Serve(routes.Upkeep, upkeep.New).Job

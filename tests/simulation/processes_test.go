@@ -13,7 +13,7 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/probing"
@@ -232,11 +232,11 @@ func (sim *simulation) hider(m *mastertest.Master) operation {
 func (sim *simulation) approver(m *mastertest.Master) operation {
 	return func(ctx context.Context) error {
 		key := protocol.GenerateKey()
-		nonce, err := m.Registry.Challenge(ctx, "")
-		var a registry.Application
+		nonce, err := m.Applications.Challenge(ctx, "")
+		var a applications.Application
 		apply := func(by audit.Actor) (_ audit.Outcome, err error) {
-			a, err = m.Registry.Apply(ctx, by, registry.Form{
-				Name: by.Name, Key: key.Public(), Servers: 1, Proof: registry.Prove(key, nonce),
+			a, err = m.Applications.Apply(ctx, by, applications.Form{
+				Name: by.Name, Key: key.Public(), Servers: 1, Proof: applications.Prove(key, nonce),
 			})
 			return audit.Outcome{Changed: err == nil}, err
 		}
@@ -244,7 +244,7 @@ func (sim *simulation) approver(m *mastertest.Master) operation {
 			return nil
 		}
 		sim.decide("approve", 0, func(by audit.Actor) (audit.Outcome, error) {
-			verdict, err := m.Registry.Approve(ctx, by, a.ID, 0)
+			verdict, err := m.Applications.Approve(ctx, by, a.ID, 0)
 			return verdict.Outcome, err
 		})
 		return nil

@@ -26,6 +26,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
@@ -85,8 +86,8 @@ func TestEveryStoredItemKeepsEveryField(t *testing.T) {
 		store.Publisher:     keepsFields[registry.Publisher],
 		store.KeyOwner:      keepsFields[registry.Owner],
 		store.Contact:       keepsFields[registry.Contact],
-		store.Application:   keepsFields[registry.Application],
-		store.Applicant:     keepsFields[registry.Applicant],
+		store.Application:   keepsFields[applications.Application],
+		store.Applicant:     keepsFields[applications.Applicant],
 		store.Audit:         keepsFields[audit.Entry],
 		store.Outbox:        keepsFields[outbox.Notice],
 		store.LinkAccount:   keepsFields[players.Account],
@@ -131,7 +132,7 @@ func TestEveryStoredDecisionStillHolds(t *testing.T) {
 	if hidden.Reason != "bad name" || len(m.Listed()) != 1 || m.Listed()[0].Publisher.Name != "Gulch Club" {
 		t.Errorf("the hidden server is told %+v, and the list is %+v", hidden, m.Listed())
 	}
-	if m.Registry.MayApply(ctx, "1004") == nil {
+	if m.Applications.MayApply(ctx, "1004") == nil {
 		t.Error("the blocked user may apply")
 	}
 

@@ -22,6 +22,7 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
 )
@@ -147,11 +148,12 @@ func (r *run) store(ctx context.Context, got answer, c *cursor, current pass) er
 		current.Began = got.time
 	}
 	r.refused, c.Pass = got.refused, &current
+	apps := applications.New(r.Store, r.Now, r.Settings, r.Registry)
 	waiting := got.after(current.After)
 	for len(waiting) > 0 {
 		batch := waiting[:min(batchSize, len(waiting))]
 		merged, err := r.Registry.Merge(ctx, r.peer.Key.ID(), got.time, batch)
-		if err != nil {
+		if err := errors.Join(err, apps.CloseOvertaken(ctx, r.peer.Key.ID(), merged)); err != nil {
 			return err
 		}
 		for i, record := range batch {

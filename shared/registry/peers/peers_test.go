@@ -314,7 +314,7 @@ func TestTheCursorStaysUntilItsWholeAnswerIsStored(t *testing.T) {
 			t.Fatalf("commit %d failed, and the sync gave %v", fail, err)
 		}
 		r.sync()
-		application, err := r.Registry.Application(t.Context(), application.ID)
+		application, err := r.Applications.Get(t.Context(), application.ID)
 		if r.Check(err); r.count() != 2 || application.Status != protocol.Approved || !slices.Equal(r.first.asked, []int64{0, 0}) {
 			t.Errorf("after commit %d failed: %d publishers, an application %s, asked since %v", fail, r.count(), application.Status, r.first.asked)
 		}

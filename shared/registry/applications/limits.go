@@ -1,4 +1,4 @@
-package registry
+package applications
 
 import (
 	"context"
@@ -8,41 +8,38 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )
 
-func (r *Registry) checkLimits(f dossier, now time.Time) error {
-	byKey := f.owner.Value.Applications
-	if byKey.Latest().Status == protocol.Pending {
-		return keyExists(f.owner.Value.PublicKey, "has an application pending")
-	}
-	if err := r.checkApplicant(f.applicant.Value, now); err != nil {
+func (s *Applications) checkLimits(f dossier, now time.Time) error {
+	if err := s.checkApplicant(f.applicant.Value, now); err != nil {
 		return err
 	}
-	return byKey.dailyLimit("key", r.settings.ApplicationsPerKey, now)
+	return dailyLimit(f.owner.Value.Applications, "key", s.settings.ApplicationsPerKey, now)
 }
 
 // MayApply returns the refusal that any application of this user's would get
 // now, so that they hear it before they fill in a form.
-func (r *Registry) MayApply(ctx context.Context, discordID string) error {
-	applicant, err := r.Applicant(ctx, discordID)
+func (s *Applications) MayApply(ctx context.Context, discordID string) error {
+	applicant, err := s.Applicant(ctx, discordID)
 	if err != nil {
 		return err
 	}
-	return r.checkApplicant(applicant, r.now())
+	return s.checkApplicant(applicant, s.now())
 }
 
-func (r *Registry) checkApplicant(a Applicant, now time.Time) error {
+func (s *Applications) checkApplicant(a Applicant, now time.Time) error {
 	if a.Block != nil {
-		return protocol.Refuse(protocol.CodeConflict, "%s", withReason("this Discord user is blocked from applying", a.Block.Reason))
+		return protocol.Refuse(protocol.CodeConflict, "%s", audit.WithReason("this Discord user is blocked from applying", a.Block.Reason))
 	}
 	if latest := a.Applications.Latest(); latest.Status == protocol.Pending {
 		return protocol.Refuse(protocol.CodeConflict, "application %s of this Discord user is pending: wait for its decision, or /withdraw it", latest.ID)
 	}
-	return a.Applications.dailyLimit("Discord user", r.settings.ApplicationsPerDay, now)
+	return dailyLimit(a.Applications, "Discord user", s.settings.ApplicationsPerDay, now)
 }
 
-func (fs Filings) dailyLimit(whose string, limit int, now time.Time) error {
+func dailyLimit(fs registry.Filings, whose string, limit int, now time.Time) error {
 	if len(fs) < limit {
 		return nil
 	}
@@ -65,15 +62,15 @@ type tally struct {
 }
 
 // countApplication holds a to the hour's limit, and has it posted unless there is a flood.
-func (r *Registry) countApplication(ctx context.Context, d *audit.Decision, a Application) error {
-	hour, err := store.Load[tally](ctx, r.store, store.Intake.Key("hour"))
+func (s *Applications) countApplication(ctx context.Context, d *audit.Decision, a Application) error {
+	hour, err := store.Load[tally](ctx, s.store, store.Intake.Key("hour"))
 	if err != nil {
 		return err
 	}
 	if !hour.Exists() {
 		hour.Expires = d.Now.Add(time.Hour).Unix()
 	}
-	limit := r.settings.ApplicationsPerHour
+	limit := s.settings.ApplicationsPerHour
 	if !a.Proven {
 		if hour.Value.Unproven++; hour.Value.Unproven > limit {
 			return tooMany("too many applications without a proof of key have come this hour", time.Unix(hour.Expires, 0).Sub(d.Now))
@@ -81,9 +78,9 @@ func (r *Registry) countApplication(ctx context.Context, d *audit.Decision, a Ap
 	}
 	switch hour.Value.All++; {
 	case hour.Value.All <= limit:
-		r.notify(d, outbox.Notice{Event: outbox.Applied, Application: a.ID})
+		s.notify(d, outbox.Notice{Event: outbox.Applied, Application: a.ID})
 	case hour.Value.All == limit+1:
-		r.notify(d, outbox.Notice{Event: outbox.Flooded})
+		s.notify(d, outbox.Notice{Event: outbox.Flooded})
 	}
 	d.Write(hour.PutUntil(hour.Expires))
 	return nil

@@ -1,4 +1,4 @@
-package registry
+package applications
 
 import (
 	"context"
@@ -17,12 +17,12 @@ type Block struct {
 }
 
 // Block keeps a Discord user from applying. What they have already, it leaves alone.
-func (r *Registry) Block(ctx context.Context, actor audit.Actor, discordID, reason string) (audit.Outcome, error) {
+func (s *Applications) Block(ctx context.Context, actor audit.Actor, discordID, reason string) (audit.Outcome, error) {
 	reason, err := audit.CleanReason(reason)
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	return r.editApplicant(ctx, actor, discordID, func(d *audit.Decision, a *Applicant) audit.Outcome {
+	return s.editApplicant(ctx, actor, discordID, func(d *audit.Decision, a *Applicant) audit.Outcome {
 		outcome := audit.Outcome{Summary: fmt.Sprintf("user %s is blocked already", discordID)}
 		if a.Block == nil || reason != "" && reason != a.Block.Reason {
 			a.Block = &Block{DiscordID: discordID, Reason: reason, Since: d.Now.Unix()}
@@ -39,8 +39,8 @@ func (r *Registry) Block(ctx context.Context, actor audit.Actor, discordID, reas
 }
 
 // Unblock lets a Discord user apply again.
-func (r *Registry) Unblock(ctx context.Context, actor audit.Actor, discordID string) (audit.Outcome, error) {
-	return r.editApplicant(ctx, actor, discordID, func(d *audit.Decision, a *Applicant) audit.Outcome {
+func (s *Applications) Unblock(ctx context.Context, actor audit.Actor, discordID string) (audit.Outcome, error) {
+	return s.editApplicant(ctx, actor, discordID, func(d *audit.Decision, a *Applicant) audit.Outcome {
 		if a.Block == nil {
 			return audit.Outcome{Summary: fmt.Sprintf("user %s is not blocked", discordID)}
 		}
@@ -50,13 +50,13 @@ func (r *Registry) Unblock(ctx context.Context, actor audit.Actor, discordID str
 	})
 }
 
-func (r *Registry) editApplicant(ctx context.Context, actor audit.Actor, discordID string, change func(*audit.Decision, *Applicant) audit.Outcome) (audit.Outcome, error) {
+func (s *Applications) editApplicant(ctx context.Context, actor audit.Actor, discordID string, change func(*audit.Decision, *Applicant) audit.Outcome) (audit.Outcome, error) {
 	if err := checkDiscordID(discordID); err != nil {
 		return audit.Outcome{}, err
 	}
 	var outcome audit.Outcome
-	err := r.decide(ctx, actor, func(d *audit.Decision) error {
-		record, err := r.loadApplicant(ctx, discordID)
+	err := s.decide(ctx, actor, func(d *audit.Decision) error {
+		record, err := s.loadApplicant(ctx, discordID)
 		if err != nil {
 			return err
 		}
@@ -71,9 +71,9 @@ func (r *Registry) editApplicant(ctx context.Context, actor audit.Actor, discord
 }
 
 // Blocks returns every block, in order of the user's id.
-func (r *Registry) Blocks(ctx context.Context) (blocks []Block, err error) {
-	applicants, err := values[Applicant](ctx, r.store, store.Applicant)
-	for _, a := range applicants {
+func (s *Applications) Blocks(ctx context.Context) (blocks []Block, err error) {
+	applicants, err := store.LoadPage[Applicant](ctx, s.store, store.Query{Kind: store.Applicant})
+	for _, a := range applicants.Records {
 		if a.Block != nil {
 			blocks = append(blocks, *a.Block)
 		}

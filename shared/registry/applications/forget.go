@@ -1,4 +1,4 @@
-package registry
+package applications
 
 import (
 	"context"
@@ -9,28 +9,29 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )
 
 // ForgetContact erases who is behind a publisher: its contact, the contact and
 // the note of its applications, and a Discord user's ownership of it. The
 // publisher stands as it did.
-func (r *Registry) ForgetContact(ctx context.Context, actor audit.Actor, id protocol.PublisherID) (audit.Outcome, error) {
-	if _, err := r.Publisher(ctx, id); err != nil {
+func (s *Applications) ForgetContact(ctx context.Context, actor audit.Actor, id protocol.PublisherID) (audit.Outcome, error) {
+	if _, err := s.registry.Publisher(ctx, id); err != nil {
 		return audit.Outcome{}, err
 	}
 	var outcome audit.Outcome
-	err := r.decide(ctx, actor, func(d *audit.Decision) error {
-		contact, err := store.Load[Contact](ctx, r.store, store.Contact.Key(string(id)))
+	err := s.decide(ctx, actor, func(d *audit.Decision) error {
+		contact, err := store.Load[registry.Contact](ctx, s.store, registry.ContactKey(id))
 		if err != nil {
 			return err
 		}
 		d.Write(contact.Delete())
-		applications, err := r.forgetApplications(ctx, d, id)
+		applications, err := s.forgetApplications(ctx, d, id)
 		if err != nil {
 			return err
 		}
-		users, err := r.forgetApplicants(ctx, d, id, applications)
+		users, err := s.forgetApplicants(ctx, d, id, applications)
 		if err != nil {
 			return err
 		}
@@ -49,16 +50,16 @@ func (r *Registry) ForgetContact(ctx context.Context, actor audit.Actor, id prot
 
 // forgetApplications erases the applicant from a publisher's applications, and
 // returns those that it changed. A peer or an import can give it more than one.
-func (r *Registry) forgetApplications(ctx context.Context, d *audit.Decision, id protocol.PublisherID) (changed []protocol.ApplicationID, err error) {
-	records, err := store.LoadAll[Application](ctx, r.store, store.Query{Kind: store.Application})
+func (s *Applications) forgetApplications(ctx context.Context, d *audit.Decision, id protocol.PublisherID) (changed []protocol.ApplicationID, err error) {
+	records, err := store.LoadAll[Application](ctx, s.store, store.Query{Kind: store.Application})
 	for _, record := range records {
 		a := &record.Value
-		if a.Publisher != id || a.Contact == (Contact{}) && a.Note == "" {
+		if a.Publisher != id || a.Contact == (registry.Contact{}) && a.Note == "" {
 			continue
 		}
-		a.Contact, a.Note = Contact{}, "" // the form asks the note to say who they are
+		a.Contact, a.Note = registry.Contact{}, "" // the form asks the note to say who they are
 		d.Write(record.PutUntil(record.Expires))
-		r.notify(d, outbox.Notice{Event: outbox.Closed, Application: a.ID}) // its post names them too
+		s.notify(d, outbox.Notice{Event: outbox.Closed, Application: a.ID}) // its post names them too
 		changed = append(changed, a.ID)
 	}
 	return changed, err
@@ -66,13 +67,13 @@ func (r *Registry) forgetApplications(ctx context.Context, d *audit.Decision, id
 
 // forgetApplicants takes a publisher and its applications from every Discord
 // user who has them, and returns what is left of those users' records.
-func (r *Registry) forgetApplicants(ctx context.Context, d *audit.Decision, id protocol.PublisherID, applications []protocol.ApplicationID) (left []Applicant, err error) {
-	records, err := store.LoadAll[Applicant](ctx, r.store, store.Query{Kind: store.Applicant})
+func (s *Applications) forgetApplicants(ctx context.Context, d *audit.Decision, id protocol.PublisherID, applications []protocol.ApplicationID) (left []Applicant, err error) {
+	records, err := store.LoadAll[Applicant](ctx, s.store, store.Query{Kind: store.Applicant})
 	for _, record := range records {
 		a := &record.Value
 		before := len(a.Publishers) + len(a.Applications)
 		a.Publishers = slices.DeleteFunc(a.Publishers, func(owned protocol.PublisherID) bool { return owned == id })
-		a.Applications = slices.DeleteFunc(a.Applications, func(f Filing) bool { return slices.Contains(applications, f.ID) })
+		a.Applications = slices.DeleteFunc(a.Applications, func(f registry.Filing) bool { return slices.Contains(applications, f.ID) })
 		if len(a.Publishers)+len(a.Applications) < before {
 			a.Alerts = a.Alerts && len(a.Publishers) > 0
 			d.Write(saveApplicant(record))

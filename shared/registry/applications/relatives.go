@@ -1,4 +1,4 @@
-package registry
+package applications
 
 import (
 	"cmp"
@@ -7,38 +7,7 @@ import (
 	"strings"
 
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/store"
 )
-
-// BatchSize is how many publishers or applications one page's request reads, at most.
-const BatchSize = 2000
-
-// Batch is a run of records, in order of id.
-type Batch[T any] struct {
-	Records []T
-	Next    string // the id that the next batch comes after, or "" if this is the last
-}
-
-// PublisherBatch returns the publishers whose ids come after the given text.
-func (r *Registry) PublisherBatch(ctx context.Context, after string) (Batch[Publisher], error) {
-	return loadBatch[Publisher](ctx, r.store, store.Publisher, after)
-}
-
-// ApplicationBatch returns the applications whose ids come after the given text.
-func (r *Registry) ApplicationBatch(ctx context.Context, after string) (Batch[Application], error) {
-	return loadBatch[Application](ctx, r.store, store.Application, after)
-}
-
-func loadBatch[T any](ctx context.Context, s store.Store, kind store.Kind, after string) (batch Batch[T], err error) {
-	records, err := store.LoadAll[T](ctx, s, store.Query{Kind: kind, After: after, Limit: BatchSize + 1})
-	if len(records) > BatchSize {
-		records, batch.Next = records[:BatchSize], records[BatchSize-1].Sort
-	}
-	for _, record := range records {
-		batch.Records = append(batch.Records, record.Value)
-	}
-	return batch, err
-}
 
 // Relative is an application that has something in common with another.
 type Relative struct {
@@ -49,13 +18,13 @@ type Relative struct {
 // Relatives returns the applications that share a's key, applicant or name,
 // newest first. Nothing indexes names and e-mail addresses, so those are
 // looked for in the first batch alone.
-func (r *Registry) Relatives(ctx context.Context, a Application) ([]Relative, error) {
-	batch, err := r.ApplicationBatch(ctx, "")
+func (s *Applications) Relatives(ctx context.Context, a Application) ([]Relative, error) {
+	batch, err := s.Page(ctx, "")
 	if err != nil {
 		return nil, err
 	}
 	if batch.Next != "" {
-		beyond, err := r.filedBeyond(ctx, a, protocol.ApplicationID(batch.Next))
+		beyond, err := s.filedBeyond(ctx, a, protocol.ApplicationID(batch.Next))
 		if err != nil {
 			return nil, err
 		}
@@ -72,21 +41,21 @@ func (r *Registry) Relatives(ctx context.Context, a Application) ([]Relative, er
 }
 
 // filedBeyond returns the applications of a's key and applicant whose ids come after last.
-func (r *Registry) filedBeyond(ctx context.Context, a Application, last protocol.ApplicationID) ([]Application, error) {
-	f, err := r.loadDossier(ctx, a.ID)
+func (s *Applications) filedBeyond(ctx context.Context, a Application, last protocol.ApplicationID) ([]Application, error) {
+	f, err := s.loadDossier(ctx, a.ID)
 	if err != nil {
 		return nil, err
 	}
 	filings := f.owner.Value.Applications
 	for _, filing := range f.applicant.Value.Applications {
-		filings = filings.with(filing)
+		filings = filings.With(filing)
 	}
 	var found []Application
 	for _, filing := range filings {
 		if filing.ID <= last {
 			continue
 		}
-		switch other, err := r.Application(ctx, filing.ID); {
+		switch other, err := s.Get(ctx, filing.ID); {
 		case err == nil:
 			found = append(found, other)
 		case protocol.CodeOf(err) != protocol.CodeNotFound: // a filing outlasts its application for a moment

@@ -1,4 +1,4 @@
-package registry
+package applications
 
 import (
 	"context"
@@ -26,12 +26,12 @@ type Proof struct {
 
 // Challenge returns a nonce that only the given Discord user, or with "", only
 // the command line, can use. It is a MAC, so handing one out stores nothing.
-func (r *Registry) Challenge(ctx context.Context, discordID string) (string, error) {
-	return r.challengeAt(ctx, discordID, r.now().Unix())
+func (s *Applications) Challenge(ctx context.Context, discordID string) (string, error) {
+	return s.challengeAt(ctx, discordID, s.now().Unix())
 }
 
-func (r *Registry) challengeAt(ctx context.Context, discordID string, issued int64) (string, error) {
-	secret, err := store.Secret(ctx, r.store, store.Intake.Key("secret"))
+func (s *Applications) challengeAt(ctx context.Context, discordID string, issued int64) (string, error) {
+	secret, err := store.Secret(ctx, s.store, store.Intake.Key("secret"))
 	if err != nil {
 		return "", err
 	}
@@ -41,24 +41,24 @@ func (r *Registry) challengeAt(ctx context.Context, discordID string, issued int
 }
 
 // CheckNonce refuses a nonce that is not this user's, or is too old.
-func (r *Registry) CheckNonce(ctx context.Context, discordID, nonce string) error {
+func (s *Applications) CheckNonce(ctx context.Context, discordID, nonce string) error {
 	when, _, _ := strings.Cut(strings.TrimPrefix(nonce, challengePrefix), "-")
 	issued, _ := strconv.ParseInt(when, 10, 64) // a malformed nonce fails the comparison
-	want, err := r.challengeAt(ctx, discordID, issued)
+	want, err := s.challengeAt(ctx, discordID, issued)
 	switch {
 	case err != nil:
 		return err
 	case !hmac.Equal([]byte(nonce), []byte(want)):
 		return protocol.BadField("nonce", "is not one that this master gave to this user: ask for a new one, and sign that")
-	case r.now().Sub(time.Unix(issued, 0)) > ChallengeLife:
+	case s.now().Sub(time.Unix(issued, 0)) > ChallengeLife:
 		return protocol.BadField("nonce", "is over 24 hours old: ask for a new one, and sign that")
 	}
 	return nil
 }
 
 // CheckProof refuses a proof that doesn't show that the user holds key.
-func (r *Registry) CheckProof(ctx context.Context, discordID string, key protocol.PublicKey, proof Proof) error {
-	if err := r.CheckNonce(ctx, discordID, proof.Nonce); err != nil {
+func (s *Applications) CheckProof(ctx context.Context, discordID string, key protocol.PublicKey, proof Proof) error {
+	if err := s.CheckNonce(ctx, discordID, proof.Nonce); err != nil {
 		return err
 	}
 	signature, valid := protocol.ParseProof(proof.Signature)

@@ -1,4 +1,4 @@
-package registry
+package applications
 
 import (
 	"context"
@@ -7,43 +7,44 @@ import (
 	"unicode"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 )
 
 // Background is what an approver should know beside an application.
 type Background struct {
-	Denials   Filings     // of the same user or key, that are still kept
-	Owned     []Publisher // the applicant's other publishers, however they stand
-	Namesakes []Publisher // other people's, with a name that reads the same
+	Denials   registry.Filings     // of the same user or key, that are still kept
+	Owned     []registry.Publisher // the applicant's other publishers, however they stand
+	Namesakes []registry.Publisher // other people's, with a name that reads the same
 	Block     *Block
 	Quota     int    // that approving grants, or that its publisher has
 	Warning   string // about that quota
 }
 
 // Background looks into an application.
-func (r *Registry) Background(ctx context.Context, a Application) (Background, error) {
-	applicant, err := r.Applicant(ctx, a.Contact.DiscordID)
+func (s *Applications) Background(ctx context.Context, a Application) (Background, error) {
+	applicant, err := s.Applicant(ctx, a.Contact.DiscordID)
 	if err != nil {
 		return Background{}, err
 	}
-	owner, err := r.loadOwner(ctx, a.PublicKey.ID())
+	owner, err := s.loadOwner(ctx, a.PublicKey.ID())
 	if err != nil {
 		return Background{}, err
 	}
-	publishers, err := r.Publishers(ctx)
+	publishers, err := s.registry.Publishers(ctx)
 	if err != nil {
 		return Background{}, err
 	}
 
-	b := Background{Block: applicant.Block, Quota: r.QuotaFor(a)}
+	b := Background{Block: applicant.Block, Quota: s.QuotaFor(a)}
 	for _, f := range slices.Concat(applicant.Applications, owner.Value.Applications) {
 		if f.Status == protocol.Denied && f.ID != a.ID {
-			b.Denials = b.Denials.with(f)
+			b.Denials = b.Denials.With(f)
 		}
 	}
 	for _, p := range publishers {
 		switch {
 		case p.ID == a.Publisher:
-			b.Quota = r.Standing(p).Quota
+			b.Quota = s.registry.Standing(p).Quota
 		case slices.Contains(applicant.Publishers, p.ID):
 			b.Owned = append(b.Owned, p)
 		case skeleton(p.Name) == skeleton(a.Name):
@@ -51,7 +52,7 @@ func (r *Registry) Background(ctx context.Context, a Application) (Background, e
 		}
 	}
 	if !a.Discarded() {
-		b.Warning = r.quotaWarning(b.Quota)
+		b.Warning = s.registry.QuotaWarning(b.Quota)
 	}
 	return b, nil
 }

@@ -1,4 +1,4 @@
-package registry
+package applications
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -26,7 +27,7 @@ type Form struct {
 	Region  string
 	Note    string
 	Proof   Proof // none if it has no signature
-	Contact Contact
+	Contact registry.Contact
 }
 
 var errWeakKey = protocol.BadField("public_key", "has a small order, so it proves nothing: make a new key")
@@ -34,7 +35,7 @@ var errWeakKey = protocol.BadField("public_key", "has a small order, so it prove
 // application checks the form, and returns it as an application.
 func (f Form) application() (a Application, err error) {
 	a = Application{PublicKey: f.Key, Servers: f.Servers, Note: strings.TrimSpace(f.Note), Contact: f.Contact}
-	if a.Name, err = CleanName(f.Name); err != nil {
+	if a.Name, err = registry.CleanName(f.Name); err != nil {
 		return a, err
 	}
 	var validRegion bool
@@ -58,14 +59,14 @@ func (f Form) application() (a Application, err error) {
 }
 
 // Apply files an application.
-func (r *Registry) Apply(ctx context.Context, actor audit.Actor, form Form) (Application, error) {
+func (s *Applications) Apply(ctx context.Context, actor audit.Actor, form Form) (Application, error) {
 	a, err := form.application()
 	if err != nil {
 		return Application{}, err
 	}
 	if a.Proven = form.Proof.Signature != ""; a.Proven {
-		err = r.CheckProof(ctx, form.Contact.DiscordID, form.Key, form.Proof)
-	} else if r.settings.RequireProof {
+		err = s.CheckProof(ctx, form.Contact.DiscordID, form.Key, form.Proof)
+	} else if s.settings.RequireProof {
 		err = protocol.BadField("proof", "of key is required: sign this master's challenge with halo --server --sign")
 	}
 	if err != nil {
@@ -74,17 +75,17 @@ func (r *Registry) Apply(ctx context.Context, actor audit.Actor, form Form) (App
 
 	a.ID, a.Status = protocol.NewApplicationID(), protocol.Pending
 	f := dossier{application: store.Absent[Application](store.Application.Key(string(a.ID)))}
-	err = r.decide(ctx, actor, func(d *audit.Decision) (err error) {
-		if f.owner, err = r.freeKey(ctx, d, a.PublicKey, ""); err != nil {
+	err = s.decide(ctx, actor, func(d *audit.Decision) (err error) {
+		if f.owner, err = s.registry.UnusedKey(ctx, d, a.PublicKey); err != nil {
 			return err
 		}
-		if f.applicant, err = r.loadApplicant(ctx, a.Contact.DiscordID); err != nil {
+		if f.applicant, err = s.loadApplicant(ctx, a.Contact.DiscordID); err != nil {
 			return err
 		}
-		if err := r.checkLimits(f, d.Now); err != nil {
+		if err := s.checkLimits(f, d.Now); err != nil {
 			return err
 		}
-		if err := r.countApplication(ctx, d, a); err != nil {
+		if err := s.countApplication(ctx, d, a); err != nil {
 			return err
 		}
 		a.Created = d.Now.Unix()

@@ -1,0 +1,133 @@
+package applications
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/audit/outbox"
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/store"
+)
+
+// Result is a decided application, and what to tell whoever decided it.
+type Result struct {
+	audit.Outcome
+	Application Application
+}
+
+// QuotaFor returns the quota that approving a grants, unless another is named.
+func (s *Applications) QuotaFor(a Application) int { return max(s.settings.DefaultQuota, a.Servers) }
+
+// Approve makes a publisher of a pending application. A quota of 0 is QuotaFor's.
+func (s *Applications) Approve(ctx context.Context, actor audit.Actor, id protocol.ApplicationID, quota int) (Result, error) {
+	if quota != 0 {
+		if err := registry.CheckQuota(quota); err != nil {
+			return Result{}, err
+		}
+	}
+	publisherID := protocol.NewPublisherID()
+	a, err := s.closeApplication(ctx, actor, id, func(d *audit.Decision, f *dossier) (err error) {
+		a := &f.application.Value
+		if quota == 0 {
+			quota = s.QuotaFor(*a)
+		}
+		f.owner, err = s.registry.Create(ctx, d, publisherID, a.Name, a.PublicKey, quota)
+		if err != nil {
+			return err
+		}
+		a.Status, a.Publisher = protocol.Approved, publisherID
+		f.applicant.Value.Publishers = append(f.applicant.Value.Publishers, publisherID)
+		if a.Contact != (registry.Contact{}) {
+			contact := store.Absent[registry.Contact](registry.ContactKey(publisherID))
+			contact.Value = a.Contact
+			d.Write(contact.Put())
+		}
+		d.Record("approve", string(id), fmt.Sprintf("publisher %s, quota %d", publisherID, quota))
+		return nil
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{audit.Outcome{Changed: true, Summary: fmt.Sprintf("approved %s: publisher %s, quota %d", id, publisherID, quota), Warning: s.registry.QuotaWarning(quota)}, a}, nil
+}
+
+// Deny refuses a pending application.
+func (s *Applications) Deny(ctx context.Context, actor audit.Actor, id protocol.ApplicationID, reason string) (Result, error) {
+	reason, err := audit.CleanReason(reason)
+	if err != nil {
+		return Result{}, err
+	}
+	a, err := s.closeApplication(ctx, actor, id, func(d *audit.Decision, f *dossier) error {
+		f.application.Value.Status, f.application.Value.Reason = protocol.Denied, reason
+		d.Record("deny", string(id), reason)
+		return nil
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{audit.Outcome{Changed: true, Summary: fmt.Sprintf("denied %s", id)}, a}, nil
+}
+
+// closeApplication lets decide give a pending application its last status.
+func (s *Applications) closeApplication(ctx context.Context, actor audit.Actor, id protocol.ApplicationID,
+	decide func(*audit.Decision, *dossier) error,
+) (Application, error) {
+	var f dossier
+	err := s.decide(ctx, actor, func(d *audit.Decision) (err error) {
+		if f, err = s.loadDossier(ctx, id); err != nil {
+			return err
+		}
+		if a := f.application.Value; a.Status != protocol.Pending {
+			return protocol.Refuse(protocol.CodeConflict, "%s was %s already, by %s", id, a.Status, a.DecidedBy)
+		}
+		if err := decide(d, &f); err != nil {
+			return s.unlessOvertaken(ctx, f, err)
+		}
+		s.conclude(d, &f)
+		return nil
+	})
+	return f.application.Value, err
+}
+
+// unlessOvertaken turns a refusal into a conflict if the application has
+// changed since it was read: a rival's approval is what took its key.
+func (s *Applications) unlessOvertaken(ctx context.Context, f dossier, refusal error) error {
+	if current, err := s.store.Get(ctx, f.application.Key); err == nil && current[0].Version != f.application.Version {
+		return store.ErrConflict
+	}
+	return refusal
+}
+
+// conclude saves an application that has its last status, and tells those concerned.
+func (s *Applications) conclude(d *audit.Decision, f *dossier) {
+	a := &f.application.Value
+	a.DecidedBy = d.Actor().String()
+	f.save(d)
+	s.notify(d, outbox.Notice{Event: outbox.Closed, Application: a.ID})
+	if a.Contact.DiscordID != "" && a.Status != protocol.Withdrawn {
+		s.notify(d, outbox.Notice{Event: outbox.Decided, Application: a.ID})
+	}
+}
+
+// Withdraw takes back a Discord user's own pending application.
+func (s *Applications) Withdraw(ctx context.Context, discordID string, id protocol.ApplicationID) error {
+	// Checked first, so that a stranger doesn't learn how it was decided. An application never changes hands.
+	a, err := s.Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	if discordID == "" || a.Contact.DiscordID != discordID {
+		return protocol.Refuse(protocol.CodeNotFound, "this Discord user has no application %s", id)
+	}
+	if a.Status != protocol.Pending {
+		return protocol.Refuse(protocol.CodeConflict, "%s was %s already", id, a.Status)
+	}
+	_, err = s.closeApplication(ctx, ByApplicant, id, func(d *audit.Decision, f *dossier) error {
+		f.application.Value.Status = protocol.Withdrawn
+		d.Record("withdraw", string(id), "")
+		return nil
+	})
+	return err
+}

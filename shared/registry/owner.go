@@ -1,0 +1,112 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/store"
+)
+
+// Owner says whose a key is. It holds enough of the key's applications that a
+// publish never reads one.
+type Owner struct {
+	PublicKey    protocol.PublicKey   `json:"public_key"`
+	Publisher    protocol.PublisherID `json:"publisher,omitempty"`
+	Applications Filings              `json:"applications,omitempty"`
+}
+
+// OwnerKey returns where a key's owner is stored.
+func OwnerKey(id protocol.KeyID) store.Key { return store.KeyOwner.Key(string(id)) }
+
+func (r *Registry) loadOwner(ctx context.Context, id protocol.KeyID) (store.Record[Owner], error) {
+	return store.Load[Owner](ctx, r.store, OwnerKey(id))
+}
+
+// freeKey returns the owner record for key, or key_exists if a publisher holds the key.
+func (r *Registry) freeKey(ctx context.Context, d *audit.Decision, key protocol.PublicKey, taker protocol.PublisherID) (store.Record[Owner], error) {
+	owner, err := r.loadOwner(ctx, key.ID())
+	if err != nil {
+		return owner, err
+	}
+	taken := owner.Exists() && owner.Value.PublicKey != key // another key with this id
+	if !taken && owner.Value.Publisher != "" {
+		holder, err := store.Load[Publisher](ctx, r.store, PublisherKey(owner.Value.Publisher))
+		if err != nil {
+			return owner, err
+		}
+		// A key that only an untrusted master vouches for is free.
+		taken = r.Vouches(holder.Value, key)
+		if owner.Value.Publisher != taker {
+			d.Write(holder.Check())
+		}
+	}
+	if taken {
+		return owner, keyExists(key, "is, or was, a publisher's: make a new one")
+	}
+	owner.Value.PublicKey = key
+	return owner, nil
+}
+
+func keyExists(key protocol.PublicKey, why string) error {
+	return &protocol.Error{Code: protocol.CodeKeyExists, Field: "public_key", Message: fmt.Sprintf("key %s %s", key.ID(), why)}
+}
+
+// UnusedKey returns the owner record for a key that no publisher holds and no
+// pending application names, or key_exists. d then commits only if no publisher has taken the key.
+func (r *Registry) UnusedKey(ctx context.Context, d *audit.Decision, key protocol.PublicKey) (store.Record[Owner], error) {
+	return r.unusedKey(ctx, d, key, "")
+}
+
+func (r *Registry) unusedKey(ctx context.Context, d *audit.Decision, key protocol.PublicKey, taker protocol.PublisherID) (store.Record[Owner], error) {
+	owner, err := r.freeKey(ctx, d, key, taker)
+	if err == nil && owner.Value.Applications.Latest().Status == protocol.Pending {
+		err = keyExists(key, "has an application pending")
+	}
+	return owner, err
+}
+
+// Filing is the part of an application that its key and its applicant keep a copy of.
+type Filing struct {
+	ID      protocol.ApplicationID `json:"id"`
+	Status  protocol.Status        `json:"status"`
+	Reason  string                 `json:"reason,omitempty"`
+	Created int64                  `json:"created"`
+}
+
+// counts reports whether the application makes its key known to the master.
+func (f Filing) counts() bool { return f.Status == protocol.Pending || f.Status == protocol.Denied }
+
+// Discarded reports whether the application ended without an approval, and so will be deleted.
+func (f Filing) Discarded() bool {
+	return f.Status == protocol.Denied || f.Status == protocol.Withdrawn
+}
+
+// Filings are applications, oldest first.
+type Filings []Filing
+
+// Latest returns the newest application, or the zero Filing.
+func (fs Filings) Latest() Filing {
+	if len(fs) == 0 {
+		return Filing{}
+	}
+	return fs[len(fs)-1]
+}
+
+// With returns fs with f added, or in place of its older state.
+func (fs Filings) With(f Filing) Filings {
+	if i := slices.IndexFunc(fs, func(old Filing) bool { return old.ID == f.ID }); i >= 0 {
+		return slices.Replace(slices.Clone(fs), i, i+1, f)
+	}
+	fs = append(slices.Clone(fs), f)
+	slices.SortStableFunc(fs, func(a, b Filing) int { return cmp.Compare(a.Created, b.Created) })
+	return fs
+}
+
+// Without returns fs less one application.
+func (fs Filings) Without(id protocol.ApplicationID) Filings {
+	return slices.DeleteFunc(slices.Clone(fs), func(f Filing) bool { return f.ID == id })
+}
