@@ -90,7 +90,7 @@ func (e *env) line(ctx context.Context) (protocol.Master, error) {
 
 // actor names whoever runs the command, for the audit trail.
 func (e *env) actor() audit.Actor {
-	actor := audit.Actor{Door: audit.CommandLine, Name: "operator"}
+	actor := audit.Actor{Via: audit.CommandLine, Name: "operator"}
 	if current, err := user.Current(); err == nil {
 		actor.Name = current.Username
 	}

@@ -84,7 +84,7 @@ func (c *listSessionsCmd) Run(ctx context.Context, e *env) error {
 	return table[sessions.Session]{
 		heading: []string{"ID", "NAME", "LINK FROM", "DISCORD ID", "STARTED", "EXPIRES"},
 		cells: func(s sessions.Session) []string {
-			return []string{string(s.ID), s.Person.Name, string(s.Person.Door), s.Person.DiscordID, formatTime(s.Started), formatTime(s.Expires)}
+			return []string{string(s.ID), s.Person.Name, string(s.Person.Via), s.Person.DiscordID, formatTime(s.Started), formatTime(s.Expires)}
 		},
 		empty: "no sessions",
 	}.print(e, c.jsonFlag, all)

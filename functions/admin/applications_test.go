@@ -31,7 +31,7 @@ func TestApprovingGrantsTheTypedQuotaAndShowsTheOutcomeOnce(t *testing.T) {
 	p, err := f.Registry.Publisher(t.Context(), a.Publisher)
 	f.Check(err)
 	if quota, entry := f.Registry.Standing(p).Quota, f.lastEntry(); quota != 40 || entry.Action != "approve" ||
-		entry.Actor != (audit.Actor{Door: audit.AdminPages, Name: "alex"}) {
+		entry.Actor != (audit.Actor{Via: audit.AdminPages, Name: "alex"}) {
 		t.Errorf("the quota is %d, and the trail has %+v", quota, entry)
 	}
 }
@@ -48,7 +48,7 @@ func TestDenyingAsksFirst(t *testing.T) {
 	}
 	asked.Submit("deny").Want(http.StatusOK, "Denied "+string(a.ID))
 	if a, _ := f.Applications.Get(t.Context(), a.ID); a.Status != protocol.Denied || a.Reason != `Not "yours" & taken` {
-		t.Errorf("the application is %+v", a.Filing)
+		t.Errorf("the application is %+v", a.ApplicationSummary)
 	}
 }
 
@@ -97,8 +97,8 @@ func TestARefusedFormNamesTheCauseAndKeepsWhatWasTyped(t *testing.T) {
 // imported stores an application as an import of one that came by e-mail would.
 func imported(f *fixture, id protocol.ApplicationID, name, email string) applications.Application {
 	a := applications.Application{
-		Filing: registry.Filing{ID: id, Status: protocol.Pending, Created: f.Now().Unix()},
-		Name:   name, PublicKey: protocol.GenerateKey().Public(), Servers: 2, Contact: registry.Contact{Email: email},
+		ApplicationSummary: registry.ApplicationSummary{ID: id, Status: protocol.Pending, Created: f.Now().Unix()},
+		Name:               name, PublicKey: protocol.GenerateKey().Public(), Servers: 2, Contact: registry.Contact{Email: email},
 	}
 	put(f, store.Application.Key(string(id)), a)
 	return a
@@ -129,7 +129,7 @@ func TestAnApplicationShowsTheEarlierOnesOfItsKeyAndApplicantHoweverManyOthersTh
 		for i := range others {
 			id := protocol.ApplicationID("a_0" + strconv.Itoa(i)) // before any id that a master makes
 			put(f, store.Application.Key(string(id)), applications.Application{
-				Filing: registry.Filing{ID: id}, PublicKey: f.Key,
+				ApplicationSummary: registry.ApplicationSummary{ID: id}, PublicKey: f.Key,
 			})
 		}
 		key := protocol.GenerateKey()

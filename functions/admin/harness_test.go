@@ -20,7 +20,7 @@ import (
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
-var alex = audit.Actor{Door: audit.CommandLine, Name: "alex"}
+var alex = audit.Actor{Via: audit.CommandLine, Name: "alex"}
 
 // fixture is a master with the admin pages, which may use the store only as their AWS role allows.
 type fixture struct {

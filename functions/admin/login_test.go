@@ -15,7 +15,7 @@ import (
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
-var sam = audit.Actor{Door: audit.Discord, Name: "sam", DiscordID: "77"}
+var sam = audit.Actor{Via: audit.Discord, Name: "sam", DiscordID: "77"}
 
 func TestTheSignInPageIsForAnyone(t *testing.T) {
 	f := start(t)
@@ -144,7 +144,7 @@ func TestAnOutageOfDiscordRefusesTheActionAndKeepsTheSessionAndTheText(t *testin
 		t.Error("the store was written during the outage")
 	}
 	page.Submit("suspend", "reason=Fake counts").Want(http.StatusOK, "Suspended p_")
-	if by := f.lastEntry().Actor; by != (audit.Actor{Door: audit.AdminPages, Name: "sam", DiscordID: "77"}) {
+	if by := f.lastEntry().Actor; by != (audit.Actor{Via: audit.AdminPages, Name: "sam", DiscordID: "77"}) {
 		t.Errorf("the trail names %+v", by)
 	}
 }
@@ -158,7 +158,7 @@ func TestAFormSentAfterItsSessionEndedShowsWhatWasTyped(t *testing.T) {
 
 func TestSessionsCanBeListedAndEnded(t *testing.T) {
 	f := start(t)
-	other := f.signIn(audit.Actor{Door: audit.CommandLine, Name: "robin"})
+	other := f.signIn(audit.Actor{Via: audit.CommandLine, Name: "robin"})
 	f.Clock.Advance(time.Second)
 	b := f.signIn(alex)
 	all, err := sessions.New(f.Store, f.Now).List(t.Context())

@@ -124,14 +124,14 @@ func (h *handler) outboxAlerts(req *request) ([]alert, error) {
 	const counted = 100
 	waiting, err := outbox.Waiting(req.ctx, h.store, counted)
 	stuck := slices.DeleteFunc(waiting, func(r store.Record[outbox.Notice]) bool {
-		return !r.Value.Stall.Refused && h.now().Sub(time.Unix(r.Value.Created, 0)) < stuckAfter
+		return !r.Value.Failure.Refused && h.now().Sub(time.Unix(r.Value.Created, 0)) < stuckAfter
 	})
 	if len(stuck) == 0 {
 		return nil, err
 	}
 	return []alert{{
 		Text: atLeast(len(stuck) == counted) + html.Count(len(stuck), "notification") + " stuck on the way to Discord",
-		Detail: sentence(cmp.Or(stuck[0].Value.Stall.Trouble,
+		Detail: sentence(cmp.Or(stuck[0].Value.Failure.Trouble,
 			"none has been tried: check that the bot is set up, and that the notify job runs")),
 		Urgent: true,
 	}}, nil

@@ -62,7 +62,7 @@ func TestTheOverviewShowsASilentProberAndAFailingJob(t *testing.T) {
 func TestTheOverviewShowsNotificationsOnlyOnceTheyAreStuck(t *testing.T) {
 	f, b := healthy(t)
 	f.Check(f.Store.Commit(t.Context(), outbox.Queue(f.Now(), outbox.Notice{
-		Stall: outbox.Stall{Tries: 1, Trouble: "Discord is down"},
+		Failure: outbox.Failure{Tries: 1, Trouble: "Discord is down"},
 	})))
 	b.Open(home).Want(http.StatusOK, noAlerts)
 	f.Clock.Advance(5 * time.Minute)

@@ -35,7 +35,7 @@ type populated struct {
 func populate(t *testing.T, settings ...string) populated {
 	peer := protocol.GenerateKey().Public()
 	f := start(t, append(settings, "PEERS=https://peer.test "+peer.String(), "NAME="+markup, "REQUIRE_PROOF=false")...)
-	ctx, person := t.Context(), audit.Actor{Door: audit.CommandLine, Name: markup}
+	ctx, person := t.Context(), audit.Actor{Via: audit.CommandLine, Name: markup}
 	check := func(_ audit.Outcome, err error) { f.Check(err) }
 	apply := func() applications.Application {
 		a, err := f.Applications.Apply(ctx, person, applications.Form{
@@ -70,7 +70,7 @@ func populate(t *testing.T, settings ...string) populated {
 		LastError: markup, FailingSince: f.Now().Unix(), Refused: []peers.Refusal{{Publisher: markup, Reason: markup}},
 	})
 	f.Check(health.Beat(ctx, f.Store, f.Now(), health.Prober+"/"+markup, sessions.RoleLife, markup))
-	f.Check(f.Store.Commit(ctx, outbox.Queue(f.Now(), outbox.Notice{Stall: outbox.Stall{Refused: true, Trouble: markup}})))
+	f.Check(f.Store.Commit(ctx, outbox.Queue(f.Now(), outbox.Notice{Failure: outbox.Failure{Refused: true, Trouble: markup}})))
 	return populated{f, f.signIn(person), strings.NewReplacer(
 		"{application}", string(pending.ID), "{publisher}", string(holder.ID), "{server}", string(game.ID()), "{$}", "")}
 }
@@ -313,7 +313,7 @@ func TestMarkupStaysTextOnEveryPageAndInEveryForm(t *testing.T) {
 	}
 	var pages []htmltest.Page
 	p.crawl(func(page htmltest.Page) { pages = append(pages, page) })
-	escaped(p.newBrowser().Open(p.link(audit.Actor{Door: audit.CommandLine, Name: markup})))
+	escaped(p.newBrowser().Open(p.link(audit.Actor{Via: audit.CommandLine, Name: markup})))
 	for _, page := range pages {
 		escaped(page)
 		for _, key := range []string{"q", "show", "from"} {

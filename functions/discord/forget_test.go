@@ -93,8 +93,8 @@ func TestForgettingErasesEveryContactThatAnImportBrought(t *testing.T) {
 		DiscordID: "222222222222222222", Email: "applicant@example.org", TokenHash: "hash-of-a-token",
 	}
 	_, err = g.Applications.Import(t.Context(), applications.Application{
-		Filing:    registry.Filing{ID: protocol.NewApplicationID(), Status: protocol.Approved},
-		PublicKey: p.Key.Public(), Publisher: p.ID, Contact: applicant,
+		ApplicationSummary: registry.ApplicationSummary{ID: protocol.NewApplicationID(), Status: protocol.Approved},
+		PublicKey:          p.Key.Public(), Publisher: p.ID, Contact: applicant,
 	})
 	g.Check(err)
 	details := []string{owner.DiscordID, owner.Email, applicant.DiscordID, applicant.Email, applicant.TokenHash}

@@ -58,7 +58,7 @@ func (in *interaction) user() string { return in.Member.User.ID }
 
 // actor names an approver or an admin, for the audit trail.
 func (in *interaction) actor() audit.Actor {
-	return audit.Actor{Door: audit.Discord, Name: in.Member.User.Name, DiscordID: in.user()}
+	return audit.Actor{Via: audit.Discord, Name: in.Member.User.Name, DiscordID: in.user()}
 }
 
 // command returns the command's whole name, such as "key add", and its options.

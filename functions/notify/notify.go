@@ -115,8 +115,8 @@ func (r *run) process(ctx context.Context, item store.Item) error {
 		return r.dequeue(ctx, notice)
 	case r.blockedDestinations[to] || r.blockedSubjects[subject]:
 		r.block(to, subject, r.refusing[to])
-	case r.now().Unix() < n.Stall.Due:
-		r.block(to, subject, n.Stall.Refused)
+	case r.now().Unix() < n.Failure.Due:
+		r.block(to, subject, n.Failure.Refused)
 	default:
 		retry, err := r.deliver(ctx, notice, to)
 		if err != nil || retry.Tries > 0 {
@@ -139,34 +139,34 @@ func (r *run) block(to destination, subject string, refused bool) {
 }
 
 // deliver sends a notice and dequeues it. If Discord fails, it stores and returns the notice's next retry instead.
-func (r *run) deliver(ctx context.Context, notice queued, to destination) (outbox.Stall, error) {
+func (r *run) deliver(ctx context.Context, notice queued, to destination) (outbox.Failure, error) {
 	if err := r.start(ctx, notice); err != nil {
-		return outbox.Stall{}, err
+		return outbox.Failure{}, err
 	}
 	send, err := r.prepare(ctx, notice, to)
 	if err != nil {
-		return outbox.Stall{}, err
+		return outbox.Failure{}, err
 	}
 	writes, failure := r.sendWithinRateLimit(ctx, send)
 	if ctx.Err() != nil && failure != nil {
-		return outbox.Stall{}, ctx.Err()
+		return outbox.Failure{}, ctx.Err()
 	}
 	n := &notice.Value
 	if failure == nil || r.shouldDrop(*n, failure) {
-		return outbox.Stall{}, r.dequeue(ctx, notice, writes...)
+		return outbox.Failure{}, r.dequeue(ctx, notice, writes...)
 	}
 
-	n.Stall = nextRetry(n.Stall, failure, r.now())
+	n.Failure = nextRetry(n.Failure, failure, r.now())
 	r.logUndelivered(*n, failure)
 	if err := store.Apply(ctx, r.store, notice.PutUntil(notice.Expires)); err != nil {
-		return n.Stall, err
+		return n.Failure, err
 	}
 	// Discord bans an address that goes on calling after either of these.
 	if answer := discord.ErrorOf(failure); answer.Global || answer.Status == http.StatusUnauthorized {
-		r.lease.keepUntil = n.Stall.Due
-		return n.Stall, errStop
+		r.lease.keepUntil = n.Failure.Due
+		return n.Failure, errStop
 	}
-	return n.Stall, nil
+	return n.Failure, nil
 }
 
 // start gets the client and the lease, unless the run has them. It is called late, so that an idle run costs one read.

@@ -88,7 +88,7 @@ func TestADecisionFromAnywhereFinishesThePostAndTellsTheApplicant(t *testing.T) 
 	f.run(0)
 	f.wantMessages(f.discord.Posts(), "waits for a decision", "waits for a decision")
 	f.approve(approved)
-	_, err := f.Applications.Deny(t.Context(), audit.Actor{Door: audit.AdminPages, Name: "paula"}, denied, "No")
+	_, err := f.Applications.Deny(t.Context(), audit.Actor{Via: audit.AdminPages, Name: "paula"}, denied, "No")
 	f.Check(err)
 	f.run(0)
 	f.wantMessages(f.discord.Posts(), "**Approved** by `admin (command line)`", "**Denied** by `paula (admin pages)`: `No`")
@@ -212,7 +212,7 @@ func TestALongOutageBacksOffRaisesTheAlarmAndLosesNothing(t *testing.T) {
 		t.Errorf("after 14 minutes: %d calls, alarm %t", calls, alarmed())
 	}
 	f.run(24 * time.Hour)
-	if retry := f.wantQueued(4)[0].Value.Stall; !alarmed() || !strings.Contains(retry.Trouble, "503") {
+	if retry := f.wantQueued(4)[0].Value.Failure; !alarmed() || !strings.Contains(retry.Trouble, "503") {
 		t.Errorf("after a day: alarm %t, and the retry is %+v", alarmed(), retry)
 	}
 	f.discord.Fail()
@@ -226,7 +226,7 @@ func TestALogChannelThatRefusesTheBotKeepsItsPostsButNoDirectMessage(t *testing.
 	f.discord.Deny(discordgo.PermissionSendMessages)
 	f.run(0)
 	f.wantMessages(f.discord.DMs(olga), "**approved**", "**suspended**")
-	trouble := f.wantQueued(2)[0].Value.Stall.Trouble
+	trouble := f.wantQueued(2)[0].Value.Failure.Trouble
 	if !strings.Contains(trouble, "Missing Permissions") || !strings.Contains(trouble, "discord setup") {
 		t.Errorf("the trouble is %q", trouble)
 	}
@@ -273,7 +273,7 @@ func TestOpeningDirectMessagesTooFastIsALimitAndNotTheOperatorsFault(t *testing.
 	f.approve(f.apply(olga))
 	f.discord.Fail(discordtest.Fault{Status: 400, Code: discordgo.ErrCodeOpeningDirectMessagesTooFast})
 	f.run(0)
-	if retry := f.wantQueued(1)[0].Value.Stall; retry.Tries != 1 || retry.Refused {
+	if retry := f.wantQueued(1)[0].Value.Failure; retry.Tries != 1 || retry.Refused {
 		t.Errorf("the retry is %+v", retry)
 	}
 	f.run(time.Minute)

@@ -55,10 +55,10 @@ func (r *run) shouldDrop(n outbox.Notice, failure error) bool {
 }
 
 // nextRetry returns when and why a notice is to be tried again, after one more failure.
-func nextRetry(last outbox.Stall, failure error, now time.Time) outbox.Stall {
+func nextRetry(last outbox.Failure, failure error, now time.Time) outbox.Failure {
 	answer := discord.ErrorOf(failure)
 	delay := max(min(2*time.Second<<min(last.Tries, 10), maxRetryDelay), answer.RetryAfter+time.Second)
-	retry := outbox.Stall{Tries: last.Tries + 1, Due: now.Add(delay).Unix(), Trouble: failure.Error()}
+	retry := outbox.Failure{Tries: last.Tries + 1, Due: now.Add(delay).Unix(), Trouble: failure.Error()}
 	limited := answer.Status == http.StatusTooManyRequests || answer.Code == discordgo.ErrCodeOpeningDirectMessagesTooFast
 	retry.Refused = answer.Status/100 == 4 && !limited
 	if retry.Refused {
@@ -69,7 +69,7 @@ func nextRetry(last outbox.Stall, failure error, now time.Time) outbox.Stall {
 
 // logUndelivered logs why a notice stays queued, as an alarm once the notice is old.
 func (s *sender) logUndelivered(n outbox.Notice, failure error) {
-	log := s.log.With("event", n.Event, "tries", n.Stall.Tries, "error", failure)
+	log := s.log.With("event", n.Event, "tries", n.Failure.Tries, "error", failure)
 	if s.now().Sub(time.Unix(n.Created, 0)) >= stuckAfter {
 		log.Error(routes.StuckNotices.Message)
 	} else {

@@ -9,28 +9,28 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Door is the way that an actor reached the master.
-type Door string
+// Via is the way that an actor reached the master.
+type Via string
 
 // The doors.
 const (
-	CommandLine Door = "command line"
-	Discord     Door = "Discord"
-	AdminPages  Door = "admin pages"
-	API         Door = "API"
-	Peer        Door = "peer"
-	Job         Door = "job"
+	CommandLine Via = "command line"
+	Discord     Via = "Discord"
+	AdminPages  Via = "admin pages"
+	API         Via = "API"
+	Peer        Via = "peer"
+	Job         Via = "job"
 )
 
 // Actor is whoever decides. An admin is named. An applicant or a publisher's
 // owner is not, because entries outlive their contact details.
 type Actor struct {
-	Door      Door   `json:"door"`
+	Via       Via    `json:"door"`
 	Name      string `json:"name"`
 	DiscordID string `json:"discord_id,omitempty"`
 }
 
-func (a Actor) String() string { return a.Name + " (" + string(a.Door) + ")" }
+func (a Actor) String() string { return a.Name + " (" + string(a.Via) + ")" }
 
 // Entry is the record of one decision.
 type Entry struct {

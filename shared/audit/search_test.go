@@ -16,7 +16,7 @@ func trail(t *testing.T, entries int) *storetest.Spy {
 	clock := new(storetest.Clock)
 	s := storetest.NewSpy(storetest.NewMemory(clock.Now))
 	for i := range entries {
-		err := audit.Decide(t.Context(), s, clock.Now, audit.Actor{Door: audit.Discord, Name: "Sam", DiscordID: "77"}, func(d *audit.Decision) error {
+		err := audit.Decide(t.Context(), s, clock.Now, audit.Actor{Via: audit.Discord, Name: "Sam", DiscordID: "77"}, func(d *audit.Decision) error {
 			d.Record("hide", fmt.Sprintf("#%d;", i), []string{"Even", "Odd"}[i%2])
 			return nil
 		})

@@ -92,7 +92,7 @@ func (c *Contents) publisher(p Publisher) (registry.Imported, error) {
 	in := registry.Imported{
 		Publisher: registry.Publisher{
 			ID: p.ID, Name: name, Origin: p.Origin,
-			Since: cmp.Or(p.Since, p.Created), Created: p.Created, Updated: p.Updated, Spoke: p.Spoke, Flags: p.Flags,
+			Since: cmp.Or(p.Since, p.Created), Created: p.Created, Updated: p.Updated, LastDecisionAt: p.LastDecisionAt, Flags: p.Flags,
 		},
 		Contact: registry.Contact{DiscordID: p.DiscordID, DiscordName: p.Discord, Email: p.Email, EmailVerified: p.EmailVerified, TokenHash: p.TokenHash},
 	}
@@ -106,7 +106,7 @@ func (c *Contents) publisher(p Publisher) (registry.Imported, error) {
 	case len(p.Opinions) > maxWords || len(p.Keys)+len(p.FormerKeys) > maxWords*registry.MaxKeys:
 		return in, fmt.Errorf("it has the words of over %d masters", maxWords)
 	}
-	if err := cmp.Or(checkTimes(p.Since, p.Created, p.Updated, p.Spoke), checkDiscordID(p.DiscordID)); err != nil {
+	if err := cmp.Or(checkTimes(p.Since, p.Created, p.Updated, p.LastDecisionAt), checkDiscordID(p.DiscordID)); err != nil {
 		return in, err
 	}
 	for server, flags := range p.Flags {
@@ -207,8 +207,8 @@ func (c *Contents) addApplications(f *File) error {
 func (c *Contents) application(a Application) (in applications.Application, err error) {
 	name, badName := checkName(a.Name)
 	in = applications.Application{
-		Filing: registry.Filing{ID: a.ID, Status: a.Status, Reason: c.shown(a.Reason), Created: a.Created},
-		Name:   name, Servers: a.Servers, Region: a.Region, Note: a.Note, Proven: a.Proven,
+		ApplicationSummary: registry.ApplicationSummary{ID: a.ID, Status: a.Status, Reason: c.shown(a.Reason), Created: a.Created},
+		Name:               name, Servers: a.Servers, Region: a.Region, Note: a.Note, Proven: a.Proven,
 		Contact:   registry.Contact{DiscordID: a.DiscordID, DiscordName: a.Discord, Email: a.Email, EmailVerified: a.EmailVerified, TokenHash: a.TokenHash},
 		Publisher: a.Publisher, DecidedBy: a.DecidedBy, Updated: a.Updated,
 	}

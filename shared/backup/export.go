@@ -114,7 +114,7 @@ func withoutNotes(p registry.Publisher) registry.Publisher {
 
 func publisherOf(p registry.Publisher, c registry.Contact, holders map[protocol.PublicKey]protocol.PublisherID) Publisher {
 	out := Publisher{
-		ID: p.ID, Name: p.Name, Origin: p.Origin, Since: p.Since, Created: p.Created, Updated: p.Updated, Spoke: p.Spoke, Flags: p.Flags,
+		ID: p.ID, Name: p.Name, Origin: p.Origin, Since: p.Since, Created: p.Created, Updated: p.Updated, LastDecisionAt: p.LastDecisionAt, Flags: p.Flags,
 		Email: c.Email, Discord: c.DiscordName, DiscordID: c.DiscordID, EmailVerified: c.EmailVerified, TokenHash: c.TokenHash,
 		Opinions: []Opinion{}, Keys: []Key{},
 	}

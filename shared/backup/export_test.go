@@ -270,18 +270,18 @@ func TestARevocationSurvivesAnImportFromEitherSideThoughTheOtherIsNewer(t *testi
 			b.did(r.SetQuota(ctx, admin, b.ours.ID, 12))
 			b.did(b.links().Add(ctx, admin, players.Player{ID: playerID, Name: "again"}, protocol.GenerateKey().Public()))
 			b.setRule(netlist.Block, "AS64503")
-			told := b.publisher(b.ours.ID).Spoke
+			told := b.publisher(b.ours.ID).LastDecisionAt
 			if !inFile {
 				newer := exported(b.Master, backup.Full)
 				wipe(b.Master)
 				imported(b.Master, revoking)
-				revoking, told = newer, b.publisher(b.ours.ID).Spoke
+				revoking, told = newer, b.publisher(b.ours.ID).LastDecisionAt
 			}
 			imported(b.Master, revoking)
 
 			ours := b.publisher(b.ours.ID)
-			if got := r.Standing(ours); got.Status != protocol.Revoked || got.Quota != 12 || ours.Spoke <= told {
-				t.Errorf("the publisher stands as %+v; peers were told at %d, and now at %d", got, told, ours.Spoke)
+			if got := r.Standing(ours); got.Status != protocol.Revoked || got.Quota != 12 || ours.LastDecisionAt <= told {
+				t.Errorf("the publisher stands as %+v; peers were told at %d, and now at %d", got, told, ours.LastDecisionAt)
 			}
 			b.Want(protocol.CodeKeyRevoked, r.MayPublish(b.publisher(b.theirs.ID), b.theirs.Key.Public()))
 			_, err := b.links().Pass(ctx, b.player)

@@ -41,11 +41,11 @@ type Publisher struct {
 	Keys      []Key                `json:"keys"`
 
 	// The rest are ours.
-	Spoke         int64                                `json:"spoke,omitempty"`
-	Flags         map[protocol.ServerID]registry.Flags `json:"flags,omitempty"`
-	FormerKeys    []Key                                `json:"former_keys,omitempty"` // since given to another publisher
-	EmailVerified bool                                 `json:"email_verified,omitempty"`
-	TokenHash     string                               `json:"token_hash,omitempty"`
+	LastDecisionAt int64                                `json:"spoke,omitempty"`
+	Flags          map[protocol.ServerID]registry.Flags `json:"flags,omitempty"`
+	FormerKeys     []Key                                `json:"former_keys,omitempty"` // since given to another publisher
+	EmailVerified  bool                                 `json:"email_verified,omitempty"`
+	TokenHash      string                               `json:"token_hash,omitempty"`
 }
 
 // Opinion is one master's word on a publisher.

@@ -29,7 +29,7 @@ import (
 )
 
 // Admin is the actor of a test's decisions.
-var Admin = audit.Actor{Door: audit.CommandLine, Name: "admin"}
+var Admin = audit.Actor{Via: audit.CommandLine, Name: "admin"}
 
 // Master is a master under test.
 type Master struct {

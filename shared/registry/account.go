@@ -11,7 +11,7 @@ import (
 type Account struct {
 	Key         protocol.PublicKey
 	Publisher   store.Record[Publisher] // absent while the key is in an application; shared, so don't change it
-	Application Filing
+	Application ApplicationSummary
 }
 
 // cachedKey is what a process remembers of a publisher's key. It decides nothing:

@@ -157,10 +157,10 @@ func TestOurWordRisesAtEachChangeAndARevocationIsForGood(t *testing.T) {
 		m.Check(err)
 		p, _ := m.Registry.Publisher(ctx, id)
 		index, _ := m.Memory.Range(ctx, store.Query{Kind: store.OwnWord})
-		if !outcome.Changed || p.Spoke <= max(last, m.Now().Unix()) || len(index) != 1 || !strings.Contains(index[0].Sort, fmt.Sprint(p.Spoke)) {
-			t.Fatalf("after %+v our word is of %d, and the index is %+v", outcome, p.Spoke, index)
+		if !outcome.Changed || p.LastDecisionAt <= max(last, m.Now().Unix()) || len(index) != 1 || !strings.Contains(index[0].Sort, fmt.Sprint(p.LastDecisionAt)) {
+			t.Fatalf("after %+v our word is of %d, and the index is %+v", outcome, p.LastDecisionAt, index)
 		}
-		last = p.Spoke
+		last = p.LastDecisionAt
 		return outcome
 	}
 	changed(m.Registry.Suspend(ctx, mastertest.Admin, id, "It’s\nspam"))

@@ -90,13 +90,13 @@ func (r *Registry) ImportPublisher(ctx context.Context, in Imported) (merged Mer
 func (r *Registry) rewrite(ctx context.Context, id protocol.PublisherID, merged *Merged, change func(*adoption) error) (a *adoption, err error) {
 	err = store.Update(ctx, r.store, PublisherKey(id), func(record store.Record[Publisher]) ([]store.Write, error) {
 		p := &record.Value
-		spoke, said, held := p.Spoke, r.said(*p), encoded(*p)
+		spoke, said, held := p.LastDecisionAt, r.said(*p), encoded(*p)
 		a = &adoption{r: r, p: p}
 		if err := change(a); err != nil {
 			return nil, err
 		}
-		if p.Spoke = max(p.Spoke, p.heard(r.self)); p.Spoke == spoke && spoke != 0 && !bytes.Equal(said, r.said(*p)) {
-			p.Spoke++ // or peers would take the changed record for the one that they have
+		if p.LastDecisionAt = max(p.LastDecisionAt, p.heard(r.self)); p.LastDecisionAt == spoke && spoke != 0 && !bytes.Equal(said, r.said(*p)) {
+			p.LastDecisionAt++ // or peers would take the changed record for the one that they have
 		}
 		if len(a.writes) == 0 && bytes.Equal(held, encoded(*p)) {
 			return nil, nil
@@ -142,7 +142,7 @@ func join(p *Publisher, in Imported, now int64) {
 	for _, w := range in.Words {
 		p.Words = withWord(p.Words, lasting(WordOf(p.Words, w.Source), w))
 	}
-	p.Spoke, p.Updated = max(p.Spoke, in.Spoke), max(p.Updated, in.Updated)
+	p.LastDecisionAt, p.Updated = max(p.LastDecisionAt, in.LastDecisionAt), max(p.Updated, in.Updated)
 }
 
 // lasting returns which of one master's two words holds: the newer, the

@@ -48,7 +48,7 @@ func (r *Registry) AddKey(ctx context.Context, actor audit.Actor, id protocol.Pu
 // AddKeyBy gives a publisher another key, on the word of one that it has. That
 // one must still be good at the commit, or a thief could outlive a revocation.
 func (r *Registry) AddKeyBy(ctx context.Context, signer protocol.PublicKey, id protocol.PublisherID, key protocol.PublicKey) error {
-	actor := audit.Actor{Door: audit.API, Name: "key " + string(signer.ID())}
+	actor := audit.Actor{Via: audit.API, Name: "key " + string(signer.ID())}
 	_, err := r.editPublisher(ctx, actor, id, func(e *edit) error {
 		if err := r.MayPublish(*e.p, signer); err != nil {
 			return err

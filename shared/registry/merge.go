@@ -57,7 +57,7 @@ func (h heardRecord) supersedes(held int64) bool {
 
 // PeerActor is who decides what follows from a peer's records.
 func PeerActor(peer protocol.KeyID) audit.Actor {
-	return audit.Actor{Door: audit.Peer, Name: "master " + string(peer)}
+	return audit.Actor{Via: audit.Peer, Name: "master " + string(peer)}
 }
 
 // Merge takes checked records from an answer that a peer made at the given
@@ -179,7 +179,7 @@ func (r *Registry) saveAdoption(ctx context.Context, d *audit.Decision, record s
 	merged.Changed = true
 	d.Record("sync", string(record.Value.ID), strings.Join(a.changes, "; "))
 	d.Write(a.writes...)
-	return r.savePublisher(ctx, d, record, record.Value.Spoke)
+	return r.savePublisher(ctx, d, record, record.Value.LastDecisionAt)
 }
 
 // notifyStanding tells a publisher that we approved what a peer's word did to

@@ -16,7 +16,7 @@ import (
 type Owner struct {
 	PublicKey    protocol.PublicKey   `json:"public_key"`
 	Publisher    protocol.PublisherID `json:"publisher,omitempty"`
-	Applications Filings              `json:"applications,omitempty"`
+	Applications ApplicationSummaries `json:"applications,omitempty"`
 }
 
 // OwnerKey returns where a key's owner is stored.
@@ -69,8 +69,8 @@ func (r *Registry) unusedKey(ctx context.Context, d *audit.Decision, key protoco
 	return owner, err
 }
 
-// Filing is the part of an application that its key and its applicant keep a copy of.
-type Filing struct {
+// ApplicationSummary is the part of an application that its key and its applicant keep a copy of.
+type ApplicationSummary struct {
 	ID      protocol.ApplicationID `json:"id"`
 	Status  protocol.Status        `json:"status"`
 	Reason  string                 `json:"reason,omitempty"`
@@ -78,35 +78,37 @@ type Filing struct {
 }
 
 // counts reports whether the application makes its key known to the master.
-func (f Filing) counts() bool { return f.Status == protocol.Pending || f.Status == protocol.Denied }
+func (f ApplicationSummary) counts() bool {
+	return f.Status == protocol.Pending || f.Status == protocol.Denied
+}
 
 // Discarded reports whether the application ended without an approval, and so will be deleted.
-func (f Filing) Discarded() bool {
+func (f ApplicationSummary) Discarded() bool {
 	return f.Status == protocol.Denied || f.Status == protocol.Withdrawn
 }
 
-// Filings are applications, oldest first.
-type Filings []Filing
+// ApplicationSummaries are applications, oldest first.
+type ApplicationSummaries []ApplicationSummary
 
-// Latest returns the newest application, or the zero Filing.
-func (fs Filings) Latest() Filing {
+// Latest returns the newest application, or the zero ApplicationSummary.
+func (fs ApplicationSummaries) Latest() ApplicationSummary {
 	if len(fs) == 0 {
-		return Filing{}
+		return ApplicationSummary{}
 	}
 	return fs[len(fs)-1]
 }
 
 // With returns fs with f added, or in place of its older state.
-func (fs Filings) With(f Filing) Filings {
-	if i := slices.IndexFunc(fs, func(old Filing) bool { return old.ID == f.ID }); i >= 0 {
+func (fs ApplicationSummaries) With(f ApplicationSummary) ApplicationSummaries {
+	if i := slices.IndexFunc(fs, func(old ApplicationSummary) bool { return old.ID == f.ID }); i >= 0 {
 		return slices.Replace(slices.Clone(fs), i, i+1, f)
 	}
 	fs = append(slices.Clone(fs), f)
-	slices.SortStableFunc(fs, func(a, b Filing) int { return cmp.Compare(a.Created, b.Created) })
+	slices.SortStableFunc(fs, func(a, b ApplicationSummary) int { return cmp.Compare(a.Created, b.Created) })
 	return fs
 }
 
 // Without returns fs less one application.
-func (fs Filings) Without(id protocol.ApplicationID) Filings {
-	return slices.DeleteFunc(slices.Clone(fs), func(f Filing) bool { return f.ID == id })
+func (fs ApplicationSummaries) Without(id protocol.ApplicationID) ApplicationSummaries {
+	return slices.DeleteFunc(slices.Clone(fs), func(f ApplicationSummary) bool { return f.ID == id })
 }

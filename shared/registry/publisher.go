@@ -9,16 +9,16 @@ import (
 
 // Publisher is an operator that some master has approved. Its times are Unix seconds.
 type Publisher struct {
-	ID      protocol.PublisherID        `json:"id"`
-	Name    string                      `json:"name"`
-	Origin  protocol.KeyID              `json:"origin"` // the master that it came from
-	Since   int64                       `json:"since"`
-	Created int64                       `json:"created"`
-	Updated int64                       `json:"updated"`
-	Spoke   int64                       `json:"spoke,omitempty"` // our newest word, on it or a key; 0 if we have none
-	Words   []Word                      `json:"words"`
-	Keys    []Key                       `json:"keys"`
-	Flags   map[protocol.ServerID]Flags `json:"flags,omitempty"`
+	ID             protocol.PublisherID        `json:"id"`
+	Name           string                      `json:"name"`
+	Origin         protocol.KeyID              `json:"origin"` // the master that it came from
+	Since          int64                       `json:"since"`
+	Created        int64                       `json:"created"`
+	Updated        int64                       `json:"updated"`
+	LastDecisionAt int64                       `json:"spoke,omitempty"` // our newest word, on it or a key; 0 if we have none
+	Words          []Word                      `json:"words"`
+	Keys           []Key                       `json:"keys"`
+	Flags          map[protocol.ServerID]Flags `json:"flags,omitempty"`
 }
 
 // Word is what one master last said of a publisher or a key.

@@ -92,12 +92,12 @@ type edit struct {
 }
 
 func (r *Registry) newEdit(d *audit.Decision, p *Publisher) *edit {
-	return &edit{Decision: d, p: p, self: r.self, spoke: max(d.Now.Unix(), p.Spoke+1)}
+	return &edit{Decision: d, p: p, self: r.self, spoke: max(d.Now.Unix(), p.LastDecisionAt+1)}
 }
 
 // say returns words with w as our newest word.
 func (e *edit) say(words []Word, w Word) []Word {
-	w.Source, w.Updated, e.p.Spoke = e.self, e.spoke, e.spoke
+	w.Source, w.Updated, e.p.LastDecisionAt = e.self, e.spoke, e.spoke
 	return withWord(words, w)
 }
 
@@ -115,7 +115,7 @@ func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id prot
 		if err != nil {
 			return err
 		}
-		spoke := record.Value.Spoke
+		spoke := record.Value.LastDecisionAt
 		e := r.newEdit(d, &record.Value)
 		if err := change(e); err != nil {
 			return err
@@ -137,7 +137,7 @@ func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id prot
 // savePublisher writes a publisher that was changed now.
 func (r *Registry) savePublisher(ctx context.Context, d *audit.Decision, record store.Record[Publisher], spokeBefore int64) error {
 	p := &record.Value
-	p.Updated = max(d.Now.Unix(), p.Updated, p.Spoke)
+	p.Updated = max(d.Now.Unix(), p.Updated, p.LastDecisionAt)
 	writes, err := r.publisherWrites(ctx, record, spokeBefore)
 	d.Write(writes...)
 	return err
@@ -147,7 +147,7 @@ func (r *Registry) savePublisher(ctx context.Context, d *audit.Decision, record 
 // from the time that it had when it was read.
 func (r *Registry) publisherWrites(ctx context.Context, record store.Record[Publisher], spokeBefore int64) ([]store.Write, error) {
 	p, writes := record.Value, []store.Write{record.Put()}
-	if p.Spoke == spokeBefore {
+	if p.LastDecisionAt == spokeBefore {
 		return writes, nil
 	}
 	if spokeBefore != 0 {
@@ -157,7 +157,7 @@ func (r *Registry) publisherWrites(ctx context.Context, record store.Record[Publ
 		}
 		writes = append(writes, old[0].Delete())
 	}
-	return append(writes, store.Item{Key: ownWordKey(p.Spoke, p.ID)}.Replace(nil, 0)), nil
+	return append(writes, store.Item{Key: ownWordKey(p.LastDecisionAt, p.ID)}.Replace(nil, 0)), nil
 }
 
 // MaxTime is the latest Unix time that a word may have, so that it sorts as text.

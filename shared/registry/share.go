@@ -78,7 +78,7 @@ func (r *Registry) readShared(ctx context.Context, ids []string, into []protocol
 func (r *Registry) shared(p Publisher) protocol.SharedPublisher {
 	ours := WordOf(p.Words, r.self)
 	shared := protocol.SharedPublisher{
-		ID: p.ID, Name: p.Name, Since: p.Since, Updated: p.Spoke, Origin: p.Origin, Quota: ours.Quota, Keys: []protocol.SharedKey{},
+		ID: p.ID, Name: p.Name, Since: p.Since, Updated: p.LastDecisionAt, Origin: p.Origin, Quota: ours.Quota, Keys: []protocol.SharedKey{},
 	}
 	switch {
 	case ours.Status != "":

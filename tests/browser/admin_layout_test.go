@@ -29,7 +29,7 @@ import (
 	"github.com/opence-serverless/master/tests/browser"
 )
 
-var adminSam = audit.Actor{Door: audit.Discord, Name: "sam", DiscordID: "412345678901234567"}
+var adminSam = audit.Actor{Via: audit.Discord, Name: "sam", DiscordID: "412345678901234567"}
 
 // adminSite serves a master whose clock stands still, and returns a sign-in link and the admin pages' URL.
 func adminSite(t *testing.T, settings ...string) (m *mastertest.Master, link func() string, home string) {

@@ -174,7 +174,7 @@ func (sim *simulation) decide(operation string, notices int, operate func(by aud
 	d := &decision{notices: notices}
 	name := fmt.Sprint("decision ", len(sim.decisions))
 	sim.decisions[name] = d
-	outcome, err := operate(audit.Actor{Door: audit.CommandLine, Name: name})
+	outcome, err := operate(audit.Actor{Via: audit.CommandLine, Name: name})
 	code := sim.count(operation, err)
 	d.made, d.notMade = outcome.Changed, !outcome.Changed && code != protocol.CodeInternal
 	sim.stale = true

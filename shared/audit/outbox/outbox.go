@@ -42,11 +42,11 @@ type Notice struct {
 	Server      protocol.ServerID      `json:"server,omitempty"`
 	Key         protocol.KeyID         `json:"key,omitempty"`
 	Reason      string                 `json:"reason,omitempty"`
-	Stall       Stall                  `json:"stall,omitzero"`
+	Failure     Failure                `json:"stall,omitzero"`
 }
 
-// Stall says why a notice's last try failed. It is zero until one has.
-type Stall struct {
+// Failure says why a notice's last try failed. It is zero until one has.
+type Failure struct {
 	Tries   int    `json:"tries"`
 	Due     int64  `json:"due"`               // when to try again
 	Refused bool   `json:"refused,omitempty"` // waiting won't cure it: the operator must

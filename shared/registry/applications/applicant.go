@@ -11,10 +11,10 @@ import (
 
 // Applicant is what the registry holds for one Discord user.
 type Applicant struct {
-	Applications registry.Filings       `json:"applications,omitempty"`
-	Publishers   []protocol.PublisherID `json:"publishers,omitempty"` // that they own
-	Alerts       bool                   `json:"alerts,omitempty"`     // tell them of servers that stay unreachable
-	Block        *Block                 `json:"block,omitempty"`
+	Applications registry.ApplicationSummaries `json:"applications,omitempty"`
+	Publishers   []protocol.PublisherID        `json:"publishers,omitempty"` // that they own
+	Alerts       bool                          `json:"alerts,omitempty"`     // tell them of servers that stay unreachable
+	Block        *Block                        `json:"block,omitempty"`
 }
 
 // idle reports whether there is no more reason to keep the user's id.

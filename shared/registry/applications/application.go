@@ -17,7 +17,7 @@ const ClosedRetention = 30 * 24 * time.Hour
 
 // Application is an operator's request to become a publisher.
 type Application struct {
-	registry.Filing
+	registry.ApplicationSummary
 	Name      string               `json:"name"`
 	PublicKey protocol.PublicKey   `json:"public_key"`
 	Servers   int                  `json:"servers"`
@@ -84,10 +84,10 @@ func (f *dossier) save(d *audit.Decision) {
 	if a.Discarded() {
 		expires = d.Now.Add(ClosedRetention + store.Backstop).Unix()
 	}
-	f.owner.Value.Applications = f.owner.Value.Applications.With(a.Filing)
+	f.owner.Value.Applications = f.owner.Value.Applications.With(a.ApplicationSummary)
 	d.Write(f.application.PutUntil(expires), f.owner.Put())
 	if a.Contact.DiscordID != "" {
-		f.applicant.Value.Applications = f.applicant.Value.Applications.With(a.Filing)
+		f.applicant.Value.Applications = f.applicant.Value.Applications.With(a.ApplicationSummary)
 		d.Write(f.applicant.Put())
 	}
 }

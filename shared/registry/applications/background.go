@@ -12,9 +12,9 @@ import (
 
 // Background is what an approver should know beside an application.
 type Background struct {
-	Denials   registry.Filings     // of the same user or key, that are still kept
-	Owned     []registry.Publisher // the applicant's other publishers, however they stand
-	Namesakes []registry.Publisher // other people's, with a name that reads the same
+	Denials   registry.ApplicationSummaries // of the same user or key, that are still kept
+	Owned     []registry.Publisher          // the applicant's other publishers, however they stand
+	Namesakes []registry.Publisher          // other people's, with a name that reads the same
 	Block     *Block
 	Quota     int    // that approving grants, or that its publisher has
 	Warning   string // about that quota

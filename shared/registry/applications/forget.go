@@ -73,7 +73,7 @@ func (s *Applications) forgetApplicants(ctx context.Context, d *audit.Decision, 
 		a := &record.Value
 		before := len(a.Publishers) + len(a.Applications)
 		a.Publishers = slices.DeleteFunc(a.Publishers, func(owned protocol.PublisherID) bool { return owned == id })
-		a.Applications = slices.DeleteFunc(a.Applications, func(f registry.Filing) bool { return slices.Contains(applications, f.ID) })
+		a.Applications = slices.DeleteFunc(a.Applications, func(f registry.ApplicationSummary) bool { return slices.Contains(applications, f.ID) })
 		if len(a.Publishers)+len(a.Applications) < before {
 			a.Alerts = a.Alerts && len(a.Publishers) > 0
 			d.Write(saveApplicant(record))

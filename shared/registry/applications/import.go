@@ -63,8 +63,8 @@ func (s *Applications) Import(ctx context.Context, a Application) (merged regist
 		}
 		applicant, err := s.loadApplicant(ctx, a.Contact.DiscordID)
 		merged.Changed, record.Value, owner.Value.PublicKey = true, a, a.PublicKey
-		owner.Value.Applications = owner.Value.Applications.With(a.Filing)
-		applicant.Value.Applications = applicant.Value.Applications.With(a.Filing)
+		owner.Value.Applications = owner.Value.Applications.With(a.ApplicationSummary)
+		applicant.Value.Applications = applicant.Value.Applications.With(a.ApplicationSummary)
 		writes := []store.Write{record.PutUntil(expires), owner.Put()}
 		if a.Contact.DiscordID != "" {
 			writes = append(writes, applicant.Put())

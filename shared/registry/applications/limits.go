@@ -39,7 +39,7 @@ func (s *Applications) checkApplicant(a Applicant, now time.Time) error {
 	return dailyLimit(a.Applications, "Discord user", s.settings.ApplicationsPerDay, now)
 }
 
-func dailyLimit(fs registry.Filings, whose string, limit int, now time.Time) error {
+func dailyLimit(fs registry.ApplicationSummaries, whose string, limit int, now time.Time) error {
 	if len(fs) < limit {
 		return nil
 	}

@@ -14,8 +14,8 @@ import (
 // outlives their contact.
 var (
 	// ByApplicant is the actor of an applicant in Discord.
-	ByApplicant = audit.Actor{Door: audit.Discord, Name: "the applicant"}
-	byOwner     = audit.Actor{Door: audit.Discord, Name: "the publisher's owner"}
+	ByApplicant = audit.Actor{Via: audit.Discord, Name: "the applicant"}
+	byOwner     = audit.Actor{Via: audit.Discord, Name: "the publisher's owner"}
 )
 
 // Owned returns the publishers that a Discord user owns, oldest first.

@@ -17,17 +17,17 @@ import (
 func (s *Applications) Purge(ctx context.Context) error {
 	return errors.Join(
 		purgeFilings(ctx, s, store.KeyOwner,
-			func(o *registry.Owner) *registry.Filings { return &o.Applications },
+			func(o *registry.Owner) *registry.ApplicationSummaries { return &o.Applications },
 			func(o registry.Owner) bool { return o.Publisher == "" && len(o.Applications) == 0 }),
 		purgeFilings(ctx, s, store.Applicant,
-			func(a *Applicant) *registry.Filings { return &a.Applications },
+			func(a *Applicant) *registry.ApplicationSummaries { return &a.Applications },
 			Applicant.idle),
 	)
 }
 
 // purgeFilings removes the overdue filings from every record of a kind, and
 // deletes a record that this leaves idle.
-func purgeFilings[T any](ctx context.Context, s *Applications, kind store.Kind, filings func(*T) *registry.Filings, idle func(T) bool) error {
+func purgeFilings[T any](ctx context.Context, s *Applications, kind store.Kind, filings func(*T) *registry.ApplicationSummaries, idle func(T) bool) error {
 	var errs []error
 	for it, err := range store.Each(ctx, s.store, store.Query{Kind: kind}) {
 		if err != nil {
@@ -61,7 +61,7 @@ func (s *Applications) overdue(since int64) bool {
 // deleteApplication deletes a discarded application if it is overdue, and
 // reports whether it is gone. A crash after it leaves filings, for the next run.
 func (s *Applications) deleteApplication(ctx context.Context, id protocol.ApplicationID) (gone bool, err error) {
-	err = s.decide(ctx, audit.Actor{Door: audit.Job, Name: "upkeep"}, func(d *audit.Decision) error {
+	err = s.decide(ctx, audit.Actor{Via: audit.Job, Name: "upkeep"}, func(d *audit.Decision) error {
 		items, err := s.store.Get(ctx, store.Application.Key(string(id)), store.Post.Key(string(id)))
 		if err != nil {
 			return err

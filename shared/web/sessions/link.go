@@ -33,7 +33,7 @@ func (s *Sessions) Invite(ctx context.Context, person audit.Actor, masterURL str
 	if !Private(masterURL) {
 		return "", protocol.Refuse(protocol.CodeTLSRequired, "the admin pages need HTTPS or loopback, and %q is neither: see MASTER_PUBLIC_URL", masterURL)
 	}
-	if person.Name == "" || person.Door == audit.Discord && person.DiscordID == "" {
+	if person.Name == "" || person.Via == audit.Discord && person.DiscordID == "" {
 		return "", errors.New("a sign-in link needs its person's name, and from Discord their id")
 	}
 	now, token := s.now(), newToken()
@@ -84,7 +84,7 @@ func (s *Sessions) SignIn(ctx context.Context, linkToken Token) (Token, error) {
 		}
 		session.Started, session.Expires = d.Now.Unix(), d.Now.Add(Life).Unix()
 		d.Write(unused.Delete(), record.PutUntil(session.Expires))
-		d.Record("sign in", string(session.ID), "with a link from "+string(session.Person.Door))
+		d.Record("sign in", string(session.ID), "with a link from "+string(session.Person.Via))
 		return nil
 	})
 	if err != nil {

@@ -57,7 +57,7 @@ type Session struct {
 // Actor returns the person, as the author of decisions on the admin pages.
 func (s Session) Actor() audit.Actor {
 	actor := s.Person
-	actor.Door = audit.AdminPages
+	actor.Via = audit.AdminPages
 	return actor
 }
 
@@ -78,7 +78,7 @@ func (s *Sessions) Check(ctx context.Context, token Token, isAdmin RoleCheck) (S
 		return Session{}, ErrNoSession
 	}
 	session, asked := record.Value, s.now()
-	if session.Person.Door != audit.Discord || asked.Sub(time.Unix(session.Vouched, 0)).Abs() < RoleLife {
+	if session.Person.Via != audit.Discord || asked.Sub(time.Unix(session.Vouched, 0)).Abs() < RoleLife {
 		return session, nil
 	}
 
@@ -86,7 +86,7 @@ func (s *Sessions) Check(ctx context.Context, token Token, isAdmin RoleCheck) (S
 	case err != nil:
 		return Session{}, fmt.Errorf("%w: %w", ErrRoleUnknown, err)
 	case !admin:
-		_, err := s.end(ctx, audit.Actor{Door: audit.Job, Name: "role check"}, record.Key, "they no longer have an admin role")
+		_, err := s.end(ctx, audit.Actor{Via: audit.Job, Name: "role check"}, record.Key, "they no longer have an admin role")
 		return Session{}, cmp.Or(err, ErrRoleLost)
 	}
 	session.Vouched = asked.Unix()

@@ -16,7 +16,7 @@ import (
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
-var sam = audit.Actor{Door: audit.Discord, Name: "sam", DiscordID: "77"}
+var sam = audit.Actor{Via: audit.Discord, Name: "sam", DiscordID: "77"}
 
 type fixture struct {
 	*mastertest.Master
@@ -74,7 +74,7 @@ func TestALinkWorksOnceAndLookingAtItSpendsNothing(t *testing.T) {
 	}
 	token, err := f.SignIn(t.Context(), link)
 	f.Master.Check(err)
-	if actor := f.want(token, nil).Actor(); actor != (audit.Actor{Door: audit.AdminPages, Name: "sam", DiscordID: "77"}) {
+	if actor := f.want(token, nil).Actor(); actor != (audit.Actor{Via: audit.AdminPages, Name: "sam", DiscordID: "77"}) {
 		t.Errorf("the session acts as %+v", actor)
 	}
 	if _, err := f.SignIn(t.Context(), link); !errors.Is(err, sessions.ErrBadLink) {
