@@ -20,6 +20,7 @@ import (
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
@@ -57,12 +58,13 @@ type handler struct {
 	log         *slog.Logger
 	openDiscord func(context.Context) (*discord.Client, error)
 
-	registry *registry.Registry
-	servers  *servers.Servers
-	status   *status.Reporter
-	monitor  *health.Monitor
-	links    *players.Links
-	netlist  *netlist.Netlist
+	registry     *registry.Registry
+	applications *applications.Applications
+	servers      *servers.Servers
+	status       *status.Reporter
+	monitor      *health.Monitor
+	links        *players.Links
+	netlist      *netlist.Netlist
 
 	mux      *html.Mux
 	sessions *sessions.Sessions
@@ -80,7 +82,8 @@ func newHandler(m *master.Master) *handler {
 	h := &handler{
 		settings: m.Settings, identity: m.Identity, store: m.Store, now: m.Now, log: m.Log,
 		openDiscord: func(ctx context.Context) (*discord.Client, error) { return discord.Open(ctx, m) },
-		registry:    m.Registry, servers: m.Servers, status: m.Status,
+		registry:    m.Registry, applications: m.Applications,
+		servers: m.Servers, status: m.Status,
 		monitor: m.Monitor, links: m.Links(), netlist: m.Netlist(),
 		mux: html.NewMux(m.Web), sessions: sessions.New(m.Store, m.Now),
 	}

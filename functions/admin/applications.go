@@ -28,7 +28,7 @@ func (h *handler) applicationsSection() section {
 }
 
 func (h *handler) applicationAlerts(req *request) ([]alert, error) {
-	batch, err := h.registry.ApplicationBatch(req.ctx, "")
+	batch, err := h.applications.Page(req.ctx, "")
 	pending := slices.DeleteFunc(batch.Records, func(a applications.Application) bool { return a.Status != protocol.Pending })
 	c := alert{
 		Text: atLeast(batch.Next != "") + html.Count(len(pending), "application") + " to decide",
@@ -53,7 +53,7 @@ func (h *handler) listApplications(req *request) (l results[applications.Applica
 	if err != nil {
 		return l, err
 	}
-	batch, err := h.registry.ApplicationBatch(req.ctx, search.Cursor)
+	batch, err := h.applications.Page(req.ctx, search.Cursor)
 	found := slices.DeleteFunc(batch.Records, func(a applications.Application) bool {
 		return search.Show != "" && search.Show != string(a.Status) ||
 			!search.matches(string(a.ID), a.Name, string(a.PublicKey.ID()),
@@ -88,18 +88,18 @@ func applicationID(req *request) protocol.ApplicationID {
 }
 
 func (h *handler) showApplication(req *request) (p applicationPage, err error) {
-	p.Application, err = h.registry.Application(req.ctx, applicationID(req))
+	p.Application, err = h.applications.Get(req.ctx, applicationID(req))
 	if err != nil {
 		return p, err
 	}
 	req.title = "Application of " + p.Name
 	if p.Status == protocol.Pending {
-		p.Background, err = h.registry.Background(req.ctx, p.Application)
+		p.Background, err = h.applications.Background(req.ctx, p.Application)
 		if err != nil {
 			return p, err
 		}
 	}
-	p.Relatives, err = h.registry.Relatives(req.ctx, p.Application)
+	p.Relatives, err = h.applications.Relatives(req.ctx, p.Application)
 	p.Relatives = p.Relatives[:min(len(p.Relatives), pageSize)]
 	return p, err
 }
@@ -109,7 +109,7 @@ func (h *handler) approve(req *request) (audit.Outcome, error) {
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	verdict, err := h.registry.Approve(req.ctx, req.actor(), applicationID(req), quota)
+	verdict, err := h.applications.Approve(req.ctx, req.actor(), applicationID(req), quota)
 	return verdict.Outcome, err
 }
 
@@ -123,7 +123,7 @@ func denialReason(req *request) (string, error) {
 }
 
 func (h *handler) confirmDeny(req *request) (confirmation, error) {
-	a, err := h.registry.Application(req.ctx, applicationID(req))
+	a, err := h.applications.Get(req.ctx, applicationID(req))
 	if err != nil {
 		return confirmation{}, err
 	}
@@ -144,6 +144,6 @@ func (h *handler) deny(req *request) (audit.Outcome, error) {
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	verdict, err := h.registry.Deny(req.ctx, req.actor(), applicationID(req), reason)
+	verdict, err := h.applications.Deny(req.ctx, req.actor(), applicationID(req), reason)
 	return verdict.Outcome, err
 }

@@ -58,10 +58,10 @@ func (h *handler) apply(ctx context.Context, in *interaction) (response, error) 
 	if servers < 1 || servers > applications.MaxServersAsked {
 		return response{}, protocol.BadField("servers", "must be from 1 to %d", applications.MaxServersAsked)
 	}
-	if err := h.registry.MayApply(ctx, in.user()); err != nil {
+	if err := h.applications.MayApply(ctx, in.user()); err != nil {
 		return response{}, err
 	}
-	nonce, err := h.registry.Challenge(ctx, in.user())
+	nonce, err := h.applications.Challenge(ctx, in.user())
 	text := fmt.Sprintf("**Applying for %s in %s**\n", english.Plural(servers, "server", ""), region) +
 		signingSteps("If you have no publisher key yet, make one on your server's machine:", nonce)
 	if !h.settings.RequireProof {
@@ -82,7 +82,7 @@ func signingSteps(firstStep, nonce string) string {
 
 // checkNonce refuses a button or form whose nonce is too old, or another user's.
 func (h *handler) checkNonce(ctx context.Context, in *interaction, command string) error {
-	err := h.registry.CheckNonce(ctx, in.user(), in.arg(0))
+	err := h.applications.CheckNonce(ctx, in.user(), in.arg(0))
 	if protocol.CodeOf(err) == protocol.CodeSchema {
 		return refuse("this nonce is over 24 hours old, or was not given to you: "+
 			"run %s again, and sign the new one", command)
@@ -91,7 +91,7 @@ func (h *handler) checkNonce(ctx context.Context, in *interaction, command strin
 }
 
 func (h *handler) openApplication(ctx context.Context, in *interaction) (response, error) {
-	if err := cmp.Or(h.checkNonce(ctx, in, "/apply"), h.registry.MayApply(ctx, in.user())); err != nil {
+	if err := cmp.Or(h.checkNonce(ctx, in, "/apply"), h.applications.MayApply(ctx, in.user())); err != nil {
 		return response{}, err
 	}
 	return h.openForm(ctx, in, h.applicationForm())
@@ -109,7 +109,7 @@ func (h *handler) submitApplication(ctx context.Context, in *interaction) (respo
 		return h.offerAgain(ctx, in, f, typed, err)
 	}
 	servers, _ := strconv.Atoi(in.arg(2)) // Apply refuses 0
-	a, err := h.registry.Apply(ctx, applications.ByApplicant, applications.Form{
+	a, err := h.applications.Apply(ctx, applications.ByApplicant, applications.Form{
 		Name: typed[fieldName], Key: key, Servers: servers, Region: in.arg(1), Note: typed[fieldNote], Proof: proof,
 		Contact: registry.Contact{DiscordID: in.user(), DiscordName: in.Member.User.Name},
 	})

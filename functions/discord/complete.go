@@ -59,12 +59,12 @@ func (h *handler) keyChoices(publishers []registry.Publisher) (choices []choice)
 }
 
 func (h *handler) ownPublishers(ctx context.Context, in *interaction) ([]choice, error) {
-	owned, err := h.registry.Owned(ctx, in.user())
+	owned, err := h.applications.Owned(ctx, in.user())
 	return h.publisherChoices(owned, protocol.Approved, protocol.Suspended), err
 }
 
 func (h *handler) ownKeys(ctx context.Context, in *interaction) ([]choice, error) {
-	owned, err := h.registry.Owned(ctx, in.user())
+	owned, err := h.applications.Owned(ctx, in.user())
 	return h.keyChoices(owned), err
 }
 
@@ -95,7 +95,7 @@ func serversWithHidden(hidden bool) completer {
 }
 
 func (h *handler) pendingApplications(ctx context.Context, _ *interaction) (choices []choice, err error) {
-	all, err := h.registry.Applications(ctx)
+	all, err := h.applications.All(ctx)
 	for _, a := range all {
 		if a.Status == protocol.Pending {
 			choices = append(choices, newChoice(a.ID, a.Name, "from "+cmp.Or(a.Contact.DiscordName, "outside Discord")))

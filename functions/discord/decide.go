@@ -26,7 +26,7 @@ func (h *handler) review(ctx context.Context, in *interaction) (response, error)
 		}
 		id = protocol.ApplicationID(pending[0].Value)
 	}
-	a, err := h.registry.Application(ctx, id)
+	a, err := h.applications.Get(ctx, id)
 	if err != nil {
 		return response{}, err
 	}
@@ -34,7 +34,7 @@ func (h *handler) review(ctx context.Context, in *interaction) (response, error)
 }
 
 func (h *handler) showApplication(ctx context.Context, in *interaction, a applications.Application) (response, error) {
-	message, err := discord.ApplicationMessage(ctx, h.registry, in.actionKey, a)
+	message, err := discord.ApplicationMessage(ctx, h.registry, h.applications, in.actionKey, a)
 	return in.replace(message), err
 }
 
@@ -44,12 +44,12 @@ func (h *handler) approve(ctx context.Context, in *interaction) (response, error
 	if err != nil {
 		return response{}, err
 	}
-	decision, err := h.registry.Approve(ctx, in.actor(), protocol.ApplicationID(in.arg(0)), quota)
+	decision, err := h.applications.Approve(ctx, in.actor(), protocol.ApplicationID(in.arg(0)), quota)
 	return h.showDecision(ctx, in, decision, err)
 }
 
 func (h *handler) openDenial(ctx context.Context, in *interaction) (response, error) {
-	a, err := h.registry.Application(ctx, protocol.ApplicationID(in.arg(0)))
+	a, err := h.applications.Get(ctx, protocol.ApplicationID(in.arg(0)))
 	if err != nil {
 		return response{}, err
 	}
@@ -66,7 +66,7 @@ func (h *handler) deny(ctx context.Context, in *interaction) (response, error) {
 	}
 	var decision applications.Result
 	if err == nil {
-		decision, err = h.registry.Deny(ctx, in.actor(), protocol.ApplicationID(in.arg(0)), typed[fieldReason])
+		decision, err = h.applications.Deny(ctx, in.actor(), protocol.ApplicationID(in.arg(0)), typed[fieldReason])
 	}
 	if protocol.CodeOf(err) == protocol.CodeSchema {
 		return h.offerAgain(ctx, in, denialForm, typed, err)
@@ -77,7 +77,7 @@ func (h *handler) deny(ctx context.Context, in *interaction) (response, error) {
 // showDecision shows the outcome on the pressed message: this approver's, or that of another who came first.
 func (h *handler) showDecision(ctx context.Context, in *interaction, decision applications.Result, err error) (response, error) {
 	if protocol.CodeOf(err) == protocol.CodeConflict {
-		decision.Application, err = h.registry.Application(ctx, protocol.ApplicationID(in.arg(0)))
+		decision.Application, err = h.applications.Get(ctx, protocol.ApplicationID(in.arg(0)))
 	}
 	if err != nil {
 		return response{}, err

@@ -21,6 +21,7 @@ import (
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
@@ -31,22 +32,24 @@ import (
 const Path = "/discord/interactions"
 
 type handler struct {
-	settings    *config.Settings
-	store       store.Store
-	registry    *registry.Registry
-	servers     *servers.Servers
-	reporter    *status.Reporter
-	secret      func(context.Context, config.Name) (string, error)
-	mastersLine func(context.Context) (protocol.Master, error) // this master's line for masters.txt
-	actionKey   discord.ActionKeyLoader
-	now         func() time.Time
-	log         *slog.Logger
+	settings     *config.Settings
+	store        store.Store
+	registry     *registry.Registry
+	applications *applications.Applications
+	servers      *servers.Servers
+	reporter     *status.Reporter
+	secret       func(context.Context, config.Name) (string, error)
+	mastersLine  func(context.Context) (protocol.Master, error) // this master's line for masters.txt
+	actionKey    discord.ActionKeyLoader
+	now          func() time.Time
+	log          *slog.Logger
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
 	h := &handler{
-		settings: m.Settings, store: m.Store, registry: m.Registry, servers: m.Servers, reporter: m.Status,
+		settings: m.Settings, store: m.Store, registry: m.Registry, applications: m.Applications,
+		servers: m.Servers, reporter: m.Status,
 		secret: m.Stored, mastersLine: m.Line, actionKey: discord.ActionKeyLoader{Store: m.Store}, now: m.Now, log: m.Log,
 	}
 	mux := api.NewMux(m)

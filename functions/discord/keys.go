@@ -16,7 +16,7 @@ var newKeyForm = form{title: "Add a key", inputs: []input{keyInput, proofInput}}
 
 // askNewKey answers /key add.
 func (h *handler) askNewKey(ctx context.Context, in *interaction) (response, error) {
-	owned, err := h.registry.Owned(ctx, in.user())
+	owned, err := h.applications.Owned(ctx, in.user())
 	if err != nil {
 		return response{}, err
 	}
@@ -30,7 +30,7 @@ func (h *handler) askNewKey(ctx context.Context, in *interaction) (response, err
 	case len(owned) > 1:
 		return response{}, refuse("you own %d publishers: choose one with the command's publisher option", len(owned))
 	}
-	nonce, err := h.registry.Challenge(ctx, in.user())
+	nonce, err := h.applications.Challenge(ctx, in.user())
 	return private(discord.Message{
 		Text: "**Adding a key to** " + discord.Quote(owned[0].Name) + "\n" +
 			signingSteps("Move the old key file away, if you still have it, and make a new key:", nonce),
@@ -54,7 +54,7 @@ func (h *handler) submitNewKey(ctx context.Context, in *interaction) (response, 
 	typed, tooLong := newKeyForm.read(in)
 	key, proof, err := readKeyAndProof(typed, in.arg(0), tooLong)
 	if err == nil {
-		_, err = h.registry.AddOwnKey(ctx, in.user(), protocol.PublisherID(in.arg(1)), key, proof)
+		_, err = h.applications.AddOwnKey(ctx, in.user(), protocol.PublisherID(in.arg(1)), key, proof)
 	}
 	if err != nil {
 		return h.offerAgain(ctx, in, newKeyForm, typed, err)
@@ -65,7 +65,7 @@ func (h *handler) submitNewKey(ctx context.Context, in *interaction) (response, 
 
 // askRevokeOwnKey answers /key revoke.
 func (h *handler) askRevokeOwnKey(ctx context.Context, in *interaction) (response, error) {
-	owned, err := h.registry.Owned(ctx, in.user())
+	owned, err := h.applications.Owned(ctx, in.user())
 	if err != nil {
 		return response{}, err
 	}
@@ -89,5 +89,5 @@ func (h *handler) revokeKeyQuestion(p registry.Publisher, id protocol.KeyID) str
 }
 
 func (h *handler) revokeOwnKey(ctx context.Context, in *interaction) (response, error) {
-	return in.report(h.registry.RevokeOwnKey(ctx, in.user(), protocol.KeyID(in.arg(0))))
+	return in.report(h.applications.RevokeOwnKey(ctx, in.user(), protocol.KeyID(in.arg(0))))
 }

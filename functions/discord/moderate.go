@@ -46,11 +46,11 @@ func (h *handler) unhide(ctx context.Context, in *interaction) (response, error)
 }
 
 func (h *handler) block(ctx context.Context, in *interaction) (response, error) {
-	return in.report(h.registry.Block(ctx, in.actor(), optionValue[string](in, "user"), in.reason()))
+	return in.report(h.applications.Block(ctx, in.actor(), optionValue[string](in, "user"), in.reason()))
 }
 
 func (h *handler) unblock(ctx context.Context, in *interaction) (response, error) {
-	return in.report(h.registry.Unblock(ctx, in.actor(), optionValue[string](in, "user")))
+	return in.report(h.applications.Unblock(ctx, in.actor(), optionValue[string](in, "user")))
 }
 
 // askRevoke answers /mod revoke. The reason is too long for a custom_id, so it waits in a draft.

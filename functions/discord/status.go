@@ -55,7 +55,7 @@ func paginate(paragraphs []string) (pages []string) {
 }
 
 func (h *handler) describeUser(ctx context.Context, discordID string) (paragraphs []string, err error) {
-	applicant, err := h.registry.Applicant(ctx, discordID)
+	applicant, err := h.applications.Applicant(ctx, discordID)
 	if err != nil {
 		return nil, err
 	}
@@ -64,13 +64,13 @@ func (h *handler) describeUser(ctx context.Context, discordID string) (paragraph
 	}
 	if latest := applicant.Applications.Latest(); latest.ID != "" && latest.Status != protocol.Approved {
 		// The applicant's record names an expired application until upkeep runs.
-		if a, err := h.registry.Application(ctx, latest.ID); err == nil {
+		if a, err := h.applications.Get(ctx, latest.ID); err == nil {
 			paragraphs = append(paragraphs, describeApplication(a))
 		} else if protocol.CodeOf(err) != protocol.CodeNotFound {
 			return nil, err
 		}
 	}
-	owned, err := h.registry.Owned(ctx, discordID)
+	owned, err := h.applications.Owned(ctx, discordID)
 	if err != nil {
 		return nil, err
 	}
@@ -165,9 +165,9 @@ func (h *handler) alerts(ctx context.Context, in *interaction) (response, error)
 	case "on":
 		text := "**Alerts are on.** You get a direct message when a server stays unreachable, and one when it is back. " +
 			"Allow direct messages from this Discord server, or they can't reach you."
-		return private(discord.Message{Text: text}), h.registry.SetAlerts(ctx, in.user(), true)
+		return private(discord.Message{Text: text}), h.applications.SetAlerts(ctx, in.user(), true)
 	case "off":
-		return private(discord.Message{Text: "**Alerts are off.**"}), h.registry.SetAlerts(ctx, in.user(), false)
+		return private(discord.Message{Text: "**Alerts are off.**"}), h.applications.SetAlerts(ctx, in.user(), false)
 	}
 	return response{}, protocol.BadField("turn", "must be on or off")
 }

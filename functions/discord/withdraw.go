@@ -10,7 +10,7 @@ import (
 
 // askWithdraw answers /withdraw.
 func (h *handler) askWithdraw(ctx context.Context, in *interaction) (response, error) {
-	applicant, err := h.registry.Applicant(ctx, in.user())
+	applicant, err := h.applications.Applicant(ctx, in.user())
 	if err != nil {
 		return response{}, err
 	}
@@ -25,6 +25,6 @@ func (h *handler) askWithdraw(ctx context.Context, in *interaction) (response, e
 }
 
 func (h *handler) withdraw(ctx context.Context, in *interaction) (response, error) {
-	err := h.registry.Withdraw(ctx, in.user(), protocol.ApplicationID(in.arg(0)))
+	err := h.applications.Withdraw(ctx, in.user(), protocol.ApplicationID(in.arg(0)))
 	return in.replace(discord.Message{Text: "**Your application is withdrawn.** `/apply` begins another."}), err
 }

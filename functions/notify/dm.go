@@ -25,7 +25,7 @@ func (s *sender) dmText(ctx context.Context, n outbox.Notice) (string, error) {
 }
 
 func (s *sender) applicationText(ctx context.Context, n outbox.Notice) (string, error) {
-	a, err := s.registry.Application(ctx, n.Application)
+	a, err := s.applications.Get(ctx, n.Application)
 	if err != nil {
 		return "", err
 	}

@@ -28,6 +28,7 @@ import (
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -36,14 +37,15 @@ const runTime = 10 * time.Second
 
 // sender is what the job keeps between runs.
 type sender struct {
-	settings    *config.Settings
-	store       store.Store
-	registry    *registry.Registry
-	openClient  func(context.Context) (*discord.Client, error)
-	mastersLine func(context.Context) (protocol.Master, error) // this master's line for masters.txt
-	actionKey   discord.ActionKeyLoader
-	now         func() time.Time
-	log         *slog.Logger
+	settings     *config.Settings
+	store        store.Store
+	registry     *registry.Registry
+	applications *applications.Applications
+	openClient   func(context.Context) (*discord.Client, error)
+	mastersLine  func(context.Context) (protocol.Master, error) // this master's line for masters.txt
+	actionKey    discord.ActionKeyLoader
+	now          func() time.Time
+	log          *slog.Logger
 
 	noTokenLoggedAt time.Time
 }
@@ -51,7 +53,8 @@ type sender struct {
 // New returns the function.
 func New(m *master.Master) master.Function {
 	s := &sender{
-		settings: m.Settings, store: m.Store, registry: m.Registry, mastersLine: m.Line, now: m.Now, log: m.Log,
+		settings: m.Settings, store: m.Store, registry: m.Registry, applications: m.Applications,
+		mastersLine: m.Line, now: m.Now, log: m.Log,
 		openClient: func(ctx context.Context) (*discord.Client, error) { return discord.Open(ctx, m) },
 		actionKey:  discord.ActionKeyLoader{Store: m.Store},
 	}

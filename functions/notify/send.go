@@ -37,7 +37,7 @@ func (s *sender) destinationOf(ctx context.Context, n outbox.Notice) (destinatio
 		a, err = s.application(ctx, n)
 		contact = a.Value.Contact
 	case outbox.Unreachable, outbox.Reachable:
-		if wanted, err := s.registry.WantsAlerts(ctx, n.Publisher); !wanted {
+		if wanted, err := s.applications.WantsAlerts(ctx, n.Publisher); !wanted {
 			return nowhere, err
 		}
 		fallthrough
@@ -99,7 +99,7 @@ func (r *run) preparePost(ctx context.Context, notice queued) (sendFunc, error) 
 	if err != nil {
 		return nil, err
 	}
-	message, err := discord.ApplicationMessage(ctx, r.registry, key, a.Value)
+	message, err := discord.ApplicationMessage(ctx, r.registry, r.applications, key, a.Value)
 	return func(ctx context.Context) (_ []store.Write, err error) {
 		if !post.Exists() {
 			post.Value, err = r.client.Post(ctx, channel, notice.Sort, message)

@@ -10,7 +10,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
@@ -36,12 +36,12 @@ type outage struct {
 
 // alerter queues notices of servers that stay unreachable, and of their return, for the owners who asked for them.
 type alerter struct {
-	settings *config.Settings
-	store    store.Store
-	registry *registry.Registry
-	servers  *servers.Servers
-	status   *status.Reporter
-	now      func() time.Time
+	settings     *config.Settings
+	store        store.Store
+	applications *applications.Applications
+	servers      *servers.Servers
+	status       *status.Reporter
+	now          func() time.Time
 }
 
 // queueAll looks at each publisher that has a failed probe, or an outage on record.
@@ -75,7 +75,7 @@ func (a alerter) queueAll(ctx context.Context) error {
 
 // queueFor commits a publisher's notices together with its outages, so that two runs at once can't both queue them.
 func (a alerter) queueFor(ctx context.Context, publisher protocol.PublisherID) error {
-	wanted, err := a.registry.WantsAlerts(ctx, publisher)
+	wanted, err := a.applications.WantsAlerts(ctx, publisher)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 // New returns the function.
 func New(m *master.Master) master.Function {
 	alerts := alerter{
-		settings: m.Settings, store: m.Store, registry: m.Registry, servers: m.Servers, status: m.Status, now: m.Now,
+		settings: m.Settings, store: m.Store, applications: m.Applications, servers: m.Servers, status: m.Status, now: m.Now,
 	}
 	alarms := healthChecker{settings: m.Settings, report: m.Health, log: m.Log}
 	tasks := []func(context.Context) error{

@@ -385,8 +385,8 @@ func TestAnOldBackupBringsBackNoApplicationOrLinkThatIsOverdue(t *testing.T) {
 	b.Clock.Advance(players.Retention)
 	imported(b.Master, text)
 	b.Check(b.Applications.Purge(t.Context()))
-	applications, err := b.Applications.All(t.Context())
-	if b.Check(err); b.Holds("private player") || b.Holds("private <post>") || slices.ContainsFunc(applications, applications.Application.Discarded) {
+	all, err := b.Applications.All(t.Context())
+	if b.Check(err); b.Holds("private player") || b.Holds("private <post>") || slices.ContainsFunc(all, applications.Application.Discarded) {
 		t.Errorf("the registry holds %q", stored(b.Master))
 	}
 }

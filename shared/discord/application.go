@@ -22,8 +22,10 @@ import (
 const newAccountAge = 30 * 24 * time.Hour
 
 // ApplicationMessage returns the message that shows an application to approvers, as it stands now.
-func ApplicationMessage(ctx context.Context, r *registry.Registry, key ActionKey, a applications.Application) (Message, error) {
-	background, err := r.Background(ctx, a)
+func ApplicationMessage(ctx context.Context, r *registry.Registry, apps *applications.Applications,
+	key ActionKey, a applications.Application,
+) (Message, error) {
+	background, err := apps.Background(ctx, a)
 	if err != nil {
 		return Message{}, err
 	}
