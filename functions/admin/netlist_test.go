@@ -19,7 +19,7 @@ func startNetlist(t *testing.T) (*fixture, *netlisttest.Sources) {
 func (f *fixture) wantNetlist(want string) {
 	f.T.Helper()
 	list, _, err := f.Netlist().Published(f.T.Context())
-	if got := netlisttest.Spell(list); err != nil || got != want {
+	if got := netlisttest.Format(list); err != nil || got != want {
 		f.T.Fatalf("the netlist is %q (%v), want %q", got, err, want)
 	}
 }

@@ -253,7 +253,7 @@ func TestThePublicRoutesShareOneLimit(t *testing.T) {
 func TestAFailingStoreIsNeverAnEmptyList(t *testing.T) {
 	w := newWorld(t)
 	w.start(w.Approved(0).Game("main"), func(*protocol.Listing) {})
-	for _, kind := range []store.Kind{store.Stamp, store.Server, store.Publisher} {
+	for _, kind := range []store.Kind{store.ChangeCount, store.Server, store.Publisher} {
 		w.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
 			if call.Touches(kind) || call.Touches(store.Pulse) {
 				return storetest.ErrInjected

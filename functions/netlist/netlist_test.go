@@ -76,7 +76,7 @@ func TestTheNetlistIsServedWithTheListsHeaders(t *testing.T) {
 	built := r.Now().Unix()
 	r.runAfter(time.Hour)
 	list, w := r.fetch(), r.get()
-	if netlisttest.Spell(list) != netlisttest.Listed || list.Built != built || !bytes.Equal(w.Body.Bytes(), list.Bytes()) {
+	if netlisttest.Format(list) != netlisttest.Listed || list.Built != built || !bytes.Equal(w.Body.Bytes(), list.Bytes()) {
 		t.Errorf("got %v", list)
 	}
 	for name, want := range map[string]string{

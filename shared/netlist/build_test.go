@@ -249,7 +249,7 @@ func TestAFailureAtAnyWriteLeavesAWholeBuildAndTheNextRunTidiesUp(t *testing.T) 
 			if reached != (err != nil) || !reached && failAt < 6 {
 				t.Fatalf("write %d of %d: got %v", failAt, commits, err)
 			}
-			if got := netlisttest.Spell(f.published()); got != netlisttest.Listed && got != changed {
+			if got := netlisttest.Format(f.published()); got != netlisttest.Listed && got != changed {
 				t.Errorf("write %d: the netlist is %q", failAt, got)
 			}
 			f.runAfter(time.Hour)

@@ -48,7 +48,7 @@ func (f fixture) published() protocol.Netlist {
 
 func (f fixture) wantListed(want string) {
 	f.T.Helper()
-	if got := netlisttest.Spell(f.published()); got != want {
+	if got := netlisttest.Format(f.published()); got != want {
 		f.T.Fatalf("the netlist is %.200q, want %q\n%s", got, want, f.Logged)
 	}
 }

@@ -19,7 +19,7 @@ var Publish = Function{
 	Access: Access{
 		Reads: []store.Kind{store.Publisher, store.KeyOwner},
 		Writes: []store.Kind{store.Server, store.Lock, store.Claim, store.Refusal, store.Nonce, store.Rate,
-			store.Metric, store.Stamp},
+			store.Metric, store.ChangeCount},
 		Secrets: []config.Name{config.Key},
 	},
 }
@@ -35,7 +35,7 @@ var List = Function{
 		{Pattern: "/v1/*"},
 	},
 	Access: Access{
-		Reads:   []store.Kind{store.Publisher, store.Server, store.Stamp, store.Pulse},
+		Reads:   []store.Kind{store.Publisher, store.Server, store.ChangeCount, store.Pulse},
 		Writes:  []store.Kind{store.Rate, store.Metric},
 		Secrets: []config.Name{config.Key},
 	},
@@ -57,7 +57,7 @@ var Keys = Function{
 	Paths: []Path{{Pattern: "/v1/keys"}},
 	Access: Access{
 		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Audit, store.Nonce, store.Rate,
-			store.Stamp},
+			store.ChangeCount},
 	},
 }
 
@@ -77,7 +77,7 @@ var PeerSync = Function{
 	Access: Access{
 		Reads: []store.Kind{store.OwnWord},
 		Writes: []store.Kind{
-			store.Publisher, store.KeyOwner, store.Audit, store.Stamp, store.Peer, store.PeerStatus,
+			store.Publisher, store.KeyOwner, store.Audit, store.ChangeCount, store.Peer, store.PeerStatus,
 			store.Nonce, store.Rate, store.Metric, store.Pulse,
 			// To close an application that a peer has decided:
 			store.Application, store.Applicant, store.Contact, store.Outbox,
@@ -97,7 +97,7 @@ var Discord = Function{
 		Reads: []store.Kind{store.Server, store.Refusal, store.Pulse},
 		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application,
 			store.Applicant, store.Audit, store.Outbox, store.Post, store.Intake, store.Interaction, store.SignIn,
-			store.Stamp},
+			store.ChangeCount},
 		Secrets: []config.Name{config.DiscordPublicKey, config.PublicURL},
 	},
 }
@@ -109,7 +109,7 @@ var Admin = Function{
 	Access: Access{
 		Reads: []store.Kind{store.Refusal, store.Pulse, store.PeerStatus, store.NetlistSource},
 		Writes: []store.Kind{
-			store.SignIn, store.Session, store.Audit, store.Outbox, store.Stamp, store.Server,
+			store.SignIn, store.Session, store.Audit, store.Outbox, store.ChangeCount, store.Server,
 			store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application, store.Applicant,
 			store.Netlist, store.NetlistPolicy, store.LinkAccount, store.LinkKey,
 		},
@@ -127,7 +127,7 @@ var Pages = Function{
 		}}},
 	},
 	Access: Access{
-		Reads:   []store.Kind{store.Publisher, store.Server, store.Stamp, store.PageText},
+		Reads:   []store.Kind{store.Publisher, store.Server, store.ChangeCount, store.PageText},
 		Writes:  []store.Kind{store.Rate},
 		Secrets: []config.Name{config.PublicURL},
 	},
@@ -138,7 +138,7 @@ var Probes = Function{
 	Name:  "probes",
 	Paths: []Path{{"/v1/probes/status", &Cache{MaxAge: time.Minute}}, {Pattern: "/v1/probes/*"}},
 	Access: Access{
-		Writes:  []store.Kind{store.Server, store.Lease, store.Stamp, store.Pulse, store.Rate, store.Metric},
+		Writes:  []store.Kind{store.Server, store.Lease, store.ChangeCount, store.Pulse, store.Rate, store.Metric},
 		Secrets: []config.Name{config.ProberKey},
 	},
 }
@@ -206,4 +206,4 @@ var Upkeep = Function{
 }
 
 // Prober is the access of the prober that works from the store.
-var Prober = Access{Writes: []store.Kind{store.Server, store.Lease, store.Stamp, store.Pulse, store.Metric}}
+var Prober = Access{Writes: []store.Kind{store.Server, store.Lease, store.ChangeCount, store.Pulse, store.Metric}}

@@ -12,7 +12,7 @@ import (
 type ChangeCounter struct{ key Key }
 
 // ListChanges is bumped whenever who is listed may have changed, or a probe has become due.
-var ListChanges = ChangeCounter{Stamp.Key("list")}
+var ListChanges = ChangeCounter{ChangeCount.Key("list")}
 
 // Revision is a value of a change counter. Compare revisions only for equality.
 type Revision int64

@@ -52,7 +52,7 @@ var (
 	Nonce         = Kind{Live, "nonce"}         // of signed requests
 	Rate          = Kind{Live, "rate"}          // counters of the rate limits
 	Metric        = Kind{Live, "metric"}        // counters behind /metrics
-	Stamp         = Kind{Live, "stamp"}         // see ChangeCounter
+	ChangeCount   = Kind{Live, "stamp"}         // see ChangeCounter
 	Pulse         = Kind{Live, "pulse"}         // when each prober and job last ran
 	Intake        = Kind{Live, "intake"}        // the challenges' secret, and this hour's applications
 	Interaction   = Kind{Live, "interaction"}   // Discord's interactions, and forms to offer again
@@ -70,7 +70,7 @@ var (
 var kinds = []Kind{
 	Identity, Publisher, KeyOwner, OwnWord, Contact, Application, Applicant, Audit, Outbox, Post, Peer,
 	LinkAccount, LinkKey, NetlistPolicy, PageText,
-	Server, Lock, Claim, Refusal, Nonce, Rate, Metric, Stamp, Pulse, Intake, Interaction, Delivery, Alert,
+	Server, Lock, Claim, Refusal, Nonce, Rate, Metric, ChangeCount, Pulse, Intake, Interaction, Delivery, Alert,
 	PeerStatus, SignIn, Session, OAuth, Lease, Netlist, NetlistSource,
 }
 

@@ -90,7 +90,7 @@ func TestAnAdminRunsTheNetlistAndTheLinks(t *testing.T) {
 	b.CheckLayout("admin-netlist")
 	clickAndWant(t, b, `[action$="/publish"] button`, http.StatusOK, "Published the held build")
 	list, err := m.Client(protocol.SecretKey{}).Netlist(t.Context())
-	if err != nil || netlisttest.Spell(list) != "1.0.0.0/24 5.0.0.0/16 185.220.101.7" {
+	if err != nil || netlisttest.Format(list) != "1.0.0.0/24 5.0.0.0/16 185.220.101.7" {
 		t.Errorf("got %v, %v", list, err)
 	}
 

@@ -34,7 +34,7 @@ func TestServeBuildsAtStartAndCommandsShowInTheNextRequest(t *testing.T) {
 		m.Serve()
 		c := m.Client(protocol.SecretKey{})
 		first := awaitNetlist(t, c)
-		if got := netlisttest.Spell(first); got != netlisttest.Listed {
+		if got := netlisttest.Format(first); got != netlisttest.Listed {
 			t.Errorf("got %s", got)
 		}
 
@@ -49,7 +49,7 @@ func TestServeBuildsAtStartAndCommandsShowInTheNextRequest(t *testing.T) {
 		}
 		m.Must("publish-netlist", m.Find(`publish-netlist (\w+)\n`, "netlist"))
 		next := awaitNetlist(t, c)
-		if next.Serial <= first.Serial || netlisttest.Spell(next) != "1.0.0.0/24 5.0.0.0/16 45.0.0.0/24 185.220.101.7" {
+		if next.Serial <= first.Serial || netlisttest.Format(next) != "1.0.0.0/24 5.0.0.0/16 45.0.0.0/24 185.220.101.7" {
 			t.Errorf("got %v", next)
 		}
 	})

@@ -105,8 +105,8 @@ func Scattered(from protocol.IPv4, n int) string {
 	return text.String()
 }
 
-// Spell returns a netlist's ranges in the form of Listed.
-func Spell(list protocol.Netlist) string {
+// Format returns a netlist's ranges in the form of Listed.
+func Format(list protocol.Netlist) string {
 	texts := make([]string, len(list.Ranges))
 	for i, r := range list.Ranges {
 		texts[i] = netlist.Target{Range: r}.String()
