@@ -35,8 +35,8 @@ func (req *request) setCookie(kind cookieKind, value string, life time.Duration)
 	req.cookieOf(kind).Set(req.w, value, life)
 }
 
-// plainLoopback reports whether the browser itself used plain HTTP, by which
-// some take no Secure cookie. A form's Origin reveals a proxy that adds no header.
+// plainLoopback reports whether the browser itself used plain HTTP, over which some
+// browsers drop a Secure cookie. A form's Origin reveals a proxy that adds no header.
 func plainLoopback(r *http.Request) bool {
 	https := r.TLS != nil || strings.EqualFold(r.Header.Get("X-Forwarded-Proto"), "https") ||
 		strings.HasPrefix(r.Header.Get("Origin"), "https:")

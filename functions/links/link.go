@@ -82,8 +82,9 @@ func (h *handler) signIn(w http.ResponseWriter, r *http.Request) error {
 }
 
 // beginOAuth stores a pending sign-in for this browser, and returns the URL of Discord's consent page.
-func (h *handler) beginOAuth(w http.ResponseWriter, r *http.Request, client *oauth2.Config,
-	pending players.Errand) (string, error) {
+func (h *handler) beginOAuth(
+	w http.ResponseWriter, r *http.Request, client *oauth2.Config, pending players.Errand,
+) (string, error) {
 	browser := cmp.Or(browserCookie.get(r), rand.Text()) // kept, so that a second tab doesn't invalidate the first
 	state, err := h.links.Depart(r.Context(), browser, pending)
 	if err != nil {

@@ -95,8 +95,9 @@ func (h *handler) unlink(_ http.ResponseWriter, r *http.Request, id protocol.Dis
 	return "unlinked", h.links.Release(r.Context(), id, protocol.KeyID(form.Get("key")))
 }
 
-func (h *handler) deleteData(w http.ResponseWriter, r *http.Request, id protocol.DiscordID, form url.Values) (string,
-	error) {
+func (h *handler) deleteData(
+	w http.ResponseWriter, r *http.Request, id protocol.DiscordID, form url.Values,
+) (string, error) {
 	revoked, err := h.links.Forget(r.Context(), id)
 	if err != nil {
 		return "", err
