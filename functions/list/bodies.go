@@ -16,7 +16,7 @@ type bodies struct {
 	mu       sync.Mutex
 	snapshot *list.Snapshot
 	byFilter map[list.Filter]*body
-	signing  sync.Mutex // so that a flood of searches has one body in the making, not one for each request
+	signing  sync.Mutex // so that a flood of searches builds one body at a time, which bounds memory
 }
 
 type body struct {
@@ -24,7 +24,10 @@ type body struct {
 	uses int
 }
 
-func (b *bodies) get(snapshot *list.Snapshot, filter list.Filter, sign func() (*api.Signed, error)) (*api.Signed, error) {
+// get returns the filter's body, and calls sign only if it has none for this snapshot.
+func (b *bodies) get(
+	snapshot *list.Snapshot, filter list.Filter, sign func() (*api.Signed, error),
+) (*api.Signed, error) {
 	b.mu.Lock()
 	if b.snapshot != snapshot {
 		b.snapshot, b.byFilter = snapshot, map[list.Filter]*body{}

@@ -3,48 +3,65 @@
 package list
 
 import (
+	"log/slog"
 	"net/http"
+	"time"
 
+	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
 type handler struct {
-	*master.Master
-	bodies     bodies
-	exposition exposition
+	list     *list.Cache
+	registry *registry.Registry
+	signer   *api.Signer
+	monitor  *health.Monitor
+	metrics  *metrics.Recorder
+	settings *config.Settings
+	key      protocol.PublicKey
+	log      *slog.Logger
+	now      func() time.Time
+
+	bodies bodies
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	h := &handler{Master: m}
+	h := &handler{
+		list: m.List, registry: m.Registry, signer: m.BodySigner, monitor: m.Monitor, metrics: m.Metrics,
+		settings: m.Settings, key: m.Key, log: m.Log, now: m.Now,
+	}
+	exporter := &exporter{list: m.List, registry: m.Registry, metrics: m.Metrics, store: m.Store, now: m.Now}
 	mux := api.NewMux(m.Web)
-	mux.Handle("GET /v1/servers", api.Limited(m.ListLimit, h.list))
+	mux.Handle("GET /v1/servers", api.Limited(m.ListLimit, h.servers))
 	mux.Handle("GET /v1/publishers/{id}", api.Limited(m.ListLimit, h.card))
-	mux.Handle("GET /metrics", api.Limited(m.ListLimit, h.metrics))
+	mux.Handle("GET /metrics", api.Limited(m.ListLimit, exporter.serve))
 	mux.Handle("GET /v1/master", h.about)
 	mux.Handle("GET /healthz", h.health)
-	mux.Handle("/v1/applications", gone)
-	mux.Handle("/v1/applications/{rest...}", gone)
+	mux.Handle("/v1/applications", applyInDiscord)
+	mux.Handle("/v1/applications/{rest...}", applyInDiscord)
 	return master.Function{Handler: mux}
 }
 
-func (h *handler) list(w http.ResponseWriter, r *http.Request) error {
-	h.Metrics.Count(metrics.ListRequests, "")
+func (h *handler) servers(w http.ResponseWriter, r *http.Request) error {
+	h.metrics.Count(metrics.ListRequests, "")
 	filter, err := list.ParseFilter(r.URL.Query())
 	if err != nil {
 		return err
 	}
-	snapshot, err := h.List.Snapshot(r.Context())
+	snapshot, err := h.list.Snapshot(r.Context())
 	if err != nil {
 		return err
 	}
 	signed, err := h.bodies.get(snapshot, filter, func() (*api.Signed, error) {
-		list := protocol.List{Envelope: h.BodySigner.Envelope(snapshot.Time), Servers: snapshot.Select(filter)}
-		return api.SignJSON(r.Context(), h.BodySigner, list, snapshot.Time)
+		body := protocol.List{Envelope: h.signer.Envelope(snapshot.Time), Servers: snapshot.Select(filter)}
+		return api.SignJSON(r.Context(), h.signer, body, snapshot.Time)
 	})
 	if err != nil {
 		return err
@@ -54,45 +71,50 @@ func (h *handler) list(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *handler) card(w http.ResponseWriter, r *http.Request) error {
-	p, err := h.Registry.Publisher(r.Context(), protocol.PublisherID(r.PathValue("id")))
+	p, err := h.registry.Publisher(r.Context(), protocol.PublisherID(r.PathValue("id")))
 	if err != nil {
 		return err
 	}
-	status := h.Registry.Standing(p).Status
+	status := h.registry.Standing(p).Status
 	if status == "" {
 		return protocol.Refuse(protocol.CodeNotFound, "there is no publisher %q", p.ID)
 	}
-	snapshot, err := h.List.Snapshot(r.Context())
+	snapshot, err := h.list.Snapshot(r.Context())
 	if err != nil {
 		return err
 	}
-	return api.WriteJSON(w, http.StatusOK, protocol.PublisherCard{OK: true, PublisherInfo: p.Info(), Status: status, Servers: len(snapshot.OfPublisher(p.ID))})
+	return api.WriteJSON(w, http.StatusOK, protocol.PublisherCard{
+		OK: true, PublisherInfo: p.Info(), Status: status, Servers: len(snapshot.OfPublisher(p.ID)),
+	})
 }
 
 func (h *handler) about(w http.ResponseWriter, _ *http.Request) error {
-	s := h.Settings
+	s := h.settings
 	about := protocol.About{
 		OK: true, Protocol: protocol.Version, Version: master.Version, Contact: s.Contact, DataPolicy: s.DataPolicy,
 		Probe: s.Probe, Interval: protocol.PublishInterval, TTL: protocol.TTL, DefaultQuota: s.DefaultQuota,
 		Limits: protocol.Limits{
 			BodyBytes: protocol.MaxBody, ListEntries: protocol.MaxListEntries, ActiveKeys: protocol.MaxActiveKeys,
-			ListsPerMinute: s.ListRate, PublishesPerMinute: s.PublishRate, PublishMinInterval: s.PublishMinInterval.Seconds(),
+			ListsPerMinute: s.ListRate, PublishesPerMinute: s.PublishRate,
+			PublishMinInterval: s.PublishMinInterval.Seconds(),
 		},
 	}
-	about.Master.MasterInfo, about.Master.PublicKey = h.BodySigner.Envelope(h.Now()).Master, h.Key
+	about.Master.MasterInfo, about.Master.PublicKey = h.signer.Envelope(h.now()).Master, h.key
 	return api.WriteJSON(w, http.StatusOK, about)
 }
 
 func (h *handler) health(w http.ResponseWriter, r *http.Request) error {
-	health, err := h.Health(r.Context())
+	report, err := h.monitor.Report(r.Context())
 	if err != nil {
-		h.Log.Error("the store does not answer", "error", err)
-		api.WriteError(w, http.StatusServiceUnavailable, protocol.Refuse(protocol.CodeInternal, "the master's store does not answer"), h.Now())
+		h.log.Error("the store does not answer", "error", err)
+		refusal := protocol.Refuse(protocol.CodeInternal, "the master's store does not answer")
+		api.WriteError(w, http.StatusServiceUnavailable, refusal, h.now())
 		return nil
 	}
-	return api.WriteJSON(w, http.StatusOK, health)
+	return api.WriteJSON(w, http.StatusOK, report)
 }
 
-func gone(http.ResponseWriter, *http.Request) error {
-	return protocol.Refuse(protocol.CodeApplicationsByDiscord, "apply with the /apply command in this master's Discord server: its /apply page has the invite")
+func applyInDiscord(http.ResponseWriter, *http.Request) error {
+	return protocol.Refuse(protocol.CodeApplicationsByDiscord,
+		"apply with the /apply command in this master's Discord server: its /apply page has the invite")
 }

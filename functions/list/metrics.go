@@ -16,19 +16,27 @@ import (
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers/list"
+	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
-// exposition is the text of /metrics, as it was last read.
-type exposition struct {
-	mu   sync.Mutex
-	text []byte
-	read time.Time
+// exporter serves /metrics, and keeps its text for as long as a snapshot of the list lasts.
+type exporter struct {
+	list     *list.Cache
+	registry *registry.Registry
+	metrics  *metrics.Recorder
+	store    store.Store
+	now      func() time.Time
+
+	mu     sync.Mutex
+	text   []byte
+	readAt time.Time
 }
 
-func (h *handler) metrics(w http.ResponseWriter, r *http.Request) error {
-	text, err := h.currentMetrics(r.Context())
+func (e *exporter) serve(w http.ResponseWriter, r *http.Request) error {
+	text, err := e.currentMetrics(r.Context())
 	if err != nil {
 		return err
 	}
@@ -37,18 +45,17 @@ func (h *handler) metrics(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (h *handler) currentMetrics(ctx context.Context) ([]byte, error) {
-	e := &h.exposition
+func (e *exporter) currentMetrics(ctx context.Context) ([]byte, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if h.Now().Sub(e.read).Abs() < list.MaxAge {
+	if e.now().Sub(e.readAt).Abs() < list.MaxAge {
 		return e.text, nil
 	}
-	gauges, err := h.gauges(ctx)
+	gauges, err := e.gauges(ctx)
 	if err != nil {
 		return nil, err
 	}
-	counters, err := h.counters(ctx)
+	counters, err := e.counters(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -58,12 +65,12 @@ func (h *handler) currentMetrics(ctx context.Context) ([]byte, error) {
 			return nil, err
 		}
 	}
-	e.text, e.read = text.Bytes(), h.Now()
+	e.text, e.readAt = text.Bytes(), e.now()
 	return e.text, nil
 }
 
-func (h *handler) gauges(ctx context.Context) ([]*dto.MetricFamily, error) {
-	snapshot, err := h.List.Snapshot(ctx)
+func (e *exporter) gauges(ctx context.Context) ([]*dto.MetricFamily, error) {
+	snapshot, err := e.list.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -71,18 +78,22 @@ func (h *handler) gauges(ctx context.Context) ([]*dto.MetricFamily, error) {
 	for i := range snapshot.Entries {
 		listed[strconv.FormatBool(snapshot.Entries[i].Reachable)]++
 	}
-	all, err := h.Registry.Publishers(ctx)
+	all, err := e.registry.Publishers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	publishers := map[string]int64{string(protocol.Approved): 0, string(protocol.Suspended): 0, string(protocol.Revoked): 0}
+	publishers := map[string]int64{
+		string(protocol.Approved): 0, string(protocol.Suspended): 0, string(protocol.Revoked): 0,
+	}
 	for _, p := range all {
-		if status := h.Registry.Standing(p).Status; status != "" {
+		if status := e.registry.Standing(p).Status; status != "" {
 			publishers[string(status)]++
 		}
 	}
-	build := family("master_build_info", "The master's version.", dto.MetricType_GAUGE, "version", map[string]int64{master.Version: 1})
-	build.Metric[0].Label = append(build.Metric[0].Label, &dto.LabelPair{Name: new("protocol"), Value: new(strconv.Itoa(protocol.Version))})
+	build := family("master_build_info", "The master's version.", dto.MetricType_GAUGE,
+		"version", map[string]int64{master.Version: 1})
+	build.Metric[0].Label = append(build.Metric[0].Label,
+		&dto.LabelPair{Name: new("protocol"), Value: new(strconv.Itoa(protocol.Version))})
 	return []*dto.MetricFamily{
 		family("master_servers", "Listed servers.", dto.MetricType_GAUGE, "reachable", listed),
 		family("master_publishers", "Publishers, by how they stand.", dto.MetricType_GAUGE, "status", publishers),
@@ -90,9 +101,9 @@ func (h *handler) gauges(ctx context.Context) ([]*dto.MetricFamily, error) {
 	}, nil
 }
 
-func (h *handler) counters(ctx context.Context) (families []*dto.MetricFamily, err error) {
-	h.Metrics.Flush(ctx)
-	totals, err := metrics.Totals(ctx, h.Store)
+func (e *exporter) counters(ctx context.Context) (families []*dto.MetricFamily, err error) {
+	e.metrics.Flush(ctx)
+	totals, err := metrics.Totals(ctx, e.store)
 	if err != nil {
 		return nil, err
 	}
