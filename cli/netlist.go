@@ -60,7 +60,7 @@ func printNetlist(e *env, status netlist.Status) error {
 		e.printf("to publish it: opence-master publish-netlist %s", status.Held.ID())
 	}
 	for _, rule := range status.Rules {
-		e.printf("%s", strings.TrimSuffix(fmt.Sprintf("rule: %s %s: %s", rule.Verdict, rule.Target, rule.Note), ": "))
+		e.printf("%s", strings.TrimSuffix(fmt.Sprintf("rule: %s %s: %s", rule.Action, rule.Target, rule.Note), ": "))
 	}
 	return table[netlist.Source]{
 		heading: []string{"SOURCE", "FORM", "FETCHED", "ENTRIES", "SKIPPED", "FAILURE"},

@@ -109,7 +109,7 @@ func runGames(ctx context.Context, e *env, line protocol.Master, keys []protocol
 	games := make([]*gamesim.Game, len(keys))
 	for i, key := range keys {
 		games[i] = gamesim.NewGame(client.New(line, key), protocol.Instance(fmt.Sprintf("sim-%d", i+1)))
-		games[i].Dress(i)
+		games[i].Vary(i)
 		socket, err := games[i].Listen(address)
 		if err != nil {
 			return err

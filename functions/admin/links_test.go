@@ -85,6 +85,6 @@ func TestNobodyIsAskedToUnlinkAKeyThatHasGone(t *testing.T) {
 	f := start(t)
 	key := f.linked(80351110224678912, "nelly")
 	stale := f.signIn(alex).Open(linksPath)
-	f.Check(f.Links().Release(t.Context(), 80351110224678912, key.ID()))
+	f.Check(f.Links().UnlinkOwn(t.Context(), 80351110224678912, key.ID()))
 	stale.Submit("unlink").Want(http.StatusConflict, "no longer linked").Lacks("can't be undone")
 }

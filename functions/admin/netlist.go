@@ -73,7 +73,7 @@ func (h *handler) setNetlistRule(req *request) (audit.Outcome, error) {
 		return audit.Outcome{}, err
 	}
 	return h.netlist.SetRule(req.ctx, req.actor(), netlist.Rule{
-		Verdict: netlist.Verdict(req.field("verdict")), Target: target, Note: req.field("note"),
+		Action: netlist.Action(req.field("verdict")), Target: target, Note: req.field("note"),
 	})
 }
 

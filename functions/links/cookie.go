@@ -16,8 +16,8 @@ type cookie struct {
 }
 
 var (
-	browserCookie = cookie{"opence-link", players.SignInLife}
-	sessionCookie = cookie{"opence-player", players.SessionLife}
+	browserCookie = cookie{"opence-link", players.OAuthTTL}
+	sessionCookie = cookie{"opence-player", players.SessionTTL}
 )
 
 // of returns the cookie as r's browser knows it. The prefix keeps a sibling

@@ -59,7 +59,7 @@ func (h *handler) confirm(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	discord, err := h.beginOAuth(w, r, client, players.Errand{Key: request.Key})
+	discord, err := h.beginOAuth(w, r, client, players.OAuthState{Key: request.Key})
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (h *handler) signIn(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	discord, err := h.beginOAuth(w, r, client, players.Errand{})
+	discord, err := h.beginOAuth(w, r, client, players.OAuthState{})
 	if err == nil {
 		http.Redirect(w, r, discord, http.StatusSeeOther)
 	}
@@ -83,10 +83,10 @@ func (h *handler) signIn(w http.ResponseWriter, r *http.Request) error {
 
 // beginOAuth stores a pending sign-in for this browser, and returns the URL of Discord's consent page.
 func (h *handler) beginOAuth(
-	w http.ResponseWriter, r *http.Request, client *oauth2.Config, pending players.Errand,
+	w http.ResponseWriter, r *http.Request, client *oauth2.Config, pending players.OAuthState,
 ) (string, error) {
 	browser := cmp.Or(browserCookie.get(r), rand.Text()) // kept, so that a second tab doesn't invalidate the first
-	state, err := h.links.Depart(r.Context(), browser, pending)
+	state, err := h.links.BeginOAuth(r.Context(), browser, pending)
 	if err != nil {
 		return "", err
 	}
@@ -101,7 +101,7 @@ func (h *handler) callback(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	pending, err := h.links.Return(ctx, browserCookie.get(r), query.Get("state"))
+	pending, err := h.links.FinishOAuth(ctx, browserCookie.get(r), query.Get("state"))
 	if err != nil {
 		return err
 	}

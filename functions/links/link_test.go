@@ -58,7 +58,7 @@ func TestAForgedReusedExpiredOrOtherBrowsersStateLinksNothing(t *testing.T) {
 	own.Open(discord.Request.URL.String()).Click("#authorize").Want(http.StatusBadRequest, refusal)
 
 	late := own.consent(game).Href("#authorize")
-	f.Clock.Advance(players.SignInLife)
+	f.Clock.Advance(players.OAuthTTL)
 	own.Open(late).Want(http.StatusBadRequest, refusal)
 	if pass := f.wantPass(game, ""); pass.Account != nelly {
 		t.Errorf("got %+v", pass)

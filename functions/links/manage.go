@@ -92,13 +92,13 @@ func (h *handler) formHandler(do action) api.Handler {
 }
 
 func (h *handler) unlink(_ http.ResponseWriter, r *http.Request, id protocol.DiscordID, form url.Values) (string, error) {
-	return "unlinked", h.links.Release(r.Context(), id, protocol.KeyID(form.Get("key")))
+	return "unlinked", h.links.UnlinkOwn(r.Context(), id, protocol.KeyID(form.Get("key")))
 }
 
 func (h *handler) deleteData(
 	w http.ResponseWriter, r *http.Request, id protocol.DiscordID, form url.Values,
 ) (string, error) {
-	revoked, err := h.links.Forget(r.Context(), id)
+	revoked, err := h.links.DeleteData(r.Context(), id)
 	if err != nil {
 		return "", err
 	}

@@ -67,7 +67,7 @@ func TestAFormActsOnlyWithItsOwnLiveSessionAndOnItsOwnKeys(t *testing.T) {
 	other.Client.Jar.SetCookies(others.Request.URL, cookies)
 	refused(other, formToken(others))
 
-	f.Clock.Advance(players.SessionLife)
+	f.Clock.Advance(players.SessionTTL)
 	refused(own, formToken(manage))
 	f.wantPass(game, "")
 }

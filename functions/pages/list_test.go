@@ -42,7 +42,7 @@ func (f fixture) listGames(size int) {
 	o := f.Approved(size)
 	for i := range size {
 		game := o.Game(protocol.Instance(fmt.Sprint("sim-", i)))
-		game.Dress(i)
+		game.Vary(i)
 		_, err := game.Publish(f.T.Context())
 		f.Check(err)
 	}

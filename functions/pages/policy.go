@@ -54,7 +54,7 @@ func factsOf(s *config.Settings) facts {
 
 		ClosedServer: servers.ClosedRetention, SilentServer: servers.SilentRetention, Address: servers.AddressRetention,
 		ClosedApplication: applications.ClosedRetention, AdminSession: sessions.Life,
-		Link: players.Retention, LinkSignIn: players.SignInLife, LinkSession: players.SessionLife, Pass: s.Links.PassTTL,
+		Link: players.Retention, LinkSignIn: players.OAuthTTL, LinkSession: players.SessionTTL, Pass: s.Links.PassTTL,
 	}
 }
 

@@ -105,11 +105,11 @@ func (b *busy) hearPeer() {
 	b.Check(err)
 }
 
-func (b *busy) setRule(verdict netlist.Verdict, system string) {
+func (b *busy) setRule(verdict netlist.Action, system string) {
 	target, err := netlist.ParseTarget(system)
 	b.Check(err)
 	b.Check(store.Update(b.T.Context(), b.Store, netlist.PolicyKey, func(r store.Record[netlist.Policy]) ([]store.Write, error) {
-		r.Value.Rules = append(r.Value.Rules, netlist.Rule{Verdict: verdict, Target: target, Note: "private rule"})
+		r.Value.Rules = append(r.Value.Rules, netlist.Rule{Action: verdict, Target: target, Note: "private rule"})
 		return []store.Write{r.Put()}, nil
 	}))
 }

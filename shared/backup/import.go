@@ -112,7 +112,7 @@ func (im *Importer) Import(ctx context.Context, actor audit.Actor, c *Contents) 
 type pass struct {
 	*Importer
 	trial        bool
-	draft        *store.Draft
+	draft        *store.ReadCache
 	registry     *registry.Registry
 	applications *applications.Applications
 	report       Report
@@ -123,7 +123,7 @@ func (im *Importer) pass(ctx context.Context, c *Contents, trial bool) (Report, 
 	if err != nil {
 		return Report{}, err
 	}
-	p := &pass{Importer: im, trial: trial, draft: store.NewDraft(im.Store)}
+	p := &pass{Importer: im, trial: trial, draft: store.NewReadCache(im.Store)}
 	if trial {
 		p.draft = store.NewDryRun(im.Store)
 	}

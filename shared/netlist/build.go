@@ -50,7 +50,7 @@ func (n *Netlist) build(ctx context.Context) (unpublished string, err error) {
 
 // compile returns what the sources and the rules block, less what is allowed or not routable.
 func (n *Netlist) compile(ctx context.Context, status Status) (set, error) {
-	ranges, systems := map[Verdict][]protocol.Range{}, map[ASN]Verdict{}
+	ranges, systems := map[Action][]protocol.Range{}, map[ASN]Action{}
 	var table []entry
 	for _, source := range status.Sources {
 		entries, err := n.entries(ctx, source)
@@ -72,9 +72,9 @@ func (n *Netlist) compile(ctx context.Context, status Status) (set, error) {
 	}
 	for _, rule := range status.Rules {
 		if rule.Target.System != 0 {
-			systems[rule.Target.System] = rule.Verdict
+			systems[rule.Target.System] = rule.Action
 		} else {
-			ranges[rule.Verdict] = append(ranges[rule.Verdict], rule.Target.Range)
+			ranges[rule.Action] = append(ranges[rule.Action], rule.Target.Range)
 		}
 	}
 	for _, row := range table {

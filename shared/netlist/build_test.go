@@ -25,10 +25,10 @@ func (f fixture) target(text string) netlist.Target {
 	return target
 }
 
-func (f fixture) rule(action netlist.Verdict, target string) audit.Outcome {
+func (f fixture) rule(action netlist.Action, target string) audit.Outcome {
 	f.T.Helper()
 	outcome, err := f.Netlist().SetRule(f.T.Context(), mastertest.Admin,
-		netlist.Rule{Verdict: action, Target: f.target(target)})
+		netlist.Rule{Action: action, Target: f.target(target)})
 	f.Check(err)
 	return outcome
 }
@@ -73,15 +73,15 @@ func TestABadRuleIsRefusedAndLosesNothing(t *testing.T) {
 	full := store.Absent[netlist.Policy](netlist.PolicyKey)
 	for i := range netlist.MaxRules {
 		full.Value.Rules = append(full.Value.Rules, netlist.Rule{
-			Verdict: netlist.Block, Target: netlist.Target{System: netlist.ASN(i + 1)},
+			Action: netlist.Block, Target: netlist.Target{System: netlist.ASN(i + 1)},
 			Note: strings.Repeat("<", netlist.MaxNote),
 		})
 	}
 	f.Check(store.Apply(t.Context(), f.Store, full.Put()))
 	for want, rule := range map[string]netlist.Rule{
-		"500 rules": {Verdict: netlist.Block, Target: f.target("9.9.9.9")},
-		"verdict":   {Verdict: "maybe", Target: f.target("AS1")},
-		"note":      {Verdict: netlist.Allow, Target: f.target("AS1"), Note: strings.Repeat("x", netlist.MaxNote+1)},
+		"500 rules": {Action: netlist.Block, Target: f.target("9.9.9.9")},
+		"verdict":   {Action: "maybe", Target: f.target("AS1")},
+		"note":      {Action: netlist.Allow, Target: f.target("AS1"), Note: strings.Repeat("x", netlist.MaxNote+1)},
 	} {
 		_, err := f.Netlist().SetRule(t.Context(), mastertest.Admin, rule)
 		if err == nil || !strings.Contains(err.Error(), want) {
@@ -276,7 +276,7 @@ func TestASlowBuildNeitherUndoesANewerRuleNorLosesItsChunksToASweep(t *testing.T
 			policy := store.Absent[netlist.Policy](netlist.PolicyKey)
 			policy.Value.Rules = admin.status().Rules
 			policy.Value.Rules = append(policy.Value.Rules,
-				netlist.Rule{Verdict: netlist.Allow, Target: f.target("185.220.101.10")})
+				netlist.Rule{Action: netlist.Allow, Target: f.target("185.220.101.10")})
 			f.Check(store.Apply(t.Context(), admin.Store, policy.Put()))
 		},
 		func() { admin.runAfter(time.Minute) },
@@ -324,9 +324,9 @@ func TestFindSaysWhetherAnAddressIsListedAndWhy(t *testing.T) {
 	} {
 		found, err := f.Netlist().Find(t.Context(), " "+address+"\n")
 		f.Check(err)
-		var actions []netlist.Verdict
+		var actions []netlist.Action
 		for _, rule := range found.Rules {
-			actions = append(actions, rule.Verdict)
+			actions = append(actions, rule.Action)
 		}
 		got := fmt.Sprint(found.Listed, found.Routable, found.System, found.Sources, actions)
 		got = strings.ReplaceAll(got, f.sources.URL, "")

@@ -18,20 +18,20 @@ const (
 	MaxNote  = 100 // characters
 )
 
-// Verdict is what a rule does with its target.
-type Verdict string
+// Action is what a rule does with its target.
+type Action string
 
 // The actions. Allow outranks Block, and every source.
 const (
-	Block Verdict = "block"
-	Allow Verdict = "allow"
+	Block Action = "block"
+	Allow Action = "allow"
 )
 
 // Rule is an admin's decision to block or allow a range or an autonomous system.
 type Rule struct {
-	Verdict Verdict `json:"verdict"`
-	Target  Target  `json:"target"`
-	Note    string  `json:"note,omitempty"`
+	Action Action `json:"verdict"`
+	Target Target `json:"target"`
+	Note   string `json:"note,omitempty"`
 }
 
 // Policy is the admins' rules, one at most for each target.
@@ -45,14 +45,14 @@ var PolicyKey = store.NetlistPolicy.Key("policy")
 func (n *Netlist) loadPolicy(ctx context.Context) (store.Record[Policy], error) {
 	policy, err := store.Load[Policy](ctx, n.store, PolicyKey)
 	if !policy.Exists() {
-		policy.Value.Rules = []Rule{{Verdict: Block, Target: Target{System: 13335}, Note: "Cloudflare, for its WARP VPN"}}
+		policy.Value.Rules = []Rule{{Action: Block, Target: Target{System: 13335}, Note: "Cloudflare, for its WARP VPN"}}
 	}
 	return policy, err
 }
 
 func (r Rule) check() error {
 	switch {
-	case r.Verdict != Block && r.Verdict != Allow:
+	case r.Action != Block && r.Action != Allow:
 		return protocol.BadField("verdict", "must be block or allow")
 	case !utf8.ValidString(r.Note) || utf8.RuneCountInString(r.Note) > MaxNote:
 		return protocol.BadField("note", "must be text of %d characters at most", MaxNote)
@@ -86,12 +86,12 @@ func (n *Netlist) SetRule(ctx context.Context, actor audit.Actor, rule Rule) (au
 		case i < 0:
 			p.Rules = append(p.Rules, rule)
 		case p.Rules[i] == rule:
-			return audit.Outcome{Summary: fmt.Sprintf("%s is %sed already", rule.Target, rule.Verdict)}, nil
+			return audit.Outcome{Summary: fmt.Sprintf("%s is %sed already", rule.Target, rule.Action)}, nil
 		default:
 			p.Rules[i] = rule
 		}
-		d.Record("netlist-"+string(rule.Verdict), rule.Target.String(), rule.Note)
-		return audit.Outcome{Changed: true, Summary: fmt.Sprintf("%sed %s", rule.Verdict, rule.Target)}, p.Check()
+		d.Record("netlist-"+string(rule.Action), rule.Target.String(), rule.Note)
+		return audit.Outcome{Changed: true, Summary: fmt.Sprintf("%sed %s", rule.Action, rule.Target)}, p.Check()
 	})
 }
 

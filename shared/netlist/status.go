@@ -44,7 +44,7 @@ func (s Status) whyNotReady() string {
 		tableMissing = tableMissing || !fetched && source.Form == Table
 		addresses = addresses || fetched && source.Form != Systems
 	}
-	allowsSystem := slices.ContainsFunc(s.Rules, func(r Rule) bool { return r.Verdict == Allow && r.Target.System != 0 })
+	allowsSystem := slices.ContainsFunc(s.Rules, func(r Rule) bool { return r.Action == Allow && r.Target.System != 0 })
 	switch {
 	case missing && !addresses:
 		return "nothing is built until a source of addresses has been fetched"

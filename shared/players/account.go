@@ -94,5 +94,5 @@ func (a Account) expires() int64 {
 	if a.Revoked != nil {
 		return 0
 	}
-	return time.Unix(a.Keys[0].Used, 0).Add(Retention + store.Backstop).Unix()
+	return time.Unix(a.Keys[0].Used, 0).Add(Retention + store.ExpiryMargin).Unix()
 }

@@ -84,8 +84,8 @@ func (l *Links) Account(ctx context.Context, id protocol.DiscordID) (Account, er
 var errRevokedKeysStay = protocol.Refuse(protocol.CodeConflict,
 	"the keys of a revoked account stay on record until an admin lifts the revocation")
 
-// Release unlinks one of a player's own keys, by its id. A key that isn't theirs is left alone.
-func (l *Links) Release(ctx context.Context, id protocol.DiscordID, key protocol.KeyID) error {
+// UnlinkOwn unlinks one of a player's own keys, by its id. A key that isn't theirs is left alone.
+func (l *Links) UnlinkOwn(ctx context.Context, id protocol.DiscordID, key protocol.KeyID) error {
 	return l.edit(ctx, func(e *edit) error {
 		a, err := e.account(ctx, id)
 		if err != nil {
@@ -99,8 +99,8 @@ func (l *Links) Release(ctx context.Context, id protocol.DiscordID, key protocol
 	})
 }
 
-// Forget deletes a player's data. A revoked account keeps its id, its keys and the revocation.
-func (l *Links) Forget(ctx context.Context, id protocol.DiscordID) (revoked bool, err error) {
+// DeleteData deletes a player's data. A revoked account keeps its id, its keys and the revocation.
+func (l *Links) DeleteData(ctx context.Context, id protocol.DiscordID) (revoked bool, err error) {
 	err = l.edit(ctx, func(e *edit) error {
 		a, err := e.account(ctx, id)
 		if err != nil {

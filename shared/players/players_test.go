@@ -110,9 +110,9 @@ func TestARevokedAccountsKeysAreRefusedWhateverItsPlayerDoes(t *testing.T) {
 	f := fixture{mastertest.New(t)}
 	ctx, key := t.Context(), f.link(nelly)
 	f.revoke(nelly)
-	f.Want(protocol.CodeConflict, f.Links().Release(ctx, nelly.ID, key.ID()))
+	f.Want(protocol.CodeConflict, f.Links().UnlinkOwn(ctx, nelly.ID, key.ID()))
 	f.Want(protocol.CodeLinkRevoked, f.Links().Link(ctx, otto, key))
-	if revoked, err := f.Links().Forget(ctx, nelly.ID); err != nil || !revoked || f.Holds("nelly") {
+	if revoked, err := f.Links().DeleteData(ctx, nelly.ID); err != nil || !revoked || f.Holds("nelly") {
 		t.Errorf("got %v, %v, and %v", revoked, err, f.all())
 	}
 	f.Clock.Advance(2 * players.Retention)
@@ -126,7 +126,7 @@ func TestLiftingRestoresPassesButNotDeletedData(t *testing.T) {
 	kept, deleted := f.link(nelly), f.link(otto)
 	f.revoke(nelly)
 	f.revoke(otto)
-	_, err := f.Links().Forget(t.Context(), otto.ID)
+	_, err := f.Links().DeleteData(t.Context(), otto.ID)
 	f.Check(err)
 	for _, p := range []players.Player{nelly, otto} {
 		_, err := f.Links().Lift(t.Context(), mastertest.Admin, p.ID)
@@ -159,7 +159,7 @@ func TestDeletingLeavesNoTraceEvenOfALinkThatAnAdminAdded(t *testing.T) {
 	key := newKey()
 	_, err := f.Links().Add(t.Context(), mastertest.Admin, nelly, key)
 	f.Check(err)
-	_, err = f.Links().Forget(t.Context(), nelly.ID)
+	_, err = f.Links().DeleteData(t.Context(), nelly.ID)
 	if err != nil || f.Holds("nelly") || f.Holds(nelly.ID.String()) || f.Holds(key.String()) {
 		t.Errorf("%v: the store has %v", err, f.Memory.Items(store.Registry))
 	}
@@ -200,7 +200,7 @@ func TestUpkeepDeletesALinkNinetyDaysAfterItsLastPass(t *testing.T) {
 func TestWithoutUpkeepAnAccountExpiresAndItsIndexGoesLater(t *testing.T) {
 	f := fixture{mastertest.New(t)}
 	key := f.link(nelly)
-	f.Clock.Advance(players.Retention + store.Backstop)
+	f.Clock.Advance(players.Retention + store.ExpiryMargin)
 	f.Check(f.Links().Purge(t.Context()))
 	items, err := f.Store.Get(t.Context(), store.LinkAccount.Key(nelly.ID.String()), store.LinkKey.Key(key.String()))
 	if err != nil || items[0].Exists() || items[1].Exists() {
@@ -235,9 +235,9 @@ func TestAccountsAndTheirIndexMatchUnderAnyOperations(t *testing.T) {
 		operation := random.IntN(12)
 		switch operation {
 		case 0:
-			err = l.Release(ctx, p.ID, key.ID())
+			err = l.UnlinkOwn(ctx, p.ID, key.ID())
 		case 1:
-			_, err = l.Forget(ctx, p.ID)
+			_, err = l.DeleteData(ctx, p.ID)
 		case 2:
 			_, err = l.Unlink(ctx, mastertest.Admin, p.ID, key.ID())
 		case 3:

@@ -12,17 +12,17 @@ import (
 )
 
 const (
-	// SignInLife is how long a player has to come back from Discord.
-	SignInLife = 10 * time.Minute
-	// SessionLife is how long a player stays signed in to manage their links.
-	SessionLife = 15 * time.Minute
+	// OAuthTTL is how long a player has to come back from Discord.
+	OAuthTTL = 10 * time.Minute
+	// SessionTTL is how long a player stays signed in to manage their links.
+	SessionTTL = 15 * time.Minute
 )
 
 // CallbackPath is where Discord sends a player back to. The Discord application must list it.
 const CallbackPath = "/link/callback"
 
-// Errand is what the master remembers while a player signs in at Discord.
-type Errand struct {
+// OAuthState is what the master remembers while a player signs in at Discord.
+type OAuthState struct {
 	Key protocol.PublicKey `json:"key,omitzero"` // to link; without one, they only sign in
 }
 
@@ -31,19 +31,19 @@ func hashedKey(what string, secrets ...string) store.Key {
 	return store.OAuth.Key(fmt.Sprintf("%s/%x", what, sha256.Sum256(fmt.Appendf(nil, "%q", secrets))))
 }
 
-// Depart stores saved for the browser whose cookie holds the given secret.
+// BeginOAuth stores saved for the browser whose cookie holds the given secret.
 // It returns the state parameter to send to Discord.
-func (l *Links) Depart(ctx context.Context, browser string, saved Errand) (string, error) {
+func (l *Links) BeginOAuth(ctx context.Context, browser string, saved OAuthState) (string, error) {
 	state := rand.Text()
-	record := store.Absent[Errand](hashedKey("state", browser, state))
+	record := store.Absent[OAuthState](hashedKey("state", browser, state))
 	record.Value = saved
-	return state, store.Apply(ctx, l.store, record.PutUntil(l.now().Add(SignInLife).Unix()))
+	return state, store.Apply(ctx, l.store, record.PutUntil(l.now().Add(OAuthTTL).Unix()))
 }
 
-// Return returns what was stored for a state parameter: once, and only to the browser that began the sign-in.
-func (l *Links) Return(ctx context.Context, browser, state string) (saved Errand, err error) {
+// FinishOAuth returns what was stored for a state parameter: once, and only to the browser that began the sign-in.
+func (l *Links) FinishOAuth(ctx context.Context, browser, state string) (saved OAuthState, err error) {
 	key := hashedKey("state", browser, state)
-	err = store.Update(ctx, l.store, key, func(r store.Record[Errand]) ([]store.Write, error) {
+	err = store.Update(ctx, l.store, key, func(r store.Record[OAuthState]) ([]store.Write, error) {
 		saved = r.Value
 		if !r.Exists() {
 			return nil, protocol.Refuse(protocol.CodeSchema,
@@ -59,7 +59,7 @@ func (l *Links) SignIn(ctx context.Context, id protocol.DiscordID) (string, erro
 	secret := rand.Text()
 	record := store.Absent[protocol.DiscordID](hashedKey("session", secret))
 	record.Value = id
-	return secret, store.Apply(ctx, l.store, record.PutUntil(l.now().Add(SessionLife).Unix()))
+	return secret, store.Apply(ctx, l.store, record.PutUntil(l.now().Add(SessionTTL).Unix()))
 }
 
 // SignedIn returns whose session has the given secret, or 0.

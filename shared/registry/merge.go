@@ -69,7 +69,7 @@ func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int6
 		heard[i] = hear(peer, answered, record)
 		items = append(items, heard[i].Items()...)
 	}
-	draft := store.NewDraft(r.store)
+	draft := store.NewReadCache(r.store)
 	if err := draft.ReadAhead(ctx, items...); err != nil {
 		return nil, err
 	}

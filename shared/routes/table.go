@@ -96,7 +96,7 @@ var Discord = Function{
 	Access: Access{
 		Reads: []store.Kind{store.Server, store.Refusal, store.Pulse},
 		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application,
-			store.Applicant, store.Audit, store.Outbox, store.Post, store.Intake, store.Interaction, store.SignIn,
+			store.Applicant, store.Audit, store.Outbox, store.Post, store.ApplyState, store.Interaction, store.SignIn,
 			store.ChangeCount},
 		Secrets: []config.Name{config.DiscordPublicKey, config.PublicURL},
 	},

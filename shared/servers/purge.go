@@ -53,7 +53,7 @@ func purgeWrites(r record, flagged bool, now time.Time) []store.Write {
 		r.Value.Source, r.Value.Target, r.Value.Slot = netip.Addr{}, netip.AddrPort{}, 0
 		return []store.Write{r.Put()}
 	case r.Expires <= dropAddressesAt.Unix():
-		return []store.Write{r.PutUntil(dropAddressesAt.Add(store.Backstop).Unix())}
+		return []store.Write{r.PutUntil(dropAddressesAt.Add(store.ExpiryMargin).Unix())}
 	}
 	return nil
 }

@@ -111,7 +111,7 @@ type record = store.Record[Server]
 
 // putPublished returns the write that stores a record which has just published.
 func putPublished(r record) store.Write {
-	return r.PutUntil(r.Value.deleteAt().Add(store.Backstop).Unix())
+	return r.PutUntil(r.Value.deleteAt().Add(store.ExpiryMargin).Unix())
 }
 
 // putChanged returns the write that stores any other change to r. It never shortens the item's life.
@@ -119,7 +119,7 @@ func putChanged(r record) store.Write {
 	if r.Exists() && r.Expires == 0 && r.Value.Slot == 0 && !r.Value.Source.IsValid() {
 		return r.Put() // upkeep has removed its addresses, and keeps it for good
 	}
-	return r.PutUntil(max(r.Expires, r.Value.deleteAt().Add(store.Backstop).Unix()))
+	return r.PutUntil(max(r.Expires, r.Value.deleteAt().Add(store.ExpiryMargin).Unix()))
 }
 
 // putWithoutSlot returns the write that takes r's slot away. cause is recorded if r was live.
@@ -136,5 +136,5 @@ func putWithoutSlot(r record, now time.Time, cause protocol.Cause) store.Write {
 // left to expire, it would be read and billed with every list until DynamoDB removed it.
 func putCloseMarker(r record, now time.Time) store.Write {
 	r.Value = Server{Arrival: r.Value.Arrival, Nonce: r.Value.Nonce}
-	return r.PutUntil(now.Add(store.Backstop).Unix())
+	return r.PutUntil(now.Add(store.ExpiryMargin).Unix())
 }

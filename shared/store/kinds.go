@@ -54,7 +54,7 @@ var (
 	Metric        = Kind{Live, "metric"}        // counters behind /metrics
 	ChangeCount   = Kind{Live, "stamp"}         // see ChangeCounter
 	Pulse         = Kind{Live, "pulse"}         // when each prober and job last ran
-	Intake        = Kind{Live, "intake"}        // the challenges' secret, and this hour's applications
+	ApplyState    = Kind{Live, "intake"}        // the challenges' secret, and this hour's applications
 	Interaction   = Kind{Live, "interaction"}   // Discord's interactions, and forms to offer again
 	Delivery      = Kind{Live, "delivery"}      // the state of delivering the outbox
 	Alert         = Kind{Live, "alert"}         // what an operator was last told of a server
@@ -70,7 +70,7 @@ var (
 var kinds = []Kind{
 	Identity, Publisher, KeyOwner, OwnWord, Contact, Application, Applicant, Audit, Outbox, Post, Peer,
 	LinkAccount, LinkKey, NetlistPolicy, PageText,
-	Server, Lock, Claim, Refusal, Nonce, Rate, Metric, ChangeCount, Pulse, Intake, Interaction, Delivery, Alert,
+	Server, Lock, Claim, Refusal, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState, Interaction, Delivery, Alert,
 	PeerStatus, SignIn, Session, OAuth, Lease, Netlist, NetlistSource,
 }
 

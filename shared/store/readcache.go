@@ -5,32 +5,32 @@ import (
 	"slices"
 )
 
-// Draft wraps a store and remembers the items that Get returns, so that work on many
+// ReadCache wraps a store and remembers the items that Get returns, so that work on many
 // records can fetch them in one round trip. A commit that rests on a stale item fails with
 // ErrConflict. Range and Add go straight to the store. It is not safe for concurrent use.
-type Draft struct {
+type ReadCache struct {
 	Store
 	dry     bool
 	read    map[Key]Item
 	written map[Key]Item // of a dry run
 }
 
-// NewDraft returns a cache whose commits are made in s.
-func NewDraft(s Store) *Draft { return &Draft{Store: s, read: map[Key]Item{}} }
+// NewReadCache returns a cache whose commits are made in s.
+func NewReadCache(s Store) *ReadCache { return &ReadCache{Store: s, read: map[Key]Item{}} }
 
 // NewDryRun returns a cache whose commits never reach s. Its own Get sees them.
-func NewDryRun(s Store) *Draft {
-	return &Draft{Store: s, dry: true, read: map[Key]Item{}, written: map[Key]Item{}}
+func NewDryRun(s Store) *ReadCache {
+	return &ReadCache{Store: s, dry: true, read: map[Key]Item{}, written: map[Key]Item{}}
 }
 
 // ReadAhead forgets what was read before, and reads the given items in one round trip.
-func (c *Draft) ReadAhead(ctx context.Context, keys ...Key) error {
+func (c *ReadCache) ReadAhead(ctx context.Context, keys ...Key) error {
 	clear(c.read)
 	_, err := c.Get(ctx, keys...)
 	return err
 }
 
-func (c *Draft) known(key Key) (Item, bool) {
+func (c *ReadCache) known(key Key) (Item, bool) {
 	if it, written := c.written[key]; written {
 		return it, true
 	}
@@ -39,7 +39,7 @@ func (c *Draft) known(key Key) (Item, bool) {
 }
 
 // Get implements Store.
-func (c *Draft) Get(ctx context.Context, keys ...Key) ([]Item, error) {
+func (c *ReadCache) Get(ctx context.Context, keys ...Key) ([]Item, error) {
 	missing := slices.DeleteFunc(slices.Clone(keys), func(key Key) bool { _, known := c.known(key); return known })
 	if len(missing) > 0 {
 		fetched, err := c.Store.Get(ctx, missing...)
@@ -58,7 +58,7 @@ func (c *Draft) Get(ctx context.Context, keys ...Key) ([]Item, error) {
 }
 
 // Commit implements Store.
-func (c *Draft) Commit(ctx context.Context, writes ...Write) error {
+func (c *ReadCache) Commit(ctx context.Context, writes ...Write) error {
 	commit, into := c.Store.Commit, c.read
 	if c.dry {
 		commit, into = func(context.Context, ...Write) error { return Validate(writes) }, c.written

@@ -11,7 +11,7 @@ import (
 func TestACachedStaleReadFailsItsCommitAndIsReadAgain(t *testing.T) {
 	ctx, key := t.Context(), store.Post.Key("a")
 	memory := storetest.NewMemory(new(storetest.Clock).Now)
-	cache := store.NewDraft(memory)
+	cache := store.NewReadCache(memory)
 	err := errors.Join(cache.ReadAhead(ctx, key), memory.Commit(ctx, store.Item{Key: key}.Replace([]byte("1"), 0)))
 	if err != nil {
 		t.Fatal(err)

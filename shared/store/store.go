@@ -40,9 +40,9 @@ const (
 	MaxCommitBytes = 3800 << 10
 )
 
-// Backstop is added to the expiry of an item that upkeep should delete,
+// ExpiryMargin is added to the expiry of an item that upkeep should delete,
 // so that the store drops the item only if upkeep has not.
-const Backstop = 24 * time.Hour
+const ExpiryMargin = 24 * time.Hour
 
 var (
 	// ErrConflict means that an item is no longer as it was read.

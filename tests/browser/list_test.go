@@ -47,7 +47,7 @@ func (s *publicSite) add(name string, games int, edits ...func(*protocol.Listing
 	s.Check(err)
 	for range games {
 		game := o.Game(protocol.Instance(fmt.Sprint("sim-", s.games)))
-		game.Dress(s.games)
+		game.Vary(s.games)
 		for _, edit := range edits {
 			game.Change(edit)
 		}

@@ -160,7 +160,7 @@ func (d *deployment) startGames(servers int) {
 		d.every(func() time.Duration { return next }, func() error {
 			if game == nil || random.Float64() < *restarts*protocol.PublishInterval/(24*3600) {
 				game = gamesim.NewGame(c, protocol.Instance(fmt.Sprint("game-", i)))
-				game.Dress(i)
+				game.Vary(i)
 			}
 			next = protocol.PublishInterval * time.Second
 			_, err := game.Publish(d.ctx)

@@ -51,7 +51,7 @@ func newFleet(b *testing.B, size int, flags ...string) *fleet {
 			must(f.direct.Applications.Approve(b.Context(), mastertest.Admin, a.ID, 0))
 		}
 		f.games = append(f.games, gamesim.NewGame(f.Client(key), protocol.Instance(fmt.Sprint("game-", i%4))))
-		f.games[i].Dress(i)
+		f.games[i].Vary(i)
 	}
 	return f
 }

@@ -176,7 +176,7 @@ var atomic = map[string]func(*fixture) func() error{
 	}),
 	"netlist rule": noSetup(func(s *fixture) error {
 		target, _ := netlist.ParseTarget("AS64500")
-		return errorOf(s.Netlist().SetRule(s.ctx, admin, netlist.Rule{Verdict: netlist.Block, Target: target}))
+		return errorOf(s.Netlist().SetRule(s.ctx, admin, netlist.Rule{Action: netlist.Block, Target: target}))
 	}),
 	"page text": noSetup(func(s *fixture) error {
 		return errorOf(pagetext.New(s.Store, s.Now).Set(s.ctx, admin, pagetext.Privacy, []byte("Ours."), false))
@@ -186,7 +186,7 @@ var atomic = map[string]func(*fixture) func() error{
 // resumable operations may be reported failed with some or all done, and finish when they are run again.
 var resumable = map[string]func(*fixture) func() error{
 	// It only deletes, so it leaves no version of its own to find after a lost answer.
-	"forget a link": noSetup(func(s *fixture) error { return errorOf(s.Links().Forget(s.ctx, player.ID)) }),
+	"forget a link": noSetup(func(s *fixture) error { return errorOf(s.Links().DeleteData(s.ctx, player.ID)) }),
 	"upkeep": func(s *fixture) func() error {
 		s.Check(errorOf(s.Applications.Deny(s.ctx, admin, s.pending.ID, "no")))
 		s.Clock.Advance(applications.ClosedRetention - 25*time.Hour)

@@ -23,8 +23,8 @@ var (
 	regions   = []string{"eu", "na-east", "na-west", "oce", "sa"}
 )
 
-// Dress gives the game the nth of many combinations of name, map, region and players.
-func (g *Game) Dress(n int) {
+// Vary gives the game the nth of many combinations of name, map, region and players.
+func (g *Game) Vary(n int) {
 	g.Region = regions[n%len(regions)]
 	g.Change(func(l *protocol.Listing) {
 		l.Name = names[n%len(names)]

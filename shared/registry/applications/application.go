@@ -82,7 +82,7 @@ func (f *dossier) save(d *audit.Decision) {
 	a.Updated = d.Now.Unix()
 	var expires int64
 	if a.Discarded() {
-		expires = d.Now.Add(ClosedRetention + store.Backstop).Unix()
+		expires = d.Now.Add(ClosedRetention + store.ExpiryMargin).Unix()
 	}
 	f.owner.Value.Applications = f.owner.Value.Applications.With(a.ApplicationSummary)
 	d.Write(f.application.PutUntil(expires), f.owner.Put())

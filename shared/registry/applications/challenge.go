@@ -31,7 +31,7 @@ func (s *Applications) Challenge(ctx context.Context, discordID string) (string,
 }
 
 func (s *Applications) challengeAt(ctx context.Context, discordID string, issued int64) (string, error) {
-	secret, err := store.Secret(ctx, s.store, store.Intake.Key("secret"))
+	secret, err := store.Secret(ctx, s.store, store.ApplyState.Key("secret"))
 	if err != nil {
 		return "", err
 	}

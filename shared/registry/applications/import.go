@@ -51,7 +51,7 @@ func (s *Applications) Import(ctx context.Context, a Application) (merged regist
 			if !record.Exists() && s.overdue(a.Updated) {
 				return nil, nil
 			}
-			expires = a.Updated + int64((ClosedRetention + store.Backstop).Seconds())
+			expires = a.Updated + int64((ClosedRetention + store.ExpiryMargin).Seconds())
 		}
 		owner, err := s.loadOwner(ctx, a.PublicKey.ID())
 		if err != nil {

@@ -63,7 +63,7 @@ type tally struct {
 
 // countApplication holds a to the hour's limit, and has it posted unless there is a flood.
 func (s *Applications) countApplication(ctx context.Context, d *audit.Decision, a Application) error {
-	hour, err := store.Load[tally](ctx, s.store, store.Intake.Key("hour"))
+	hour, err := store.Load[tally](ctx, s.store, store.ApplyState.Key("hour"))
 	if err != nil {
 		return err
 	}

@@ -136,7 +136,7 @@ func (l *Leases) grant(ctx context.Context, worker protocol.Worker, jobs []Job, 
 			granted[i].Witnesses = append(granted[i].Witnesses, witness.remoteTarget())
 		}
 	}
-	put := record.PutUntil(record.Value.freeAt().Add(store.Backstop).Unix())
+	put := record.PutUntil(record.Value.freeAt().Add(store.ExpiryMargin).Unix())
 	if err := store.Apply(ctx, l.probes.store, put); err != nil {
 		l.table = nil
 		return err

@@ -89,7 +89,7 @@ func (p *Probes) addMiss(ctx context.Context, job Job, own miss, others []health
 			}
 		}
 		r.Value = missList{Generation: job.Generation, Misses: misses}
-		return []store.Write{r.PutUntil(p.now().Add(missesKept + store.Backstop).Unix())}, nil
+		return []store.Write{r.PutUntil(p.now().Add(missesKept + store.ExpiryMargin).Unix())}, nil
 	})
 	return misses, err
 }
