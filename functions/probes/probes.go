@@ -7,6 +7,9 @@ import (
 	"crypto/subtle"
 	"net/http"
 	"strings"
+	"time"
+
+	"github.com/opence-serverless/master/shared/store"
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
@@ -29,25 +32,32 @@ const (
 )
 
 type handler struct {
-	*master.Master
-	leases *probing.Leases
-	limit  *ratelimit.Limiter
-	pulses health.Pacer
-	last   lastStatus
+	store   store.Store
+	now     func() time.Time
+	secrets *config.Secrets
+	metrics *metrics.Recorder
+	monitor *health.Monitor
+	leases  *probing.Leases
+	limit   *ratelimit.Limiter
+	pulses  health.Pacer
+	last    cachedStatus
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	h := &handler{Master: m, leases: m.Probes.NewLeases(m.Key.ID()), limit: m.Limiter("probers' requests", workerRate)}
-	mux := api.NewMux(m)
+	h := &handler{
+		store: m.Store, now: m.Now, secrets: m.Secrets, metrics: m.Metrics, monitor: m.Monitor,
+		leases: m.Probes.NewLeases(m.Key.ID()), limit: m.Limiter("probers' requests", workerRate),
+	}
+	mux := api.NewMux(m.Web)
 	mux.Handle("POST /v1/probes/acquire", h.acquire)
 	mux.Handle("POST /v1/probes/submit", h.submit)
 	mux.Handle("GET /v1/probes/status", api.Limited(m.ListLimit, h.status))
 	return master.Function{Handler: mux}
 }
 
-// admit checks that a request is a remote prober's, and returns its body.
-func (h *handler) admit(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+// authenticate checks that a request is a remote prober's, and returns its body.
+func (h *handler) authenticate(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	caller := api.CallerOf(r)
 	if err := caller.RequireTLS(); err != nil {
 		return nil, err
@@ -55,12 +65,13 @@ func (h *handler) admit(w http.ResponseWriter, r *http.Request) ([]byte, error) 
 	if err := h.limit.SpendAddress(r.Context(), caller.Address); err != nil {
 		return nil, err
 	}
-	key, err := h.Stored(r.Context(), config.ProberKey)
+	key, err := h.secrets.Get(r.Context(), config.ProberKey)
 	if err != nil {
 		return nil, err
 	}
 	if len(key) < config.MinProberKey {
-		return nil, protocol.Refuse(protocol.CodeUnavailable, "this master takes no remote prober until its %s is set, to %d characters or more",
+		return nil, protocol.Refuse(protocol.CodeUnavailable,
+			"this master takes no remote prober until its %s is set, to %d characters or more",
 			config.ProberKey.Variable(), config.MinProberKey)
 	}
 	scheme, shown, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -68,13 +79,14 @@ func (h *handler) admit(w http.ResponseWriter, r *http.Request) ([]byte, error) 
 	want, got := sha256.Sum256([]byte(key)), sha256.Sum256([]byte(strings.TrimSpace(shown)))
 	if subtle.ConstantTimeCompare(want[:], got[:]) != 1 || !strings.EqualFold(scheme, "Bearer") {
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		return nil, protocol.Refuse(protocol.CodeUnauthorized, "the bearer token is not this master's %s", config.ProberKey.Variable())
+		return nil, protocol.Refuse(protocol.CodeUnauthorized,
+			"the bearer token is not this master's %s", config.ProberKey.Variable())
 	}
 	return api.ReadBody(r, protocol.MaxSubmission)
 }
 
 func (h *handler) acquire(w http.ResponseWriter, r *http.Request) error {
-	body, err := h.admit(w, r)
+	body, err := h.authenticate(w, r)
 	if err != nil {
 		return err
 	}
@@ -82,7 +94,7 @@ func (h *handler) acquire(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := h.pulses.Beat(r.Context(), h.Store, h.Now(), req.Worker, req.CutOff); err != nil {
+	if err := h.pulses.Beat(r.Context(), h.store, h.now(), req.Worker, req.CutOff); err != nil {
 		return err
 	}
 	lease, err := h.leases.Acquire(r.Context(), req.Worker, req.Count)
@@ -95,7 +107,7 @@ func (h *handler) acquire(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *handler) submit(w http.ResponseWriter, r *http.Request) error {
-	body, err := h.admit(w, r)
+	body, err := h.authenticate(w, r)
 	if err != nil {
 		return err
 	}
@@ -114,13 +126,13 @@ func (h *handler) submit(w http.ResponseWriter, r *http.Request) error {
 	h.count(metrics.ProbeLeases, served, receipt.Served)
 	h.count(metrics.ProbeLeases, rejected, receipt.Rejected)
 	for _, result := range taken {
-		h.Metrics.Count(metrics.Probes, string(result))
+		h.metrics.Count(metrics.Probes, string(result))
 	}
 	return api.WriteJSON(w, http.StatusOK, receipt)
 }
 
 func (h *handler) count(family metrics.Family, result string, times int) {
 	for range times {
-		h.Metrics.Count(family, result)
+		h.metrics.Count(family, result)
 	}
 }

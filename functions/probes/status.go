@@ -14,11 +14,11 @@ import (
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
-// lastStatus is the status as it was last read, so that a flood of requests costs no more reads than one.
-type lastStatus struct {
+// cachedStatus is the status as it was last read, so that a flood of requests costs no more reads than one.
+type cachedStatus struct {
 	sync.Mutex
 	status protocol.ProbingStatus
-	read   time.Time
+	readAt time.Time
 }
 
 func (h *handler) status(w http.ResponseWriter, r *http.Request) error {
@@ -33,26 +33,26 @@ func (h *handler) status(w http.ResponseWriter, r *http.Request) error {
 func (h *handler) currentStatus(ctx context.Context) (status protocol.ProbingStatus, err error) {
 	h.last.Lock()
 	defer h.last.Unlock()
-	now := h.Now()
-	if now.Sub(h.last.read).Abs() < list.MaxAge {
+	now := h.now()
+	if now.Sub(h.last.readAt).Abs() < list.MaxAge {
 		return h.last.status, nil
 	}
 	status = protocol.ProbingStatus{OK: true, MasterTime: now.Unix()}
 	if status.Due, status.Leased, err = h.leases.Backlog(ctx); err != nil {
 		return status, err
 	}
-	h.Metrics.Flush(ctx)
-	totals, err := metrics.Totals(ctx, h.Store)
+	h.metrics.Flush(ctx)
+	totals, err := metrics.Totals(ctx, h.store)
 	if err != nil {
 		return status, err
 	}
 	status.Served = totals[metrics.Series{Family: metrics.ProbeLeases, Result: served}]
 	status.Rejected = totals[metrics.Series{Family: metrics.ProbeLeases, Result: rejected}]
-	report, err := h.Health(ctx)
+	report, err := h.monitor.Report(ctx)
 	if err != nil {
 		return status, err
 	}
 	status.Probers = slices.DeleteFunc(report.Pulses, func(p protocol.HealthPulse) bool { return !health.IsProber(p.Name) })
-	h.last.status, h.last.read = status, now
+	h.last.status, h.last.readAt = status, now
 	return status, nil
 }

@@ -23,29 +23,38 @@ import (
 
 func TestASteadyHeartbeatIsTwoWriteUnitsInTwoRoundTrips(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := world{mastertest.New(t), t}
-		w.Serve(routes.Publish, publish.New)
-		w.From = netip.MustParseAddr("2606:4700:1111:2222:3333:4444:5555:6666")
-		game := w.Approved(1000).Game(protocol.Instance(strings.Repeat("i", 32)))
+		f := fixture{mastertest.New(t), t}
+		f.Serve(routes.Publish, publish.New)
+		f.From = netip.MustParseAddr("2606:4700:1111:2222:3333:4444:5555:6666")
+		game := f.Approved(1000).Game(protocol.Instance(strings.Repeat("i", 32)))
 		game.Change(func(l *protocol.Listing) {
 			l.Flags |= protocol.FlagPassword
 			l.Name, l.Map, l.Gametype = strings.Repeat("n", 32), strings.Repeat("m", 32), strings.Repeat("g", 24)
 		})
 		largest := func() {
 			p := game.Next()
-			p.Variant, p.Build, p.Region, p.Serial = strings.Repeat(`"`, 63), strings.Repeat(`"`, 63), strings.Repeat("r", 16), 1<<53
-			p.Address = netip.AddrPortFrom(w.From, math.MaxUint16)
-			w.send("", game, p)
+			p.Variant, p.Build, p.Region, p.Serial = strings.Repeat(
+				`"`,
+				63,
+			), strings.Repeat(
+				`"`,
+				63,
+			), strings.Repeat(
+				"r",
+				16,
+			), 1<<53
+			p.Address = netip.AddrPortFrom(f.From, math.MaxUint16)
+			f.send("", game, p)
 		}
 		largest()
-		w.Check(w.Servers.ApplyResult(t.Context(), w.live()[0].Round(), servers.ProbeResult{Symptom: servers.OtherAddress}))
-		w.wait(30)
+		f.Check(f.Servers.ApplyResult(t.Context(), f.live()[0].Round(), servers.ProbeResult{Symptom: servers.OtherAddress}))
+		f.wait(30)
 
 		// Each call takes a second of the bubble's time, so the total counts round trips.
 		var mu sync.Mutex
 		var writes []store.Write
-		w.Spy.Drain()
-		w.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
+		f.Spy.Drain()
+		f.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
 			time.Sleep(time.Second)
 			mu.Lock()
 			defer mu.Unlock()
@@ -54,7 +63,7 @@ func TestASteadyHeartbeatIsTwoWriteUnitsInTwoRoundTrips(t *testing.T) {
 		})
 		start := time.Now()
 		largest()
-		if trips, calls := time.Since(start)/time.Second, w.Spy.Drain(); trips != 2 || len(calls) != 3 || len(writes) != 2 {
+		if trips, calls := time.Since(start)/time.Second, f.Spy.Drain(); trips != 2 || len(calls) != 3 || len(writes) != 2 {
 			t.Errorf("%d round trips, %d writes, in the calls %+v", trips, len(writes), calls)
 		}
 		for _, write := range writes {
@@ -63,7 +72,7 @@ func TestASteadyHeartbeatIsTwoWriteUnitsInTwoRoundTrips(t *testing.T) {
 				t.Errorf("a %s item is %d bytes, which is two write units", write.Kind.Name, size)
 			}
 		}
-		if log := w.Logged.String(); log != "" {
+		if log := f.Logged.String(); log != "" {
 			t.Errorf("healthy requests logged %q", log)
 		}
 	})

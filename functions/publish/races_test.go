@@ -22,112 +22,118 @@ import (
 )
 
 func TestAPublishThatRetriesDoesNotReopenAClosedServer(t *testing.T) {
-	w := newWorld(t)
-	game := w.start(w.Approved(0), "main")
-	w.Spy.Before(writesServer, func() { w.close(game) })
-	if answer := w.publish("", game); !answer.Closed || answer.Listed {
+	f := newFixture(t)
+	game := f.start(f.Approved(0), "main")
+	f.Spy.Before(writesServer, func() { f.close(game) })
+	if answer := f.publish("", game); !answer.Closed || answer.Listed {
 		t.Errorf("the overtaken publish got %+v", answer)
 	}
-	w.wantLive()
-	w.publish("", game)
-	w.wantListed(game)
+	f.wantLive()
+	f.publish("", game)
+	f.wantListed(game)
 }
 
 func TestACloseThatRetriesDoesNotCloseALaterRun(t *testing.T) {
-	w := newWorld(t)
-	o := w.Approved(0)
-	game := w.start(o, "main")
-	w.Spy.Before(writesServer, func() { w.publish("", o.Game("main")) })
-	w.close(game)
-	w.wantListed(game)
+	f := newFixture(t)
+	o := f.Approved(0)
+	game := f.start(o, "main")
+	f.Spy.Before(writesServer, func() { f.publish("", o.Game("main")) })
+	f.close(game)
+	f.wantListed(game)
 }
 
 func TestAPublishIsAppliedOnceThoughItsAnswerIsLost(t *testing.T) {
-	w := newWorld(t, "PUBLISH_MIN_INTERVAL=5")
-	game := w.start(w.Approved(0), "main")
+	f := newFixture(t, "PUBLISH_MIN_INTERVAL=5")
+	game := f.start(f.Approved(0), "main")
 	var once sync.Once
-	w.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) (err error) {
-		if err = proceed(); writesServer(call) {
+	f.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) (err error) {
+		err = proceed()
+		if writesServer(call) {
 			once.Do(func() { err = store.ErrConflict }) // as when the SDK repeats a commit that was made
 		}
 		return err
 	})
-	w.publish("", game) // a second application would be rate_limited
+	f.publish("", game) // a second application would be rate_limited
 }
 
 func TestACloseOfAnUnknownServerTurnsAwayItsFirstPublish(t *testing.T) {
-	w := newWorld(t)
-	game := w.Approved(0).Game("main")
-	w.Spy.Before(writesServer, func() { w.close(game) })
-	w.publish("", game)
-	w.wantLive()
+	f := newFixture(t)
+	game := f.Approved(0).Game("main")
+	f.Spy.Before(writesServer, func() { f.close(game) })
+	f.publish("", game)
+	f.wantLive()
 	for _, left := range []int{1, 0} {
-		w.wait(31)
-		w.Check(w.Servers.Purge(t.Context()))
+		f.wait(31)
+		f.Check(f.Servers.Purge(t.Context()))
 		// Counting expired items too, which DynamoDB would go on reading.
-		if items := slices.DeleteFunc(w.Memory.Items(store.Live), func(it store.Item) bool { return it.Kind != store.Server }); len(items) != left {
+		if items := slices.DeleteFunc(
+			f.Memory.Items(store.Live),
+			func(it store.Item) bool { return it.Kind != store.Server },
+		); len(
+			items,
+		) != left {
 			t.Errorf("%d records are left, want %d", len(items), left)
 		}
 	}
 }
 
 func TestAPublishDelayedByAColdStartDoesNotUndoALaterClose(t *testing.T) {
-	w := newWorld(t)
-	game, seen := w.start(w.Approved(0), "main"), w.Now().Add(time.Second)
-	w.wait(2)
-	w.close(game)
-	cold := publish.New(w.Twin().Master).Handler
-	*w.Router = *api.NewRouter(w.Master.Master)
-	w.Router.Add(routes.Publish, http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+	f := newFixture(t)
+	game, seen := f.start(f.Approved(0), "main"), f.Now().Add(time.Second)
+	f.wait(2)
+	f.close(game)
+	cold := publish.New(f.Twin().Master).Handler
+	*f.Router = *api.NewRouter(f.Master.Master)
+	f.Router.Add(routes.Publish, http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		caller := api.CallerOf(r)
 		caller.Arrived = seen
 		cold.ServeHTTP(out, api.WithCaller(r, caller))
 	}))
-	w.publish("", game)
-	w.wantLive()
+	f.publish("", game)
+	f.wantLive()
 }
 
 func TestARecordDroppedForRoomStillTurnsAwayAnEarlierPublish(t *testing.T) {
-	w := newWorld(t)
-	o := w.Approved(1)
-	game := w.start(o, "main")
-	w.Spy.Before(writesServer, func() {
-		w.close(game)
+	f := newFixture(t)
+	o := f.Approved(1)
+	game := f.start(o, "main")
+	f.Spy.Before(writesServer, func() {
+		f.close(game)
 		for i := range 1 + servers.SpareRecords {
-			w.close(w.start(o, protocol.Instance(fmt.Sprint(i))))
+			f.close(f.start(o, protocol.Instance(fmt.Sprint(i))))
 		}
 	})
-	w.publish("", game)
-	w.wantLive()
+	f.publish("", game)
+	f.wantLive()
 }
 
 func TestAPublishThatRetriesIsJudgedByThePublisherAsItIsThen(t *testing.T) {
-	w := newWorld(t)
-	o := w.Approved(0)
-	w.Spy.Before(writesServer, func() { w.did(w.Registry.Suspend(t.Context(), admin, o.ID, "")) })
-	w.publish(protocol.CodePublisherSuspended, o.Game("main"))
+	f := newFixture(t)
+	o := f.Approved(0)
+	f.Spy.Before(writesServer, func() { f.wantChanged(f.Registry.Suspend(t.Context(), admin, o.ID, "")) })
+	f.publish(protocol.CodePublisherSuspended, o.Game("main"))
 }
 
 func TestAServerIsNotPutOutByAQuotaThatHasRisenAgain(t *testing.T) {
-	w := newWorld(t)
-	o := w.Approved(2)
-	first, second := w.start(o, "first"), w.start(o, "second")
-	w.did(w.Registry.SetQuota(t.Context(), admin, o.ID, 1))
-	w.Spy.Before(writesServer, func() { w.did(w.Registry.SetQuota(t.Context(), admin, o.ID, 2)) })
-	w.publish("", second)
-	w.wantListed(first, second)
+	f := newFixture(t)
+	o := f.Approved(2)
+	first, second := f.start(o, "first"), f.start(o, "second")
+	f.wantChanged(f.Registry.SetQuota(t.Context(), admin, o.ID, 1))
+	f.Spy.Before(writesServer, func() { f.wantChanged(f.Registry.SetQuota(t.Context(), admin, o.ID, 2)) })
+	f.publish("", second)
+	f.wantListed(first, second)
 }
 
 func TestAHeartbeatInFlightDoesNotKeepAHostKeyThatWasTakenAsItExpired(t *testing.T) {
-	w := newWorld(t)
-	host, rival := w.start(w.Approved(0), "main"), w.Approved(0).Game("copy")
-	w.wait(90)
-	w.Spy.Before(writesServer, func() {
-		w.wait(1)
-		w.send("", rival, host.Next())
+	f := newFixture(t)
+	host, rival := f.start(f.Approved(0), "main"), f.Approved(0).Game("copy")
+	f.wait(90)
+	f.Spy.Before(writesServer, func() {
+		f.wait(1)
+		f.send("", rival, host.Next())
 	})
-	w.publish(protocol.CodeListingTaken, host)
-	w.wantLive(rival)
+	f.publish(protocol.CodeListingTaken, host)
+	f.wantLive(rival)
 }
 
 // lagging is a store whose next range of servers doesn't show one record yet,
@@ -149,104 +155,104 @@ func (l *lagging) Range(ctx context.Context, q store.Query) ([]store.Item, error
 }
 
 // lag hands requests to another process, which misses the given server the first time that it looks.
-func (w world) lag(unseen servers.Ref) {
-	parts := w.Parts
-	parts.Store = &lagging{Store: w.Spy, unseen: unseen.Key()}
+func (f fixture) lag(unseen servers.Ref) {
+	parts := f.Parts
+	parts.Store = &lagging{Store: f.Spy, unseen: unseen.Key()}
 	process := master.New(parts)
-	*w.Router = *api.NewRouter(process)
-	w.Router.Add(routes.Publish, publish.New(process).Handler)
+	*f.Router = *api.NewRouter(process)
+	f.Router.Add(routes.Publish, publish.New(process).Handler)
 }
 
 func TestSeeingTheLockBeforeItsRecordDoesNotPassTheQuota(t *testing.T) {
-	w := newWorld(t)
-	o := w.Approved(1)
-	first := w.start(o, "first")
-	w.lag(servers.Ref{Publisher: o.ID, ID: first.ID()})
-	w.publish(protocol.CodeQuotaExceeded, o.Game("second"))
+	f := newFixture(t)
+	o := f.Approved(1)
+	first := f.start(o, "first")
+	f.lag(servers.Ref{Publisher: o.ID, ID: first.ID()})
+	f.publish(protocol.CodeQuotaExceeded, o.Game("second"))
 }
 
 func TestSeeingTheClaimBeforeItsRecordDoesNotShareAHostKey(t *testing.T) {
-	w := newWorld(t)
-	o := w.Approved(0)
-	host := w.start(o, "main")
-	w.lag(servers.Ref{Publisher: o.ID, ID: host.ID()})
-	w.send(protocol.CodeListingTaken, w.Approved(0).Game("copy"), host.Next())
+	f := newFixture(t)
+	o := f.Approved(0)
+	host := f.start(o, "main")
+	f.lag(servers.Ref{Publisher: o.ID, ID: host.ID()})
+	f.send(protocol.CodeListingTaken, f.Approved(0).Game("copy"), host.Next())
 }
 
 func TestUpkeepSeeingAGuardBeforeItsRecordLeavesTheGuard(t *testing.T) {
-	w := newWorld(t)
-	o := w.Approved(0)
-	host := w.start(o, "main")
-	parts := w.Parts
+	f := newFixture(t)
+	o := f.Approved(0)
+	host := f.start(o, "main")
+	parts := f.Parts
 	for range 2 { // one lag for each of upkeep's two reads
 		parts.Store = &lagging{Store: parts.Store, unseen: servers.Ref{Publisher: o.ID, ID: host.ID()}.Key()}
 	}
-	w.Check(master.New(parts).Servers.Purge(t.Context()))
-	if w.count(store.Lock) != 1 || w.count(store.Claim) != 1 {
+	f.Check(master.New(parts).Servers.Purge(t.Context()))
+	if f.count(store.Lock) != 1 || f.count(store.Claim) != 1 {
 		t.Error("a guard of a live server was deleted")
 	}
 }
 
 func TestRacingAdmissionsAreDecidedOneAfterTheOther(t *testing.T) {
-	for want, rival := range map[protocol.Code]func(w world, o mastertest.Operator, p protocol.Publish){
-		protocol.CodeQuotaExceeded: func(w world, o mastertest.Operator, _ protocol.Publish) { w.publish("", o.Game("other")) },
-		protocol.CodeInstanceTaken: func(w world, o mastertest.Operator, _ protocol.Publish) { w.publish("", o.Game("main")) },
-		protocol.CodeListingTaken:  func(w world, _ mastertest.Operator, p protocol.Publish) { w.send("", w.Approved(0).Game("copy"), p) },
+	for want, rival := range map[protocol.Code]func(f fixture, o mastertest.Operator, p protocol.Publish){
+		protocol.CodeQuotaExceeded: func(f fixture, o mastertest.Operator, _ protocol.Publish) { f.publish("", o.Game("other")) },
+		protocol.CodeInstanceTaken: func(f fixture, o mastertest.Operator, _ protocol.Publish) { f.publish("", o.Game("main")) },
+		protocol.CodeListingTaken:  func(f fixture, _ mastertest.Operator, p protocol.Publish) { f.send("", f.Approved(0).Game("copy"), p) },
 	} {
 		t.Run(string(want), func(t *testing.T) {
-			w := newWorld(t)
-			o := w.Approved(1)
-			game, sameWithAnotherKey := o.Game("main"), w.secondKey(o)
+			f := newFixture(t)
+			o := f.Approved(1)
+			game, sameWithAnotherKey := o.Game("main"), f.secondKey(o)
 			p := game.Next()
-			w.Spy.Before(writesServer, func() { rival(w, sameWithAnotherKey, p) })
-			w.send(want, game, p)
+			f.Spy.Before(writesServer, func() { rival(f, sameWithAnotherKey, p) })
+			f.send(want, game, p)
 		})
 	}
 }
 
 func TestAnAdmissionDoesNotLandAfterTheQuotaFell(t *testing.T) {
-	w := newWorld(t)
-	o := w.Approved(2)
-	first := w.start(o, "first")
-	w.Spy.Before(writesServer, func() { w.did(w.Registry.SetQuota(t.Context(), admin, o.ID, 1)) })
-	w.publish(protocol.CodeQuotaExceeded, o.Game("second"))
-	w.wantLive(first)
+	f := newFixture(t)
+	o := f.Approved(2)
+	first := f.start(o, "first")
+	f.Spy.Before(writesServer, func() { f.wantChanged(f.Registry.SetQuota(t.Context(), admin, o.ID, 1)) })
+	f.publish(protocol.CodeQuotaExceeded, o.Game("second"))
+	f.wantLive(first)
 }
 
 func TestAHeartbeatInFlightDoesNotReviveAServerWhoseSlotWasTaken(t *testing.T) {
 	for want, instance := range map[protocol.Code]protocol.Instance{protocol.CodeQuotaExceeded: "other", protocol.CodeInstanceTaken: "main"} {
 		t.Run(string(want), func(t *testing.T) {
-			w := newWorld(t)
-			o := w.Approved(map[protocol.Instance]int{"other": 1, "main": 4}[instance])
-			old, successor := w.start(o, "main"), w.secondKey(o).Game(instance)
-			w.wait(90)
-			w.Spy.Before(writesServer, func() {
-				w.wait(1)
-				w.publish("", successor)
+			f := newFixture(t)
+			o := f.Approved(map[protocol.Instance]int{"other": 1, "main": 4}[instance])
+			old, successor := f.start(o, "main"), f.secondKey(o).Game(instance)
+			f.wait(90)
+			f.Spy.Before(writesServer, func() {
+				f.wait(1)
+				f.publish("", successor)
 			})
-			w.publish(want, old)
-			w.wantLive(successor)
+			f.publish(want, old)
+			f.wantLive(successor)
 		})
 	}
 }
 
 func TestATakeoverClearsEveryRecordWithTheHostKey(t *testing.T) {
-	w := newWorld(t)
-	copier, host := w.Approved(0), w.Approved(0).Game("main")
+	f := newFixture(t)
+	copier, host := f.Approved(0), f.Approved(0).Game("main")
 	copied, one, two := host.Next(), copier.Game("one"), copier.Game("two")
 	for range 2 {
-		w.send("", one, copied)
-		w.send("", two, copied)
-		w.publish(protocol.CodeListingTaken, host)
-		w.wait(46)
+		f.send("", one, copied)
+		f.send("", two, copied)
+		f.publish(protocol.CodeListingTaken, host)
+		f.wait(46)
 	}
-	w.send(protocol.CodeListingTaken, host, copied) // only a newer listing takes it
-	w.publish("", host)
-	w.wantLive(host)
-	w.send(protocol.CodeListingTaken, one, copied)
-	w.send(protocol.CodeListingTaken, two, copied)
+	f.send(protocol.CodeListingTaken, host, copied) // only a newer listing takes it
+	f.publish("", host)
+	f.wantLive(host)
+	f.send(protocol.CodeListingTaken, one, copied)
+	f.send(protocol.CodeListingTaken, two, copied)
 
-	disputes, err := w.Servers.Disputes(t.Context())
+	disputes, err := f.Servers.Disputes(t.Context())
 	takeovers := 0
 	for _, d := range disputes {
 		if d.Takeover && d.Rival.ID == host.ID() {
@@ -259,150 +265,150 @@ func TestATakeoverClearsEveryRecordWithTheHostKey(t *testing.T) {
 }
 
 func TestACopierCannotRenewItsHold(t *testing.T) {
-	for what, trick := range map[string]func(w world, copier mastertest.Operator, copied protocol.Publish){
-		"by changing instance": func(w world, copier mastertest.Operator, copied protocol.Publish) {
-			w.send("", copier.Game("two"), copied)
+	for what, trick := range map[string]func(f fixture, copier mastertest.Operator, copied protocol.Publish){
+		"by changing instance": func(f fixture, copier mastertest.Operator, copied protocol.Publish) {
+			f.send("", copier.Game("two"), copied)
 		},
-		"by closing and returning": func(w world, copier mastertest.Operator, copied protocol.Publish) {
-			w.close(copier.Game("one"))
-			w.send("", copier.Game("one"), copied)
+		"by closing and returning": func(f fixture, copier mastertest.Operator, copied protocol.Publish) {
+			f.close(copier.Game("one"))
+			f.send("", copier.Game("one"), copied)
 		},
-		"by moving to another host key and back": func(w world, copier mastertest.Operator, copied protocol.Publish) {
-			w.publish("", copier.Game("one"))
-			w.send("", copier.Game("one"), copied)
+		"by moving to another host key and back": func(f fixture, copier mastertest.Operator, copied protocol.Publish) {
+			f.publish("", copier.Game("one"))
+			f.send("", copier.Game("one"), copied)
 		},
 	} {
 		t.Run(what, func(t *testing.T) {
-			w := newWorld(t)
-			copier, host := w.Approved(0), w.Approved(0).Game("main")
-			w.send("", copier.Game("one"), host.Next())
+			f := newFixture(t)
+			copier, host := f.Approved(0), f.Approved(0).Game("main")
+			f.send("", copier.Game("one"), host.Next())
 			copied := host.Next()
 			if what != "by changing instance" { // that copier's is a heartbeat, which the claim doesn't see
-				w.close(copier.Game("one"))
+				f.close(copier.Game("one"))
 			}
-			w.send("", copier.Game("one"), copied)
-			w.wait(80)
-			trick(w, copier, copied)
-			w.wait(11)
-			w.publish("", host)
-			w.wantLive(host)
+			f.send("", copier.Game("one"), copied)
+			f.wait(80)
+			trick(f, copier, copied)
+			f.wait(11)
+			f.publish("", host)
+			f.wantLive(host)
 		})
 	}
 }
 
 func TestGuardsOutlastUpkeepWhileTheyGuardASlot(t *testing.T) {
-	w := newWorld(t)
-	host := w.start(w.Approved(0), "main")
+	f := newFixture(t)
+	host := f.start(f.Approved(0), "main")
 	for range 3 * 24 * 60 { // days of heartbeats, which never rewrite a guard
-		w.wait(60)
-		w.publish("", host)
+		f.wait(60)
+		f.publish("", host)
 	}
-	w.wait(90)
-	w.Spy.Before(writesServer, func() {
-		w.wait(1)
-		w.Check(w.Servers.Purge(t.Context())) // expired, but its heartbeat is in flight
+	f.wait(90)
+	f.Spy.Before(writesServer, func() {
+		f.wait(1)
+		f.Check(f.Servers.Purge(t.Context())) // expired, but its heartbeat is in flight
 	})
-	w.publish("", host)
-	w.send(protocol.CodeListingTaken, w.Approved(0).Game("copy"), host.Next())
+	f.publish("", host)
+	f.send(protocol.CodeListingTaken, f.Approved(0).Game("copy"), host.Next())
 
-	w.close(host)
-	w.Check(w.Servers.Purge(t.Context()))
-	if locks, claims := w.count(store.Lock), w.count(store.Claim); locks+claims != 0 {
+	f.close(host)
+	f.Check(f.Servers.Purge(t.Context()))
+	if locks, claims := f.count(store.Lock), f.count(store.Claim); locks+claims != 0 {
 		t.Errorf("%d locks and %d claims guard nothing", locks, claims)
 	}
 }
 
 func TestUnhidingNeverGivesAHostKeyTwoPublishers(t *testing.T) {
-	w := newWorld(t)
-	copier, host := w.start(w.Approved(0), "copy"), w.Approved(0).Game("main")
-	w.hide(copier, true)
-	w.send("", copier, host.Next()) // hidden, it writes the claim
-	w.publish("", host)             // and anyone may take it
-	w.send(protocol.CodeListingTaken, copier, host.Next())
-	w.hide(copier, false)
-	w.wantLive(host)
+	f := newFixture(t)
+	copier, host := f.start(f.Approved(0), "copy"), f.Approved(0).Game("main")
+	f.hide(copier, true)
+	f.send("", copier, host.Next()) // hidden, it writes the claim
+	f.publish("", host)             // and anyone may take it
+	f.send(protocol.CodeListingTaken, copier, host.Next())
+	f.hide(copier, false)
+	f.wantLive(host)
 }
 
-func TestAStaleVerdictChangesNothing(t *testing.T) {
-	for what, event := range map[string]func(w world, o mastertest.Operator, p protocol.Publish){
-		"a restart": func(w world, o mastertest.Operator, _ protocol.Publish) { w.publish("", o.Game("main")) },
-		"a new address": func(w world, o mastertest.Operator, p protocol.Publish) {
+func TestAStaleResultChangesNothing(t *testing.T) {
+	for what, event := range map[string]func(f fixture, o mastertest.Operator, p protocol.Publish){
+		"a restart": func(f fixture, o mastertest.Operator, _ protocol.Publish) { f.publish("", o.Game("main")) },
+		"a new address": func(f fixture, o mastertest.Operator, p protocol.Publish) {
 			p.TunnelPort++
-			w.send("", o.Game("main"), p)
+			f.send("", o.Game("main"), p)
 		},
-		"a return to life": func(w world, o mastertest.Operator, p protocol.Publish) {
-			w.close(o.Game("main"))
-			w.send("", o.Game("main"), p)
+		"a return to life": func(f fixture, o mastertest.Operator, p protocol.Publish) {
+			f.close(o.Game("main"))
+			f.send("", o.Game("main"), p)
 		},
-		"another verdict": func(w world, _ mastertest.Operator, _ protocol.Publish) {
-			w.Check(w.Servers.ApplyResult(w.t.Context(), w.live()[0].Round(), servers.ProbeResult{Answered: true}))
+		"another result": func(f fixture, _ mastertest.Operator, _ protocol.Publish) {
+			f.Check(f.Servers.ApplyResult(f.t.Context(), f.live()[0].Round(), servers.ProbeResult{Answered: true}))
 		},
-		"a wipe": func(w world, o mastertest.Operator, p protocol.Publish) {
-			w.Memory.Wipe(store.Live)
-			w.wait(1)
-			w.send("", o.Game("main"), p)
-			w.Probe(true)
+		"a wipe": func(f fixture, o mastertest.Operator, p protocol.Publish) {
+			f.Memory.Wipe(store.Live)
+			f.wait(1)
+			f.send("", o.Game("main"), p)
+			f.Probe(true)
 		},
 	} {
 		t.Run(what, func(t *testing.T) {
-			w := newWorld(t)
-			o := w.Approved(0)
-			game := w.start(o, "main")
-			stale := w.live()[0].Round()
-			event(w, o, game.Next())
-			w.Check(w.Servers.ApplyResult(t.Context(), stale, servers.ProbeResult{}))
-			if probe := w.live()[0].Probe; probe.Status == protocol.ProbeFailed {
+			f := newFixture(t)
+			o := f.Approved(0)
+			game := f.start(o, "main")
+			stale := f.live()[0].Round()
+			event(f, o, game.Next())
+			f.Check(f.Servers.ApplyResult(t.Context(), stale, servers.ProbeResult{}))
+			if probe := f.live()[0].Probe; probe.Status == protocol.ProbeFailed {
 				t.Errorf("the probe is %+v", probe)
 			}
 		})
 	}
 }
 
-func TestAVerdictDoesNotReopenAClosedServer(t *testing.T) {
-	w := newWorld(t)
-	game := w.Approved(0).Game("main")
-	w.publish("", game)
-	w.Spy.Before(writesServer, func() { w.close(game) })
-	w.Probe(true)
-	w.wantLive()
+func TestAResultDoesNotReopenAClosedServer(t *testing.T) {
+	f := newFixture(t)
+	game := f.Approved(0).Game("main")
+	f.publish("", game)
+	f.Spy.Before(writesServer, func() { f.close(game) })
+	f.Probe(true)
+	f.wantLive()
 }
 
 func TestASnapshotEndsWhenItsFirstEntryExpires(t *testing.T) {
-	w := newWorld(t)
-	game := w.start(w.Approved(0), "main")
-	w.wait(90)
-	w.wantListed(game)
-	w.wait(1)
-	w.wantListed()
+	f := newFixture(t)
+	game := f.start(f.Approved(0), "main")
+	f.wait(90)
+	f.wantListed(game)
+	f.wait(1)
+	f.wantListed()
 }
 
 func TestARequestAfterACloseDoesNotJoinARebuildFromBeforeIt(t *testing.T) {
-	w := newWorld(t)
-	game := w.start(w.Approved(0), "main")
-	w.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
+	f := newFixture(t)
+	game := f.start(f.Approved(0), "main")
+	f.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
 		err := proceed()
 		if call.Method == storetest.Range { // the rebuild has read the server, and is not done
-			w.Spy.Intercept(nil)
-			w.close(game)
-			w.wantListed() // if it joined, it would wait for this very call
+			f.Spy.Intercept(nil)
+			f.close(game)
+			f.wantListed() // if it joined, it would wait for this very call
 		}
 		return err
 	})
-	w.Listed()
-	w.wantListed() // nor may the slow rebuild's result serve later requests
+	f.Listed()
+	f.wantListed() // nor may the slow rebuild's result serve later requests
 }
 
 func TestRewritesThatDoNotFitATransactionGoFirst(t *testing.T) {
-	w := newWorld(t)
-	o := w.Approved(250)
+	f := newFixture(t)
+	o := f.Approved(250)
 	for i := range 250 {
-		w.publish("", o.Game(protocol.Instance(fmt.Sprint(i))))
+		f.publish("", o.Game(protocol.Instance(fmt.Sprint(i))))
 	}
-	w.did(w.Registry.SetQuota(t.Context(), admin, o.ID, 1))
-	w.wait(91)
-	game := w.start(o, "new")
-	w.wantListed(game)
-	if n := w.count(store.Server); n != 1+servers.SpareRecords {
+	f.wantChanged(f.Registry.SetQuota(t.Context(), admin, o.ID, 1))
+	f.wait(91)
+	game := f.start(o, "new")
+	f.wantListed(game)
+	if n := f.count(store.Server); n != 1+servers.SpareRecords {
 		t.Errorf("the publisher has %d records", n)
 	}
 }
@@ -410,16 +416,17 @@ func TestRewritesThatDoNotFitATransactionGoFirst(t *testing.T) {
 func TestALostAnswerIsNeverAReplay(t *testing.T) {
 	for _, fault := range []error{storetest.ErrInjected, store.ErrBusy} {
 		t.Run(fault.Error(), func(t *testing.T) {
-			w := newWorld(t)
-			game := w.start(w.Approved(0), "main")
+			f := newFixture(t)
+			game := f.start(f.Approved(0), "main")
 			var once sync.Once
-			w.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) (err error) {
-				if err = proceed(); call.Touches(store.Nonce) {
+			f.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) (err error) {
+				err = proceed()
+				if call.Touches(store.Nonce) {
 					once.Do(func() { err = errors.Join(err, fault) })
 				}
 				return err
 			})
-			w.publish("", game)
+			f.publish("", game)
 		})
 	}
 }

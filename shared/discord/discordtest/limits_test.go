@@ -49,7 +49,11 @@ func TestTheStandInRefusesWhatBreaksALimit(t *testing.T) {
 		t.Errorf("a message without allowed_mentions: %v", err)
 	}
 	form := Answer{Type: discordgo.InteractionResponseModal}
-	if err := form.check(discordgo.InteractionModalSubmit, true); err == nil || !strings.Contains(err.Error(), "can't follow a form") {
+	if err := form.check(
+		discordgo.InteractionModalSubmit,
+		true,
+	); err == nil ||
+		!strings.Contains(err.Error(), "can't follow a form") {
 		t.Errorf("a form after a form: %v", err)
 	}
 }

@@ -72,7 +72,11 @@ func (d *Discord) botAPI() http.Handler {
 			if fault.Done {
 				mux.ServeHTTP(httptest.NewRecorder(), r)
 			}
-			answer(w, fault.Status, refusal{fault.Code, http.StatusText(fault.Status), fault.RetryAfter.Seconds(), fault.Global})
+			answer(
+				w,
+				fault.Status,
+				refusal{fault.Code, http.StatusText(fault.Status), fault.RetryAfter.Seconds(), fault.Global},
+			)
 		}
 	})
 }
@@ -123,7 +127,11 @@ type member struct {
 }
 
 func (d *Discord) application(w http.ResponseWriter, _ *http.Request) {
-	answer(w, http.StatusOK, application{ApplicationID, "Test Bot", d.PublicKey(), d.Endpoint(), person{ApplicationID, "testbot"}})
+	answer(
+		w,
+		http.StatusOK,
+		application{ApplicationID, "Test Bot", d.PublicKey(), d.Endpoint(), person{ApplicationID, "testbot"}},
+	)
 }
 
 // editApplication takes an interactions URL only if it answers a ping, and refuses a forged one.
@@ -135,7 +143,8 @@ func (d *Discord) editApplication(w http.ResponseWriter, r *http.Request) {
 	ping := []byte(`{"id":"1","application_id":"` + ApplicationID + `","type":1,"version":1}`)
 	signed, err := d.deliver(edit.Endpoint, ping, ping)
 	forged, forgedErr := d.deliver(edit.Endpoint, ping, nil)
-	if err != nil || forgedErr != nil || signed.Type != discordgo.InteractionResponsePong || forged.Status != http.StatusUnauthorized {
+	if err != nil || forgedErr != nil || signed.Type != discordgo.InteractionResponsePong ||
+		forged.Status != http.StatusUnauthorized {
 		refuse(w, http.StatusBadRequest, discordgo.ErrCodeInvalidFormBody, "Invalid Form Body")
 		return
 	}
@@ -164,7 +173,13 @@ func (d *Discord) inGuild(w http.ResponseWriter, r *http.Request) bool {
 func (d *Discord) guild(w http.ResponseWriter, r *http.Request) {
 	if d.inGuild(w, r) {
 		answer(w, http.StatusOK, discordgo.Guild{ID: Guild, Name: "Test Guild", OwnerID: "1", Roles: []*discordgo.Role{
-			{ID: Guild, Name: "@everyone", Permissions: mayPost}, {ID: ApproverRole, Name: "Approvers"}, {ID: AdminRole, Name: "Admins"},
+			{
+				ID:          Guild,
+				Name:        "@everyone",
+				Permissions: mayPost,
+			},
+			{ID: ApproverRole, Name: "Approvers"},
+			{ID: AdminRole, Name: "Admins"},
 		}})
 	}
 }
@@ -207,9 +222,18 @@ func (d *Discord) channel(w http.ResponseWriter, r *http.Request) {
 	if !d.public {
 		everyone.Deny |= mayView
 	}
-	answer(w, http.StatusOK, discordgo.Channel{ID: Channel, GuildID: Guild, Name: "applications", PermissionOverwrites: []*discordgo.PermissionOverwrite{
-		everyone, {ID: ApplicationID, Type: discordgo.PermissionOverwriteTypeMember, Allow: mayView},
-	}})
+	answer(
+		w,
+		http.StatusOK,
+		discordgo.Channel{
+			ID:      Channel,
+			GuildID: Guild,
+			Name:    "applications",
+			PermissionOverwrites: []*discordgo.PermissionOverwrite{
+				everyone, {ID: ApplicationID, Type: discordgo.PermissionOverwriteTypeMember, Allow: mayView},
+			},
+		},
+	)
 }
 
 func (d *Discord) openDM(w http.ResponseWriter, r *http.Request) {

@@ -102,7 +102,11 @@ func (u *User) Press(m Message, label string) Answer {
 // PressID presses a button by its custom_id, whether or not m has it.
 func (u *User) PressID(m Message, customID string) Answer {
 	u.d.t.Helper()
-	return u.send(discordgo.InteractionMessageComponent, interactionData{CustomID: customID, ComponentType: discordgo.ButtonComponent}, &m)
+	return u.send(
+		discordgo.InteractionMessageComponent,
+		interactionData{CustomID: customID, ComponentType: discordgo.ButtonComponent},
+		&m,
+	)
 }
 
 // Submit submits a form, with the given values typed over those that it came with.
@@ -118,7 +122,12 @@ func (u *User) Submit(form Answer, typed map[string]string) Answer {
 		}
 	}
 	for i, label := range form.Components {
-		input := Component{Type: discordgo.TextInputComponent, ID: 2*i + 2, CustomID: label.Component.CustomID, Value: label.Component.Value}
+		input := Component{
+			Type:     discordgo.TextInputComponent,
+			ID:       2*i + 2,
+			CustomID: label.Component.CustomID,
+			Value:    label.Component.Value,
+		}
 		if value, changed := typed[input.CustomID]; changed {
 			input.Value = value
 		}
@@ -134,7 +143,16 @@ func (u *User) Submit(form Answer, typed map[string]string) Answer {
 func (u *User) send(kind discordgo.InteractionType, data interactionData, on *Message) Answer {
 	d := u.d
 	d.t.Helper()
-	in := interaction{ApplicationID: ApplicationID, Type: kind, Guild: u.Guild, Channel: Channel, Message: on, Token: "unused", Version: 1, Data: data}
+	in := interaction{
+		ApplicationID: ApplicationID,
+		Type:          kind,
+		Guild:         u.Guild,
+		Channel:       Channel,
+		Message:       on,
+		Token:         "unused",
+		Version:       1,
+		Data:          data,
+	}
 	d.change(func() {
 		if in.ID = d.newID(); u.Guild == "" {
 			in.User = &person{u.ID, u.Name}

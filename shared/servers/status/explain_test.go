@@ -18,50 +18,50 @@ import (
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
 
-// mishap is one game, and the things that can happen to it.
-type mishap struct {
+// fixture is one game, and the things that can happen to it.
+type fixture struct {
 	*mastertest.Master
 	operator mastertest.Operator
 	game     *gamesim.Game
 }
 
-func newMishap(t *testing.T) *mishap {
-	m := &mishap{Master: mastertest.New(t, "PUBLISH_MIN_INTERVAL=0")}
+func newFixture(t *testing.T) *fixture {
+	m := &fixture{Master: mastertest.New(t, "PUBLISH_MIN_INTERVAL=0")}
 	m.Serve(routes.Publish, publish.New)
 	m.operator = m.Approved(1)
 	m.game = m.operator.Game("main")
 	return m
 }
 
-func (m *mishap) publish(g *gamesim.Game, want protocol.Code) {
+func (m *fixture) publish(g *gamesim.Game, want protocol.Code) {
 	m.T.Helper()
 	_, err := g.Publish(m.T.Context())
 	m.Want(want, err)
 }
 
-func (m *mishap) fail(symptom servers.Symptom) {
+func (m *fixture) fail(symptom servers.Symptom) {
 	m.publish(m.game, "")
 	job := m.report().Server
 	m.Check(m.Servers.ApplyResult(m.T.Context(), job.Round(), servers.ProbeResult{Symptom: symptom}))
 }
 
-func (m *mishap) pass() {
+func (m *fixture) pass() {
 	m.publish(m.game, "")
 	m.Probe(true)
 }
 
-func (m *mishap) beat(worker protocol.Worker, cutOff bool) {
+func (m *fixture) beat(worker protocol.Worker, cutOff bool) {
 	m.Check(new(health.Pacer).Beat(m.T.Context(), m.Store, m.Now(), worker, cutOff))
 }
 
 // copier returns another publisher's game, with this one's host key.
-func (m *mishap) copier() *gamesim.Game {
+func (m *fixture) copier() *gamesim.Game {
 	copier := m.Approved(0).Game("copy")
 	copier.Host = m.game.Host
 	return copier
 }
 
-func (m *mishap) report() status.Report {
+func (m *fixture) report() status.Report {
 	report, err := m.Status.Report(m.T.Context(), servers.Ref{Publisher: m.operator.ID, ID: m.game.ID()})
 	m.Check(err)
 	return report
@@ -73,39 +73,39 @@ func TestEachCauseHasItsOwnShortExplanationWithNoAddress(t *testing.T) {
 		cause  protocol.Cause
 		says   string
 		listed bool
-		happen func(*mishap)
+		happen func(*fixture)
 	}{
-		"listed":        {"listed", "it is listed", true, (*mishap).pass},
-		"pending":       {"probe_pending", "under way", false, func(m *mishap) { m.publish(m.game, "") }},
-		"no answer":     {"no_answer", "let UDP port 2302 through", false, func(m *mishap) { m.fail("") }},
-		"other port":    {"other_port", "from another port", false, func(m *mishap) { m.fail(servers.OtherPort) }},
-		"other address": {"other_address", "from another address", false, func(m *mishap) { m.fail(servers.OtherAddress) }},
-		"other key":     {"other_key", "another publisher key", false, func(m *mishap) { m.fail(servers.OtherKey) }},
-		"over IPv6": {"ipv6", "published over IPv6", false, func(m *mishap) {
+		"listed":        {"listed", "it is listed", true, (*fixture).pass},
+		"pending":       {"probe_pending", "under way", false, func(m *fixture) { m.publish(m.game, "") }},
+		"no answer":     {"no_answer", "let UDP port 2302 through", false, func(m *fixture) { m.fail("") }},
+		"other port":    {"other_port", "from another port", false, func(m *fixture) { m.fail(servers.OtherPort) }},
+		"other address": {"other_address", "from another address", false, func(m *fixture) { m.fail(servers.OtherAddress) }},
+		"other key":     {"other_key", "another publisher key", false, func(m *fixture) { m.fail(servers.OtherKey) }},
+		"over IPv6": {"ipv6", "published over IPv6", false, func(m *fixture) {
 			m.From = ipv6
 			m.game = m.operator.Game("main")
 			m.fail("")
 		}},
-		"an IPv6 address": {"ipv6", "published address is IPv6", false, func(m *mishap) {
+		"an IPv6 address": {"ipv6", "published address is IPv6", false, func(m *fixture) {
 			body := m.game.Next()
 			body.Address = netip.AddrPortFrom(ipv6, 2302)
 			_, err := m.game.Client.Publish(m.T.Context(), body)
 			m.Check(err)
 			m.Probe(false)
 		}},
-		"listed though unreachable": {"other_address", "listed as unreachable", true, func(m *mishap) {
+		"listed though unreachable": {"other_address", "listed as unreachable", true, func(m *fixture) {
 			m.Settings.ListUnreachable = true
 			m.fail(servers.OtherAddress)
 		}},
-		"probes are off": {"listed", "without a probe", true, func(m *mishap) {
+		"probes are off": {"listed", "without a probe", true, func(m *fixture) {
 			m.Settings.Probe = false
 			m.publish(m.game, "")
 		}},
-		"no prober": {"prober_silent", "not running", false, func(m *mishap) {
+		"no prober": {"prober_silent", "not running", false, func(m *fixture) {
 			m.publish(m.game, "")
 			m.Clock.Advance(16 * time.Second)
 		}},
-		"no prober to try again": {"prober_silent", "to try again", false, func(m *mishap) {
+		"no prober to try again": {"prober_silent", "to try again", false, func(m *fixture) {
 			m.beat("", false)
 			m.fail("")
 			for range 2 {
@@ -113,38 +113,38 @@ func TestEachCauseHasItsOwnShortExplanationWithNoAddress(t *testing.T) {
 				m.publish(m.game, "")
 			}
 		}},
-		"the prober is cut off": {"prober_cut_off", "may not be this one's", false, func(m *mishap) {
+		"the prober is cut off": {"prober_cut_off", "may not be this one's", false, func(m *fixture) {
 			m.beat("", true)
 			m.fail("")
 		}},
-		"only one of two probers is": {"no_answer", "did not answer", false, func(m *mishap) {
+		"only one of two probers is": {"no_answer", "did not answer", false, func(m *fixture) {
 			m.beat("", true)
 			m.beat("remote", false)
 			m.fail("")
 		}},
-		"hidden": {"hidden", "Offensive name", false, func(m *mishap) {
+		"hidden": {"hidden", "Offensive name", false, func(m *fixture) {
 			m.fail("")
 			_, err := m.Servers.SetHidden(m.T.Context(), mastertest.Admin, m.Ref(m.game.ID()), true, "Offensive name")
 			m.Check(err)
 		}},
-		"expired": {"expired", "over 90 s", false, func(m *mishap) {
+		"expired": {"expired", "over 90 s", false, func(m *fixture) {
 			m.pass()
 			m.Clock.Advance(91 * time.Second)
 		}},
-		"closed": {"closed", "stopped", false, func(m *mishap) {
+		"closed": {"closed", "stopped", false, func(m *fixture) {
 			m.pass()
 			_, err := m.game.Close(m.T.Context())
 			m.Check(err)
 		}},
-		"quota": {"quota_exceeded", "quota of 1", false, func(m *mishap) {
+		"quota": {"quota_exceeded", "quota of 1", false, func(m *fixture) {
 			m.publish(m.operator.Game("earlier"), "")
 			m.publish(m.game, protocol.CodeQuotaExceeded)
 		}},
-		"listing taken": {"listing_taken", "refused (listing_taken)", false, func(m *mishap) {
+		"listing taken": {"listing_taken", "refused (listing_taken)", false, func(m *fixture) {
 			m.publish(m.copier(), "")
 			m.publish(m.game, protocol.CodeListingTaken)
 		}},
-		"taken over": {"taken_over", "took its host key", false, func(m *mishap) {
+		"taken over": {"taken_over", "took its host key", false, func(m *fixture) {
 			body := m.game.Next()
 			for range 3 {
 				_, err := m.game.Client.Publish(m.T.Context(), body)
@@ -155,13 +155,13 @@ func TestEachCauseHasItsOwnShortExplanationWithNoAddress(t *testing.T) {
 			copier.Next()
 			m.publish(copier, "")
 		}},
-		"refused while still listed": {"listed", "will expire", true, func(m *mishap) {
+		"refused while still listed": {"listed", "will expire", true, func(m *fixture) {
 			m.pass()
 			m.Clock.Advance(time.Second)
 			m.game.Region = "!"
 			m.publish(m.game, protocol.CodeSchema)
 		}},
-		"refused, and then taken": {"listed", "it is listed", true, func(m *mishap) {
+		"refused, and then taken": {"listed", "it is listed", true, func(m *fixture) {
 			m.game.Region = "!"
 			m.publish(m.game, protocol.CodeSchema)
 			m.game.Region = ""
@@ -169,7 +169,7 @@ func TestEachCauseHasItsOwnShortExplanationWithNoAddress(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := newMishap(t)
+			m := newFixture(t)
 			c.happen(m)
 			public := m.report().Public()
 			why := public.Explanation
@@ -189,7 +189,7 @@ func TestEachCauseHasItsOwnShortExplanationWithNoAddress(t *testing.T) {
 }
 
 func TestExplanationsCostAHealthyHeartbeatAndARepeatedRefusalNoWrite(t *testing.T) {
-	m := newMishap(t)
+	m := newFixture(t)
 	refused := m.operator.Game("extra")
 	m.pass()
 	m.publish(refused, protocol.CodeQuotaExceeded)
@@ -210,7 +210,7 @@ func TestExplanationsCostAHealthyHeartbeatAndARepeatedRefusalNoWrite(t *testing.
 }
 
 func TestRefusalsThatKeepChangingAreWrittenOnlySoOften(t *testing.T) {
-	m := newMishap(t)
+	m := newFixture(t)
 	m.Clock.Advance(time.Minute - time.Duration(m.Now().Second())*time.Second)
 	refuse := func(region string, want protocol.Code) {
 		body := m.game.Next()
