@@ -7,14 +7,12 @@
 package admin
 
 import (
-	"context"
 	"embed"
 	"log/slog"
 	"net/http"
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/ops/health"
@@ -51,12 +49,12 @@ func sections(h *handler) []section {
 
 // handler serves the admin pages of one master.
 type handler struct {
-	settings    *config.Settings
-	identity    *config.Identity
-	store       store.Store // for the audit trail, the outbox and the peers' statuses
-	now         func() time.Time
-	log         *slog.Logger
-	openDiscord func(context.Context) (*discord.Client, error)
+	settings *config.Settings
+	identity *config.Identity
+	store    store.Store // for the audit trail, the outbox and the peers' statuses
+	now      func() time.Time
+	log      *slog.Logger
+	secrets  *config.Secrets
 
 	registry     *registry.Registry
 	applications *applications.Applications
@@ -80,9 +78,8 @@ func New(m *master.Master) master.Function { return master.Function{Handler: new
 
 func newHandler(m *master.Master) *handler {
 	h := &handler{
-		settings: m.Settings, identity: m.Identity, store: m.Store, now: m.Now, log: m.Log,
-		openDiscord: func(ctx context.Context) (*discord.Client, error) { return discord.Open(ctx, m) },
-		registry:    m.Registry, applications: m.Applications,
+		settings: m.Settings, identity: m.Identity, secrets: m.Secrets, store: m.Store, now: m.Now, log: m.Log,
+		registry: m.Registry, applications: m.Applications,
 		servers: m.Servers, status: m.Status,
 		monitor: m.Monitor, links: m.Links(), netlist: m.Netlist(),
 		mux: html.NewMux(m.Web), sessions: sessions.New(m.Store, m.Now),

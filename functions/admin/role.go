@@ -13,7 +13,7 @@ func (h *handler) isAdmin(ctx context.Context, discordID string) (bool, error) {
 	if !settings.Enabled() || len(settings.AdminRoles) == 0 {
 		return false, nil
 	}
-	client, err := h.openDiscord(ctx)
+	client, err := discord.Open(ctx, h.settings.Discord, h.secrets)
 	if err != nil {
 		return false, err
 	}

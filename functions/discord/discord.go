@@ -38,8 +38,8 @@ type handler struct {
 	applications *applications.Applications
 	servers      *servers.Servers
 	reporter     *status.Reporter
-	secret       func(context.Context, config.Name) (string, error)
-	mastersLine  func(context.Context) (protocol.Master, error) // this master's line for masters.txt
+	secrets      *config.Secrets
+	identity     *config.Identity
 	actionKey    discord.ActionKeyLoader
 	now          func() time.Time
 	log          *slog.Logger
@@ -50,9 +50,10 @@ func New(m *master.Master) master.Function {
 	h := &handler{
 		settings: m.Settings, store: m.Store, registry: m.Registry, applications: m.Applications,
 		servers: m.Servers, reporter: m.Status,
-		secret: m.Stored, mastersLine: m.Line, actionKey: discord.ActionKeyLoader{Store: m.Store}, now: m.Now, log: m.Log,
+		secrets: m.Secrets, identity: m.Identity, actionKey: discord.ActionKeyLoader{Store: m.Store},
+		now: m.Now, log: m.Log,
 	}
-	mux := api.NewMux(m)
+	mux := api.NewMux(m.Web)
 	mux.Handle("GET "+Path, h.ready)
 	mux.Handle("POST "+Path, h.serve)
 	return master.Function{Handler: mux}

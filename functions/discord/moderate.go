@@ -101,7 +101,7 @@ func (h *handler) revoke(ctx context.Context, in *interaction) (response, error)
 
 // signIn answers /admin.
 func (h *handler) signIn(ctx context.Context, in *interaction) (response, error) {
-	line, err := h.mastersLine(ctx)
+	line, err := h.identity.Line(ctx)
 	if err != nil {
 		return response{}, err
 	}

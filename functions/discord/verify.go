@@ -45,7 +45,7 @@ func (h *handler) applicationKey(r *http.Request) (ed25519.PublicKey, error) {
 		return nil, protocol.Refuse(protocol.CodeUnavailable,
 			"this master has no Discord bot: MASTER_DISCORD_GUILD is not set")
 	}
-	text, err := h.secret(r.Context(), config.DiscordPublicKey)
+	text, err := h.secrets.Get(r.Context(), config.DiscordPublicKey)
 	if err != nil {
 		return nil, err
 	}

@@ -121,7 +121,7 @@ func (h *handler) inGuild(ctx context.Context, id protocol.DiscordID) (bool, err
 	if !h.settings.Discord.Enabled() {
 		return false, nil
 	}
-	client, err := h.openDiscord(ctx)
+	client, err := discord.Open(ctx, h.settings.Discord, h.secrets)
 	if err == nil {
 		_, err = client.MemberRoles(ctx, id.String())
 	}

@@ -3,7 +3,6 @@
 package links
 
 import (
-	"context"
 	"embed"
 	"log/slog"
 	"net/http"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/players"
@@ -29,13 +27,12 @@ const (
 var templates embed.FS
 
 type handler struct {
-	settings    *config.Settings
-	identity    *config.Identity
-	secrets     *config.Secrets
-	links       *players.Links
-	now         func() time.Time
-	log         *slog.Logger
-	openDiscord func(context.Context) (*discord.Client, error)
+	settings *config.Settings
+	identity *config.Identity
+	secrets  *config.Secrets
+	links    *players.Links
+	now      func() time.Time
+	log      *slog.Logger
 
 	pages       *html.Mux
 	passLimit   *ratelimit.Local // in memory, so that a key costs at most one store write a day
@@ -50,8 +47,7 @@ func New(m *master.Master) master.Function {
 	pages := html.NewMux(m.Web)
 	h := &handler{
 		settings: m.Settings, identity: m.Identity, secrets: m.Secrets, links: m.Links(), now: m.Now, log: m.Log,
-		openDiscord: func(ctx context.Context) (*discord.Client, error) { return discord.Open(ctx, m) },
-		pages:       pages, passLimit: ratelimit.NewLocal(m.Now, "pass requests", passesPerKey),
+		pages: pages, passLimit: ratelimit.NewLocal(m.Now, "pass requests", passesPerKey),
 		confirmView: html.Parse[confirmPage](pages, templates, "templates/confirm.html"),
 		linkedView:  html.Parse[linkedPage](pages, templates, "templates/linked.html"),
 		refusedView: html.Parse[refusedPage](pages, templates, "templates/refused.html"),

@@ -37,7 +37,7 @@ func (s *sender) applicationText(ctx context.Context, n outbox.Notice) (string, 
 	if err != nil {
 		return "", err
 	}
-	line, err := s.mastersLine(ctx)
+	line, err := s.identity.Line(ctx)
 	return fmt.Sprintf("Your application as %s was **approved**. Key `%s` may list %s at once.\n"+
 		"Put this line in your server's `masters.txt`, beside `config.toml`:\n```\n%s\n```\n"+
 		"That file replaces the game's built-in master, so name every master that you want: the first four count.\n"+

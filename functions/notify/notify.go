@@ -26,7 +26,6 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store"
@@ -41,8 +40,8 @@ type sender struct {
 	store        store.Store
 	registry     *registry.Registry
 	applications *applications.Applications
-	openClient   func(context.Context) (*discord.Client, error)
-	mastersLine  func(context.Context) (protocol.Master, error) // this master's line for masters.txt
+	secrets      *config.Secrets
+	identity     *config.Identity
 	actionKey    discord.ActionKeyLoader
 	now          func() time.Time
 	log          *slog.Logger
@@ -54,9 +53,8 @@ type sender struct {
 func New(m *master.Master) master.Function {
 	s := &sender{
 		settings: m.Settings, store: m.Store, registry: m.Registry, applications: m.Applications,
-		mastersLine: m.Line, now: m.Now, log: m.Log,
-		openClient: func(ctx context.Context) (*discord.Client, error) { return discord.Open(ctx, m) },
-		actionKey:  discord.ActionKeyLoader{Store: m.Store},
+		secrets: m.Secrets, identity: m.Identity,
+		now: m.Now, log: m.Log, actionKey: discord.ActionKeyLoader{Store: m.Store},
 	}
 	return master.Function{Job: s.sendQueued}
 }
@@ -177,7 +175,7 @@ func (r *run) start(ctx context.Context, first queued) error {
 	if r.client != nil {
 		return nil
 	}
-	client, err := r.openClient(ctx)
+	client, err := discord.Open(ctx, r.settings.Discord, r.secrets)
 	if errors.Is(err, discord.ErrNoToken) {
 		// No try is recorded, so that the notices go as soon as there is a token.
 		if r.now().Sub(r.noTokenLoggedAt) >= maxRetryDelay {

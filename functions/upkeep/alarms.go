@@ -13,13 +13,13 @@ import (
 
 type healthChecker struct {
 	settings *config.Settings
-	report   func(context.Context) (protocol.Health, error)
+	monitor  *health.Monitor
 	log      *slog.Logger
 }
 
 // check logs an alarm if no prober is working, and one for each job that has stopped running.
 func (h healthChecker) check(ctx context.Context) error {
-	report, err := h.report(ctx)
+	report, err := h.monitor.Report(ctx)
 	if err != nil {
 		return err
 	}

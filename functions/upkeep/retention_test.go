@@ -21,7 +21,7 @@ const day = 24 * time.Hour
 func newUpkeep(t *testing.T) (*mastertest.Master, func(time.Duration)) {
 	m := mastertest.New(t, "DISCORD_GUILD=1", "DISCORD_CHANNEL=2")
 	m.Serve(routes.Publish, publish.New)
-	job := m.Pulsing(routes.Upkeep.Name, routes.Upkeep.Schedule.Every, m.Serve(routes.Upkeep, upkeep.New).Job)
+	job := m.Monitor.Track(routes.Upkeep.Name, routes.Upkeep.Schedule.Every, m.Serve(routes.Upkeep, upkeep.New).Job)
 	return m, func(d time.Duration) {
 		t.Helper()
 		m.Clock.Advance(d)

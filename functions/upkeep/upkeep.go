@@ -13,9 +13,10 @@ import (
 // New returns the function.
 func New(m *master.Master) master.Function {
 	alerts := alerter{
-		settings: m.Settings, store: m.Store, applications: m.Applications, servers: m.Servers, status: m.Status, now: m.Now,
+		settings: m.Settings, store: m.Store, applications: m.Applications,
+		servers: m.Servers, status: m.Status, now: m.Now,
 	}
-	alarms := healthChecker{settings: m.Settings, report: m.Health, log: m.Log}
+	alarms := healthChecker{settings: m.Settings, monitor: m.Monitor, log: m.Log}
 	tasks := []func(context.Context) error{
 		m.Servers.Purge, m.Applications.Purge, m.Links().Purge, alerts.queueAll, alarms.check, m.Probes.Purge,
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/bwmarrin/discordgo"
 
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
@@ -44,16 +43,16 @@ func New(settings config.Discord, token string) *Client {
 // ErrNoToken means that the master has no bot token yet.
 var ErrNoToken = errors.New(`the Discord bot has no token: run "opence-master discord setup"`)
 
-// Open returns the master's client, or ErrNoToken.
-func Open(ctx context.Context, m *master.Master) (*Client, error) {
-	token, err := m.Stored(ctx, config.DiscordToken)
+// Open returns a client with the stored token, or ErrNoToken.
+func Open(ctx context.Context, settings config.Discord, secrets *config.Secrets) (*Client, error) {
+	token, err := secrets.Get(ctx, config.DiscordToken)
 	if err != nil {
 		return nil, err
 	}
 	if token == "" {
 		return nil, ErrNoToken
 	}
-	return New(m.Settings.Discord, token), nil
+	return New(settings, token), nil
 }
 
 // Error is an answer of Discord's other than success.
