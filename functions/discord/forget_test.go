@@ -84,10 +84,8 @@ func TestForgettingNamesWhatElseKeepsTheUser(t *testing.T) {
 func TestForgettingErasesEveryContactThatAnImportBrought(t *testing.T) {
 	g := newGuild(t)
 	p := g.Approved(0)
-	publisher, err := g.Registry.Publisher(t.Context(), p.ID)
-	g.Check(err)
 	owner := registry.Contact{DiscordID: "111111111111111111", Email: "owner@example.org"}
-	_, err = g.Registry.ImportPublisher(t.Context(), registry.Imported{Publisher: publisher, Contact: owner})
+	_, err := g.Applications.ImportContact(t.Context(), p.ID, owner)
 	g.Check(err)
 	applicant := registry.Contact{
 		DiscordID: "222222222222222222", Email: "applicant@example.org", TokenHash: "hash-of-a-token",

@@ -41,7 +41,8 @@ func newFleet(t *testing.T, games int) *fleet {
 	f.Serve(routes.Publish, publish.New)
 	f.job = f.Serve(routes.Upkeep, upkeep.New).Job
 	key := protocol.GenerateKey()
-	_, err := f.Applications.Approve(t.Context(), mastertest.Admin, f.Apply(key, registry.Contact{DiscordID: alertedUser}).ID, games)
+	a := f.Apply(key, registry.Contact{DiscordID: alertedUser})
+	_, err := f.Applications.Approve(t.Context(), mastertest.Admin, a.ID, games)
 	f.Check(err)
 	f.Check(f.Applications.SetAlerts(t.Context(), alertedUser, true))
 	for i := range games {
