@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
@@ -43,14 +42,10 @@ func (challengeCmd) Help() string {
 	return "The nonce is good for 24 hours. The applicant signs it with: halo --server --sign NONCE\n\n" + examples("opence-master challenge")
 }
 
-func (c *challengeCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	nonce, err := m.Applications.Challenge(ctx, c.DiscordID)
+func (c *challengeCmd) Run(ctx context.Context, apps *applications.Applications, out *output) error {
+	nonce, err := apps.Challenge(ctx, c.DiscordID)
 	if err == nil {
-		e.printf("%s", nonce)
+		out.printf("%s", nonce)
 	}
 	return err
 }
@@ -72,22 +67,18 @@ func (addApplicationCmd) Help() string {
 		"  --proof-nonce opence-apply-1760900000-0123456789abcdef --proof-signature 8e7d...")
 }
 
-func (c *addApplicationCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
+func (c *addApplicationCmd) Run(ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output) error {
 	key, err := protocol.ParsePublicKey(c.PublicKey)
 	if err != nil {
 		return fmt.Errorf("--public-key: %w", err)
 	}
-	a, err := m.Applications.Apply(ctx, e.actor(), applications.Form{
+	a, err := apps.Apply(ctx, actor, applications.Form{
 		Name: c.DisplayName, Key: key, Servers: cmp.Or(int(c.Servers), 1), Region: c.Region, Note: c.Note,
 		Proof:   applications.Proof{Nonce: c.ProofNonce, Signature: c.ProofSignature},
 		Contact: registry.Contact{DiscordID: c.DiscordID, DiscordName: c.DiscordName},
 	})
 	if err == nil {
-		e.printf("application %s: key %s, %s, proof of key %t", a.ID, key.ID(), a.Status, a.Proven)
+		out.printf("application %s: key %s, %s, proof of key %t", a.ID, key.ID(), a.Status, a.Proven)
 	}
 	return err
 }
@@ -101,12 +92,8 @@ func (listApplicationsCmd) Help() string {
 	return examples("opence-master list-applications --all --json")
 }
 
-func (c *listApplicationsCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	all, err := m.Applications.All(ctx)
+func (c *listApplicationsCmd) Run(ctx context.Context, apps *applications.Applications, out *output) error {
+	all, err := apps.All(ctx)
 	if err != nil {
 		return err
 	}
@@ -122,7 +109,7 @@ func (c *listApplicationsCmd) Run(ctx context.Context, e *env) error {
 				a.Region, cmp.Or(a.Contact.DiscordName, a.Contact.DiscordID, a.Contact.Email), formatTime(a.Created), a.Note}
 		},
 		empty: empty,
-	}.print(e, c.jsonFlag, all)
+	}.print(out, c.jsonFlag, all)
 }
 
 type approveCmd struct {
@@ -134,14 +121,16 @@ func (approveCmd) Help() string {
 	return examples("opence-master approve a_kz3c5lb2xvq7mdpa --quota 8")
 }
 
-func (c *approveCmd) Run(ctx context.Context, e *env) error {
+func (c *approveCmd) prepare(context.Context, *env) error {
 	if c.Quota > registry.MaxQuota {
 		return errBadQuota
 	}
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		verdict, err := m.Applications.Approve(ctx, actor, c.Application, int(c.Quota))
-		return verdict.Outcome, err
-	})
+	return nil
+}
+
+func (c *approveCmd) Run(ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output) error {
+	verdict, err := apps.Approve(ctx, actor, c.Application, int(c.Quota))
+	return out.printOutcome(verdict.Outcome, err)
 }
 
 var errBadQuota = usageError(fmt.Sprintf("a quota is from 1 to %d", registry.MaxQuota))
@@ -155,9 +144,7 @@ func (denyCmd) Help() string {
 	return examples(`opence-master deny a_kz3c5lb2xvq7mdpa --reason "That name is another community's"`)
 }
 
-func (c *denyCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		verdict, err := m.Applications.Deny(ctx, actor, c.Application, c.Reason)
-		return verdict.Outcome, err
-	})
+func (c *denyCmd) Run(ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output) error {
+	verdict, err := apps.Deny(ctx, actor, c.Application, c.Reason)
+	return out.printOutcome(verdict.Outcome, err)
 }

@@ -20,7 +20,7 @@ func (browseCmd) Help() string {
 	return examples("opence-master browse https://master.example.org ed25519:3d40... --region eu")
 }
 
-func (c *browseCmd) Run(ctx context.Context, e *env) error {
+func (c *browseCmd) Run(ctx context.Context, out *output) error {
 	line, err := c.parse()
 	if err != nil {
 		return err
@@ -36,10 +36,10 @@ func (c *browseCmd) Run(ctx context.Context, e *env) error {
 		return err
 	}
 	if skipped > 0 {
-		e.warnf("skipped %d entries whose listings don't verify", skipped)
+		out.warnf("skipped %d entries whose listings don't verify", skipped)
 	}
 	if !c.JSON {
-		e.printf("%s: signed by key %s at %s", list.Master.Name, list.Master.KeyID, formatTime(list.Master.Time))
+		out.printf("%s: signed by key %s at %s", list.Master.Name, list.Master.KeyID, formatTime(list.Master.Time))
 	}
 	return table[protocol.Entry]{
 		heading: []string{"NAME", "MAP", "TYPE", "PLAYERS", "REGION", "PASSWORD", "PUBLISHER", "ID"},
@@ -47,5 +47,5 @@ func (c *browseCmd) Run(ctx context.Context, e *env) error {
 			return []string{s.Name, s.Map, s.Gametype, fmt.Sprintf("%d/%d", s.Players, s.MaxPlayers), s.Region, yesNo(s.Password), s.Publisher.Name, string(s.ID)}
 		},
 		empty: "no servers are listed",
-	}.print(e, c.jsonFlag, list.Servers)
+	}.print(out, c.jsonFlag, list.Servers)
 }

@@ -33,7 +33,7 @@ type checkResult struct {
 	protocol.Me
 }
 
-func (c *checkCmd) Run(ctx context.Context, e *env) error {
+func (c *checkCmd) Run(ctx context.Context, out *output) error {
 	line, err := c.parse()
 	if err != nil {
 		return err
@@ -49,8 +49,8 @@ func (c *checkCmd) Run(ctx context.Context, e *env) error {
 	}
 	found := checkResult{Master: about.Master.Name, ClockOffset: offset}
 	if !c.JSON {
-		e.printf("master: %s, key id %s", found.Master, line.Key.ID())
-		e.printf("clock: %+d s from the master's, and %d s are allowed", offset, protocol.MaxSkew)
+		out.printf("master: %s, key id %s", found.Master, line.Key.ID())
+		out.printf("clock: %+d s from the master's, and %d s are allowed", offset, protocol.MaxSkew)
 	}
 	// By the master's clock, so that a wrong one here doesn't hide the rest.
 	caller.Now = func() time.Time { return time.Now().Add(-time.Duration(offset) * time.Second) }
@@ -59,9 +59,9 @@ func (c *checkCmd) Run(ctx context.Context, e *env) error {
 		return errors.Join(found.clockProblem(), err)
 	}
 	if c.JSON {
-		err = printJSON(e, found)
+		err = printJSON(out, found)
 	} else {
-		found.print(e)
+		found.print(out)
 	}
 	return errors.Join(err, found.clockProblem(), found.listingProblem())
 }
@@ -84,20 +84,20 @@ func fetchAbout(ctx context.Context, caller *client.Client) (about protocol.Abou
 	return about, caller.Now().Unix() - about.Master.Time, nil
 }
 
-func (c checkResult) print(e *env) {
+func (c checkResult) print(out *output) {
 	if c.Publisher == nil {
-		e.printf("key %s: its application is %s", c.KeyID, c.Status)
+		out.printf("key %s: its application is %s", c.KeyID, c.Status)
 		return
 	}
 	p := c.Publisher
-	e.printf("key %s: publisher %s (%s), %s, with %d of its %d servers live", c.KeyID, p.ID, p.Name, p.Status, len(p.Servers), p.Quota)
+	out.printf("key %s: publisher %s (%s), %s, with %d of its %d servers live", c.KeyID, p.ID, p.Name, p.Status, len(p.Servers), p.Quota)
 	for _, server := range slices.Concat(p.Servers, p.Inactive) {
 		why := server.Explanation
-		e.printf("")
-		e.printf("%s (%s): %s, since %s", server.Instance, server.ID, why.Cause, formatTime(why.Since))
-		e.printf("  %s", why.Message)
+		out.printf("")
+		out.printf("%s (%s): %s, since %s", server.Instance, server.ID, why.Cause, formatTime(why.Since))
+		out.printf("  %s", why.Message)
 		if why.Cure != "" {
-			e.printf("  cure: %s", why.Cure)
+			out.printf("  cure: %s", why.Cure)
 		}
 	}
 }

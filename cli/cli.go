@@ -1,5 +1,8 @@
 // Package cli is the opence-master command. Each command parses its arguments,
 // calls one operation, and prints the result.
+//
+// A command's Run takes what it uses as parameters, which kong fills from
+// providers.go. So the master is opened only for a command that takes a part of it.
 package cli
 
 import (
@@ -52,6 +55,27 @@ type usageError string
 
 func (e usageError) Error() string { return string(e) }
 
+// preparer is a command with work to do before the master is opened for its Run.
+// That way a bad argument or file is reported first, and leaves no database behind.
+type preparer interface {
+	prepare(ctx context.Context, e *env) error
+}
+
+// run runs the command that was parsed.
+func run(ctx context.Context, parsed *kong.Context, e *env) error {
+	for _, provider := range e.providers(ctx) {
+		if err := parsed.BindSingletonProvider(provider); err != nil {
+			return err
+		}
+	}
+	if command, ok := parsed.Selected().Target.Addr().Interface().(preparer); ok {
+		if err := command.prepare(ctx, e); err != nil {
+			return err
+		}
+	}
+	return parsed.Run()
+}
+
 func newParser(grammar *commands, options ...kong.Option) *kong.Kong {
 	grammar.Running.Serve.Plugins = kong.Plugins{newSettingFlags()}
 	return kong.Must(grammar, append(options, kong.Name("opence-master"), kong.Description(description),
@@ -61,7 +85,7 @@ func newParser(grammar *commands, options ...kong.Option) *kong.Kong {
 // Main runs one command, and returns its exit code.
 func Main(ctx context.Context, args, environ []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	grammar, helped := new(commands), false
-	parser := newParser(grammar, kong.Writers(stdout, stderr), kong.Exit(func(int) { helped = true }), kong.BindTo(ctx, (*context.Context)(nil)))
+	parser := newParser(grammar, kong.Writers(stdout, stderr), kong.Exit(func(int) { helped = true }))
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
@@ -70,12 +94,13 @@ func Main(ctx context.Context, args, environ []string, stdin io.Reader, stdout, 
 		return 0
 	}
 	if err != nil {
-		fmt.Fprintf(stderr, "opence-master: %s\nRun \"opence-master --help\", or \"opence-master COMMAND --help\".\n", printable(err.Error()))
+		fmt.Fprintf(stderr, "opence-master: %s\n", printable(err.Error()))
+		fmt.Fprintln(stderr, `Run "opence-master --help", or "opence-master COMMAND --help".`)
 		return exitUsage
 	}
 
-	e := &env{stack: grammar.Stack, environ: environ, stdin: stdin, stdout: stdout, stderr: stderr}
-	err = errors.Join(parsed.Run(e), e.close())
+	e := &env{stack: grammar.Stack, environ: environ, stdin: stdin, output: &output{stdout: stdout, stderr: stderr}}
+	err = errors.Join(run(ctx, parsed, e), e.close())
 	if err == nil {
 		return 0
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/registry/applications"
 )
 
@@ -26,10 +25,8 @@ func (blockCmd) Help() string {
 	return examples(`opence-master discord block 80351110224678912 --reason "Repeated false applications"`)
 }
 
-func (c *blockCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Applications.Block(ctx, actor, c.User, c.Reason)
-	})
+func (c *blockCmd) Run(ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output) error {
+	return out.printOutcome(apps.Block(ctx, actor, c.User, c.Reason))
 }
 
 type unblockCmd struct {
@@ -38,22 +35,16 @@ type unblockCmd struct {
 
 func (unblockCmd) Help() string { return examples("opence-master discord unblock 80351110224678912") }
 
-func (c *unblockCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Applications.Unblock(ctx, actor, c.User)
-	})
+func (c *unblockCmd) Run(ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output) error {
+	return out.printOutcome(apps.Unblock(ctx, actor, c.User))
 }
 
 type listBlockedCmd struct{ jsonFlag }
 
 func (listBlockedCmd) Help() string { return examples("opence-master discord list-blocked --json") }
 
-func (c *listBlockedCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	blocks, err := m.Applications.Blocks(ctx)
+func (c *listBlockedCmd) Run(ctx context.Context, apps *applications.Applications, out *output) error {
+	blocks, err := apps.Blocks(ctx)
 	if err != nil {
 		return err
 	}
@@ -61,5 +52,5 @@ func (c *listBlockedCmd) Run(ctx context.Context, e *env) error {
 		heading: []string{"USER", "SINCE", "REASON"},
 		cells:   func(b applications.Block) []string { return []string{b.DiscordID, formatTime(b.Since), b.Reason} },
 		empty:   "nobody is blocked",
-	}.print(e, c.jsonFlag, blocks)
+	}.print(out, c.jsonFlag, blocks)
 }

@@ -16,7 +16,6 @@ import (
 	interactions "github.com/opence-serverless/master/functions/discord"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/discord"
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 )
@@ -25,6 +24,8 @@ type discordSetupCmd struct {
 	TokenStdin   bool          `xor:"token" help:"Read the bot's token from standard input. By default it is the one that the master has."`
 	CommandsOnly bool          `xor:"token" help:"Only register the commands. With no token stored, do nothing."`
 	Wait         time.Duration `default:"30s" help:"How long to wait for the master to answer at its public URL."`
+
+	stdinToken string // set by prepare
 }
 
 func (discordSetupCmd) Help() string {
@@ -36,23 +37,24 @@ func (discordSetupCmd) Help() string {
 
 // botSetup is one run of discord setup, once the token is known to be good.
 type botSetup struct {
-	*env
-	m      *master.Master
-	client *discord.Client
-	app    discord.Application
+	*output
+	settings *config.Settings
+	vault    config.Vault
+	identity *config.Identity
+	client   *discord.Client
+	app      discord.Application
 }
 
-func (c *discordSetupCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	token, err := c.token(ctx, e, m)
-	switch enabled := m.Settings.Discord.Enabled(); {
+func (c *discordSetupCmd) Run(
+	ctx context.Context, settings *config.Settings, secrets *config.Secrets, vault config.Vault,
+	identity *config.Identity, out *output,
+) error {
+	token, err := c.token(ctx, secrets)
+	switch enabled := settings.Discord.Enabled(); {
 	case err != nil:
 		return err
 	case c.CommandsOnly && (token == "" || !enabled):
-		e.printf(`no Discord bot is set up, so there are no commands to register: see "opence-master discord setup --help"`)
+		out.printf(`no Discord bot is set up, so there are no commands to register: see "opence-master discord setup --help"`)
 		return nil
 	case !enabled:
 		return &config.Error{Setting: "DISCORD_GUILD", Problem: "must be the id of the master's Discord server, here and in the running master"}
@@ -62,7 +64,9 @@ func (c *discordSetupCmd) Run(ctx context.Context, e *env) error {
 		return usageError("the token has a space or a stray character in it: copy it again")
 	}
 
-	s := botSetup{env: e, m: m, client: discord.New(m.Settings.Discord, token)}
+	s := botSetup{
+		output: out, settings: settings, vault: vault, identity: identity, client: discord.New(settings.Discord, token),
+	}
 	s.app, err = s.client.Application(ctx)
 	if discord.ErrorOf(err).Status == http.StatusUnauthorized {
 		return errors.New("the token is not one that Discord knows: reset it on the Bot page of the developer portal, and give it with --token-stdin")
@@ -76,25 +80,33 @@ func (c *discordSetupCmd) Run(ctx context.Context, e *env) error {
 	if err := s.save(ctx, token); err != nil {
 		return err
 	}
-	e.printf("invite link: %s", s.client.InviteLink(s.app))
+	out.printf("invite link: %s", s.client.InviteLink(s.app))
 	// The two halves are independent, so one run names all that is left to do.
 	if err := errors.Join(s.setUpGuild(ctx), s.setEndpoint(ctx, c.Wait)); err != nil {
 		return fmt.Errorf("%w\nThen run \"opence-master discord setup\" again: the token is stored", err)
 	}
-	e.printf("the bot is ready: try /apply")
+	out.printf("the bot is ready: try /apply")
 	return nil
 }
 
-func (c *discordSetupCmd) token(ctx context.Context, e *env, m *master.Master) (string, error) {
+func (c *discordSetupCmd) token(ctx context.Context, secrets *config.Secrets) (string, error) {
+	if c.TokenStdin {
+		return c.stdinToken, nil
+	}
+	return secrets.Get(ctx, config.DiscordToken)
+}
+
+func (c *discordSetupCmd) prepare(_ context.Context, e *env) error {
 	if !c.TokenStdin {
-		return m.Stored(ctx, config.DiscordToken)
+		return nil
 	}
 	const maxToken = 1024
 	line, err := bufio.NewReader(io.LimitReader(e.stdin, maxToken)).ReadString('\n')
 	if err != nil && !errors.Is(err, io.EOF) {
-		return "", fmt.Errorf("reading the token: %w", err)
+		return fmt.Errorf("reading the token: %w", err)
 	}
-	return strings.TrimPrefix(strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")), "Bot "), nil
+	c.stdinToken = strings.TrimPrefix(strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")), "Bot ")
+	return nil
 }
 
 // save stores the token and the application's key where the master reads them.
@@ -103,10 +115,10 @@ func (s botSetup) save(ctx context.Context, token string) error {
 		name  config.Name
 		value string
 	}{{config.DiscordPublicKey, s.app.PublicKey}, {config.DiscordToken, token}} {
-		if err := s.m.Vault.Put(ctx, setting.name, setting.value); err != nil {
+		if err := s.vault.Put(ctx, setting.name, setting.value); err != nil {
 			return fmt.Errorf("storing %s: %w", setting.name.Variable(), err)
 		}
-		if given := s.m.Settings.Given(setting.name); given != "" && given != setting.value {
+		if given := s.settings.Given(setting.name); given != "" && given != setting.value {
 			s.warnf("%s is set to something else, which a master that has it uses instead: unset it", setting.name.Variable())
 		}
 	}
@@ -115,10 +127,10 @@ func (s botSetup) save(ctx context.Context, token string) error {
 }
 
 func (s botSetup) register(ctx context.Context) error {
-	commands := interactions.Commands(&s.m.Settings.Discord)
+	commands := interactions.Commands(&s.settings.Discord)
 	err := s.client.SetCommands(ctx, s.app, commands)
 	if code := discord.ErrorOf(err).Code; code == discordgo.ErrCodeMissingAccess || code == discordgo.ErrCodeUnknownGuild {
-		return fmt.Errorf("the bot is not in Discord server %s: add it with %s", s.m.Settings.Discord.Guild, s.client.InviteLink(s.app))
+		return fmt.Errorf("the bot is not in Discord server %s: add it with %s", s.settings.Discord.Guild, s.client.InviteLink(s.app))
 	}
 	if err != nil {
 		return fmt.Errorf("registering the commands: %w", err)
@@ -136,7 +148,7 @@ func (s botSetup) setUpGuild(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("reading the Discord server's roles: %w", err)
 	}
-	settings := s.m.Settings.Discord
+	settings := s.settings.Discord
 	roleErr := errors.Join(
 		s.checkRoles(guild, "DISCORD_APPROVER_ROLES", settings.ApproverRoles, "approve"),
 		s.checkRoles(guild, "DISCORD_ADMIN_ROLES", settings.AdminRoles, "moderate"))
@@ -173,12 +185,12 @@ func (s botSetup) checkRoles(guild *discordgo.Guild, setting config.Name, ids []
 
 // setEndpoint sets the interactions URL, once the master there has the application's key.
 func (s botSetup) setEndpoint(ctx context.Context, wait time.Duration) error {
-	line, err := s.m.Line(ctx)
+	line, err := s.identity.Line(ctx)
 	if err != nil {
 		return err
 	}
 	endpoint := line.URL + interactions.Path
-	if !strings.HasPrefix(endpoint, "https://") && strings.HasPrefix(s.m.Settings.Discord.APIURL, "https://") {
+	if !strings.HasPrefix(endpoint, "https://") && strings.HasPrefix(s.settings.Discord.APIURL, "https://") {
 		return fmt.Errorf("the master is at %s, and Discord calls only a public https:// URL: set MASTER_PUBLIC_URL", line.URL)
 	}
 	deadline := time.Now().Add(wait)

@@ -22,7 +22,7 @@ func (doctorCmd) Help() string {
 		"opence-master doctor https://master.example.org:8443 ed25519:3d40... --plain-url http://master.example.org:8080")
 }
 
-func (c *doctorCmd) Run(ctx context.Context, e *env) error {
+func (c *doctorCmd) Run(ctx context.Context, out *output) error {
 	line, err := c.parse()
 	if err != nil {
 		return err
@@ -42,17 +42,17 @@ func (c *doctorCmd) Run(ctx context.Context, e *env) error {
 		if c.JSON {
 			continue
 		}
-		e.printf("%-7s %-15s %s", result.Status, result.Check, result.Detail)
+		out.printf("%-7s %-15s %s", result.Status, result.Check, result.Detail)
 		if result.Fix != "" {
-			e.printf("%23s fix: %s", "", result.Fix)
+			out.printf("%23s fix: %s", "", result.Fix)
 		}
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	if !c.JSON {
-		e.printf("%d ok, %d with warnings, %d failed, %d skipped", counts[doctor.OK], counts[doctor.Warning], counts[doctor.Failed], counts[doctor.Skipped])
-	} else if err := printJSON(e, results); err != nil {
+		out.printf("%d ok, %d with warnings, %d failed, %d skipped", counts[doctor.OK], counts[doctor.Warning], counts[doctor.Failed], counts[doctor.Skipped])
+	} else if err := printJSON(out, results); err != nil {
 		return err
 	}
 	if failed := counts[doctor.Failed]; failed > 0 {

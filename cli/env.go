@@ -10,23 +10,22 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/master/open"
-	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/store"
 )
 
 // env is what a command runs in. It opens nothing until it is asked to.
+// Run takes it only where what to open depends on the command's flags or settings.
 type env struct {
-	stack          string
-	environ        []string
-	stdin          io.Reader
-	stdout, stderr io.Writer
-
+	*output
+	stack   string
+	environ []string
+	stdin   io.Reader
 	// expectNewDB turns off the warning about an empty database, for the commands that fill one.
 	expectNewDB bool
 
 	loaded  *config.Settings
 	vault   config.Vault
 	opener  *open.Opener // set with loaded
+	opened  *master.Master
 	closers []func() error
 }
 
@@ -58,17 +57,12 @@ func (e *env) settings(ctx context.Context) (*config.Settings, error) {
 	return settings, nil
 }
 
-// store opens the master's store, once, whoever it belongs to.
-func (e *env) store(ctx context.Context) (store.Store, error) {
-	if _, err := e.settings(ctx); err != nil {
-		return nil, err
-	}
-	return e.opener.Store(ctx)
-}
-
 // master opens the master that the command is about. It warns of a new database,
 // since a mistyped MASTER_DB would otherwise look like a master with nothing in it.
 func (e *env) master(ctx context.Context) (*master.Master, error) {
+	if e.opened != nil {
+		return e.opened, nil
+	}
 	if _, err := e.settings(ctx); err != nil {
 		return nil, err
 	}
@@ -76,42 +70,17 @@ func (e *env) master(ctx context.Context) (*master.Master, error) {
 	if isNew && !e.expectNewDB && e.stack == "" {
 		e.warnf("%s is a new, empty database: if this master has run before, check MASTER_DB", m.Settings.DB)
 	}
+	e.opened = m
 	return m, err
 }
 
-// line returns the master's line of masters.txt, for commands that call it over HTTP.
-func (e *env) line(ctx context.Context) (protocol.Master, error) {
-	m, err := e.master(ctx)
-	if err != nil {
-		return protocol.Master{}, err
-	}
-	return m.Line(ctx)
-}
-
-// actor names whoever runs the command, for the audit trail.
-func (e *env) actor() audit.Actor {
+// currentUser names whoever runs the command, for the audit trail.
+func currentUser() audit.Actor {
 	actor := audit.Actor{Via: audit.CommandLine, Name: "operator"}
 	if current, err := user.Current(); err == nil {
 		actor.Name = current.Username
 	}
 	return actor
-}
-
-// decide runs one operation as the command's actor, and prints its outcome.
-func (e *env) decide(ctx context.Context, operation func(*master.Master, audit.Actor) (audit.Outcome, error)) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	outcome, err := operation(m, e.actor())
-	if err != nil {
-		return err
-	}
-	e.printf("%s", outcome.Summary)
-	if outcome.Warning != "" {
-		e.warnf("%s", outcome.Warning)
-	}
-	return nil
 }
 
 func (e *env) close() error {

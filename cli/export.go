@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/opence-serverless/master/shared/backup"
+	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/store"
 )
 
 type exportCmd struct {
@@ -25,9 +28,10 @@ func (exportCmd) Help() string {
 		"opence-master --stack prod export --out backup.json")
 }
 
-func (c *exportCmd) Run(ctx context.Context, e *env) error {
-	toFile := c.Out != "" && c.Out != "-"
-	if info, err := os.Stat(c.Out); toFile && err == nil {
+func (c *exportCmd) toFile() bool { return c.Out != "" && c.Out != "-" }
+
+func (c *exportCmd) prepare(context.Context, *env) error {
+	if info, err := os.Stat(c.Out); c.toFile() && err == nil {
 		switch {
 		case !info.Mode().IsRegular():
 			return usageError(fmt.Sprintf("%s is not a regular file: name one, or leave out --out for standard output", c.Out))
@@ -35,27 +39,27 @@ func (c *exportCmd) Run(ctx context.Context, e *env) error {
 			return fmt.Errorf("%s exists: name another file, or replace it with --force", c.Out)
 		}
 	}
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
+	return nil
+}
+
+func (c *exportCmd) Run(ctx context.Context, db store.Store, identity *config.Identity, out *output) error {
 	read := backup.Full
 	if c.Public {
 		read = backup.Public
 	}
-	file, err := read(ctx, m.Store, m.Key.ID(), m.Now())
+	file, err := read(ctx, db, identity.KeyID(), time.Now())
 	if err != nil {
 		return err
 	}
-	if !toFile {
-		return file.Write(e.stdout)
+	if !c.toFile() {
+		return file.Write(out.stdout)
 	}
 	if err := save(c.Out, file); err != nil {
 		return fmt.Errorf("writing %s: %w", c.Out, err)
 	}
 	publishers := english.Plural(len(file.Publishers), "publisher", "")
 	applications := english.Plural(len(file.Applications), "application", "")
-	e.printf("exported %s and %s of master %s to %s", publishers, applications, file.Master, c.Out)
+	out.printf("exported %s and %s of master %s to %s", publishers, applications, file.Master, c.Out)
 	return nil
 }
 

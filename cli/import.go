@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/backup"
 	"github.com/opence-serverless/master/shared/config"
 )
@@ -13,6 +14,8 @@ import (
 type importCmd struct {
 	File   string `arg:"" help:"An export of this master or of a trusted peer, or - for standard input."`
 	DryRun bool   `help:"Check the file and say what would change, without changing it."`
+
+	contents *backup.Contents // set by prepare
 }
 
 func (importCmd) Help() string {
@@ -22,41 +25,39 @@ func (importCmd) Help() string {
 		"opence-master --stack prod import backup.json")
 }
 
-func (c *importCmd) Run(ctx context.Context, e *env) error {
-	// Before the master is opened, which would tie a new database to what may be the wrong key.
+// prepare reads the file first, since opening the master would tie a new database to what may be the wrong key.
+func (c *importCmd) prepare(ctx context.Context, e *env) error {
 	contents, err := c.read(ctx, e)
 	if err != nil {
 		return fmt.Errorf("nothing was imported from %s: %w", c.File, err)
 	}
-	e.expectNewDB = true
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	importer := &backup.Importer{
-		Self: m.Key.ID(), Settings: m.Settings, Registry: m.Registry, Store: m.Store, Now: m.Now, Log: m.Log, Progress: importProgress(e),
-	}
+	c.contents, e.expectNewDB = contents, true
+	return nil
+}
+
+func (c *importCmd) Run(ctx context.Context, importer *backup.Importer, actor audit.Actor, out *output) (err error) {
+	importer.Progress = importProgress(out)
 	var report backup.Report
 	verb := "added or updated"
 	if c.DryRun {
 		verb = "would be " + verb
-		report, err = importer.DryRun(ctx, contents)
+		report, err = importer.DryRun(ctx, c.contents)
 	} else {
-		report, err = importer.Import(ctx, e.actor(), contents)
+		report, err = importer.Import(ctx, actor, c.contents)
 	}
 	if err != nil {
 		return err
 	}
 	for _, tally := range report.Tallies {
-		e.printf("%s: %d of %d %s", tally.What, tally.Changed, tally.InFile, verb)
+		out.printf("%s: %d of %d %s", tally.What, tally.Changed, tally.InFile, verb)
 	}
 	for _, warning := range report.Warnings {
-		e.warnf("%s", warning)
+		out.warnf("%s", warning)
 	}
 	if c.DryRun {
-		e.printf("dry run: %d entries would change", report.Changed())
+		out.printf("dry run: %d entries would change", report.Changed())
 	} else {
-		e.printf("imported: %d entries changed", report.Changed())
+		out.printf("imported: %d entries changed", report.Changed())
 	}
 	return nil
 }
@@ -95,17 +96,17 @@ func (c *importCmd) read(ctx context.Context, e *env) (*backup.Contents, error) 
 }
 
 // importProgress prints a line each second, and at the end of each sort of entry that is written.
-func importProgress(e *env) func(dryRun bool, what string, done, total int) {
+func importProgress(out *output) func(checking bool, what string, done, total int) {
 	last := time.Now()
-	return func(dryRun bool, what string, done, total int) {
-		if time.Since(last) < time.Second && (dryRun || done < total) {
+	return func(checking bool, what string, done, total int) {
+		if time.Since(last) < time.Second && (checking || done < total) {
 			return
 		}
 		verb := "importing"
 		last = time.Now()
-		if dryRun {
+		if checking {
 			verb = "checking"
 		}
-		fmt.Fprintf(e.stderr, "%s %s: %d of %d\n", verb, what, done, total)
+		fmt.Fprintf(out.stderr, "%s %s: %d of %d\n", verb, what, done, total)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 )
@@ -28,12 +27,8 @@ func (listLinksCmd) Help() string {
 	return examples("opence-master list-links nelly", "opence-master list-links --revoked --json")
 }
 
-func (c *listLinksCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	accounts, err := m.Links().Search(ctx, players.Filter{Text: c.Text, Revoked: c.Revoked})
+func (c *listLinksCmd) Run(ctx context.Context, links *players.Links, out *output) error {
+	accounts, err := links.Search(ctx, players.Filter{Text: c.Text, Revoked: c.Revoked})
 	if err != nil {
 		return err
 	}
@@ -52,13 +47,15 @@ func (c *listLinksCmd) Run(ctx context.Context, e *env) error {
 			return []string{a.ID.String(), a.Name, strings.Join(keys, " "), formatTime(used), status}
 		},
 		empty: "no links",
-	}.print(e, c.jsonFlag, accounts)
+	}.print(out, c.jsonFlag, accounts)
 }
 
 type addLinkCmd struct {
 	PublicKey string             `arg:""`
 	DiscordID protocol.DiscordID `arg:""`
 	Name      string             `arg:"" help:"The account's username, which its passes carry."`
+
+	key protocol.PublicKey // set by prepare
 }
 
 func (addLinkCmd) Help() string {
@@ -66,14 +63,13 @@ func (addLinkCmd) Help() string {
 		examples("opence-master add-link ed25519:08c4... 80351110224678912 nelly")
 }
 
-func (c *addLinkCmd) Run(ctx context.Context, e *env) error {
-	key, err := protocol.ParsePublicKey(c.PublicKey)
-	if err != nil {
-		return err
-	}
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Links().Add(ctx, actor, players.Player{ID: c.DiscordID, Name: c.Name}, key)
-	})
+func (c *addLinkCmd) prepare(context.Context, *env) (err error) {
+	c.key, err = protocol.ParsePublicKey(c.PublicKey)
+	return err
+}
+
+func (c *addLinkCmd) Run(ctx context.Context, links *players.Links, actor audit.Actor, out *output) error {
+	return out.printOutcome(links.Add(ctx, actor, players.Player{ID: c.DiscordID, Name: c.Name}, c.key))
 }
 
 type removeLinkCmd struct {
@@ -85,10 +81,8 @@ func (removeLinkCmd) Help() string {
 	return examples("opence-master remove-link 80351110224678912 41cea55b89103af6")
 }
 
-func (c *removeLinkCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Links().Unlink(ctx, actor, c.DiscordID, protocol.KeyID(strings.ToLower(c.KeyID)))
-	})
+func (c *removeLinkCmd) Run(ctx context.Context, links *players.Links, actor audit.Actor, out *output) error {
+	return out.printOutcome(links.Unlink(ctx, actor, c.DiscordID, protocol.KeyID(strings.ToLower(c.KeyID))))
 }
 
 type revokeLinkCmd struct {
@@ -100,10 +94,8 @@ func (revokeLinkCmd) Help() string {
 	return "Passes that were issued already work until they expire.\n\n" + examples(`opence-master revoke-link 80351110224678912 "Ban evasion"`)
 }
 
-func (c *revokeLinkCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Links().Revoke(ctx, actor, c.DiscordID, c.Reason)
-	})
+func (c *revokeLinkCmd) Run(ctx context.Context, links *players.Links, actor audit.Actor, out *output) error {
+	return out.printOutcome(links.Revoke(ctx, actor, c.DiscordID, c.Reason))
 }
 
 type liftLinkCmd struct {
@@ -112,8 +104,6 @@ type liftLinkCmd struct {
 
 func (liftLinkCmd) Help() string { return examples("opence-master lift-link 80351110224678912") }
 
-func (c *liftLinkCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Links().Lift(ctx, actor, c.DiscordID)
-	})
+func (c *liftLinkCmd) Run(ctx context.Context, links *players.Links, actor audit.Actor, out *output) error {
+	return out.printOutcome(links.Lift(ctx, actor, c.DiscordID))
 }

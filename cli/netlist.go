@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/netlist"
 )
 
@@ -25,42 +25,38 @@ func (netlistCmd) Help() string {
 	return "Rules are changed on the admin pages.\n\n" + examples("opence-master netlist", "opence-master netlist --json")
 }
 
-func (c *netlistCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	on, err := m.NetlistOn(ctx)
+func (c *netlistCmd) Run(ctx context.Context, list *netlist.Netlist, secrets *config.Secrets, out *output) error {
+	on, err := secrets.NetlistOn(ctx)
 	if err != nil {
 		return err
 	}
 	if !on {
-		e.warnf(netlistOff)
+		out.warnf(netlistOff)
 	}
-	status, err := m.Netlist().Status(ctx)
+	status, err := list.Status(ctx)
 	if err != nil {
 		return err
 	}
 	if c.JSON {
-		return printJSON(e, status)
+		return printJSON(out, status)
 	}
-	return printNetlist(e, status)
+	return printNetlist(out, status)
 }
 
-func printNetlist(e *env, status netlist.Status) error {
+func printNetlist(out *output, status netlist.Status) error {
 	if b := status.Current; b.Exists() {
-		e.printf("published: serial %d, built %s, %d ranges, %d addresses", b.Serial, formatTime(b.Time), b.Ranges, b.Addresses)
+		out.printf("published: serial %d, built %s, %d ranges, %d addresses", b.Serial, formatTime(b.Time), b.Ranges, b.Addresses)
 	} else {
-		e.printf("published: nothing yet")
+		out.printf("published: nothing yet")
 	}
 	if trouble := status.Trouble(); trouble != "" {
-		e.printf("%s", trouble)
+		out.printf("%s", trouble)
 	}
 	if status.Held.Exists() {
-		e.printf("to publish it: opence-master publish-netlist %s", status.Held.ID())
+		out.printf("to publish it: opence-master publish-netlist %s", status.Held.ID())
 	}
 	for _, rule := range status.Rules {
-		e.printf("%s", strings.TrimSuffix(fmt.Sprintf("rule: %s %s: %s", rule.Action, rule.Target, rule.Note), ": "))
+		out.printf("%s", strings.TrimSuffix(fmt.Sprintf("rule: %s %s: %s", rule.Action, rule.Target, rule.Note), ": "))
 	}
 	return table[netlist.Source]{
 		heading: []string{"SOURCE", "FORM", "FETCHED", "ENTRIES", "SKIPPED", "FAILURE"},
@@ -68,7 +64,7 @@ func printNetlist(e *env, status netlist.Status) error {
 			return []string{s.Name, string(s.Form), formatTime(s.Fetched), fmt.Sprint(s.Entries), fmt.Sprint(s.Skipped), s.Failure}
 		},
 		empty: "no sources",
-	}.print(e, jsonFlag{}, status.Sources)
+	}.print(out, jsonFlag{}, status.Sources)
 }
 
 type buildNetlistCmd struct{}
@@ -78,26 +74,22 @@ func (buildNetlistCmd) Help() string {
 		examples("opence-master build-netlist", "opence-master --stack main build-netlist")
 }
 
-func (buildNetlistCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	on, err := m.NetlistOn(ctx)
+func (buildNetlistCmd) Run(ctx context.Context, list *netlist.Netlist, secrets *config.Secrets, out *output) error {
+	on, err := secrets.NetlistOn(ctx)
 	if err != nil {
 		return err
 	}
 	if !on {
 		return errors.New(netlistOff)
 	}
-	if err := m.Netlist().Run(ctx, true); err != nil {
+	if err := list.Run(ctx, true); err != nil {
 		return err
 	}
-	status, err := m.Netlist().Status(ctx)
+	status, err := list.Status(ctx)
 	if err != nil {
 		return err
 	}
-	errs := []error{printNetlist(e, status)}
+	errs := []error{printNetlist(out, status)}
 	if status.Trouble() != "" {
 		errs = append(errs, errors.New("the new build was not published"))
 	}
@@ -117,8 +109,6 @@ func (publishNetlistCmd) Help() string {
 	return examples("opence-master publish-netlist 6c1f0e5d2a9b4c7e8f3a1b2c3d4e5f60")
 }
 
-func (c *publishNetlistCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Netlist().PublishHeld(ctx, actor, c.Build)
-	})
+func (c *publishNetlistCmd) Run(ctx context.Context, list *netlist.Netlist, actor audit.Actor, out *output) error {
+	return out.printOutcome(list.PublishHeld(ctx, actor, c.Build))
 }

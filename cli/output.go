@@ -3,10 +3,13 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
 	"text/tabwriter"
 	"time"
 	"unicode"
+
+	"github.com/opence-serverless/master/shared/audit"
 )
 
 // printable keeps other people's text from moving the cursor or forging a line.
@@ -30,13 +33,28 @@ func printableLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
+// output is where a command prints.
+type output struct{ stdout, stderr io.Writer }
+
 // printf prints one line of output.
-func (e *env) printf(format string, args ...any) {
-	fmt.Fprintln(e.stdout, printable(fmt.Sprintf(format, args...)))
+func (out *output) printf(format string, args ...any) {
+	fmt.Fprintln(out.stdout, printable(fmt.Sprintf(format, args...)))
 }
 
-func (e *env) warnf(format string, args ...any) {
-	fmt.Fprintln(e.stderr, "warning:", printable(fmt.Sprintf(format, args...)))
+func (out *output) warnf(format string, args ...any) {
+	fmt.Fprintln(out.stderr, "warning:", printable(fmt.Sprintf(format, args...)))
+}
+
+// printOutcome prints what a decision did, or returns its error.
+func (out *output) printOutcome(outcome audit.Outcome, err error) error {
+	if err != nil {
+		return err
+	}
+	out.printf("%s", outcome.Summary)
+	if outcome.Warning != "" {
+		out.warnf("%s", outcome.Warning)
+	}
+	return nil
 }
 
 // jsonFlag is the flag of every command that prints a list.
@@ -51,15 +69,15 @@ type table[T any] struct {
 	empty   string
 }
 
-func (t table[T]) print(e *env, flag jsonFlag, rows []T) error {
+func (t table[T]) print(out *output, flag jsonFlag, rows []T) error {
 	if flag.JSON {
-		return printJSON(e, append([]T{}, rows...))
+		return printJSON(out, append([]T{}, rows...))
 	}
 	if len(rows) == 0 {
-		e.printf("%s", t.empty)
+		out.printf("%s", t.empty)
 		return nil
 	}
-	w := tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0)
+	w := tabwriter.NewWriter(out.stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, strings.Join(t.heading, "\t"))
 	for _, row := range rows {
 		cells := t.cells(row)
@@ -71,8 +89,8 @@ func (t table[T]) print(e *env, flag jsonFlag, rows []T) error {
 	return w.Flush()
 }
 
-func printJSON[T any](e *env, value T) error {
-	encoder := json.NewEncoder(e.stdout)
+func printJSON[T any](out *output, value T) error {
+	encoder := json.NewEncoder(out.stdout)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)

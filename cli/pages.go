@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/web/pagetext"
 )
 
@@ -27,17 +26,13 @@ type showPageCmd struct{ pageArg }
 
 func (showPageCmd) Help() string { return examples("opence-master show-page terms > terms.md") }
 
-func (c *showPageCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	text, err := pagetext.New(m.Store, m.Now).Get(ctx, c.Page)
+func (c *showPageCmd) Run(ctx context.Context, texts *pagetext.Texts, out *output) error {
+	text, err := texts.Get(ctx, c.Page)
 	if err != nil {
 		return err
 	}
 	// This doesn't use printable, which would change tabs and no-break spaces in a file that is to be set again.
-	_, err = io.WriteString(e.stdout, strings.Map(dropControl, text.Markdown))
+	_, err = io.WriteString(out.stdout, strings.Map(dropControl, text.Markdown))
 	return err
 }
 
@@ -53,13 +48,15 @@ type setPageCmd struct {
 	pageArg
 	File  string `arg:"" help:"A Markdown or plain text file, or - for standard input."`
 	Alone bool   `help:"Leave out the section that the master writes from its settings."`
+
+	content []byte // set by prepare
 }
 
 func (setPageCmd) Help() string {
 	return examples("opence-master set-page terms terms.md", "opence-master set-page privacy datenschutz.md --alone")
 }
 
-func (c *setPageCmd) Run(ctx context.Context, e *env) error {
+func (c *setPageCmd) prepare(_ context.Context, e *env) error {
 	source := e.stdin
 	if c.File != "-" {
 		file, err := os.Open(c.File)
@@ -70,13 +67,13 @@ func (c *setPageCmd) Run(ctx context.Context, e *env) error {
 		source = file
 	}
 	content, err := io.ReadAll(io.LimitReader(source, pagetext.MaxBytes+1))
-	if err != nil {
-		return err
-	}
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		changed, err := pagetext.New(m.Store, m.Now).Set(ctx, actor, c.Page, content, c.Alone)
-		return c.outcome(changed, "your"), err
-	})
+	c.content = content
+	return err
+}
+
+func (c *setPageCmd) Run(ctx context.Context, texts *pagetext.Texts, actor audit.Actor, out *output) error {
+	changed, err := texts.Set(ctx, actor, c.Page, c.content, c.Alone)
+	return out.printOutcome(c.outcome(changed, "your"), err)
 }
 
 type resetPageCmd struct{ pageArg }
@@ -85,11 +82,9 @@ func (resetPageCmd) Help() string {
 	return "Your own wording is deleted: keep a copy with show-page.\n\n" + examples("opence-master reset-page terms")
 }
 
-func (c *resetPageCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		changed, err := pagetext.New(m.Store, m.Now).Reset(ctx, actor, c.Page)
-		return c.outcome(changed, "the standard"), err
-	})
+func (c *resetPageCmd) Run(ctx context.Context, texts *pagetext.Texts, actor audit.Actor, out *output) error {
+	changed, err := texts.Reset(ctx, actor, c.Page)
+	return out.printOutcome(c.outcome(changed, "the standard"), err)
 }
 
 func (p pageArg) outcome(changed bool, whose string) audit.Outcome {

@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/registry/peers"
+	"github.com/opence-serverless/master/shared/store"
 )
 
 type peerCommands struct {
@@ -18,12 +20,10 @@ type peersCmd struct{ jsonFlag }
 
 func (peersCmd) Help() string { return examples("opence-master peers", "opence-master peers --json") }
 
-func (c *peersCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	statuses, err := peers.Statuses(ctx, m.Store, m.Settings, m.Key.ID())
+func (c *peersCmd) Run(
+	ctx context.Context, db store.Store, settings *config.Settings, identity *config.Identity, out *output,
+) error {
+	statuses, err := peers.Statuses(ctx, db, settings, identity.KeyID())
 	if err != nil {
 		return err
 	}
@@ -33,19 +33,19 @@ func (c *peersCmd) Run(ctx context.Context, e *env) error {
 			return []string{string(s.KeyID), s.URL, yesNo(s.Trusted), s.State(), formatTime(s.LastSuccess), formatTime(s.LastErrorAt), fmt.Sprint(len(s.Refused))}
 		},
 		empty: "no peers: MASTER_PEERS names them",
-	}.print(e, c.jsonFlag, statuses)
+	}.print(out, c.jsonFlag, statuses)
 	if err != nil || c.JSON {
 		return err
 	}
 	for _, s := range statuses {
 		if s.Backlog > 0 {
-			e.printf("%s: %d records wait for the next run", s.KeyID, s.Backlog)
+			out.printf("%s: %d records wait for the next run", s.KeyID, s.Backlog)
 		}
 		if s.LastError != "" {
-			e.printf("%s: last error: %s", s.KeyID, s.LastError)
+			out.printf("%s: last error: %s", s.KeyID, s.LastError)
 		}
 		for _, refusal := range s.Refused {
-			e.printf("%s: refused %s: %s", s.KeyID, cmp.Or(refusal.Publisher, "a record"), refusal.Reason)
+			out.printf("%s: refused %s: %s", s.KeyID, cmp.Or(refusal.Publisher, "a record"), refusal.Reason)
 		}
 	}
 	return nil

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
 )
 
 type publisherCommands struct {
@@ -27,12 +27,8 @@ type listPublishersCmd struct{ jsonFlag }
 
 func (listPublishersCmd) Help() string { return examples("opence-master list-publishers --json") }
 
-func (c *listPublishersCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	publishers, err := m.Registry.Publishers(ctx)
+func (c *listPublishersCmd) Run(ctx context.Context, reg *registry.Registry, out *output) error {
+	publishers, err := reg.Publishers(ctx)
 	if err != nil {
 		return err
 	}
@@ -44,9 +40,9 @@ func (c *listPublishersCmd) Run(ctx context.Context, e *env) error {
 	}
 	rows := make([]row, len(publishers))
 	for i, p := range publishers {
-		standing := m.Registry.Standing(p)
+		standing := reg.Standing(p)
 		rows[i] = row{p, cmp.Or(standing.Status, "untrusted"), standing.Quota, []string{}}
-		for _, id := range m.Registry.ActiveKeys(p) {
+		for _, id := range reg.ActiveKeys(p) {
 			rows[i].ActiveKeys = append(rows[i].ActiveKeys, string(id))
 		}
 	}
@@ -56,7 +52,7 @@ func (c *listPublishersCmd) Run(ctx context.Context, e *env) error {
 			return []string{string(r.ID), string(r.Status), r.Name, fmt.Sprint(r.Quota), formatTime(r.Since), string(r.Origin), strings.Join(r.ActiveKeys, " ")}
 		},
 		empty: "no publishers",
-	}.print(e, c.jsonFlag, rows)
+	}.print(out, c.jsonFlag, rows)
 }
 
 // reasonFlag is the flag of a decision whose reason the operator sees.
@@ -73,10 +69,8 @@ func (suspendCmd) Help() string {
 	return examples(`opence-master suspend p_kz3c5lb2xvq7mdpa --reason "Fake player counts"`)
 }
 
-func (c *suspendCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Registry.Suspend(ctx, actor, c.Publisher, c.Reason)
-	})
+func (c *suspendCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
+	return out.printOutcome(reg.Suspend(ctx, actor, c.Publisher, c.Reason))
 }
 
 type resumeCmd struct {
@@ -85,10 +79,8 @@ type resumeCmd struct {
 
 func (resumeCmd) Help() string { return examples("opence-master resume p_kz3c5lb2xvq7mdpa") }
 
-func (c *resumeCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Registry.Resume(ctx, actor, c.Publisher)
-	})
+func (c *resumeCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
+	return out.printOutcome(reg.Resume(ctx, actor, c.Publisher))
 }
 
 type revokeCmd struct {
@@ -101,13 +93,11 @@ func (revokeCmd) Help() string {
 		examples("opence-master revoke p_kz3c5lb2xvq7mdpa", `opence-master revoke 21fe31dfa154a261 --reason "Leaked"`)
 }
 
-func (c *revokeCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		if key := protocol.KeyID(strings.ToLower(c.Subject)); key.Valid() {
-			return m.Registry.RevokeKey(ctx, actor, key, c.Reason)
-		}
-		return m.Registry.Revoke(ctx, actor, protocol.PublisherID(c.Subject), c.Reason)
-	})
+func (c *revokeCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
+	if key := protocol.KeyID(strings.ToLower(c.Subject)); key.Valid() {
+		return out.printOutcome(reg.RevokeKey(ctx, actor, key, c.Reason))
+	}
+	return out.printOutcome(reg.Revoke(ctx, actor, protocol.PublisherID(c.Subject), c.Reason))
 }
 
 type quotaCmd struct {
@@ -117,13 +107,15 @@ type quotaCmd struct {
 
 func (quotaCmd) Help() string { return examples("opence-master quota p_kz3c5lb2xvq7mdpa 12") }
 
-func (c *quotaCmd) Run(ctx context.Context, e *env) error {
+func (c *quotaCmd) prepare(context.Context, *env) error {
 	if c.Servers < 1 || c.Servers > registry.MaxQuota {
 		return errBadQuota
 	}
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Registry.SetQuota(ctx, actor, c.Publisher, c.Servers)
-	})
+	return nil
+}
+
+func (c *quotaCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
+	return out.printOutcome(reg.SetQuota(ctx, actor, c.Publisher, c.Servers))
 }
 
 type renameCmd struct {
@@ -135,29 +127,28 @@ func (renameCmd) Help() string {
 	return examples(`opence-master rename p_kz3c5lb2xvq7mdpa "Gulch Club"`)
 }
 
-func (c *renameCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Registry.Rename(ctx, actor, c.Publisher, c.Name)
-	})
+func (c *renameCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
+	return out.printOutcome(reg.Rename(ctx, actor, c.Publisher, c.Name))
 }
 
 type addKeyCmd struct {
 	Publisher protocol.PublisherID `arg:""`
 	PublicKey string               `arg:""`
+
+	key protocol.PublicKey // set by prepare
 }
 
 func (addKeyCmd) Help() string {
 	return examples("opence-master add-key p_kz3c5lb2xvq7mdpa ed25519:d75a...")
 }
 
-func (c *addKeyCmd) Run(ctx context.Context, e *env) error {
-	key, err := protocol.ParsePublicKey(c.PublicKey)
-	if err != nil {
-		return err
-	}
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Registry.AddKey(ctx, actor, c.Publisher, key)
-	})
+func (c *addKeyCmd) prepare(context.Context, *env) (err error) {
+	c.key, err = protocol.ParsePublicKey(c.PublicKey)
+	return err
+}
+
+func (c *addKeyCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
+	return out.printOutcome(reg.AddKey(ctx, actor, c.Publisher, c.key))
 }
 
 type forgetContactCmd struct {
@@ -170,8 +161,6 @@ func (forgetContactCmd) Help() string {
 		examples("opence-master forget-contact p_kz3c5lb2xvq7mdpa")
 }
 
-func (c *forgetContactCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		return m.Applications.ForgetContact(ctx, actor, c.Publisher)
-	})
+func (c *forgetContactCmd) Run(ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output) error {
+	return out.printOutcome(apps.ForgetContact(ctx, actor, c.Publisher))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
+	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/dynamo"
 )
 
@@ -30,14 +31,14 @@ type keygenCmd struct {
 
 func (keygenCmd) Help() string { return examples("opence-master keygen --out master.key") }
 
-func (c *keygenCmd) Run(e *env) error {
+func (c *keygenCmd) Run(out *output) error {
 	key := protocol.GenerateKey()
 	if err := config.WriteKeyFile(c.Out, key); err != nil {
 		return err
 	}
-	e.printf("public key: %s", key.Public())
-	e.printf("key id: %s", key.Public().ID())
-	e.printf("wrote %s: keep it private, and keep a copy", c.Out)
+	out.printf("public key: %s", key.Public())
+	out.printf("key id: %s", key.Public().ID())
+	out.printf("wrote %s: keep it private, and keep a copy", c.Out)
 	return nil
 }
 
@@ -47,16 +48,12 @@ func (createTablesCmd) Help() string {
 	return examples("MASTER_DB=dynamodb:eu opence-master create-tables")
 }
 
-func (createTablesCmd) Run(ctx context.Context, e *env) error {
-	settings, err := e.settings(ctx)
-	if err != nil {
-		return err
-	}
+func (createTablesCmd) Run(ctx context.Context, e *env, settings *config.Settings) error {
 	registry, live, onDynamoDB := settings.Tables()
 	if !onDynamoDB {
 		return &config.Error{Setting: "DB", Problem: "is a SQLite file, which makes its own tables: set it to dynamodb:NAME"}
 	}
-	db, err := e.store(ctx)
+	db, err := e.opener.Store(ctx)
 	if err != nil {
 		return err
 	}
@@ -76,7 +73,7 @@ type settingsCmd struct{ jsonFlag }
 
 func (settingsCmd) Help() string { return examples("opence-master settings --json") }
 
-func (c *settingsCmd) Run(e *env) error {
+func (c *settingsCmd) Run(out *output) error {
 	type row struct {
 		Variable string `json:"variable"`
 		Default  string `json:"default"`
@@ -87,11 +84,11 @@ func (c *settingsCmd) Run(e *env) error {
 		rows = append(rows, row{s.Name.Variable(), s.Default, s.Help})
 	}
 	if c.JSON {
-		return printJSON(e, rows)
+		return printJSON(out, rows)
 	}
 	for _, r := range rows {
-		e.printf("%s=%s", r.Variable, r.Default)
-		e.printf("    %s", r.Help)
+		out.printf("%s=%s", r.Variable, r.Default)
+		out.printf("    %s", r.Help)
 	}
 	return nil
 }
@@ -115,7 +112,7 @@ func (c *healthCmd) Run(ctx context.Context, e *env) error {
 		return fmt.Errorf("%s is not healthy: %w", url, err)
 	}
 	if c.JSON {
-		return printJSON(e, health)
+		return printJSON(e.output, health)
 	}
 	e.printf("ok: %s, version %s", url, health.Version)
 	for _, p := range health.Pulses {
@@ -142,7 +139,11 @@ func (c *healthCmd) url(ctx context.Context, e *env) (string, error) {
 		return url, nil
 	}
 	if e.stack != "" {
-		line, err := e.line(ctx)
+		m, err := e.master(ctx)
+		if err != nil {
+			return "", err
+		}
+		line, err := m.Line(ctx)
 		return line.URL, err
 	}
 	settings, err := e.settings(ctx)
@@ -152,7 +153,7 @@ func (c *healthCmd) url(ctx context.Context, e *env) (string, error) {
 	if settings.TLSCert != "" && settings.PublicURL != "" {
 		return settings.PublicURL, nil // the name on the certificate
 	}
-	return master.LocalURL(settings), nil
+	return settings.LocalURL(), nil
 }
 
 type auditCmd struct {
@@ -165,12 +166,8 @@ func (auditCmd) Help() string {
 	return examples("opence-master audit", "opence-master audit p_kz3c5lb2xvq7mdpa --limit 0 --json")
 }
 
-func (c *auditCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	entries, err := audit.Search(ctx, m.Store, audit.Filter{Text: c.Search, Limit: int(c.Limit)})
+func (c *auditCmd) Run(ctx context.Context, db store.Store, out *output) error {
+	entries, err := audit.Search(ctx, db, audit.Filter{Text: c.Search, Limit: int(c.Limit)})
 	if err != nil {
 		return err
 	}
@@ -180,14 +177,14 @@ func (c *auditCmd) Run(ctx context.Context, e *env) error {
 			return []string{formatTime(a.Time), a.Actor.String(), a.Action, a.Subject, a.Detail}
 		},
 		empty: "no decisions",
-	}.print(e, c.jsonFlag, entries)
+	}.print(out, c.jsonFlag, entries)
 }
 
 type versionCmd struct{}
 
 func (versionCmd) Help() string { return examples("opence-master version") }
 
-func (versionCmd) Run(e *env) error {
-	e.printf("opence-master %s, protocol %d", master.Version, protocol.Version)
+func (versionCmd) Run(out *output) error {
+	out.printf("opence-master %s, protocol %d", master.Version, protocol.Version)
 	return nil
 }

@@ -28,15 +28,17 @@ func secretNames() (names []config.Name) {
 
 type secretName struct {
 	Name string `arg:"" help:"The secret's name, as \"secret list\" shows it."`
+
+	name config.Name // set by parse
 }
 
-// name checks the argument. Its error never repeats what was typed, which may be the secret itself.
-func (s secretName) name() (config.Name, error) {
-	name := config.Name(strings.TrimPrefix(strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_")), config.Prefix))
-	if !slices.Contains(secretNames(), name) {
-		return "", usageError(fmt.Sprintf("the name must be one of %s", secretNames()))
+// parse checks the argument. Its error never repeats what was typed, which may be the secret itself.
+func (s *secretName) parse() error {
+	s.name = config.Name(strings.TrimPrefix(strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_")), config.Prefix))
+	if !slices.Contains(secretNames(), s.name) {
+		return usageError(fmt.Sprintf("the name must be one of %s", secretNames()))
 	}
-	return name, nil
+	return nil
 }
 
 type listSecretsCmd struct{ jsonFlag }
@@ -62,20 +64,23 @@ func (c *listSecretsCmd) Run(ctx context.Context, e *env) error {
 	return table[row]{
 		heading: []string{"NAME", "STORED"},
 		cells:   func(r row) []string { return []string{string(r.Name), yesNo(r.Stored)} },
-	}.print(e, c.jsonFlag, rows)
+	}.print(e.output, c.jsonFlag, rows)
 }
 
-type setSecretCmd struct{ secretName }
+type setSecretCmd struct {
+	secretName
+
+	value string // set by prepare
+}
 
 func (setSecretCmd) Help() string {
 	return "The secret is never an argument, which other users of the machine could see.\n\n" +
 		examples("opence-master --stack main secret set PROBER_KEY < prober.secret")
 }
 
-func (c *setSecretCmd) Run(ctx context.Context, e *env) error {
+func (c *setSecretCmd) prepare(ctx context.Context, e *env) error {
 	const maxSecret = 4096 // an SSM parameter's size
-	name, err := c.name()
-	if err != nil {
+	if err := c.parse(); err != nil {
 		return err
 	}
 	input, err := io.ReadAll(io.LimitReader(e.stdin, maxSecret+1))
@@ -89,10 +94,17 @@ func (c *setSecretCmd) Run(ctx context.Context, e *env) error {
 	if _, err := e.settings(ctx); err != nil {
 		return err
 	}
-	if _, _, err := config.Load(append(slices.Clone(e.environ), name.Variable()+"="+value)); err != nil {
+	c.value = value
+	_, _, err = config.Load(append(slices.Clone(e.environ), c.name.Variable()+"="+value))
+	return err
+}
+
+func (c *setSecretCmd) Run(ctx context.Context, settings *config.Settings, vault config.Vault, out *output) error {
+	if err := vault.Put(ctx, c.name, c.value); err != nil {
 		return err
 	}
-	return e.putSecret(ctx, name, value, "stored")
+	c.printDone(out, settings, "stored")
+	return nil
 }
 
 type removeSecretCmd struct{ secretName }
@@ -101,25 +113,19 @@ func (removeSecretCmd) Help() string {
 	return examples("opence-master --stack main secret remove PROBER_KEY")
 }
 
-func (c *removeSecretCmd) Run(ctx context.Context, e *env) error {
-	name, err := c.name()
-	if err != nil {
+func (c *removeSecretCmd) prepare(context.Context, *env) error { return c.parse() }
+
+func (c *removeSecretCmd) Run(ctx context.Context, settings *config.Settings, vault config.Vault, out *output) error {
+	if err := vault.Put(ctx, c.name, ""); err != nil {
 		return err
 	}
-	return e.putSecret(ctx, name, "", "removed")
+	c.printDone(out, settings, "removed")
+	return nil
 }
 
-func (e *env) putSecret(ctx context.Context, name config.Name, value, done string) error {
-	m, err := e.master(ctx) // so that a command run in the wrong folder leaves no secret there
-	if err != nil {
-		return err
+func (s *secretName) printDone(out *output, settings *config.Settings, verb string) {
+	out.printf("%s %s: the master notices within 5 minutes", verb, s.name)
+	if settings.Given(s.name) != "" {
+		out.warnf("%s is set too, and a master uses that instead", s.name.Variable())
 	}
-	if err := m.Vault.Put(ctx, name, value); err != nil {
-		return err
-	}
-	e.printf("%s %s: the master notices within 5 minutes", done, name)
-	if m.Settings.Given(name) != "" {
-		e.warnf("%s is set too, and a master uses that instead", name.Variable())
-	}
-	return nil
 }

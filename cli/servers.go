@@ -5,8 +5,9 @@ import (
 	"fmt"
 
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
 )
 
 type serverCommands struct {
@@ -26,12 +27,8 @@ func (listServersCmd) Help() string {
 	return examples("opence-master list-servers", "opence-master list-servers p_kz3c5lb2xvq7mdpa --json")
 }
 
-func (c *listServersCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	reports, err := m.Status.Reports(ctx, c.Publisher)
+func (c *listServersCmd) Run(ctx context.Context, reporter *status.Reporter, out *output) error {
+	reports, err := reporter.Reports(ctx, c.Publisher)
 	if err != nil {
 		return err
 	}
@@ -56,7 +53,7 @@ func (c *listServersCmd) Run(ctx context.Context, e *env) error {
 				fmt.Sprintf("%d/%d", r.Players, r.MaxPlayers), yesNo(r.Listed), formatTime(r.Explanation.Since), why}
 		},
 		empty: "no servers",
-	}.print(e, c.jsonFlag, rows)
+	}.print(out, c.jsonFlag, rows)
 }
 
 // serverArg is the argument of a decision about a server.
@@ -73,54 +70,46 @@ func (hideCmd) Help() string {
 	return examples(`opence-master hide 4c5f15237c866f6f --reason "Offensive name"`)
 }
 
-func (c *hideCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		ref, err := m.Servers.Find(ctx, c.Server)
-		if err != nil {
-			return audit.Outcome{}, err
-		}
-		return m.Servers.SetHidden(ctx, actor, ref, true, c.Reason)
-	})
+func (c *hideCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Actor, out *output) error {
+	ref, err := all.Find(ctx, c.Server)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(all.SetHidden(ctx, actor, ref, true, c.Reason))
 }
 
 type unhideCmd struct{ serverArg }
 
 func (unhideCmd) Help() string { return examples("opence-master unhide 4c5f15237c866f6f") }
 
-func (c *unhideCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		ref, err := m.Servers.Find(ctx, c.Server)
-		if err != nil {
-			return audit.Outcome{}, err
-		}
-		return m.Servers.SetHidden(ctx, actor, ref, false, "")
-	})
+func (c *unhideCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Actor, out *output) error {
+	ref, err := all.Find(ctx, c.Server)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(all.SetHidden(ctx, actor, ref, false, ""))
 }
 
 type trustCmd struct{ serverArg }
 
 func (trustCmd) Help() string { return examples("opence-master trust 4c5f15237c866f6f") }
 
-func (c *trustCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		ref, err := m.Servers.Find(ctx, c.Server)
-		if err != nil {
-			return audit.Outcome{}, err
-		}
-		return m.Servers.SetTrusted(ctx, actor, ref, true)
-	})
+func (c *trustCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Actor, out *output) error {
+	ref, err := all.Find(ctx, c.Server)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(all.SetTrusted(ctx, actor, ref, true))
 }
 
 type untrustCmd struct{ serverArg }
 
 func (untrustCmd) Help() string { return examples("opence-master untrust 4c5f15237c866f6f") }
 
-func (c *untrustCmd) Run(ctx context.Context, e *env) error {
-	return e.decide(ctx, func(m *master.Master, actor audit.Actor) (audit.Outcome, error) {
-		ref, err := m.Servers.Find(ctx, c.Server)
-		if err != nil {
-			return audit.Outcome{}, err
-		}
-		return m.Servers.SetTrusted(ctx, actor, ref, false)
-	})
+func (c *untrustCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Actor, out *output) error {
+	ref, err := all.Find(ctx, c.Server)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(all.SetTrusted(ctx, actor, ref, false))
 }

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
@@ -27,41 +29,44 @@ func (loginCmd) Help() string {
 
 const maxAdminName = 64
 
-func (c *loginCmd) Run(ctx context.Context, e *env) error {
-	person := e.actor()
-	if name := strings.TrimSpace(c.Name); name != "" {
-		if utf8.RuneCountInString(name) > maxAdminName || printable(name) != name {
-			return usageError("--name must be up to 64 printable characters")
-		}
-		person.Name = name
+func (c *loginCmd) prepare(context.Context, *env) error {
+	c.Name = strings.TrimSpace(c.Name)
+	if utf8.RuneCountInString(c.Name) > maxAdminName || printable(c.Name) != c.Name {
+		return usageError("--name must be up to 64 printable characters")
 	}
 	if c.URL != "" && !sessions.Private(c.URL) {
 		return usageError("--url must be an https:// URL, or an http:// one on loopback, with no query")
 	}
-	m, err := e.master(ctx)
+	return nil
+}
+
+func (c *loginCmd) Run(
+	ctx context.Context, e *env, settings *config.Settings, identity *config.Identity, admins *sessions.Sessions,
+	person audit.Actor,
+) error {
+	person.Name = cmp.Or(c.Name, person.Name)
+	url, err := c.masterURL(ctx, e, settings, identity)
 	if err != nil {
 		return err
 	}
-	url, err := c.masterURL(ctx, e, m)
-	if err != nil {
-		return err
-	}
-	link, err := sessions.New(m.Store, m.Now).Invite(ctx, person, url)
+	link, err := admins.Invite(ctx, person, url)
 	if err == nil {
 		e.printf("%s", link)
 	}
 	return err
 }
 
-func (c *loginCmd) masterURL(ctx context.Context, e *env, m *master.Master) (string, error) {
+func (c *loginCmd) masterURL(
+	ctx context.Context, e *env, settings *config.Settings, identity *config.Identity,
+) (string, error) {
 	if c.URL != "" {
 		return c.URL, nil
 	}
-	line, err := m.Line(ctx)
+	line, err := identity.Line(ctx)
 	if err != nil {
 		return "", err
 	}
-	if local := master.LocalURL(m.Settings); !sessions.Private(line.URL) && e.stack == "" && sessions.Private(local) {
+	if local := settings.LocalURL(); !sessions.Private(line.URL) && e.stack == "" && sessions.Private(local) {
 		e.warnf("%s is not HTTPS, so open this link on the master's own machine, or through an SSH tunnel", line.URL)
 		return local, nil
 	}
@@ -72,12 +77,8 @@ type listSessionsCmd struct{ jsonFlag }
 
 func (listSessionsCmd) Help() string { return examples("opence-master list-sessions --json") }
 
-func (c *listSessionsCmd) Run(ctx context.Context, e *env) error {
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	all, err := sessions.New(m.Store, m.Now).List(ctx)
+func (c *listSessionsCmd) Run(ctx context.Context, admins *sessions.Sessions, out *output) error {
+	all, err := admins.List(ctx)
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (c *listSessionsCmd) Run(ctx context.Context, e *env) error {
 			return []string{string(s.ID), s.Person.Name, string(s.Person.Via), s.Person.DiscordID, formatTime(s.Started), formatTime(s.Expires)}
 		},
 		empty: "no sessions",
-	}.print(e, c.jsonFlag, all)
+	}.print(out, c.jsonFlag, all)
 }
 
 type endSessionCmd struct {
@@ -99,25 +100,24 @@ func (endSessionCmd) Help() string {
 	return examples("opence-master end-session 3f9a1c07b2de", "opence-master end-session --all")
 }
 
-func (c *endSessionCmd) Run(ctx context.Context, e *env) error {
+func (c *endSessionCmd) prepare(context.Context, *env) error {
 	if c.All == (c.Session != "") {
 		return usageError("give either a session's id or --all")
 	}
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	admins := sessions.New(m.Store, m.Now)
+	return nil
+}
+
+func (c *endSessionCmd) Run(ctx context.Context, admins *sessions.Sessions, actor audit.Actor, out *output) error {
 	if c.All {
-		ended, err := admins.EndAll(ctx, e.actor())
+		ended, err := admins.EndAll(ctx, actor)
 		if err == nil {
-			e.printf("ended every session (%d), and voided every unused link", ended)
+			out.printf("ended every session (%d), and voided every unused link", ended)
 		}
 		return err
 	}
-	ended, err := admins.End(ctx, e.actor(), c.Session)
+	ended, err := admins.End(ctx, actor, c.Session)
 	if err == nil {
-		e.printf("ended session %s of %s", ended.ID, ended.Person.Name)
+		out.printf("ended session %s of %s", ended.ID, ended.Person.Name)
 	}
 	return err
 }

@@ -70,15 +70,17 @@ func (c *simulateCmd) Run(ctx context.Context, e *env) error {
 		if m.Key != line.Key {
 			return usageError("--enrol works only on the master in the settings, and this is another's key")
 		}
-		if err := enrol(ctx, e, m, key, "Simulated servers", c.Servers); err != nil {
+		if err := enrol(ctx, e.output, m, key, "Simulated servers", c.Servers); err != nil {
 			return err
 		}
 	}
-	return runGames(ctx, e, line, slices.Repeat([]protocol.SecretKey{key}, c.Servers))
+	return runGames(ctx, e.output, line, slices.Repeat([]protocol.SecretKey{key}, c.Servers))
 }
 
 // enrol applies with a key and approves it, unless it is a publisher's already.
-func enrol(ctx context.Context, e *env, m *master.Master, key protocol.SecretKey, name string, servers int) error {
+func enrol(
+	ctx context.Context, out *output, m *master.Master, key protocol.SecretKey, name string, servers int,
+) error {
 	if _, err := m.Registry.KeyHolder(ctx, key.Public().ID()); protocol.CodeOf(err) != protocol.CodeNotFound {
 		return err
 	}
@@ -86,21 +88,21 @@ func enrol(ctx context.Context, e *env, m *master.Master, key protocol.SecretKey
 	if err != nil {
 		return err
 	}
-	a, err := m.Applications.Apply(ctx, e.actor(), applications.Form{
+	a, err := m.Applications.Apply(ctx, currentUser(), applications.Form{
 		Name: name, Key: key.Public(), Servers: min(servers, applications.MaxServersAsked), Proof: applications.Prove(key, nonce),
 	})
 	if err != nil {
 		return err
 	}
-	verdict, err := m.Applications.Approve(ctx, e.actor(), a.ID, max(servers, m.Settings.DefaultQuota))
+	verdict, err := m.Applications.Approve(ctx, currentUser(), a.ID, max(servers, m.Settings.DefaultQuota))
 	if err == nil {
-		e.printf("%s", verdict.Summary)
+		out.printf("%s", verdict.Summary)
 	}
 	return err
 }
 
 // runGames runs a game for each key until ctx ends.
-func runGames(ctx context.Context, e *env, line protocol.Master, keys []protocol.SecretKey) error {
+func runGames(ctx context.Context, out *output, line protocol.Master, keys []protocol.SecretKey) error {
 	// The games listen on every address only if the master is on another machine.
 	address := netip.IPv4Unspecified()
 	if config.LoopbackURL(line.URL) {
@@ -123,7 +125,7 @@ func runGames(ctx context.Context, e *env, line protocol.Master, keys []protocol
 			game.Play(ctx, func(outcome string) {
 				printing.Lock()
 				defer printing.Unlock()
-				e.printf("%s: %s", game.Instance, outcome)
+				out.printf("%s: %s", game.Instance, outcome)
 			})
 		})
 	}
@@ -160,13 +162,13 @@ func (c *demoCmd) Run(ctx context.Context, e *env) error {
 	err = (&serveCmd{}).serve(serving, e, func(m *master.Master) {
 		defer stopServing()
 		e.printf("to manage it from another terminal: export %s", strings.Join(own, " "))
-		simulateErr = c.simulate(ctx, e, m)
+		simulateErr = c.simulate(ctx, e.output, m)
 	})
 	e.closers = append(e.closers, func() error { return os.RemoveAll(folder) })
 	return errors.Join(err, simulateErr)
 }
 
-func (c *demoCmd) simulate(ctx context.Context, e *env, m *master.Master) error {
+func (c *demoCmd) simulate(ctx context.Context, out *output, m *master.Master) error {
 	const serversEach = 4
 	clubs := []string{"Gulch Club", "Ring Runners", "Night Owls"}
 	line, err := m.Line(ctx)
@@ -179,14 +181,14 @@ func (c *demoCmd) simulate(ctx context.Context, e *env, m *master.Master) error 
 		if n >= len(clubs) {
 			name += fmt.Sprintf(" %d", 1+n/len(clubs))
 		}
-		if err := enrol(ctx, e, m, key, name, serversEach); err != nil {
+		if err := enrol(ctx, out, m, key, name, serversEach); err != nil {
 			return err
 		}
 		keys = append(keys, slices.Repeat([]protocol.SecretKey{key}, serversEach)...)
 	}
 	showURL := time.AfterFunc(2*time.Second, func() {
-		e.printf("see the list at %s/ or with: opence-master browse %s", line.URL, line)
+		out.printf("see the list at %s/ or with: opence-master browse %s", line.URL, line)
 	})
 	defer showURL.Stop()
-	return runGames(ctx, e, line, keys[:c.Servers])
+	return runGames(ctx, out, line, keys[:c.Servers])
 }
