@@ -44,7 +44,8 @@ func (c *browseCmd) Run(ctx context.Context, out *output) error {
 	return table[protocol.Entry]{
 		heading: []string{"NAME", "MAP", "TYPE", "PLAYERS", "REGION", "PASSWORD", "PUBLISHER", "ID"},
 		cells: func(s protocol.Entry) []string {
-			return []string{s.Name, s.Map, s.Gametype, fmt.Sprintf("%d/%d", s.Players, s.MaxPlayers), s.Region, yesNo(s.Password), s.Publisher.Name, string(s.ID)}
+			return []string{s.Name, s.Map, s.Gametype, fmt.Sprintf("%d/%d", s.Players, s.MaxPlayers), s.Region,
+				yesNo(s.Password), s.Publisher.Name, string(s.ID)}
 		},
 		empty: "no servers are listed",
 	}.print(out, c.jsonFlag, list.Servers)

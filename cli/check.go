@@ -20,7 +20,8 @@ type checkCmd struct {
 }
 
 func (checkCmd) Help() string {
-	return "Run it on the game server's machine, with the master's line of masters.txt: it checks that machine's clock too. " +
+	return "Run it on the game server's machine, with the master's line of masters.txt: " +
+		"it checks that machine's clock too. " +
 		"It exits 0 if a server is listed and nothing needs mending.\n\n" +
 		examples("opence-master check https://master.example.org ed25519:3d40... --key publisher.key")
 }
@@ -78,7 +79,8 @@ func fetchAbout(ctx context.Context, caller *client.Client) (about protocol.Abou
 	case about.Master.PublicKey.IsZero():
 		return about, 0, fmt.Errorf("what answers at %s is not a master: check the URL in masters.txt", caller.Master.URL)
 	case about.Master.PublicKey != caller.Master.Key:
-		return about, 0, fmt.Errorf("the master there has key id %s, and the key given has %s: get its line of masters.txt from its admins",
+		return about, 0, fmt.Errorf("the master there has key id %s, and the key given has %s: "+
+			"get its line of masters.txt from its admins",
 			about.Master.PublicKey.ID(), caller.Master.Key.ID())
 	}
 	return about, caller.Now().Unix() - about.Master.Time, nil
@@ -90,7 +92,8 @@ func (c checkResult) print(out *output) {
 		return
 	}
 	p := c.Publisher
-	out.printf("key %s: publisher %s (%s), %s, with %d of its %d servers live", c.KeyID, p.ID, p.Name, p.Status, len(p.Servers), p.Quota)
+	out.printf("key %s: publisher %s (%s), %s, with %d of its %d servers live", c.KeyID, p.ID, p.Name, p.Status,
+		len(p.Servers), p.Quota)
 	for _, server := range slices.Concat(p.Servers, p.Inactive) {
 		why := server.Explanation
 		out.printf("")
@@ -106,7 +109,8 @@ func (c checkResult) clockProblem() error {
 	if protocol.Within(c.ClockOffset, 0, protocol.MaxSkew) {
 		return nil
 	}
-	return fmt.Errorf("this machine's clock is %+d s off, so the master refuses its publishes: set it, or turn NTP on", c.ClockOffset)
+	return fmt.Errorf("this machine's clock is %+d s off, so the master refuses its publishes: set it, or turn NTP on",
+		c.ClockOffset)
 }
 
 // listingProblem returns what keeps the publisher's servers off the list. A stopped server is no problem.
@@ -132,7 +136,8 @@ func (c checkResult) listingProblem() error {
 	case troubled > 0:
 		return fmt.Errorf("%d of the publisher's servers need attention", troubled)
 	case len(p.Servers) == 0:
-		return errors.New("no server is publishing: check that the game runs as a public game with this key, and that its masters.txt has this line")
+		return errors.New("no server is publishing: check that the game runs as a public game with this key, " +
+			"and that its masters.txt has this line")
 	}
 	return nil
 }

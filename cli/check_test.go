@@ -54,7 +54,8 @@ func (c *checkFixture) run(flags ...string) (code int, stdout, stderr string) {
 	file := filepath.Join(c.T.TempDir(), "publisher.key")
 	c.Check(config.WriteKeyFile(file, c.key))
 	var out, errs strings.Builder
-	code = cli.Main(c.T.Context(), append([]string{"check", c.line.URL, c.line.Key.String(), "--key", file}, flags...), nil, nil, &out, &errs)
+	code = cli.Main(c.T.Context(), append([]string{"check", c.line.URL, c.line.Key.String(), "--key", file}, flags...),
+		nil, nil, &out, &errs)
 	return code, out.String(), errs.String()
 }
 
@@ -64,10 +65,12 @@ func TestCheckNamesWhatKeepsAPublisherOffTheList(t *testing.T) {
 		says    string
 		arrange func(*checkFixture)
 	}{
-		"nothing":   {0, "it is listed", func(c *checkFixture) { c.start("main", true) }},
-		"a probe":   {1, "cure: let UDP port 2302", func(c *checkFixture) { c.start("main", true); c.start("second", false) }},
+		"nothing": {0, "it is listed", func(c *checkFixture) { c.start("main", true) }},
+		"a probe": {1, "cure: let UDP port 2302",
+			func(c *checkFixture) { c.start("main", true); c.start("second", false) }},
 		"no server": {1, "no server is publishing", func(*checkFixture) {}},
-		"an expiry": {1, "): expired, since", func(c *checkFixture) { c.start("main", true); c.Clock.Advance(91 * time.Second) }},
+		"an expiry": {1, "): expired, since",
+			func(c *checkFixture) { c.start("main", true); c.Clock.Advance(91 * time.Second) }},
 		"an expiry, beside a listed server": {0, "): expired, since", func(c *checkFixture) {
 			c.start("old", true)
 			c.Clock.Advance(91 * time.Second)
@@ -80,7 +83,8 @@ func TestCheckNamesWhatKeepsAPublisherOffTheList(t *testing.T) {
 		}},
 		"a denial": {1, "denied: No thanks", func(c *checkFixture) {
 			c.key = protocol.GenerateKey()
-			_, err := c.Applications.Deny(c.T.Context(), mastertest.Admin, c.Apply(c.key, registry.Contact{}).ID, "No thanks")
+			_, err := c.Applications.Deny(c.T.Context(), mastertest.Admin, c.Apply(c.key, registry.Contact{}).ID,
+				"No thanks")
 			c.Check(err)
 		}},
 		"a suspension": {1, "the publisher is suspended: Spam", func(c *checkFixture) {
@@ -90,7 +94,10 @@ func TestCheckNamesWhatKeepsAPublisherOffTheList(t *testing.T) {
 		"another master's key": {1, "the master there has key id", func(c *checkFixture) { c.line.Key = c.key.Public() }},
 		"the wrong URL":        {1, "no master answers at", func(c *checkFixture) { c.line.URL += "/elsewhere" }},
 		"another web service": {1, "is not a master", func(c *checkFixture) {
-			other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("{}")) }))
+			other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				_,
+					_ = w.Write([]byte("{}"))
+			}))
 			c.T.Cleanup(other.Close)
 			c.line.URL = other.URL
 		}},
@@ -116,7 +123,8 @@ func TestCheckGivesAWrongClocksOffsetAndStillExplains(t *testing.T) {
 	}
 	c.Check(json.Unmarshal([]byte(stdout), &found))
 	// The master's clock stands still while the test runs.
-	if code != 1 || !strings.Contains(stderr, "this machine's clock is -3") || !protocol.Within(found.Offset, -3600, 200) || !found.Publisher.Servers[0].Listed {
+	if code != 1 || !strings.Contains(stderr, "this machine's clock is -3") ||
+		!protocol.Within(found.Offset, -3600, 200) || !found.Publisher.Servers[0].Listed {
 		t.Errorf("exited %d:\n%s%s", code, stdout, stderr)
 	}
 }

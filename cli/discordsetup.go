@@ -29,10 +29,12 @@ type discordSetupCmd struct {
 }
 
 func (discordSetupCmd) Help() string {
-	return "It checks the token and stores it, prints the bot's invite link, registers the commands, sets the interactions URL, " +
-		"and checks the roles and the log channel. The master must be running. Run it again whenever you like.\n\n" + examples(
-		"opence-master discord setup --token-stdin < token.txt",
-		"opence-master --stack main discord setup --commands-only")
+	return "It checks the token and stores it, prints the bot's invite link, registers the commands, " +
+		"sets the interactions URL, " +
+		"and checks the roles and the log channel. The master must be running. Run it again whenever you like.\n\n" +
+		examples(
+			"opence-master discord setup --token-stdin < token.txt",
+			"opence-master --stack main discord setup --commands-only")
 }
 
 // botSetup is one run of discord setup, once the token is known to be good.
@@ -57,9 +59,11 @@ func (c *discordSetupCmd) Run(
 		out.printf(`no Discord bot is set up, so there are no commands to register: see "opence-master discord setup --help"`)
 		return nil
 	case !enabled:
-		return &config.Error{Setting: "DISCORD_GUILD", Problem: "must be the id of the master's Discord server, here and in the running master"}
+		return &config.Error{Setting: "DISCORD_GUILD",
+			Problem: "must be the id of the master's Discord server, here and in the running master"}
 	case token == "":
-		return usageError("there is no token: copy it from the Bot page of Discord's developer portal, and give it with --token-stdin < FILE")
+		return usageError("there is no token: copy it from the Bot page of Discord's developer portal, " +
+			"and give it with --token-stdin < FILE")
 	case strings.Contains(token, " ") || !protocol.Printable(token):
 		return usageError("the token has a space or a stray character in it: copy it again")
 	}
@@ -69,7 +73,8 @@ func (c *discordSetupCmd) Run(
 	}
 	s.app, err = s.client.Application(ctx)
 	if discord.ErrorOf(err).Status == http.StatusUnauthorized {
-		return errors.New("the token is not one that Discord knows: reset it on the Bot page of the developer portal, and give it with --token-stdin")
+		return errors.New("the token is not one that Discord knows: " +
+			"reset it on the Bot page of the developer portal, and give it with --token-stdin")
 	}
 	if err != nil {
 		return fmt.Errorf("checking the token: %w", err)
@@ -119,7 +124,8 @@ func (s botSetup) save(ctx context.Context, token string) error {
 			return fmt.Errorf("storing %s: %w", setting.name.Variable(), err)
 		}
 		if given := s.settings.Given(setting.name); given != "" && given != setting.value {
-			s.warnf("%s is set to something else, which a master that has it uses instead: unset it", setting.name.Variable())
+			s.warnf("%s is set to something else, which a master that has it uses instead: unset it",
+				setting.name.Variable())
 		}
 	}
 	s.printf("stored the token and the public key of %s (application %s)", s.app.Name, s.app.ID)
@@ -130,7 +136,8 @@ func (s botSetup) register(ctx context.Context) error {
 	commands := interactions.Commands(&s.settings.Discord)
 	err := s.client.SetCommands(ctx, s.app, commands)
 	if code := discord.ErrorOf(err).Code; code == discordgo.ErrCodeMissingAccess || code == discordgo.ErrCodeUnknownGuild {
-		return fmt.Errorf("the bot is not in Discord server %s: add it with %s", s.settings.Discord.Guild, s.client.InviteLink(s.app))
+		return fmt.Errorf("the bot is not in Discord server %s: add it with %s", s.settings.Discord.Guild,
+			s.client.InviteLink(s.app))
 	}
 	if err != nil {
 		return fmt.Errorf("registering the commands: %w", err)
@@ -153,14 +160,17 @@ func (s botSetup) setUpGuild(ctx context.Context) error {
 		s.checkRoles(guild, "DISCORD_APPROVER_ROLES", settings.ApproverRoles, "approve"),
 		s.checkRoles(guild, "DISCORD_ADMIN_ROLES", settings.AdminRoles, "moderate"))
 	if settings.Channel == "" {
-		return errors.Join(roleErr, errors.New("MASTER_DISCORD_CHANNEL is not set, so no application is posted: set it to a channel that only approvers see"))
+		return errors.Join(roleErr,
+			errors.New("MASTER_DISCORD_CHANNEL is not set, so no application is posted: "+
+				"set it to a channel that only approvers see"))
 	}
 	channel, err := s.client.CheckChannel(ctx, s.app, guild)
 	if err == nil {
 		s.printf("the bot can post in #%s", channel.Name)
 	}
 	if channel.Public {
-		s.warnf("every member can read #%s, where applicants' names and notes are posted: take View Channel there from @everyone", channel.Name)
+		s.warnf("every member can read #%s, where applicants' names and notes are posted: "+
+			"take View Channel there from @everyone", channel.Name)
 	}
 	return errors.Join(roleErr, err)
 }
@@ -175,7 +185,8 @@ func (s botSetup) checkRoles(guild *discordgo.Guild, setting config.Name, ids []
 		// The guild's own id is @everyone's, which Discord lists among no member's roles.
 		i := slices.IndexFunc(guild.Roles, func(r *discordgo.Role) bool { return r.ID == id && id != guild.ID })
 		if i < 0 {
-			return fmt.Errorf("%s has %s, which is no role that a member of %s can be given", setting.Variable(), id, guild.Name)
+			return fmt.Errorf("%s has %s, which is no role that a member of %s can be given", setting.Variable(), id,
+				guild.Name)
 		}
 		names = append(names, guild.Roles[i].Name)
 	}
@@ -191,7 +202,8 @@ func (s botSetup) setEndpoint(ctx context.Context, wait time.Duration) error {
 	}
 	endpoint := line.URL + interactions.Path
 	if !strings.HasPrefix(endpoint, "https://") && strings.HasPrefix(s.settings.Discord.APIURL, "https://") {
-		return fmt.Errorf("the master is at %s, and Discord calls only a public https:// URL: set MASTER_PUBLIC_URL", line.URL)
+		return fmt.Errorf("the master is at %s, and Discord calls only a public https:// URL: set MASTER_PUBLIC_URL",
+			line.URL)
 	}
 	deadline := time.Now().Add(wait)
 	for {
@@ -210,7 +222,8 @@ func (s botSetup) setEndpoint(ctx context.Context, wait time.Duration) error {
 	}
 	if s.app.Endpoint != endpoint {
 		if err := s.client.SetEndpoint(ctx, endpoint); err != nil {
-			return fmt.Errorf("%s answers here, but Discord did not take it: check that the internet can reach it, and the master's clock (%w)", endpoint, err)
+			return fmt.Errorf("%s answers here, but Discord did not take it: check that the internet can reach it, "+
+				"and the master's clock (%w)", endpoint, err)
 		}
 		if s.app.Endpoint != "" {
 			s.warnf("the interactions URL was %s, which now gets none", s.app.Endpoint)
@@ -228,7 +241,8 @@ func (s botSetup) checkReady(ctx context.Context, line protocol.Master) error {
 	}
 	ready, err := client.Decode[interactions.Readiness](answer)
 	if err == nil && ready.PublicKey != s.app.PublicKey {
-		err = errors.New("it has another application's key: unset its MASTER_DISCORD_PUBLIC_KEY, or give it 5 minutes to read the stored one")
+		err = errors.New("it has another application's key: unset its MASTER_DISCORD_PUBLIC_KEY, " +
+			"or give it 5 minutes to read the stored one")
 	}
 	return err
 }

@@ -49,7 +49,8 @@ func TestDocsListEverySetting(t *testing.T) {
 	lines := []string{"| Variable | Default | Meaning |", "| --- | --- | --- |"}
 	for _, s := range config.All() {
 		value := "`" + strings.ReplaceAll(s.Default, ",", "`, `") + "`"
-		lines = append(lines, fmt.Sprintf("| `%s` | %s | %s |", s.Name.Variable(), strings.ReplaceAll(value, "``", ""), s.Help))
+		lines = append(lines, fmt.Sprintf("| `%s` | %s | %s |", s.Name.Variable(), strings.ReplaceAll(value, "``", ""),
+			s.Help))
 	}
 	pageHas(t, "docs/settings.md", "settings", lines)
 }
@@ -65,7 +66,8 @@ func TestDocsListEveryCommand(t *testing.T) {
 		for _, argument := range command.Positional {
 			usage = append(usage, strings.NewReplacer("<", "", ">", "").Replace(strings.ToUpper(argument.Summary())))
 		}
-		for _, required := range slices.DeleteFunc(slices.Clone(command.Flags), func(f *kong.Flag) bool { return !f.Required }) {
+		for _, required := range slices.DeleteFunc(slices.Clone(command.Flags),
+			func(f *kong.Flag) bool { return !f.Required }) {
 			usage = append(usage, "--"+required.Name+" "+required.FormatPlaceHolder())
 		}
 		lines = append(lines, fmt.Sprintf("| `%s` | %s |", strings.Join(usage, " "), command.Help))
@@ -89,7 +91,8 @@ func TestDocsListEveryRole(t *testing.T) {
 				secrets = append(secrets, "`"+string(name)+"`")
 			}
 		}
-		lines = append(lines, fmt.Sprintf("| %s | %s | %s | %s |", f.Name, strings.Join(secrets, ", "), kinds(f.Writes), kinds(f.Reads)))
+		lines = append(lines, fmt.Sprintf("| %s | %s | %s | %s |", f.Name, strings.Join(secrets, ", "), kinds(f.Writes),
+			kinds(f.Reads)))
 	}
 	pageHas(t, "docs/security.md", "roles", lines)
 }

@@ -16,7 +16,8 @@ type doctorCmd struct {
 }
 
 func (doctorCmd) Help() string {
-	return "It needs no settings and no credentials, signs with a key that it throws away, and changes nothing but request counters. " +
+	return "It needs no settings and no credentials, signs with a key that it throws away, " +
+		"and changes nothing but request counters. " +
 		"It exits 1 if a check fails.\n\n" + examples(
 		"opence-master doctor https://master.example.org ed25519:3d40...",
 		"opence-master doctor https://master.example.org:8443 ed25519:3d40... --plain-url http://master.example.org:8080")
@@ -51,7 +52,8 @@ func (c *doctorCmd) Run(ctx context.Context, out *output) error {
 		return err
 	}
 	if !c.JSON {
-		out.printf("%d ok, %d with warnings, %d failed, %d skipped", counts[doctor.OK], counts[doctor.Warning], counts[doctor.Failed], counts[doctor.Skipped])
+		out.printf("%d ok, %d with warnings, %d failed, %d skipped", counts[doctor.OK], counts[doctor.Warning],
+			counts[doctor.Failed], counts[doctor.Skipped])
 	} else if err := printJSON(out, results); err != nil {
 		return err
 	}

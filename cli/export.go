@@ -22,10 +22,11 @@ type exportCmd struct {
 }
 
 func (exportCmd) Help() string {
-	return "Without --public, the file holds people's Discord names and ids. It never holds the master's key.\n\n" + examples(
-		"opence-master export --out backup.json",
-		"opence-master export --public --out publishers.json",
-		"opence-master --stack prod export --out backup.json")
+	return "Without --public, the file holds people's Discord names and ids. It never holds the master's key.\n\n" +
+		examples(
+			"opence-master export --out backup.json",
+			"opence-master export --public --out publishers.json",
+			"opence-master --stack prod export --out backup.json")
 }
 
 func (c *exportCmd) toFile() bool { return c.Out != "" && c.Out != "-" }
@@ -34,7 +35,8 @@ func (c *exportCmd) prepare(context.Context, *env) error {
 	if info, err := os.Stat(c.Out); c.toFile() && err == nil {
 		switch {
 		case !info.Mode().IsRegular():
-			return usageError(fmt.Sprintf("%s is not a regular file: name one, or leave out --out for standard output", c.Out))
+			return usageError(fmt.Sprintf("%s is not a regular file: name one, or leave out --out for standard output",
+				c.Out))
 		case info.Size() > 0 && !c.Force:
 			return fmt.Errorf("%s exists: name another file, or replace it with --force", c.Out)
 		}

@@ -22,7 +22,8 @@ func newSettingFlags() any {
 		}
 		fields = append(fields, reflect.StructField{
 			Name: string(s.Name), Type: reflect.TypeFor[*string](),
-			Tag: reflect.StructTag(fmt.Sprintf(`name:%q help:%q placeholder:%q group:"Settings"`, flag, s.Help, placeholder)),
+			Tag: reflect.StructTag(fmt.Sprintf(`name:%q help:%q placeholder:%q group:"Settings"`, flag, s.Help,
+				placeholder)),
 		})
 	}
 	return reflect.New(reflect.StructOf(fields)).Interface()

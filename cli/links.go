@@ -91,7 +91,8 @@ type revokeLinkCmd struct {
 }
 
 func (revokeLinkCmd) Help() string {
-	return "Passes that were issued already work until they expire.\n\n" + examples(`opence-master revoke-link 80351110224678912 "Ban evasion"`)
+	return "Passes that were issued already work until they expire.\n\n" +
+		examples(`opence-master revoke-link 80351110224678912 "Ban evasion"`)
 }
 
 func (c *revokeLinkCmd) Run(ctx context.Context, links *players.Links, actor audit.Actor, out *output) error {

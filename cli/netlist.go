@@ -45,7 +45,8 @@ func (c *netlistCmd) Run(ctx context.Context, list *netlist.Netlist, secrets *co
 
 func printNetlist(out *output, status netlist.Status) error {
 	if b := status.Current; b.Exists() {
-		out.printf("published: serial %d, built %s, %d ranges, %d addresses", b.Serial, formatTime(b.Time), b.Ranges, b.Addresses)
+		out.printf("published: serial %d, built %s, %d ranges, %d addresses", b.Serial, formatTime(b.Time), b.Ranges,
+			b.Addresses)
 	} else {
 		out.printf("published: nothing yet")
 	}
@@ -61,7 +62,8 @@ func printNetlist(out *output, status netlist.Status) error {
 	return table[netlist.Source]{
 		heading: []string{"SOURCE", "FORM", "FETCHED", "ENTRIES", "SKIPPED", "FAILURE"},
 		cells: func(s netlist.Source) []string {
-			return []string{s.Name, string(s.Form), formatTime(s.Fetched), fmt.Sprint(s.Entries), fmt.Sprint(s.Skipped), s.Failure}
+			return []string{s.Name, string(s.Form), formatTime(s.Fetched), fmt.Sprint(s.Entries), fmt.Sprint(s.Skipped),
+				s.Failure}
 		},
 		empty: "no sources",
 	}.print(out, jsonFlag{}, status.Sources)
@@ -70,7 +72,8 @@ func printNetlist(out *output, status netlist.Status) error {
 type buildNetlistCmd struct{}
 
 func (buildNetlistCmd) Help() string {
-	return "The sources are fetched from this machine. It fails if one of them does, or if the build is not published.\n\n" +
+	return "The sources are fetched from this machine. It fails if one of them does, " +
+		"or if the build is not published.\n\n" +
 		examples("opence-master build-netlist", "opence-master --stack main build-netlist")
 }
 

@@ -30,7 +30,8 @@ func (c *peersCmd) Run(
 	err = table[peers.Status]{
 		heading: []string{"KEY ID", "URL", "TRUSTED", "STATE", "LAST SUCCESS", "LAST ERROR", "REFUSED"},
 		cells: func(s peers.Status) []string {
-			return []string{string(s.KeyID), s.URL, yesNo(s.Trusted), s.State(), formatTime(s.LastSuccess), formatTime(s.LastErrorAt), fmt.Sprint(len(s.Refused))}
+			return []string{string(s.KeyID), s.URL, yesNo(s.Trusted), s.State(), formatTime(s.LastSuccess),
+				formatTime(s.LastErrorAt), fmt.Sprint(len(s.Refused))}
 		},
 		empty: "no peers: MASTER_PEERS names them",
 	}.print(out, c.jsonFlag, statuses)

@@ -49,7 +49,8 @@ func (c *listPublishersCmd) Run(ctx context.Context, reg *registry.Registry, out
 	return table[row]{
 		heading: []string{"ID", "STATUS", "NAME", "QUOTA", "SINCE", "ORIGIN", "ACTIVE KEYS"},
 		cells: func(r row) []string {
-			return []string{string(r.ID), string(r.Status), r.Name, fmt.Sprint(r.Quota), formatTime(r.Since), string(r.Origin), strings.Join(r.ActiveKeys, " ")}
+			return []string{string(r.ID), string(r.Status), r.Name, fmt.Sprint(r.Quota), formatTime(r.Since),
+				string(r.Origin), strings.Join(r.ActiveKeys, " ")}
 		},
 		empty: "no publishers",
 	}.print(out, c.jsonFlag, rows)
@@ -156,7 +157,8 @@ type forgetContactCmd struct {
 }
 
 func (forgetContactCmd) Help() string {
-	return "It erases the Discord id, name and e-mail address, and the application's note, also from its post in the log channel. " +
+	return "It erases the Discord id, name and e-mail address, and the application's note, " +
+		"also from its post in the log channel. " +
 		"This can't be undone: nobody then owns the publisher in Discord, or is told of decisions about it.\n\n" +
 		examples("opence-master forget-contact p_kz3c5lb2xvq7mdpa")
 }

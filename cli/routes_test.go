@@ -57,7 +57,10 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
-	exits := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "1.2.3.4") }))
+	exits := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter,
+		_ *http.Request) {
+		fmt.Fprintln(w, "1.2.3.4")
+	}))
 	defer exits.Close()
 	m := mastertest.New(t, "NETLIST_ASN_URLS=", "NETLIST_IPTOASN_URL=", "NETLIST_LIST_URLS=", "NETLIST_TOR_URL="+exits.URL,
 		"PROBE=off", "PROBER_KEY=the probers' secret", "DISCORD_GUILD=1", "DISCORD_API_URL=http://127.0.0.1:1",
@@ -72,7 +75,8 @@ func newSite(t *testing.T) *site {
 	m.Check(err)
 	home, err := game.Client.Get(t.Context(), "/")
 	m.Check(err)
-	return &site{Master: m, examples: strings.NewReplacer("servers/{id}", "servers/"+string(game.ID()), "{id}", string(o.ID),
+	return &site{Master: m, examples: strings.NewReplacer("servers/{id}", "servers/"+string(game.ID()), "{id}",
+		string(o.ID),
 		"/static/{hash}/{name}", string(regexp.MustCompile(`/static/[^"]+`).Find(home.Body)))}
 }
 
@@ -93,7 +97,8 @@ func (s *site) caller(row routeRow, scheme string) func() client.Answer {
 
 // observe returns a row as the master behaves.
 func (s *site) observe(row routeRow) routeRow {
-	seen, owner := routeRow{method: row.method, path: row.path, needs: "nothing", https: "no", edge: "no", limit: "none"}, routes.Path{}
+	seen, owner := routeRow{method: row.method, path: row.path, needs: "nothing", https: "no", edge: "no",
+		limit: "none"}, routes.Path{}
 	for _, f := range routes.All() {
 		for _, p := range f.Paths {
 			if p.Matches(s.examples.Replace(row.path)) && (seen.function == "" || routes.Precedence(p, owner) < 0) {
@@ -109,7 +114,8 @@ func (s *site) observe(row routeRow) routeRow {
 	case answer.Status >= 400:
 		seen.needs = cmp.Or(strings.TrimPrefix(row.needs, "nothing"), "something")
 	}
-	if plain := s.caller(row, "http")(); plain.Status == http.StatusForbidden && strings.Contains(string(plain.Body), "HTTPS") {
+	if plain := s.caller(row, "http")(); plain.Status == http.StatusForbidden &&
+		strings.Contains(string(plain.Body), "HTTPS") {
 		seen.https = "yes"
 	}
 	if age := regexp.MustCompile(`public, max-age=(\d+)`).FindStringSubmatch(answer.Header.Get("Cache-Control")); age != nil && owner.Cache != nil {

@@ -51,7 +51,8 @@ func (createTablesCmd) Help() string {
 func (createTablesCmd) Run(ctx context.Context, e *env, settings *config.Settings) error {
 	registry, live, onDynamoDB := settings.Tables()
 	if !onDynamoDB {
-		return &config.Error{Setting: "DB", Problem: "is a SQLite file, which makes its own tables: set it to dynamodb:NAME"}
+		return &config.Error{Setting: "DB",
+			Problem: "is a SQLite file, which makes its own tables: set it to dynamodb:NAME"}
 	}
 	db, err := e.opener.Store(ctx)
 	if err != nil {
@@ -63,7 +64,8 @@ func (createTablesCmd) Run(ctx context.Context, e *env, settings *config.Setting
 	}
 	if err := tables.EnableExpiry(ctx); err != nil {
 		// Some stand-ins for DynamoDB have no TTL. The master works without it, but the tables keep growing.
-		e.warnf("expired items will stay in the tables until you turn on TTL for the attribute %q: %v", dynamo.ExpiryAttribute, err)
+		e.warnf("expired items will stay in the tables until you turn on TTL for the attribute %q: %v",
+			dynamo.ExpiryAttribute, err)
 	}
 	e.printf("the tables %s and %s are ready", registry, live)
 	return nil

@@ -29,7 +29,8 @@ type serveCmd struct {
 }
 
 func (serveCmd) Help() string {
-	return "Each flag under Settings overrides its MASTER_ variable. On first start it makes the database and the key.\n\n" + examples(
+	return "Each flag under Settings overrides its MASTER_ variable. " +
+		"On first start it makes the database and the key.\n\n" + examples(
 		"opence-master serve",
 		`opence-master serve --name "EU Master" --public-url https://master.example.org --trusted-proxies 127.0.0.1`)
 }

@@ -24,7 +24,8 @@ type loginCmd struct {
 
 func (loginCmd) Help() string {
 	return "The link works once, within 30 minutes. Whoever has it can become an admin.\n\n" +
-		examples("opence-master login", `opence-master --stack main login --name "Sam"`, "opence-master login --url http://127.0.0.1:9000")
+		examples("opence-master login", `opence-master --stack main login --name "Sam"`,
+			"opence-master login --url http://127.0.0.1:9000")
 }
 
 const maxAdminName = 64
@@ -85,7 +86,8 @@ func (c *listSessionsCmd) Run(ctx context.Context, admins *sessions.Sessions, ou
 	return table[sessions.Session]{
 		heading: []string{"ID", "NAME", "LINK FROM", "DISCORD ID", "STARTED", "EXPIRES"},
 		cells: func(s sessions.Session) []string {
-			return []string{string(s.ID), s.Person.Name, string(s.Person.Via), s.Person.DiscordID, formatTime(s.Started), formatTime(s.Expires)}
+			return []string{string(s.ID), s.Person.Name, string(s.Person.Via), s.Person.DiscordID,
+				formatTime(s.Started), formatTime(s.Expires)}
 		},
 		empty: "no sessions",
 	}.print(out, c.jsonFlag, all)

@@ -89,7 +89,8 @@ func enrol(
 		return err
 	}
 	a, err := m.Applications.Apply(ctx, currentUser(), applications.Form{
-		Name: name, Key: key.Public(), Servers: min(servers, applications.MaxServersAsked), Proof: applications.Prove(key, nonce),
+		Name: name, Key: key.Public(), Servers: min(servers,
+			applications.MaxServersAsked), Proof: applications.Prove(key, nonce),
 	})
 	if err != nil {
 		return err
@@ -139,7 +140,8 @@ type demoCmd struct {
 }
 
 func (demoCmd) Help() string {
-	return "It ignores your settings, and deletes its database when it stops.\n\n" + examples("opence-master demo --servers 40")
+	return "It ignores your settings, and deletes its database when it stops.\n\n" +
+		examples("opence-master demo --servers 40")
 }
 
 func (c *demoCmd) Run(ctx context.Context, e *env) error {

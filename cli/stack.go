@@ -32,7 +32,8 @@ func (e *env) loadStack(ctx context.Context) ([]string, config.Vault, error) {
 		return nil, nil, fmt.Errorf("the settings of %q can't be read with these AWS credentials: %w", stack, err)
 	}
 	if stored == "" {
-		return nil, nil, fmt.Errorf("no master named %q is deployed in %s of this account: check --stack, AWS_REGION and AWS_PROFILE", stack, aws.Region)
+		return nil, nil, fmt.Errorf("no master named %q is deployed in %s of this account: check --stack, "+
+			"AWS_REGION and AWS_PROFILE", stack, aws.Region)
 	}
 	var environ []string
 	if err := json.Unmarshal([]byte(stored), &environ); err != nil {

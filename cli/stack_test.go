@@ -25,12 +25,14 @@ func newAccount(t *testing.T) *account {
 	endpoint := dynamotest.Start(t, a.Before)
 	dynamotest.Open(t, endpoint, time.Now)
 	absent := filepath.Join(t.TempDir(), "absent")
-	for _, pair := range append(dynamotest.Environ(endpoint), "AWS_CONFIG_FILE="+absent, "AWS_PROFILE=", "AWS_DEFAULT_REGION=") {
+	for _, pair := range append(dynamotest.Environ(endpoint), "AWS_CONFIG_FILE="+absent, "AWS_PROFILE=",
+		"AWS_DEFAULT_REGION=") {
 		name, value, _ := strings.Cut(pair, "=")
 		t.Setenv(name, value)
 	}
 	t.Chdir(t.TempDir())
-	settings, _ := json.Marshal([]string{"MASTER_DB=dynamodb:test-registry,test-live", "MASTER_PUBLIC_KEY=" + protocol.GenerateKey().Public().String(), "MASTER_REQUIRE_PROOF=false"})
+	settings, _ := json.Marshal([]string{"MASTER_DB=dynamodb:test-registry,test-live",
+		"MASTER_PUBLIC_KEY=" + protocol.GenerateKey().Public().String(), "MASTER_REQUIRE_PROOF=false"})
 	a.Set("/opence/eu/SETTINGS", string(settings))
 	a.Set("/opence/eu/PUBLIC_URL", "https://master.example.org")
 	return a
@@ -50,7 +52,8 @@ func (a *account) want(code int, says, stdin, command string) string {
 func TestStackActsOnTheDeployedMasterWhateverTheShellSays(t *testing.T) {
 	a := newAccount(t)
 	a.shell = []string{"MASTER_DB=dynamodb:other", "MASTER_KEY=other.key", "MASTER_REQUIRE_PROOF=true"}
-	a.want(0, "pending", "", "--stack eu add-application --display-name Anna --public-key "+protocol.GenerateKey().Public().String())
+	a.want(0, "pending", "", "--stack eu add-application --display-name Anna --public-key "+
+		""+protocol.GenerateKey().Public().String())
 	a.want(0, "Anna", "", "list-applications --stack EU")
 	a.want(0, "https://master.example.org/admin", "", "--stack eu login")
 	if left, _ := filepath.Glob("*"); len(left) > 0 {
