@@ -40,7 +40,7 @@ type storeWork struct {
 	store      store.Store
 	metrics    *metrics.Recorder
 	now        func() time.Time
-	pulse      health.Pacer
+	pulse      health.PulseThrottle
 	writeSlots chan struct{}
 
 	mu sync.Mutex

@@ -39,7 +39,7 @@ type handler struct {
 	monitor *health.Monitor
 	leases  *probing.Leases
 	limit   *ratelimit.Limiter
-	pulses  health.Pacer
+	pulses  health.PulseThrottle
 	last    cachedStatus
 }
 

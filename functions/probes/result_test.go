@@ -16,7 +16,7 @@ import (
 func withProbers(t *testing.T, probers ...protocol.Worker) *fixture {
 	f := newFixture(t, 1)
 	for _, name := range probers {
-		f.Check(new(health.Pacer).Beat(t.Context(), f.Store, f.Now(), name, false))
+		f.Check(new(health.PulseThrottle).Beat(t.Context(), f.Store, f.Now(), name, false))
 	}
 	return f
 }
@@ -127,7 +127,7 @@ func TestAMissFromLongAgoIsNotCounted(t *testing.T) {
 	f := withProbers(t, "one", "two")
 	f.miss("one", protocol.RoundFailed, "")
 	f.wait(5 * time.Minute)
-	f.Check(new(health.Pacer).Beat(t.Context(), f.Store, f.Now(), "one", false))
+	f.Check(new(health.PulseThrottle).Beat(t.Context(), f.Store, f.Now(), "one", false))
 	f.miss("two", protocol.RoundFailed, "")
 	f.wantCauses(status.CausePending)
 }

@@ -88,13 +88,13 @@ func TestTheStatusIsReadOnceInFiveSecondsAndLimitedAsTheListIs(t *testing.T) {
 
 func TestNewNamesCannotPileUpPulses(t *testing.T) {
 	f := newFixture(t, 0)
-	for i := range health.MaxNamed {
+	for i := range health.MaxNamedProbers {
 		f.acquire(protocol.Worker(fmt.Sprint("worker", i)), 0)
 		f.Clock.Advance(time.Second)
 	}
 	f.Want(protocol.CodeConflict, f.post(acquire, `{"worker":"extra"}`).Err())
 	f.acquire("worker0", 0)
-	f.Check(new(health.Pacer).Beat(t.Context(), f.Store, f.Now(), "", false))
+	f.Check(new(health.PulseThrottle).Beat(t.Context(), f.Store, f.Now(), "", false))
 
 	f.Clock.Advance(time.Minute)
 	f.acquire("extra", 0)
@@ -102,7 +102,7 @@ func TestNewNamesCannotPileUpPulses(t *testing.T) {
 	for _, p := range f.status().Probers {
 		names = append(names, p.Name)
 	}
-	if len(names) != health.MaxNamed+1 || !slices.Contains(names, "prober/extra") || slices.Contains(names, "prober/worker1") {
+	if len(names) != health.MaxNamedProbers+1 || !slices.Contains(names, "prober/extra") || slices.Contains(names, "prober/worker1") {
 		t.Errorf("the probers are %v, want extra in the place of worker1", names)
 	}
 }

@@ -302,7 +302,7 @@ func TestPlainHTTPIsOnlyForLoopback(t *testing.T) {
 }
 
 func TestAStoreFailureIsAlwaysInternal(t *testing.T) {
-	for _, kind := range []store.Kind{store.KeyOwner, store.Nonce, store.Publisher, store.Lock, store.Server} {
+	for _, kind := range []store.Kind{store.KeyOwner, store.Nonce, store.Publisher, store.PublisherLock, store.Server} {
 		t.Run(kind.Name, func(t *testing.T) {
 			f := newFixture(t)
 			game := f.Approved(0).Game("main")

@@ -188,7 +188,7 @@ func TestUpkeepSeeingAGuardBeforeItsRecordLeavesTheGuard(t *testing.T) {
 		parts.Store = &lagging{Store: parts.Store, unseen: servers.Ref{Publisher: o.ID, ID: host.ID()}.Key()}
 	}
 	f.Check(master.New(parts).Servers.Purge(t.Context()))
-	if f.count(store.Lock) != 1 || f.count(store.Claim) != 1 {
+	if f.count(store.PublisherLock) != 1 || f.count(store.HostKeyLock) != 1 {
 		t.Error("a guard of a live server was deleted")
 	}
 }
@@ -313,7 +313,7 @@ func TestGuardsOutlastUpkeepWhileTheyGuardASlot(t *testing.T) {
 
 	f.close(host)
 	f.Check(f.Servers.Purge(t.Context()))
-	if locks, claims := f.count(store.Lock), f.count(store.Claim); locks+claims != 0 {
+	if locks, claims := f.count(store.PublisherLock), f.count(store.HostKeyLock); locks+claims != 0 {
 		t.Errorf("%d locks and %d claims guard nothing", locks, claims)
 	}
 }

@@ -58,7 +58,7 @@ func (f *fleet) runFor(minutes int, reachable bool) {
 			_, err := g.Publish(f.T.Context())
 			f.Check(err)
 		}
-		f.Check(new(health.Pacer).Beat(f.T.Context(), f.Store, f.Now(), "", f.cutOff))
+		f.Check(new(health.PulseThrottle).Beat(f.T.Context(), f.Store, f.Now(), "", f.cutOff))
 		f.Probe(reachable)
 		f.Clock.Advance(time.Minute)
 		f.minutes++
@@ -179,7 +179,7 @@ func fleetWithAlertDue(t *testing.T) *fleet {
 	f.Clock.Advance(30 * time.Second)
 	_, err := f.games[0].Publish(t.Context())
 	f.Check(err)
-	f.Check(new(health.Pacer).Beat(t.Context(), f.Store, f.Now(), "", false))
+	f.Check(new(health.PulseThrottle).Beat(t.Context(), f.Store, f.Now(), "", false))
 	f.Clock.Advance(30 * time.Second)
 	return f
 }

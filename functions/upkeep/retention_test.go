@@ -59,7 +59,7 @@ func TestServersRecordsAndAddressesGoOnTime(t *testing.T) {
 		}
 	}
 	for _, it := range m.Memory.Items(store.Live) {
-		if it.Kind == store.Lock || it.Kind == store.Claim {
+		if it.Kind == store.PublisherLock || it.Kind == store.HostKeyLock {
 			t.Errorf("a %s is left", it.Kind.Name)
 		}
 	}

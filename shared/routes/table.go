@@ -18,7 +18,7 @@ var Publish = Function{
 	Paths: []Path{{Pattern: "/v1/servers/*"}},
 	Access: Access{
 		Reads: []store.Kind{store.Publisher, store.KeyOwner},
-		Writes: []store.Kind{store.Server, store.Lock, store.Claim, store.Refusal, store.Nonce, store.Rate,
+		Writes: []store.Kind{store.Server, store.PublisherLock, store.HostKeyLock, store.Refusal, store.Nonce, store.Rate,
 			store.Metric, store.ChangeCount},
 		Secrets: []config.Name{config.Key},
 	},
@@ -199,7 +199,7 @@ var Upkeep = Function{
 	Alarms:   []Alarm{SilentProber, StalledJob},
 	Access: Access{
 		Reads: []store.Kind{store.Publisher, store.Contact, store.Refusal},
-		Writes: []store.Kind{store.Server, store.Lock, store.Claim, store.Lease, store.Pulse, store.Alert, store.Outbox,
+		Writes: []store.Kind{store.Server, store.PublisherLock, store.HostKeyLock, store.Lease, store.Pulse, store.Alert, store.Outbox,
 			store.Application, store.Applicant, store.KeyOwner, store.Post, store.Audit,
 			store.LinkAccount, store.LinkKey, store.Rate},
 	},

@@ -29,9 +29,11 @@ type guard struct {
 	hold
 }
 
-func lockKey(id protocol.PublisherID) store.Key { return store.Lock.Key(string(id)) }
+func lockKey(id protocol.PublisherID) store.Key { return store.PublisherLock.Key(string(id)) }
 
-func claimKey(host protocol.PublicKey) store.Key { return store.Claim.Key(hex.EncodeToString(host[:])) }
+func claimKey(host protocol.PublicKey) store.Key {
+	return store.HostKeyLock.Key(hex.EncodeToString(host[:]))
+}
 
 // admission is one attempt to give a record a slot, its instance name and its host key.
 type admission struct {

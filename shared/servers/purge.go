@@ -61,7 +61,7 @@ func purgeWrites(r record, flagged bool, now time.Time) []store.Write {
 func (s *Servers) purgeGuards(ctx context.Context) error {
 	// Guards first, as in an admission: one that is rewritten after this read can't be deleted.
 	var guards []store.Record[guard]
-	for _, kind := range []store.Kind{store.Lock, store.Claim} {
+	for _, kind := range []store.Kind{store.PublisherLock, store.HostKeyLock} {
 		found, err := store.LoadAll[guard](ctx, s.store, store.Query{Kind: kind})
 		if err != nil {
 			return err

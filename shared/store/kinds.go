@@ -46,8 +46,8 @@ var (
 // The kinds in Live.
 var (
 	Server        = Kind{Live, "server"}        // sorted by publisher, then server id
-	Lock          = Kind{Live, "lock"}          // makes concurrent admissions for one publisher conflict
-	Claim         = Kind{Live, "claim"}         // makes concurrent admissions for one host key conflict
+	PublisherLock = Kind{Live, "lock"}          // makes concurrent admissions for one publisher conflict
+	HostKeyLock   = Kind{Live, "claim"}         // makes concurrent admissions for one host key conflict
 	Refusal       = Kind{Live, "refusal"}       // a publisher's last refusals and takeovers
 	Nonce         = Kind{Live, "nonce"}         // of signed requests
 	Rate          = Kind{Live, "rate"}          // counters of the rate limits
@@ -70,7 +70,7 @@ var (
 var kinds = []Kind{
 	Identity, Publisher, KeyOwner, OwnWord, Contact, Application, Applicant, Audit, Outbox, Post, Peer,
 	LinkAccount, LinkKey, NetlistPolicy, PageText,
-	Server, Lock, Claim, Refusal, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState, Interaction, Delivery, Alert,
+	Server, PublisherLock, HostKeyLock, Refusal, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState, Interaction, Delivery, Alert,
 	PeerStatus, SignIn, Session, OAuth, Lease, Netlist, NetlistSource,
 }
 

@@ -101,8 +101,8 @@ func TestARemovedConditionIsCaught(t *testing.T) {
 		want  string
 	}{
 		{[]store.Kind{store.Nonce}, "invariant 1"},
-		{[]store.Kind{store.Lock}, "invariant 2"},
-		{[]store.Kind{store.Claim}, "invariant 2"},
+		{[]store.Kind{store.PublisherLock}, "invariant 2"},
+		{[]store.Kind{store.HostKeyLock}, "invariant 2"},
 		{[]store.Kind{store.Server}, "invariant"},
 		{[]store.Kind{store.Publisher, store.OwnWord}, "invariant"},
 	} {

@@ -90,7 +90,7 @@ func (c *commands) run(ctx context.Context, command string) error {
 	if command != "healthcheck" {
 		return from.probe(ctx)
 	}
-	name := health.OfProber(protocol.Worker(settings.Probing.Name))
+	name := health.ProberName(protocol.Worker(settings.Probing.Name))
 	pulses, err := from.pulses(ctx)
 	if err == nil && !slices.ContainsFunc(pulses, func(p protocol.HealthPulse) bool { return p.Name == name && !p.Stale }) {
 		err = fmt.Errorf("%s has left no pulse lately", name)

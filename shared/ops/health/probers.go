@@ -18,14 +18,14 @@ const (
 	Prober = "prober"
 	// ProberEvery is the time between a prober's pulses.
 	ProberEvery = 30 * time.Second
-	// MaxNamed limits the stored pulses of named probers, since each request for health reads them all.
-	MaxNamed = 32
+	// MaxNamedProbers limits the stored pulses of named probers, since each request for health reads them all.
+	MaxNamedProbers = 32
 	// CutOff is the Trouble of a prober that hears no answers at all, and so reports no server as failed.
 	CutOff = "cut off: no server answers it, so it unlists none"
 )
 
-// OfProber returns the name of a prober's pulse.
-func OfProber(worker protocol.Worker) string {
+// ProberName returns the name of a prober's pulse.
+func ProberName(worker protocol.Worker) string {
 	if worker == "" {
 		return Prober
 	}
@@ -41,8 +41,8 @@ func FreshProbers(ctx context.Context, s store.Store, now time.Time) ([]Pulse, e
 	return slices.DeleteFunc(pulses, func(p Pulse) bool { return !IsProber(p.Name) || p.Stale(now) }), err
 }
 
-// Pacer records probers' pulses no more often than it must. The zero Pacer is ready.
-type Pacer struct {
+// PulseThrottle records probers' pulses no more often than it must. The zero PulseThrottle is ready.
+type PulseThrottle struct {
 	mu   sync.Mutex
 	last map[protocol.Worker]lastPulse
 }
@@ -53,7 +53,7 @@ type lastPulse struct {
 }
 
 // Beat records a prober's pulse, unless it recorded the same one lately.
-func (p *Pacer) Beat(ctx context.Context, s store.Store, now time.Time, worker protocol.Worker, cutOff bool) error {
+func (p *PulseThrottle) Beat(ctx context.Context, s store.Store, now time.Time, worker protocol.Worker, cutOff bool) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	maps.DeleteFunc(p.last, func(_ protocol.Worker, l lastPulse) bool { return now.Sub(l.at).Abs() >= ProberEvery })
@@ -64,7 +64,7 @@ func (p *Pacer) Beat(ctx context.Context, s store.Store, now time.Time, worker p
 	if cutOff {
 		trouble = CutOff
 	}
-	key := store.Pulse.Key(OfProber(worker))
+	key := store.Pulse.Key(ProberName(worker))
 	err := store.Update(ctx, s, key, func(r store.Record[Pulse]) (writes []store.Write, err error) {
 		if !r.Exists() && worker != "" {
 			writes, err = makeRoom(ctx, s, now)
@@ -84,13 +84,13 @@ func (p *Pacer) Beat(ctx context.Context, s store.Store, now time.Time, worker p
 // makeRoom returns a write that deletes the oldest stale pulse, if one more named prober would pass the limit.
 func makeRoom(ctx context.Context, s store.Store, now time.Time) ([]store.Write, error) {
 	named, err := store.LoadAll[Pulse](ctx, s, store.Query{Kind: store.Pulse, Prefix: Prober + "/"})
-	if err != nil || len(named) < MaxNamed {
+	if err != nil || len(named) < MaxNamedProbers {
 		return nil, err
 	}
 	oldest := slices.MinFunc(named, func(a, b store.Record[Pulse]) int { return cmp.Compare(a.Value.At, b.Value.At) })
 	if !oldest.Value.Stale(now) {
 		return nil, protocol.Refuse(protocol.CodeConflict,
-			"%d named probers are running, which is the most: stop one, or use its name", MaxNamed)
+			"%d named probers are running, which is the most: stop one, or use its name", MaxNamedProbers)
 	}
 	return []store.Write{oldest.Delete()}, nil
 }

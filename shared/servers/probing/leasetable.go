@@ -83,7 +83,7 @@ func (t leaseTable) notLeased(jobs []Job, worker protocol.Worker, now time.Time)
 func (t leaseTable) missed(held lease, round servers.Round) bool {
 	list := t.misses[missesKey(round.Ref)].Value
 	return list.Generation == round.Generation && slices.ContainsFunc(list.Misses, func(m miss) bool {
-		return m.Prober == health.OfProber(held.Worker) && m.At >= held.Began
+		return m.Prober == health.ProberName(held.Worker) && m.At >= held.Began
 	})
 }
 

@@ -47,7 +47,7 @@ func (p *Probes) ReportResult(ctx context.Context, worker protocol.Worker, job J
 	if found.Result == protocol.RoundOK {
 		return p.servers.ApplyResult(ctx, job.round(), servers.ProbeResult{Answered: true})
 	}
-	own := miss{Prober: health.OfProber(worker), At: p.now().Unix(), Finding: found}
+	own := miss{Prober: health.ProberName(worker), At: p.now().Unix(), Finding: found}
 	others, err := health.FreshProbers(ctx, p.store, p.now())
 	if err != nil {
 		return err

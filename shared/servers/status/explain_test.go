@@ -51,7 +51,7 @@ func (m *fixture) pass() {
 }
 
 func (m *fixture) beat(worker protocol.Worker, cutOff bool) {
-	m.Check(new(health.Pacer).Beat(m.T.Context(), m.Store, m.Now(), worker, cutOff))
+	m.Check(new(health.PulseThrottle).Beat(m.T.Context(), m.Store, m.Now(), worker, cutOff))
 }
 
 // copier returns another publisher's game, with this one's host key.

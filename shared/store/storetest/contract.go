@@ -131,7 +131,7 @@ func repeatedPutSucceeds(f fixture) {
 
 func commitIsAtomic(f fixture) {
 	a, b := f.put(store.Publisher.Key("a"), "a", 0), f.put(store.Server.Key("b"), "b", 0)
-	stale := f.get(store.Lock.Key("c"))
+	stale := f.get(store.PublisherLock.Key("c"))
 	c := f.put(stale.Key, "c", 0)
 	f.commit(store.ErrConflict, a.Replace([]byte("new"), 0), b.Delete(), stale.Check())
 	f.wantData(a.Key, "a")
@@ -162,7 +162,7 @@ func rangeKeepsBounds(f fixture) {
 	for _, sort := range []string{"a", "b/1", "b/2", "b/3", "b0", "c"} {
 		f.put(store.Server.Key(sort), "x", 0)
 	}
-	f.put(store.Lock.Key("b/4"), "x", 0)
+	f.put(store.PublisherLock.Key("b/4"), "x", 0)
 	for q, want := range map[store.Query]string{
 		{}:                                     "a b/1 b/2 b/3 b0 c",
 		{Limit: 2}:                             "a b/1",
@@ -210,7 +210,7 @@ func racingUpdates(f fixture) {
 		wg.Go(func() {
 			err := store.Update(f.Context(), f.s, key, func(r store.Record[int]) ([]store.Write, error) {
 				r.Value++
-				return []store.Write{r.Put(), f.get(store.Lock.Key("a")).Check()}, nil
+				return []store.Write{r.Put(), f.get(store.PublisherLock.Key("a")).Check()}, nil
 			})
 			if _, addErr := f.s.Add(f.Context(), store.Rate.Key("a"), 1, 0); err != nil || addErr != nil {
 				failures.Add(1)
