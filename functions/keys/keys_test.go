@@ -14,7 +14,8 @@ import (
 )
 
 func add(m *mastertest.Master, signer protocol.SecretKey, key protocol.PublicKey) error {
-	answer, err := m.Client(signer).Signed(m.T.Context(), http.MethodPost, "/v1/keys", fmt.Appendf(nil, `{"public_key":%q}`, key))
+	answer, err := m.Client(signer).Signed(m.T.Context(), http.MethodPost, "/v1/keys",
+		fmt.Appendf(nil, `{"public_key":%q}`, key))
 	m.Check(err)
 	return answer.Err()
 }

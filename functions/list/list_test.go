@@ -71,15 +71,19 @@ func (w world) start(game *gamesim.Game, edit func(*protocol.Listing)) {
 func TestTheListIsFilteredAndSorted(t *testing.T) {
 	w := newWorld(t)
 	o := w.Approved(0)
-	w.start(o.Game("a"), func(l *protocol.Listing) { l.Name, l.Players, l.Flags = "Player's <game>", 16, protocol.FlagOpen })
+	w.start(o.Game("a"), func(l *protocol.Listing) {
+		l.Name, l.Players, l.Flags = "Player's <game>", 16, protocol.FlagOpen
+	})
 	w.start(o.Game("b"), func(l *protocol.Listing) { l.Name, l.Players, l.NetworkVersion = "Quiet", 1, 38 })
 	busy := o.Game("c")
 	busy.Region = "US East"
 	w.start(busy, func(l *protocol.Listing) { l.Name, l.Players, l.Map = "Busy", 9, "Sidewinder" })
 
 	for query, want := range map[string]string{
-		"": "Busy,Quiet,Player's <game>", "q=&dedicated=&future=1": "Busy,Quiet,Player's <game>", "dedicated=0": "Player's <game>",
-		"dedicated=1&network_version=39": "Busy", "network_version=0": "", "region=us-east": "Busy", "q=WINDER": "Busy", "q=ctf&network_version=38": "Quiet",
+		"": "Busy,Quiet,Player's <game>", "q=&dedicated=&future=1": "Busy,Quiet,Player's <game>",
+		"dedicated=0":                    "Player's <game>",
+		"dedicated=1&network_version=39": "Busy", "network_version=0": "", "region=us-east": "Busy", "q=WINDER": "Busy",
+		"q=ctf&network_version=38": "Quiet",
 	} {
 		values, _ := url.ParseQuery(query)
 		list, _, err := w.player.List(t.Context(), values)
@@ -91,13 +95,18 @@ func TestTheListIsFilteredAndSorted(t *testing.T) {
 			t.Errorf("?%s lists %q, %v; want %q", query, got, err, want)
 		}
 	}
-	for _, query := range []string{"network_version=x", "network_version=65536", "dedicated=2", "region=a.b", "q=" + strings.Repeat("a", 33)} {
+	for _, query := range []string{
+		"network_version=x", "network_version=65536", "dedicated=2", "region=a.b", "q=" + strings.Repeat("a", 33),
+	} {
 		field, _, _ := strings.Cut(query, "=")
-		if refusal, _ := errors.AsType[*protocol.Error](w.get("/v1/servers?" + query).Err()); refusal == nil || refusal.Field != field {
+		if refusal, _ := errors.AsType[*protocol.Error](w.get("/v1/servers?" + query).Err()); refusal == nil ||
+			refusal.Field != field {
 			t.Errorf("?%s: %+v", query, refusal)
 		}
 	}
-	for target, text := range map[string]string{"/v1/servers?q=none": `"servers":[]`, "/v1/servers?q=player": `<game>","map"`, "/v1/servers": `"region":""`} {
+	for target, text := range map[string]string{
+		"/v1/servers?q=none": `"servers":[]`, "/v1/servers?q=player": `<game>","map"`, "/v1/servers": `"region":""`,
+	} {
 		if body := w.get(target).Body; !bytes.Contains(body, []byte(text)) {
 			t.Errorf("%s lacks %s: %s", target, text, body)
 		}
@@ -108,12 +117,14 @@ func TestOneBodyIsServedForAsLongAsItsSnapshot(t *testing.T) {
 	w := newWorld(t)
 	first := w.get("/v1/servers")
 	etag := first.Header.Get("ETag")
-	if etag != protocol.ETag(first.Body) || first.Header.Get("Signature-Time") != "1760900000" || first.Header.Get("Cache-Control") != "public, max-age=5" {
+	if etag != protocol.ETag(first.Body) || first.Header.Get("Signature-Time") != "1760900000" ||
+		first.Header.Get("Cache-Control") != "public, max-age=5" {
 		t.Errorf("headers: %v", first.Header)
 	}
 	w.Clock.Advance(4 * time.Second)
 	for _, tags := range []string{etag, `"other", W/` + etag} {
-		if again := w.get("/v1/servers", "If-None-Match", tags); again.Status != http.StatusNotModified || len(again.Body) > 0 {
+		if again := w.get("/v1/servers", "If-None-Match", tags); again.Status != http.StatusNotModified ||
+			len(again.Body) > 0 {
 			t.Errorf("If-None-Match: %s got %d", tags, again.Status)
 		}
 	}
@@ -134,16 +145,20 @@ func TestOneBodyIsServedForAsLongAsItsSnapshot(t *testing.T) {
 func TestEveryAnswerMayBeReadByAnyPage(t *testing.T) {
 	w := newWorld(t)
 	for request, status := range map[string]int{
-		"GET /v1/servers": 200, "HEAD /v1/servers": 200, "OPTIONS /v1/servers": 204, "GET /v1/servers?dedicated=x": 400, "POST /v1/servers": 404,
-		"GET /v1/nothing": 404, "GET /v1//servers": 404, "GET /v1/servers/": 404, "GET /v1/x/../servers": 404, "GET /v1/publishers/p_none": 404,
-		"POST /v1/applications": 410, "GET /v1/applications/challenge": 410, "GET /v1/applications/": 410,
+		"GET /v1/servers": 200, "HEAD /v1/servers": 200, "OPTIONS /v1/servers": 204, "GET /v1/servers?dedicated=x": 400,
+		"POST /v1/servers": 404,
+		"GET /v1/nothing":  404, "GET /v1//servers": 404, "GET /v1/servers/": 404, "GET /v1/x/../servers": 404,
+		"GET /v1/publishers/p_none": 404,
+		"POST /v1/applications":     410, "GET /v1/applications/challenge": 410, "GET /v1/applications/": 410,
 	} {
 		method, target, _ := strings.Cut(request, " ")
 		answer := w.ask(method, target)
-		if answer.Status != status || answer.Header.Get("Access-Control-Allow-Origin") != "*" || !strings.Contains(answer.Header.Get("Access-Control-Expose-Headers"), "Signature-Key") {
+		if answer.Status != status || answer.Header.Get("Access-Control-Allow-Origin") != "*" ||
+			!strings.Contains(answer.Header.Get("Access-Control-Expose-Headers"), "Signature-Key") {
 			t.Errorf("%s: %d, %v", request, answer.Status, answer.Header)
 		}
-		if status >= 400 && (protocol.CodeOf(answer.Err()).Status() != status || answer.Header.Get("Cache-Control") != "no-store") {
+		if status >= 400 && (protocol.CodeOf(answer.Err()).Status() != status ||
+			answer.Header.Get("Cache-Control") != "no-store") {
 			t.Errorf("%s: %v, %v", request, answer.Err(), answer.Header)
 		}
 	}
@@ -166,7 +181,10 @@ func TestARequestBetweenRebuildsIsOneSmallRead(t *testing.T) {
 	for _, c := range []struct {
 		after time.Duration
 		want  string
-	}{{0, "[stamp server publisher]"}, {time.Second, "[stamp]"}, {4 * time.Second, "[stamp server]"}, {55 * time.Second, "[stamp server publisher]"}} {
+	}{
+		{0, "[stamp server publisher]"}, {time.Second, "[stamp]"}, {4 * time.Second, "[stamp server]"},
+		{55 * time.Second, "[stamp server publisher]"},
+	} {
 		if got := fmt.Sprint(reads(c.after)); got != c.want {
 			t.Errorf("%s later it reads %s, want %s", c.after, got, c.want)
 		}
@@ -198,7 +216,8 @@ func TestAFloodOfSearchesKeepsTheCacheSmallAndTheCommonBodyInIt(t *testing.T) {
 		for range 2 {
 			_, _ = b.get(snapshot, list.Filter{}, func() (*api.Signed, error) { signings++; return new(api.Signed), nil })
 		}
-		_, _ = b.get(snapshot, list.Filter{Search: fmt.Sprint(i)}, func() (*api.Signed, error) { return new(api.Signed), nil })
+		_, _ = b.get(snapshot, list.Filter{Search: fmt.Sprint(i)},
+			func() (*api.Signed, error) { return new(api.Signed), nil })
 	}
 	if len(b.byFilter) > maxBodies || signings != 1 {
 		t.Errorf("%d bodies are kept, and the common one was signed %d times", len(b.byFilter), signings)
@@ -214,10 +233,12 @@ func TestTheLargestListFitsTheGame(t *testing.T) {
 	for i := range protocol.MaxListEntries + 1 {
 		last = o.Game(protocol.Instance(fmt.Sprint(i)))
 		last.Change(func(l *protocol.Listing) {
-			l.Flags, l.Name, l.Map, l.Gametype, l.MaxPlayers, l.Players = protocol.FlagPassword, worst, worst, worst[:24], 255, 255-uint8(i/protocol.MaxListEntries)
+			l.Flags, l.Name, l.Map, l.Gametype = protocol.FlagPassword, worst, worst, worst[:24]
+			l.MaxPlayers, l.Players = 255, 255-uint8(i/protocol.MaxListEntries)
 		})
 		p := last.Next()
-		p.Variant, p.Build, p.Region, p.Address = worst, worst, strings.Repeat("r", 16), netip.MustParseAddrPort("[2606:4700:1111:2222:3333:4444:5555:6666]:65535")
+		p.Variant, p.Build, p.Region = worst, worst, strings.Repeat("r", 16)
+		p.Address = netip.MustParseAddrPort("[2606:4700:1111:2222:3333:4444:5555:6666]:65535")
 		_, err := last.Client.Publish(t.Context(), p)
 		w.Check(err)
 	}
@@ -229,7 +250,8 @@ func TestTheLargestListFitsTheGame(t *testing.T) {
 		}
 	}
 	list, err := client.Decode[protocol.List](answer)
-	if t.Logf("%d bytes, %d tokens", len(answer.Body), tokens); err != nil || len(list.Servers) != protocol.MaxListEntries || tokens > 65536 {
+	t.Logf("%d bytes, %d tokens", len(answer.Body), tokens)
+	if err != nil || len(list.Servers) != protocol.MaxListEntries || tokens > 65536 {
 		t.Errorf("%d entries: %v", len(list.Servers), err)
 	}
 	if bytes.Contains(answer.Body, []byte(last.ID())) || w.get("/v1/servers/"+string(last.ID())).Err() != nil {
@@ -244,7 +266,8 @@ func TestThePublicRoutesShareOneLimit(t *testing.T) {
 		w.Check(w.get(target).Err())
 	}
 	for _, target := range []string{"/v1/servers", "/v1/servers/0000000000000000", card, "/metrics"} {
-		if answer := w.get(target); answer.Status != http.StatusTooManyRequests || answer.Header.Get("Retry-After") != "40" {
+		if answer := w.get(target); answer.Status != http.StatusTooManyRequests ||
+			answer.Header.Get("Retry-After") != "40" {
 			t.Errorf("%s: %d, %v", target, answer.Status, answer.Header)
 		}
 	}
@@ -272,7 +295,10 @@ func TestHealthGivesTheAgeOfEachPulse(t *testing.T) {
 	w.Check(health.Beat(t.Context(), w.Store, w.Now(), health.Prober, 30*time.Second, ""))
 	w.Clock.Advance(100 * time.Second)
 	answer := w.get("/healthz")
-	for _, text := range []string{`"ok":true,"version":"dev"`, `{"name":"prober","age":100,"stale":true}`, `{"name":"upkeep","age":null,"stale":true}`} {
+	for _, text := range []string{
+		`"ok":true,"version":"dev"`, `{"name":"prober","age":100,"stale":true}`,
+		`{"name":"upkeep","age":null,"stale":true}`,
+	} {
 		if answer.Status != http.StatusOK || !bytes.Contains(answer.Body, []byte(text)) {
 			t.Errorf("/healthz is %d, and must have %s: %s", answer.Status, text, answer.Body)
 		}
@@ -288,8 +314,10 @@ func TestMetricsGatherEveryProcessesCounts(t *testing.T) {
 	}
 	text := string(w.get("/metrics").Body)
 	for _, line := range []string{
-		`master_servers{reachable="false"} 1`, `master_publishers{status="approved"} 1`, `master_publishes_total{result="ok"} 3`,
-		`master_probes_total{result="ok"} 0`, `master_list_requests_total 0`, `master_peer_requests_total 0`, `master_build_info{version="dev",protocol="1"} 1`,
+		`master_servers{reachable="false"} 1`, `master_publishers{status="approved"} 1`,
+		`master_publishes_total{result="ok"} 3`,
+		`master_probes_total{result="ok"} 0`, `master_list_requests_total 0`, `master_peer_requests_total 0`,
+		`master_build_info{version="dev",protocol="1"} 1`,
 	} {
 		if !strings.Contains(text, "\n"+line+"\n") {
 			t.Errorf("/metrics lacks %s:\n%s", line, text)

@@ -36,7 +36,8 @@ func TestEveryStandingButARevokedKeyIsAnswered(t *testing.T) {
 	says(err, `"ok":true`, `"status":"denied","reason":"not yet","created":1760900000`)
 
 	verdict, err := m.Applications.Approve(ctx, mastertest.Admin, m.Apply(key, registry.Contact{}).ID, 0)
-	says(err, `"since":"2025-10","status":"approved","quota":4`, `"status":"active","updated":1760900000,"last_used":1760900000}],"servers":[]`)
+	says(err, `"since":"2025-10","status":"approved","quota":4`,
+		`"status":"active","updated":1760900000,"last_used":1760900000}],"servers":[]`)
 	_, err = m.Registry.Suspend(ctx, mastertest.Admin, verdict.Application.Publisher, "")
 	says(err, `"ok":true`, `"status":"suspended"`)
 	_, err = m.Registry.Revoke(ctx, mastertest.Admin, verdict.Application.Publisher, "")
@@ -65,10 +66,12 @@ func TestServersAreOnlyTheLiveOnesAndEachIsExplained(t *testing.T) {
 	if len(live) != 2 || len(inactive) != 1 {
 		t.Fatalf("live: %+v; inactive: %+v", live, inactive)
 	}
-	if s := live[0]; s.Listed || s.HiddenReason != "bad name" || s.Explanation.Cause != status.CauseHidden || s.Explanation.Since != m.Now().Unix() || s.Explanation.Cure == "" {
+	if s := live[0]; s.Listed || s.HiddenReason != "bad name" || s.Explanation.Cause != status.CauseHidden ||
+		s.Explanation.Since != m.Now().Unix() || s.Explanation.Cure == "" {
 		t.Errorf("the hidden server: %+v", s)
 	}
-	if !live[1].Listed || live[1].Explanation.Cause != status.CauseListed || inactive[0].Explanation.Cause != servers.CauseExpired {
+	if !live[1].Listed || live[1].Explanation.Cause != status.CauseListed ||
+		inactive[0].Explanation.Cause != servers.CauseExpired {
 		t.Errorf("the others: %+v, %+v", live[1], inactive[0])
 	}
 }

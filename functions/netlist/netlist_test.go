@@ -80,8 +80,10 @@ func TestTheNetlistIsServedWithTheListsHeaders(t *testing.T) {
 		t.Errorf("got %v", list)
 	}
 	for name, want := range map[string]string{
-		"Content-Type": "application/octet-stream", "Cache-Control": "public, max-age=300", "Access-Control-Allow-Origin": "*",
-		"Signature-Key": string(r.Key.ID()), "Signature-Time": strconv.FormatInt(built, 10), "ETag": protocol.ETag(list.Bytes()),
+		"Content-Type": "application/octet-stream", "Cache-Control": "public, max-age=300",
+		"Access-Control-Allow-Origin": "*",
+		"Signature-Key":               string(r.Key.ID()), "Signature-Time": strconv.FormatInt(built, 10),
+		"ETag": protocol.ETag(list.Bytes()),
 	} {
 		if got := w.Header().Get(name); got != want {
 			t.Errorf("%s is %q, want %q", name, got, want)
@@ -160,12 +162,14 @@ func TestABuildTooLargeForAnAnswerIsRefusedAndReportedAndTheLastOneStays(t *test
 	r.sources.Set(netlisttest.List, netlisttest.Scattered(45<<24, netlist.MaxRanges-1))
 	r.runAfter(0)
 	largest := r.fetch()
-	if size := len(largest.Bytes()); len(largest.Ranges) != netlist.MaxRanges || size > lambda.MaxBody || r.Logged.String() != "" {
+	if size := len(largest.Bytes()); len(largest.Ranges) != netlist.MaxRanges || size > lambda.MaxBody ||
+		r.Logged.String() != "" {
 		t.Fatalf("%d ranges, in %d bytes\n%s", len(largest.Ranges), size, r.Logged)
 	}
 	r.sources.Set(netlisttest.Tor, "185.220.101.7\n185.220.101.9\n")
 	r.runAfter(time.Hour)
-	if log := r.Logged.String(); r.fetch().Serial != largest.Serial || !strings.Contains(log, routes.StuckNetlist.Message) || !strings.Contains(log, "550001 ranges") {
+	if log := r.Logged.String(); r.fetch().Serial != largest.Serial ||
+		!strings.Contains(log, routes.StuckNetlist.Message) || !strings.Contains(log, "550001 ranges") {
 		t.Errorf("got %s", log)
 	}
 }
@@ -174,7 +178,8 @@ func TestTheNetlistSharesTheListsLimit(t *testing.T) {
 	r := newRig(t, "LIST_RATE=2")
 	r.runAfter(0)
 	r.Check(r.ListLimit.Spend(t.Context(), "192.0.2.1")) // httptest's address
-	if first, second := r.get(), r.get(); first.Code != 200 || second.Code != 429 || second.Header().Get("Cache-Control") != "no-store" {
+	if first, second := r.get(), r.get(); first.Code != 200 || second.Code != 429 ||
+		second.Header().Get("Cache-Control") != "no-store" {
 		t.Errorf("got %d, then %d %v", first.Code, second.Code, second.Header())
 	}
 }

@@ -43,7 +43,8 @@ func TestTheAnswerIsSignedAndHasTheProtocolsFieldsAndNoContactOrReason(t *testin
 		t.Errorf("an empty master answered %s", answer.Body)
 	}
 	key := protocol.GenerateKey()
-	verdict, err := m.Applications.Approve(t.Context(), mastertest.Admin, m.Apply(key, registry.Contact{DiscordID: "4242", DiscordName: "sam"}).ID, 6)
+	verdict, err := m.Applications.Approve(t.Context(), mastertest.Admin,
+		m.Apply(key, registry.Contact{DiscordID: "4242", DiscordName: "sam"}).ID, 6)
 	m.Check(err)
 	_, err = m.Registry.Suspend(t.Context(), mastertest.Admin, verdict.Application.Publisher, "Sam cheats")
 	m.Check(err)
@@ -53,7 +54,8 @@ func TestTheAnswerIsSignedAndHasTheProtocolsFieldsAndNoContactOrReason(t *testin
 		`{"id":"%[2]s","name":"Servers of %[3]s","status":"suspended","since":1760900000,"updated":1760900001,"origin":"%[1]s","quota":6,`+
 		`"keys":[{"key_id":"%[3]s","public_key":"%[4]s","status":"active","updated":1760900000}]}]}`,
 		m.Key.ID(), verdict.Application.Publisher, key.Public().ID(), key.Public())
-	if string(answer.Body) != want || answer.Header.Get("Cache-Control") != "no-store" || answer.Header.Get("Signature-Time") != "1760900000" {
+	if string(answer.Body) != want || answer.Header.Get("Cache-Control") != "no-store" ||
+		answer.Header.Get("Signature-Time") != "1760900000" {
 		t.Errorf("got  %s\nwant %s\n%v", answer.Body, want, answer.Header)
 	}
 }
@@ -107,7 +109,9 @@ func TestARequestIsCheckedForTLSHeaderClockPeerSignatureAndNonceInThatOrder(t *t
 
 func TestTheJobFetchesUnderAPeersPathSkipsItsOwnLineAndTellsOurPublisher(t *testing.T) {
 	a, b := mastertest.New(t), mastertest.New(t)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { a.Router.ServeHTTP(w, r) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		a.Router.ServeHTTP(w, r)
+	}))
 	defer server.Close()
 	lines := fmt.Sprintf("PEERS=%[1]s/halo %[2]s, %[1]s/own %[3]s", server.URL, a.Key, b.Key)
 	a = a.Twin(lines, "PUBLIC_URL="+server.URL+"/halo")

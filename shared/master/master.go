@@ -1,5 +1,6 @@
-// Package master joins the parts that one process of a master needs. Every
-// function, job and command starts from a Master.
+// Package master puts together the parts that one process of a master needs.
+// Every function, job and command starts from a Master, and takes from it only
+// the parts that it uses. None of those parts imports this package.
 package master
 
 import (
@@ -41,7 +42,7 @@ type Parts struct {
 	Secret *protocol.SecretKey
 }
 
-// Master is one process's view of a master.
+// Master holds one process's parts, ready to use.
 type Master struct {
 	Parts
 	*config.Identity
@@ -58,11 +59,11 @@ type Master struct {
 	Web        *api.Env
 	BodySigner *api.Signer
 	Verifier   *api.Verifier
-	// ListLimit is the budget, by address, that the public routes share.
+	// ListLimit is the rate limit, by address, that the public routes share.
 	ListLimit *ratelimit.Limiter
 }
 
-// New joins the parts. It makes no call.
+// New joins the parts. It reads neither the store nor the vault.
 func New(p Parts) *Master {
 	m := &Master{Parts: p}
 	m.Secrets = config.NewSecrets(p.Settings, p.Vault, p.Now)
@@ -87,7 +88,7 @@ func NewLog(w io.Writer, s *config.Settings) *slog.Logger {
 	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: s.LogLevel}))
 }
 
-// Limiter returns a budget of so many requests a minute. what names them, in the plural.
+// Limiter returns a rate limit of so many requests a minute. what names them, in the plural.
 func (m *Master) Limiter(what string, perMinute int) *ratelimit.Limiter {
 	return ratelimit.New(m.Store, m.Now, m.Log, what, perMinute)
 }
@@ -107,7 +108,7 @@ func (m *Master) Links() *players.Links { return players.New(m.Store, m.Now, m.S
 // Netlist returns the netlist.
 func (m *Master) Netlist() *netlist.Netlist { return netlist.New(m.Store, m.Now, m.Log, m.Settings) }
 
-// Function is the code of one row of the route table. Either half may be nil.
+// Function is the code of one row of the route table. Either field may be nil.
 type Function struct {
 	Handler http.Handler
 	Job     func(context.Context) error

@@ -58,7 +58,10 @@ func (m *Master) Twin(settings ...string) *Master {
 	return build(m.T, m.Clock, m.Memory, m.Secret, m.Vault, settings)
 }
 
-func build(t testing.TB, clock *storetest.Clock, memory *storetest.Memory, key *protocol.SecretKey, vault config.Vault, pairs []string) *Master {
+func build(
+	t testing.TB, clock *storetest.Clock, memory *storetest.Memory, key *protocol.SecretKey,
+	vault config.Vault, pairs []string,
+) *Master {
 	t.Helper()
 	environ := []string{"MASTER_PUBLIC_URL=https://master.test"}
 	for _, pair := range pairs {
@@ -68,9 +71,13 @@ func build(t testing.TB, clock *storetest.Clock, memory *storetest.Memory, key *
 	if err != nil || len(unknown) > 0 {
 		t.Fatalf("bad settings: %v %v", err, unknown)
 	}
-	m := &Master{T: t, Clock: clock, Memory: memory, Spy: storetest.NewSpy(memory), Logged: new(Log), From: netip.MustParseAddr("8.8.4.4")}
+	m := &Master{
+		T: t, Clock: clock, Memory: memory, Spy: storetest.NewSpy(memory), Logged: new(Log),
+		From: netip.MustParseAddr("8.8.4.4"),
+	}
 	m.Master = master.New(master.Parts{
-		Settings: settings, Key: key.Public(), Secret: key, Store: m.Spy, Vault: vault, Now: clock.Now, Log: master.NewLog(m.Logged, settings),
+		Settings: settings, Key: key.Public(), Secret: key, Store: m.Spy, Vault: vault, Now: clock.Now,
+		Log: master.NewLog(m.Logged, settings),
 	})
 	m.Router = api.NewRouter(m.Master)
 	return m
@@ -121,7 +128,8 @@ func (m *Master) Apply(key protocol.SecretKey, contact registry.Contact) applica
 	nonce, err := m.Applications.Challenge(m.T.Context(), contact.DiscordID)
 	m.Check(err)
 	a, err := m.Applications.Apply(m.T.Context(), Admin, applications.Form{
-		Name: "Servers of " + string(key.Public().ID()), Key: key.Public(), Servers: 1, Contact: contact, Proof: applications.Prove(key, nonce),
+		Name: "Servers of " + string(key.Public().ID()), Key: key.Public(), Servers: 1, Contact: contact,
+		Proof: applications.Prove(key, nonce),
 	})
 	m.Check(err)
 	return a

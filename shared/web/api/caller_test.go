@@ -31,11 +31,13 @@ func TestOnlyATrustedProxyIsBelieved(t *testing.T) {
 			}
 		}
 		caller := FromSocket(r, proxies)
-		got := fmt.Sprint(caller.Address, map[bool]string{true: " secure"}[caller.Secure], map[bool]string{true: " relayed"}[caller.Relayed])
+		got := fmt.Sprint(caller.Address, map[bool]string{true: " secure"}[caller.Secure],
+			map[bool]string{true: " relayed"}[caller.Relayed])
 		if got != c.want || caller.Path != "/v1/%6de" {
 			t.Errorf("%s: %s at %s, want %s", c.what, got, caller.Path, c.want)
 		}
-		if err := caller.RequireTLS(); (err == nil) != caller.Secure || err != nil && strings.Contains(err.Error(), "MASTER_TRUSTED_PROXIES") != caller.Relayed {
+		if err := caller.RequireTLS(); (err == nil) != caller.Secure ||
+			err != nil && strings.Contains(err.Error(), "MASTER_TRUSTED_PROXIES") != caller.Relayed {
 			t.Errorf("%s: RequireTLS = %v", c.what, err)
 		}
 	}
@@ -45,14 +47,17 @@ func TestATrustedProxyIsToldWhichHeaderItLeftOut(t *testing.T) {
 	for _, header := range []string{"X-Real-Ip", "X-Forwarded-For"} {
 		r := httptest.NewRequest(http.MethodGet, "/", nil)
 		r.RemoteAddr, r.Header = "10.0.0.1:1", http.Header{header: {"1.1.1.1"}}
-		if err := FromSocket(r, []netip.Prefix{netip.MustParsePrefix("10.0.0.1/32")}).RequireTLS(); err == nil || !strings.Contains(err.Error(), "X-Forwarded-Proto") {
+		if err := FromSocket(r, []netip.Prefix{netip.MustParsePrefix("10.0.0.1/32")}).RequireTLS(); err == nil ||
+			!strings.Contains(err.Error(), "X-Forwarded-Proto") {
 			t.Errorf("with only %s: %v", header, err)
 		}
 	}
 }
 
 func TestAcceptsGzip(t *testing.T) {
-	for header, want := range map[string]bool{"": false, "br": false, "gzip": true, "br, GZIP; q=0.5": true, "gzip;q=0": false} {
+	for header, want := range map[string]bool{
+		"": false, "br": false, "gzip": true, "br, GZIP; q=0.5": true, "gzip;q=0": false,
+	} {
 		if AcceptsGzip(&http.Request{Header: http.Header{"Accept-Encoding": {header}}}) != want {
 			t.Errorf("%q: want %t", header, want)
 		}

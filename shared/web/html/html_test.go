@@ -32,7 +32,9 @@ func newSite(t *testing.T, settings ...string) site {
 }
 
 func show[T any](s site, pattern, content string, page html.Page, data T) {
-	view := html.Parse[T](s.mux, fstest.MapFS{"page.html": {Data: []byte(`{{define "content"}}` + content + `{{end}}`)}}, "page.html")
+	view := html.Parse[T](s.mux, fstest.MapFS{
+		"page.html": {Data: []byte(`{{define "content"}}` + content + `{{end}}`)},
+	}, "page.html")
 	s.mux.Handle(pattern, func(w http.ResponseWriter, _ *http.Request) error { return view.Render(w, page, data) })
 }
 
@@ -54,7 +56,9 @@ func TestTheMuxNeverRedirectsByItself(t *testing.T) {
 	s := newSite(t)
 	show(s, "GET /a", "a", html.Page{}, 0)
 	show(s, "GET /tree/{$}", "tree", html.Page{}, 0)
-	for path, want := range map[string]int{"/a": 200, "/tree/": 200, "/tree": 404, "//a": 404, "/b/../a": 404, "/./a": 404, "/a/": 404} {
+	for path, want := range map[string]int{
+		"/a": 200, "/tree/": 200, "/tree": 404, "//a": 404, "/b/../a": 404, "/./a": 404, "/a/": 404,
+	} {
 		if w := s.get(path); w.Code != want || !strings.HasPrefix(w.Body.String(), "<!doctype html>") {
 			t.Errorf("%s: got %d %.40q, want a page with %d", path, w.Code, w.Body, want)
 		}
@@ -76,11 +80,13 @@ func TestARefusalIsShownAndAFaultIsOnlyLogged(t *testing.T) {
 	s.mux.Handle("/panic", func(http.ResponseWriter, *http.Request) error { panic("inner detail") })
 	show(s, "/broken", "inner detail {{.Missing}}", html.Page{}, 0)
 
-	if w := s.get("/fast"); w.Code != 429 || w.Header().Get("Retry-After") != "7" || !strings.Contains(w.Body.String(), "Too many &lt;b&gt;s: wait 7 s.") {
+	if w := s.get("/fast"); w.Code != 429 || w.Header().Get("Retry-After") != "7" ||
+		!strings.Contains(w.Body.String(), "Too many &lt;b&gt;s: wait 7 s.") {
 		t.Errorf("got %d %v %s", w.Code, w.Header(), w.Body)
 	}
 	for i, path := range []string{"/fault", "/panic", "/broken"} {
-		if w := s.get(path); w.Code != 500 || strings.Contains(w.Body.String(), "inner detail") || w.Header().Get("Cache-Control") != "no-store" {
+		if w := s.get(path); w.Code != 500 || strings.Contains(w.Body.String(), "inner detail") ||
+			w.Header().Get("Cache-Control") != "no-store" {
 			t.Errorf("%s: got %d %v %s", path, w.Code, w.Header(), w.Body)
 		}
 		if got := strings.Count(s.Logged.String(), "a request failed"); got != i+1 {
@@ -133,10 +139,12 @@ func TestAStaticFileIsKeptForGoodOnlyUnderItsOwnHash(t *testing.T) {
 	}
 	for _, link := range links {
 		w := s.get(link[0])
-		if protocol.ETag(w.Body.Bytes()) != `"`+link[1]+`"` || !strings.Contains(w.Header().Get("Cache-Control"), "immutable") {
+		if protocol.ETag(w.Body.Bytes()) != `"`+link[1]+`"` ||
+			!strings.Contains(w.Header().Get("Cache-Control"), "immutable") {
 			t.Errorf("%s: got %d %v", link[0], w.Code, w.Header())
 		}
-		if old := s.get(strings.Replace(link[0], link[1], "0123", 1)); old.Code != 200 || old.Header().Get("Cache-Control") != "no-store" {
+		if old := s.get(strings.Replace(link[0], link[1], "0123", 1)); old.Code != 200 ||
+			old.Header().Get("Cache-Control") != "no-store" {
 			t.Errorf("%s under another hash: got %d %v", link[0], old.Code, old.Header())
 		}
 		if again := s.get(link[0], "If-None-Match", w.Header().Get("ETag")); again.Code != 304 {
@@ -156,13 +164,18 @@ func TestAStaticFileIsKeptForGoodOnlyUnderItsOwnHash(t *testing.T) {
 func TestNumbersAndTimesReadAsPeopleWriteThem(t *testing.T) {
 	s := newSite(t)
 	now := s.Now().Unix()
-	show(s, "GET /a", `[{{range .}}{{ago .}};{{end}}{{date 1760900000}};{{number -123456}};{{count 1 "key"}};{{count 1234567 "key"}}]`,
+	show(s, "GET /a",
+		`[{{range .}}{{ago .}};{{end}}{{date 1760900000}};{{number -123456}};{{count 1 "key"}};{{count 1234567 "key"}}]`,
 		html.Page{}, []int64{0, now, now - 119, now - 120, now + 7200, now - 3*86400})
 	got := regexp.MustCompile(`</?time[^>]*>`).ReplaceAllString(s.get("/a").Body.String(), "")
-	if want := "[never;just now;119 s ago;2 min ago;in 2 h;3 days ago;2025-10-19 18:53 UTC;-123,456;1 key;1,234,567 keys]"; !strings.Contains(got, want) {
+	want := "[never;just now;119 s ago;2 min ago;in 2 h;3 days ago;2025-10-19 18:53 UTC;-123,456;1 key;1,234,567 keys]"
+	if !strings.Contains(got, want) {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	for d, want := range map[time.Duration]string{90 * time.Second: "90 seconds", time.Hour: "1 hour", 24 * time.Hour: "24 hours", 36 * time.Hour: "36 hours", 168 * time.Hour: "7 days"} {
+	for d, want := range map[time.Duration]string{
+		90 * time.Second: "90 seconds", time.Hour: "1 hour", 24 * time.Hour: "24 hours", 36 * time.Hour: "36 hours",
+		168 * time.Hour: "7 days",
+	} {
 		if got := html.Span(d); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -71,7 +71,8 @@ func TestWithoutTheOriginSecretARequestIsRefusedBeforeAnyStorageCall(t *testing.
 		want           int
 	}{
 		{"new", "new", 202}, {"new,old", "new", 202}, {"new,old", "old", 202},
-		{"new", "old", 403}, {"new", "", 403}, {"new", "ne", 403}, {"new,old", "new,old", 403}, {"", "", 403}, {"new,", "", 403},
+		{"new", "old", 403}, {"new", "", 403}, {"new", "ne", 403}, {"new,old", "new,old", 403}, {"", "", 403},
+		{"new,", "", 403},
 	} {
 		m := mastertest.New(t)
 		adapter := lambda.New(m.Master, routes.Publish, publish.New(m.Master), lambda.ParseOriginSecrets(c.accepted))
@@ -99,12 +100,15 @@ func TestAPublishNeedsNothingButTheStore(t *testing.T) {
 	cold := master.New(parts)
 	adapter := lambda.New(cold, routes.Publish, publish.New(cold), lambda.OriginSecrets{secret})
 	event := publishing(m)
-	if answer := invoke(t, adapter, event); answer.StatusCode != http.StatusAccepted || strings.Contains(m.Logged.String(), "vault") {
+	if answer := invoke(t, adapter, event); answer.StatusCode != http.StatusAccepted ||
+		strings.Contains(m.Logged.String(), "vault") {
 		t.Errorf("status %d; the log: %s", answer.StatusCode, m.Logged)
 	}
 	m.Probe(true)
-	if answer := invoke(t, adapter, fromEdge("GET", event.RawPath, nil)); !strings.Contains(m.Logged.String(), "the vault was read") {
-		t.Errorf("a signed answer (%d) did not read the vault, so this test would miss a publish that did", answer.StatusCode)
+	answer := invoke(t, adapter, fromEdge("GET", event.RawPath, nil))
+	if !strings.Contains(m.Logged.String(), "the vault was read") {
+		t.Errorf("a signed answer (%d) did not read the vault, so this test would miss a publish that did",
+			answer.StatusCode)
 	}
 }
 
@@ -123,7 +127,8 @@ func TestTheCallerIsWhomCloudFrontNames(t *testing.T) {
 		var got api.Caller
 		event := fromEdge("GET", "/a%2Fb//c", nil)
 		event.Headers["cloudfront-viewer-address"], event.Headers["cloudfront-forwarded-proto"] = c.viewer, c.scheme
-		event.Headers["x-forwarded-for"], event.Headers["x-forwarded-proto"], event.RequestContext.HTTP.SourceIP = "9.9.9.9", "https", "1.1.1.1"
+		event.Headers["x-forwarded-for"], event.Headers["x-forwarded-proto"] = "9.9.9.9", "https"
+		event.RequestContext.HTTP.SourceIP = "1.1.1.1"
 		invoke(t, serving(mastertest.New(t), func(_ http.ResponseWriter, r *http.Request) { got = api.CallerOf(r) }), event)
 		if want := (api.Caller{Address: netip.MustParseAddr(c.address), Secure: c.secure, Path: "/a%2Fb//c"}); got != want {
 			t.Errorf("%q: got %+v, want %+v", c.viewer, got, want)
@@ -146,8 +151,10 @@ func TestARequestWithNoViewerAddressIsRefusedAndReported(t *testing.T) {
 		m := mastertest.New(t)
 		event := fromEdge("GET", "/", nil)
 		event.Headers["cloudfront-viewer-address"] = viewer
-		answer := invoke(t, serving(m, func(http.ResponseWriter, *http.Request) { t.Errorf("%q was served", viewer) }), event)
-		if answer.StatusCode != http.StatusInternalServerError || !strings.Contains(m.Logged.String(), lambda.AddressHeader) {
+		answer := invoke(t, serving(m, func(http.ResponseWriter, *http.Request) { t.Errorf("%q was served", viewer) }),
+			event)
+		if answer.StatusCode != http.StatusInternalServerError ||
+			!strings.Contains(m.Logged.String(), lambda.AddressHeader) {
 			t.Errorf("%q: status %d; the log: %s", viewer, answer.StatusCode, m.Logged)
 		}
 	}
@@ -162,7 +169,10 @@ func TestAHandlerSeesTheRequestAsItWasSentButNotTheSecret(t *testing.T) {
 		var got []string
 		invoke(t, serving(mastertest.New(t), func(_ http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			got = []string{r.Method, r.URL.Path, r.URL.Query().Get("q"), r.Header.Get("Cookie"), string(body), r.Header.Get(lambda.OriginHeader)}
+			got = []string{
+				r.Method, r.URL.Path, r.URL.Query().Get("q"), r.Header.Get("Cookie"), string(body),
+				r.Header.Get(lambda.OriginHeader),
+			}
 		}), event)
 		if want := []string{"POST", "//a/../b c", "a&b", "one=1; two=2", "plain", ""}; !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
@@ -179,8 +189,10 @@ func TestAnAnswerKeepsItsBytesAndEachCookie(t *testing.T) {
 	})
 	answer := invoke(t, adapter, fromEdge("GET", "/", nil))
 	got, _ := base64.StdEncoding.DecodeString(answer.Body)
-	if answer.StatusCode != http.StatusCreated || !answer.IsBase64Encoded || !bytes.Equal(got, body) || !slices.Equal(answer.Cookies, []string{"a=1", "b=2"}) ||
-		answer.Headers["Set-Cookie"] != "" || answer.Headers["Vary"] != "A, B  C: d" || answer.Headers["Content-Type"] != "application/x-gzip" {
+	if answer.StatusCode != http.StatusCreated || !answer.IsBase64Encoded || !bytes.Equal(got, body) ||
+		!slices.Equal(answer.Cookies, []string{"a=1", "b=2"}) ||
+		answer.Headers["Set-Cookie"] != "" || answer.Headers["Vary"] != "A, B  C: d" ||
+		answer.Headers["Content-Type"] != "application/x-gzip" {
 		t.Errorf("got %+v", answer)
 	}
 	if head := invoke(t, adapter, fromEdge("HEAD", "/", nil)); head.Body != "" || head.StatusCode != http.StatusCreated {
@@ -191,9 +203,12 @@ func TestAnAnswerKeepsItsBytesAndEachCookie(t *testing.T) {
 func TestAnAnswerTooLargeForLambdaBecomesAReportedError(t *testing.T) {
 	for size, want := range map[int]int{lambda.MaxBody: 200, lambda.MaxBody + 1: 500} {
 		m := mastertest.New(t)
-		answer := invoke(t, serving(m, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, size)) }), fromEdge("GET", "/", nil))
+		answer := invoke(t, serving(m, func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = w.Write(make([]byte, size))
+		}), fromEdge("GET", "/", nil))
 		payload, _ := json.Marshal(answer)
-		if answer.StatusCode != want || len(payload) > 6<<20 || strings.Contains(m.Logged.String(), "larger") != (want == 500) {
+		if answer.StatusCode != want || len(payload) > 6<<20 ||
+			strings.Contains(m.Logged.String(), "larger") != (want == 500) {
 			t.Errorf("%d bytes: status %d in %d bytes; the log: %s", size, answer.StatusCode, len(payload), m.Logged)
 		}
 	}
@@ -212,7 +227,8 @@ func TestAScheduleRunsTheJobWithTimeLeftForItsPulse(t *testing.T) {
 	}}, nil)
 	ctx, cancel := context.WithDeadline(t.Context(), deadline)
 	defer cancel()
-	if _, err := adapter.Invoke(ctx, event); !errors.Is(err, failure) || !strings.Contains(m.Logged.String(), "level=ERROR") {
+	if _, err := adapter.Invoke(ctx, event); !errors.Is(err, failure) ||
+		!strings.Contains(m.Logged.String(), "level=ERROR") {
 		t.Errorf("got %v; the log: %s", err, m.Logged)
 	}
 	pulses, err := health.All(ctx, m.Store)
@@ -227,7 +243,8 @@ func FuzzNoRequestRunsTheJobOrPassesWithoutACaller(f *testing.F) {
 	f.Add("", "", "", ":", "", true)
 	f.Fuzz(func(t *testing.T, method, path, query, viewer, body string, encoded bool) {
 		event := fromEdge(method, path, nil)
-		event.RawQueryString, event.Headers["cloudfront-viewer-address"], event.Body, event.IsBase64Encoded = query, viewer, body, encoded
+		event.RawQueryString, event.Headers["cloudfront-viewer-address"] = query, viewer
+		event.Body, event.IsBase64Encoded = body, encoded
 		adapter := lambda.New(mastertest.New(t).Master, routes.PeerSync, master.Function{
 			Job: func(context.Context) error { return errors.New("a request ran the job") },
 			Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

@@ -38,7 +38,8 @@ func callerOf(header http.Header, path string) (api.Caller, error) {
 	viewer := header.Get(AddressHeader)
 	address, err := netip.ParseAddr(strings.Trim(viewer[:max(0, strings.LastIndexByte(viewer, ':'))], "[]"))
 	if err != nil {
-		return api.Caller{}, errors.New("CloudFront sent no usable " + AddressHeader + ": check the behaviour's origin request policy")
+		return api.Caller{}, errors.New(
+			"CloudFront sent no usable " + AddressHeader + ": check the behaviour's origin request policy")
 	}
 	return api.Caller{Address: address.Unmap(), Secure: header.Get(ProtocolHeader) == "https", Path: path}, nil
 }

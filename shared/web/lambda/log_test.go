@@ -17,7 +17,8 @@ func TestALogLineHasTheFieldsThatLambdaAndTheAlarmsRead(t *testing.T) {
 	if err := json.Unmarshal(written.Bytes(), &line); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := time.Parse(time.RFC3339, line["timestamp"]); err != nil || line["level"] != "ERROR" || line["msg"] != "no prober is working" {
+	if _, err := time.Parse(time.RFC3339, line["timestamp"]); err != nil || line["level"] != "ERROR" ||
+		line["msg"] != "no prober is working" {
 		t.Errorf("got %s", &written)
 	}
 }

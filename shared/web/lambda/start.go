@@ -71,8 +71,10 @@ func awsConfig(service string) aws.Config {
 		SessionToken: os.Getenv("AWS_SESSION_TOKEN"),
 	}
 	c := aws.Config{
-		Region:      os.Getenv("AWS_REGION"),
-		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return credentials, nil }),
+		Region: os.Getenv("AWS_REGION"),
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			return credentials, nil
+		}),
 		// A connection may die while the function is frozen: leave time to try another.
 		HTTPClient: awshttp.NewBuildableClient().WithTimeout(5 * time.Second),
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
-// MaxBytes is the size of the largest wording.
+// MaxBytes is the size of the largest text.
 const MaxBytes = 64 << 10
 
 // markdown has no parsers for HTML, so a tag is shown as it was typed. With
@@ -28,7 +28,8 @@ var markdown = goldmark.New(
 		parser.WithInlineParsers(without(parser.DefaultInlineParsers(), parser.NewRawHTMLParser())...),
 		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
 	)),
-	goldmark.WithExtensions(extension.Linkify, extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone))),
+	goldmark.WithExtensions(extension.Linkify,
+		extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone))),
 )
 
 func without[T comparable](parsers []util.PrioritizedValue, unwanted T) []util.PrioritizedValue {
@@ -50,7 +51,7 @@ func parse(source []byte) (document ast.Node, hasImage bool) {
 	return document, hasImage
 }
 
-// HTML returns the wording, rendered.
+// HTML returns the text, rendered.
 func (t Text) HTML() (template.HTML, error) {
 	var html strings.Builder
 	source := []byte(t.Markdown)
@@ -61,7 +62,7 @@ func (t Text) HTML() (template.HTML, error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// IsControl reports whether r is a control character that a wording may not have.
+// IsControl reports whether r is a control character that a page's text may not have.
 func IsControl(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
 
 // clean returns a file's text as it is stored, or says why it can't be a page's.
@@ -71,13 +72,16 @@ func clean(file []byte) (string, error) {
 	}
 	content := lineEnds.Replace(strings.TrimPrefix(string(file), "\ufeff"))
 	if !utf8.ValidString(content) || strings.ContainsFunc(content, IsControl) {
-		return "", protocol.Refuse(protocol.CodeSchema, "the text is not plain UTF-8: save it as a UTF-8 text or Markdown file")
+		return "", protocol.Refuse(protocol.CodeSchema,
+			"the text is not plain UTF-8: save it as a UTF-8 text or Markdown file")
 	}
-	if content = strings.TrimSpace(content); content == "" {
+	content = strings.TrimSpace(content)
+	if content == "" {
 		return "", protocol.Refuse(protocol.CodeSchema, "the text is empty: reset-page brings the standard wording back")
 	}
 	if _, hasImage := parse([]byte(content)); hasImage {
-		return "", protocol.Refuse(protocol.CodeSchema, "the text has an image, and the pages load nothing from other sites: link to it instead")
+		return "", protocol.Refuse(protocol.CodeSchema,
+			"the text has an image, and the pages load nothing from other sites: link to it instead")
 	}
 	return content + "\n", nil
 }

@@ -1,6 +1,5 @@
 // Package pagetext keeps the wording of the privacy page and the terms, which
-// an operator may replace. It is in the store, so that a master on AWS, which
-// has no files, changes it as one under serve does.
+// an operator may replace. It is in the store, because a master on AWS has no files.
 package pagetext
 
 import (
@@ -74,10 +73,11 @@ func (t *Texts) Set(ctx context.Context, actor audit.Actor, page Page, file []by
 	}
 	err = audit.Decide(ctx, t.store, t.now, actor, func(d *audit.Decision) error {
 		record, err := t.load(ctx, page)
-		if changed = record.Value.Markdown != markdown || record.Value.Alone != alone; err != nil || !changed {
+		changed = record.Value.Markdown != markdown || record.Value.Alone != alone
+		if err != nil || !changed {
 			return err
 		}
-		record.Value = Text{markdown, alone, d.Now.Unix()}
+		record.Value = Text{Markdown: markdown, Alone: alone, Updated: d.Now.Unix()}
 		detail := fmt.Sprintf("%d bytes", len(markdown))
 		if alone {
 			detail += ", without the section from the settings"
@@ -93,7 +93,8 @@ func (t *Texts) Set(ctx context.Context, actor audit.Actor, page Page, file []by
 func (t *Texts) Reset(ctx context.Context, actor audit.Actor, page Page) (changed bool, err error) {
 	err = audit.Decide(ctx, t.store, t.now, actor, func(d *audit.Decision) error {
 		record, err := t.load(ctx, page)
-		if changed = record.Exists(); err != nil || !changed {
+		changed = record.Exists()
+		if err != nil || !changed {
 			return err
 		}
 		d.Write(record.Delete())

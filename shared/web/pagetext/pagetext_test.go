@@ -16,7 +16,8 @@ func TestEachChangeIsAuditedAndARepeatIsNot(t *testing.T) {
 	texts := pagetext.New(m.Store, m.Now)
 	// The same text, as two editors save it.
 	for i, file := range []string{"\ufeff\r\n# Rules\r\n\r\nBe kind.\r\n\r\n", "# Rules\n\nBe kind."} {
-		if changed, err := texts.Set(t.Context(), mastertest.Admin, pagetext.Terms, []byte(file), false); err != nil || changed != (i == 0) {
+		if changed, err := texts.Set(t.Context(), mastertest.Admin, pagetext.Terms, []byte(file), false); err != nil ||
+			changed != (i == 0) {
 			t.Fatalf("set %d: changed %t, %v", i, changed, err)
 		}
 	}
@@ -40,10 +41,12 @@ func TestABadFileIsRefusedByCauseAndTheOldTextStays(t *testing.T) {
 	_, err := texts.Set(t.Context(), mastertest.Admin, pagetext.Terms, []byte(largest), false)
 	m.Check(err)
 	for file, cause := range map[string]string{
-		largest + "a": "over 64 KiB", "\r\n\t\n": "empty", "\xff\xfeH\x00i\x00": "UTF-8", "caf\xe9": "UTF-8", "\x1b[2J": "UTF-8",
+		largest + "a": "over 64 KiB", "\r\n\t\n": "empty", "\xff\xfeH\x00i\x00": "UTF-8", "caf\xe9": "UTF-8",
+		"\x1b[2J":                           "UTF-8",
 		"![logo](https://other.test/a.png)": "image",
 	} {
-		if _, err := texts.Set(t.Context(), mastertest.Admin, pagetext.Terms, []byte(file), false); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := texts.Set(t.Context(), mastertest.Admin, pagetext.Terms, []byte(file), false); err == nil ||
+			!strings.Contains(err.Error(), cause) {
 			t.Errorf("%.20q: got %v, want %q", file, err, cause)
 		}
 	}
@@ -71,7 +74,10 @@ func TestMarkdownIsRenderedAndHTMLStaysText(t *testing.T) {
 }
 
 func FuzzNoWordingBringsItsOwnTagsOrScripts(f *testing.F) {
-	for _, seed := range []string{"<script>", "[a]: javascript:x\n\n[a]", "<javascript:alert(1)>", "```html\"><script>\n```", "[a](b \"\\\"><script>\")"} {
+	for _, seed := range []string{
+		"<script>", "[a]: javascript:x\n\n[a]", "<javascript:alert(1)>", "```html\"><script>\n```",
+		"[a](b \"\\\"><script>\")",
+	} {
 		f.Add(seed)
 	}
 	forbidden := regexp.MustCompile(`(?i)<(script|style|iframe|form|h1|!--)|href="javascript:`)

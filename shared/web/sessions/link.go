@@ -31,14 +31,15 @@ type link struct {
 // admin. masterURL is the master's, as that person's browser reaches it.
 func (s *Sessions) Invite(ctx context.Context, person audit.Actor, masterURL string) (string, error) {
 	if !Private(masterURL) {
-		return "", protocol.Refuse(protocol.CodeTLSRequired, "the admin pages need HTTPS or loopback, and %q is neither: see MASTER_PUBLIC_URL", masterURL)
+		return "", protocol.Refuse(protocol.CodeTLSRequired,
+			"the admin pages need HTTPS or loopback, and %q is neither: see MASTER_PUBLIC_URL", masterURL)
 	}
 	if person.Name == "" || person.Via == audit.Discord && person.DiscordID == "" {
 		return "", errors.New("a sign-in link needs its person's name, and from Discord their id")
 	}
 	now, token := s.now(), newToken()
 	record := store.Absent[link](store.SignIn.Key(token.hash()))
-	record.Value = link{person, now.Unix()}
+	record.Value = link{Person: person, Issued: now.Unix()}
 	err := store.Retry(ctx, func() error { return store.Apply(ctx, s.store, record.PutUntil(now.Add(LinkLife).Unix())) })
 	if err != nil {
 		return "", err
@@ -51,7 +52,7 @@ func Private(masterURL string) bool {
 	return config.SecureURL(masterURL) && !strings.ContainsAny(masterURL, "?#")
 }
 
-// Invited returns whose link a token is, or ErrBadLink. It spends nothing.
+// Invited returns whose link a token is, or ErrBadLink. The link stays unused.
 func (s *Sessions) Invited(ctx context.Context, token Token) (audit.Actor, error) {
 	record, err := s.loadLink(ctx, token)
 	return record.Value.Person, err
@@ -67,16 +68,16 @@ func (s *Sessions) loadLink(ctx context.Context, token Token) (record store.Reco
 	return record, err
 }
 
-// SignIn spends a link's token, and returns a new session's, or ErrBadLink.
+// SignIn uses up a link's token, and returns a new session's, or ErrBadLink.
 func (s *Sessions) SignIn(ctx context.Context, linkToken Token) (Token, error) {
-	invitation, err := s.loadLink(ctx, linkToken)
+	issued, err := s.loadLink(ctx, linkToken)
 	if err != nil {
 		return "", err
 	}
 	token := newToken()
 	record := store.Absent[Session](store.Session.Key(token.hash()))
 	session := &record.Value
-	*session = Session{ID: ID(record.Sort[:idLength]), Person: invitation.Value.Person, Vouched: invitation.Value.Issued}
+	*session = Session{ID: ID(record.Sort[:idLength]), Person: issued.Value.Person, Vouched: issued.Value.Issued}
 	err = audit.Decide(ctx, s.store, s.now, session.Actor(), func(d *audit.Decision) error {
 		unused, err := s.loadLink(ctx, linkToken)
 		if err != nil {

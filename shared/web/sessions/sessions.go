@@ -23,7 +23,7 @@ const (
 	LinkLife = 30 * time.Minute
 	// Life is how long a session lasts, however busy it is.
 	Life = 12 * time.Hour
-	// RoleLife is how long Discord's word that someone is an admin is believed.
+	// RoleLife is how long Discord's answer that someone is an admin is trusted.
 	RoleLife = 5 * time.Minute
 )
 
@@ -48,10 +48,10 @@ func New(s store.Store, now func() time.Time) *Sessions { return &Sessions{s, no
 // Session is one admin in one browser. Its times are Unix seconds.
 type Session struct {
 	ID      ID          `json:"id"`
-	Person  audit.Actor `json:"person"` // with the door that gave them their link
+	Person  audit.Actor `json:"person"` // with where they got their link
 	Started int64       `json:"started"`
 	Expires int64       `json:"expires"`
-	Vouched int64       `json:"vouched"` // when that door last said that they are an admin
+	Vouched int64       `json:"vouched"` // when they were last confirmed to be an admin
 }
 
 // Actor returns the person, as the author of decisions on the admin pages.
@@ -65,7 +65,7 @@ func (s Session) Actor() audit.Actor {
 type RoleCheck func(ctx context.Context, discordID string) (bool, error)
 
 // Check returns the session of a token. If it came from Discord, and Discord
-// has not vouched for it within RoleLife, isAdmin decides whether it goes on.
+// has not confirmed the role within RoleLife, isAdmin decides whether it goes on.
 func (s *Sessions) Check(ctx context.Context, token Token, isAdmin RoleCheck) (Session, error) {
 	if !token.Valid() {
 		return Session{}, ErrNoSession
@@ -86,7 +86,8 @@ func (s *Sessions) Check(ctx context.Context, token Token, isAdmin RoleCheck) (S
 	case err != nil:
 		return Session{}, fmt.Errorf("%w: %w", ErrRoleUnknown, err)
 	case !admin:
-		_, err := s.end(ctx, audit.Actor{Via: audit.Job, Name: "role check"}, record.Key, "they no longer have an admin role")
+		_, err := s.end(ctx, audit.Actor{Via: audit.Job, Name: "role check"}, record.Key,
+			"they no longer have an admin role")
 		return Session{}, cmp.Or(err, ErrRoleLost)
 	}
 	session.Vouched = asked.Unix()
@@ -127,12 +128,13 @@ func (s *Sessions) End(ctx context.Context, actor audit.Actor, id ID) (Session, 
 			}
 		}
 	}
-	return Session{}, protocol.Refuse(protocol.CodeNotFound, "there is no session %q: it may have ended already", protocol.Sanitize(string(id), 40))
+	return Session{}, protocol.Refuse(protocol.CodeNotFound, "there is no session %q: it may have ended already",
+		protocol.Sanitize(string(id), 40))
 }
 
-// EndAll voids every unused link and ends every session, and returns how many sessions it ended.
+// EndAll deletes every unused link and ends every session, and returns how many sessions it ended.
 func (s *Sessions) EndAll(ctx context.Context, actor audit.Actor) (ended int, err error) {
-	// Links go first, so that none becomes a session behind the second loop.
+	// Links go first, so that none becomes a session that the loop below misses.
 	if err := s.voidLinks(ctx, actor); err != nil {
 		return 0, err
 	}
@@ -155,7 +157,8 @@ func (s *Sessions) EndAll(ctx context.Context, actor audit.Actor) (ended int, er
 func (s *Sessions) end(ctx context.Context, actor audit.Actor, key store.Key, why string) (ended Session, err error) {
 	err = audit.Decide(ctx, s.store, s.now, actor, func(d *audit.Decision) error {
 		record, err := store.Load[Session](ctx, s.store, key)
-		if ended = record.Value; err != nil || !record.Exists() {
+		ended = record.Value
+		if err != nil || !record.Exists() {
 			return err
 		}
 		detail := "of " + ended.Person.Name

@@ -202,7 +202,8 @@ func TestEndingASessionLeavesTheOthersAndNamesWhoDidIt(t *testing.T) {
 	f.want(kept, nil)
 	_, err = f.End(t.Context(), mastertest.Admin, id)
 	f.Want(protocol.CodeNotFound, err)
-	if entries, _ := audit.Search(t.Context(), f.Store, audit.Filter{Text: "end session"}); len(entries) != 1 || entries[0].Actor != mastertest.Admin || entries[0].Subject != string(id) {
+	if entries, _ := audit.Search(t.Context(), f.Store, audit.Filter{Text: "end session"}); len(entries) != 1 ||
+		entries[0].Actor != mastertest.Admin || entries[0].Subject != string(id) {
 		t.Errorf("the trail has %+v", entries)
 	}
 }
@@ -229,7 +230,8 @@ func TestNoLinkIsMadeThatTheNetworkCouldRead(t *testing.T) {
 	f := start(t)
 	for masterURL, want := range map[string]protocol.Code{
 		"https://master.test": "", "http://127.0.0.1:8090": "", "http://[::1]:8090/halo": "", "http://localhost": "",
-		"http://master.test": protocol.CodeTLSRequired, "http://10.0.0.1": protocol.CodeTLSRequired, "": protocol.CodeTLSRequired,
+		"http://master.test": protocol.CodeTLSRequired, "http://10.0.0.1": protocol.CodeTLSRequired,
+		"":                             protocol.CodeTLSRequired,
 		"http://localhost.master.test": protocol.CodeTLSRequired, "https://master.test/?a": protocol.CodeTLSRequired,
 	} {
 		if _, err := f.Invite(t.Context(), sam, masterURL); protocol.CodeOf(err) != want {
