@@ -32,6 +32,39 @@ type stray struct {
 	key    Key
 }
 
+// commitFunc reads a publisher, lets change edit it, and commits the result.
+type commitFunc func(id protocol.PublisherID, change func(*adoption) error) (*adoption, error)
+
+// adoptKeys adds the keys of a publisher from outside to ours, in as many commits
+// as that takes, and returns the last. update runs first in each, and adds all
+// but the keys. Of the former keys only the words are taken, not the ownership.
+func adoptKeys(ctx context.Context, from Publisher, former []protocol.PublicKey,
+	commit commitFunc, update func(*adoption),
+) (last *adoption, err error) {
+	for last == nil || last.more {
+		last, err = commit(from.ID, func(a *adoption) error {
+			update(a)
+			for _, k := range from.Keys {
+				if slices.Contains(former, k.PublicKey) && len(a.p.Keys) < MaxKeys {
+					a.take(k)
+				} else if err := a.adopt(ctx, k); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range last.strays {
+		if _, err := commit(s.holder, func(a *adoption) error { a.take(s.key); return nil }); err != nil {
+			return nil, err
+		}
+	}
+	return last, nil
+}
+
 // adopt takes the words on one key, and makes the key the publisher's unless
 // another holds it. Give the publisher its own words first.
 func (a *adoption) adopt(ctx context.Context, k Key) error {

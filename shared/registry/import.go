@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"slices"
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/store"
@@ -60,29 +59,14 @@ func (in Imported) Items() []store.Key {
 // repeat. The caller imports the contact, records the import, and tells the list of the change.
 func (r *Registry) ImportPublisher(ctx context.Context, in Imported) (merged Merged, err error) {
 	in.Keys = distinct(in.Keys)
-	var a *adoption
-	for a == nil || a.more {
-		a, err = r.rewrite(ctx, in.ID, &merged, func(a *adoption) error {
-			join(a.p, in, r.now().Unix())
-			for _, k := range in.Keys {
-				if slices.Contains(in.Former, k.PublicKey) && len(a.p.Keys) < MaxKeys {
-					a.take(k)
-				} else if err := a.adopt(ctx, k); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return merged, err
-		}
+	commit := func(id protocol.PublisherID, change func(*adoption) error) (*adoption, error) {
+		return r.rewrite(ctx, id, &merged, change)
+	}
+	a, err := adoptKeys(ctx, in.Publisher, in.Former, commit, func(a *adoption) { join(a.p, in, r.now().Unix()) })
+	if err != nil {
+		return merged, err
 	}
 	merged.Refused = a.refused
-	for _, s := range a.strays {
-		if _, err := r.rewrite(ctx, s.holder, &merged, func(a *adoption) error { a.take(s.key); return nil }); err != nil {
-			return merged, err
-		}
-	}
 	return merged, nil
 }
 

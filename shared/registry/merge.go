@@ -88,46 +88,32 @@ func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int6
 // merge makes up to several commits. After a crash between them the peer's
 // cursor has not moved, and the same record makes the rest.
 func (r *Registry) merge(ctx context.Context, actor audit.Actor, h heardRecord, merged *Merged) error {
-	var a *adoption
-	for a == nil || a.more {
-		err := r.decide(ctx, actor, func(d *audit.Decision) error {
-			record, err := store.Load[Publisher](ctx, r.store, PublisherKey(h.ID))
+	commit := func(id protocol.PublisherID, change func(*adoption) error) (a *adoption, err error) {
+		err = r.decide(ctx, actor, func(d *audit.Decision) error {
+			record, err := store.Load[Publisher](ctx, r.store, PublisherKey(id))
 			if err != nil {
 				return err
 			}
-			p := &record.Value
-			if !record.Exists() {
-				*p = Publisher{ID: h.ID, Name: h.Name, Origin: h.Origin, Since: h.Since, Created: d.Now.Unix()}
+			before := r.Standing(record.Value).Status
+			a = &adoption{r: r, p: &record.Value}
+			if err := change(a); err != nil {
+				return err
 			}
-			before := r.Standing(*p).Status
-			a = &adoption{r: r, p: p, changes: h.tell(p)}
-			for _, k := range h.Keys {
-				if err := a.adopt(ctx, k); err != nil {
-					return err
-				}
-			}
-			r.notifyStanding(d, *p, before)
+			r.notifyStanding(d, record.Value, before)
 			return r.saveAdoption(ctx, d, record, a, merged)
 		})
-		if err != nil {
-			return err
+		return a, err
+	}
+	a, err := adoptKeys(ctx, h.Publisher, nil, commit, func(a *adoption) {
+		if a.p.ID == "" {
+			*a.p = Publisher{ID: h.ID, Name: h.Name, Origin: h.Origin, Since: h.Since, Created: r.now().Unix()}
 		}
+		a.changes = h.tell(a.p)
+	})
+	if err != nil {
+		return err
 	}
 	merged.Refused = a.refused
-	for _, s := range a.strays {
-		err := r.decide(ctx, actor, func(d *audit.Decision) error {
-			holder, err := r.loadPublisher(ctx, s.holder)
-			if err != nil {
-				return err
-			}
-			revocation := &adoption{r: r, p: &holder.Value}
-			revocation.take(s.key)
-			return r.saveAdoption(ctx, d, holder, revocation, merged)
-		})
-		if err != nil {
-			return err
-		}
-	}
 	merged.Publisher = *a.p
 	return r.findOvertaken(ctx, merged)
 }
