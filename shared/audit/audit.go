@@ -12,7 +12,7 @@ import (
 // Via is the way that an actor reached the master.
 type Via string
 
-// The doors.
+// The ways to reach the master. Their text is stored in audit entries.
 const (
 	CommandLine Via = "command line"
 	Discord     Via = "Discord"

@@ -28,8 +28,8 @@ type Contents struct {
 	cutReasons   int // that the game could not have shown
 }
 
-// inFile is the version of a file's item, which makes it exist for store.Decode.
-const inFile store.Version = "file"
+// fileVersion is the version of a file's item, which makes it exist for store.Decode.
+const fileVersion store.Version = "file"
 
 const (
 	maxSortKey = 1024 // DynamoDB's limit
@@ -58,19 +58,19 @@ func (f *File) check() (*Contents, error) {
 	return c, nil
 }
 
-// faultIn names the entry that err is about, by its place and its id.
-func faultIn[ID ~string](what string, index int, id ID, err error) error {
+// entryError names the entry that err is about, by its place and its id.
+func entryError[ID ~string](what string, index int, id ID, err error) error {
 	return fmt.Errorf("%s %d (%s): %w", what, index+1, protocol.Sanitize(string(id), 40), err)
 }
 
-var errTwice = errors.New("it is in the file twice")
+var errDuplicate = errors.New("it is in the file twice")
 
 func (c *Contents) addPublishers(f *File) error {
 	seen, holders := map[protocol.PublisherID]bool{}, map[protocol.KeyID]protocol.PublisherID{}
 	for i, p := range f.Publishers {
 		in, err := c.publisher(p)
 		if seen[p.ID] {
-			err = errTwice
+			err = errDuplicate
 		}
 		for _, k := range p.Keys {
 			if holder := holders[k.KeyID]; err == nil && holder != "" && holder != p.ID {
@@ -79,7 +79,7 @@ func (c *Contents) addPublishers(f *File) error {
 			holders[k.KeyID] = p.ID
 		}
 		if err != nil {
-			return faultIn("publisher", i, p.ID, err)
+			return entryError("publisher", i, p.ID, err)
 		}
 		seen[p.ID], in.HasFlags = true, f.Registry != nil
 		c.publishers = append(c.publishers, in)
@@ -134,7 +134,7 @@ func (c *Contents) publisher(p Publisher) (registry.Imported, error) {
 }
 
 func (c *Contents) word(o Opinion) (registry.Word, error) {
-	w := registry.Word{Source: o.Source, Status: o.Status, Quota: min(o.Quota, registry.MaxQuota), Reason: c.shown(o.Reason), Updated: o.Updated}
+	w := registry.Word{Source: o.Source, Status: o.Status, Quota: min(o.Quota, registry.MaxQuota), Reason: c.fitReason(o.Reason), Updated: o.Updated}
 	switch {
 	case !o.Source.Valid():
 		return w, errors.New("an opinion's source is not a key id")
@@ -163,7 +163,7 @@ func (c *Contents) key(k Key, of protocol.PublisherID) (registry.Key, error) {
 	default:
 		err = checkTimes(k.Updated)
 	}
-	return registry.Key{PublicKey: public, Words: []registry.Word{{Source: k.Source, Status: k.Status, Reason: c.shown(k.Reason), Updated: k.Updated}}}, err
+	return registry.Key{PublicKey: public, Words: []registry.Word{{Source: k.Source, Status: k.Status, Reason: c.fitReason(k.Reason), Updated: k.Updated}}}, err
 }
 
 // parseKey takes a key with or without its prefix: its id shows that it is a public one.
@@ -184,14 +184,14 @@ func (c *Contents) addApplications(f *File) error {
 	for i, a := range f.Applications {
 		in, err := c.application(a)
 		if seen[a.ID] {
-			err = errTwice
+			err = errDuplicate
 		}
 		if err != nil {
-			return faultIn("application", i, a.ID, err)
+			return entryError("application", i, a.ID, err)
 		}
 		seen[a.ID], c.applications = true, append(c.applications, in)
 	}
-	// A key's last application decides how it stands, and within a second only a discarded one can be followed.
+	// A key's last application decides its status. Of two made in one second, the discarded one came first.
 	rank := func(a applications.Application) int {
 		if a.Discarded() {
 			return 0
@@ -207,7 +207,7 @@ func (c *Contents) addApplications(f *File) error {
 func (c *Contents) application(a Application) (in applications.Application, err error) {
 	name, badName := checkName(a.Name)
 	in = applications.Application{
-		ApplicationSummary: registry.ApplicationSummary{ID: a.ID, Status: a.Status, Reason: c.shown(a.Reason), Created: a.Created},
+		ApplicationSummary: registry.ApplicationSummary{ID: a.ID, Status: a.Status, Reason: c.fitReason(a.Reason), Created: a.Created},
 		Name:               name, Servers: a.Servers, Region: a.Region, Note: a.Note, Proven: a.Proven,
 		Contact:   registry.Contact{DiscordID: a.DiscordID, DiscordName: a.Discord, Email: a.Email, EmailVerified: a.EmailVerified, TokenHash: a.TokenHash},
 		Publisher: a.Publisher, DecidedBy: a.DecidedBy, Updated: a.Updated,
@@ -229,7 +229,7 @@ func (c *Contents) application(a Application) (in applications.Application, err 
 }
 
 func (c *Contents) addItems(name string, items []Item) error {
-	kinds := carried()
+	kinds := copiedKinds()
 	at := slices.IndexFunc(kinds, func(k store.Kind) bool { return k.Name == name })
 	if at < 0 {
 		return fmt.Errorf("registry has items of the kind %q, which this version does not know: upgrade it", protocol.Sanitize(name, 40))
@@ -240,7 +240,7 @@ func (c *Contents) addItems(name string, items []Item) error {
 		var err error
 		switch {
 		case seen[it.Key]:
-			err = errTwice
+			err = errDuplicate
 		case it.Key == "" || len(it.Key) > maxSortKey:
 			err = errors.New("its key is missing or too long")
 		case it.Format > store.Format:
@@ -251,10 +251,10 @@ func (c *Contents) addItems(name string, items []Item) error {
 			err = json.Compact(data, it.Value)
 		}
 		if err = cmp.Or(err, checkTimes(it.Expires)); err != nil {
-			return faultIn(name+" item", i, it.Key, err)
+			return entryError(name+" item", i, it.Key, err)
 		}
 		seen[it.Key] = true
-		c.items[kind] = append(c.items[kind], store.Item{Key: kind.Key(it.Key), Version: inFile, Expires: it.Expires, Data: data.Bytes()})
+		c.items[kind] = append(c.items[kind], store.Item{Key: kind.Key(it.Key), Version: fileVersion, Expires: it.Expires, Data: data.Bytes()})
 	}
 	return nil
 }
@@ -283,8 +283,8 @@ func checkName(name string) (string, error) {
 	return registry.CleanName(name)
 }
 
-// shown returns a reason as the game can show it. Other masters take longer ones, in any script.
-func (c *Contents) shown(reason string) string {
+// fitReason returns a reason as the game can show it. Other masters take longer ones, in any script.
+func (c *Contents) fitReason(reason string) string {
 	if len(reason) <= protocol.MaxMessage && protocol.Printable(reason) {
 		return reason
 	}

@@ -16,12 +16,12 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// rebuilt are the kinds that the format has fields for, and the indexes that an import makes again.
-var rebuilt = []store.Kind{store.Identity, store.Publisher, store.Contact, store.Application, store.KeyOwner, store.OwnWord, store.LinkKey}
+// rebuiltKinds are the kinds that the format has fields for, and the indexes that an import makes again.
+var rebuiltKinds = []store.Kind{store.Identity, store.Publisher, store.Contact, store.Application, store.KeyOwner, store.OwnWord, store.LinkKey}
 
-// carried returns the kinds that travel as they are stored.
-func carried() []store.Kind {
-	return slices.DeleteFunc(store.Registry.Kinds(), func(k store.Kind) bool { return slices.Contains(rebuilt, k) })
+// copiedKinds returns the kinds whose items are exported exactly as they are stored.
+func copiedKinds() []store.Kind {
+	return slices.DeleteFunc(store.Registry.Kinds(), func(k store.Kind) bool { return slices.Contains(rebuiltKinds, k) })
 }
 
 // Public returns only the publishers, their keys, and each master's word on
@@ -35,7 +35,7 @@ func Public(ctx context.Context, s store.Store, self protocol.KeyID, now time.Ti
 // to publishers, such as peers' cursors and approved applications, before them.
 func Full(ctx context.Context, s store.Store, self protocol.KeyID, now time.Time) (*File, error) {
 	f := &File{Format: Format, Master: self, Time: now.Unix(), Registry: map[string][]Item{}}
-	for _, kind := range carried() {
+	for _, kind := range copiedKinds() {
 		items := []Item{}
 		for it, err := range store.Each(ctx, s, store.Query{Kind: kind}) {
 			if err != nil {
@@ -131,7 +131,10 @@ func publisherOf(p registry.Publisher, c registry.Contact, holders map[protocol.
 			list = &out.FormerKeys
 		}
 		for _, w := range k.Words {
-			*list = append(*list, Key{k.PublicKey.ID(), w.Source, p.ID, k.PublicKey.String(), w.Status, w.Updated, w.Reason})
+			*list = append(*list, Key{
+				KeyID: k.PublicKey.ID(), Source: w.Source, Publisher: p.ID, PublicKey: k.PublicKey.String(),
+				Status: w.Status, Updated: w.Updated, Reason: w.Reason,
+			})
 		}
 	}
 	return out

@@ -24,8 +24,8 @@ type Importer struct {
 	Store    store.Store
 	Now      func() time.Time
 	Log      *slog.Logger
-	// Progress, if not nil, is told of each batch of entries, in the trial and then in earnest.
-	Progress func(trial bool, what string, done, total int)
+	// Progress, if not nil, is told of each batch of entries, in the dry run and then in the import.
+	Progress func(dryRun bool, what string, done, total int)
 }
 
 // Report says what an import did, or would do.
@@ -60,11 +60,11 @@ func (c *Contents) For(self protocol.KeyID, peering *config.Peering, now time.Ti
 	}
 	theirs := &Contents{master: c.master, time: min(c.time, now.Unix())}
 	for i, p := range c.publishers {
-		said, speaks := p.SaidBy(c.master)
+		said, found := p.SaidBy(c.master)
 		if ahead := said.Updated - theirs.time; ahead > protocol.MaxAhead {
-			return nil, faultIn("publisher", i, p.ID, fmt.Errorf("updated is %d s in the future", ahead))
+			return nil, entryError("publisher", i, p.ID, fmt.Errorf("updated is %d s in the future", ahead))
 		}
-		if speaks {
+		if found {
 			theirs.publishers = append(theirs.publishers, said)
 		}
 	}
@@ -108,23 +108,23 @@ func (im *Importer) Import(ctx context.Context, actor audit.Actor, c *Contents) 
 	return report, nil
 }
 
-// pass is one way through a file.
+// pass is one run over a file: the dry run, or the import itself.
 type pass struct {
 	*Importer
-	trial        bool
+	dryRun       bool
 	draft        *store.ReadCache
 	registry     *registry.Registry
 	applications *applications.Applications
 	report       Report
 }
 
-func (im *Importer) pass(ctx context.Context, c *Contents, trial bool) (Report, error) {
+func (im *Importer) pass(ctx context.Context, c *Contents, dryRun bool) (Report, error) {
 	c, err := c.For(im.Self, &im.Settings.Peering, im.Now())
 	if err != nil {
 		return Report{}, err
 	}
-	p := &pass{Importer: im, trial: trial, draft: store.NewReadCache(im.Store)}
-	if trial {
+	p := &pass{Importer: im, dryRun: dryRun, draft: store.NewReadCache(im.Store)}
+	if dryRun {
 		p.draft = store.NewDryRun(im.Store)
 	}
 	p.registry = im.Registry.On(p.draft)
@@ -132,7 +132,7 @@ func (im *Importer) pass(ctx context.Context, c *Contents, trial bool) (Report, 
 
 	// Applicants go first, since the next two add to them. Peers' cursors go
 	// after the publishers, which they say have been stored.
-	if err := p.carry(ctx, store.Applicant, c.items[store.Applicant]); err != nil {
+	if err := p.importItems(ctx, store.Applicant, c.items[store.Applicant]); err != nil {
 		return p.report, err
 	}
 	err = inBatches(ctx, p, "publishers", c.publishers, registry.Imported.Items, oneByOne(func(in registry.Imported) (bool, error) {
@@ -151,15 +151,15 @@ func (im *Importer) pass(ctx context.Context, c *Contents, trial bool) (Report, 
 		merged, err := p.applications.Import(ctx, a)
 		return p.note("application "+string(a.ID), merged, err)
 	}))
-	for _, kind := range carried() {
+	for _, kind := range copiedKinds() {
 		if err == nil && kind != store.Applicant {
-			err = p.carry(ctx, kind, c.items[kind])
+			err = p.importItems(ctx, kind, c.items[kind])
 		}
 	}
 	if c.cutReasons > 0 {
 		p.warn("%d reasons were cut to %d characters of ASCII, which is all that the game shows", c.cutReasons, protocol.MaxMessage)
 	}
-	p.warnOfTrust(c)
+	p.warnOfUntrusted(c)
 	return p.report, err
 }
 
@@ -177,8 +177,8 @@ func (p *pass) note(entry string, merged registry.Merged, err error) (changed bo
 	return merged.Changed, nil
 }
 
-// warnOfTrust names the masters whose words would silently stop counting after a move.
-func (p *pass) warnOfTrust(c *Contents) {
+// warnOfUntrusted names the masters whose words would silently stop counting after a move.
+func (p *pass) warnOfUntrusted(c *Contents) {
 	var sources []protocol.KeyID
 	for _, in := range c.publishers {
 		for _, w := range in.Words {
@@ -196,8 +196,8 @@ func (p *pass) warnOfTrust(c *Contents) {
 	}
 }
 
-// inBatches reads ahead for each batch of entries, and has take import it and count its changes.
-func inBatches[T any](ctx context.Context, p *pass, what string, entries []T, items func(T) []store.Key, take func([]T) (int, error)) error {
+// inBatches reads ahead for each batch of entries, and has importFunc import it and count its changes.
+func inBatches[T any](ctx context.Context, p *pass, what string, entries []T, items func(T) []store.Key, importFunc func([]T) (int, error)) error {
 	tally, done := Tally{What: what, InFile: len(entries)}, 0
 	for batch := range slices.Chunk(entries, store.MaxWrites) {
 		if err := ctx.Err(); err != nil {
@@ -210,13 +210,13 @@ func inBatches[T any](ctx context.Context, p *pass, what string, entries []T, it
 		if err := p.draft.ReadAhead(ctx, keys...); err != nil {
 			return err
 		}
-		changed, err := take(batch)
+		changed, err := importFunc(batch)
 		if err != nil {
 			return err
 		}
 		tally.Changed += changed
 		if done += len(batch); p.Progress != nil {
-			p.Progress(p.trial, what, done, len(entries))
+			p.Progress(p.dryRun, what, done, len(entries))
 		}
 	}
 	if len(entries) > 0 {
@@ -225,10 +225,10 @@ func inBatches[T any](ctx context.Context, p *pass, what string, entries []T, it
 	return nil
 }
 
-func oneByOne[T any](take func(T) (changed bool, err error)) func([]T) (int, error) {
+func oneByOne[T any](importFunc func(T) (changed bool, err error)) func([]T) (int, error) {
 	return func(batch []T) (count int, err error) {
 		for _, entry := range batch {
-			changed, err := take(entry)
+			changed, err := importFunc(entry)
 			if err != nil {
 				return count, err
 			}

@@ -23,11 +23,11 @@ type adoption struct {
 	more    bool     // some keys wait for another commit
 	changes []string // for the audit trail
 	refused []string
-	// strays are revocations of keys that another publisher holds here.
-	strays []stray
+	// foreign holds revocations of keys that another publisher holds here.
+	foreign []foreignRevocation
 }
 
-type stray struct {
+type foreignRevocation struct {
 	holder protocol.PublisherID
 	key    Key
 }
@@ -46,7 +46,7 @@ func adoptKeys(ctx context.Context, from Publisher, former []protocol.PublicKey,
 			update(a)
 			for _, k := range from.Keys {
 				if slices.Contains(former, k.PublicKey) && len(a.p.Keys) < MaxKeys {
-					a.take(k)
+					a.addWords(k)
 				} else if err := a.adopt(ctx, k); err != nil {
 					return err
 				}
@@ -57,8 +57,8 @@ func adoptKeys(ctx context.Context, from Publisher, former []protocol.PublicKey,
 			return nil, err
 		}
 	}
-	for _, s := range last.strays {
-		if _, err := commit(s.holder, func(a *adoption) error { a.take(s.key); return nil }); err != nil {
+	for _, s := range last.foreign {
+		if _, err := commit(s.holder, func(a *adoption) error { a.addWords(s.key); return nil }); err != nil {
 			return nil, err
 		}
 	}
@@ -69,7 +69,7 @@ func adoptKeys(ctx context.Context, from Publisher, former []protocol.PublicKey,
 // another holds it. Give the publisher its own words first.
 func (a *adoption) adopt(ctx context.Context, k Key) error {
 	id := k.PublicKey.ID()
-	if !a.r.fits(*a.p, k) {
+	if !a.r.hasRoomFor(*a.p, k) {
 		a.refused = append(a.refused, fmt.Sprintf("key %s is past the %d that a publisher may have had", id, MaxKeys))
 		return nil
 	}
@@ -83,7 +83,7 @@ func (a *adoption) adopt(ctx context.Context, k Key) error {
 	}
 	if owner.Value.Publisher == a.p.ID {
 		a.r.makeRoom(a.p, k.PublicKey)
-		a.take(k)
+		a.addWords(k)
 		return nil
 	}
 	var holder store.Record[Publisher]
@@ -93,7 +93,7 @@ func (a *adoption) adopt(ctx context.Context, k Key) error {
 		}
 	}
 	if a.r.Vouches(holder.Value, k.PublicKey) {
-		a.dispute(k, holder.Value.ID)
+		a.refuseHeldKey(k, holder.Value.ID)
 		return nil
 	}
 	if a.moved == maxKeysAtOnce {
@@ -101,7 +101,7 @@ func (a *adoption) adopt(ctx context.Context, k Key) error {
 		return nil
 	}
 	a.r.makeRoom(a.p, k.PublicKey)
-	a.take(k)
+	a.addWords(k)
 	if holder.Exists() {
 		// With nobody trusted behind either claim, the first keeps the key.
 		if !a.r.Vouches(*a.p, k.PublicKey) {
@@ -110,7 +110,7 @@ func (a *adoption) adopt(ctx context.Context, k Key) error {
 		if !slices.ContainsFunc(a.writes, func(w store.Write) bool { return w.Key == holder.Key }) {
 			a.writes = append(a.writes, holder.Check())
 		}
-		a.p.inherit(k.PublicKey, holder.Value)
+		a.p.inheritRevocations(k.PublicKey, holder.Value)
 		a.changes = append(a.changes, fmt.Sprintf("key %s was %s's", id, holder.Value.ID))
 	}
 	owner.Value.PublicKey, owner.Value.Publisher = k.PublicKey, a.p.ID
@@ -118,19 +118,19 @@ func (a *adoption) adopt(ctx context.Context, k Key) error {
 	return nil
 }
 
-// dispute refuses a key that another publisher holds. Its revocation still
+// refuseHeldKey refuses a key that another publisher holds. Its revocation still
 // counts, since a leaked key is leaked whoever's it is.
-func (a *adoption) dispute(k Key, holder protocol.PublisherID) {
+func (a *adoption) refuseHeldKey(k Key, holder protocol.PublisherID) {
 	a.refused = append(a.refused, fmt.Sprintf("key %s belongs to publisher %s here", k.PublicKey.ID(), holder))
 	k.Words = slices.DeleteFunc(slices.Clone(k.Words), func(w Word) bool { return w.Status != protocol.Revoked })
 	if len(k.Words) > 0 {
-		a.strays = append(a.strays, stray{holder, k})
+		a.foreign = append(a.foreign, foreignRevocation{holder, k})
 	}
 }
 
-// take adds the words on a key that are news. A key is only ever added and
+// addWords adds the words on a key that change anything. A key is only ever added and
 // then revoked, so the stricter word is the later, whatever their times.
-func (a *adoption) take(k Key) {
+func (a *adoption) addWords(k Key) {
 	for _, w := range k.Words {
 		if a.p.Key(k.PublicKey) == nil {
 			a.p.Keys = append(a.p.Keys, Key{PublicKey: k.PublicKey})
@@ -144,8 +144,8 @@ func (a *adoption) take(k Key) {
 	}
 }
 
-// distinct returns keys with each key once. Of a master's words on one, the strictest stays.
-func distinct(keys []Key) (merged []Key) {
+// distinctKeys returns keys with each key once. Of a master's words on one, the strictest stays.
+func distinctKeys(keys []Key) (merged []Key) {
 	places := map[protocol.PublicKey]int{}
 	for _, k := range keys {
 		at, seen := places[k.PublicKey]

@@ -58,11 +58,11 @@ func (in Imported) Items() []store.Key {
 // master's newer word stays, but never in place of a revocation. It is safe to
 // repeat. The caller imports the contact, records the import, and tells the list of the change.
 func (r *Registry) ImportPublisher(ctx context.Context, in Imported) (merged Merged, err error) {
-	in.Keys = distinct(in.Keys)
+	in.Keys = distinctKeys(in.Keys)
 	commit := func(id protocol.PublisherID, change func(*adoption) error) (*adoption, error) {
-		return r.rewrite(ctx, id, &merged, change)
+		return r.commitImport(ctx, id, &merged, change)
 	}
-	a, err := adoptKeys(ctx, in.Publisher, in.Former, commit, func(a *adoption) { join(a.p, in, r.now().Unix()) })
+	a, err := adoptKeys(ctx, in.Publisher, in.Former, commit, func(a *adoption) { mergeImported(a.p, in, r.now().Unix()) })
 	if err != nil {
 		return merged, err
 	}
@@ -70,68 +70,68 @@ func (r *Registry) ImportPublisher(ctx context.Context, in Imported) (merged Mer
 	return merged, nil
 }
 
-// rewrite lets change edit a publisher, and commits it if that made a difference.
-func (r *Registry) rewrite(ctx context.Context, id protocol.PublisherID, merged *Merged, change func(*adoption) error) (a *adoption, err error) {
+// commitImport lets change edit a publisher, and commits it if that made a difference.
+func (r *Registry) commitImport(ctx context.Context, id protocol.PublisherID, merged *Merged, change func(*adoption) error) (a *adoption, err error) {
 	err = store.Update(ctx, r.store, PublisherKey(id), func(record store.Record[Publisher]) ([]store.Write, error) {
 		p := &record.Value
-		spoke, said, held := p.LastDecisionAt, r.said(*p), encoded(*p)
+		decidedAt, said, held := p.LastDecisionAt, r.encodedForPeers(*p), encoded(*p)
 		a = &adoption{r: r, p: p}
 		if err := change(a); err != nil {
 			return nil, err
 		}
-		if p.LastDecisionAt = max(p.LastDecisionAt, p.heard(r.self)); p.LastDecisionAt == spoke && spoke != 0 && !bytes.Equal(said, r.said(*p)) {
+		if p.LastDecisionAt = max(p.LastDecisionAt, p.lastWordAt(r.self)); p.LastDecisionAt == decidedAt && decidedAt != 0 && !bytes.Equal(said, r.encodedForPeers(*p)) {
 			p.LastDecisionAt++ // or peers would take the changed record for the one that they have
 		}
 		if len(a.writes) == 0 && bytes.Equal(held, encoded(*p)) {
 			return nil, nil
 		}
 		merged.Changed = true
-		writes, err := r.publisherWrites(ctx, record, spoke)
+		writes, err := r.publisherWrites(ctx, record, decidedAt)
 		return append(writes, a.writes...), err
 	})
 	return a, err
 }
 
-// said returns what peers are told of p, for comparing.
-func (r *Registry) said(p Publisher) []byte { return encoded(r.shared(p)) }
+// encodedForPeers returns what peers are told of p, for comparing.
+func (r *Registry) encodedForPeers(p Publisher) []byte { return encoded(r.shared(p)) }
 
 func encoded[T Publisher | protocol.SharedPublisher](value T) []byte {
 	data, _ := json.Marshal(value) // strings and numbers always encode
 	return data
 }
 
-// join gives p all of a file's publisher but its keys.
-func join(p *Publisher, in Imported, now int64) {
+// mergeImported gives p all of a file's publisher but its keys.
+func mergeImported(p *Publisher, in Imported, now int64) {
 	if p.ID == "" {
 		*p = in.Publisher
 		p.Created, p.Words, p.Keys, p.Flags = cmp.Or(in.Created, now), nil, nil, maps.Clone(in.Flags)
 	}
 	// A publisher that a peer brought here before the import knows less than
 	// the file, even if the old master was still running when it came.
-	junior := in.Created != 0 && p.Created > in.Created
-	if junior {
+	arrivedLater := in.Created != 0 && p.Created > in.Created
+	if arrivedLater {
 		p.Origin, p.Since, p.Created = in.Origin, in.Since, in.Created
 	}
-	if p.Origin == in.Origin && in.heard(in.Origin) > p.heard(in.Origin) {
+	if p.Origin == in.Origin && in.lastWordAt(in.Origin) > p.lastWordAt(in.Origin) {
 		p.Name = in.Name
 	}
 	switch {
 	case in.HasFlags && in.Updated > p.Updated:
 		p.Flags = maps.Clone(in.Flags)
-	case len(in.Flags) > 0 && (junior || in.Updated == p.Updated):
+	case len(in.Flags) > 0 && (arrivedLater || in.Updated == p.Updated):
 		flags := maps.Clone(in.Flags)
 		maps.Copy(flags, p.Flags)
 		p.Flags = flags
 	}
 	for _, w := range in.Words {
-		p.Words = withWord(p.Words, lasting(WordOf(p.Words, w.Source), w))
+		p.Words = withWord(p.Words, prevailingWord(WordOf(p.Words, w.Source), w))
 	}
 	p.LastDecisionAt, p.Updated = max(p.LastDecisionAt, in.LastDecisionAt), max(p.Updated, in.Updated)
 }
 
-// lasting returns which of one master's two words holds: the newer, the
+// prevailingWord returns which of one master's two words holds: the newer, the
 // stricter of two as new, and revoked if either is.
-func lasting(held, filed Word) Word {
+func prevailingWord(held, filed Word) Word {
 	newer, older := held, filed
 	stricter := strictness(filed.Status) - strictness(held.Status)
 	if filed.Updated > held.Updated || filed.Updated == held.Updated && (stricter > 0 || stricter == 0 && held.Reason == "") {

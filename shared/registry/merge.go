@@ -23,36 +23,36 @@ type Merged struct {
 	Overtaken []protocol.ApplicationID
 }
 
-// heardRecord is a peer's record, as that peer's words.
-type heardRecord struct {
+// peerRecord is a peer's record, as that peer's words.
+type peerRecord struct {
 	Publisher // its Origin is the peer
 	word      Word
 	keysOnly  bool // its status is null, which takes back nothing
-	// settled says that the record's second was over when it was sent. Some
+	// final says that the record's second was over when it was sent. Some
 	// masters date two changes in one second alike, and this is then the last.
-	settled bool
+	final bool
 }
 
-func hear(peer protocol.KeyID, answered int64, shared protocol.SharedPublisher) heardRecord {
-	h := heardRecord{
+func newPeerRecord(peer protocol.KeyID, answered int64, shared protocol.SharedPublisher) peerRecord {
+	in := peerRecord{
 		Publisher: Publisher{ID: shared.ID, Name: shared.Name, Origin: peer, Since: cmp.Or(shared.Since, shared.Updated)},
 		word:      Word{Source: peer, Quota: min(shared.Quota, MaxQuota), Updated: shared.Updated},
 		keysOnly:  shared.Status == nil,
-		settled:   answered > shared.Updated,
+		final:     answered > shared.Updated,
 	}
 	if shared.Status != nil && (!shared.QuotaOnly || *shared.Status != protocol.Approved) {
-		h.word.Status = *shared.Status
+		in.word.Status = *shared.Status
 	}
 	for _, k := range shared.Keys {
-		h.Keys = append(h.Keys, Key{k.PublicKey, []Word{{Source: peer, Status: k.Status, Updated: k.Updated}}})
+		in.Keys = append(in.Keys, Key{k.PublicKey, []Word{{Source: peer, Status: k.Status, Updated: k.Updated}}})
 	}
-	h.Keys = distinct(h.Keys)
-	return h
+	in.Keys = distinctKeys(in.Keys)
+	return in
 }
 
 // supersedes reports whether the record is later than its master's word of the given time.
-func (h heardRecord) supersedes(held int64) bool {
-	return h.word.Updated > held || h.word.Updated == held && h.settled
+func (in peerRecord) supersedes(held int64) bool {
+	return in.word.Updated > held || in.word.Updated == held && in.final
 }
 
 // PeerActor is who decides what follows from a peer's records.
@@ -61,25 +61,25 @@ func PeerActor(peer protocol.KeyID) audit.Actor {
 }
 
 // Merge takes checked records from an answer that a peer made at the given
-// time. A record that is no news costs no write, so it is safe to repeat.
+// time. A record that changes nothing costs no write, so it is safe to repeat.
 func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int64, records []protocol.SharedPublisher) ([]Merged, error) {
-	heard := make([]heardRecord, len(records))
+	incoming := make([]peerRecord, len(records))
 	var items []store.Key
 	for i, record := range records {
-		heard[i] = hear(peer, answered, record)
-		items = append(items, heard[i].Items()...)
+		incoming[i] = newPeerRecord(peer, answered, record)
+		items = append(items, incoming[i].Items()...)
 	}
 	draft := store.NewReadCache(r.store)
 	if err := draft.ReadAhead(ctx, items...); err != nil {
 		return nil, err
 	}
-	view, merged, stale := r.On(draft), make([]Merged, len(records)), false
+	view, merged, listChanged := r.On(draft), make([]Merged, len(records)), false
 	var err error
-	for i := 0; i < len(heard) && err == nil; i++ {
-		err = view.merge(ctx, PeerActor(peer), heard[i], &merged[i])
-		stale = stale || merged[i].Changed
+	for i := 0; i < len(incoming) && err == nil; i++ {
+		err = view.merge(ctx, PeerActor(peer), incoming[i], &merged[i])
+		listChanged = listChanged || merged[i].Changed
 	}
-	if stale {
+	if listChanged {
 		store.ListChanges.Bump(ctx, r.store, r.log)
 	}
 	return merged, err
@@ -87,7 +87,7 @@ func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int6
 
 // merge makes up to several commits. After a crash between them the peer's
 // cursor has not moved, and the same record makes the rest.
-func (r *Registry) merge(ctx context.Context, actor audit.Actor, h heardRecord, merged *Merged) error {
+func (r *Registry) merge(ctx context.Context, actor audit.Actor, in peerRecord, merged *Merged) error {
 	commit := func(id protocol.PublisherID, change func(*adoption) error) (a *adoption, err error) {
 		err = r.decide(ctx, actor, func(d *audit.Decision) error {
 			record, err := store.Load[Publisher](ctx, r.store, PublisherKey(id))
@@ -104,11 +104,11 @@ func (r *Registry) merge(ctx context.Context, actor audit.Actor, h heardRecord, 
 		})
 		return a, err
 	}
-	a, err := adoptKeys(ctx, h.Publisher, nil, commit, func(a *adoption) {
+	a, err := adoptKeys(ctx, in.Publisher, nil, commit, func(a *adoption) {
 		if a.p.ID == "" {
-			*a.p = Publisher{ID: h.ID, Name: h.Name, Origin: h.Origin, Since: h.Since, Created: r.now().Unix()}
+			*a.p = Publisher{ID: in.ID, Name: in.Name, Origin: in.Origin, Since: in.Since, Created: r.now().Unix()}
 		}
-		a.changes = h.tell(a.p)
+		a.changes = in.applyTo(a.p)
 	})
 	if err != nil {
 		return err
@@ -135,19 +135,19 @@ func (r *Registry) findOvertaken(ctx context.Context, merged *Merged) error {
 	return nil
 }
 
-// tell gives p the record's name and word, if they are news, and says what changed.
-func (h heardRecord) tell(p *Publisher) (changes []string) {
-	if p.Origin == h.Origin && p.Name != h.Name && h.supersedes(p.heard(h.Origin)) {
-		changes, p.Name = append(changes, fmt.Sprintf("renamed %q to %q", p.Name, h.Name)), h.Name
+// applyTo gives p the record's name and word, if they are newer, and says what changed.
+func (in peerRecord) applyTo(p *Publisher) (changes []string) {
+	if p.Origin == in.Origin && p.Name != in.Name && in.supersedes(p.lastWordAt(in.Origin)) {
+		changes, p.Name = append(changes, fmt.Sprintf("renamed %q to %q", p.Name, in.Name)), in.Name
 	}
-	held, word := WordOf(p.Words, h.Origin), h.word
-	if h.keysOnly {
+	held, word := WordOf(p.Words, in.Origin), in.word
+	if in.keysOnly {
 		word.Status = held.Status
 	}
 	if word.Status == held.Status {
 		word.Reason = held.Reason // from an import
 	}
-	if h.keysOnly && word.Quota == 0 || word == held || !h.supersedes(held.Updated) {
+	if in.keysOnly && word.Quota == 0 || word == held || !in.supersedes(held.Updated) {
 		return changes
 	}
 	p.Words = withWord(p.Words, word)

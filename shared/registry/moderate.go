@@ -36,9 +36,9 @@ func (r *Registry) restrict(ctx context.Context, actor audit.Actor, id protocol.
 			return revokedForGood(id)
 		}
 		ours.Status, ours.Reason = status, reason
-		e.p.Words = e.say(e.p.Words, ours)
+		e.p.Words = e.withOurWord(e.p.Words, ours)
 		r.notify(e.Decision, outbox.Notice{Event: event, Publisher: id, Reason: reason})
-		e.done(action, reason, fmt.Sprintf("%s %s", status, id))
+		e.recordChange(action, reason, fmt.Sprintf("%s %s", status, id))
 		return nil
 	})
 }
@@ -57,8 +57,8 @@ func (r *Registry) Resume(ctx context.Context, actor audit.Actor, id protocol.Pu
 		e.outcome.Summary = fmt.Sprintf("%s is not suspended by this master", id)
 		if ours.Status == protocol.Suspended {
 			ours.Status, ours.Reason = protocol.Approved, ""
-			e.p.Words = e.say(e.p.Words, ours)
-			e.done("resume", "", fmt.Sprintf("resumed %s", id))
+			e.p.Words = e.withOurWord(e.p.Words, ours)
+			e.recordChange("resume", "", fmt.Sprintf("resumed %s", id))
 		}
 		if standing := r.Standing(*e.p); strictness(standing.Status) > strictness(protocol.Approved) {
 			e.outcome.Warning = fmt.Sprintf("it stays %s, on the word of master %s, which no other can lift", standing.Status, standing.Source)
@@ -78,8 +78,8 @@ func (r *Registry) SetQuota(ctx context.Context, actor audit.Actor, id protocol.
 		e.outcome.Summary = fmt.Sprintf("the quota of %s is %d already", id, quota)
 		if ours := WordOf(e.p.Words, r.self); ours.Quota != quota {
 			ours.Quota = quota
-			e.p.Words = e.say(e.p.Words, ours)
-			e.done("quota", fmt.Sprint(quota), fmt.Sprintf("the quota of %s is %d", id, quota))
+			e.p.Words = e.withOurWord(e.p.Words, ours)
+			e.recordChange("quota", fmt.Sprint(quota), fmt.Sprintf("the quota of %s is %d", id, quota))
 		}
 		e.outcome.Warning = r.QuotaWarning(quota)
 		if held := r.Standing(*e.p).Quota; held < quota {
@@ -113,9 +113,9 @@ func (r *Registry) Rename(ctx context.Context, actor audit.Actor, id protocol.Pu
 			e.outcome.Summary = fmt.Sprintf("%s has that name already", id)
 			return nil
 		}
-		e.done("rename", fmt.Sprintf("%q to %q", e.p.Name, name), fmt.Sprintf("renamed %s to %s", id, name))
+		e.recordChange("rename", fmt.Sprintf("%q to %q", e.p.Name, name), fmt.Sprintf("renamed %s to %s", id, name))
 		e.p.Name = name
-		e.p.Words = e.say(e.p.Words, WordOf(e.p.Words, r.self)) // so that peers fetch it again
+		e.p.Words = e.withOurWord(e.p.Words, WordOf(e.p.Words, r.self)) // so that peers fetch it again
 		return nil
 	})
 }
@@ -129,7 +129,7 @@ func (r *Registry) SetHidden(ctx context.Context, actor audit.Actor, id protocol
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
 		flags := e.p.Flags[server]
 		if !hidden {
-			if e.flag(server, Flags{Trusted: flags.Trusted}, "unhide", "no longer hidden") {
+			if e.setFlags(server, Flags{Trusted: flags.Trusted}, "unhide", "no longer hidden") {
 				r.notify(e.Decision, outbox.Notice{Event: outbox.Unhidden, Publisher: id, Server: server})
 			}
 			return nil
@@ -140,7 +140,7 @@ func (r *Registry) SetHidden(ctx context.Context, actor audit.Actor, id protocol
 		if reason != "" {
 			flags.Reason = reason
 		}
-		if e.flag(server, flags, "hide", "hidden") {
+		if e.setFlags(server, flags, "hide", "hidden") {
 			r.notify(e.Decision, outbox.Notice{Event: outbox.Hidden, Publisher: id, Server: server, Reason: reason})
 		}
 		return nil
@@ -152,16 +152,16 @@ func (r *Registry) SetTrusted(ctx context.Context, actor audit.Actor, id protoco
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
 		flags := e.p.Flags[server]
 		if flags.Trusted = trusted; trusted {
-			e.flag(server, flags, "trust", "trusted, so it is listed without a probe")
+			e.setFlags(server, flags, "trust", "trusted, so it is listed without a probe")
 		} else {
-			e.flag(server, flags, "untrust", "no longer trusted")
+			e.setFlags(server, flags, "untrust", "no longer trusted")
 		}
 		return nil
 	})
 }
 
-// flag sets a server's flags, and reports whether that changed them.
-func (e *edit) flag(server protocol.ServerID, flags Flags, action, state string) bool {
+// setFlags sets a server's flags, and reports whether that changed them.
+func (e *edit) setFlags(server protocol.ServerID, flags Flags, action, state string) bool {
 	if e.p.Flags[server] == flags {
 		e.outcome.Summary = fmt.Sprintf("nothing changed: server %s is %s", server, state)
 		return false
@@ -176,6 +176,6 @@ func (e *edit) flag(server protocol.ServerID, flags Flags, action, state string)
 	if action == "hide" {
 		detail = audit.WithReason(detail, flags.Reason)
 	}
-	e.done(action, detail, fmt.Sprintf("server %s is %s", server, state))
+	e.recordChange(action, detail, fmt.Sprintf("server %s is %s", server, state))
 	return true
 }

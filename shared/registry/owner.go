@@ -69,7 +69,7 @@ func (r *Registry) unusedKey(ctx context.Context, d *audit.Decision, key protoco
 	return owner, err
 }
 
-// ApplicationSummary is the part of an application that its key and its applicant keep a copy of.
+// ApplicationSummary is the part of an application that is also stored with its key and its applicant.
 type ApplicationSummary struct {
 	ID      protocol.ApplicationID `json:"id"`
 	Status  protocol.Status        `json:"status"`
@@ -78,37 +78,37 @@ type ApplicationSummary struct {
 }
 
 // counts reports whether the application makes its key known to the master.
-func (f ApplicationSummary) counts() bool {
-	return f.Status == protocol.Pending || f.Status == protocol.Denied
+func (summary ApplicationSummary) counts() bool {
+	return summary.Status == protocol.Pending || summary.Status == protocol.Denied
 }
 
 // Discarded reports whether the application ended without an approval, and so will be deleted.
-func (f ApplicationSummary) Discarded() bool {
-	return f.Status == protocol.Denied || f.Status == protocol.Withdrawn
+func (summary ApplicationSummary) Discarded() bool {
+	return summary.Status == protocol.Denied || summary.Status == protocol.Withdrawn
 }
 
 // ApplicationSummaries are applications, oldest first.
 type ApplicationSummaries []ApplicationSummary
 
 // Latest returns the newest application, or the zero ApplicationSummary.
-func (fs ApplicationSummaries) Latest() ApplicationSummary {
-	if len(fs) == 0 {
+func (list ApplicationSummaries) Latest() ApplicationSummary {
+	if len(list) == 0 {
 		return ApplicationSummary{}
 	}
-	return fs[len(fs)-1]
+	return list[len(list)-1]
 }
 
 // With returns fs with f added, or in place of its older state.
-func (fs ApplicationSummaries) With(f ApplicationSummary) ApplicationSummaries {
-	if i := slices.IndexFunc(fs, func(old ApplicationSummary) bool { return old.ID == f.ID }); i >= 0 {
-		return slices.Replace(slices.Clone(fs), i, i+1, f)
+func (list ApplicationSummaries) With(summary ApplicationSummary) ApplicationSummaries {
+	if i := slices.IndexFunc(list, func(old ApplicationSummary) bool { return old.ID == summary.ID }); i >= 0 {
+		return slices.Replace(slices.Clone(list), i, i+1, summary)
 	}
-	fs = append(slices.Clone(fs), f)
-	slices.SortStableFunc(fs, func(a, b ApplicationSummary) int { return cmp.Compare(a.Created, b.Created) })
-	return fs
+	list = append(slices.Clone(list), summary)
+	slices.SortStableFunc(list, func(a, b ApplicationSummary) int { return cmp.Compare(a.Created, b.Created) })
+	return list
 }
 
 // Without returns fs less one application.
-func (fs ApplicationSummaries) Without(id protocol.ApplicationID) ApplicationSummaries {
-	return slices.DeleteFunc(slices.Clone(fs), func(f ApplicationSummary) bool { return f.ID == id })
+func (list ApplicationSummaries) Without(id protocol.ApplicationID) ApplicationSummaries {
+	return slices.DeleteFunc(slices.Clone(list), func(summary ApplicationSummary) bool { return summary.ID == id })
 }

@@ -15,7 +15,7 @@ type Publisher struct {
 	Since          int64                       `json:"since"`
 	Created        int64                       `json:"created"`
 	Updated        int64                       `json:"updated"`
-	LastDecisionAt int64                       `json:"spoke,omitempty"` // our newest word, on it or a key; 0 if we have none
+	LastDecisionAt int64                       `json:"spoke,omitempty"` // our newest word on it or a key, or 0
 	Words          []Word                      `json:"words"`
 	Keys           []Key                       `json:"keys"`
 	Flags          map[protocol.ServerID]Flags `json:"flags,omitempty"`
@@ -68,8 +68,8 @@ func WordOf(words []Word, source protocol.KeyID) Word {
 	return Word{Source: source}
 }
 
-// heard returns the time of a master's newest word on p or its keys.
-func (p Publisher) heard(source protocol.KeyID) int64 {
+// lastWordAt returns the time of a master's newest word on p or its keys.
+func (p Publisher) lastWordAt(source protocol.KeyID) int64 {
 	newest := WordOf(p.Words, source).Updated
 	for _, k := range p.Keys {
 		newest = max(newest, WordOf(k.Words, source).Updated)

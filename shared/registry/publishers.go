@@ -54,8 +54,8 @@ func (r *Registry) Create(ctx context.Context, d *audit.Decision, id protocol.Pu
 	record := store.Absent[Publisher](PublisherKey(id))
 	record.Value = Publisher{ID: id, Name: name, Origin: r.self, Since: d.Now.Unix(), Created: d.Now.Unix()}
 	e := r.newEdit(d, &record.Value)
-	e.p.Words = e.say(nil, Word{Status: protocol.Approved, Quota: quota})
-	if err := r.giveKey(ctx, e, &owner.Value); err != nil {
+	e.p.Words = e.withOurWord(nil, Word{Status: protocol.Approved, Quota: quota})
+	if err := r.assignKey(ctx, e, &owner.Value); err != nil {
 		return owner, err
 	}
 	return owner, r.savePublisher(ctx, d, record, 0)
@@ -85,29 +85,29 @@ type edit struct {
 	*audit.Decision
 	p    *Publisher
 	self protocol.KeyID
-	// spoke is the time that any word of ours in this decision carries. Other
+	// decidedAt is the time that any word of ours in this decision carries. Other
 	// masters take only a later word, so it rises by at least a second.
-	spoke   int64
-	outcome audit.Outcome
+	decidedAt int64
+	outcome   audit.Outcome
 }
 
 func (r *Registry) newEdit(d *audit.Decision, p *Publisher) *edit {
-	return &edit{Decision: d, p: p, self: r.self, spoke: max(d.Now.Unix(), p.LastDecisionAt+1)}
+	return &edit{Decision: d, p: p, self: r.self, decidedAt: max(d.Now.Unix(), p.LastDecisionAt+1)}
 }
 
-// say returns words with w as our newest word.
-func (e *edit) say(words []Word, w Word) []Word {
-	w.Source, w.Updated, e.p.LastDecisionAt = e.self, e.spoke, e.spoke
+// withOurWord returns words with w as our newest word.
+func (e *edit) withOurWord(words []Word, w Word) []Word {
+	w.Source, w.Updated, e.p.LastDecisionAt = e.self, e.decidedAt, e.decidedAt
 	return withWord(words, w)
 }
 
-// done records the change.
-func (e *edit) done(action, detail, summary string) {
+// recordChange names the change for the audit trail and for the admin.
+func (e *edit) recordChange(action, detail, summary string) {
 	e.Record(action, string(e.p.ID), detail)
 	e.outcome.Changed, e.outcome.Summary = true, summary
 }
 
-// editPublisher lets change edit a publisher, and commits what it did, if it called done.
+// editPublisher lets change edit a publisher, and commits what it did, if it called recordChange.
 func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id protocol.PublisherID, change func(*edit) error) (audit.Outcome, error) {
 	var outcome audit.Outcome
 	err := r.decide(ctx, actor, func(d *audit.Decision) error {
@@ -115,7 +115,7 @@ func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id prot
 		if err != nil {
 			return err
 		}
-		spoke := record.Value.LastDecisionAt
+		decidedAt := record.Value.LastDecisionAt
 		e := r.newEdit(d, &record.Value)
 		if err := change(e); err != nil {
 			return err
@@ -123,7 +123,7 @@ func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id prot
 		if outcome = e.outcome; !outcome.Changed {
 			return nil
 		}
-		return r.savePublisher(ctx, d, record, spoke)
+		return r.savePublisher(ctx, d, record, decidedAt)
 	})
 	if err != nil {
 		return audit.Outcome{}, err
@@ -135,23 +135,23 @@ func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id prot
 }
 
 // savePublisher writes a publisher that was changed now.
-func (r *Registry) savePublisher(ctx context.Context, d *audit.Decision, record store.Record[Publisher], spokeBefore int64) error {
+func (r *Registry) savePublisher(ctx context.Context, d *audit.Decision, record store.Record[Publisher], decidedBefore int64) error {
 	p := &record.Value
 	p.Updated = max(d.Now.Unix(), p.Updated, p.LastDecisionAt)
-	writes, err := r.publisherWrites(ctx, record, spokeBefore)
+	writes, err := r.publisherWrites(ctx, record, decidedBefore)
 	d.Write(writes...)
 	return err
 }
 
 // publisherWrites stores a publisher, and moves its entry among our own words
 // from the time that it had when it was read.
-func (r *Registry) publisherWrites(ctx context.Context, record store.Record[Publisher], spokeBefore int64) ([]store.Write, error) {
+func (r *Registry) publisherWrites(ctx context.Context, record store.Record[Publisher], decidedBefore int64) ([]store.Write, error) {
 	p, writes := record.Value, []store.Write{record.Put()}
-	if p.LastDecisionAt == spokeBefore {
+	if p.LastDecisionAt == decidedBefore {
 		return writes, nil
 	}
-	if spokeBefore != 0 {
-		old, err := r.store.Get(ctx, ownWordKey(spokeBefore, p.ID))
+	if decidedBefore != 0 {
+		old, err := r.store.Get(ctx, ownWordKey(decidedBefore, p.ID))
 		if err != nil {
 			return nil, err
 		}
@@ -163,6 +163,6 @@ func (r *Registry) publisherWrites(ctx context.Context, record store.Record[Publ
 // MaxTime is the latest Unix time that a word may have, so that it sorts as text.
 const MaxTime = 99_999_999_999
 
-func ownWordKey(spoke int64, id protocol.PublisherID) store.Key {
-	return store.OwnWord.Key(fmt.Sprintf("%012d/%s", spoke, id))
+func ownWordKey(decidedAt int64, id protocol.PublisherID) store.Key {
+	return store.OwnWord.Key(fmt.Sprintf("%012d/%s", decidedAt, id))
 }

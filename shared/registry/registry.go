@@ -1,9 +1,10 @@
 // Package registry decides who may publish: publishers, their keys, and the
 // admins' flags on their servers. Package applications is how one is added.
 //
-// Each master's word on a publisher or a key is kept apart, and the words of
-// the masters trusted now are combined when they are read. Every operation
-// takes an actor, and commits its audit entry and its notices with its writes.
+// A word is one master's latest decision on a publisher or a key. Each master's
+// is stored apart, and those of the masters trusted now are combined, on reading,
+// into the standing. Every operation takes an actor, and commits its audit entry
+// and its notices with its writes.
 package registry
 
 import (

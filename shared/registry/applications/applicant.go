@@ -9,7 +9,7 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Applicant is what the registry holds for one Discord user.
+// Applicant is what the master stores for one Discord user.
 type Applicant struct {
 	Applications registry.ApplicationSummaries `json:"applications,omitempty"`
 	Publishers   []protocol.PublisherID        `json:"publishers,omitempty"` // that they own
@@ -17,8 +17,8 @@ type Applicant struct {
 	Block        *Block                        `json:"block,omitempty"`
 }
 
-// idle reports whether there is no more reason to keep the user's id.
-func (a Applicant) idle() bool {
+// unused reports whether there is no more reason to keep the user's id.
+func (a Applicant) unused() bool {
 	return len(a.Applications) == 0 && len(a.Publishers) == 0 && a.Block == nil
 }
 
@@ -37,7 +37,7 @@ func (s *Applications) loadApplicant(ctx context.Context, discordID string) (sto
 
 // saveApplicant stores a user's record, or deletes one that is idle.
 func saveApplicant(record store.Record[Applicant]) store.Write {
-	if record.Value.idle() {
+	if record.Value.unused() {
 		return record.Delete()
 	}
 	return record.Put()

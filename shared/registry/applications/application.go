@@ -58,36 +58,36 @@ func (s *Applications) Page(ctx context.Context, after string) (store.Page[Appli
 	return store.LoadPage[Application](ctx, s.store, store.Query{Kind: store.Application, After: after, Limit: registry.PageSize})
 }
 
-// dossier is an application with the two records that copy its filing.
-type dossier struct {
+// linkedRecords is an application with the two records that copy its summary.
+type linkedRecords struct {
 	application store.Record[Application]
 	owner       store.Record[registry.Owner]
 	applicant   store.Record[Applicant] // unused without a Discord id
 }
 
-func (s *Applications) loadDossier(ctx context.Context, id protocol.ApplicationID) (f dossier, err error) {
-	if f.application, err = s.loadApplication(ctx, id); err != nil {
-		return f, err
+func (s *Applications) loadLinked(ctx context.Context, id protocol.ApplicationID) (linked linkedRecords, err error) {
+	if linked.application, err = s.loadApplication(ctx, id); err != nil {
+		return linked, err
 	}
-	if f.owner, err = s.loadOwner(ctx, f.application.Value.PublicKey.ID()); err != nil {
-		return f, err
+	if linked.owner, err = s.loadOwner(ctx, linked.application.Value.PublicKey.ID()); err != nil {
+		return linked, err
 	}
-	f.applicant, err = s.loadApplicant(ctx, f.application.Value.Contact.DiscordID)
-	return f, err
+	linked.applicant, err = s.loadApplicant(ctx, linked.application.Value.Contact.DiscordID)
+	return linked, err
 }
 
-// save writes the application, and its filing to its key and its applicant.
-func (f *dossier) save(d *audit.Decision) {
-	a := &f.application.Value
+// save writes the application, and its summary to its key and its applicant.
+func (linked *linkedRecords) save(d *audit.Decision) {
+	a := &linked.application.Value
 	a.Updated = d.Now.Unix()
 	var expires int64
 	if a.Discarded() {
 		expires = d.Now.Add(ClosedRetention + store.ExpiryMargin).Unix()
 	}
-	f.owner.Value.Applications = f.owner.Value.Applications.With(a.ApplicationSummary)
-	d.Write(f.application.PutUntil(expires), f.owner.Put())
+	linked.owner.Value.Applications = linked.owner.Value.Applications.With(a.ApplicationSummary)
+	d.Write(linked.application.PutUntil(expires), linked.owner.Put())
 	if a.Contact.DiscordID != "" {
-		f.applicant.Value.Applications = f.applicant.Value.Applications.With(a.ApplicationSummary)
-		d.Write(f.applicant.Put())
+		linked.applicant.Value.Applications = linked.applicant.Value.Applications.With(a.ApplicationSummary)
+		d.Write(linked.applicant.Put())
 	}
 }

@@ -58,7 +58,7 @@ func (f Form) application() (a Application, err error) {
 	return a, nil
 }
 
-// Apply files an application.
+// Apply checks a form, and stores it as a pending application.
 func (s *Applications) Apply(ctx context.Context, actor audit.Actor, form Form) (Application, error) {
 	a, err := form.application()
 	if err != nil {
@@ -74,28 +74,28 @@ func (s *Applications) Apply(ctx context.Context, actor audit.Actor, form Form) 
 	}
 
 	a.ID, a.Status = protocol.NewApplicationID(), protocol.Pending
-	f := dossier{application: store.Absent[Application](store.Application.Key(string(a.ID)))}
+	linked := linkedRecords{application: store.Absent[Application](store.Application.Key(string(a.ID)))}
 	err = s.decide(ctx, actor, func(d *audit.Decision) (err error) {
-		if f.owner, err = s.registry.UnusedKey(ctx, d, a.PublicKey); err != nil {
+		if linked.owner, err = s.registry.UnusedKey(ctx, d, a.PublicKey); err != nil {
 			return err
 		}
-		if f.applicant, err = s.loadApplicant(ctx, a.Contact.DiscordID); err != nil {
+		if linked.applicant, err = s.loadApplicant(ctx, a.Contact.DiscordID); err != nil {
 			return err
 		}
-		if err := s.checkLimits(f, d.Now); err != nil {
+		if err := s.checkLimits(linked, d.Now); err != nil {
 			return err
 		}
 		if err := s.countApplication(ctx, d, a); err != nil {
 			return err
 		}
 		a.Created = d.Now.Unix()
-		f.application.Value = a
-		f.save(d)
+		linked.application.Value = a
+		linked.save(d)
 		d.Record("apply", string(a.ID), fmt.Sprintf("key %s", a.PublicKey.ID()))
 		return nil
 	})
 	if err != nil {
 		return Application{}, err
 	}
-	return f.application.Value, nil
+	return linked.application.Value, nil
 }

@@ -20,7 +20,7 @@ type Background struct {
 	Warning   string // about that quota
 }
 
-// Background looks into an application.
+// Background returns what an approver should know about an application.
 func (s *Applications) Background(ctx context.Context, a Application) (Background, error) {
 	applicant, err := s.Applicant(ctx, a.Contact.DiscordID)
 	if err != nil {
@@ -47,7 +47,7 @@ func (s *Applications) Background(ctx context.Context, a Application) (Backgroun
 			b.Quota = s.registry.Standing(p).Quota
 		case slices.Contains(applicant.Publishers, p.ID):
 			b.Owned = append(b.Owned, p)
-		case skeleton(p.Name) == skeleton(a.Name):
+		case lookAlikeKey(p.Name) == lookAlikeKey(a.Name):
 			b.Namesakes = append(b.Namesakes, p)
 		}
 	}
@@ -59,8 +59,8 @@ func (s *Applications) Background(ctx context.Context, a Application) (Backgroun
 
 var lookAlikes = strings.NewReplacer("0", "o", "1", "l", "i", "l", "|", "l", "rn", "m")
 
-// skeleton is what two names share if a player would take one for the other.
-func skeleton(name string) string {
+// lookAlikeKey is what two names share if a player would take one for the other.
+func lookAlikeKey(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return r

@@ -73,5 +73,5 @@ func (s *Applications) CheckProof(ctx context.Context, discordID string, key pro
 
 // Prove returns the proof that the holder of key gives for a nonce.
 func Prove(key protocol.SecretKey, nonce string) Proof {
-	return Proof{nonce, fmt.Sprintf("%x", key.Sign([]byte(nonce)))}
+	return Proof{Nonce: nonce, Signature: fmt.Sprintf("%x", key.Sign([]byte(nonce)))}
 }

@@ -28,17 +28,17 @@ func (s *Applications) Approve(ctx context.Context, actor audit.Actor, id protoc
 		}
 	}
 	publisherID := protocol.NewPublisherID()
-	a, err := s.closeApplication(ctx, actor, id, func(d *audit.Decision, f *dossier) (err error) {
-		a := &f.application.Value
+	a, err := s.closeApplication(ctx, actor, id, func(d *audit.Decision, linked *linkedRecords) (err error) {
+		a := &linked.application.Value
 		if quota == 0 {
 			quota = s.QuotaFor(*a)
 		}
-		f.owner, err = s.registry.Create(ctx, d, publisherID, a.Name, a.PublicKey, quota)
+		linked.owner, err = s.registry.Create(ctx, d, publisherID, a.Name, a.PublicKey, quota)
 		if err != nil {
 			return err
 		}
 		a.Status, a.Publisher = protocol.Approved, publisherID
-		f.applicant.Value.Publishers = append(f.applicant.Value.Publishers, publisherID)
+		linked.applicant.Value.Publishers = append(linked.applicant.Value.Publishers, publisherID)
 		if a.Contact != (registry.Contact{}) {
 			contact := store.Absent[registry.Contact](registry.ContactKey(publisherID))
 			contact.Value = a.Contact
@@ -50,7 +50,8 @@ func (s *Applications) Approve(ctx context.Context, actor audit.Actor, id protoc
 	if err != nil {
 		return Result{}, err
 	}
-	return Result{audit.Outcome{Changed: true, Summary: fmt.Sprintf("approved %s: publisher %s, quota %d", id, publisherID, quota), Warning: s.registry.QuotaWarning(quota)}, a}, nil
+	outcome := audit.Outcome{Changed: true, Summary: fmt.Sprintf("approved %s: publisher %s, quota %d", id, publisherID, quota), Warning: s.registry.QuotaWarning(quota)}
+	return Result{Outcome: outcome, Application: a}, nil
 }
 
 // Deny refuses a pending application.
@@ -59,52 +60,53 @@ func (s *Applications) Deny(ctx context.Context, actor audit.Actor, id protocol.
 	if err != nil {
 		return Result{}, err
 	}
-	a, err := s.closeApplication(ctx, actor, id, func(d *audit.Decision, f *dossier) error {
-		f.application.Value.Status, f.application.Value.Reason = protocol.Denied, reason
+	a, err := s.closeApplication(ctx, actor, id, func(d *audit.Decision, linked *linkedRecords) error {
+		linked.application.Value.Status, linked.application.Value.Reason = protocol.Denied, reason
 		d.Record("deny", string(id), reason)
 		return nil
 	})
 	if err != nil {
 		return Result{}, err
 	}
-	return Result{audit.Outcome{Changed: true, Summary: fmt.Sprintf("denied %s", id)}, a}, nil
+	outcome := audit.Outcome{Changed: true, Summary: fmt.Sprintf("denied %s", id)}
+	return Result{Outcome: outcome, Application: a}, nil
 }
 
 // closeApplication lets decide give a pending application its last status.
 func (s *Applications) closeApplication(ctx context.Context, actor audit.Actor, id protocol.ApplicationID,
-	decide func(*audit.Decision, *dossier) error,
+	decide func(*audit.Decision, *linkedRecords) error,
 ) (Application, error) {
-	var f dossier
+	var linked linkedRecords
 	err := s.decide(ctx, actor, func(d *audit.Decision) (err error) {
-		if f, err = s.loadDossier(ctx, id); err != nil {
+		if linked, err = s.loadLinked(ctx, id); err != nil {
 			return err
 		}
-		if a := f.application.Value; a.Status != protocol.Pending {
+		if a := linked.application.Value; a.Status != protocol.Pending {
 			return protocol.Refuse(protocol.CodeConflict, "%s was %s already, by %s", id, a.Status, a.DecidedBy)
 		}
-		if err := decide(d, &f); err != nil {
-			return s.unlessOvertaken(ctx, f, err)
+		if err := decide(d, &linked); err != nil {
+			return s.conflictIfChanged(ctx, linked, err)
 		}
-		s.conclude(d, &f)
+		s.saveClosed(d, &linked)
 		return nil
 	})
-	return f.application.Value, err
+	return linked.application.Value, err
 }
 
-// unlessOvertaken turns a refusal into a conflict if the application has
-// changed since it was read: a rival's approval is what took its key.
-func (s *Applications) unlessOvertaken(ctx context.Context, f dossier, refusal error) error {
-	if current, err := s.store.Get(ctx, f.application.Key); err == nil && current[0].Version != f.application.Version {
+// conflictIfChanged turns a refusal into a conflict if the application has
+// changed since it was read: another approval is what took its key.
+func (s *Applications) conflictIfChanged(ctx context.Context, linked linkedRecords, refusal error) error {
+	if current, err := s.store.Get(ctx, linked.application.Key); err == nil && current[0].Version != linked.application.Version {
 		return store.ErrConflict
 	}
 	return refusal
 }
 
-// conclude saves an application that has its last status, and tells those concerned.
-func (s *Applications) conclude(d *audit.Decision, f *dossier) {
-	a := &f.application.Value
+// saveClosed saves an application that has its last status, and tells those concerned.
+func (s *Applications) saveClosed(d *audit.Decision, linked *linkedRecords) {
+	a := &linked.application.Value
 	a.DecidedBy = d.Actor().String()
-	f.save(d)
+	linked.save(d)
 	s.notify(d, outbox.Notice{Event: outbox.Closed, Application: a.ID})
 	if a.Contact.DiscordID != "" && a.Status != protocol.Withdrawn {
 		s.notify(d, outbox.Notice{Event: outbox.Decided, Application: a.ID})
@@ -124,8 +126,8 @@ func (s *Applications) Withdraw(ctx context.Context, discordID string, id protoc
 	if a.Status != protocol.Pending {
 		return protocol.Refuse(protocol.CodeConflict, "%s was %s already", id, a.Status)
 	}
-	_, err = s.closeApplication(ctx, ByApplicant, id, func(d *audit.Decision, f *dossier) error {
-		f.application.Value.Status = protocol.Withdrawn
+	_, err = s.closeApplication(ctx, ByApplicant, id, func(d *audit.Decision, linked *linkedRecords) error {
+		linked.application.Value.Status = protocol.Withdrawn
 		d.Record("withdraw", string(id), "")
 		return nil
 	})

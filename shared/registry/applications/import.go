@@ -75,7 +75,7 @@ func (s *Applications) Import(ctx context.Context, a Application) (merged regist
 }
 
 // ImportApplicant adds a Discord user's record. To one that is here it adds
-// only a block and publishers: Import keeps its filings.
+// only a block and publishers: Import keeps its summaries.
 func (s *Applications) ImportApplicant(ctx context.Context, discordID string, in Applicant) (changed bool, err error) {
 	err = store.Update(ctx, s.store, store.Applicant.Key(discordID), func(record store.Record[Applicant]) ([]store.Write, error) {
 		held := &record.Value

@@ -12,11 +12,11 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-func (s *Applications) checkLimits(f dossier, now time.Time) error {
-	if err := s.checkApplicant(f.applicant.Value, now); err != nil {
+func (s *Applications) checkLimits(linked linkedRecords, now time.Time) error {
+	if err := s.checkApplicant(linked.applicant.Value, now); err != nil {
 		return err
 	}
-	return dailyLimit(f.owner.Value.Applications, "key", s.settings.ApplicationsPerKey, now)
+	return dailyLimit(linked.owner.Value.Applications, "key", s.settings.ApplicationsPerKey, now)
 }
 
 // MayApply returns the refusal that any application of this user's would get
@@ -39,11 +39,11 @@ func (s *Applications) checkApplicant(a Applicant, now time.Time) error {
 	return dailyLimit(a.Applications, "Discord user", s.settings.ApplicationsPerDay, now)
 }
 
-func dailyLimit(fs registry.ApplicationSummaries, whose string, limit int, now time.Time) error {
-	if len(fs) < limit {
+func dailyLimit(summaries registry.ApplicationSummaries, whose string, limit int, now time.Time) error {
+	if len(summaries) < limit {
 		return nil
 	}
-	if wait := time.Unix(fs[len(fs)-limit].Created, 0).Add(24 * time.Hour).Sub(now); wait > 0 {
+	if wait := time.Unix(summaries[len(summaries)-limit].Created, 0).Add(24 * time.Hour).Sub(now); wait > 0 {
 		return tooMany(fmt.Sprintf("one %s may apply %d times a day", whose, limit), wait)
 	}
 	return nil
@@ -55,15 +55,15 @@ func tooMany(rule string, wait time.Duration) error {
 		Message: fmt.Sprintf("%s: try again in %d h %d min", rule, minutes/60, minutes%60)}
 }
 
-// tally counts the applications of the hour that began with the first of them.
-type tally struct {
+// hourlyCount counts the applications of the hour that began with the first of them.
+type hourlyCount struct {
 	All      int `json:"all"`
 	Unproven int `json:"unproven"`
 }
 
-// countApplication holds a to the hour's limit, and has it posted unless there is a flood.
+// countApplication counts a against the hourly limit, and has it posted for approvers while under it.
 func (s *Applications) countApplication(ctx context.Context, d *audit.Decision, a Application) error {
-	hour, err := store.Load[tally](ctx, s.store, store.ApplyState.Key("hour"))
+	hour, err := store.Load[hourlyCount](ctx, s.store, store.ApplyState.Key("hour"))
 	if err != nil {
 		return err
 	}

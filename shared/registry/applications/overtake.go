@@ -15,8 +15,8 @@ import (
 func (s *Applications) CloseOvertaken(ctx context.Context, peer protocol.KeyID, merged []registry.Merged) error {
 	for _, m := range merged {
 		for _, id := range m.Overtaken {
-			_, err := s.closeApplication(ctx, registry.PeerActor(peer), id, func(d *audit.Decision, f *dossier) error {
-				return s.overtake(ctx, d, f, m.Publisher)
+			_, err := s.closeApplication(ctx, registry.PeerActor(peer), id, func(d *audit.Decision, linked *linkedRecords) error {
+				return s.overtake(ctx, d, linked, m.Publisher)
 			})
 			// A conflict is an application that somebody closed meanwhile.
 			if code := protocol.CodeOf(err); code != "" && code != protocol.CodeConflict && code != protocol.CodeNotFound {
@@ -28,8 +28,8 @@ func (s *Applications) CloseOvertaken(ctx context.Context, peer protocol.KeyID, 
 }
 
 // overtake gives an application the status that follows from its key being p's.
-func (s *Applications) overtake(ctx context.Context, d *audit.Decision, f *dossier, p registry.Publisher) error {
-	a := &f.application.Value
+func (s *Applications) overtake(ctx context.Context, d *audit.Decision, linked *linkedRecords, p registry.Publisher) error {
+	a := &linked.application.Value
 	if s.registry.Standing(p).Status == protocol.Revoked || s.registry.KeyStanding(p, a.PublicKey).Status == protocol.Revoked {
 		a.Status, a.Reason = protocol.Denied, "another master has revoked this key or its publisher"
 		d.Record("deny", string(a.ID), a.Reason)
@@ -44,7 +44,7 @@ func (s *Applications) overtake(ctx context.Context, d *audit.Decision, f *dossi
 	contact, err := store.Load[registry.Contact](ctx, s.store, registry.ContactKey(p.ID))
 	if err == nil && !contact.Exists() {
 		contact.Value = a.Contact
-		f.applicant.Value.Publishers = append(f.applicant.Value.Publishers, p.ID)
+		linked.applicant.Value.Publishers = append(linked.applicant.Value.Publishers, p.ID)
 		d.Write(contact.Put())
 	}
 	return err

@@ -12,22 +12,22 @@ import (
 )
 
 // Purge deletes the applications that were denied or withdrawn 30 days ago,
-// and their traces. It works from the filings, so that it also finds the
-// traces of one that expired while upkeep was not running.
+// and their summaries. It works from the summaries, so that it also finds
+// those of one that expired while upkeep was not running.
 func (s *Applications) Purge(ctx context.Context) error {
 	return errors.Join(
-		purgeFilings(ctx, s, store.KeyOwner,
+		purgeSummaries(ctx, s, store.KeyOwner,
 			func(o *registry.Owner) *registry.ApplicationSummaries { return &o.Applications },
 			func(o registry.Owner) bool { return o.Publisher == "" && len(o.Applications) == 0 }),
-		purgeFilings(ctx, s, store.Applicant,
+		purgeSummaries(ctx, s, store.Applicant,
 			func(a *Applicant) *registry.ApplicationSummaries { return &a.Applications },
-			Applicant.idle),
+			Applicant.unused),
 	)
 }
 
-// purgeFilings removes the overdue filings from every record of a kind, and
+// purgeSummaries removes the overdue summaries from every record of a kind, and
 // deletes a record that this leaves idle.
-func purgeFilings[T any](ctx context.Context, s *Applications, kind store.Kind, filings func(*T) *registry.ApplicationSummaries, idle func(T) bool) error {
+func purgeSummaries[T any](ctx context.Context, s *Applications, kind store.Kind, summaries func(*T) *registry.ApplicationSummaries, unused func(T) bool) error {
 	var errs []error
 	for it, err := range store.Each(ctx, s.store, store.Query{Kind: kind}) {
 		if err != nil {
@@ -35,14 +35,14 @@ func purgeFilings[T any](ctx context.Context, s *Applications, kind store.Kind, 
 		}
 		seen, err := store.Decode[T](it)
 		errs = append(errs, err)
-		for _, f := range *filings(&seen.Value) {
+		for _, f := range *summaries(&seen.Value) {
 			if !f.Discarded() || !s.overdue(f.Created) {
 				continue
 			}
 			gone, err := s.deleteApplication(ctx, f.ID)
 			if gone {
 				err = store.Update(ctx, s.store, it.Key, func(record store.Record[T]) ([]store.Write, error) {
-					if *filings(&record.Value) = filings(&record.Value).Without(f.ID); idle(record.Value) {
+					if *summaries(&record.Value) = summaries(&record.Value).Without(f.ID); unused(record.Value) {
 						return []store.Write{record.Delete()}, nil
 					}
 					return []store.Write{record.Put()}, nil
@@ -59,7 +59,7 @@ func (s *Applications) overdue(since int64) bool {
 }
 
 // deleteApplication deletes a discarded application if it is overdue, and
-// reports whether it is gone. A crash after it leaves filings, for the next run.
+// reports whether it is gone. A crash after it leaves summaries, for the next run.
 func (s *Applications) deleteApplication(ctx context.Context, id protocol.ApplicationID) (gone bool, err error) {
 	err = s.decide(ctx, audit.Actor{Via: audit.Job, Name: "upkeep"}, func(d *audit.Decision) error {
 		items, err := s.store.Get(ctx, store.Application.Key(string(id)), store.Post.Key(string(id)))

@@ -17,21 +17,21 @@ type Relative struct {
 
 // Relatives returns the applications that share a's key, applicant or name,
 // newest first. Nothing indexes names and e-mail addresses, so those are
-// looked for in the first batch alone.
+// looked for in the first page alone.
 func (s *Applications) Relatives(ctx context.Context, a Application) ([]Relative, error) {
-	batch, err := s.Page(ctx, "")
+	page, err := s.Page(ctx, "")
 	if err != nil {
 		return nil, err
 	}
-	if batch.Next != "" {
-		beyond, err := s.filedBeyond(ctx, a, protocol.ApplicationID(batch.Next))
+	if page.Next != "" {
+		beyond, err := s.relatedAfter(ctx, a, protocol.ApplicationID(page.Next))
 		if err != nil {
 			return nil, err
 		}
-		batch.Records = append(batch.Records, beyond...)
+		page.Records = append(page.Records, beyond...)
 	}
 	var relatives []Relative
-	for _, other := range batch.Records {
+	for _, other := range page.Records {
 		if shares := a.shares(other); other.ID != a.ID && len(shares) > 0 {
 			relatives = append(relatives, Relative{other, shares})
 		}
@@ -40,25 +40,26 @@ func (s *Applications) Relatives(ctx context.Context, a Application) ([]Relative
 	return relatives, nil
 }
 
-// filedBeyond returns the applications of a's key and applicant whose ids come after last.
-func (s *Applications) filedBeyond(ctx context.Context, a Application, last protocol.ApplicationID) ([]Application, error) {
-	f, err := s.loadDossier(ctx, a.ID)
+// relatedAfter returns the applications of a's key and applicant whose ids come after last.
+func (s *Applications) relatedAfter(ctx context.Context, a Application, last protocol.ApplicationID) ([]Application, error) {
+	linked, err := s.loadLinked(ctx, a.ID)
 	if err != nil {
 		return nil, err
 	}
-	filings := f.owner.Value.Applications
-	for _, filing := range f.applicant.Value.Applications {
-		filings = filings.With(filing)
+	summaries := linked.owner.Value.Applications
+	for _, summary := range linked.applicant.Value.Applications {
+		summaries = summaries.With(summary)
 	}
 	var found []Application
-	for _, filing := range filings {
-		if filing.ID <= last {
+	for _, summary := range summaries {
+		if summary.ID <= last {
 			continue
 		}
-		switch other, err := s.Get(ctx, filing.ID); {
+		other, err := s.Get(ctx, summary.ID)
+		switch {
 		case err == nil:
 			found = append(found, other)
-		case protocol.CodeOf(err) != protocol.CodeNotFound: // a filing outlasts its application for a moment
+		case protocol.CodeOf(err) != protocol.CodeNotFound: // a summary outlasts its application for a moment
 			return nil, err
 		}
 	}

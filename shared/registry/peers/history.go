@@ -25,8 +25,8 @@ func (rs *refusals) add(publisher, reason string) {
 	}
 }
 
-// note records how a run ended.
-func (h *History) note(now int64, failure error, backlog int) {
+// recordRun records how a run ended.
+func (h *History) recordRun(now int64, failure error, backlog int) {
 	if failure == nil {
 		h.LastSuccess, h.FailingSince, h.Backlog = now, 0, backlog
 		return
@@ -35,9 +35,9 @@ func (h *History) note(now int64, failure error, backlog int) {
 	h.FailingSince = cmp.Or(h.FailingSince, now)
 }
 
-// noteRefusals puts a run's refusals in place of older ones of the same
+// recordRefusals puts a run's refusals in place of older ones of the same
 // records, drops those of records since taken, and returns those that are new.
-func (h *History) noteRefusals(now int64, heard map[string]bool, refused refusals) (fresh []Refusal) {
+func (h *History) recordRefusals(now int64, handled map[string]bool, refused refusals) (fresh []Refusal) {
 	kept := slices.Clone(refused)
 	for i, refusal := range kept {
 		kept[i].At = now
@@ -46,7 +46,7 @@ func (h *History) noteRefusals(now int64, heard map[string]bool, refused refusal
 		}
 	}
 	for _, old := range h.Refused {
-		if !heard[old.Publisher] && !slices.ContainsFunc(refused, old.sameRecord) && now-old.At < int64(refusalLife.Seconds()) {
+		if !handled[old.Publisher] && !slices.ContainsFunc(refused, old.sameRecord) && now-old.At < int64(refusalLife.Seconds()) {
 			kept = append(kept, old)
 		}
 	}

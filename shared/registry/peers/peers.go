@@ -5,7 +5,7 @@
 // stored in order of id; the cursor notes how far, and later runs fetch the
 // same span and go on from there.
 //
-// Once a day a fetch asks for everything. That costs only reads, and mends
+// Once a day a fetch asks for everything. That costs only reads, and repairs
 // what a cursor can miss: a record that was refused for a cause that has since
 // gone, or words that the peer has restored from a backup.
 package peers
@@ -50,15 +50,15 @@ type Syncer struct {
 	Transport http.RoundTripper
 }
 
-// cursor is how far a peer has been heard.
+// cursor says how much of a peer's records has been stored.
 type cursor struct {
-	Since int64 `json:"since"` // on the peer's clock
-	Whole int64 `json:"whole"` // when everything was last asked for, on ours
-	Pass  *pass `json:"pass,omitempty"`
+	Since    int64     `json:"since"` // on the peer's clock
+	Whole    int64     `json:"whole"` // when everything was last asked for, on ours
+	Progress *progress `json:"pass,omitempty"`
 }
 
-// pass is an answer that is being stored.
-type pass struct {
+// progress is how far the storing of one answer has come.
+type progress struct {
 	Since int64                `json:"since"`
 	Began int64                `json:"began"` // the time of its first answer
 	After protocol.PublisherID `json:"after"` // the last record stored
@@ -85,7 +85,7 @@ func (s *Syncer) Sync(ctx context.Context) error {
 	for i, peer := range others {
 		if s.Registry.Trusts(peer.Key.ID()) {
 			group.Go(func() {
-				run := &run{Syncer: s, peer: peer, until: until, heard: map[string]bool{}}
+				run := &run{Syncer: s, peer: peer, until: until, handled: map[string]bool{}}
 				if err := errors.Join(run.sync(ctx), run.report(ctx)); err != nil {
 					errs[i] = fmt.Errorf("peer %s: %w", peer.Key.ID(), err)
 				}
@@ -104,7 +104,7 @@ type run struct {
 
 	failure error
 	backlog int
-	heard   map[string]bool // the publishers whose records were dealt with
+	handled map[string]bool // the publishers whose records were dealt with
 	refused refusals
 }
 
@@ -115,10 +115,10 @@ func (r *run) sync(ctx context.Context) error {
 		return err
 	}
 	c, now := &record.Value, r.Now().Unix()
-	current := pass{Since: c.Since}
+	current := progress{Since: c.Since}
 	switch {
-	case c.Pass != nil:
-		current = *c.Pass
+	case c.Progress != nil:
+		current = *c.Progress
 	case !protocol.Within(c.Whole, now, int64(WholeEvery.Seconds())):
 		current.Since, c.Whole = 0, now
 	}
@@ -129,11 +129,11 @@ func (r *run) sync(ctx context.Context) error {
 		err = r.store(ctx, got, c, current)
 		r.failure = err
 	case current.Since < c.Since:
-		c.Pass = nil // so that an answer too large for a whole fetch doesn't hold up the news
+		c.Progress = nil // so that an answer too large for a whole fetch doesn't hold up recent changes
 	default:
 		return nil
 	}
-	ctx, cancel := lastWords(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	// A conflict is an overlapping run, whose cursor is as good as this one.
 	if saveErr := store.Apply(ctx, r.Store, record.Put()); !errors.Is(saveErr, store.ErrConflict) {
@@ -143,11 +143,11 @@ func (r *run) sync(ctx context.Context) error {
 }
 
 // store merges as much of an answer as there is time for, and moves c to match.
-func (r *run) store(ctx context.Context, got answer, c *cursor, current pass) error {
+func (r *run) store(ctx context.Context, got answer, c *cursor, current progress) error {
 	if current.Began == 0 {
 		current.Began = got.time
 	}
-	r.refused, c.Pass = got.refused, &current
+	r.refused, c.Progress = got.refused, &current
 	apps := applications.New(r.Store, r.Now, r.Settings, r.Registry)
 	waiting := got.after(current.After)
 	for len(waiting) > 0 {
@@ -157,7 +157,7 @@ func (r *run) store(ctx context.Context, got answer, c *cursor, current pass) er
 			return err
 		}
 		for i, record := range batch {
-			r.heard[string(record.ID)] = true
+			r.handled[string(record.ID)] = true
 			for _, reason := range merged[i].Refused {
 				r.refused.add(string(record.ID), reason)
 			}
@@ -167,8 +167,8 @@ func (r *run) store(ctx context.Context, got answer, c *cursor, current pass) er
 			return nil
 		}
 	}
-	// From the pass's first answer, since the records stored first may have changed since.
-	c.Since, c.Pass = current.Began-protocol.SharingOverlap, nil
+	// From the first answer, since the records stored first may have changed since.
+	c.Since, c.Progress = current.Began-protocol.SharingOverlap, nil
 	return nil
 }
 
@@ -177,15 +177,15 @@ func (r *run) report(ctx context.Context) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil // the master is stopping, which is no fault of the peer's
 	}
-	ctx, cancel := lastWords(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	id, now := r.peer.Key.ID(), r.Now().Unix()
 	var before, after History
 	var fresh []Refusal
 	err := store.Update(ctx, r.Store, store.PeerStatus.Key(string(id)), func(record store.Record[History]) ([]store.Write, error) {
 		before = record.Value
-		record.Value.note(now, r.failure, r.backlog)
-		fresh = record.Value.noteRefusals(now, r.heard, r.refused)
+		record.Value.recordRun(now, r.failure, r.backlog)
+		fresh = record.Value.recordRefusals(now, r.handled, r.refused)
 		after = record.Value
 		return []store.Write{record.PutUntil(r.Now().Add(historyLife).Unix())}, nil
 	})
@@ -203,7 +203,7 @@ func (r *run) report(ctx context.Context) error {
 	return err
 }
 
-// lastWords returns a context for saving progress when ctx may have run out.
-func lastWords(ctx context.Context) (context.Context, context.CancelFunc) {
+// cleanupContext returns a context for saving progress when ctx may have run out.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 1500*time.Millisecond)
 }

@@ -69,7 +69,9 @@ func Statuses(ctx context.Context, s store.Store, settings *config.Settings, sel
 		if history.Value.Refused == nil {
 			history.Value.Refused = []Refusal{}
 		}
-		statuses = append(statuses, Status{id, peer.URL, settings.Peering.Trusts(id), history.Value})
+		statuses = append(statuses, Status{
+			KeyID: id, URL: peer.URL, Trusted: settings.Peering.Trusts(id), History: history.Value,
+		})
 	}
 	return statuses, nil
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// carry imports the items of one kind. An item that is here already stays as
-// it is, so only a kind that can hold a refusal needs a case of its own.
-func (p *pass) carry(ctx context.Context, kind store.Kind, items []store.Item) error {
-	take := func(batch []store.Item) (int, error) { return p.addMissing(ctx, batch) }
+// importItems imports the items of one kind. An item that is here already stays as
+// it is, so only a kind that can hold a block or a revocation is merged.
+func (p *pass) importItems(ctx context.Context, kind store.Kind, items []store.Item) error {
+	importFunc := func(batch []store.Item) (int, error) { return p.addMissing(ctx, batch) }
 	switch kind {
 	case store.Outbox:
 		// Nothing says whether they have been delivered since.
@@ -24,23 +24,23 @@ func (p *pass) carry(ctx context.Context, kind store.Kind, items []store.Item) e
 		}
 		return nil
 	case store.Applicant:
-		take = decoded(func(id string, a applications.Applicant) (bool, error) {
+		importFunc = decoded(func(id string, a applications.Applicant) (bool, error) {
 			return p.applications.ImportApplicant(ctx, id, a)
 		})
 	case store.LinkAccount:
 		links := players.New(p.draft, p.Now, p.Settings)
-		take = decoded(func(_ string, a players.Account) (bool, error) { return links.Restore(ctx, a) })
+		importFunc = decoded(func(_ string, a players.Account) (bool, error) { return links.Restore(ctx, a) })
 	case store.NetlistPolicy:
-		take = decoded(func(_ string, policy netlist.Policy) (bool, error) { return p.addRules(ctx, policy) })
+		importFunc = decoded(func(_ string, policy netlist.Policy) (bool, error) { return p.addRules(ctx, policy) })
 	}
-	return inBatches(ctx, p, kind.Name+" items", items, func(it store.Item) []store.Key { return []store.Key{it.Key} }, take)
+	return inBatches(ctx, p, kind.Name+" items", items, func(it store.Item) []store.Key { return []store.Key{it.Key} }, importFunc)
 }
 
-func decoded[T any](take func(key string, value T) (bool, error)) func([]store.Item) (int, error) {
+func decoded[T any](importFunc func(key string, value T) (bool, error)) func([]store.Item) (int, error) {
 	return oneByOne(func(it store.Item) (changed bool, err error) {
 		record, err := store.Decode[T](it)
 		if err == nil {
-			changed, err = take(it.Sort, record.Value)
+			changed, err = importFunc(it.Sort, record.Value)
 		}
 		if err != nil {
 			return false, fmt.Errorf("%s item %s: %w", it.Kind.Name, protocol.Sanitize(it.Sort, 80), err)
@@ -86,16 +86,16 @@ func (p *pass) addMissing(ctx context.Context, batch []store.Item) (added int, e
 }
 
 // addRules adds the rules for targets that have none here.
-func (p *pass) addRules(ctx context.Context, filed netlist.Policy) (changed bool, err error) {
-	if err := filed.Check(); err != nil {
+func (p *pass) addRules(ctx context.Context, imported netlist.Policy) (changed bool, err error) {
+	if err := imported.Check(); err != nil {
 		return false, err
 	}
 	err = store.Update(ctx, p.draft, netlist.PolicyKey, func(record store.Record[netlist.Policy]) ([]store.Write, error) {
 		held := &record.Value
 		if changed = !record.Exists(); changed {
-			*held = filed // even with no rules, which is not the default
+			*held = imported // even with no rules, which is not the default
 		}
-		for _, rule := range filed.Rules {
+		for _, rule := range imported.Rules {
 			if !slices.ContainsFunc(held.Rules, func(r netlist.Rule) bool { return r.Target == rule.Target }) {
 				held.Rules, changed = append(held.Rules, rule), true
 			}
