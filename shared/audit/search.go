@@ -31,7 +31,8 @@ func Search(ctx context.Context, s store.Store, f Filter) ([]Entry, error) {
 		if page.Next == "" || f.Limit > 0 && len(page.Entries) == f.Limit {
 			return entries, nil
 		}
-		if f.Before = page.Next; f.Limit > 0 {
+		f.Before = page.Next
+		if f.Limit > 0 {
 			f.Limit -= len(page.Entries)
 		}
 	}

@@ -16,10 +16,11 @@ func trail(t *testing.T, entries int) *storetest.Spy {
 	clock := new(storetest.Clock)
 	s := storetest.NewSpy(storetest.NewMemory(clock.Now))
 	for i := range entries {
-		err := audit.Decide(t.Context(), s, clock.Now, audit.Actor{Via: audit.Discord, Name: "Sam", DiscordID: "77"}, func(d *audit.Decision) error {
-			d.Record("hide", fmt.Sprintf("#%d;", i), []string{"Even", "Odd"}[i%2])
-			return nil
-		})
+		err := audit.Decide(t.Context(), s, clock.Now, audit.Actor{Via: audit.Discord, Name: "Sam", DiscordID: "77"},
+			func(d *audit.Decision) error {
+				d.Record("hide", fmt.Sprintf("#%d;", i), []string{"Even", "Odd"}[i%2])
+				return nil
+			})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -62,7 +63,8 @@ func TestBrowsingStopsAtItsReachAndSearchingGoesOn(t *testing.T) {
 	if err != nil || len(second.Entries) != 1 || second.Next != "" {
 		t.Errorf("the second page is %+v (%v), want the match and no next", second, err)
 	}
-	for f, want := range map[audit.Filter]int{oldest: 1, {}: audit.Reach + 10, {Limit: audit.Reach + 5}: audit.Reach + 5, {Text: "odd", Limit: 1002}: 1002} {
+	for f, want := range map[audit.Filter]int{oldest: 1, {}: audit.Reach + 10,
+		{Limit: audit.Reach + 5}: audit.Reach + 5, {Text: "odd", Limit: 1002}: 1002} {
 		if found, err := audit.Search(t.Context(), s, f); err != nil || len(found) != want {
 			t.Errorf("a search for %+v found %d (%v), want %d", f, len(found), err, want)
 		}

@@ -92,9 +92,11 @@ func (c *Contents) publisher(p Publisher) (registry.Imported, error) {
 	in := registry.Imported{
 		Publisher: registry.Publisher{
 			ID: p.ID, Name: name, Origin: p.Origin,
-			Since: cmp.Or(p.Since, p.Created), Created: p.Created, Updated: p.Updated, LastDecisionAt: p.LastDecisionAt, Flags: p.Flags,
+			Since: cmp.Or(p.Since, p.Created), Created: p.Created, Updated: p.Updated, LastDecisionAt: p.LastDecisionAt,
+			Flags: p.Flags,
 		},
-		Contact: registry.Contact{DiscordID: p.DiscordID, DiscordName: p.Discord, Email: p.Email, EmailVerified: p.EmailVerified, TokenHash: p.TokenHash},
+		Contact: registry.Contact{DiscordID: p.DiscordID, DiscordName: p.Discord, Email: p.Email,
+			EmailVerified: p.EmailVerified, TokenHash: p.TokenHash},
 	}
 	switch {
 	case !p.ID.Valid():
@@ -126,7 +128,8 @@ func (c *Contents) publisher(p Publisher) (registry.Imported, error) {
 		if err != nil {
 			return in, err
 		}
-		if in.Keys = append(in.Keys, key); i >= len(p.Keys) {
+		in.Keys = append(in.Keys, key)
+		if i >= len(p.Keys) {
 			in.Former = append(in.Former, key.PublicKey)
 		}
 	}
@@ -134,7 +137,8 @@ func (c *Contents) publisher(p Publisher) (registry.Imported, error) {
 }
 
 func (c *Contents) word(o Opinion) (registry.Word, error) {
-	w := registry.Word{Source: o.Source, Status: o.Status, Quota: min(o.Quota, registry.MaxQuota), Reason: c.fitReason(o.Reason), Updated: o.Updated}
+	w := registry.Word{Source: o.Source, Status: o.Status, Quota: min(o.Quota, registry.MaxQuota),
+		Reason: c.fitReason(o.Reason), Updated: o.Updated}
 	switch {
 	case !o.Source.Valid():
 		return w, errors.New("an opinion's source is not a key id")
@@ -163,7 +167,8 @@ func (c *Contents) key(k Key, of protocol.PublisherID) (registry.Key, error) {
 	default:
 		err = checkTimes(k.Updated)
 	}
-	return registry.Key{PublicKey: public, Words: []registry.Word{{Source: k.Source, Status: k.Status, Reason: c.fitReason(k.Reason), Updated: k.Updated}}}, err
+	return registry.Key{PublicKey: public, Words: []registry.Word{{Source: k.Source, Status: k.Status,
+		Reason: c.fitReason(k.Reason), Updated: k.Updated}}}, err
 }
 
 // parseKey takes a key with or without its prefix: its id shows that it is a public one.
@@ -207,9 +212,11 @@ func (c *Contents) addApplications(f *File) error {
 func (c *Contents) application(a Application) (in applications.Application, err error) {
 	name, badName := checkName(a.Name)
 	in = applications.Application{
-		ApplicationSummary: registry.ApplicationSummary{ID: a.ID, Status: a.Status, Reason: c.fitReason(a.Reason), Created: a.Created},
-		Name:               name, Servers: a.Servers, Region: a.Region, Note: a.Note, Proven: a.Proven,
-		Contact:   registry.Contact{DiscordID: a.DiscordID, DiscordName: a.Discord, Email: a.Email, EmailVerified: a.EmailVerified, TokenHash: a.TokenHash},
+		ApplicationSummary: registry.ApplicationSummary{ID: a.ID, Status: a.Status, Reason: c.fitReason(a.Reason),
+			Created: a.Created},
+		Name: name, Servers: a.Servers, Region: a.Region, Note: a.Note, Proven: a.Proven,
+		Contact: registry.Contact{DiscordID: a.DiscordID, DiscordName: a.Discord, Email: a.Email,
+			EmailVerified: a.EmailVerified, TokenHash: a.TokenHash},
 		Publisher: a.Publisher, DecidedBy: a.DecidedBy, Updated: a.Updated,
 	}
 	switch {
@@ -232,7 +239,8 @@ func (c *Contents) addItems(name string, items []Item) error {
 	kinds := copiedKinds()
 	at := slices.IndexFunc(kinds, func(k store.Kind) bool { return k.Name == name })
 	if at < 0 {
-		return fmt.Errorf("registry has items of the kind %q, which this version does not know: upgrade it", protocol.Sanitize(name, 40))
+		return fmt.Errorf("registry has items of the kind %q, which this version does not know: upgrade it",
+			protocol.Sanitize(name, 40))
 	}
 	kind, seen := kinds[at], map[string]bool{}
 	for i, it := range items {
@@ -250,11 +258,13 @@ func (c *Contents) addItems(name string, items []Item) error {
 		case it.Value != nil:
 			err = json.Compact(data, it.Value)
 		}
-		if err = cmp.Or(err, checkTimes(it.Expires)); err != nil {
+		err = cmp.Or(err, checkTimes(it.Expires))
+		if err != nil {
 			return entryError(name+" item", i, it.Key, err)
 		}
 		seen[it.Key] = true
-		c.items[kind] = append(c.items[kind], store.Item{Key: kind.Key(it.Key), Version: fileVersion, Expires: it.Expires, Data: data.Bytes()})
+		c.items[kind] = append(c.items[kind],
+			store.Item{Key: kind.Key(it.Key), Version: fileVersion, Expires: it.Expires, Data: data.Bytes()})
 	}
 	return nil
 }

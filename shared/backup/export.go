@@ -17,7 +17,8 @@ import (
 )
 
 // rebuiltKinds are the kinds that the format has fields for, and the indexes that an import makes again.
-var rebuiltKinds = []store.Kind{store.Identity, store.Publisher, store.Contact, store.Application, store.KeyOwner, store.OwnWord, store.LinkKey}
+var rebuiltKinds = []store.Kind{store.Identity, store.Publisher, store.Contact, store.Application, store.KeyOwner,
+	store.OwnWord, store.LinkKey}
 
 // copiedKinds returns the kinds whose items are exported exactly as they are stored.
 func copiedKinds() []store.Kind {
@@ -74,16 +75,19 @@ func each[T any](ctx context.Context, s store.Store, kind store.Kind, found func
 
 func (f *File) readPublishers(ctx context.Context, s store.Store, full bool) error {
 	var publishers []registry.Publisher
-	if err := each(ctx, s, store.Publisher, func(_ string, p registry.Publisher) { publishers = append(publishers, p) }); err != nil {
+	if err := each(ctx, s, store.Publisher,
+		func(_ string, p registry.Publisher) { publishers = append(publishers, p) }); err != nil {
 		return err
 	}
 	holders := map[protocol.PublicKey]protocol.PublisherID{}
-	if err := each(ctx, s, store.KeyOwner, func(_ string, o registry.Owner) { holders[o.PublicKey] = o.Publisher }); err != nil {
+	if err := each(ctx, s, store.KeyOwner,
+		func(_ string, o registry.Owner) { holders[o.PublicKey] = o.Publisher }); err != nil {
 		return err
 	}
 	contacts := map[protocol.PublisherID]registry.Contact{}
 	if full {
-		if err := each(ctx, s, store.Contact, func(id string, c registry.Contact) { contacts[protocol.PublisherID(id)] = c }); err != nil {
+		if err := each(ctx, s, store.Contact,
+			func(id string, c registry.Contact) { contacts[protocol.PublisherID(id)] = c }); err != nil {
 			return err
 		}
 	}
@@ -114,9 +118,11 @@ func withoutNotes(p registry.Publisher) registry.Publisher {
 
 func publisherOf(p registry.Publisher, c registry.Contact, holders map[protocol.PublicKey]protocol.PublisherID) Publisher {
 	out := Publisher{
-		ID: p.ID, Name: p.Name, Origin: p.Origin, Since: p.Since, Created: p.Created, Updated: p.Updated, LastDecisionAt: p.LastDecisionAt, Flags: p.Flags,
-		Email: c.Email, Discord: c.DiscordName, DiscordID: c.DiscordID, EmailVerified: c.EmailVerified, TokenHash: c.TokenHash,
-		Opinions: []Opinion{}, Keys: []Key{},
+		ID: p.ID, Name: p.Name, Origin: p.Origin, Since: p.Since, Created: p.Created, Updated: p.Updated,
+		LastDecisionAt: p.LastDecisionAt, Flags: p.Flags,
+		Email: c.Email, Discord: c.DiscordName, DiscordID: c.DiscordID, EmailVerified: c.EmailVerified,
+		TokenHash: c.TokenHash,
+		Opinions:  []Opinion{}, Keys: []Key{},
 	}
 	for _, w := range p.Words {
 		opinion := Opinion{Source: w.Source, Status: w.Status, Quota: w.Quota, Reason: w.Reason, Updated: w.Updated}
@@ -143,9 +149,12 @@ func publisherOf(p registry.Publisher, c registry.Contact, holders map[protocol.
 func applicationOf(a applications.Application) Application {
 	c := a.Contact
 	out := Application{
-		ID: a.ID, Name: a.Name, PublicKey: a.PublicKey.String(), KeyID: a.PublicKey.ID(), Servers: a.Servers, Region: a.Region, Note: a.Note,
-		Email: c.Email, Discord: c.DiscordName, DiscordID: c.DiscordID, EmailVerified: c.EmailVerified, TokenHash: c.TokenHash,
-		Proven: a.Proven, Status: a.Status, Reason: a.Reason, Publisher: a.Publisher, DecidedBy: a.DecidedBy, Created: a.Created, Updated: a.Updated,
+		ID: a.ID, Name: a.Name, PublicKey: a.PublicKey.String(), KeyID: a.PublicKey.ID(), Servers: a.Servers,
+		Region: a.Region, Note: a.Note,
+		Email: c.Email, Discord: c.DiscordName, DiscordID: c.DiscordID, EmailVerified: c.EmailVerified,
+		TokenHash: c.TokenHash,
+		Proven:    a.Proven, Status: a.Status, Reason: a.Reason, Publisher: a.Publisher, DecidedBy: a.DecidedBy,
+		Created: a.Created, Updated: a.Updated,
 	}
 	if a.Status == protocol.Withdrawn {
 		out.Status, out.Withdrawn = protocol.Denied, true

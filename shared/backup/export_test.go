@@ -31,7 +31,8 @@ import (
 var admin = mastertest.Admin
 
 func importer(m *mastertest.Master) *backup.Importer {
-	return &backup.Importer{Self: m.Key.ID(), Settings: m.Settings, Registry: m.Registry, Store: m.Store, Now: m.Now, Log: m.Log}
+	return &backup.Importer{Self: m.Key.ID(), Settings: m.Settings, Registry: m.Registry, Store: m.Store, Now: m.Now,
+		Log: m.Log}
 }
 
 type exporter func(context.Context, store.Store, protocol.KeyID, time.Time) (*backup.File, error)
@@ -108,10 +109,11 @@ func (b *busy) hearPeer() {
 func (b *busy) setRule(verdict netlist.Action, system string) {
 	target, err := netlist.ParseTarget(system)
 	b.Check(err)
-	b.Check(store.Update(b.T.Context(), b.Store, netlist.PolicyKey, func(r store.Record[netlist.Policy]) ([]store.Write, error) {
-		r.Value.Rules = append(r.Value.Rules, netlist.Rule{Action: verdict, Target: target, Note: "private rule"})
-		return []store.Write{r.Put()}, nil
-	}))
+	b.Check(store.Update(b.T.Context(), b.Store, netlist.PolicyKey,
+		func(r store.Record[netlist.Policy]) ([]store.Write, error) {
+			r.Value.Rules = append(r.Value.Rules, netlist.Rule{Action: verdict, Target: target, Note: "private rule"})
+			return []store.Write{r.Put()}, nil
+		}))
 }
 
 func (b *busy) publisher(id protocol.PublisherID) registry.Publisher {
@@ -155,7 +157,8 @@ func newBusy(t *testing.T) *busy {
 	b.did(b.links().Revoke(ctx, admin, cheatID, "private ban"))
 	b.setRule(netlist.Block, "AS64500")
 	b.Check(b.Store.Commit(ctx,
-		store.Item{Key: store.Post.Key(string(b.pending.ID))}.Replace([]byte(`{"message":"private <post>"}`), b.Now().Unix()+5000),
+		store.Item{Key: store.Post.Key(string(b.pending.ID))}.Replace([]byte(`{"message":"private <post>"}`),
+			b.Now().Unix()+5000),
 		store.Item{Key: store.PageText.Key("binary")}.Replace([]byte("\xff private text"), 0),
 		store.Item{Key: store.PageText.Key("spaced")}.Replace([]byte(`{ "a": 1 }`), 0),
 		store.Item{Key: store.PageText.Key("null")}.Replace([]byte(`null`), 0),
@@ -179,7 +182,8 @@ func TestExportThenImportGivesTheSameRegistryAndSendsNoOldNotice(t *testing.T) {
 		t.Error(diff)
 	}
 	notices, err := outbox.Waiting(t.Context(), b.Store, 0)
-	if b.Check(err); len(notices) != 0 || len(report.Warnings) != 1 || !strings.Contains(report.Warnings[0], "not sent again") {
+	b.Check(err)
+	if len(notices) != 0 || len(report.Warnings) != 1 || !strings.Contains(report.Warnings[0], "not sent again") {
 		t.Errorf("%d notices wait, and the warnings are %q", len(notices), report.Warnings)
 	}
 
@@ -188,7 +192,8 @@ func TestExportThenImportGivesTheSameRegistryAndSendsNoOldNotice(t *testing.T) {
 		t.Errorf("a second import wrote something: %+v", again)
 	}
 	entries, err := audit.Search(t.Context(), b.Store, audit.Filter{Text: "import"})
-	if b.Check(err); len(entries) != 1 {
+	b.Check(err)
+	if len(entries) != 1 {
 		t.Errorf("the audit trail has %+v", entries)
 	}
 }
@@ -196,13 +201,15 @@ func TestExportThenImportGivesTheSameRegistryAndSendsNoOldNotice(t *testing.T) {
 func TestAKeyThatChangedHandsStaysItsNewHolders(t *testing.T) {
 	b := newBusy(t)
 	distrusting := b.Twin()
-	verdict, err := distrusting.Applications.Approve(t.Context(), admin, distrusting.Apply(b.theirs.Key, registry.Contact{}).ID, 0)
+	verdict, err := distrusting.Applications.Approve(t.Context(), admin,
+		distrusting.Apply(b.theirs.Key, registry.Contact{}).ID, 0)
 	b.Check(err)
 	text := exported(b.Master, backup.Full)
 	wipe(b.Master)
 	imported(b.Master, text)
 	holder, err := b.Registry.KeyHolder(t.Context(), b.theirs.Key.Public().ID())
-	if b.Check(err); holder.Publisher != verdict.Application.Publisher || len(b.publisher(b.theirs.ID).Keys) != 1 {
+	b.Check(err)
+	if holder.Publisher != verdict.Application.Publisher || len(b.publisher(b.theirs.ID).Keys) != 1 {
 		t.Errorf("the key is %s's, and its former holder is %+v", holder.Publisher, b.publisher(b.theirs.ID))
 	}
 }
@@ -210,7 +217,8 @@ func TestAKeyThatChangedHandsStaysItsNewHolders(t *testing.T) {
 func TestAPublicExportHasNothingPrivateAndLosesNothingOnImport(t *testing.T) {
 	b := newBusy(t)
 	full, public := exported(b.Master, backup.Full), exported(b.Master, backup.Public)
-	for _, private := range []string{"private", "11100", `"a_`, "admin", b.player.String(), `"registry"`, `"applications"`, string(hiddenServer)} {
+	for _, private := range []string{"private", "11100", `"a_`, "admin", b.player.String(), `"registry"`,
+		`"applications"`, string(hiddenServer)} {
 		if strings.Contains(public, private) || !strings.Contains(full, private) {
 			t.Errorf("%q must be in the full export alone", private)
 		}
@@ -281,7 +289,8 @@ func TestARevocationSurvivesAnImportFromEitherSideThoughTheOtherIsNewer(t *testi
 
 			ours := b.publisher(b.ours.ID)
 			if got := r.Standing(ours); got.Status != protocol.Revoked || got.Quota != 12 || ours.LastDecisionAt <= told {
-				t.Errorf("the publisher stands as %+v; peers were told at %d, and now at %d", got, told, ours.LastDecisionAt)
+				t.Errorf("the publisher stands as %+v; peers were told at %d, and now at %d", got, told,
+					ours.LastDecisionAt)
 			}
 			b.Want(protocol.CodeKeyRevoked, r.MayPublish(b.publisher(b.theirs.ID), b.theirs.Key.Public()))
 			_, err := b.links().Pass(ctx, b.player)
@@ -289,7 +298,8 @@ func TestARevocationSurvivesAnImportFromEitherSideThoughTheOtherIsNewer(t *testi
 			owner, err := b.Applications.Applicant(ctx, ownerID)
 			b.Check(err)
 			policy, err := store.Load[netlist.Policy](ctx, b.Store, netlist.PolicyKey)
-			if b.Check(err); owner.Block == nil || len(policy.Value.Rules) != 3 {
+			b.Check(err)
+			if owner.Block == nil || len(policy.Value.Rules) != 3 {
 				t.Errorf("the block is %v, and the rules are %v", owner.Block, policy.Value.Rules)
 			}
 		})
@@ -328,7 +338,8 @@ func TestAPublisherThatAPeerBroughtBeforeTheImportGetsItsOriginAndFlagsBack(t *t
 				b.Clock.Advance(time.Minute)
 			}
 			imported(b.Master, text)
-			if p := b.publisher(b.ours.ID); p.Origin != b.Key.ID() || p.Name == "Old name" || !p.Flags[hiddenServer].Hidden || b.Registry.Standing(p).Status != protocol.Suspended {
+			if p := b.publisher(b.ours.ID); p.Origin != b.Key.ID() || p.Name == "Old name" ||
+				!p.Flags[hiddenServer].Hidden || b.Registry.Standing(p).Status != protocol.Suspended {
 				t.Errorf("the publisher is %+v", p)
 			}
 		})
@@ -343,14 +354,16 @@ func TestAnImportThatStopsAtAnyCommitIsFinishedByAnother(t *testing.T) {
 		commits := 0
 		b.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
 			if call.Method == storetest.Commit {
-				if commits++; commits >= stop {
+				commits++
+				if commits >= stop {
 					return storetest.ErrInjected
 				}
 			}
 			return proceed()
 		})
 		_, err := tryImport(b.Master, text)
-		if b.Spy.Intercept(nil); err == nil && stop > 10 {
+		b.Spy.Intercept(nil)
+		if err == nil && stop > 10 {
 			return
 		}
 		if !errors.Is(err, storetest.ErrInjected) || !strings.Contains(err.Error(), "Run it again") {
@@ -370,7 +383,8 @@ func TestADryRunWritesNothingAndReportsWhatAnImportDoes(t *testing.T) {
 	contents, err := backup.Read(strings.NewReader(text))
 	b.Check(err)
 	planned, err := importer(b.Master).DryRun(t.Context(), contents)
-	if b.Check(err); len(b.Memory.Items(store.Registry))+len(b.Memory.Items(store.Live)) != 0 {
+	b.Check(err)
+	if len(b.Memory.Items(store.Registry))+len(b.Memory.Items(store.Live)) != 0 {
 		t.Error("it wrote something")
 	}
 	if diff := cmp.Diff(planned, imported(b.Master, text)); diff != "" || planned.Changed() == 0 {
@@ -386,7 +400,9 @@ func TestAnOldBackupBringsBackNoApplicationOrLinkThatIsOverdue(t *testing.T) {
 	imported(b.Master, text)
 	b.Check(b.Applications.Purge(t.Context()))
 	all, err := b.Applications.All(t.Context())
-	if b.Check(err); b.Holds("private player") || b.Holds("private <post>") || slices.ContainsFunc(all, applications.Application.Discarded) {
+	b.Check(err)
+	if b.Holds("private player") || b.Holds("private <post>") ||
+		slices.ContainsFunc(all, applications.Application.Discarded) {
 		t.Errorf("the registry holds %q", stored(b.Master))
 	}
 }
@@ -401,7 +417,8 @@ func TestOfAPeersExportOnlyThatPeersWordsAreTaken(t *testing.T) {
 	imported(reader, text)
 	p, err := reader.Registry.Publisher(t.Context(), b.theirs.ID)
 	reader.Check(err)
-	if len(p.Words) != 1 || p.Words[0].Source != b.Key.ID() || len(p.Keys) != 0 || reader.Holds("private") || reader.Holds(ownerID) {
+	if len(p.Words) != 1 || p.Words[0].Source != b.Key.ID() || len(p.Keys) != 0 || reader.Holds("private") ||
+		reader.Holds(ownerID) {
 		t.Errorf("the registry holds %q", stored(reader))
 	}
 	p, err = reader.Registry.Publisher(t.Context(), b.ours.ID)
@@ -417,7 +434,8 @@ func grown(t testing.TB, publishers int) *mastertest.Master {
 	m := mastertest.New(t, "REQUIRE_PROOF=false", "APPLICATIONS_PER_HOUR=100000")
 	apps := applications.New(m.Memory, m.Now, m.Settings, m.Registry.On(m.Memory))
 	for i := range publishers {
-		form := applications.Form{Name: "Gulch Club", Key: protocol.GenerateKey().Public(), Servers: 1, Contact: registry.Contact{DiscordID: fmt.Sprint(i + 1)}}
+		form := applications.Form{Name: "Gulch Club", Key: protocol.GenerateKey().Public(), Servers: 1,
+			Contact: registry.Contact{DiscordID: fmt.Sprint(i + 1)}}
 		a, err := apps.Apply(t.Context(), admin, form)
 		m.Check(err)
 		_, err = apps.Approve(t.Context(), admin, a.ID, 0)

@@ -135,29 +135,32 @@ func (im *Importer) pass(ctx context.Context, c *Contents, dryRun bool) (Report,
 	if err := p.importItems(ctx, store.Applicant, c.items[store.Applicant]); err != nil {
 		return p.report, err
 	}
-	err = inBatches(ctx, p, "publishers", c.publishers, registry.Imported.Items, oneByOne(func(in registry.Imported) (bool, error) {
-		merged, err := p.registry.ImportPublisher(ctx, in)
-		if err == nil {
-			var added bool
-			added, err = p.applications.ImportContact(ctx, in.ID, in.Contact)
-			merged.Changed = merged.Changed || added
-		}
-		return p.note("publisher "+string(in.ID), merged, err)
-	}))
+	err = inBatches(ctx, p, "publishers", c.publishers, registry.Imported.Items,
+		oneByOne(func(in registry.Imported) (bool, error) {
+			merged, err := p.registry.ImportPublisher(ctx, in)
+			if err == nil {
+				var added bool
+				added, err = p.applications.ImportContact(ctx, in.ID, in.Contact)
+				merged.Changed = merged.Changed || added
+			}
+			return p.note("publisher "+string(in.ID), merged, err)
+		}))
 	if err != nil {
 		return p.report, err
 	}
-	err = inBatches(ctx, p, "applications", c.applications, applications.Application.Items, oneByOne(func(a applications.Application) (bool, error) {
-		merged, err := p.applications.Import(ctx, a)
-		return p.note("application "+string(a.ID), merged, err)
-	}))
+	err = inBatches(ctx, p, "applications", c.applications, applications.Application.Items,
+		oneByOne(func(a applications.Application) (bool, error) {
+			merged, err := p.applications.Import(ctx, a)
+			return p.note("application "+string(a.ID), merged, err)
+		}))
 	for _, kind := range copiedKinds() {
 		if err == nil && kind != store.Applicant {
 			err = p.importItems(ctx, kind, c.items[kind])
 		}
 	}
 	if c.cutReasons > 0 {
-		p.warn("%d reasons were cut to %d characters of ASCII, which is all that the game shows", c.cutReasons, protocol.MaxMessage)
+		p.warn("%d reasons were cut to %d characters of ASCII, which is all that the game shows", c.cutReasons,
+			protocol.MaxMessage)
 	}
 	p.warnOfUntrusted(c)
 	return p.report, err
@@ -197,7 +200,9 @@ func (p *pass) warnOfUntrusted(c *Contents) {
 }
 
 // inBatches reads ahead for each batch of entries, and has importFunc import it and count its changes.
-func inBatches[T any](ctx context.Context, p *pass, what string, entries []T, items func(T) []store.Key, importFunc func([]T) (int, error)) error {
+func inBatches[T any](ctx context.Context, p *pass, what string, entries []T,
+	items func(T) []store.Key, importFunc func([]T) (int, error),
+) error {
 	tally, done := Tally{What: what, InFile: len(entries)}, 0
 	for batch := range slices.Chunk(entries, store.MaxWrites) {
 		if err := ctx.Err(); err != nil {
@@ -215,7 +220,8 @@ func inBatches[T any](ctx context.Context, p *pass, what string, entries []T, it
 			return err
 		}
 		tally.Changed += changed
-		if done += len(batch); p.Progress != nil {
+		done += len(batch)
+		if p.Progress != nil {
 			p.Progress(p.dryRun, what, done, len(entries))
 		}
 	}

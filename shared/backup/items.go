@@ -33,7 +33,8 @@ func (p *pass) importItems(ctx context.Context, kind store.Kind, items []store.I
 	case store.NetlistPolicy:
 		importFunc = decoded(func(_ string, policy netlist.Policy) (bool, error) { return p.addRules(ctx, policy) })
 	}
-	return inBatches(ctx, p, kind.Name+" items", items, func(it store.Item) []store.Key { return []store.Key{it.Key} }, importFunc)
+	return inBatches(ctx, p, kind.Name+" items", items, func(it store.Item) []store.Key { return []store.Key{it.Key} },
+		importFunc)
 }
 
 func decoded[T any](importFunc func(key string, value T) (bool, error)) func([]store.Item) (int, error) {
@@ -72,7 +73,8 @@ func (p *pass) addMissing(ctx context.Context, batch []store.Item) (added int, e
 			if held[0].Exists() || it.Expired(p.Now()) {
 				continue
 			}
-			if size += len(it.Data); size > store.MaxCommitBytes {
+			size += len(it.Data)
+			if size > store.MaxCommitBytes {
 				if err := commit(); err != nil {
 					return err
 				}
@@ -92,7 +94,8 @@ func (p *pass) addRules(ctx context.Context, imported netlist.Policy) (changed b
 	}
 	err = store.Update(ctx, p.draft, netlist.PolicyKey, func(record store.Record[netlist.Policy]) ([]store.Write, error) {
 		held := &record.Value
-		if changed = !record.Exists(); changed {
+		changed = !record.Exists()
+		if changed {
 			*held = imported // even with no rules, which is not the default
 		}
 		for _, rule := range imported.Rules {

@@ -53,7 +53,8 @@ func parse(text []byte) (*File, error) {
 	case f.Format != Format:
 		return nil, fmt.Errorf("the file's format is %q, and this master reads %q", protocol.Sanitize(f.Format, 64), Format)
 	case wrongType:
-		return nil, fmt.Errorf("line %d: %s may not be %s", lineAt(text, wrong.Offset), wrong.Field, protocol.Sanitize(wrong.Value, 40))
+		return nil, fmt.Errorf("line %d: %s may not be %s", lineAt(text, wrong.Offset), wrong.Field,
+			protocol.Sanitize(wrong.Value, 40))
 	case err != nil:
 		return nil, fmt.Errorf("the file is damaged: %w", err)
 	}

@@ -33,7 +33,8 @@ func TestAFileWithNoneOfOurFieldsComesInAndGoesOutTheSame(t *testing.T) {
 		t.Errorf("the warnings are %q", report.Warnings)
 	}
 	for id, want := range map[protocol.KeyID]protocol.Code{
-		"21fe31dfa154a261": "", "dac073e0123bdea5": protocol.CodeKeyRevoked, "41cea55b89103af6": protocol.CodePublisherPending,
+		"21fe31dfa154a261": "", "dac073e0123bdea5": protocol.CodeKeyRevoked,
+		"41cea55b89103af6": protocol.CodePublisherPending,
 	} {
 		owner, err := m.Registry.Identify(t.Context(), id)
 		m.Check(err)
@@ -44,7 +45,8 @@ func TestAFileWithNoneOfOurFieldsComesInAndGoesOutTheSame(t *testing.T) {
 	owner, err := m.Applications.Applicant(t.Context(), "80351110224678912")
 	m.Check(err)
 	shared, err := m.Registry.Share(t.Context(), 0)
-	if m.Check(err); len(owner.Publishers) != 1 || len(shared) != 1 || shared[0].Updated != 1760500000 {
+	m.Check(err)
+	if len(owner.Publishers) != 1 || len(shared) != 1 || shared[0].Updated != 1760500000 {
 		t.Errorf("its owner has %v, and peers are told %+v", owner.Publishers, shared)
 	}
 
@@ -83,10 +85,12 @@ func TestAFileThatAnEditorSavedReadsLikeACleanOne(t *testing.T) {
 
 func TestTextThatTheGameCannotShowIsTidiedOrCutWithAWarning(t *testing.T) {
 	m := mastertest.New(t)
-	report := imported(m, strings.NewReplacer("Gulch Club", "Gulch\u00a0Club’s", "Fake counts", strings.Repeat("x", 200)).Replace(plainOf(m)))
+	report := imported(m, strings.NewReplacer("Gulch Club", "Gulch\u00a0Club’s", "Fake counts",
+		strings.Repeat("x", 200)).Replace(plainOf(m)))
 	p, err := m.Registry.Publisher(t.Context(), "p_kz3c5lb2xvq7mdpa")
 	m.Check(err)
-	if reason := registry.WordOf(p.Words, "0123456789abcdef").Reason; p.Name != "Gulch Club's" || len(reason) != protocol.MaxMessage || !strings.Contains(report.Warnings[0], "1 reasons were cut") {
+	if reason := registry.WordOf(p.Words, "0123456789abcdef").Reason; p.Name != "Gulch Club's" ||
+		len(reason) != protocol.MaxMessage || !strings.Contains(report.Warnings[0], "1 reasons were cut") {
 		t.Errorf("the name is %q, the reason %q, and the warnings %q", p.Name, reason, report.Warnings)
 	}
 }
@@ -98,22 +102,23 @@ func TestABadFileIsRefusedByCauseWithNothingWritten(t *testing.T) {
 	carrying := func(items string) string { return with(`"time"`, `"registry":{`+items+`},"time"`) }
 	publisher := text[strings.Index(text, "    {"):strings.Index(text, "\n  ],")]
 	for cause, bad := range map[string]string{
-		"is empty":                    " \n",
-		"cut off at line 8":           strings.Split(text, "Club")[0],
-		"not UTF-8":                   "\xff\xfe{\x00}\x00",
-		"save it as UTF-8":            with("ë", "\xeb"),
-		"not JSON: line 1":            "<html>",
-		"no master's export":          `{"protocol":1,"publishers":[]}`,
-		"it has no format":            `[1]`,
-		`"opence-master-export-2"`:    with("export-1", "export-2"),
-		"more text follows":           text + text,
-		"export of master 39f713d0":   plain,
-		"line 13: publishers.since":   with(`"since": 1760000000`, `"since": "2025-10"`),
-		"not a time in Unix seconds":  with(`"since": 1760000000`, `"since": 1760000000000`),
-		"opinion's status":            with("suspended", "banned"),
-		"name must be":                with("Gulch Club", "Клуб"),
-		"is not its key's id":         with("dac073e0123bdea5", "dac073e0123bdea6"),
-		"small order":                 with("d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a", "01"+strings.Repeat("0", 62)),
+		"is empty":                   " \n",
+		"cut off at line 8":          strings.Split(text, "Club")[0],
+		"not UTF-8":                  "\xff\xfe{\x00}\x00",
+		"save it as UTF-8":           with("ë", "\xeb"),
+		"not JSON: line 1":           "<html>",
+		"no master's export":         `{"protocol":1,"publishers":[]}`,
+		"it has no format":           `[1]`,
+		`"opence-master-export-2"`:   with("export-1", "export-2"),
+		"more text follows":          text + text,
+		"export of master 39f713d0":  plain,
+		"line 13: publishers.since":  with(`"since": 1760000000`, `"since": "2025-10"`),
+		"not a time in Unix seconds": with(`"since": 1760000000`, `"since": 1760000000000`),
+		"opinion's status":           with("suspended", "banned"),
+		"name must be":               with("Gulch Club", "Клуб"),
+		"is not its key's id":        with("dac073e0123bdea5", "dac073e0123bdea6"),
+		"small order": with("d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a",
+			"01"+strings.Repeat("0", 62)),
 		"in the file twice":           with(publisher, publisher+","+publisher),
 		"is also publisher":           with(publisher, publisher+","+strings.ReplaceAll(publisher, "p_kz", "p_ab")),
 		"application 1 (a_mdpa":       with(`"pending"`, `"waiting"`),
@@ -137,7 +142,8 @@ func TestABadFileIsRefusedByCauseWithNothingWritten(t *testing.T) {
 func TestAFileCutAnywhereIsRefusedAsCutOff(t *testing.T) {
 	whole := strings.TrimSpace(plain)
 	for length := 1; length < len(whole); length++ {
-		if _, err := backup.Read(strings.NewReader(whole[:length])); err == nil || !strings.Contains(err.Error(), "cut off") {
+		if _, err := backup.Read(strings.NewReader(whole[:length])); err == nil ||
+			!strings.Contains(err.Error(), "cut off") {
 			t.Fatalf("cut to %d bytes: %v", length, err)
 		}
 	}
@@ -146,7 +152,8 @@ func TestAFileCutAnywhereIsRefusedAsCutOff(t *testing.T) {
 // FuzzImport holds that whatever is imported can be exported, and imported again to no effect.
 func FuzzImport(f *testing.F) {
 	f.Add(plain)
-	f.Add(strings.Replace(plain, `"time"`, `"registry":{"post":[{"key":"a","format":1,"bytes":"AA=="}],"applicant":[{"key":"1","value":{}}]},"time"`, 1))
+	f.Add(strings.Replace(plain, `"time"`,
+		`"registry":{"post":[{"key":"a","format":1,"bytes":"AA=="}],"applicant":[{"key":"1","value":{}}]},"time"`, 1))
 	f.Fuzz(func(t *testing.T, text string) {
 		m := mastertest.New(t)
 		if _, err := tryImport(m, strings.ReplaceAll(text, "39f713d0a644253f", string(m.Key.ID()))); err != nil {

@@ -88,7 +88,8 @@ func (a *adoption) adopt(ctx context.Context, k Key) error {
 	}
 	var holder store.Record[Publisher]
 	if owner.Value.Publisher != "" {
-		if holder, err = store.Load[Publisher](ctx, a.r.store, PublisherKey(owner.Value.Publisher)); err != nil {
+		holder, err = store.Load[Publisher](ctx, a.r.store, PublisherKey(owner.Value.Publisher))
+		if err != nil {
 			return err
 		}
 	}

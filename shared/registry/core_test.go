@@ -23,7 +23,8 @@ import (
 func provenForm(m *mastertest.Master, key protocol.SecretKey, discordID string) applications.Form {
 	nonce, err := m.Applications.Challenge(m.T.Context(), discordID)
 	m.Check(err)
-	return applications.Form{Name: "Gulch Club", Key: key.Public(), Servers: 6, Proof: applications.Prove(key, nonce), Contact: registry.Contact{DiscordID: discordID}}
+	return applications.Form{Name: "Gulch Club", Key: key.Public(), Servers: 6, Proof: applications.Prove(key, nonce),
+		Contact: registry.Contact{DiscordID: discordID}}
 }
 
 func submit(m *mastertest.Master, want protocol.Code, form applications.Form) applications.Application {
@@ -38,18 +39,22 @@ func TestABadFormNamesItsFieldAndStoresNothing(t *testing.T) {
 	expired := provenForm(m, key, "1").Proof
 	m.Clock.Advance(applications.ChallengeLife + time.Second)
 	for field, edits := range map[string][]func(*applications.Form){
-		"name":       {func(f *applications.Form) { f.Name = " ab " }, func(f *applications.Form) { f.Name = "Café" }, func(f *applications.Form) { f.Name = strings.Repeat("a", 33) }},
+		"name": {func(f *applications.Form) { f.Name = " ab " }, func(f *applications.Form) { f.Name = "Café" },
+			func(f *applications.Form) { f.Name = strings.Repeat("a", 33) }},
 		"servers":    {func(f *applications.Form) { f.Servers = 0 }, func(f *applications.Form) { f.Servers = 65 }},
 		"region":     {func(f *applications.Form) { f.Region = "e.u" }},
 		"note":       {func(f *applications.Form) { f.Note = strings.Repeat("é", applications.MaxNote+1) }},
 		"public_key": {func(f *applications.Form) { f.Key = protocol.PublicKey{1} }},
 		"proof": {
-			func(f *applications.Form) { f.Proof = applications.Proof{} }, func(f *applications.Form) { f.Proof.Signature = "abc" },
+			func(f *applications.Form) { f.Proof = applications.Proof{} },
+			func(f *applications.Form) { f.Proof.Signature = "abc" },
 			func(f *applications.Form) { f.Proof = applications.Prove(protocol.GenerateKey(), f.Proof.Nonce) },
 		},
 		"nonce": {
-			func(f *applications.Form) { f.Proof = expired }, func(f *applications.Form) { f.Proof = provenForm(m, key, "2").Proof },
-			func(f *applications.Form) { f.Proof = provenForm(m, key, "").Proof }, func(f *applications.Form) { f.Proof = applications.Prove(key, "anything") },
+			func(f *applications.Form) { f.Proof = expired },
+			func(f *applications.Form) { f.Proof = provenForm(m, key, "2").Proof },
+			func(f *applications.Form) { f.Proof = provenForm(m, key, "").Proof },
+			func(f *applications.Form) { f.Proof = applications.Prove(key, "anything") },
 		},
 	} {
 		for i, edit := range edits {
@@ -80,7 +85,8 @@ func TestApplicationsAreLimitedByUserAndByKey(t *testing.T) {
 	submit(m, protocol.CodeRateLimited, provenForm(m, protocol.GenerateKey(), "1"))
 	m.Clock.Advance(21 * time.Hour)
 	verdict, err := m.Applications.Approve(t.Context(), mastertest.Admin, submit(m, "", provenForm(m, key, "1")).ID, 0)
-	if m.Check(err); !strings.HasSuffix(verdict.Summary, "quota 6") {
+	m.Check(err)
+	if !strings.HasSuffix(verdict.Summary, "quota 6") {
 		t.Errorf("approving 6 servers: %s", verdict.Summary)
 	}
 	submit(m, protocol.CodeKeyExists, provenForm(m, key, "3"))
@@ -114,14 +120,16 @@ func TestADecisionIsCommittedOnceWithItsEntryOrNotAtAll(t *testing.T) {
 		applied bool
 		fault   error
 		made    int
-	}{{false, storetest.ErrInjected, 0}, {true, storetest.ErrInjected, 1}, {false, store.ErrBusy, 1}, {true, store.ErrConflict, 1}} {
+	}{{false, storetest.ErrInjected, 0}, {true, storetest.ErrInjected, 1}, {false, store.ErrBusy, 1},
+		{true, store.ErrConflict, 1}} {
 		m := mastertest.New(t)
 		a := m.Apply(protocol.GenerateKey(), registry.Contact{})
 		m.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
 			if call.Method != storetest.Commit {
 				return proceed()
 			}
-			if m.Spy.Intercept(nil); c.applied {
+			m.Spy.Intercept(nil)
+			if c.applied {
 				m.Check(proceed())
 			}
 			return c.fault
@@ -157,7 +165,8 @@ func TestOurWordRisesAtEachChangeAndARevocationIsForGood(t *testing.T) {
 		m.Check(err)
 		p, _ := m.Registry.Publisher(ctx, id)
 		index, _ := m.Memory.Range(ctx, store.Query{Kind: store.OwnWord})
-		if !outcome.Changed || p.LastDecisionAt <= max(last, m.Now().Unix()) || len(index) != 1 || !strings.Contains(index[0].Sort, fmt.Sprint(p.LastDecisionAt)) {
+		if !outcome.Changed || p.LastDecisionAt <= max(last, m.Now().Unix()) || len(index) != 1 ||
+			!strings.Contains(index[0].Sort, fmt.Sprint(p.LastDecisionAt)) {
 			t.Fatalf("after %+v our word is of %d, and the index is %+v", outcome, p.LastDecisionAt, index)
 		}
 		last = p.LastDecisionAt
@@ -166,7 +175,8 @@ func TestOurWordRisesAtEachChangeAndARevocationIsForGood(t *testing.T) {
 	changed(m.Registry.Suspend(ctx, mastertest.Admin, id, "It’s\nspam"))
 	changed(m.Registry.Resume(ctx, mastertest.Admin, id))
 	changed(m.Registry.Rename(ctx, mastertest.Admin, id, "New name"))
-	if outcome := changed(m.Registry.SetQuota(ctx, mastertest.Admin, id, 31)); !strings.Contains(outcome.Warning, "MASTER_PUBLISH_RATE") {
+	if outcome := changed(m.Registry.SetQuota(ctx, mastertest.Admin, id, 31)); !strings.Contains(outcome.Warning,
+		"MASTER_PUBLISH_RATE") {
 		t.Errorf("a quota of 31 warns %q", outcome.Warning)
 	}
 	_, err := m.Registry.Revoke(ctx, mastertest.Admin, id, strings.Repeat("a", protocol.MaxMessage+1))
@@ -183,7 +193,8 @@ func TestARegistryBelongsToOneKey(t *testing.T) {
 	m := mastertest.New(t)
 	m.Check(registry.Bind(t.Context(), m.Store, m.Key))
 	m.Check(registry.Bind(t.Context(), m.Store, m.Key))
-	if _, refused := errors.AsType[*config.Error](registry.Bind(t.Context(), m.Store, protocol.GenerateKey().Public())); !refused {
+	if _, refused := errors.AsType[*config.Error](registry.Bind(t.Context(), m.Store,
+		protocol.GenerateKey().Public())); !refused {
 		t.Error("another key was let in")
 	}
 }

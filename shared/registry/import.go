@@ -71,7 +71,9 @@ func (r *Registry) ImportPublisher(ctx context.Context, in Imported) (merged Mer
 }
 
 // commitImport lets change edit a publisher, and commits it if that made a difference.
-func (r *Registry) commitImport(ctx context.Context, id protocol.PublisherID, merged *Merged, change func(*adoption) error) (a *adoption, err error) {
+func (r *Registry) commitImport(ctx context.Context, id protocol.PublisherID, merged *Merged,
+	change func(*adoption) error,
+) (a *adoption, err error) {
 	err = store.Update(ctx, r.store, PublisherKey(id), func(record store.Record[Publisher]) ([]store.Write, error) {
 		p := &record.Value
 		decidedAt, said, held := p.LastDecisionAt, r.encodedForPeers(*p), encoded(*p)
@@ -79,7 +81,8 @@ func (r *Registry) commitImport(ctx context.Context, id protocol.PublisherID, me
 		if err := change(a); err != nil {
 			return nil, err
 		}
-		if p.LastDecisionAt = max(p.LastDecisionAt, p.lastWordAt(r.self)); p.LastDecisionAt == decidedAt && decidedAt != 0 && !bytes.Equal(said, r.encodedForPeers(*p)) {
+		p.LastDecisionAt = max(p.LastDecisionAt, p.lastWordAt(r.self))
+		if p.LastDecisionAt == decidedAt && decidedAt != 0 && !bytes.Equal(said, r.encodedForPeers(*p)) {
 			p.LastDecisionAt++ // or peers would take the changed record for the one that they have
 		}
 		if len(a.writes) == 0 && bytes.Equal(held, encoded(*p)) {
@@ -134,7 +137,8 @@ func mergeImported(p *Publisher, in Imported, now int64) {
 func prevailingWord(held, filed Word) Word {
 	newer, older := held, filed
 	stricter := strictness(filed.Status) - strictness(held.Status)
-	if filed.Updated > held.Updated || filed.Updated == held.Updated && (stricter > 0 || stricter == 0 && held.Reason == "") {
+	if filed.Updated > held.Updated || filed.Updated == held.Updated &&
+		(stricter > 0 || stricter == 0 && held.Reason == "") {
 		newer, older = filed, held
 	}
 	if older.Status == protocol.Revoked && newer.Status != protocol.Revoked || newer.Status == "" {

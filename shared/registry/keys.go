@@ -36,7 +36,9 @@ func (r *Registry) makeRoom(p *Publisher, key protocol.PublicKey) {
 }
 
 // AddKey gives a publisher another key, at the request of an admin or its owner.
-func (r *Registry) AddKey(ctx context.Context, actor audit.Actor, id protocol.PublisherID, key protocol.PublicKey) (audit.Outcome, error) {
+func (r *Registry) AddKey(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
+	key protocol.PublicKey,
+) (audit.Outcome, error) {
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
 		if r.Standing(*e.p).Status == protocol.Revoked {
 			return revokedForGood(id)
@@ -47,7 +49,9 @@ func (r *Registry) AddKey(ctx context.Context, actor audit.Actor, id protocol.Pu
 
 // AddKeyBy gives a publisher another key, at the request of one that it has. That
 // one must still be good at the commit, or a thief could outlive a revocation.
-func (r *Registry) AddKeyBy(ctx context.Context, signer protocol.PublicKey, id protocol.PublisherID, key protocol.PublicKey) error {
+func (r *Registry) AddKeyBy(ctx context.Context, signer protocol.PublicKey,
+	id protocol.PublisherID, key protocol.PublicKey,
+) error {
 	actor := audit.Actor{Via: audit.API, Name: "key " + string(signer.ID())}
 	_, err := r.editPublisher(ctx, actor, id, func(e *edit) error {
 		if err := r.MayPublish(*e.p, signer); err != nil {
@@ -65,9 +69,11 @@ func (r *Registry) addKey(ctx context.Context, e *edit, key protocol.PublicKey) 
 	}
 	switch {
 	case len(r.ActiveKeys(*e.p)) >= protocol.MaxActiveKeys:
-		return protocol.Refuse(protocol.CodeTooManyKeys, "a publisher may have %d active keys: revoke one first", protocol.MaxActiveKeys)
+		return protocol.Refuse(protocol.CodeTooManyKeys, "a publisher may have %d active keys: revoke one first",
+			protocol.MaxActiveKeys)
 	case !r.hasRoomFor(*e.p, Key{PublicKey: key, Words: []Word{{Source: r.self}}}):
-		return protocol.Refuse(protocol.CodeTooManyKeys, "a publisher may have had %d keys in all: apply again as a new one", MaxKeys)
+		return protocol.Refuse(protocol.CodeTooManyKeys,
+			"a publisher may have had %d keys in all: apply again as a new one", MaxKeys)
 	}
 	r.makeRoom(e.p, key)
 	if err := r.assignKey(ctx, e, &owner.Value); err != nil {
@@ -124,7 +130,9 @@ func (r *Registry) KeyHolder(ctx context.Context, id protocol.KeyID) (Owner, err
 }
 
 // RevokeKey stops one key from publishing, for good.
-func (r *Registry) RevokeKey(ctx context.Context, actor audit.Actor, id protocol.KeyID, reason string) (audit.Outcome, error) {
+func (r *Registry) RevokeKey(ctx context.Context, actor audit.Actor, id protocol.KeyID,
+	reason string,
+) (audit.Outcome, error) {
 	reason, err := audit.CleanReason(reason)
 	if err != nil {
 		return audit.Outcome{}, err
@@ -140,7 +148,8 @@ func (r *Registry) RevokeKey(ctx context.Context, actor audit.Actor, id protocol
 		}
 		e.setKeyWord(owner.PublicKey, Word{Status: protocol.Revoked, Reason: reason})
 		r.notify(e.Decision, outbox.Notice{Event: outbox.KeyRevoked, Publisher: e.p.ID, Key: id, Reason: reason})
-		e.recordChange("revoke key", audit.WithReason("key "+string(id), reason), fmt.Sprintf("revoked key %s of %s", id, e.p.ID))
+		e.recordChange("revoke key", audit.WithReason("key "+string(id), reason),
+			fmt.Sprintf("revoked key %s of %s", id, e.p.ID))
 		return nil
 	})
 }

@@ -62,7 +62,9 @@ func PeerActor(peer protocol.KeyID) audit.Actor {
 
 // Merge takes checked records from an answer that a peer made at the given
 // time. A record that changes nothing costs no write, so it is safe to repeat.
-func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int64, records []protocol.SharedPublisher) ([]Merged, error) {
+func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int64,
+	records []protocol.SharedPublisher,
+) ([]Merged, error) {
 	incoming := make([]peerRecord, len(records))
 	var items []store.Key
 	for i, record := range records {
@@ -158,7 +160,9 @@ func (in peerRecord) applyTo(p *Publisher) (changes []string) {
 	return append(changes, said)
 }
 
-func (r *Registry) saveAdoption(ctx context.Context, d *audit.Decision, record store.Record[Publisher], a *adoption, merged *Merged) error {
+func (r *Registry) saveAdoption(ctx context.Context, d *audit.Decision,
+	record store.Record[Publisher], a *adoption, merged *Merged,
+) error {
 	if len(a.changes) == 0 && len(a.writes) == 0 {
 		return nil
 	}
@@ -171,7 +175,8 @@ func (r *Registry) saveAdoption(ctx context.Context, d *audit.Decision, record s
 // notifyStanding tells a publisher that we approved what a peer's word did to
 // it. The peer can't, since contacts are not shared.
 func (r *Registry) notifyStanding(d *audit.Decision, p Publisher, before protocol.Status) {
-	events := map[protocol.Status]outbox.Event{protocol.Approved: outbox.Resumed, protocol.Suspended: outbox.Suspended, protocol.Revoked: outbox.Revoked}
+	events := map[protocol.Status]outbox.Event{protocol.Approved: outbox.Resumed, protocol.Suspended: outbox.Suspended,
+		protocol.Revoked: outbox.Revoked}
 	if now := r.Standing(p).Status; p.Origin == r.self && before != "" && now != before {
 		r.notify(d, outbox.Notice{Event: events[now], Publisher: p.ID})
 	}

@@ -177,7 +177,8 @@ func TestMastersAgreeWhateverTheOrderRepetitionOrDelayOfAnswers(t *testing.T) {
 				switch at, step := random.IntN(3), random.IntN(20); {
 				case step == 0 || len(expected) == 0:
 					o := masters[at].Approved(25)
-					x := &expectation{id: o.ID, keys: []protocol.PublicKey{o.Key.Public()}, revoked: map[protocol.PublicKey]bool{}, approver: at}
+					x := &expectation{id: o.ID, keys: []protocol.PublicKey{o.Key.Public()},
+						revoked: map[protocol.PublicKey]bool{}, approver: at}
 					x.name, x.quota[at] = heldBy(masters[at], o.ID).Name, 25
 					expected = append(expected, x)
 				case step < 9:
@@ -223,12 +224,14 @@ func TestAMasterSharesOnlyItsOwnWords(t *testing.T) {
 	added := protocol.GenerateKey().Public()
 	decidedOn(b)(b.Registry.AddKey(ctx, mastertest.Admin, o.ID, added))
 	got := sharedBy(b, 0).records[0]
-	if got.Status != nil || got.Quota != 0 || got.Origin != a.Key.ID() || len(got.Keys) != 1 || got.Keys[0].PublicKey != added {
+	if got.Status != nil || got.Quota != 0 || got.Origin != a.Key.ID() || len(got.Keys) != 1 ||
+		got.Keys[0].PublicKey != added {
 		t.Errorf("having only added a key, it shared %+v", got)
 	}
 
 	decidedOn(b)(b.Registry.SetQuota(ctx, mastertest.Admin, o.ID, 2))
-	if got = sharedBy(b, 0).records[0]; *got.Status != protocol.Approved || !got.QuotaOnly || got.Quota != 2 {
+	got = sharedBy(b, 0).records[0]
+	if *got.Status != protocol.Approved || !got.QuotaOnly || got.Quota != 2 {
 		t.Errorf("having set a quota, it shared %+v", got)
 	}
 	sharedBy(b, 0).to(a)
@@ -264,7 +267,8 @@ func TestALaterQuotaArrivesWhateverStatusThePeerGaveBefore(t *testing.T) {
 			s := sharedBy(a, 0)
 			s.to(b)
 			record := &s.records[0]
-			record.Status, record.QuotaOnly, record.Quota, record.Updated = test.status, test.status != nil, 2, record.Updated+1
+			record.Status, record.QuotaOnly, record.Quota, record.Updated = test.status, test.status != nil, 2,
+				record.Updated+1
 			s.to(b)
 			if word := registry.WordOf(heldBy(b, o.ID).Words, a.Key.ID()); word.Status != test.want || word.Quota != 2 {
 				t.Errorf("its word is %+v", word)
@@ -360,7 +364,8 @@ func TestAKeyThatTwoPublishersClaimStaysTheFirstsButIsRevokedByEither(t *testing
 func (s sharing) withKeys(keys int) sharing {
 	for range keys {
 		key := protocol.GenerateKey().Public()
-		s.records[0].Keys = append(s.records[0].Keys, protocol.SharedKey{KeyID: key.ID(), PublicKey: key, Status: protocol.Active, Updated: s.time})
+		s.records[0].Keys = append(s.records[0].Keys,
+			protocol.SharedKey{KeyID: key.ID(), PublicKey: key, Status: protocol.Active, Updated: s.time})
 	}
 	return s
 }
@@ -445,7 +450,8 @@ func TestAPeersWordClosesThePendingApplicationOfItsKey(t *testing.T) {
 			if test.proven {
 				application = b.Apply(o.Key, contact)
 			} else {
-				application, err = b.Applications.Apply(ctx, mastertest.Admin, applications.Form{Name: "Squatter", Key: o.Key.Public(), Servers: 1, Contact: contact})
+				application, err = b.Applications.Apply(ctx, mastertest.Admin,
+					applications.Form{Name: "Squatter", Key: o.Key.Public(), Servers: 1, Contact: contact})
 				b.Check(err)
 			}
 			var refusal protocol.Code

@@ -10,12 +10,16 @@ import (
 )
 
 // Suspend stops a publisher from publishing until it is resumed.
-func (r *Registry) Suspend(ctx context.Context, actor audit.Actor, id protocol.PublisherID, reason string) (audit.Outcome, error) {
+func (r *Registry) Suspend(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
+	reason string,
+) (audit.Outcome, error) {
 	return r.restrict(ctx, actor, id, protocol.Suspended, "suspend", outbox.Suspended, reason)
 }
 
 // Revoke stops a publisher from publishing, for good.
-func (r *Registry) Revoke(ctx context.Context, actor audit.Actor, id protocol.PublisherID, reason string) (audit.Outcome, error) {
+func (r *Registry) Revoke(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
+	reason string,
+) (audit.Outcome, error) {
 	return r.restrict(ctx, actor, id, protocol.Revoked, "revoke", outbox.Revoked, reason)
 }
 
@@ -44,7 +48,8 @@ func (r *Registry) restrict(ctx context.Context, actor audit.Actor, id protocol.
 }
 
 func revokedForGood(id protocol.PublisherID) error {
-	return protocol.Refuse(protocol.CodeConflict, "%s is revoked for good: its operator must apply again, with a new key", id)
+	return protocol.Refuse(protocol.CodeConflict,
+		"%s is revoked for good: its operator must apply again, with a new key", id)
 }
 
 // Resume lifts this master's suspension of a publisher. Another master's stays.
@@ -61,7 +66,8 @@ func (r *Registry) Resume(ctx context.Context, actor audit.Actor, id protocol.Pu
 			e.recordChange("resume", "", fmt.Sprintf("resumed %s", id))
 		}
 		if standing := r.Standing(*e.p); strictness(standing.Status) > strictness(protocol.Approved) {
-			e.outcome.Warning = fmt.Sprintf("it stays %s, on the word of master %s, which no other can lift", standing.Status, standing.Source)
+			e.outcome.Warning = fmt.Sprintf("it stays %s, on the word of master %s, which no other can lift",
+				standing.Status, standing.Source)
 		} else if e.outcome.Changed {
 			r.notify(e.Decision, outbox.Notice{Event: outbox.Resumed, Publisher: id})
 		}
@@ -70,7 +76,9 @@ func (r *Registry) Resume(ctx context.Context, actor audit.Actor, id protocol.Pu
 }
 
 // SetQuota sets this master's word on how many live servers a publisher may have.
-func (r *Registry) SetQuota(ctx context.Context, actor audit.Actor, id protocol.PublisherID, quota int) (audit.Outcome, error) {
+func (r *Registry) SetQuota(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
+	quota int,
+) (audit.Outcome, error) {
 	if err := CheckQuota(quota); err != nil {
 		return audit.Outcome{}, err
 	}
@@ -100,14 +108,17 @@ func (r *Registry) QuotaWarning(quota int) string {
 }
 
 // Rename changes the name of a publisher that this master approved.
-func (r *Registry) Rename(ctx context.Context, actor audit.Actor, id protocol.PublisherID, name string) (audit.Outcome, error) {
+func (r *Registry) Rename(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
+	name string,
+) (audit.Outcome, error) {
 	name, err := CleanName(name)
 	if err != nil {
 		return audit.Outcome{}, err
 	}
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
 		if e.p.Origin != r.self {
-			return protocol.Refuse(protocol.CodeConflict, "%s came from master %s, and only that master renames it", id, e.p.Origin)
+			return protocol.Refuse(protocol.CodeConflict, "%s came from master %s, and only that master renames it", id,
+				e.p.Origin)
 		}
 		if e.p.Name == name {
 			e.outcome.Summary = fmt.Sprintf("%s has that name already", id)
@@ -121,7 +132,9 @@ func (r *Registry) Rename(ctx context.Context, actor audit.Actor, id protocol.Pu
 }
 
 // SetHidden hides one of a publisher's servers from the list, or shows it again.
-func (r *Registry) SetHidden(ctx context.Context, actor audit.Actor, id protocol.PublisherID, server protocol.ServerID, hidden bool, reason string) (audit.Outcome, error) {
+func (r *Registry) SetHidden(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
+	server protocol.ServerID, hidden bool, reason string,
+) (audit.Outcome, error) {
 	reason, err := audit.CleanReason(reason)
 	if err != nil {
 		return audit.Outcome{}, err
@@ -148,10 +161,13 @@ func (r *Registry) SetHidden(ctx context.Context, actor audit.Actor, id protocol
 }
 
 // SetTrusted lists one of a publisher's servers without a probe, or stops doing so.
-func (r *Registry) SetTrusted(ctx context.Context, actor audit.Actor, id protocol.PublisherID, server protocol.ServerID, trusted bool) (audit.Outcome, error) {
+func (r *Registry) SetTrusted(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
+	server protocol.ServerID, trusted bool,
+) (audit.Outcome, error) {
 	return r.editPublisher(ctx, actor, id, func(e *edit) error {
 		flags := e.p.Flags[server]
-		if flags.Trusted = trusted; trusted {
+		flags.Trusted = trusted
+		if trusted {
 			e.setFlags(server, flags, "trust", "trusted, so it is listed without a probe")
 		} else {
 			e.setFlags(server, flags, "untrust", "no longer trusted")
@@ -169,7 +185,8 @@ func (e *edit) setFlags(server protocol.ServerID, flags Flags, action, state str
 	if e.p.Flags == nil {
 		e.p.Flags = map[protocol.ServerID]Flags{}
 	}
-	if e.p.Flags[server] = flags; !flags.Any() {
+	e.p.Flags[server] = flags
+	if !flags.Any() {
 		delete(e.p.Flags, server)
 	}
 	detail := "server " + string(server)

@@ -27,7 +27,9 @@ func (r *Registry) loadOwner(ctx context.Context, id protocol.KeyID) (store.Reco
 }
 
 // freeKey returns the owner record for key, or key_exists if a publisher holds the key.
-func (r *Registry) freeKey(ctx context.Context, d *audit.Decision, key protocol.PublicKey, taker protocol.PublisherID) (store.Record[Owner], error) {
+func (r *Registry) freeKey(ctx context.Context, d *audit.Decision, key protocol.PublicKey,
+	taker protocol.PublisherID,
+) (store.Record[Owner], error) {
 	owner, err := r.loadOwner(ctx, key.ID())
 	if err != nil {
 		return owner, err
@@ -52,7 +54,8 @@ func (r *Registry) freeKey(ctx context.Context, d *audit.Decision, key protocol.
 }
 
 func keyExists(key protocol.PublicKey, why string) error {
-	return &protocol.Error{Code: protocol.CodeKeyExists, Field: "public_key", Message: fmt.Sprintf("key %s %s", key.ID(), why)}
+	return &protocol.Error{Code: protocol.CodeKeyExists, Field: "public_key",
+		Message: fmt.Sprintf("key %s %s", key.ID(), why)}
 }
 
 // UnusedKey returns the owner record for a key that no publisher holds and no
@@ -61,7 +64,9 @@ func (r *Registry) UnusedKey(ctx context.Context, d *audit.Decision, key protoco
 	return r.unusedKey(ctx, d, key, "")
 }
 
-func (r *Registry) unusedKey(ctx context.Context, d *audit.Decision, key protocol.PublicKey, taker protocol.PublisherID) (store.Record[Owner], error) {
+func (r *Registry) unusedKey(ctx context.Context, d *audit.Decision, key protocol.PublicKey,
+	taker protocol.PublisherID,
+) (store.Record[Owner], error) {
 	owner, err := r.freeKey(ctx, d, key, taker)
 	if err == nil && owner.Value.Applications.Latest().Status == protocol.Pending {
 		err = keyExists(key, "has an application pending")

@@ -108,7 +108,9 @@ func (e *edit) recordChange(action, detail, summary string) {
 }
 
 // editPublisher lets change edit a publisher, and commits what it did, if it called recordChange.
-func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id protocol.PublisherID, change func(*edit) error) (audit.Outcome, error) {
+func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
+	change func(*edit) error,
+) (audit.Outcome, error) {
 	var outcome audit.Outcome
 	err := r.decide(ctx, actor, func(d *audit.Decision) error {
 		record, err := r.loadPublisher(ctx, id)
@@ -120,7 +122,8 @@ func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id prot
 		if err := change(e); err != nil {
 			return err
 		}
-		if outcome = e.outcome; !outcome.Changed {
+		outcome = e.outcome
+		if !outcome.Changed {
 			return nil
 		}
 		return r.savePublisher(ctx, d, record, decidedAt)
@@ -135,7 +138,9 @@ func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id prot
 }
 
 // savePublisher writes a publisher that was changed now.
-func (r *Registry) savePublisher(ctx context.Context, d *audit.Decision, record store.Record[Publisher], decidedBefore int64) error {
+func (r *Registry) savePublisher(ctx context.Context, d *audit.Decision,
+	record store.Record[Publisher], decidedBefore int64,
+) error {
 	p := &record.Value
 	p.Updated = max(d.Now.Unix(), p.Updated, p.LastDecisionAt)
 	writes, err := r.publisherWrites(ctx, record, decidedBefore)
@@ -145,7 +150,9 @@ func (r *Registry) savePublisher(ctx context.Context, d *audit.Decision, record 
 
 // publisherWrites stores a publisher, and moves its entry among our own words
 // from the time that it had when it was read.
-func (r *Registry) publisherWrites(ctx context.Context, record store.Record[Publisher], decidedBefore int64) ([]store.Write, error) {
+func (r *Registry) publisherWrites(ctx context.Context, record store.Record[Publisher],
+	decidedBefore int64,
+) ([]store.Write, error) {
 	p, writes := record.Value, []store.Write{record.Put()}
 	if p.LastDecisionAt == decidedBefore {
 		return writes, nil

@@ -80,7 +80,8 @@ func Bind(ctx context.Context, s store.Store, key protocol.PublicKey) error {
 			return []store.Write{r.Put()}, nil
 		case r.Value.PublicKey != key:
 			return nil, &config.Error{Setting: config.Key, Problem: fmt.Sprintf(
-				"is key id %s, but the database belongs to %s: use that key, or another MASTER_DB", key.ID(), r.Value.PublicKey.ID())}
+				"is key id %s, but the database belongs to %s: use that key, or another MASTER_DB", key.ID(),
+				r.Value.PublicKey.ID())}
 		}
 		return nil, nil
 	})

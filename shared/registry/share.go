@@ -78,7 +78,8 @@ func (r *Registry) readShared(ctx context.Context, ids []string, into []protocol
 func (r *Registry) shared(p Publisher) protocol.SharedPublisher {
 	ours := WordOf(p.Words, r.self)
 	shared := protocol.SharedPublisher{
-		ID: p.ID, Name: p.Name, Since: p.Since, Updated: p.LastDecisionAt, Origin: p.Origin, Quota: ours.Quota, Keys: []protocol.SharedKey{},
+		ID: p.ID, Name: p.Name, Since: p.Since, Updated: p.LastDecisionAt, Origin: p.Origin, Quota: ours.Quota,
+		Keys: []protocol.SharedKey{},
 	}
 	switch {
 	case ours.Status != "":
@@ -88,7 +89,8 @@ func (r *Registry) shared(p Publisher) protocol.SharedPublisher {
 	}
 	for _, k := range p.Keys {
 		if w := WordOf(k.Words, r.self); w.Status != "" {
-			shared.Keys = append(shared.Keys, protocol.SharedKey{KeyID: k.PublicKey.ID(), PublicKey: k.PublicKey, Status: w.Status, Updated: w.Updated})
+			shared.Keys = append(shared.Keys, protocol.SharedKey{KeyID: k.PublicKey.ID(), PublicKey: k.PublicKey,
+				Status: w.Status, Updated: w.Updated})
 		}
 	}
 	return shared

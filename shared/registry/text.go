@@ -10,8 +10,10 @@ const MaxQuota = 1000
 
 // CleanName tidies and checks a publisher's display name.
 func CleanName(name string) (string, error) {
-	if name = audit.PlainText(name); len(name) < 3 || len(name) > protocol.MaxName || !protocol.Printable(name) {
-		return "", protocol.BadField("name", "must be 3 to %d characters of printable ASCII, which is all that the game shows", protocol.MaxName)
+	name = audit.PlainText(name)
+	if len(name) < 3 || len(name) > protocol.MaxName || !protocol.Printable(name) {
+		return "", protocol.BadField("name",
+			"must be 3 to %d characters of printable ASCII, which is all that the game shows", protocol.MaxName)
 	}
 	return name, nil
 }

@@ -36,7 +36,9 @@ func (s *Applications) Get(ctx context.Context, id protocol.ApplicationID) (Appl
 	return record.Value, err
 }
 
-func (s *Applications) loadApplication(ctx context.Context, id protocol.ApplicationID) (record store.Record[Application], err error) {
+func (s *Applications) loadApplication(ctx context.Context,
+	id protocol.ApplicationID,
+) (record store.Record[Application], err error) {
 	if id.Valid() {
 		record, err = store.Load[Application](ctx, s.store, store.Application.Key(string(id)))
 	}
@@ -55,7 +57,8 @@ func (s *Applications) All(ctx context.Context) ([]Application, error) {
 
 // Page returns the applications whose ids come after the given text.
 func (s *Applications) Page(ctx context.Context, after string) (store.Page[Application], error) {
-	return store.LoadPage[Application](ctx, s.store, store.Query{Kind: store.Application, After: after, Limit: registry.PageSize})
+	return store.LoadPage[Application](ctx, s.store,
+		store.Query{Kind: store.Application, After: after, Limit: registry.PageSize})
 }
 
 // linkedRecords is an application with the two records that copy its summary.
@@ -66,10 +69,12 @@ type linkedRecords struct {
 }
 
 func (s *Applications) loadLinked(ctx context.Context, id protocol.ApplicationID) (linked linkedRecords, err error) {
-	if linked.application, err = s.loadApplication(ctx, id); err != nil {
+	linked.application, err = s.loadApplication(ctx, id)
+	if err != nil {
 		return linked, err
 	}
-	if linked.owner, err = s.loadOwner(ctx, linked.application.Value.PublicKey.ID()); err != nil {
+	linked.owner, err = s.loadOwner(ctx, linked.application.Value.PublicKey.ID())
+	if err != nil {
 		return linked, err
 	}
 	linked.applicant, err = s.loadApplicant(ctx, linked.application.Value.Contact.DiscordID)

@@ -35,7 +35,8 @@ var errWeakKey = protocol.BadField("public_key", "has a small order, so it prove
 // application checks the form, and returns it as an application.
 func (f Form) application() (a Application, err error) {
 	a = Application{PublicKey: f.Key, Servers: f.Servers, Note: strings.TrimSpace(f.Note), Contact: f.Contact}
-	if a.Name, err = registry.CleanName(f.Name); err != nil {
+	a.Name, err = registry.CleanName(f.Name)
+	if err != nil {
 		return a, err
 	}
 	var validRegion bool
@@ -64,7 +65,8 @@ func (s *Applications) Apply(ctx context.Context, actor audit.Actor, form Form) 
 	if err != nil {
 		return Application{}, err
 	}
-	if a.Proven = form.Proof.Signature != ""; a.Proven {
+	a.Proven = form.Proof.Signature != ""
+	if a.Proven {
 		err = s.CheckProof(ctx, form.Contact.DiscordID, form.Key, form.Proof)
 	} else if s.settings.RequireProof {
 		err = protocol.BadField("proof", "of key is required: sign this master's challenge with halo --server --sign")
@@ -76,10 +78,12 @@ func (s *Applications) Apply(ctx context.Context, actor audit.Actor, form Form) 
 	a.ID, a.Status = protocol.NewApplicationID(), protocol.Pending
 	linked := linkedRecords{application: store.Absent[Application](store.Application.Key(string(a.ID)))}
 	err = s.decide(ctx, actor, func(d *audit.Decision) (err error) {
-		if linked.owner, err = s.registry.UnusedKey(ctx, d, a.PublicKey); err != nil {
+		linked.owner, err = s.registry.UnusedKey(ctx, d, a.PublicKey)
+		if err != nil {
 			return err
 		}
-		if linked.applicant, err = s.loadApplicant(ctx, a.Contact.DiscordID); err != nil {
+		linked.applicant, err = s.loadApplicant(ctx, a.Contact.DiscordID)
+		if err != nil {
 			return err
 		}
 		if err := s.checkLimits(linked, d.Now); err != nil {

@@ -32,7 +32,8 @@ func (s *Applications) Block(ctx context.Context, actor audit.Actor, discordID, 
 		if latest := a.Applications.Latest(); latest.Status == protocol.Pending {
 			outcome.Warning = fmt.Sprintf("their application %s is still pending", latest.ID)
 		} else if len(a.Publishers) > 0 {
-			outcome.Warning = fmt.Sprintf("a block suspends nothing, so their publisher %s stands as it did", a.Publishers[len(a.Publishers)-1])
+			outcome.Warning = fmt.Sprintf("a block suspends nothing, so their publisher %s stands as it did",
+				a.Publishers[len(a.Publishers)-1])
 		}
 		return outcome
 	})
@@ -50,7 +51,9 @@ func (s *Applications) Unblock(ctx context.Context, actor audit.Actor, discordID
 	})
 }
 
-func (s *Applications) editApplicant(ctx context.Context, actor audit.Actor, discordID string, change func(*audit.Decision, *Applicant) audit.Outcome) (audit.Outcome, error) {
+func (s *Applications) editApplicant(ctx context.Context, actor audit.Actor, discordID string,
+	change func(*audit.Decision, *Applicant) audit.Outcome,
+) (audit.Outcome, error) {
 	if err := checkDiscordID(discordID); err != nil {
 		return audit.Outcome{}, err
 	}

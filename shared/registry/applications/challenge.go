@@ -66,7 +66,8 @@ func (s *Applications) CheckProof(ctx context.Context, discordID string, key pro
 	case !valid:
 		return protocol.BadField("proof", "must be the 128 hex digits that halo --server --sign prints, or their base64")
 	case !key.Verify([]byte(proof.Nonce), signature):
-		return protocol.BadField("proof", "is not this key's signature of the nonce: run halo --server --sign again, with this nonce and this key")
+		return protocol.BadField("proof",
+			"is not this key's signature of the nonce: run halo --server --sign again, with this nonce and this key")
 	}
 	return nil
 }

@@ -21,7 +21,9 @@ type Result struct {
 func (s *Applications) QuotaFor(a Application) int { return max(s.settings.DefaultQuota, a.Servers) }
 
 // Approve makes a publisher of a pending application. A quota of 0 is QuotaFor's.
-func (s *Applications) Approve(ctx context.Context, actor audit.Actor, id protocol.ApplicationID, quota int) (Result, error) {
+func (s *Applications) Approve(ctx context.Context, actor audit.Actor, id protocol.ApplicationID,
+	quota int,
+) (Result, error) {
 	if quota != 0 {
 		if err := registry.CheckQuota(quota); err != nil {
 			return Result{}, err
@@ -50,12 +52,15 @@ func (s *Applications) Approve(ctx context.Context, actor audit.Actor, id protoc
 	if err != nil {
 		return Result{}, err
 	}
-	outcome := audit.Outcome{Changed: true, Summary: fmt.Sprintf("approved %s: publisher %s, quota %d", id, publisherID, quota), Warning: s.registry.QuotaWarning(quota)}
+	outcome := audit.Outcome{Changed: true, Summary: fmt.Sprintf("approved %s: publisher %s, quota %d", id, publisherID,
+		quota), Warning: s.registry.QuotaWarning(quota)}
 	return Result{Outcome: outcome, Application: a}, nil
 }
 
 // Deny refuses a pending application.
-func (s *Applications) Deny(ctx context.Context, actor audit.Actor, id protocol.ApplicationID, reason string) (Result, error) {
+func (s *Applications) Deny(ctx context.Context, actor audit.Actor, id protocol.ApplicationID,
+	reason string,
+) (Result, error) {
 	reason, err := audit.CleanReason(reason)
 	if err != nil {
 		return Result{}, err
@@ -78,7 +83,8 @@ func (s *Applications) closeApplication(ctx context.Context, actor audit.Actor, 
 ) (Application, error) {
 	var linked linkedRecords
 	err := s.decide(ctx, actor, func(d *audit.Decision) (err error) {
-		if linked, err = s.loadLinked(ctx, id); err != nil {
+		linked, err = s.loadLinked(ctx, id)
+		if err != nil {
 			return err
 		}
 		if a := linked.application.Value; a.Status != protocol.Pending {
@@ -96,7 +102,8 @@ func (s *Applications) closeApplication(ctx context.Context, actor audit.Actor, 
 // conflictIfChanged turns a refusal into a conflict if the application has
 // changed since it was read: another approval is what took its key.
 func (s *Applications) conflictIfChanged(ctx context.Context, linked linkedRecords, refusal error) error {
-	if current, err := s.store.Get(ctx, linked.application.Key); err == nil && current[0].Version != linked.application.Version {
+	if current, err := s.store.Get(ctx, linked.application.Key); err == nil &&
+		current[0].Version != linked.application.Version {
 		return store.ErrConflict
 	}
 	return refusal

@@ -16,7 +16,9 @@ import (
 // ForgetContact erases who is behind a publisher: its contact, the contact and
 // the note of its applications, and a Discord user's ownership of it. The
 // publisher stands as it did.
-func (s *Applications) ForgetContact(ctx context.Context, actor audit.Actor, id protocol.PublisherID) (audit.Outcome, error) {
+func (s *Applications) ForgetContact(ctx context.Context, actor audit.Actor,
+	id protocol.PublisherID,
+) (audit.Outcome, error) {
 	if _, err := s.registry.Publisher(ctx, id); err != nil {
 		return audit.Outcome{}, err
 	}
@@ -38,7 +40,8 @@ func (s *Applications) ForgetContact(ctx context.Context, actor audit.Actor, id 
 		outcome = audit.Outcome{Summary: fmt.Sprintf("%s has no contact details", id)}
 		if contact.Exists() || len(applications)+len(users) > 0 {
 			d.Record("forget contact", string(id), "")
-			outcome = audit.Outcome{Changed: true, Summary: fmt.Sprintf("erased the contact details of %s", id), Warning: stillKnown(users)}
+			outcome = audit.Outcome{Changed: true, Summary: fmt.Sprintf("erased the contact details of %s", id),
+				Warning: stillKnown(users)}
 		}
 		return nil
 	})
@@ -50,7 +53,9 @@ func (s *Applications) ForgetContact(ctx context.Context, actor audit.Actor, id 
 
 // forgetApplications erases the applicant from a publisher's applications, and
 // returns those that it changed. A peer or an import can give it more than one.
-func (s *Applications) forgetApplications(ctx context.Context, d *audit.Decision, id protocol.PublisherID) (changed []protocol.ApplicationID, err error) {
+func (s *Applications) forgetApplications(ctx context.Context, d *audit.Decision,
+	id protocol.PublisherID,
+) (changed []protocol.ApplicationID, err error) {
 	records, err := store.LoadAll[Application](ctx, s.store, store.Query{Kind: store.Application})
 	for _, record := range records {
 		a := &record.Value
@@ -67,13 +72,16 @@ func (s *Applications) forgetApplications(ctx context.Context, d *audit.Decision
 
 // forgetApplicants takes a publisher and its applications from every Discord
 // user who has them, and returns what is left of those users' records.
-func (s *Applications) forgetApplicants(ctx context.Context, d *audit.Decision, id protocol.PublisherID, applications []protocol.ApplicationID) (left []Applicant, err error) {
+func (s *Applications) forgetApplicants(ctx context.Context, d *audit.Decision,
+	id protocol.PublisherID, applications []protocol.ApplicationID,
+) (left []Applicant, err error) {
 	records, err := store.LoadAll[Applicant](ctx, s.store, store.Query{Kind: store.Applicant})
 	for _, record := range records {
 		a := &record.Value
 		before := len(a.Publishers) + len(a.Applications)
 		a.Publishers = slices.DeleteFunc(a.Publishers, func(owned protocol.PublisherID) bool { return owned == id })
-		a.Applications = slices.DeleteFunc(a.Applications, func(f registry.ApplicationSummary) bool { return slices.Contains(applications, f.ID) })
+		a.Applications = slices.DeleteFunc(a.Applications,
+			func(f registry.ApplicationSummary) bool { return slices.Contains(applications, f.ID) })
 		if len(a.Publishers)+len(a.Applications) < before {
 			a.Alerts = a.Alerts && len(a.Publishers) > 0
 			d.Write(saveApplicant(record))

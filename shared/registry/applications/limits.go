@@ -31,10 +31,12 @@ func (s *Applications) MayApply(ctx context.Context, discordID string) error {
 
 func (s *Applications) checkApplicant(a Applicant, now time.Time) error {
 	if a.Block != nil {
-		return protocol.Refuse(protocol.CodeConflict, "%s", audit.WithReason("this Discord user is blocked from applying", a.Block.Reason))
+		return protocol.Refuse(protocol.CodeConflict, "%s",
+			audit.WithReason("this Discord user is blocked from applying", a.Block.Reason))
 	}
 	if latest := a.Applications.Latest(); latest.Status == protocol.Pending {
-		return protocol.Refuse(protocol.CodeConflict, "application %s of this Discord user is pending: wait for its decision, or /withdraw it", latest.ID)
+		return protocol.Refuse(protocol.CodeConflict,
+			"application %s of this Discord user is pending: wait for its decision, or /withdraw it", latest.ID)
 	}
 	return dailyLimit(a.Applications, "Discord user", s.settings.ApplicationsPerDay, now)
 }
@@ -72,11 +74,14 @@ func (s *Applications) countApplication(ctx context.Context, d *audit.Decision, 
 	}
 	limit := s.settings.ApplicationsPerHour
 	if !a.Proven {
-		if hour.Value.Unproven++; hour.Value.Unproven > limit {
-			return tooMany("too many applications without a proof of key have come this hour", time.Unix(hour.Expires, 0).Sub(d.Now))
+		hour.Value.Unproven++
+		if hour.Value.Unproven > limit {
+			return tooMany("too many applications without a proof of key have come this hour",
+				time.Unix(hour.Expires, 0).Sub(d.Now))
 		}
 	}
-	switch hour.Value.All++; {
+	hour.Value.All++
+	switch {
 	case hour.Value.All <= limit:
 		s.notify(d, outbox.Notice{Event: outbox.Applied, Application: a.ID})
 	case hour.Value.All == limit+1:

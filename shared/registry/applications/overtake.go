@@ -15,9 +15,10 @@ import (
 func (s *Applications) CloseOvertaken(ctx context.Context, peer protocol.KeyID, merged []registry.Merged) error {
 	for _, m := range merged {
 		for _, id := range m.Overtaken {
-			_, err := s.closeApplication(ctx, registry.PeerActor(peer), id, func(d *audit.Decision, linked *linkedRecords) error {
-				return s.overtake(ctx, d, linked, m.Publisher)
-			})
+			_, err := s.closeApplication(ctx, registry.PeerActor(peer), id,
+				func(d *audit.Decision, linked *linkedRecords) error {
+					return s.overtake(ctx, d, linked, m.Publisher)
+				})
 			// A conflict is an application that somebody closed meanwhile.
 			if code := protocol.CodeOf(err); code != "" && code != protocol.CodeConflict && code != protocol.CodeNotFound {
 				return err
@@ -30,7 +31,8 @@ func (s *Applications) CloseOvertaken(ctx context.Context, peer protocol.KeyID, 
 // overtake gives an application the status that follows from its key being p's.
 func (s *Applications) overtake(ctx context.Context, d *audit.Decision, linked *linkedRecords, p registry.Publisher) error {
 	a := &linked.application.Value
-	if s.registry.Standing(p).Status == protocol.Revoked || s.registry.KeyStanding(p, a.PublicKey).Status == protocol.Revoked {
+	if s.registry.Standing(p).Status == protocol.Revoked ||
+		s.registry.KeyStanding(p, a.PublicKey).Status == protocol.Revoked {
 		a.Status, a.Reason = protocol.Denied, "another master has revoked this key or its publisher"
 		d.Record("deny", string(a.ID), a.Reason)
 		return nil

@@ -26,7 +26,8 @@ func (s *Applications) Owned(ctx context.Context, discordID string) ([]registry.
 	}
 	owned := make([]registry.Publisher, len(applicant.Publishers))
 	for i, id := range applicant.Publishers {
-		if owned[i], err = s.registry.Publisher(ctx, id); err != nil {
+		owned[i], err = s.registry.Publisher(ctx, id)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -43,7 +44,9 @@ func (s *Applications) checkOwns(ctx context.Context, discordID string, id proto
 
 // AddOwnKey gives a Discord user's publisher another key. The proof is always
 // needed: no approver looks at this key, and it might be someone else's.
-func (s *Applications) AddOwnKey(ctx context.Context, discordID string, id protocol.PublisherID, key protocol.PublicKey, proof Proof) (audit.Outcome, error) {
+func (s *Applications) AddOwnKey(ctx context.Context, discordID string, id protocol.PublisherID,
+	key protocol.PublicKey, proof Proof,
+) (audit.Outcome, error) {
 	if err := s.checkOwns(ctx, discordID, id); err != nil {
 		return audit.Outcome{}, err
 	}
@@ -74,16 +77,17 @@ func (s *Applications) SetAlerts(ctx context.Context, discordID string, on bool)
 	if err := checkDiscordID(discordID); err != nil {
 		return err
 	}
-	return store.Update(ctx, s.store, store.Applicant.Key(discordID), func(record store.Record[Applicant]) ([]store.Write, error) {
-		switch {
-		case record.Value.Alerts == on:
-			return nil, nil
-		case on && len(record.Value.Publishers) == 0:
-			return nil, errNoPublisher
-		}
-		record.Value.Alerts = on
-		return []store.Write{record.Put()}, nil
-	})
+	return store.Update(ctx, s.store, store.Applicant.Key(discordID),
+		func(record store.Record[Applicant]) ([]store.Write, error) {
+			switch {
+			case record.Value.Alerts == on:
+				return nil, nil
+			case on && len(record.Value.Publishers) == 0:
+				return nil, errNoPublisher
+			}
+			record.Value.Alerts = on
+			return []store.Write{record.Put()}, nil
+		})
 }
 
 var errNoPublisher = protocol.Refuse(protocol.CodeNotFound, "this Discord user owns no publisher on this master")

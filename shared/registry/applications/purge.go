@@ -27,7 +27,9 @@ func (s *Applications) Purge(ctx context.Context) error {
 
 // purgeSummaries removes the overdue summaries from every record of a kind, and
 // deletes a record that this leaves idle.
-func purgeSummaries[T any](ctx context.Context, s *Applications, kind store.Kind, summaries func(*T) *registry.ApplicationSummaries, unused func(T) bool) error {
+func purgeSummaries[T any](ctx context.Context, s *Applications, kind store.Kind,
+	summaries func(*T) *registry.ApplicationSummaries, unused func(T) bool,
+) error {
 	var errs []error
 	for it, err := range store.Each(ctx, s.store, store.Query{Kind: kind}) {
 		if err != nil {
@@ -42,7 +44,8 @@ func purgeSummaries[T any](ctx context.Context, s *Applications, kind store.Kind
 			gone, err := s.deleteApplication(ctx, f.ID)
 			if gone {
 				err = store.Update(ctx, s.store, it.Key, func(record store.Record[T]) ([]store.Write, error) {
-					if *summaries(&record.Value) = summaries(&record.Value).Without(f.ID); unused(record.Value) {
+					*summaries(&record.Value) = summaries(&record.Value).Without(f.ID)
+					if unused(record.Value) {
 						return []store.Write{record.Delete()}, nil
 					}
 					return []store.Write{record.Put()}, nil
@@ -70,11 +73,13 @@ func (s *Applications) deleteApplication(ctx context.Context, id protocol.Applic
 		if err != nil {
 			return err
 		}
-		if gone = !a.Exists(); gone {
+		gone = !a.Exists()
+		if gone {
 			// If it expired, it may still be there, unseen.
 			return store.Apply(ctx, s.store, a.Delete(), items[1].Delete())
 		}
-		if gone = a.Value.Discarded() && s.overdue(a.Value.Updated); gone {
+		gone = a.Value.Discarded() && s.overdue(a.Value.Updated)
+		if gone {
 			d.Write(a.Delete(), items[1].Delete())
 			d.Record("delete", string(id), "kept for 30 days after it was closed")
 		}

@@ -46,7 +46,8 @@ func (h *History) recordRefusals(now int64, handled map[string]bool, refused ref
 		}
 	}
 	for _, old := range h.Refused {
-		if !handled[old.Publisher] && !slices.ContainsFunc(refused, old.sameRecord) && now-old.At < int64(refusalLife.Seconds()) {
+		if !handled[old.Publisher] && !slices.ContainsFunc(refused, old.sameRecord) &&
+			now-old.At < int64(refusalLife.Seconds()) {
 			kept = append(kept, old)
 		}
 	}

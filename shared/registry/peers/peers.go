@@ -124,7 +124,8 @@ func (r *run) sync(ctx context.Context) error {
 	}
 
 	var got answer
-	switch got, r.failure = r.fetch(ctx, current.Since); {
+	got, r.failure = r.fetch(ctx, current.Since)
+	switch {
 	case r.failure == nil:
 		err = r.store(ctx, got, c, current)
 		r.failure = err
@@ -163,7 +164,8 @@ func (r *run) store(ctx context.Context, got answer, c *cursor, current progress
 			}
 		}
 		current.After, waiting = batch[len(batch)-1].ID, waiting[len(batch):]
-		if r.backlog = len(waiting); r.backlog > 0 && !r.Now().Before(r.until) {
+		r.backlog = len(waiting)
+		if r.backlog > 0 && !r.Now().Before(r.until) {
 			return nil
 		}
 	}
@@ -182,13 +184,14 @@ func (r *run) report(ctx context.Context) error {
 	id, now := r.peer.Key.ID(), r.Now().Unix()
 	var before, after History
 	var fresh []Refusal
-	err := store.Update(ctx, r.Store, store.PeerStatus.Key(string(id)), func(record store.Record[History]) ([]store.Write, error) {
-		before = record.Value
-		record.Value.recordRun(now, r.failure, r.backlog)
-		fresh = record.Value.recordRefusals(now, r.handled, r.refused)
-		after = record.Value
-		return []store.Write{record.PutUntil(r.Now().Add(historyLife).Unix())}, nil
-	})
+	err := store.Update(ctx, r.Store, store.PeerStatus.Key(string(id)),
+		func(record store.Record[History]) ([]store.Write, error) {
+			before = record.Value
+			record.Value.recordRun(now, r.failure, r.backlog)
+			fresh = record.Value.recordRefusals(now, r.handled, r.refused)
+			after = record.Value
+			return []store.Write{record.PutUntil(r.Now().Add(historyLife).Unix())}, nil
+		})
 	log := r.Log.With("peer", id)
 	for _, refusal := range fresh {
 		log.Warn("a peer's record was refused", "publisher", refusal.Publisher, "reason", refusal.Reason)

@@ -59,7 +59,8 @@ func (f *fake) add(replacements ...string) protocol.PublisherID {
 		`"keys":[{"key_id":"$keyid","public_key":"$public","status":"active","updated":$since}]}`
 	now := strconv.FormatInt(f.now().Unix(), 10)
 	f.records = append(f.records, strings.NewReplacer(append(replacements,
-		"$id", string(id), "$since", now, "$updated", now, "$keyid", string(key.ID()), "$public", key.String())...).Replace(record))
+		"$id", string(id), "$since", now, "$updated", now, "$keyid", string(key.ID()), "$public",
+		key.String())...).Replace(record))
 	return id
 }
 
@@ -76,7 +77,8 @@ func newRig(t testing.TB, settings ...string) *rig {
 		fmt.Sprintf("PEERS=https://first.test %s, https://second.test %s", r.first.key.Public(), r.second.key.Public()))...)
 	r.first.now, r.second.now = r.Now, r.Now
 	role := r.Confined("peersync", routes.PeerSync.Access)
-	r.syncer = &Syncer{Key: *r.Secret, Settings: r.Settings, Registry: r.Registry.On(role), Store: role, Now: r.Now, Log: r.Log, Transport: r}
+	r.syncer = &Syncer{Key: *r.Secret, Settings: r.Settings, Registry: r.Registry.On(role), Store: role, Now: r.Now,
+		Log: r.Log, Transport: r}
 	return r
 }
 
@@ -88,7 +90,8 @@ func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	since, err := strconv.ParseInt(request.URL.Query().Get("since"), 10, 64)
 	var got *response
-	if peer.asked = append(peer.asked, since); peer.instead != nil {
+	peer.asked = append(peer.asked, since)
+	if peer.instead != nil {
 		got, err = peer.instead(request)
 	} else {
 		got = peer.signed(peer.whole())
@@ -140,13 +143,31 @@ func TestABadPeerCostsOnlyItsOwnSync(t *testing.T) {
 		answer func(*fake, context.Context) (*response, error)
 		cause  string
 	}{
-		"down":             {func(*fake, context.Context) (*response, error) { return nil, errors.New("connection refused") }, "connection refused"},
-		"slow":             {func(_ *fake, ctx context.Context) (*response, error) { <-ctx.Done(); return nil, ctx.Err() }, "within 25s"},
-		"slow in its body": {func(_ *fake, ctx context.Context) (*response, error) { return plain(200, stalled{ctx}), nil }, "within 25s"},
-		"too large":        {func(*fake, context.Context) (*response, error) { return plain(200, endless{}), nil }, "is over 12582912 bytes"},
-		"HTML":             {func(*fake, context.Context) (*response, error) { return plain(200, strings.NewReader("<html>")), nil }, "is this a master's URL"},
-		"a proxy's error":  {func(*fake, context.Context) (*response, error) { return plain(502, strings.NewReader("<html>")), nil }, "HTTP 502"},
-		"a redirect":       {func(*fake, context.Context) (*response, error) { return plain(302, http.NoBody), nil }, "redirect"},
+		"down": {func(*fake, context.Context) (*response, error) {
+			return nil,
+				errors.New("connection refused")
+		}, "connection refused"},
+		"slow": {func(_ *fake, ctx context.Context) (*response, error) {
+			<-ctx.Done()
+			return nil,
+				ctx.Err()
+		}, "within 25s"},
+		"slow in its body": {func(_ *fake, ctx context.Context) (*response, error) {
+			return plain(200, stalled{ctx}),
+				nil
+		}, "within 25s"},
+		"too large": {func(*fake, context.Context) (*response, error) { return plain(200, endless{}), nil },
+			"is over 12582912 bytes"},
+		"HTML": {func(*fake, context.Context) (*response,
+			error) {
+			return plain(200, strings.NewReader("<html>")), nil
+		}, "is this a master's URL"},
+		"a proxy's error": {func(*fake, context.Context) (*response,
+			error) {
+			return plain(502, strings.NewReader("<html>")), nil
+		}, "HTTP 502"},
+		"a redirect": {func(*fake, context.Context) (*response, error) { return plain(302, http.NoBody), nil },
+			"redirect"},
 		"a refusal": {func(*fake, context.Context) (*response, error) {
 			return plain(403, strings.NewReader(`{"error":{"code":"not_a_peer","message":"no\u001b[2J"}}`)), nil
 		}, "not_a_peer: no?[2J"},
@@ -169,10 +190,14 @@ func TestABadPeerCostsOnlyItsOwnSync(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRig(t)
 				bad, good := r.first.add(), r.second.add()
-				r.first.instead = func(request *http.Request) (*response, error) { return test.answer(r.first, request.Context()) }
+				r.first.instead = func(request *http.Request) (*response,
+					error) {
+					return test.answer(r.first, request.Context())
+				}
 				done := make(chan error)
 				go func() { done <- r.syncer.Sync(t.Context()) }()
-				if synctest.Wait(); !r.holds(good) {
+				synctest.Wait()
+				if !r.holds(good) {
 					t.Error("the other peer's record waited")
 				}
 				r.Check(<-done)
@@ -213,7 +238,8 @@ func TestABadRecordCostsOnlyItselfAndIsReported(t *testing.T) {
 			r.sync()
 			r.sync()
 			s := r.status()
-			if r.count() != 2 || s.State() != "ok" || len(s.Refused) != 1 || !strings.Contains(s.Refused[0].Reason, cause) || !protocol.Printable(s.Refused[0].Publisher) {
+			if r.count() != 2 || s.State() != "ok" || len(s.Refused) != 1 ||
+				!strings.Contains(s.Refused[0].Reason, cause) || !protocol.Printable(s.Refused[0].Publisher) {
 				t.Errorf("%d publishers were taken, and the status is %+v", r.count(), s)
 			}
 			if logged := strings.Count(r.Logged.String(), "record was refused"); logged != 1 {
@@ -233,11 +259,13 @@ func TestAKeyThatAnotherPublisherHoldsIsReportedUntilItsRecordIsMended(t *testin
 	r.sync()
 	holder, err := r.Registry.KeyHolder(t.Context(), ours.Key.Public().ID())
 	r.Check(err)
-	if s := r.status(); holder.Publisher != ours.ID || !r.holds(other) || len(s.Refused) != 1 || s.Refused[0].Publisher != string(id) {
+	if s := r.status(); holder.Publisher != ours.ID || !r.holds(other) || len(s.Refused) != 1 ||
+		s.Refused[0].Publisher != string(id) {
 		t.Fatalf("the key is %s's, and the status is %+v", holder.Publisher, s)
 	}
 	r.first.add("$id", string(id))
-	if r.sync(); len(r.status().Refused) != 0 {
+	r.sync()
+	if len(r.status().Refused) != 0 {
 		t.Errorf("still refused: %+v", r.status().Refused)
 	}
 }
@@ -245,7 +273,8 @@ func TestAKeyThatAnotherPublisherHoldsIsReportedUntilItsRecordIsMended(t *testin
 func TestRefusalsAreBounded(t *testing.T) {
 	r := newRig(t)
 	r.first.records = slices.Repeat([]string{"7"}, 10*MaxRefusals)
-	if r.sync(); len(r.status().Refused) != MaxRefusals {
+	r.sync()
+	if len(r.status().Refused) != MaxRefusals {
 		t.Errorf("%d refusals are kept", len(r.status().Refused))
 	}
 }
@@ -280,14 +309,16 @@ func TestAnUnchangedRecordCostsNoWriteAndAChangedOneMovesTheStamp(t *testing.T) 
 	r.first.add()
 	r.sync()
 	moved, err := store.ListChanges.Read(t.Context(), r.Store)
-	if r.Check(err); moved == 0 {
+	r.Check(err)
+	if moved == 0 {
 		t.Error("the stamp did not move")
 	}
 	r.Clock.Advance(time.Minute)
 	r.Spy.Drain()
 	r.sync()
 	for _, call := range r.Spy.Drain() {
-		if writes := call.Method == storetest.Commit || call.Method == storetest.Add; writes && !call.Touches(store.Peer) && !call.Touches(store.PeerStatus) {
+		if writes := call.Method == storetest.Commit || call.Method == storetest.Add; writes &&
+			!call.Touches(store.Peer) && !call.Touches(store.PeerStatus) {
 			t.Errorf("wrote %v", call.Keys)
 		}
 	}
@@ -304,7 +335,8 @@ func TestTheCursorStaysUntilItsWholeAnswerIsStored(t *testing.T) {
 		commits := 0
 		r.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
 			if call.Method == storetest.Commit && call.Touches(store.Audit) {
-				if commits++; commits == fail+1 {
+				commits++
+				if commits == fail+1 {
 					return storetest.ErrInjected
 				}
 			}
@@ -315,8 +347,10 @@ func TestTheCursorStaysUntilItsWholeAnswerIsStored(t *testing.T) {
 		}
 		r.sync()
 		application, err := r.Applications.Get(t.Context(), application.ID)
-		if r.Check(err); r.count() != 2 || application.Status != protocol.Approved || !slices.Equal(r.first.asked, []int64{0, 0}) {
-			t.Errorf("after commit %d failed: %d publishers, an application %s, asked since %v", fail, r.count(), application.Status, r.first.asked)
+		r.Check(err)
+		if r.count() != 2 || application.Status != protocol.Approved || !slices.Equal(r.first.asked, []int64{0, 0}) {
+			t.Errorf("after commit %d failed: %d publishers, an application %s, asked since %v", fail, r.count(),
+				application.Status, r.first.asked)
 		}
 	}
 }
@@ -342,7 +376,8 @@ func TestAFirstSyncTooBigForOneRunFinishesOverSeveralWithNoWorkRepeated(t *testi
 	for runs := 1; runs <= 3; runs++ {
 		start := r.Now()
 		r.sync()
-		if s := r.status(); r.Now().Sub(start) > RunBudget+time.Second || s.Backlog != publishers-commits || (s.State() == "ok") != (runs == 3) {
+		if s := r.status(); r.Now().Sub(start) > RunBudget+time.Second || s.Backlog != publishers-commits ||
+			(s.State() == "ok") != (runs == 3) {
 			t.Fatalf("run %d took %s, and after %d commits the status is %+v", runs, r.Now().Sub(start), commits, s)
 		}
 	}
@@ -350,7 +385,8 @@ func TestAFirstSyncTooBigForOneRunFinishesOverSeveralWithNoWorkRepeated(t *testi
 		t.Errorf("%d commits and %d reads stored %d publishers", commits, reads, r.count())
 	}
 	r.first.records = nil
-	if r.sync(); !slices.Equal(r.first.asked, []int64{0, 0, 0, began - 120}) {
+	r.sync()
+	if !slices.Equal(r.first.asked, []int64{0, 0, 0, began - 120}) {
 		t.Errorf("asked since %v, want the last from the first answer's time, %d, less 120", r.first.asked, began)
 	}
 }
@@ -364,12 +400,14 @@ func TestTheAlarmIsRaisedAfterAnHourOfFailureAndEndsWithASuccess(t *testing.T) {
 		want  int
 	}{{0, 0}, {time.Hour - time.Second, 0}, {time.Second, 1}, {time.Minute, 2}} {
 		r.Clock.Advance(step.after)
-		if r.sync(); alarms() != step.want {
+		r.sync()
+		if alarms() != step.want {
 			t.Fatalf("%d alarms, want %d:\n%s", alarms(), step.want, r.Logged)
 		}
 	}
 	r.first.instead = nil
-	if r.sync(); alarms() != 2 || r.status().LastError == "" {
+	r.sync()
+	if alarms() != 2 || r.status().LastError == "" {
 		t.Errorf("after a success there are %d alarms, and the status is %+v", alarms(), r.status())
 	}
 }
@@ -377,13 +415,15 @@ func TestTheAlarmIsRaisedAfterAnHourOfFailureAndEndsWithASuccess(t *testing.T) {
 func TestAPeerThatIsNotTrustedIsNotFetched(t *testing.T) {
 	r := newRig(t, "PEERS_TRUST=none")
 	r.first.add()
-	if r.sync(); len(r.first.asked) != 0 || r.count() != 0 || r.status().Trusted {
+	r.sync()
+	if len(r.first.asked) != 0 || r.count() != 0 || r.status().Trusted {
 		t.Errorf("it was asked %v, and its status is %+v", r.first.asked, r.status())
 	}
 }
 
 func TestANullListIsNoNews(t *testing.T) {
-	if got, err := parseAnswer([]byte(`{"master":{"time":5},"publishers":null}`)); err != nil || got.time != 5 || len(got.records)+len(got.refused) != 0 {
+	if got, err := parseAnswer([]byte(`{"master":{"time":5},"publishers":null}`)); err != nil || got.time != 5 ||
+		len(got.records)+len(got.refused) != 0 {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -398,7 +438,8 @@ func FuzzParseAnswer(f *testing.F) {
 		got, _ := parseAnswer(body)
 		for _, record := range got.records {
 			raw, _ := json.Marshal(record)
-			if _, err := protocol.ParseSharedPublisher(raw, got.time); err != nil || !record.ID.Valid() || !protocol.Printable(record.Name) {
+			if _, err := protocol.ParseSharedPublisher(raw, got.time); err != nil || !record.ID.Valid() ||
+				!protocol.Printable(record.Name) {
 				t.Errorf("took %s: %v", raw, err)
 			}
 		}
