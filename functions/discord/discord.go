@@ -84,7 +84,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 // dispatch checks where an interaction is from, what it asks and who asks, and only then acts.
 func (h *handler) dispatch(ctx context.Context, in *interaction) (response, error) {
 	if in.Guild != h.settings.Discord.Guild || in.Member.User.ID == "" {
-		return response{}, refuse("this bot works only in its master's own Discord server")
+		return response{}, forbid("this bot works only in its master's own Discord server")
 	}
 	key, err := h.actionKey.Get(ctx)
 	if err != nil {
@@ -126,3 +126,6 @@ func refusalText(refusal *protocol.Error) string {
 func refuse(format string, args ...any) error {
 	return protocol.Refuse(protocol.CodeConflict, format, args...)
 }
+
+// forbid is refuse for a user who lacks the permission.
+func forbid(reason string) error { return protocol.Refuse(protocol.CodeForbidden, "%s", reason) }

@@ -25,9 +25,9 @@ func (a audience) check(s *config.Discord, roles []string) error {
 	case a == members, a == approvers && s.IsApprover(roles), a == admins && s.IsAdmin(roles):
 		return nil
 	case a == approvers:
-		return refuse("only a member with an approver's role may do this (the master's MASTER_DISCORD_APPROVER_ROLES)")
+		return forbid("only a member with an approver's role may do this (the master's MASTER_DISCORD_APPROVER_ROLES)")
 	default:
-		return refuse("only a member with an admin's role may do this (the master's MASTER_DISCORD_ADMIN_ROLES)")
+		return forbid("only a member with an admin's role may do this (the master's MASTER_DISCORD_ADMIN_ROLES)")
 	}
 }
 

@@ -44,6 +44,7 @@ const (
 // The codes of this master's own routes and operations, which games never see.
 const (
 	CodeConflict     Code = "conflict"
+	CodeForbidden    Code = "forbidden" // the caller is known, and lacks the permission
 	CodeUnauthorized Code = "unauthorized"
 	CodeBadLease     Code = "bad_lease"
 	CodeUnavailable  Code = "unavailable"
@@ -58,7 +59,7 @@ func (c Code) Status() int {
 		return http.StatusUnauthorized
 	case CodeUnknownKey, CodePublisherPending, CodeApplicationDenied, CodePublisherSuspended,
 		CodePublisherRevoked, CodeKeyRevoked, CodeQuotaExceeded, CodeInstanceTaken, CodeListingTaken,
-		CodeTooManyInstances, CodeTooManyKeys, CodeTLSRequired, CodeNotAPeer, CodeLinkRevoked, CodeBadLease:
+		CodeTooManyInstances, CodeTooManyKeys, CodeTLSRequired, CodeNotAPeer, CodeLinkRevoked, CodeBadLease, CodeForbidden:
 		return http.StatusForbidden
 	case CodeNotFound, CodeNotLinked:
 		return http.StatusNotFound
