@@ -44,8 +44,8 @@ func (h *handler) approve(ctx context.Context, in *interaction) (response, error
 	if err != nil {
 		return response{}, err
 	}
-	decision, err := h.applications.Approve(ctx, in.actor(), protocol.ApplicationID(in.arg(0)), quota)
-	return h.showDecision(ctx, in, decision, err)
+	result, err := h.applications.Approve(ctx, in.actor(), protocol.ApplicationID(in.arg(0)), quota)
+	return h.showDecision(ctx, in, result, err)
 }
 
 func (h *handler) openDenial(ctx context.Context, in *interaction) (response, error) {
@@ -64,23 +64,23 @@ func (h *handler) deny(ctx context.Context, in *interaction) (response, error) {
 	if err == nil && strings.TrimSpace(typed[fieldReason]) == "" {
 		err = protocol.BadField(string(fieldReason), "must say why, so that the applicant can put it right")
 	}
-	var decision applications.Result
+	var result applications.Result
 	if err == nil {
-		decision, err = h.applications.Deny(ctx, in.actor(), protocol.ApplicationID(in.arg(0)), typed[fieldReason])
+		result, err = h.applications.Deny(ctx, in.actor(), protocol.ApplicationID(in.arg(0)), typed[fieldReason])
 	}
 	if protocol.CodeOf(err) == protocol.CodeSchema {
 		return h.offerAgain(ctx, in, denialForm, typed, err)
 	}
-	return h.showDecision(ctx, in, decision, err)
+	return h.showDecision(ctx, in, result, err)
 }
 
 // showDecision shows the outcome on the pressed message: this approver's, or that of another who came first.
-func (h *handler) showDecision(ctx context.Context, in *interaction, decision applications.Result, err error) (response, error) {
+func (h *handler) showDecision(ctx context.Context, in *interaction, result applications.Result, err error) (response, error) {
 	if protocol.CodeOf(err) == protocol.CodeConflict {
-		decision.Application, err = h.applications.Get(ctx, protocol.ApplicationID(in.arg(0)))
+		result.Application, err = h.applications.Get(ctx, protocol.ApplicationID(in.arg(0)))
 	}
 	if err != nil {
 		return response{}, err
 	}
-	return h.showApplication(ctx, in, decision.Application)
+	return h.showApplication(ctx, in, result.Application)
 }

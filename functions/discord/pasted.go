@@ -82,7 +82,7 @@ func readKeyAndProof(typed draft, nonce string, readErr error) (protocol.PublicK
 
 // findKey returns the one public key in normalized text. proven reports whether the proof verifies under a key.
 func findKey(text string, proven func(protocol.PublicKey) bool) (protocol.PublicKey, error) {
-	refuse := func(why string) (protocol.PublicKey, error) {
+	badKey := func(why string) (protocol.PublicKey, error) {
 		return protocol.PublicKey{}, protocol.BadField(string(fieldKey),
 			"%s. Paste the line of halo --server --keygen that begins with \"public key:\"", why)
 	}
@@ -103,17 +103,17 @@ func findKey(text string, proven func(protocol.PublicKey) bool) (protocol.Public
 	found = slices.Compact(found)
 	switch {
 	case len(found) == 0 && miscountedKey.MatchString(rest) && !mayContainSeed(miscountedKey.ReplaceAllString(rest, ".")):
-		return refuse(`must have exactly 64 hex digits after "ed25519:"`)
+		return badKey(`must have exactly 64 hex digits after "ed25519:"`)
 	case mayContainSeed(rest), len(found) == 1 && proven(keyOfSeed(found[0])):
-		return refuse(seedWarning)
+		return badKey(seedWarning)
 	case len(found) == 0:
-		return refuse("holds no key")
+		return badKey("holds no key")
 	case len(found) > 1:
-		return refuse("holds more than one key")
+		return badKey("holds more than one key")
 	}
 	key, err := protocol.ParsePublicKey("ed25519:" + found[0])
 	if err != nil {
-		return refuse("is mistyped, or is not a usable key")
+		return badKey("is mistyped, or is not a usable key")
 	}
 	return key, nil
 }

@@ -119,9 +119,9 @@ func (r *run) process(ctx context.Context, item store.Item) error {
 	case r.now().Unix() < n.Failure.Due:
 		r.block(to, subject, n.Failure.Refused)
 	default:
-		retry, err := r.deliver(ctx, notice, to)
-		if err != nil || retry.Tries > 0 {
-			r.block(to, subject, retry.Refused)
+		failure, err := r.deliver(ctx, notice, to)
+		if err != nil || failure.Tries > 0 {
+			r.block(to, subject, failure.Refused)
 		}
 		return err
 	}
@@ -139,7 +139,7 @@ func (r *run) block(to destination, subject string, refused bool) {
 	}
 }
 
-// deliver sends a notice and dequeues it. If Discord fails, it stores and returns the notice's next retry instead.
+// deliver sends a notice and dequeues it. If Discord fails, it records the failure on the notice, and returns it.
 func (r *run) deliver(ctx context.Context, notice queued, to destination) (outbox.Failure, error) {
 	if err := r.start(ctx, notice); err != nil {
 		return outbox.Failure{}, err
@@ -148,22 +148,22 @@ func (r *run) deliver(ctx context.Context, notice queued, to destination) (outbo
 	if err != nil {
 		return outbox.Failure{}, err
 	}
-	writes, failure := r.sendWithinRateLimit(ctx, send)
-	if ctx.Err() != nil && failure != nil {
+	writes, sendErr := r.sendWithinRateLimit(ctx, send)
+	if ctx.Err() != nil && sendErr != nil {
 		return outbox.Failure{}, ctx.Err()
 	}
 	n := &notice.Value
-	if failure == nil || r.shouldDrop(*n, failure) {
+	if sendErr == nil || r.shouldDrop(*n, sendErr) {
 		return outbox.Failure{}, r.dequeue(ctx, notice, writes...)
 	}
 
-	n.Failure = nextRetry(n.Failure, failure, r.now())
-	r.logUndelivered(*n, failure)
+	n.Failure = nextFailure(n.Failure, sendErr, r.now())
+	r.logUndelivered(*n, sendErr)
 	if err := store.Apply(ctx, r.store, notice.PutUntil(notice.Expires)); err != nil {
 		return n.Failure, err
 	}
 	// Discord bans an address that goes on calling after either of these.
-	if answer := discord.ErrorOf(failure); answer.Global || answer.Status == http.StatusUnauthorized {
+	if answer := discord.ErrorOf(sendErr); answer.Global || answer.Status == http.StatusUnauthorized {
 		r.lease.keepUntil = n.Failure.Due
 		return n.Failure, errStop
 	}

@@ -212,8 +212,8 @@ func TestALongOutageBacksOffRaisesTheAlarmAndLosesNothing(t *testing.T) {
 		t.Errorf("after 14 minutes: %d calls, alarm %t", calls, alarmed())
 	}
 	f.run(24 * time.Hour)
-	if retry := f.wantQueued(4)[0].Value.Failure; !alarmed() || !strings.Contains(retry.Trouble, "503") {
-		t.Errorf("after a day: alarm %t, and the retry is %+v", alarmed(), retry)
+	if failure := f.wantQueued(4)[0].Value.Failure; !alarmed() || !strings.Contains(failure.Trouble, "503") {
+		t.Errorf("after a day: alarm %t, and the failure is %+v", alarmed(), failure)
 	}
 	f.discord.Fail()
 	f.run(5 * time.Minute)
@@ -273,8 +273,8 @@ func TestOpeningDirectMessagesTooFastIsALimitAndNotTheOperatorsFault(t *testing.
 	f.approve(f.apply(olga))
 	f.discord.Fail(discordtest.Fault{Status: 400, Code: discordgo.ErrCodeOpeningDirectMessagesTooFast})
 	f.run(0)
-	if retry := f.wantQueued(1)[0].Value.Failure; retry.Tries != 1 || retry.Refused {
-		t.Errorf("the retry is %+v", retry)
+	if failure := f.wantQueued(1)[0].Value.Failure; failure.Tries != 1 || failure.Refused {
+		t.Errorf("the failure is %+v", failure)
 	}
 	f.run(time.Minute)
 	f.wantMessages(f.discord.DMs(olga), "**approved**")

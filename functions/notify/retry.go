@@ -40,11 +40,11 @@ func (r *run) sendWithinRateLimit(ctx context.Context, send sendFunc) ([]store.W
 }
 
 // shouldDrop reports whether a failure is permanent, and logs it if so.
-func (r *run) shouldDrop(n outbox.Notice, failure error) bool {
-	switch discord.ErrorOf(failure).Code {
+func (r *run) shouldDrop(n outbox.Notice, sendErr error) bool {
+	switch discord.ErrorOf(sendErr).Code {
 	case discordgo.ErrCodeCannotSendMessagesToThisUser, codeNoMutualGuilds, discordgo.ErrCodeUnknownUser,
 		discordgo.ErrCodeInvalidRecipients, discordgo.ErrCodeUnknownMessage, discordgo.ErrCodeCannotEditFromAnotherUser:
-		r.log.Debug("a notice has nowhere to go", "event", n.Event, "error", failure)
+		r.log.Debug("a notice has nowhere to go", "event", n.Event, "error", sendErr)
 		return true
 	case discordgo.ErrCodeInvalidFormBody:
 		r.log.Error("Discord refused a notice as malformed, so it is dropped",
@@ -54,22 +54,22 @@ func (r *run) shouldDrop(n outbox.Notice, failure error) bool {
 	return false
 }
 
-// nextRetry returns when and why a notice is to be tried again, after one more failure.
-func nextRetry(last outbox.Failure, failure error, now time.Time) outbox.Failure {
-	answer := discord.ErrorOf(failure)
+// nextFailure returns what to record of a failed try: why it failed, and when the next is due.
+func nextFailure(last outbox.Failure, sendErr error, now time.Time) outbox.Failure {
+	answer := discord.ErrorOf(sendErr)
 	delay := max(min(2*time.Second<<min(last.Tries, 10), maxRetryDelay), answer.RetryAfter+time.Second)
-	retry := outbox.Failure{Tries: last.Tries + 1, Due: now.Add(delay).Unix(), Trouble: failure.Error()}
+	failure := outbox.Failure{Tries: last.Tries + 1, Due: now.Add(delay).Unix(), Trouble: sendErr.Error()}
 	limited := answer.Status == http.StatusTooManyRequests || answer.Code == discordgo.ErrCodeOpeningDirectMessagesTooFast
-	retry.Refused = answer.Status/100 == 4 && !limited
-	if retry.Refused {
-		retry.Trouble += `: run "opence-master discord setup"`
+	failure.Refused = answer.Status/100 == 4 && !limited
+	if failure.Refused {
+		failure.Trouble += `: run "opence-master discord setup"`
 	}
-	return retry
+	return failure
 }
 
 // logUndelivered logs why a notice stays queued, as an alarm once the notice is old.
-func (s *sender) logUndelivered(n outbox.Notice, failure error) {
-	log := s.log.With("event", n.Event, "tries", n.Failure.Tries, "error", failure)
+func (s *sender) logUndelivered(n outbox.Notice, sendErr error) {
+	log := s.log.With("event", n.Event, "tries", n.Failure.Tries, "error", sendErr)
 	if s.now().Sub(time.Unix(n.Created, 0)) >= stuckAfter {
 		log.Error(routes.StuckNotices.Message)
 	} else {
