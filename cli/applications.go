@@ -68,8 +68,9 @@ func (addApplicationCmd) Help() string {
 		"  --proof-nonce opence-apply-1760900000-0123456789abcdef --proof-signature 8e7d...")
 }
 
-func (c *addApplicationCmd) Run(ctx context.Context, apps *applications.Applications, actor audit.Actor,
-	out *output) error {
+func (c *addApplicationCmd) Run(
+	ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output,
+) error {
 	key, err := protocol.ParsePublicKey(c.PublicKey)
 	if err != nil {
 		return fmt.Errorf("--public-key: %w", err)
@@ -107,10 +108,9 @@ func (c *listApplicationsCmd) Run(ctx context.Context, apps *applications.Applic
 	return table[applications.Application]{
 		heading: []string{"ID", "STATUS", "NAME", "KEY", "PROOF", "SERVERS", "REGION", "APPLICANT", "CREATED", "NOTE"},
 		cells: func(a applications.Application) []string {
+			applicant := cmp.Or(a.Contact.DiscordName, a.Contact.DiscordID, a.Contact.Email)
 			return []string{string(a.ID), string(a.Status), a.Name, string(a.PublicKey.ID()), yesNo(a.Proven),
-				fmt.Sprint(a.Servers),
-				a.Region, cmp.Or(a.Contact.DiscordName, a.Contact.DiscordID,
-					a.Contact.Email), formatTime(a.Created), a.Note}
+				fmt.Sprint(a.Servers), a.Region, applicant, formatTime(a.Created), a.Note}
 		},
 		empty: empty,
 	}.print(out, c.jsonFlag, all)

@@ -30,11 +30,10 @@ type discordSetupCmd struct {
 
 func (discordSetupCmd) Help() string {
 	return "It checks the token and stores it, prints the bot's invite link, registers the commands, " +
-		"sets the interactions URL, " +
-		"and checks the roles and the log channel. The master must be running. Run it again whenever you like.\n\n" +
-		examples(
-			"opence-master discord setup --token-stdin < token.txt",
-			"opence-master --stack main discord setup --commands-only")
+		"sets the interactions URL, and checks the roles and the log channel. " +
+		"The master must be running. Run it again whenever you like.\n\n" + examples(
+		"opence-master discord setup --token-stdin < token.txt",
+		"opence-master --stack main discord setup --commands-only")
 }
 
 // botSetup is one run of discord setup, once the token is known to be good.

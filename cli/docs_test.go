@@ -11,8 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/alecthomas/kong"
-
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
@@ -66,9 +64,10 @@ func TestDocsListEveryCommand(t *testing.T) {
 		for _, argument := range command.Positional {
 			usage = append(usage, strings.NewReplacer("<", "", ">", "").Replace(strings.ToUpper(argument.Summary())))
 		}
-		for _, required := range slices.DeleteFunc(slices.Clone(command.Flags),
-			func(f *kong.Flag) bool { return !f.Required }) {
-			usage = append(usage, "--"+required.Name+" "+required.FormatPlaceHolder())
+		for _, f := range command.Flags {
+			if f.Required {
+				usage = append(usage, "--"+f.Name+" "+f.FormatPlaceHolder())
+			}
 		}
 		lines = append(lines, fmt.Sprintf("| `%s` | %s |", strings.Join(usage, " "), command.Help))
 	}

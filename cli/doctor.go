@@ -17,8 +17,7 @@ type doctorCmd struct {
 
 func (doctorCmd) Help() string {
 	return "It needs no settings and no credentials, signs with a key that it throws away, " +
-		"and changes nothing but request counters. " +
-		"It exits 1 if a check fails.\n\n" + examples(
+		"and changes nothing but request counters. It exits 1 if a check fails.\n\n" + examples(
 		"opence-master doctor https://master.example.org ed25519:3d40...",
 		"opence-master doctor https://master.example.org:8443 ed25519:3d40... --plain-url http://master.example.org:8080")
 }

@@ -19,6 +19,7 @@ type env struct {
 	stack   string
 	environ []string
 	stdin   io.Reader
+
 	// expectNewDB turns off the warning about an empty database, for the commands that fill one.
 	expectNewDB bool
 

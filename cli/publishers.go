@@ -41,7 +41,9 @@ func (c *listPublishersCmd) Run(ctx context.Context, reg *registry.Registry, out
 	rows := make([]row, len(publishers))
 	for i, p := range publishers {
 		standing := reg.Standing(p)
-		rows[i] = row{p, cmp.Or(standing.Status, "untrusted"), standing.Quota, []string{}}
+		rows[i] = row{
+			Publisher: p, Status: cmp.Or(standing.Status, "untrusted"), Quota: standing.Quota, ActiveKeys: []string{},
+		}
 		for _, id := range reg.ActiveKeys(p) {
 			rows[i].ActiveKeys = append(rows[i].ActiveKeys, string(id))
 		}

@@ -64,7 +64,8 @@ func newSite(t *testing.T) *site {
 	defer exits.Close()
 	m := mastertest.New(t, "NETLIST_ASN_URLS=", "NETLIST_IPTOASN_URL=", "NETLIST_LIST_URLS=", "NETLIST_TOR_URL="+exits.URL,
 		"PROBE=off", "PROBER_KEY=the probers' secret", "DISCORD_GUILD=1", "DISCORD_API_URL=http://127.0.0.1:1",
-		"DISCORD_CLIENT_ID=1", "DISCORD_CLIENT_SECRET=secret", "DISCORD_PUBLIC_KEY="+strings.TrimPrefix(protocol.GenerateKey().Public().String(), "ed25519:"))
+		"DISCORD_CLIENT_ID=1", "DISCORD_CLIENT_SECRET=secret",
+		"DISCORD_PUBLIC_KEY="+strings.TrimPrefix(protocol.GenerateKey().Public().String(), "ed25519:"))
 	for _, row := range routes.All() {
 		m.Serve(row, functions[row.Name])
 	}
@@ -75,8 +76,8 @@ func newSite(t *testing.T) *site {
 	m.Check(err)
 	home, err := game.Client.Get(t.Context(), "/")
 	m.Check(err)
-	return &site{Master: m, examples: strings.NewReplacer("servers/{id}", "servers/"+string(game.ID()), "{id}",
-		string(o.ID),
+	return &site{Master: m, examples: strings.NewReplacer(
+		"servers/{id}", "servers/"+string(game.ID()), "{id}", string(o.ID),
 		"/static/{hash}/{name}", string(regexp.MustCompile(`/static/[^"]+`).Find(home.Body)))}
 }
 
@@ -97,8 +98,8 @@ func (s *site) caller(row routeRow, scheme string) func() client.Answer {
 
 // observe returns a row as the master behaves.
 func (s *site) observe(row routeRow) routeRow {
-	seen, owner := routeRow{method: row.method, path: row.path, needs: "nothing", https: "no", edge: "no",
-		limit: "none"}, routes.Path{}
+	seen := routeRow{method: row.method, path: row.path, needs: "nothing", https: "no", edge: "no", limit: "none"}
+	var owner routes.Path
 	for _, f := range routes.All() {
 		for _, p := range f.Paths {
 			if p.Matches(s.examples.Replace(row.path)) && (seen.function == "" || routes.Precedence(p, owner) < 0) {
@@ -114,11 +115,12 @@ func (s *site) observe(row routeRow) routeRow {
 	case answer.Status >= 400:
 		seen.needs = cmp.Or(strings.TrimPrefix(row.needs, "nothing"), "something")
 	}
-	if plain := s.caller(row, "http")(); plain.Status == http.StatusForbidden &&
-		strings.Contains(string(plain.Body), "HTTPS") {
+	plain := s.caller(row, "http")()
+	if plain.Status == http.StatusForbidden && strings.Contains(string(plain.Body), "HTTPS") {
 		seen.https = "yes"
 	}
-	if age := regexp.MustCompile(`public, max-age=(\d+)`).FindStringSubmatch(answer.Header.Get("Cache-Control")); age != nil && owner.Cache != nil {
+	age := regexp.MustCompile(`public, max-age=(\d+)`).FindStringSubmatch(answer.Header.Get("Cache-Control"))
+	if age != nil && owner.Cache != nil {
 		seen.edge = age[1] + " s"
 	}
 	for allowed := 1; allowed <= 1300; allowed++ {

@@ -89,8 +89,8 @@ func enrol(
 		return err
 	}
 	a, err := m.Applications.Apply(ctx, currentUser(), applications.Form{
-		Name: name, Key: key.Public(), Servers: min(servers,
-			applications.MaxServersAsked), Proof: applications.Prove(key, nonce),
+		Name: name, Key: key.Public(), Servers: min(servers, applications.MaxServersAsked),
+		Proof: applications.Prove(key, nonce),
 	})
 	if err != nil {
 		return err

@@ -52,8 +52,8 @@ func (a *account) want(code int, says, stdin, command string) string {
 func TestStackActsOnTheDeployedMasterWhateverTheShellSays(t *testing.T) {
 	a := newAccount(t)
 	a.shell = []string{"MASTER_DB=dynamodb:other", "MASTER_KEY=other.key", "MASTER_REQUIRE_PROOF=true"}
-	a.want(0, "pending", "", "--stack eu add-application --display-name Anna --public-key "+
-		""+protocol.GenerateKey().Public().String())
+	key := protocol.GenerateKey().Public().String()
+	a.want(0, "pending", "", "--stack eu add-application --display-name Anna --public-key "+key)
 	a.want(0, "Anna", "", "list-applications --stack EU")
 	a.want(0, "https://master.example.org/admin", "", "--stack eu login")
 	if left, _ := filepath.Glob("*"); len(left) > 0 {

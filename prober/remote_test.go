@@ -175,7 +175,8 @@ func TestAWorkerOfTwentyServersCostsUnderADollarAMonth(t *testing.T) {
 
 func FuzzAWorkerTakesOnlyWellFormedLeases(f *testing.F) {
 	lease, _ := protocol.Marshal(protocol.Lease{OK: true, Token: "0-A", Jobs: []protocol.LeasedJob{{
-		Server: "4c5f15237c866f6f", ProbeTarget: protocol.ProbeTarget{Address: gameAddress}, Probe: protocol.Probe{Master: masterID}.Packet(),
+		Server: "4c5f15237c866f6f", ProbeTarget: protocol.ProbeTarget{Address: gameAddress},
+		Probe: protocol.Probe{Master: masterID}.Packet(),
 	}}})
 	for _, seed := range []string{string(lease), `{"ok":true,"jobs":[]}`,
 		`{"ok":true,"jobs":[{"server_id":"\u001b[2J"}]}`, `{}`, `<html>`} {

@@ -19,7 +19,9 @@ import (
 
 const description = `Probes game servers for an OpenCE master.
 
-With --master it leases its work over HTTPS, and needs only MASTER_PROBER_KEY. Without, it works from the master's store, and needs MASTER_DB and MASTER_PUBLIC_KEY. MASTER_PROBE_LISTEN sets its UDP port.
+With --master it leases its work over HTTPS, and needs only MASTER_PROBER_KEY.
+Without, it works from the master's store, and needs MASTER_DB and MASTER_PUBLIC_KEY.
+MASTER_PROBE_LISTEN sets its UDP port.
 
 Examples:
 
@@ -43,7 +45,8 @@ func (c *commands) Validate() (err error) {
 	if c.Master == "" {
 		return nil
 	}
-	if c.Master, err = protocol.ParseBaseURL(c.Master); err != nil {
+	c.Master, err = protocol.ParseBaseURL(c.Master)
+	if err != nil {
 		return fmt.Errorf("--master: %w", err)
 	}
 	if !config.SecureURL(c.Master) {
@@ -61,7 +64,8 @@ type source interface {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	c := new(commands)
-	parsed := kong.Parse(c, kong.Name("prober"), kong.Description(description), kong.Exit(func(code int) { os.Exit(min(2*code, 2)) }))
+	exit := func(code int) { os.Exit(min(2*code, 2)) } // 0 after --help, and 2 for any mistake in the arguments
+	parsed := kong.Parse(c, kong.Name("prober"), kong.Description(description), kong.Exit(exit))
 	err := c.run(ctx, parsed.Command())
 	stop()
 	if err != nil {
@@ -83,7 +87,8 @@ func (c *commands) run(ctx context.Context, command string) error {
 	}
 	var from source = onStore{settings}
 	if c.Master != "" {
-		if from, err = newRemote(c.Master, c.AllowPrivate, settings); err != nil {
+		from, err = newRemote(c.Master, c.AllowPrivate, settings)
+		if err != nil {
 			return err
 		}
 	}
@@ -92,7 +97,8 @@ func (c *commands) run(ctx context.Context, command string) error {
 	}
 	name := health.ProberName(protocol.Worker(settings.Probing.Name))
 	pulses, err := from.pulses(ctx)
-	if err == nil && !slices.ContainsFunc(pulses, func(p protocol.HealthPulse) bool { return p.Name == name && !p.Stale }) {
+	ownAndFresh := func(p protocol.HealthPulse) bool { return p.Name == name && !p.Stale }
+	if err == nil && !slices.ContainsFunc(pulses, ownAndFresh) {
 		err = fmt.Errorf("%s has left no pulse lately", name)
 	}
 	return err

@@ -21,14 +21,14 @@ type remote struct {
 	work     *prober.Remote
 }
 
-// newRemote also gives the settings a prober's name, if they have none.
+// newRemote makes up a prober's name, and puts it in the settings, if they have none.
 func newRemote(masterURL string, allowPrivate bool, settings *config.Settings) (remote, error) {
 	if settings.Probing.Name == "" {
 		host, err := os.Hostname()
 		if err != nil {
 			return remote{}, fmt.Errorf("give --worker NAME, because the host's name is unknown: %w", err)
 		}
-		// The name is public, and a host's often spells its address.
+		// The name is public, and a host's name often contains its address.
 		sum := sha256.Sum256([]byte(host))
 		settings.Probing.Name = fmt.Sprintf("remote-%x", sum[:2])
 	}
