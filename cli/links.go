@@ -27,7 +27,7 @@ func (listLinksCmd) Help() string {
 	return examples("opence-master list-links nelly", "opence-master list-links --revoked --json")
 }
 
-func (c *listLinksCmd) Run(ctx context.Context, links *players.Links, out *output) error {
+func (c *listLinksCmd) Run(ctx context.Context, links *players.Accounts, out *output) error {
 	accounts, err := links.Search(ctx, players.Filter{Text: c.Text, Revoked: c.Revoked})
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (c *addLinkCmd) prepare(context.Context, *env) (err error) {
 	return err
 }
 
-func (c *addLinkCmd) Run(ctx context.Context, links *players.Links, actor audit.Actor, out *output) error {
+func (c *addLinkCmd) Run(ctx context.Context, links *players.Accounts, actor audit.Actor, out *output) error {
 	return out.printOutcome(links.Add(ctx, actor, players.Player{ID: c.DiscordID, Name: c.Name}, c.key))
 }
 
@@ -81,7 +81,7 @@ func (removeLinkCmd) Help() string {
 	return examples("opence-master remove-link 80351110224678912 41cea55b89103af6")
 }
 
-func (c *removeLinkCmd) Run(ctx context.Context, links *players.Links, actor audit.Actor, out *output) error {
+func (c *removeLinkCmd) Run(ctx context.Context, links *players.Accounts, actor audit.Actor, out *output) error {
 	return out.printOutcome(links.Unlink(ctx, actor, c.DiscordID, protocol.KeyID(strings.ToLower(c.KeyID))))
 }
 
@@ -95,7 +95,7 @@ func (revokeLinkCmd) Help() string {
 		examples(`opence-master revoke-link 80351110224678912 "Ban evasion"`)
 }
 
-func (c *revokeLinkCmd) Run(ctx context.Context, links *players.Links, actor audit.Actor, out *output) error {
+func (c *revokeLinkCmd) Run(ctx context.Context, links *players.Accounts, actor audit.Actor, out *output) error {
 	return out.printOutcome(links.Revoke(ctx, actor, c.DiscordID, c.Reason))
 }
 
@@ -105,6 +105,6 @@ type liftLinkCmd struct {
 
 func (liftLinkCmd) Help() string { return examples("opence-master lift-link 80351110224678912") }
 
-func (c *liftLinkCmd) Run(ctx context.Context, links *players.Links, actor audit.Actor, out *output) error {
+func (c *liftLinkCmd) Run(ctx context.Context, links *players.Accounts, actor audit.Actor, out *output) error {
 	return out.printOutcome(links.Lift(ctx, actor, c.DiscordID))
 }

@@ -61,7 +61,7 @@ type handler struct {
 	servers      *servers.Servers
 	status       *status.Reporter
 	monitor      *health.Monitor
-	links        *players.Links
+	links        *players.Accounts
 	netlist      *netlist.Netlist
 
 	mux      *html.Mux

@@ -30,7 +30,7 @@ type handler struct {
 	settings *config.Settings
 	identity *config.Identity
 	secrets  *config.Secrets
-	links    *players.Links
+	links    *players.Accounts
 	now      func() time.Time
 	log      *slog.Logger
 

@@ -97,7 +97,7 @@ func (b *busy) did(_ audit.Outcome, err error) {
 	b.Clock.Advance(time.Second)
 }
 
-func (b *busy) links() *players.Links { return players.New(b.Store, b.Now, b.Settings) }
+func (b *busy) links() *players.Accounts { return players.New(b.Store, b.Now, b.Settings) }
 
 func (b *busy) hearPeer() {
 	shared, err := b.peer.Registry.Share(b.T.Context(), 0)

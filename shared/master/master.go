@@ -103,7 +103,7 @@ func (m *Master) Guard(what string) *api.Guard {
 }
 
 // Links returns the players' links.
-func (m *Master) Links() *players.Links { return players.New(m.Store, m.Now, m.Settings) }
+func (m *Master) Links() *players.Accounts { return players.New(m.Store, m.Now, m.Settings) }
 
 // Netlist returns the netlist.
 func (m *Master) Netlist() *netlist.Netlist { return netlist.New(m.Store, m.Now, m.Log, m.Settings) }

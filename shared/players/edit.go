@@ -11,16 +11,16 @@ import (
 // edit is one attempt at changing accounts. It remembers what it read, so that
 // its writes are conditional on that, and it updates the index of keys to match.
 type edit struct {
-	*Links
+	*Accounts
 	now      time.Time
 	accounts map[protocol.DiscordID]store.Record[Account]
 	indexes  map[protocol.PublicKey]store.Record[keyIndex]
 	changed  map[protocol.DiscordID]Account
 }
 
-func (l *Links) begin() *edit {
+func (l *Accounts) begin() *edit {
 	return &edit{
-		Links:    l,
+		Accounts: l,
 		now:      l.now(),
 		accounts: map[protocol.DiscordID]store.Record[Account]{},
 		indexes:  map[protocol.PublicKey]store.Record[keyIndex]{},
@@ -29,7 +29,7 @@ func (l *Links) begin() *edit {
 }
 
 // edit commits what change does, trying again on a conflict.
-func (l *Links) edit(ctx context.Context, change func(*edit) error) error {
+func (l *Accounts) edit(ctx context.Context, change func(*edit) error) error {
 	return store.Retry(ctx, func() error {
 		e := l.begin()
 		if err := change(e); err != nil {

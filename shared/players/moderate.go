@@ -9,7 +9,7 @@ import (
 )
 
 // decide commits an admin's edit with its audit entry. change returns what to tell the admin.
-func (l *Links) decide(
+func (l *Accounts) decide(
 	ctx context.Context, actor audit.Actor, change func(*edit, *audit.Decision) (string, error),
 ) (outcome audit.Outcome, err error) {
 	err = audit.Decide(ctx, l.store, l.now, actor, func(d *audit.Decision) error {
@@ -27,7 +27,7 @@ func (l *Links) decide(
 }
 
 // Add links a key for an admin, whatever the account's age or guild.
-func (l *Links) Add(ctx context.Context, actor audit.Actor, p Player, key protocol.PublicKey) (audit.Outcome, error) {
+func (l *Accounts) Add(ctx context.Context, actor audit.Actor, p Player, key protocol.PublicKey) (audit.Outcome, error) {
 	return l.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
 		d.Record("add-link", string(key.ID()), "")
 		return fmt.Sprintf("linked key %s to Discord account %s (%s)", key.ID(), p.ID, p.Name), e.link(ctx, p, key)
@@ -35,7 +35,7 @@ func (l *Links) Add(ctx context.Context, actor audit.Actor, p Player, key protoc
 }
 
 // Unlink takes a key from an account, revoked or not.
-func (l *Links) Unlink(
+func (l *Accounts) Unlink(
 	ctx context.Context, actor audit.Actor, id protocol.DiscordID, key protocol.KeyID,
 ) (audit.Outcome, error) {
 	return l.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
@@ -52,7 +52,7 @@ func (l *Links) Unlink(
 }
 
 // Revoke refuses passes and links to an account, which need not have linked yet.
-func (l *Links) Revoke(
+func (l *Accounts) Revoke(
 	ctx context.Context, actor audit.Actor, id protocol.DiscordID, reason string,
 ) (audit.Outcome, error) {
 	reason, err := audit.CleanReason(reason)
@@ -80,7 +80,7 @@ func (l *Links) Revoke(
 }
 
 // Lift ends an account's revocation.
-func (l *Links) Lift(ctx context.Context, actor audit.Actor, id protocol.DiscordID) (audit.Outcome, error) {
+func (l *Accounts) Lift(ctx context.Context, actor audit.Actor, id protocol.DiscordID) (audit.Outcome, error) {
 	return l.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
 		a, err := e.account(ctx, id)
 		switch {

@@ -16,16 +16,16 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Links reads and changes players' accounts, and the keys linked to them.
-type Links struct {
+// Accounts reads and changes players' accounts, and the keys linked to them.
+type Accounts struct {
 	store    store.Store
 	now      func() time.Time
 	settings config.Links
 }
 
 // New returns the accounts in a store.
-func New(s store.Store, now func() time.Time, settings *config.Settings) *Links {
-	return &Links{store: s, now: now, settings: settings.Links}
+func New(s store.Store, now func() time.Time, settings *config.Settings) *Accounts {
+	return &Accounts{store: s, now: now, settings: settings.Links}
 }
 
 const maxName = 64
@@ -38,7 +38,7 @@ func (p Player) check() error {
 }
 
 // Link gives a key to a player who has just signed in, if the master's rules let them link.
-func (l *Links) Link(ctx context.Context, p Player, key protocol.PublicKey) error {
+func (l *Accounts) Link(ctx context.Context, p Player, key protocol.PublicKey) error {
 	days := l.settings.MinAccountDays
 	if age := int(l.now().Sub(p.ID.Created()).Hours() / 24); days > 0 && age < days {
 		return protocol.Refuse(protocol.CodeUnauthorized,
@@ -52,7 +52,7 @@ func (l *Links) Link(ctx context.Context, p Player, key protocol.PublicKey) erro
 }
 
 // Pass returns a new pass for a key, to be signed. It writes once a day at most.
-func (l *Links) Pass(ctx context.Context, key protocol.PublicKey) (pass protocol.Pass, err error) {
+func (l *Accounts) Pass(ctx context.Context, key protocol.PublicKey) (pass protocol.Pass, err error) {
 	err = l.edit(ctx, func(e *edit) error {
 		a, owned, err := e.ownerOf(ctx, key)
 		switch {
@@ -77,7 +77,7 @@ func (l *Links) Pass(ctx context.Context, key protocol.PublicKey) (pass protocol
 }
 
 // Account returns what is kept of a player, which may be nothing but the id asked for.
-func (l *Links) Account(ctx context.Context, id protocol.DiscordID) (Account, error) {
+func (l *Accounts) Account(ctx context.Context, id protocol.DiscordID) (Account, error) {
 	return l.begin().account(ctx, id)
 }
 
@@ -85,7 +85,7 @@ var errRevokedKeysStay = protocol.Refuse(protocol.CodeConflict,
 	"the keys of a revoked account stay on record until an admin lifts the revocation")
 
 // UnlinkOwn unlinks one of a player's own keys, by its id. A key that isn't theirs is left alone.
-func (l *Links) UnlinkOwn(ctx context.Context, id protocol.DiscordID, key protocol.KeyID) error {
+func (l *Accounts) UnlinkOwn(ctx context.Context, id protocol.DiscordID, key protocol.KeyID) error {
 	return l.edit(ctx, func(e *edit) error {
 		a, err := e.account(ctx, id)
 		if err != nil {
@@ -100,7 +100,7 @@ func (l *Links) UnlinkOwn(ctx context.Context, id protocol.DiscordID, key protoc
 }
 
 // DeleteData deletes a player's data. A revoked account keeps its id, its keys and the revocation.
-func (l *Links) DeleteData(ctx context.Context, id protocol.DiscordID) (revoked bool, err error) {
+func (l *Accounts) DeleteData(ctx context.Context, id protocol.DiscordID) (revoked bool, err error) {
 	err = l.edit(ctx, func(e *edit) error {
 		a, err := e.account(ctx, id)
 		if err != nil {

@@ -18,7 +18,7 @@ var recentPurge = store.Rate.Key("link-purge")
 
 // Purge deletes the links that have had no pass for Retention. It may be
 // called often, and does its work once an hour.
-func (l *Links) Purge(ctx context.Context) error {
+func (l *Accounts) Purge(ctx context.Context) error {
 	if items, err := l.store.Get(ctx, recentPurge); err != nil || items[0].Count > 0 {
 		return err
 	}
@@ -31,7 +31,7 @@ func (l *Links) Purge(ctx context.Context) error {
 }
 
 // purgeAccounts trims each account that needs it, and returns the keys that they keep.
-func (l *Links) purgeAccounts(ctx context.Context) (map[protocol.PublicKey]bool, error) {
+func (l *Accounts) purgeAccounts(ctx context.Context) (map[protocol.PublicKey]bool, error) {
 	linked := map[protocol.PublicKey]bool{}
 	var errs []error
 	for it, err := range store.Each(ctx, l.store, store.Query{Kind: store.LinkAccount}) {
@@ -56,7 +56,7 @@ func (l *Links) purgeAccounts(ctx context.Context) (map[protocol.PublicKey]bool,
 }
 
 // purgeIndex deletes the index items that point at an account that expired while upkeep was not running.
-func (l *Links) purgeIndex(ctx context.Context, linked map[protocol.PublicKey]bool) error {
+func (l *Accounts) purgeIndex(ctx context.Context, linked map[protocol.PublicKey]bool) error {
 	var errs []error
 	for it, err := range store.Each(ctx, l.store, store.Query{Kind: store.LinkKey}) {
 		if err != nil {

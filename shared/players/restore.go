@@ -36,7 +36,7 @@ func (a Account) Check() error {
 // Restore adds what an export says of an account to what is known here, and
 // reports whether that changed anything. It never lifts a revocation, and never
 // takes a key from an account.
-func (l *Links) Restore(ctx context.Context, saved Account) (changed bool, err error) {
+func (l *Accounts) Restore(ctx context.Context, saved Account) (changed bool, err error) {
 	if err := saved.Check(); err != nil {
 		return false, fmt.Errorf("the link of Discord account %s: %w", saved.ID, err)
 	}

@@ -24,7 +24,7 @@ func (f Filter) selects(a Account) bool {
 }
 
 // Search returns every account that f selects, in the order of their ids' text.
-func (l *Links) Search(ctx context.Context, f Filter) ([]Account, error) {
+func (l *Accounts) Search(ctx context.Context, f Filter) ([]Account, error) {
 	found, _, err := l.scan(ctx, f, "", 0)
 	return found, err
 }
@@ -35,7 +35,7 @@ const Batch = 5000
 // Browse is Search at a bounded cost: it searches one batch of accounts, from
 // a cursor, and returns the next batch's if there may be more. A whole id
 // finds its account in any batch.
-func (l *Links) Browse(ctx context.Context, f Filter, cursor string) (found []Account, next string, err error) {
+func (l *Accounts) Browse(ctx context.Context, f Filter, cursor string) (found []Account, next string, err error) {
 	if id, err := protocol.ParseDiscordID(f.Text); err == nil {
 		if a, err := l.Account(ctx, id); err != nil || f.selects(a) {
 			return []Account{a}, "", err
@@ -44,7 +44,7 @@ func (l *Links) Browse(ctx context.Context, f Filter, cursor string) (found []Ac
 	return l.scan(ctx, f, cursor, Batch)
 }
 
-func (l *Links) scan(ctx context.Context, f Filter, cursor string, reach int) (found []Account, next string, err error) {
+func (l *Accounts) scan(ctx context.Context, f Filter, cursor string, reach int) (found []Account, next string, err error) {
 	read := 0
 	for it, err := range store.Each(ctx, l.store, store.Query{Kind: store.LinkAccount, After: cursor}) {
 		if err != nil {

@@ -33,7 +33,7 @@ func hashedKey(what string, secrets ...string) store.Key {
 
 // BeginOAuth stores saved for the browser whose cookie holds the given secret.
 // It returns the state parameter to send to Discord.
-func (l *Links) BeginOAuth(ctx context.Context, browser string, saved OAuthState) (string, error) {
+func (l *Accounts) BeginOAuth(ctx context.Context, browser string, saved OAuthState) (string, error) {
 	state := rand.Text()
 	record := store.Absent[OAuthState](hashedKey("state", browser, state))
 	record.Value = saved
@@ -41,7 +41,7 @@ func (l *Links) BeginOAuth(ctx context.Context, browser string, saved OAuthState
 }
 
 // FinishOAuth returns what was stored for a state parameter: once, and only to the browser that began the sign-in.
-func (l *Links) FinishOAuth(ctx context.Context, browser, state string) (saved OAuthState, err error) {
+func (l *Accounts) FinishOAuth(ctx context.Context, browser, state string) (saved OAuthState, err error) {
 	key := hashedKey("state", browser, state)
 	err = store.Update(ctx, l.store, key, func(r store.Record[OAuthState]) ([]store.Write, error) {
 		saved = r.Value
@@ -55,7 +55,7 @@ func (l *Links) FinishOAuth(ctx context.Context, browser, state string) (saved O
 }
 
 // SignIn starts a session, and returns its secret.
-func (l *Links) SignIn(ctx context.Context, id protocol.DiscordID) (string, error) {
+func (l *Accounts) SignIn(ctx context.Context, id protocol.DiscordID) (string, error) {
 	secret := rand.Text()
 	record := store.Absent[protocol.DiscordID](hashedKey("session", secret))
 	record.Value = id
@@ -63,7 +63,7 @@ func (l *Links) SignIn(ctx context.Context, id protocol.DiscordID) (string, erro
 }
 
 // SignedIn returns whose session has the given secret, or 0.
-func (l *Links) SignedIn(ctx context.Context, secret string) (protocol.DiscordID, error) {
+func (l *Accounts) SignedIn(ctx context.Context, secret string) (protocol.DiscordID, error) {
 	if secret == "" {
 		return 0, nil
 	}
@@ -72,7 +72,7 @@ func (l *Links) SignedIn(ctx context.Context, secret string) (protocol.DiscordID
 }
 
 // SignOut ends a session.
-func (l *Links) SignOut(ctx context.Context, secret string) error {
+func (l *Accounts) SignOut(ctx context.Context, secret string) error {
 	key := hashedKey("session", secret)
 	return store.Update(ctx, l.store, key, func(r store.Record[protocol.DiscordID]) ([]store.Write, error) {
 		return []store.Write{r.Delete()}, nil
