@@ -146,7 +146,7 @@ func (f *fixture) wantCause(g *game, want protocol.Cause) {
 func (f *fixture) health() protocol.HealthPulse {
 	const name = "prober/one"
 	f.t.Helper()
-	health, err := f.Health(f.t.Context())
+	health, err := f.Monitor.Report(f.t.Context())
 	f.Check(err)
 	i := slices.IndexFunc(health.Pulses, func(p protocol.HealthPulse) bool { return p.Name == name })
 	if i < 0 {

@@ -53,7 +53,7 @@ func newGuild(t *testing.T, settings ...string) *guild {
 // restart sends later interactions to a new process, which has the given settings.
 func (g *guild) restart(settings ...string) {
 	twin := g.Twin(slices.Concat(g.discord.Settings(), settings)...)
-	twin.Spy, twin.Log, twin.Router = g.Spy, g.Log, api.NewRouter(twin.Master)
+	twin.Spy, twin.Log, twin.Router = g.Spy, g.Log, api.NewRouter(twin.Web)
 	twin.Serve(routes.Discord, discord.New)
 	g.discord.HTTP = twin.Client(protocol.GenerateKey()).HTTP
 }

@@ -83,7 +83,7 @@ func TestAPublishDelayedByAColdStartDoesNotUndoALaterClose(t *testing.T) {
 	f.wait(2)
 	f.close(game)
 	cold := publish.New(f.Twin().Master).Handler
-	*f.Router = *api.NewRouter(f.Master.Master)
+	*f.Router = *api.NewRouter(f.Web)
 	f.Router.Add(routes.Publish, http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		caller := api.CallerOf(r)
 		caller.Arrived = seen
@@ -159,7 +159,7 @@ func (f fixture) lag(unseen servers.Ref) {
 	parts := f.Parts
 	parts.Store = &lagging{Store: f.Spy, unseen: unseen.Key()}
 	process := master.New(parts)
-	*f.Router = *api.NewRouter(process)
+	*f.Router = *api.NewRouter(process.Web)
 	f.Router.Add(routes.Publish, publish.New(process).Handler)
 }
 

@@ -79,7 +79,7 @@ func build(
 		Settings: settings, Key: key.Public(), Secret: key, Store: m.Spy, Vault: vault, Now: clock.Now,
 		Log: master.NewLog(m.Logged, settings),
 	})
-	m.Router = api.NewRouter(m.Master)
+	m.Router = api.NewRouter(m.Web)
 	return m
 }
 

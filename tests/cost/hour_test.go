@@ -98,7 +98,7 @@ func (d *deployment) deploy(row routes.Function, instances int, build func(*mast
 	invoked := func() { d.usage.count(row.Name, func(m *meter) { m.invocations++ }) }
 	if row.Schedule != nil {
 		m := d.process(row.Name)
-		job := m.Pulsing(row.Name, row.Schedule.Every, build(m).Job)
+		job := m.Monitor.Track(row.Name, row.Schedule.Every, build(m).Job)
 		d.every(func() time.Duration { return row.Schedule.Every }, func() error {
 			invoked()
 			return job(d.ctx)

@@ -109,7 +109,7 @@ func (sim *simulation) addProcess(name string, weight int) (*process, *mastertes
 	m, parts := *sim.home, sim.home.Parts
 	parts.Store = sim.scheduledStore(p, sim.faultyStore)
 	m.Master = master.New(parts)
-	m.Router = api.NewRouter(m.Master)
+	m.Router = api.NewRouter(m.Web)
 	return p, &m
 }
 

@@ -24,8 +24,7 @@ type Mux struct {
 }
 
 // NewMux returns a mux with no routes.
-func NewMux(source EnvSource) *Mux {
-	env := source.WebEnv()
+func NewMux(env *Env) *Mux {
 	mux := &Mux{env: env, routes: http.NewServeMux()}
 	mux.Handle("/", func(http.ResponseWriter, *http.Request) error { return errNoRoute })
 	return mux

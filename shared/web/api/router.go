@@ -24,8 +24,7 @@ type route struct {
 }
 
 // NewRouter returns a router with no functions.
-func NewRouter(source EnvSource) *Router {
-	env := source.WebEnv()
+func NewRouter(env *Env) *Router {
 	return &Router{env: env, base: env.Settings.BasePath(), notFound: NewMux(env)}
 }
 

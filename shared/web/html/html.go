@@ -73,8 +73,7 @@ type Mux struct {
 }
 
 // NewMux returns a mux with no routes.
-func NewMux(source api.EnvSource) *Mux {
-	env := source.WebEnv()
+func NewMux(env *api.Env) *Mux {
 	mux := &Mux{env: env, base: env.Settings.BasePath(), routes: http.NewServeMux()}
 	mux.funcs = mux.builtins()
 	mux.problem = Parse[problem](mux, templates, "templates/problem.html")

@@ -25,7 +25,7 @@ type site struct {
 
 func newSite(t *testing.T, settings ...string) site {
 	m := mastertest.New(t, settings...)
-	mux := html.NewMux(m.Master)
+	mux := html.NewMux(m.Web)
 	mux.HandleStatic()
 	m.Router.Add(routes.Pages, mux)
 	return site{m, mux}
