@@ -38,8 +38,10 @@ dist:
 	go run ./tools/dist -out '$(DIST)' -version '$(VERSION)' -ldflags '$(LDFLAGS)' $(PLATFORMS)
 
 # The loop for someone who is editing. Go's cache answers for the packages that an edit doesn't reach.
+# The cache can't see what tests/layers reads, so that one always runs.
 test-short:
-	@$(GO_TEST) $(IN_PROCESS_PACKAGES)
+	@$(GO_TEST) -count=1 ./tests/layers
+	@$(GO_TEST) $(filter-out %/tests/layers,$(IN_PROCESS_PACKAGES))
 	@echo 'Left for make test: the race detector, and $(DRIVER_PACKAGES)'
 
 # -count=1, because Go's cache can't see into the programs that a test runs.
