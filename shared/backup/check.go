@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/opence-serverless/master/shared/audit"
@@ -279,7 +278,7 @@ func checkTimes(times ...int64) error {
 }
 
 func checkDiscordID(id string) error {
-	if _, err := strconv.ParseUint(id, 10, 64); id != "" && err != nil {
+	if id != "" && !protocol.IsDiscordID(id) {
 		return errors.New("discord_id is not a Discord user's id, which is all digits")
 	}
 	return nil

@@ -159,8 +159,7 @@ var forms = map[string]func(string) (string, error){
 		return text, require(err == nil && badPort == nil, "must be an address and a port, such as 127.0.0.1:8090 or :8090")
 	},
 	"snowflake": func(text string) (string, error) {
-		_, err := strconv.ParseUint(text, 10, 64)
-		return text, require(err == nil,
+		return text, require(protocol.IsDiscordID(text),
 			"must be a Discord id, which is all digits: use Copy ID in Discord's developer mode")
 	},
 	"region": func(text string) (string, error) {

@@ -14,6 +14,12 @@ import (
 // DiscordID names a Discord account. Its text is decimal.
 type DiscordID uint64
 
+// IsDiscordID reports whether text is exactly the digits of an id of Discord's, as settings and records hold them.
+func IsDiscordID(text string) bool {
+	_, err := strconv.ParseUint(text, 10, 64)
+	return err == nil
+}
+
 // ParseDiscordID reads an id as people paste it.
 func ParseDiscordID(text string) (DiscordID, error) {
 	id, err := strconv.ParseUint(strings.TrimSpace(text), 10, 64)

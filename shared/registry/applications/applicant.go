@@ -2,7 +2,6 @@ package applications
 
 import (
 	"context"
-	"strconv"
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
@@ -44,7 +43,7 @@ func saveApplicant(record store.Record[Applicant]) store.Write {
 }
 
 func checkDiscordID(id string) error {
-	if _, err := strconv.ParseUint(id, 10, 64); err != nil {
+	if !protocol.IsDiscordID(id) {
 		return protocol.BadField("discord_id", "must be a Discord user's id, which is all digits")
 	}
 	return nil
