@@ -31,9 +31,9 @@ func (h *handler) listLinks(req *request) (l results[players.Account], err error
 		return l, err
 	}
 	filter := players.Filter{Text: search.Text, Revoked: search.Show == revokedFilter}
-	accounts, next, err := h.links.Browse(req.ctx, filter, search.Cursor)
-	l = paginate(search, accounts, revokedFilter)
-	l.NextBatch = search.linkFrom(next)
+	accounts, err := h.links.Browse(req.ctx, filter, search.Cursor)
+	l = paginate(search, accounts.Records, revokedFilter)
+	l.NextBatch = search.linkFrom(accounts.Next)
 	return l, err
 }
 

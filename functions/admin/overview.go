@@ -67,7 +67,7 @@ func (h *handler) overview(req *request) (p overviewPage, err error) {
 
 	const recent = 5
 	trail, err := audit.Browse(req.ctx, h.store, audit.Filter{Limit: recent})
-	p.Recent = trail.Entries
+	p.Recent = trail.Records
 	return p, err
 }
 

@@ -27,13 +27,13 @@ func Search(ctx context.Context, s store.Store, f Filter) ([]Entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, page.Entries...)
-		if page.Next == "" || f.Limit > 0 && len(page.Entries) == f.Limit {
+		entries = append(entries, page.Records...)
+		if page.Next == "" || f.Limit > 0 && len(page.Records) == f.Limit {
 			return entries, nil
 		}
 		f.Before = page.Next
 		if f.Limit > 0 {
-			f.Limit -= len(page.Entries)
+			f.Limit -= len(page.Records)
 		}
 	}
 }
@@ -43,9 +43,8 @@ const Reach = 2000
 
 // Page is part of a search.
 type Page struct {
-	Entries []Entry
-	Next    string // the Before of the next page, or "" at the trail's beginning
-	Reached int64  // the time of the oldest entry that was looked at
+	store.Page[Entry]       // its Next is the Before of the next page
+	Reached           int64 // the time of the oldest entry that was looked at
 }
 
 // Browse is Search at a bounded cost. A page may be short, or empty, and yet have a next.
@@ -63,11 +62,11 @@ func Browse(ctx context.Context, s store.Store, f Filter) (Page, error) {
 		}
 		for _, record := range records {
 			if f.matches(record.Value) {
-				if f.Limit > 0 && len(page.Entries) == f.Limit {
+				if f.Limit > 0 && len(page.Records) == f.Limit {
 					page.Next = q.After
 					return page, nil
 				}
-				page.Entries = append(page.Entries, record.Value)
+				page.Records = append(page.Records, record.Value)
 			}
 			q.After, page.Reached = record.Sort, record.Value.Time
 			looked++

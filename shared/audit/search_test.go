@@ -38,10 +38,10 @@ func TestPagesHoldEveryMatchOnceNewestFirst(t *testing.T) {
 		}
 		for f, more := (audit.Filter{Text: text, Limit: 5}), true; more; {
 			page, err := audit.Browse(t.Context(), s, f)
-			if err != nil || len(page.Entries) != 5 {
-				t.Fatalf("a page for %q has %d entries (%v), want 5", text, len(page.Entries), err)
+			if err != nil || len(page.Records) != 5 {
+				t.Fatalf("a page for %q has %d entries (%v), want 5", text, len(page.Records), err)
 			}
-			for _, e := range page.Entries {
+			for _, e := range page.Records {
 				got = append(got, e.Subject)
 			}
 			f.Before, more = page.Next, page.Next != ""
@@ -56,11 +56,11 @@ func TestBrowsingStopsAtItsReachAndSearchingGoesOn(t *testing.T) {
 	s := trail(t, audit.Reach+10)
 	oldest := audit.Filter{Text: "#3;", Limit: 50}
 	first, err := audit.Browse(t.Context(), s, oldest)
-	if calls := len(s.Drain()); err != nil || len(first.Entries) != 0 || first.Next == "" || calls != 4 {
+	if calls := len(s.Drain()); err != nil || len(first.Records) != 0 || first.Next == "" || calls != 4 {
 		t.Fatalf("the first page is %+v (%v) after %d reads, want an empty one with a next after 4", first, err, calls)
 	}
 	second, err := audit.Browse(t.Context(), s, audit.Filter{Text: oldest.Text, Before: first.Next, Limit: 50})
-	if err != nil || len(second.Entries) != 1 || second.Next != "" {
+	if err != nil || len(second.Records) != 1 || second.Next != "" {
 		t.Errorf("the second page is %+v (%v), want the match and no next", second, err)
 	}
 	for f, want := range map[audit.Filter]int{oldest: 1, {}: audit.Reach + 10,

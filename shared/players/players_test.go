@@ -322,7 +322,7 @@ func TestRestoringCopiesAccountsAndNeverLiftsARevocationOrTakesAKey(t *testing.T
 
 func TestBrowsingReadsOneBatchButAWholeIDIsFoundAnywhere(t *testing.T) {
 	f := fixture{mastertest.New(t)}
-	for i := range players.Batch {
+	for i := range players.PageSize {
 		record := store.Absent[players.Account](store.LinkAccount.Key(fmt.Sprint(10000 + i)))
 		record.Value = players.Account{Player: players.Player{ID: protocol.DiscordID(10000 + i)},
 			Revoked: &players.Revocation{}}
@@ -331,11 +331,11 @@ func TestBrowsingReadsOneBatchButAWholeIDIsFoundAnywhere(t *testing.T) {
 	f.link(nelly)
 	browse := func(text, cursor string, want int) string {
 		t.Helper()
-		found, next, err := f.Links().Browse(t.Context(), players.Filter{Text: text}, cursor)
-		if err != nil || len(found) != want {
-			t.Fatalf("%q from %q: got %v, %v", text, cursor, found, err)
+		page, err := f.Links().Browse(t.Context(), players.Filter{Text: text}, cursor)
+		if err != nil || len(page.Records) != want {
+			t.Fatalf("%q from %q: got %v, %v", text, cursor, page.Records, err)
 		}
-		return next
+		return page.Next
 	}
 	if browse("nelly", browse("nelly", "", 0), 1) != "" || browse(nelly.ID.String(), "", 1) != "" {
 		t.Error("there is a batch past the last")

@@ -25,42 +25,32 @@ func (f Filter) selects(a Account) bool {
 
 // Search returns every account that f selects, in the order of their ids' text.
 func (l *Accounts) Search(ctx context.Context, f Filter) ([]Account, error) {
-	found, _, err := l.scan(ctx, f, "", 0)
-	return found, err
+	page, err := l.searchPage(ctx, f, "", 0)
+	return page.Records, err
 }
 
-// Batch is the most accounts that one call of Browse reads.
-const Batch = 5000
+// PageSize is the most accounts that one call of Browse reads.
+const PageSize = 5000
 
-// Browse is Search at a bounded cost: it searches one batch of accounts, from
-// a cursor, and returns the next batch's if there may be more. A whole id
-// finds its account in any batch.
-func (l *Accounts) Browse(ctx context.Context, f Filter, cursor string) (found []Account, next string, err error) {
+// Browse is Search at a bounded cost: it searches the page of accounts that
+// comes after a cursor. A whole id finds its account on any page.
+func (l *Accounts) Browse(ctx context.Context, f Filter, after string) (store.Page[Account], error) {
 	if id, err := protocol.ParseDiscordID(f.Text); err == nil {
 		if a, err := l.Account(ctx, id); err != nil || f.selects(a) {
-			return []Account{a}, "", err
+			return store.Page[Account]{Records: []Account{a}}, err
 		}
 	}
-	return l.scan(ctx, f, cursor, Batch)
+	return l.searchPage(ctx, f, after, PageSize)
 }
 
-func (l *Accounts) scan(ctx context.Context, f Filter, cursor string, reach int) (found []Account, next string, err error) {
-	read := 0
-	for it, err := range store.Each(ctx, l.store, store.Query{Kind: store.LinkAccount, After: cursor}) {
-		if err != nil {
-			return nil, "", err
-		}
-		record, err := store.Decode[Account](it)
-		if err != nil {
-			return nil, "", err
-		}
-		if a := record.Value.pruned(l.now()); f.selects(a) {
+func (l *Accounts) searchPage(ctx context.Context, f Filter, after string, size int) (store.Page[Account], error) {
+	page, err := store.LoadPage[Account](ctx, l.store, store.Query{Kind: store.LinkAccount, After: after, Limit: size})
+	var found []Account
+	for _, stored := range page.Records {
+		if a := stored.pruned(l.now()); f.selects(a) {
 			found = append(found, a)
 		}
-		read++
-		if read == reach {
-			return found, it.Sort, nil
-		}
 	}
-	return found, "", nil
+	page.Records = found
+	return page, err
 }
