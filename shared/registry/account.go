@@ -22,7 +22,7 @@ type cachedKey struct {
 }
 
 func (r *Registry) cachedKey(id protocol.KeyID) *cachedKey {
-	stored, _ := r.hints.Load(id)
+	stored, _ := r.keyCache.Load(id)
 	h, _ := stored.(*cachedKey)
 	return h
 }
@@ -59,16 +59,17 @@ func (r *Registry) AccountFrom(ctx context.Context, owner Owner, publisher store
 		cached := r.cachedKey(id)
 		if cached == nil || cached.publisher.Version != publisher.Version {
 			cached = &cachedKey{owner: Owner{PublicKey: owner.PublicKey, Publisher: owner.Publisher}}
-			if cached.publisher, err = store.Decode[Publisher](publisher); err != nil {
+			cached.publisher, err = store.Decode[Publisher](publisher)
+			if err != nil {
 				return Account{}, err
 			}
 		}
 		if r.Vouches(cached.publisher.Value, owner.PublicKey) {
-			r.hints.Store(id, cached)
+			r.keyCache.Store(id, cached)
 			return Account{Key: owner.PublicKey, Publisher: cached.publisher}, nil
 		}
 		// No trusted master says that the key is this publisher's, so it may have a new owner.
-		r.hints.Delete(id)
+		r.keyCache.Delete(id)
 		current, err := r.loadOwner(ctx, id)
 		if err != nil {
 			return Account{}, err

@@ -172,11 +172,12 @@ func (r *Registry) saveAdoption(ctx context.Context, d *audit.Decision,
 	return r.savePublisher(ctx, d, record, record.Value.LastDecisionAt)
 }
 
-// notifyStanding tells a publisher that we approved what a peer's word did to
-// it. The peer can't, since contacts are not shared.
+// notifyStanding tells a publisher of ours when a peer's word has changed its
+// standing. The peer can't, since contacts are not shared.
 func (r *Registry) notifyStanding(d *audit.Decision, p Publisher, before protocol.Status) {
-	events := map[protocol.Status]outbox.Event{protocol.Approved: outbox.Resumed, protocol.Suspended: outbox.Suspended,
-		protocol.Revoked: outbox.Revoked}
+	events := map[protocol.Status]outbox.Event{
+		protocol.Approved: outbox.Resumed, protocol.Suspended: outbox.Suspended, protocol.Revoked: outbox.Revoked,
+	}
 	if now := r.Standing(p).Status; p.Origin == r.self && before != "" && now != before {
 		r.notify(d, outbox.Notice{Event: events[now], Publisher: p.ID})
 	}

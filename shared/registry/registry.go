@@ -28,7 +28,7 @@ type Registry struct {
 	log      *slog.Logger
 	settings *config.Settings
 	self     protocol.KeyID
-	hints    sync.Map // protocol.KeyID to *hint
+	keyCache sync.Map // protocol.KeyID to *cachedKey
 }
 
 // New returns the registry of the master whose key id is self.
