@@ -124,3 +124,14 @@ func TestOfTwoRacingDecisionsOneStands(t *testing.T) {
 		m.Want(protocol.CodeConflict, err)
 	}
 }
+
+func TestABlockedUserIsForbiddenToApplyUntilUnblocked(t *testing.T) {
+	m, key := mastertest.New(t), protocol.GenerateKey()
+	_, err := m.Applications.Block(t.Context(), mastertest.Admin, "1", "spam")
+	m.Check(err)
+	m.Want(protocol.CodeForbidden, m.Applications.MayApply(t.Context(), "1"))
+	submit(m, protocol.CodeForbidden, provenForm(m, key, "1"))
+	_, err = m.Applications.Unblock(t.Context(), mastertest.Admin, "1")
+	m.Check(err)
+	submit(m, "", provenForm(m, key, "1"))
+}

@@ -31,7 +31,7 @@ func (s *Applications) MayApply(ctx context.Context, discordID string) error {
 
 func (s *Applications) checkApplicant(a Applicant, now time.Time) error {
 	if a.Block != nil {
-		return protocol.Refuse(protocol.CodeConflict, "%s",
+		return protocol.Refuse(protocol.CodeForbidden, "%s",
 			audit.WithReason("this Discord user is blocked from applying", a.Block.Reason))
 	}
 	if latest := a.Applications.Latest(); latest.Status == protocol.Pending {
