@@ -105,7 +105,8 @@ func TestThePublishRoleWritesItsOwnKindsAndNothingInTheRegistry(t *testing.T) {
 	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask})
 	// Spelt out, so that widening the row takes a change here too.
 	own := []store.Kind{
-		store.Server, store.PublisherLock, store.HostKeyLock, store.Refusal, store.Nonce, store.Rate, store.Metric, store.ChangeCount,
+		store.Server, store.PublisherLock, store.HostKeyLock, store.Refusal,
+		store.Nonce, store.Rate, store.Metric, store.ChangeCount,
 	}
 	ctx, db := t.Context(), s.StoreAs("publish")
 	for _, kind := range everyKind {
