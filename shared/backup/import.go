@@ -112,7 +112,7 @@ func (im *Importer) Import(ctx context.Context, actor audit.Actor, c *Contents) 
 type pass struct {
 	*Importer
 	dryRun       bool
-	draft        *store.ReadCache
+	cache        *store.ReadCache
 	registry     *registry.Registry
 	applications *applications.Applications
 	report       Report
@@ -123,12 +123,12 @@ func (im *Importer) pass(ctx context.Context, c *Contents, dryRun bool) (Report,
 	if err != nil {
 		return Report{}, err
 	}
-	p := &pass{Importer: im, dryRun: dryRun, draft: store.NewReadCache(im.Store)}
+	p := &pass{Importer: im, dryRun: dryRun, cache: store.NewReadCache(im.Store)}
 	if dryRun {
-		p.draft = store.NewDryRun(im.Store)
+		p.cache = store.NewDryRun(im.Store)
 	}
-	p.registry = im.Registry.On(p.draft)
-	p.applications = applications.New(p.draft, im.Now, im.Settings, p.registry)
+	p.registry = im.Registry.On(p.cache)
+	p.applications = applications.New(p.cache, im.Now, im.Settings, p.registry)
 
 	// Applicants go first, since the next two add to them. Peers' cursors go
 	// after the publishers, which they say have been stored.
@@ -212,7 +212,7 @@ func inBatches[T any](ctx context.Context, p *pass, what string, entries []T,
 		for _, entry := range batch {
 			keys = append(keys, items(entry)...)
 		}
-		if err := p.draft.ReadAhead(ctx, keys...); err != nil {
+		if err := p.cache.ReadAhead(ctx, keys...); err != nil {
 			return err
 		}
 		changed, err := importFunc(batch)

@@ -28,7 +28,7 @@ func (p *pass) importItems(ctx context.Context, kind store.Kind, items []store.I
 			return p.applications.ImportApplicant(ctx, id, a)
 		})
 	case store.LinkAccount:
-		links := players.New(p.draft, p.Now, p.Settings)
+		links := players.New(p.cache, p.Now, p.Settings)
 		importFunc = decoded(func(_ string, a players.Account) (bool, error) { return links.Restore(ctx, a) })
 	case store.NetlistPolicy:
 		importFunc = decoded(func(_ string, policy netlist.Policy) (bool, error) { return p.addRules(ctx, policy) })
@@ -58,7 +58,7 @@ func (p *pass) addMissing(ctx context.Context, batch []store.Item) (added int, e
 			if len(writes) == 0 {
 				return nil
 			}
-			err := store.Apply(ctx, p.draft, writes...)
+			err := store.Apply(ctx, p.cache, writes...)
 			if err == nil {
 				added += len(writes)
 			}
@@ -66,7 +66,7 @@ func (p *pass) addMissing(ctx context.Context, batch []store.Item) (added int, e
 		}
 		size := 0
 		for _, it := range batch {
-			held, err := p.draft.Get(ctx, it.Key)
+			held, err := p.cache.Get(ctx, it.Key)
 			if err != nil {
 				return err
 			}
@@ -92,7 +92,7 @@ func (p *pass) addRules(ctx context.Context, imported netlist.Policy) (changed b
 	if err := imported.Check(); err != nil {
 		return false, err
 	}
-	err = store.Update(ctx, p.draft, netlist.PolicyKey, func(record store.Record[netlist.Policy]) ([]store.Write, error) {
+	err = store.Update(ctx, p.cache, netlist.PolicyKey, func(record store.Record[netlist.Policy]) ([]store.Write, error) {
 		held := &record.Value
 		changed = !record.Exists()
 		if changed {

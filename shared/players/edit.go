@@ -18,10 +18,10 @@ type edit struct {
 	changed  map[protocol.DiscordID]Account
 }
 
-func (l *Accounts) begin() *edit {
+func (s *Accounts) begin() *edit {
 	return &edit{
-		Accounts: l,
-		now:      l.now(),
+		Accounts: s,
+		now:      s.now(),
 		accounts: map[protocol.DiscordID]store.Record[Account]{},
 		indexes:  map[protocol.PublicKey]store.Record[keyIndex]{},
 		changed:  map[protocol.DiscordID]Account{},
@@ -29,9 +29,9 @@ func (l *Accounts) begin() *edit {
 }
 
 // edit commits what change does, trying again on a conflict.
-func (l *Accounts) edit(ctx context.Context, change func(*edit) error) error {
+func (s *Accounts) edit(ctx context.Context, change func(*edit) error) error {
 	return store.Retry(ctx, func() error {
-		e := l.begin()
+		e := s.begin()
 		if err := change(e); err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ func (l *Accounts) edit(ctx context.Context, change func(*edit) error) error {
 		if err != nil || len(writes) == 0 {
 			return err
 		}
-		return store.Apply(ctx, l.store, writes...)
+		return store.Apply(ctx, s.store, writes...)
 	})
 }
 

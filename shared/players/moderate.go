@@ -9,11 +9,11 @@ import (
 )
 
 // decide commits an admin's edit with its audit entry. change returns what to tell the admin.
-func (l *Accounts) decide(
+func (s *Accounts) decide(
 	ctx context.Context, actor audit.Actor, change func(*edit, *audit.Decision) (string, error),
 ) (outcome audit.Outcome, err error) {
-	err = audit.Decide(ctx, l.store, l.now, actor, func(d *audit.Decision) error {
-		e := l.begin()
+	err = audit.Decide(ctx, s.store, s.now, actor, func(d *audit.Decision) error {
+		e := s.begin()
 		summary, err := change(e, d)
 		if err != nil {
 			return err
@@ -27,18 +27,18 @@ func (l *Accounts) decide(
 }
 
 // Add links a key for an admin, whatever the account's age or guild.
-func (l *Accounts) Add(ctx context.Context, actor audit.Actor, p Player, key protocol.PublicKey) (audit.Outcome, error) {
-	return l.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
+func (s *Accounts) Add(ctx context.Context, actor audit.Actor, p Player, key protocol.PublicKey) (audit.Outcome, error) {
+	return s.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
 		d.Record("add-link", string(key.ID()), "")
 		return fmt.Sprintf("linked key %s to Discord account %s (%s)", key.ID(), p.ID, p.Name), e.link(ctx, p, key)
 	})
 }
 
 // Unlink takes a key from an account, revoked or not.
-func (l *Accounts) Unlink(
+func (s *Accounts) Unlink(
 	ctx context.Context, actor audit.Actor, id protocol.DiscordID, key protocol.KeyID,
 ) (audit.Outcome, error) {
-	return l.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
+	return s.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
 		a, err := e.account(ctx, id)
 		if err != nil {
 			return "", err
@@ -52,7 +52,7 @@ func (l *Accounts) Unlink(
 }
 
 // Revoke refuses passes and links to an account, which need not have linked yet.
-func (l *Accounts) Revoke(
+func (s *Accounts) Revoke(
 	ctx context.Context, actor audit.Actor, id protocol.DiscordID, reason string,
 ) (audit.Outcome, error) {
 	reason, err := audit.CleanReason(reason)
@@ -63,7 +63,7 @@ func (l *Accounts) Revoke(
 		return audit.Outcome{}, protocol.BadField("reason", "is needed: the game shows it to the player")
 	}
 	var keys int
-	outcome, err := l.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
+	outcome, err := s.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
 		a, err := e.account(ctx, id)
 		if err != nil || a.Revoked != nil && a.Revoked.Reason == reason {
 			return fmt.Sprintf("Discord account %s is revoked already", id), err
@@ -80,8 +80,8 @@ func (l *Accounts) Revoke(
 }
 
 // Lift ends an account's revocation.
-func (l *Accounts) Lift(ctx context.Context, actor audit.Actor, id protocol.DiscordID) (audit.Outcome, error) {
-	return l.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
+func (s *Accounts) Lift(ctx context.Context, actor audit.Actor, id protocol.DiscordID) (audit.Outcome, error) {
+	return s.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
 		a, err := e.account(ctx, id)
 		switch {
 		case err != nil:

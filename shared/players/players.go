@@ -38,22 +38,22 @@ func (p Player) check() error {
 }
 
 // Link gives a key to a player who has just signed in, if the master's rules let them link.
-func (l *Accounts) Link(ctx context.Context, p Player, key protocol.PublicKey) error {
-	days := l.settings.MinAccountDays
-	if age := int(l.now().Sub(p.ID.Created()).Hours() / 24); days > 0 && age < days {
+func (s *Accounts) Link(ctx context.Context, p Player, key protocol.PublicKey) error {
+	days := s.settings.MinAccountDays
+	if age := int(s.now().Sub(p.ID.Created()).Hours() / 24); days > 0 && age < days {
 		return protocol.Refuse(protocol.CodeUnauthorized,
 			"this master links Discord accounts that are at least %d days old, and this one is %d", days, max(age, 0))
 	}
-	if l.settings.RequireGuild && !p.InGuild {
+	if s.settings.RequireGuild && !p.InGuild {
 		return protocol.Refuse(protocol.CodeUnauthorized,
 			"this master links only members of its Discord server: join it, and link again")
 	}
-	return l.edit(ctx, func(e *edit) error { return e.link(ctx, p, key) })
+	return s.edit(ctx, func(e *edit) error { return e.link(ctx, p, key) })
 }
 
 // Pass returns a new pass for a key, to be signed. It writes once a day at most.
-func (l *Accounts) Pass(ctx context.Context, key protocol.PublicKey) (pass protocol.Pass, err error) {
-	err = l.edit(ctx, func(e *edit) error {
+func (s *Accounts) Pass(ctx context.Context, key protocol.PublicKey) (pass protocol.Pass, err error) {
+	err = s.edit(ctx, func(e *edit) error {
 		a, owned, err := e.ownerOf(ctx, key)
 		switch {
 		case err != nil:
@@ -65,7 +65,7 @@ func (l *Accounts) Pass(ctx context.Context, key protocol.PublicKey) (pass proto
 		}
 		pass = protocol.Pass{
 			Player: key, Account: a.ID, Name: a.Name, InGuild: a.InGuild,
-			Issued: e.now.Unix(), Expires: e.now.Add(l.settings.PassTTL).Unix(),
+			Issued: e.now.Unix(), Expires: e.now.Add(s.settings.PassTTL).Unix(),
 		}
 		if k := a.Keys[a.find(key)]; e.now.Sub(time.Unix(k.Used, 0)) >= recordUseEvery {
 			k.Used = e.now.Unix()
@@ -77,16 +77,16 @@ func (l *Accounts) Pass(ctx context.Context, key protocol.PublicKey) (pass proto
 }
 
 // Account returns what is kept of a player, which may be nothing but the id asked for.
-func (l *Accounts) Account(ctx context.Context, id protocol.DiscordID) (Account, error) {
-	return l.begin().account(ctx, id)
+func (s *Accounts) Account(ctx context.Context, id protocol.DiscordID) (Account, error) {
+	return s.begin().account(ctx, id)
 }
 
 var errRevokedKeysStay = protocol.Refuse(protocol.CodeConflict,
 	"the keys of a revoked account stay on record until an admin lifts the revocation")
 
 // UnlinkOwn unlinks one of a player's own keys, by its id. A key that isn't theirs is left alone.
-func (l *Accounts) UnlinkOwn(ctx context.Context, id protocol.DiscordID, key protocol.KeyID) error {
-	return l.edit(ctx, func(e *edit) error {
+func (s *Accounts) UnlinkOwn(ctx context.Context, id protocol.DiscordID, key protocol.KeyID) error {
+	return s.edit(ctx, func(e *edit) error {
 		a, err := e.account(ctx, id)
 		if err != nil {
 			return err
@@ -100,8 +100,8 @@ func (l *Accounts) UnlinkOwn(ctx context.Context, id protocol.DiscordID, key pro
 }
 
 // DeleteData deletes a player's data. A revoked account keeps its id, its keys and the revocation.
-func (l *Accounts) DeleteData(ctx context.Context, id protocol.DiscordID) (revoked bool, err error) {
-	err = l.edit(ctx, func(e *edit) error {
+func (s *Accounts) DeleteData(ctx context.Context, id protocol.DiscordID) (revoked bool, err error) {
+	err = s.edit(ctx, func(e *edit) error {
 		a, err := e.account(ctx, id)
 		if err != nil {
 			return err

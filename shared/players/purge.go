@@ -18,30 +18,30 @@ var recentPurge = store.Rate.Key("link-purge")
 
 // Purge deletes the links that have had no pass for Retention. It may be
 // called often, and does its work once an hour.
-func (l *Accounts) Purge(ctx context.Context) error {
-	if items, err := l.store.Get(ctx, recentPurge); err != nil || items[0].Count > 0 {
+func (s *Accounts) Purge(ctx context.Context) error {
+	if items, err := s.store.Get(ctx, recentPurge); err != nil || items[0].Count > 0 {
 		return err
 	}
-	linked, err := l.purgeAccounts(ctx)
-	if err := errors.Join(err, l.purgeIndex(ctx, linked)); err != nil {
+	linked, err := s.purgeAccounts(ctx)
+	if err := errors.Join(err, s.purgeIndex(ctx, linked)); err != nil {
 		return err
 	}
-	_, err = l.store.Add(ctx, recentPurge, 1, l.now().Add(purgeEvery).Unix())
+	_, err = s.store.Add(ctx, recentPurge, 1, s.now().Add(purgeEvery).Unix())
 	return err
 }
 
 // purgeAccounts trims each account that needs it, and returns the keys that they keep.
-func (l *Accounts) purgeAccounts(ctx context.Context) (map[protocol.PublicKey]bool, error) {
+func (s *Accounts) purgeAccounts(ctx context.Context) (map[protocol.PublicKey]bool, error) {
 	linked := map[protocol.PublicKey]bool{}
 	var errs []error
-	for it, err := range store.Each(ctx, l.store, store.Query{Kind: store.LinkAccount}) {
+	for it, err := range store.Each(ctx, s.store, store.Query{Kind: store.LinkAccount}) {
 		if err != nil {
 			return linked, err
 		}
 		record, err := store.Decode[Account](it)
-		stored, kept := record.Value, record.Value.pruned(l.now())
+		stored, kept := record.Value, record.Value.pruned(s.now())
 		if len(kept.Keys) != len(stored.Keys) || kept.Player != stored.Player {
-			err = l.edit(ctx, func(e *edit) error {
+			err = s.edit(ctx, func(e *edit) error {
 				a, err := e.account(ctx, stored.ID)
 				e.set(a)
 				return err
@@ -56,17 +56,17 @@ func (l *Accounts) purgeAccounts(ctx context.Context) (map[protocol.PublicKey]bo
 }
 
 // purgeIndex deletes the index items that point at an account that expired while upkeep was not running.
-func (l *Accounts) purgeIndex(ctx context.Context, linked map[protocol.PublicKey]bool) error {
+func (s *Accounts) purgeIndex(ctx context.Context, linked map[protocol.PublicKey]bool) error {
 	var errs []error
-	for it, err := range store.Each(ctx, l.store, store.Query{Kind: store.LinkKey}) {
+	for it, err := range store.Each(ctx, s.store, store.Query{Kind: store.LinkKey}) {
 		if err != nil {
 			return err
 		}
 		var key protocol.PublicKey
 		err = key.UnmarshalText([]byte(it.Sort))
 		if err == nil && !linked[key] {
-			err = store.Update(ctx, l.store, it.Key, func(index store.Record[keyIndex]) ([]store.Write, error) {
-				account, err := store.Load[Account](ctx, l.store, accountKey(index.Value.Account))
+			err = store.Update(ctx, s.store, it.Key, func(index store.Record[keyIndex]) ([]store.Write, error) {
+				account, err := store.Load[Account](ctx, s.store, accountKey(index.Value.Account))
 				if err != nil || !index.Exists() || account.Value.has(key) {
 					return nil, err
 				}

@@ -36,11 +36,11 @@ func (a Account) Check() error {
 // Restore adds what an export says of an account to what is known here, and
 // reports whether that changed anything. It never lifts a revocation, and never
 // takes a key from an account.
-func (l *Accounts) Restore(ctx context.Context, saved Account) (changed bool, err error) {
+func (s *Accounts) Restore(ctx context.Context, saved Account) (changed bool, err error) {
 	if err := saved.Check(); err != nil {
 		return false, fmt.Errorf("the link of Discord account %s: %w", saved.ID, err)
 	}
-	err = l.edit(ctx, func(e *edit) error {
+	err = s.edit(ctx, func(e *edit) error {
 		a, err := e.account(ctx, saved.ID)
 		if err != nil {
 			return err
@@ -58,7 +58,7 @@ func (l *Accounts) Restore(ctx context.Context, saved Account) (changed bool, er
 			if err != nil {
 				return err
 			}
-			if !index.Exists() && len(a.Keys) < max(l.settings.MaxKeys, len(saved.Keys)) {
+			if !index.Exists() && len(a.Keys) < max(s.settings.MaxKeys, len(saved.Keys)) {
 				a, changed = a.with(k), true
 			}
 		}

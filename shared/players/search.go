@@ -24,8 +24,8 @@ func (f Filter) selects(a Account) bool {
 }
 
 // Search returns every account that f selects, in the order of their ids' text.
-func (l *Accounts) Search(ctx context.Context, f Filter) ([]Account, error) {
-	page, err := l.searchPage(ctx, f, "", 0)
+func (s *Accounts) Search(ctx context.Context, f Filter) ([]Account, error) {
+	page, err := s.searchPage(ctx, f, "", 0)
 	return page.Records, err
 }
 
@@ -34,20 +34,20 @@ const PageSize = 5000
 
 // Browse is Search at a bounded cost: it searches the page of accounts that
 // comes after a cursor. A whole id finds its account on any page.
-func (l *Accounts) Browse(ctx context.Context, f Filter, after string) (store.Page[Account], error) {
+func (s *Accounts) Browse(ctx context.Context, f Filter, after string) (store.Page[Account], error) {
 	if id, err := protocol.ParseDiscordID(f.Text); err == nil {
-		if a, err := l.Account(ctx, id); err != nil || f.selects(a) {
+		if a, err := s.Account(ctx, id); err != nil || f.selects(a) {
 			return store.Page[Account]{Records: []Account{a}}, err
 		}
 	}
-	return l.searchPage(ctx, f, after, PageSize)
+	return s.searchPage(ctx, f, after, PageSize)
 }
 
-func (l *Accounts) searchPage(ctx context.Context, f Filter, after string, size int) (store.Page[Account], error) {
-	page, err := store.LoadPage[Account](ctx, l.store, store.Query{Kind: store.LinkAccount, After: after, Limit: size})
+func (s *Accounts) searchPage(ctx context.Context, f Filter, after string, size int) (store.Page[Account], error) {
+	page, err := store.LoadPage[Account](ctx, s.store, store.Query{Kind: store.LinkAccount, After: after, Limit: size})
 	var found []Account
 	for _, stored := range page.Records {
-		if a := stored.pruned(l.now()); f.selects(a) {
+		if a := stored.pruned(s.now()); f.selects(a) {
 			found = append(found, a)
 		}
 	}

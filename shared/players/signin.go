@@ -33,17 +33,17 @@ func hashedKey(what string, secrets ...string) store.Key {
 
 // BeginOAuth stores saved for the browser whose cookie holds the given secret.
 // It returns the state parameter to send to Discord.
-func (l *Accounts) BeginOAuth(ctx context.Context, browser string, saved OAuthState) (string, error) {
+func (s *Accounts) BeginOAuth(ctx context.Context, browser string, saved OAuthState) (string, error) {
 	state := rand.Text()
 	record := store.Absent[OAuthState](hashedKey("state", browser, state))
 	record.Value = saved
-	return state, store.Apply(ctx, l.store, record.PutUntil(l.now().Add(OAuthTTL).Unix()))
+	return state, store.Apply(ctx, s.store, record.PutUntil(s.now().Add(OAuthTTL).Unix()))
 }
 
 // FinishOAuth returns what was stored for a state parameter: once, and only to the browser that began the sign-in.
-func (l *Accounts) FinishOAuth(ctx context.Context, browser, state string) (saved OAuthState, err error) {
+func (s *Accounts) FinishOAuth(ctx context.Context, browser, state string) (saved OAuthState, err error) {
 	key := hashedKey("state", browser, state)
-	err = store.Update(ctx, l.store, key, func(r store.Record[OAuthState]) ([]store.Write, error) {
+	err = store.Update(ctx, s.store, key, func(r store.Record[OAuthState]) ([]store.Write, error) {
 		saved = r.Value
 		if !r.Exists() {
 			return nil, protocol.Refuse(protocol.CodeSchema,
@@ -55,26 +55,26 @@ func (l *Accounts) FinishOAuth(ctx context.Context, browser, state string) (save
 }
 
 // SignIn starts a session, and returns its secret.
-func (l *Accounts) SignIn(ctx context.Context, id protocol.DiscordID) (string, error) {
+func (s *Accounts) SignIn(ctx context.Context, id protocol.DiscordID) (string, error) {
 	secret := rand.Text()
 	record := store.Absent[protocol.DiscordID](hashedKey("session", secret))
 	record.Value = id
-	return secret, store.Apply(ctx, l.store, record.PutUntil(l.now().Add(SessionTTL).Unix()))
+	return secret, store.Apply(ctx, s.store, record.PutUntil(s.now().Add(SessionTTL).Unix()))
 }
 
 // SignedIn returns whose session has the given secret, or 0.
-func (l *Accounts) SignedIn(ctx context.Context, secret string) (protocol.DiscordID, error) {
+func (s *Accounts) SignedIn(ctx context.Context, secret string) (protocol.DiscordID, error) {
 	if secret == "" {
 		return 0, nil
 	}
-	record, err := store.Load[protocol.DiscordID](ctx, l.store, hashedKey("session", secret))
+	record, err := store.Load[protocol.DiscordID](ctx, s.store, hashedKey("session", secret))
 	return record.Value, err
 }
 
 // SignOut ends a session.
-func (l *Accounts) SignOut(ctx context.Context, secret string) error {
+func (s *Accounts) SignOut(ctx context.Context, secret string) error {
 	key := hashedKey("session", secret)
-	return store.Update(ctx, l.store, key, func(r store.Record[protocol.DiscordID]) ([]store.Write, error) {
+	return store.Update(ctx, s.store, key, func(r store.Record[protocol.DiscordID]) ([]store.Write, error) {
 		return []store.Write{r.Delete()}, nil
 	})
 }

@@ -71,11 +71,11 @@ func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int6
 		incoming[i] = newPeerRecord(peer, answered, record)
 		items = append(items, incoming[i].Items()...)
 	}
-	draft := store.NewReadCache(r.store)
-	if err := draft.ReadAhead(ctx, items...); err != nil {
+	cache := store.NewReadCache(r.store)
+	if err := cache.ReadAhead(ctx, items...); err != nil {
 		return nil, err
 	}
-	view, merged, listChanged := r.On(draft), make([]Merged, len(records)), false
+	view, merged, listChanged := r.On(cache), make([]Merged, len(records)), false
 	var err error
 	for i := 0; i < len(incoming) && err == nil; i++ {
 		err = view.merge(ctx, PeerActor(peer), incoming[i], &merged[i])

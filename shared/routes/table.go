@@ -199,7 +199,8 @@ var Upkeep = Function{
 	Alarms:   []Alarm{SilentProber, StalledJob},
 	Access: Access{
 		Reads: []store.Kind{store.Publisher, store.Contact, store.Refusal},
-		Writes: []store.Kind{store.Server, store.PublisherLock, store.HostKeyLock, store.Lease, store.Pulse, store.Alert, store.Outbox,
+		Writes: []store.Kind{store.Server, store.PublisherLock, store.HostKeyLock, store.Lease, store.Pulse,
+			store.Alert, store.Outbox,
 			store.Application, store.Applicant, store.KeyOwner, store.Post, store.Audit,
 			store.LinkAccount, store.LinkKey, store.Rate},
 	},
