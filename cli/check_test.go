@@ -95,8 +95,7 @@ func TestCheckNamesWhatKeepsAPublisherOffTheList(t *testing.T) {
 		"the wrong URL":        {1, "no master answers at", func(c *checkFixture) { c.line.URL += "/elsewhere" }},
 		"another web service": {1, "is not a master", func(c *checkFixture) {
 			other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-				_,
-					_ = w.Write([]byte("{}"))
+				_, _ = w.Write([]byte("{}"))
 			}))
 			c.T.Cleanup(other.Close)
 			c.line.URL = other.URL

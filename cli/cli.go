@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 
 	"github.com/alecthomas/kong"
 
@@ -68,7 +69,7 @@ func run(ctx context.Context, parsed *kong.Context, e *env) error {
 			return err
 		}
 	}
-	if command, ok := parsed.Selected().Target.Addr().Interface().(preparer); ok {
+	if command, ok := reflect.TypeAssert[preparer](parsed.Selected().Target.Addr()); ok {
 		if err := command.prepare(ctx, e); err != nil {
 			return err
 		}

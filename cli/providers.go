@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 
-	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/backup"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
@@ -25,7 +24,7 @@ func (e *env) providers(ctx context.Context) []any {
 		func() context.Context { return ctx },
 		func() *env { return e },
 		func() *output { return e.output },
-		func() audit.Actor { return currentUser() },
+		currentUser, // the audit.Actor
 		func() (*config.Settings, error) { return e.settings(ctx) },
 
 		fromMaster(ctx, e, func(m *master.Master) store.Store { return m.Store }),

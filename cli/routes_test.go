@@ -57,8 +57,7 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
-	exits := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter,
-		_ *http.Request) {
+	exits := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(w, "1.2.3.4")
 	}))
 	defer exits.Close()
