@@ -35,7 +35,7 @@ func (c *loginCmd) prepare(context.Context, *env) error {
 	if utf8.RuneCountInString(c.Name) > maxAdminName || printable(c.Name) != c.Name {
 		return usageError("--name must be up to 64 printable characters")
 	}
-	if c.URL != "" && !sessions.Private(c.URL) {
+	if c.URL != "" && !sessions.SafeForLinks(c.URL) {
 		return usageError("--url must be an https:// URL, or an http:// one on loopback, with no query")
 	}
 	return nil
@@ -50,7 +50,7 @@ func (c *loginCmd) Run(
 	if err != nil {
 		return err
 	}
-	link, err := admins.Invite(ctx, person, url)
+	link, err := admins.NewLink(ctx, person, url)
 	if err == nil {
 		e.printf("%s", link)
 	}
@@ -67,7 +67,7 @@ func (c *loginCmd) masterURL(
 	if err != nil {
 		return "", err
 	}
-	if local := settings.LocalURL(); !sessions.Private(line.URL) && e.stack == "" && sessions.Private(local) {
+	if local := settings.LocalURL(); !sessions.SafeForLinks(line.URL) && e.stack == "" && sessions.SafeForLinks(local) {
 		e.warnf("%s is not HTTPS, so open this link on the master's own machine, or through an SSH tunnel", line.URL)
 		return local, nil
 	}

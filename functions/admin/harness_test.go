@@ -87,7 +87,7 @@ func (f *fixture) newBrowserAt(address string) *htmltest.Browser {
 // link returns the path and query of a new sign-in link.
 func (f *fixture) link(person audit.Actor) string {
 	f.T.Helper()
-	link, err := sessions.New(f.Store, f.Now).Invite(f.T.Context(), person, "https://master.test")
+	link, err := sessions.New(f.Store, f.Now).NewLink(f.T.Context(), person, "https://master.test")
 	f.Check(err)
 	return strings.TrimPrefix(link, "https://master.test")
 }

@@ -34,7 +34,7 @@ func (h *handler) showLogin(w http.ResponseWriter, r *http.Request) error {
 	if err := api.CallerOf(r).RequireTLS(); err != nil {
 		req.notice = &notice{Tone: toneWarn, Text: sentence(err.Error())}
 	} else if token != "" {
-		person, err := h.sessions.Invited(req.ctx, token)
+		person, err := h.sessions.LinkOwner(req.ctx, token)
 		if err == nil {
 			return h.renderLogin(req, token, person)
 		}

@@ -105,7 +105,7 @@ func (h *handler) signIn(ctx context.Context, in *interaction) (response, error)
 	if err != nil {
 		return response{}, err
 	}
-	link, err := sessions.New(h.store, h.now).Invite(ctx, in.actor(), line.URL)
+	link, err := sessions.New(h.store, h.now).NewLink(ctx, in.actor(), line.URL)
 	text := fmt.Sprintf("This link signs you in to the admin pages, once, within %.0f minutes. Give it to nobody.\n<%s>",
 		sessions.LinkLife.Minutes(), link)
 	return private(discord.Message{Text: text}), err

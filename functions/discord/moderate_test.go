@@ -133,7 +133,7 @@ func TestAdminGivesAPrivateLinkThatSignsThatPersonInOnce(t *testing.T) {
 	link, err := url.Parse(match[1])
 	g.Check(err)
 	all, token := sessions.New(g.Store, g.Now), sessions.Token(link.Query().Get(sessions.TokenField))
-	if person, err := all.Invited(t.Context(), token); person.DiscordID != g.admin.ID || person.Name != "adam" {
+	if person, err := all.LinkOwner(t.Context(), token); person.DiscordID != g.admin.ID || person.Name != "adam" {
 		t.Fatalf("the link is for %+v (%v)", person, err)
 	}
 	_, err = all.SignIn(t.Context(), token)

@@ -40,7 +40,7 @@ func adminSite(t *testing.T, settings ...string) (m *mastertest.Master, link fun
 	server := httptest.NewServer(m.Router)
 	t.Cleanup(server.Close)
 	return m, func() string {
-		link, err := sessions.New(m.Store, m.Now).Invite(t.Context(), adminSam, server.URL)
+		link, err := sessions.New(m.Store, m.Now).NewLink(t.Context(), adminSam, server.URL)
 		m.Check(err)
 		return link
 	}, server.URL + "/admin"

@@ -161,7 +161,7 @@ var atomic = map[string]func(*fixture) func() error{
 	},
 	"sign in": func(s *fixture) func() error {
 		signIns := sessions.New(s.Store, s.Now)
-		link, _ := signIns.Invite(s.ctx, admin, "https://master.test")
+		link, _ := signIns.NewLink(s.ctx, admin, "https://master.test")
 		token := sessions.Token(path.Base(strings.ReplaceAll(link, "=", "/")))
 		return func() error { return errorOf(signIns.SignIn(s.ctx, token)) }
 	},

@@ -27,10 +27,10 @@ type link struct {
 	Issued int64       `json:"issued"`
 }
 
-// Invite returns a sign-in link for a person whom the caller knows to be an
+// NewLink returns a sign-in link for a person whom the caller knows to be an
 // admin. masterURL is the master's, as that person's browser reaches it.
-func (s *Sessions) Invite(ctx context.Context, person audit.Actor, masterURL string) (string, error) {
-	if !Private(masterURL) {
+func (s *Sessions) NewLink(ctx context.Context, person audit.Actor, masterURL string) (string, error) {
+	if !SafeForLinks(masterURL) {
 		return "", protocol.Refuse(protocol.CodeTLSRequired,
 			"the admin pages need HTTPS or loopback, and %q is neither: see MASTER_PUBLIC_URL", masterURL)
 	}
@@ -47,13 +47,13 @@ func (s *Sessions) Invite(ctx context.Context, person audit.Actor, masterURL str
 	return strings.TrimSuffix(masterURL, "/") + LoginPath + "?" + TokenField + "=" + string(token), nil
 }
 
-// Private reports whether a link under masterURL would keep its token from the network.
-func Private(masterURL string) bool {
+// SafeForLinks reports whether a link under masterURL would keep its token from the network.
+func SafeForLinks(masterURL string) bool {
 	return config.SecureURL(masterURL) && !strings.ContainsAny(masterURL, "?#")
 }
 
-// Invited returns whose link a token is, or ErrBadLink. The link stays unused.
-func (s *Sessions) Invited(ctx context.Context, token Token) (audit.Actor, error) {
+// LinkOwner returns whose link a token is, or ErrBadLink. The link stays unused.
+func (s *Sessions) LinkOwner(ctx context.Context, token Token) (audit.Actor, error) {
 	record, err := s.loadLink(ctx, token)
 	return record.Value.Person, err
 }
@@ -77,7 +77,7 @@ func (s *Sessions) SignIn(ctx context.Context, linkToken Token) (Token, error) {
 	token := newToken()
 	record := store.Absent[Session](store.Session.Key(token.hash()))
 	session := &record.Value
-	*session = Session{ID: ID(record.Sort[:idLength]), Person: issued.Value.Person, Vouched: issued.Value.Issued}
+	*session = Session{ID: ID(record.Sort[:idLength]), Person: issued.Value.Person, RoleConfirmed: issued.Value.Issued}
 	err = audit.Decide(ctx, s.store, s.now, session.Actor(), func(d *audit.Decision) error {
 		unused, err := s.loadLink(ctx, linkToken)
 		if err != nil {
@@ -94,8 +94,8 @@ func (s *Sessions) SignIn(ctx context.Context, linkToken Token) (Token, error) {
 	return token, nil
 }
 
-// voidLinks deletes the links that have not been used.
-func (s *Sessions) voidLinks(ctx context.Context, actor audit.Actor) error {
+// deleteUnusedLinks deletes the links that have not been used.
+func (s *Sessions) deleteUnusedLinks(ctx context.Context, actor audit.Actor) error {
 	unused, err := s.store.Range(ctx, store.Query{Kind: store.SignIn})
 	if err != nil {
 		return err

@@ -47,11 +47,11 @@ func New(s store.Store, now func() time.Time) *Sessions { return &Sessions{s, no
 
 // Session is one admin in one browser. Its times are Unix seconds.
 type Session struct {
-	ID      ID          `json:"id"`
-	Person  audit.Actor `json:"person"` // with where they got their link
-	Started int64       `json:"started"`
-	Expires int64       `json:"expires"`
-	Vouched int64       `json:"vouched"` // when they were last confirmed to be an admin
+	ID            ID          `json:"id"`
+	Person        audit.Actor `json:"person"` // with where they got their link
+	Started       int64       `json:"started"`
+	Expires       int64       `json:"expires"`
+	RoleConfirmed int64       `json:"vouched"` // when they were last confirmed to be an admin
 }
 
 // Actor returns the person, as the author of decisions on the admin pages.
@@ -78,7 +78,7 @@ func (s *Sessions) Check(ctx context.Context, token Token, isAdmin RoleCheck) (S
 		return Session{}, ErrNoSession
 	}
 	session, asked := record.Value, s.now()
-	if session.Person.Via != audit.Discord || asked.Sub(time.Unix(session.Vouched, 0)).Abs() < RoleLife {
+	if session.Person.Via != audit.Discord || asked.Sub(time.Unix(session.RoleConfirmed, 0)).Abs() < RoleLife {
 		return session, nil
 	}
 
@@ -90,7 +90,7 @@ func (s *Sessions) Check(ctx context.Context, token Token, isAdmin RoleCheck) (S
 			"they no longer have an admin role")
 		return Session{}, cmp.Or(err, ErrRoleLost)
 	}
-	session.Vouched = asked.Unix()
+	session.RoleConfirmed = asked.Unix()
 	err = store.Update(ctx, s.store, record.Key, func(current store.Record[Session]) ([]store.Write, error) {
 		if !current.Exists() { // ended while Discord was asked
 			return nil, ErrNoSession
@@ -135,7 +135,7 @@ func (s *Sessions) End(ctx context.Context, actor audit.Actor, id ID) (Session, 
 // EndAll deletes every unused link and ends every session, and returns how many sessions it ended.
 func (s *Sessions) EndAll(ctx context.Context, actor audit.Actor) (ended int, err error) {
 	// Links go first, so that none becomes a session that the loop below misses.
-	if err := s.voidLinks(ctx, actor); err != nil {
+	if err := s.deleteUnusedLinks(ctx, actor); err != nil {
 		return 0, err
 	}
 	for it, err := range store.Each(ctx, s.store, store.Query{Kind: store.Session}) {

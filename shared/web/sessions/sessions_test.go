@@ -33,7 +33,7 @@ func start(t *testing.T) *fixture {
 
 func (f *fixture) link(person audit.Actor) sessions.Token {
 	f.T.Helper()
-	link, err := f.Invite(f.T.Context(), person, "https://master.test/halo")
+	link, err := f.NewLink(f.T.Context(), person, "https://master.test/halo")
 	f.Master.Check(err)
 	token, found := strings.CutPrefix(link, "https://master.test/halo/admin/login?token=")
 	if !found {
@@ -68,7 +68,7 @@ func TestALinkWorksOnceAndLookingAtItSpendsNothing(t *testing.T) {
 	f := start(t)
 	link := f.link(sam)
 	for range 2 {
-		if person, err := f.Invited(t.Context(), link); err != nil || person != sam {
+		if person, err := f.LinkOwner(t.Context(), link); err != nil || person != sam {
 			t.Fatalf("the link is for %v (%v), want sam", person, err)
 		}
 	}
@@ -220,7 +220,7 @@ func TestEndingAllVoidsUnusedLinksToo(t *testing.T) {
 	}
 	f.want(token, sessions.ErrNoSession)
 	for _, link := range links {
-		if _, err := f.Invited(t.Context(), link); !errors.Is(err, sessions.ErrBadLink) {
+		if _, err := f.LinkOwner(t.Context(), link); !errors.Is(err, sessions.ErrBadLink) {
 			t.Fatalf("a link outlived it: %v", err)
 		}
 	}
@@ -234,7 +234,7 @@ func TestNoLinkIsMadeThatTheNetworkCouldRead(t *testing.T) {
 		"":                             protocol.CodeTLSRequired,
 		"http://localhost.master.test": protocol.CodeTLSRequired, "https://master.test/?a": protocol.CodeTLSRequired,
 	} {
-		if _, err := f.Invite(t.Context(), sam, masterURL); protocol.CodeOf(err) != want {
+		if _, err := f.NewLink(t.Context(), sam, masterURL); protocol.CodeOf(err) != want {
 			t.Errorf("a link under %q gave %v, want %q", masterURL, err, want)
 		}
 	}
