@@ -70,8 +70,8 @@ var (
 var kinds = []Kind{
 	Identity, Publisher, KeyOwner, OwnWord, Contact, Application, Applicant, Audit, Outbox, Post, Peer,
 	LinkAccount, LinkKey, NetlistPolicy, PageText,
-	Server, PublisherLock, HostKeyLock, Refusal, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState, Interaction, Delivery, Alert,
-	PeerStatus, SignIn, Session, OAuth, Lease, Netlist, NetlistSource,
+	Server, PublisherLock, HostKeyLock, Refusal, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState,
+	Interaction, Delivery, Alert, PeerStatus, SignIn, Session, OAuth, Lease, Netlist, NetlistSource,
 }
 
 // Kinds returns the kinds that t holds.
