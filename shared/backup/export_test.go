@@ -76,8 +76,8 @@ func wipe(m *mastertest.Master) {
 	m.Memory.Wipe(store.Live)
 }
 
-// busy is a master that has some of everything in its registry.
-type busy struct {
+// filledMaster is a master that has some of everything in its registry.
+type filledMaster struct {
 	*mastertest.Master
 	peer         *mastertest.Master
 	ours, theirs mastertest.Operator
@@ -91,22 +91,22 @@ const (
 	hiddenServer                  protocol.ServerID  = "4c5f15237c866f6f"
 )
 
-func (b *busy) did(_ audit.Outcome, err error) {
+func (b *filledMaster) did(_ audit.Outcome, err error) {
 	b.T.Helper()
 	b.Check(err)
 	b.Clock.Advance(time.Second)
 }
 
-func (b *busy) links() *players.Accounts { return players.New(b.Store, b.Now, b.Settings) }
+func (b *filledMaster) links() *players.Accounts { return players.New(b.Store, b.Now, b.Settings) }
 
-func (b *busy) hearPeer() {
+func (b *filledMaster) mergePeer() {
 	shared, err := b.peer.Registry.Share(b.T.Context(), 0)
 	b.Check(err)
 	_, err = b.Registry.Merge(b.T.Context(), b.peer.Key.ID(), b.Now().Unix(), shared)
 	b.Check(err)
 }
 
-func (b *busy) setRule(verdict netlist.Action, system string) {
+func (b *filledMaster) setRule(verdict netlist.Action, system string) {
 	target, err := netlist.ParseTarget(system)
 	b.Check(err)
 	b.Check(store.Update(b.T.Context(), b.Store, netlist.PolicyKey,
@@ -116,15 +116,15 @@ func (b *busy) setRule(verdict netlist.Action, system string) {
 		}))
 }
 
-func (b *busy) publisher(id protocol.PublisherID) registry.Publisher {
+func (b *filledMaster) publisher(id protocol.PublisherID) registry.Publisher {
 	b.T.Helper()
 	p, err := b.Registry.Publisher(b.T.Context(), id)
 	b.Check(err)
 	return p
 }
 
-func newBusy(t *testing.T) *busy {
-	b := &busy{peer: mastertest.New(t), player: protocol.GenerateKey().Public()}
+func newFilledMaster(t *testing.T) *filledMaster {
+	b := &filledMaster{peer: mastertest.New(t), player: protocol.GenerateKey().Public()}
 	b.Master = mastertest.New(t, "DISCORD_GUILD=1", "PEERS=https://peer.test "+b.peer.Key.String())
 	ctx, r := t.Context(), b.Registry
 
@@ -143,7 +143,7 @@ func newBusy(t *testing.T) *busy {
 	b.did(r.Suspend(ctx, admin, b.Approved(0).ID, "private suspension"))
 
 	b.theirs = b.peer.Approved(9)
-	b.hearPeer()
+	b.mergePeer()
 	b.did(r.SetQuota(ctx, admin, b.theirs.ID, 3))
 	b.Check(peers.Seed(ctx, b.Store, b.peer.Key.ID(), b.Now().Unix()))
 
@@ -167,11 +167,11 @@ func newBusy(t *testing.T) *busy {
 }
 
 func TestExportThenImportGivesTheSameRegistryAndSendsNoOldNotice(t *testing.T) {
-	b := newBusy(t)
+	b := newFilledMaster(t)
 	for _, kind := range store.Registry.Kinds() {
 		held := slices.ContainsFunc(b.Memory.Items(store.Registry), func(it store.Item) bool { return it.Kind == kind })
 		if !held && kind != store.Identity {
-			t.Errorf("newBusy stores no %s item, so nothing shows that one travels", kind.Name)
+			t.Errorf("newFilledMaster stores no %s item, so nothing shows that one travels", kind.Name)
 		}
 	}
 	before, text := stored(b.Master), exported(b.Master, backup.Full)
@@ -199,7 +199,7 @@ func TestExportThenImportGivesTheSameRegistryAndSendsNoOldNotice(t *testing.T) {
 }
 
 func TestAKeyThatChangedHandsStaysItsNewHolders(t *testing.T) {
-	b := newBusy(t)
+	b := newFilledMaster(t)
 	distrusting := b.Twin()
 	verdict, err := distrusting.Applications.Approve(t.Context(), admin,
 		distrusting.Apply(b.theirs.Key, registry.Contact{}).ID, 0)
@@ -215,7 +215,7 @@ func TestAKeyThatChangedHandsStaysItsNewHolders(t *testing.T) {
 }
 
 func TestAPublicExportHasNothingPrivateAndLosesNothingOnImport(t *testing.T) {
-	b := newBusy(t)
+	b := newFilledMaster(t)
 	full, public := exported(b.Master, backup.Full), exported(b.Master, backup.Public)
 	for _, private := range []string{"private", "11100", `"a_`, "admin", b.player.String(), `"registry"`,
 		`"applications"`, string(hiddenServer)} {
@@ -237,7 +237,7 @@ func TestAPublicExportHasNothingPrivateAndLosesNothingOnImport(t *testing.T) {
 }
 
 func TestARestoreUndoesNoLaterDecision(t *testing.T) {
-	b := newBusy(t)
+	b := newFilledMaster(t)
 	ctx, r := t.Context(), b.Registry
 	backup := exported(b.Master, backup.Full)
 
@@ -246,7 +246,7 @@ func TestARestoreUndoesNoLaterDecision(t *testing.T) {
 	b.did(r.SetHidden(ctx, admin, b.ours.ID, hiddenServer, false, ""))
 	b.did(r.Revoke(ctx, admin, b.ours.ID, ""))
 	b.did(b.peer.Registry.Revoke(ctx, admin, b.theirs.ID, ""))
-	b.hearPeer()
+	b.mergePeer()
 	_, err := b.Applications.Deny(ctx, admin, b.pending.ID, "")
 	b.Check(err)
 	b.did(b.Applications.Block(ctx, admin, ownerID, ""))
@@ -263,7 +263,7 @@ func TestARestoreUndoesNoLaterDecision(t *testing.T) {
 func TestARevocationSurvivesAnImportFromEitherSideThoughTheOtherIsNewer(t *testing.T) {
 	for _, inFile := range []bool{true, false} {
 		t.Run(fmt.Sprint("in the file: ", inFile), func(t *testing.T) {
-			b := newBusy(t)
+			b := newFilledMaster(t)
 			ctx, r := t.Context(), b.Registry
 			common := exported(b.Master, backup.Full)
 			b.did(r.RevokeKey(ctx, admin, b.theirs.Key.Public().ID(), ""))
@@ -326,7 +326,7 @@ func TestARevokedKeyStaysRevokedWhoeverHoldsItNow(t *testing.T) {
 func TestAPublisherThatAPeerBroughtBeforeTheImportGetsItsOriginAndFlagsBack(t *testing.T) {
 	for name, wait := range map[string]time.Duration{"while the old master ran": 0, "after it stopped": time.Hour} {
 		t.Run(name, func(t *testing.T) {
-			b := newBusy(t)
+			b := newFilledMaster(t)
 			b.did(b.Registry.SetTrusted(t.Context(), admin, b.ours.ID, hiddenServer, true))
 			text := exported(b.Master, backup.Full)
 			wipe(b.Master)
@@ -347,7 +347,7 @@ func TestAPublisherThatAPeerBroughtBeforeTheImportGetsItsOriginAndFlagsBack(t *t
 }
 
 func TestAnImportThatStopsAtAnyCommitIsFinishedByAnother(t *testing.T) {
-	b := newBusy(t)
+	b := newFilledMaster(t)
 	want, text := stored(b.Master), exported(b.Master, backup.Full)
 	for stop := 1; ; stop++ {
 		wipe(b.Master)
@@ -377,7 +377,7 @@ func TestAnImportThatStopsAtAnyCommitIsFinishedByAnother(t *testing.T) {
 }
 
 func TestADryRunWritesNothingAndReportsWhatAnImportDoes(t *testing.T) {
-	b := newBusy(t)
+	b := newFilledMaster(t)
 	text := exported(b.Master, backup.Full)
 	wipe(b.Master)
 	contents, err := backup.Read(strings.NewReader(text))
@@ -393,7 +393,7 @@ func TestADryRunWritesNothingAndReportsWhatAnImportDoes(t *testing.T) {
 }
 
 func TestAnOldBackupBringsBackNoApplicationOrLinkThatIsOverdue(t *testing.T) {
-	b := newBusy(t)
+	b := newFilledMaster(t)
 	text := exported(b.Master, backup.Full)
 	wipe(b.Master)
 	b.Clock.Advance(players.Retention)
@@ -408,7 +408,7 @@ func TestAnOldBackupBringsBackNoApplicationOrLinkThatIsOverdue(t *testing.T) {
 }
 
 func TestOfAPeersExportOnlyThatPeersWordsAreTaken(t *testing.T) {
-	b := newBusy(t)
+	b := newFilledMaster(t)
 	b.did(b.Registry.Suspend(t.Context(), admin, b.theirs.ID, "private suspension"))
 	text := exported(b.Master, backup.Full)
 

@@ -194,7 +194,8 @@ func (p *pass) warnOfUntrusted(c *Contents) {
 	slices.Sort(sources)
 	for _, source := range slices.Compact(sources) {
 		if !p.Registry.Trusts(source) {
-			p.warn("the words of master %s are kept, but its approvals and revocations count only once it is a trusted peer: see MASTER_PEERS", source)
+			p.warn("the words of master %s are kept, but its approvals and revocations "+
+				"count only once it is a trusted peer: see MASTER_PEERS", source)
 		}
 	}
 }

@@ -45,7 +45,8 @@ func parse(text []byte) (*File, error) {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, fmt.Errorf("the file is cut off at line %d: copy or export it again", lineAt(text, int64(len(text))))
 	case !utf8.Valid(text):
-		return nil, errors.New("the file is not UTF-8 text: unpack it, or save it as UTF-8 (PowerShell's > writes UTF-16: use export --out)")
+		return nil, errors.New("the file is not UTF-8 text: unpack it, or save it as UTF-8 " +
+			"(PowerShell's > writes UTF-16: use export --out)")
 	case badSyntax:
 		return nil, fmt.Errorf("the file is not JSON: line %d: %w", lineAt(text, syntax.Offset), err)
 	case f.Format == "":

@@ -65,7 +65,7 @@ func TestAFileWithNoneOfOurFieldsComesInAndGoesOutTheSame(t *testing.T) {
 }
 
 func TestAFileThatAnEditorSavedReadsLikeACleanOne(t *testing.T) {
-	b := newBusy(t)
+	b := newFilledMaster(t)
 	want, text := stored(b.Master), exported(b.Master, backup.Full)
 	var tabs, oneLine bytes.Buffer
 	b.Check(json.Indent(&tabs, []byte(text), "", "\t"))
@@ -119,15 +119,16 @@ func TestABadFileIsRefusedByCauseWithNothingWritten(t *testing.T) {
 		"is not its key's id":        with("dac073e0123bdea5", "dac073e0123bdea6"),
 		"small order": with("d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a",
 			"01"+strings.Repeat("0", 62)),
-		"in the file twice":           with(publisher, publisher+","+publisher),
-		"is also publisher":           with(publisher, publisher+","+strings.ReplaceAll(publisher, "p_kz", "p_ab")),
-		"application 1 (a_mdpa":       with(`"pending"`, `"waiting"`),
-		"discord_id":                  with("80351110224678912", "zoe"),
-		`the kind "future"`:           carrying(`"future":[]`),
-		`the kind "session"`:          carrying(`"session":[]`),
-		"newer version":               carrying(`"post":[{"key":"a","format":2,"value":1}]`),
-		"linkaccount item 7":          carrying(`"linkaccount":[{"key":"7","format":1,"value":{"keys":1}}]`),
-		"verdict must be":             carrying(`"netlistpolicy":[{"key":"policy","format":1,"value":{"rules":[{"verdict":"x"}]}}]`),
+		"in the file twice":     with(publisher, publisher+","+publisher),
+		"is also publisher":     with(publisher, publisher+","+strings.ReplaceAll(publisher, "p_kz", "p_ab")),
+		"application 1 (a_mdpa": with(`"pending"`, `"waiting"`),
+		"discord_id":            with("80351110224678912", "zoe"),
+		`the kind "future"`:     carrying(`"future":[]`),
+		`the kind "session"`:    carrying(`"session":[]`),
+		"newer version":         carrying(`"post":[{"key":"a","format":2,"value":1}]`),
+		"linkaccount item 7":    carrying(`"linkaccount":[{"key":"7","format":1,"value":{"keys":1}}]`),
+		"verdict must be": carrying(
+			`"netlistpolicy":[{"key":"policy","format":1,"value":{"rules":[{"verdict":"x"}]}}]`),
 		"is too large for its commit": with("Weekends", strings.Repeat("x", store.MaxItemBytes)),
 	} {
 		if _, err := tryImport(m, bad); err == nil || !strings.Contains(err.Error(), cause) {

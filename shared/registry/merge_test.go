@@ -32,18 +32,18 @@ func mesh(t *testing.T, n int, settings ...string) []*mastertest.Master {
 	return masters
 }
 
-// sharing is one answer of a master's, as a peer reads it.
-type sharing struct {
+// peerAnswer is one answer of a master's, as a peer reads it.
+type peerAnswer struct {
 	from    protocol.KeyID
 	time    int64
 	records []protocol.SharedPublisher
 }
 
-func sharedBy(m *mastertest.Master, since int64) sharing {
+func sharedBy(m *mastertest.Master, since int64) peerAnswer {
 	m.T.Helper()
 	records, err := m.Registry.Share(m.T.Context(), since)
 	m.Check(err)
-	s := sharing{from: m.Key.ID(), time: m.Now().Unix()}
+	s := peerAnswer{from: m.Key.ID(), time: m.Now().Unix()}
 	for _, record := range records {
 		raw, err := json.Marshal(record)
 		m.Check(err)
@@ -54,7 +54,7 @@ func sharedBy(m *mastertest.Master, since int64) sharing {
 	return s
 }
 
-func (s sharing) to(m *mastertest.Master) (refused []string) {
+func (s peerAnswer) to(m *mastertest.Master) (refused []string) {
 	m.T.Helper()
 	merged, err := m.Registry.Merge(m.T.Context(), s.from, s.time, s.records)
 	m.Check(err)
@@ -163,7 +163,7 @@ func TestMastersAgreeWhateverTheOrderRepetitionOrDelayOfAnswers(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, masters := rand.New(rand.NewPCG(seed, 5)), mesh(t, 3)
 			type delivery struct {
-				sharing
+				peerAnswer
 				reader *mastertest.Master
 			}
 			var sent []delivery
@@ -300,7 +300,7 @@ func TestTwoChangesThatAPeerDatesAlikeEndAtTheLast(t *testing.T) {
 		during.records[0].Status = new(protocol.Suspended)
 		after.time++
 		for _, i := range order {
-			[]sharing{during, after}[i].to(masters[1])
+			[]peerAnswer{during, after}[i].to(masters[1])
 		}
 		masters[1].Check(admitKey(masters[1], o.Key.Public()))
 	}
@@ -361,7 +361,7 @@ func TestAKeyThatTwoPublishersClaimStaysTheFirstsButIsRevokedByEither(t *testing
 }
 
 // withKeys returns s with so many more keys in its first record.
-func (s sharing) withKeys(keys int) sharing {
+func (s peerAnswer) withKeys(keys int) peerAnswer {
 	for range keys {
 		key := protocol.GenerateKey().Public()
 		s.records[0].Keys = append(s.records[0].Keys,

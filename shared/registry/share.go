@@ -21,8 +21,8 @@ const importedLife = 24 * time.Hour
 // readsAtOnce is how many round trips Share makes side by side, each of readSize publishers.
 const readsAtOnce, readSize = 8, 100
 
-// Share returns this master's own words on the publishers that it has spoken
-// of after a time, in order of id.
+// Share returns this master's own words on the publishers that it has decided
+// on after a time, in order of id.
 func (r *Registry) Share(ctx context.Context, since int64) ([]protocol.SharedPublisher, error) {
 	imported, err := store.Load[int64](ctx, r.store, importedKey)
 	if err != nil {

@@ -34,7 +34,8 @@ func (r *run) fetch(ctx context.Context, since int64) (answer, error) {
 	case err != nil:
 		return answer{}, err
 	case got.Status/100 == 3:
-		return answer{}, fmt.Errorf("the answer is a redirect (HTTP %d), which is never followed: put the final URL in MASTER_PEERS", got.Status)
+		return answer{}, fmt.Errorf("the answer is a redirect (HTTP %d), which is never followed: "+
+			"put the final URL in MASTER_PEERS", got.Status)
 	}
 	err = c.Verify(got)
 	if refusal, refused := errors.AsType[*protocol.Error](err); refused {

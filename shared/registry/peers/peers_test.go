@@ -22,8 +22,8 @@ import (
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
 
-// fake is a peer that answers with whatever records a test gives it.
-type fake struct {
+// fakePeer is a peer that answers with whatever records a test gives it.
+type fakePeer struct {
 	key     protocol.SecretKey
 	now     func() time.Time
 	records []string
@@ -37,25 +37,26 @@ type response struct {
 	body   io.Reader
 }
 
-func (f *fake) signed(body string) *response {
+func (f *fakePeer) signed(body string) *response {
 	return &response{http.StatusOK, http.Header{
 		protocol.HeaderSignature:    {protocol.SignBody(f.key, []byte(body))},
 		protocol.HeaderSignatureKey: {string(f.key.Public().ID())},
 	}, strings.NewReader(body)}
 }
 
-func (f *fake) body(at int64, rest string) string {
+func (f *fakePeer) body(at int64, rest string) string {
 	return fmt.Sprintf(`{"protocol":1,"master":{"name":"Peer","key_id":"%s","time":%d},%s}`, f.key.Public().ID(), at, rest)
 }
 
-func (f *fake) whole() string {
+func (f *fakePeer) whole() string {
 	return f.body(f.now().Unix(), `"publishers":[`+strings.Join(f.records, ",")+`]`)
 }
 
 // add gives the peer a sound record, less the replacements, and returns its id.
-func (f *fake) add(replacements ...string) protocol.PublisherID {
+func (f *fakePeer) add(replacements ...string) protocol.PublisherID {
 	id, key := protocol.NewPublisherID(), protocol.GenerateKey().Public()
-	record := `{"id":"$id","name":"Gulch Club","status":"approved","since":$since,"updated":$updated,"origin":"0123456789abcdef","quota":4,` +
+	record := `{"id":"$id","name":"Gulch Club","status":"approved","since":$since,"updated":$updated,` +
+		`"origin":"0123456789abcdef","quota":4,` +
 		`"keys":[{"key_id":"$keyid","public_key":"$public","status":"active","updated":$since}]}`
 	now := strconv.FormatInt(f.now().Unix(), 10)
 	f.records = append(f.records, strings.NewReplacer(append(replacements,
@@ -64,15 +65,15 @@ func (f *fake) add(replacements ...string) protocol.PublisherID {
 	return id
 }
 
-// rig is a master with two peers, in the role of peersync.
-type rig struct {
+// fixture is a master with two peers, in the role of peersync.
+type fixture struct {
 	*mastertest.Master
-	first, second *fake
+	first, second *fakePeer
 	syncer        *Syncer
 }
 
-func newRig(t testing.TB, settings ...string) *rig {
-	r := &rig{first: &fake{key: protocol.GenerateKey()}, second: &fake{key: protocol.GenerateKey()}}
+func newFixture(t testing.TB, settings ...string) *fixture {
+	r := &fixture{first: &fakePeer{key: protocol.GenerateKey()}, second: &fakePeer{key: protocol.GenerateKey()}}
 	r.Master = mastertest.New(t, append(settings,
 		fmt.Sprintf("PEERS=https://first.test %s, https://second.test %s", r.first.key.Public(), r.second.key.Public()))...)
 	r.first.now, r.second.now = r.Now, r.Now
@@ -82,8 +83,8 @@ func newRig(t testing.TB, settings ...string) *rig {
 	return r
 }
 
-func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
-	peer, known := map[string]*fake{"first.test": r.first, "second.test": r.second}[request.Host]
+func (r *fixture) RoundTrip(request *http.Request) (*http.Response, error) {
+	peer, known := map[string]*fakePeer{"first.test": r.first, "second.test": r.second}[request.Host]
 	if !known {
 		r.T.Errorf("a request went to %s", request.URL)
 		return nil, errors.New("no such host")
@@ -102,25 +103,25 @@ func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: got.status, Header: got.header, Body: io.NopCloser(got.body)}, nil
 }
 
-func (r *rig) sync() {
+func (r *fixture) sync() {
 	r.T.Helper()
 	r.Check(r.syncer.Sync(r.T.Context()))
 }
 
 // status returns the first peer's.
-func (r *rig) status() Status {
+func (r *fixture) status() Status {
 	r.T.Helper()
 	statuses, err := Statuses(r.T.Context(), r.Store, r.Settings, r.Key.ID())
 	r.Check(err)
 	return statuses[0]
 }
 
-func (r *rig) holds(id protocol.PublisherID) bool {
+func (r *fixture) holds(id protocol.PublisherID) bool {
 	_, err := r.Registry.Publisher(r.T.Context(), id)
 	return err == nil
 }
 
-func (r *rig) count() int {
+func (r *fixture) count() int {
 	all, err := r.Registry.Publishers(r.T.Context())
 	r.Check(err)
 	return len(all)
@@ -140,55 +141,55 @@ func (s stalled) Read([]byte) (int, error) { <-s.ctx.Done(); return 0, s.ctx.Err
 
 func TestABadPeerCostsOnlyItsOwnSync(t *testing.T) {
 	for name, test := range map[string]struct {
-		answer func(*fake, context.Context) (*response, error)
+		answer func(*fakePeer, context.Context) (*response, error)
 		cause  string
 	}{
-		"down": {func(*fake, context.Context) (*response, error) {
+		"down": {func(*fakePeer, context.Context) (*response, error) {
 			return nil,
 				errors.New("connection refused")
 		}, "connection refused"},
-		"slow": {func(_ *fake, ctx context.Context) (*response, error) {
+		"slow": {func(_ *fakePeer, ctx context.Context) (*response, error) {
 			<-ctx.Done()
 			return nil,
 				ctx.Err()
 		}, "within 25s"},
-		"slow in its body": {func(_ *fake, ctx context.Context) (*response, error) {
+		"slow in its body": {func(_ *fakePeer, ctx context.Context) (*response, error) {
 			return plain(200, stalled{ctx}),
 				nil
 		}, "within 25s"},
-		"too large": {func(*fake, context.Context) (*response, error) { return plain(200, endless{}), nil },
+		"too large": {func(*fakePeer, context.Context) (*response, error) { return plain(200, endless{}), nil },
 			"is over 12582912 bytes"},
-		"HTML": {func(*fake, context.Context) (*response,
+		"HTML": {func(*fakePeer, context.Context) (*response,
 			error) {
 			return plain(200, strings.NewReader("<html>")), nil
 		}, "is this a master's URL"},
-		"a proxy's error": {func(*fake, context.Context) (*response,
+		"a proxy's error": {func(*fakePeer, context.Context) (*response,
 			error) {
 			return plain(502, strings.NewReader("<html>")), nil
 		}, "HTTP 502"},
-		"a redirect": {func(*fake, context.Context) (*response, error) { return plain(302, http.NoBody), nil },
+		"a redirect": {func(*fakePeer, context.Context) (*response, error) { return plain(302, http.NoBody), nil },
 			"redirect"},
-		"a refusal": {func(*fake, context.Context) (*response, error) {
+		"a refusal": {func(*fakePeer, context.Context) (*response, error) {
 			return plain(403, strings.NewReader(`{"error":{"code":"not_a_peer","message":"no\u001b[2J"}}`)), nil
 		}, "not_a_peer: no?[2J"},
-		"signed by another": {func(f *fake, _ context.Context) (*response, error) {
-			return (&fake{key: protocol.GenerateKey()}).signed(f.whole()), nil
+		"signed by another": {func(f *fakePeer, _ context.Context) (*response, error) {
+			return (&fakePeer{key: protocol.GenerateKey()}).signed(f.whole()), nil
 		}, "not by the pinned key"},
-		"altered": {func(f *fake, _ context.Context) (*response, error) {
+		"altered": {func(f *fakePeer, _ context.Context) (*response, error) {
 			altered := f.signed(f.whole())
 			altered.body = strings.NewReader(f.whole() + " ")
 			return altered, nil
 		}, "does not verify"},
-		"stale": {func(f *fake, _ context.Context) (*response, error) {
+		"stale": {func(f *fakePeer, _ context.Context) (*response, error) {
 			return f.signed(f.body(f.now().Unix()-301, `"publishers":[`+f.records[0]+`]`)), nil
 		}, "stale"},
-		"its list of servers": {func(f *fake, _ context.Context) (*response, error) {
+		"its list of servers": {func(f *fakePeer, _ context.Context) (*response, error) {
 			return f.signed(f.body(f.now().Unix(), `"servers":[]`)), nil
 		}, "no list of publishers"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t)
+				r := newFixture(t)
 				bad, good := r.first.add(), r.second.add()
 				r.first.instead = func(request *http.Request) (*response,
 					error) {
@@ -231,7 +232,7 @@ func TestABadRecordCostsOnlyItselfAndIsReported(t *testing.T) {
 		"updated is 3601 s in the future": {"$updated", "1760903601"},
 	} {
 		t.Run(cause, func(t *testing.T) {
-			r := newRig(t)
+			r := newFixture(t)
 			r.first.add()
 			r.first.add(replacements...)
 			r.first.add()
@@ -250,7 +251,7 @@ func TestABadRecordCostsOnlyItselfAndIsReported(t *testing.T) {
 }
 
 func TestAKeyThatAnotherPublisherHoldsIsReportedUntilItsRecordIsMended(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	ours := r.Approved(0)
 	id := r.first.add("$public", ours.Key.Public().String(), "$keyid", string(ours.Key.Public().ID()))
 	other := r.first.add()
@@ -271,7 +272,7 @@ func TestAKeyThatAnotherPublisherHoldsIsReportedUntilItsRecordIsMended(t *testin
 }
 
 func TestRefusalsAreBounded(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.first.records = slices.Repeat([]string{"7"}, 10*MaxRefusals)
 	r.sync()
 	if len(r.status().Refused) != MaxRefusals {
@@ -280,7 +281,7 @@ func TestRefusalsAreBounded(t *testing.T) {
 }
 
 func TestTheCursorFollowsThePeersClockAndOnceADayAsksForEverything(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.first.now = func() time.Time { return r.Now().Add(-200 * time.Second) }
 	began := r.first.now().Unix()
 	for _, pause := range []time.Duration{time.Minute, WholeEvery, time.Minute, 0} {
@@ -293,7 +294,7 @@ func TestTheCursorFollowsThePeersClockAndOnceADayAsksForEverything(t *testing.T)
 }
 
 func TestAFailedWholeFetchDoesNotHoldUpTheNews(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.sync()
 	r.Clock.Advance(WholeEvery + time.Minute)
 	r.first.instead = func(*http.Request) (*response, error) { return plain(200, endless{}), nil }
@@ -305,7 +306,7 @@ func TestAFailedWholeFetchDoesNotHoldUpTheNews(t *testing.T) {
 }
 
 func TestAnUnchangedRecordCostsNoWriteAndAChangedOneMovesTheStamp(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.first.add()
 	r.sync()
 	moved, err := store.ListChanges.Read(t.Context(), r.Store)
@@ -327,7 +328,7 @@ func TestAnUnchangedRecordCostsNoWriteAndAChangedOneMovesTheStamp(t *testing.T) 
 func TestTheCursorStaysUntilItsWholeAnswerIsStored(t *testing.T) {
 	// An approval, the closing of its application and one more approval are three commits.
 	for fail := range 3 {
-		r := newRig(t)
+		r := newFixture(t)
 		key := protocol.GenerateKey()
 		application := r.Apply(key, registry.Contact{DiscordID: "42"})
 		r.first.add("$public", key.Public().String(), "$keyid", string(key.Public().ID()))
@@ -357,7 +358,7 @@ func TestTheCursorStaysUntilItsWholeAnswerIsStored(t *testing.T) {
 
 func TestAFirstSyncTooBigForOneRunFinishesOverSeveralWithNoWorkRepeated(t *testing.T) {
 	const publishers = 10_000
-	r := newRig(t)
+	r := newFixture(t)
 	for range publishers {
 		r.first.add()
 	}
@@ -392,7 +393,7 @@ func TestAFirstSyncTooBigForOneRunFinishesOverSeveralWithNoWorkRepeated(t *testi
 }
 
 func TestTheAlarmIsRaisedAfterAnHourOfFailureAndEndsWithASuccess(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.first.instead = func(*http.Request) (*response, error) { return nil, errors.New("connection refused") }
 	alarms := func() int { return strings.Count(r.Logged.String(), `level=ERROR msg="`+routes.FailingPeer.Message) }
 	for _, step := range []struct {
@@ -413,7 +414,7 @@ func TestTheAlarmIsRaisedAfterAnHourOfFailureAndEndsWithASuccess(t *testing.T) {
 }
 
 func TestAPeerThatIsNotTrustedIsNotFetched(t *testing.T) {
-	r := newRig(t, "PEERS_TRUST=none")
+	r := newFixture(t, "PEERS_TRUST=none")
 	r.first.add()
 	r.sync()
 	if len(r.first.asked) != 0 || r.count() != 0 || r.status().Trusted {
@@ -429,7 +430,7 @@ func TestANullListIsNoNews(t *testing.T) {
 }
 
 func FuzzParseAnswer(f *testing.F) {
-	peer := &fake{key: protocol.GenerateKey(), now: new(storetest.Clock).Now}
+	peer := &fakePeer{key: protocol.GenerateKey(), now: new(storetest.Clock).Now}
 	peer.add()
 	peer.add(`"approved"`, "null")
 	peer.records = append(peer.records, "null", "[]")
@@ -451,7 +452,7 @@ func BenchmarkFirstSync(b *testing.B) {
 		b.Run(fmt.Sprint(publishers), func(b *testing.B) {
 			for range b.N {
 				b.StopTimer()
-				r := newRig(b)
+				r := newFixture(b)
 				for range publishers {
 					r.first.add()
 				}
