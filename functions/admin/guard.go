@@ -1,11 +1,13 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/html"
@@ -85,4 +87,21 @@ func originOf(masterURL string) string {
 		usualPort = ":80"
 	}
 	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usualPort)
+}
+
+// isAdmin asks Discord whether a user has an admin role. An error means that the answer is unknown.
+func (h *handler) isAdmin(ctx context.Context, discordID string) (bool, error) {
+	settings := &h.settings.Discord
+	if !settings.Enabled() || len(settings.AdminRoles) == 0 {
+		return false, nil
+	}
+	client, err := discord.Open(ctx, h.settings.Discord, h.secrets)
+	if err != nil {
+		return false, err
+	}
+	roles, err := client.MemberRoles(ctx, discordID)
+	if errors.Is(err, discord.ErrNotMember) {
+		return false, nil
+	}
+	return err == nil && settings.IsAdmin(roles), err
 }

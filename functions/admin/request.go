@@ -2,15 +2,20 @@ package admin
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers/status"
+	"github.com/opence-serverless/master/shared/web/api"
+	"github.com/opence-serverless/master/shared/web/html"
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
@@ -65,4 +70,77 @@ func (req *request) number(name string, low, high int) (int, error) {
 
 func (req *request) refuse(refusal *protocol.Error) {
 	req.status, req.notice = refusal.Code.Status(), &notice{Tone: toneDanger, Text: sentence(refusal.Message)}
+}
+
+// fingerprint returns a short hash of state, which must hold no pointer.
+func fingerprint[T any](state T) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", state))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// checkUnchanged refuses a form whose page showed another fingerprint than the
+// present one, so that nobody overrules a decision that they haven't seen.
+func (req *request) checkUnchanged(what, present string) error {
+	if req.field(seenField) != present {
+		return protocol.Refuse(protocol.CodeConflict,
+			"%s has changed since you opened the page, so nothing was done. This is how it stands now", what)
+	}
+	return nil
+}
+
+type cookieKind string
+
+const (
+	sessionCookie cookieKind = "admin"
+	outcomeCookie cookieKind = "outcome"
+)
+
+// cookieName holds the master's key id, because masters on one host share cookies whatever their ports.
+func (h *handler) cookieName(kind cookieKind) string {
+	return "opence_" + string(kind) + "_" + string(h.identity.KeyID())
+}
+
+func (req *request) cookieOf(kind cookieKind) html.Cookie {
+	h := req.handler
+	return html.Cookie{Name: h.cookieName(kind), Path: h.mux.URL(home), Secure: !plainLoopback(req.raw)}
+}
+
+func (req *request) cookie(kind cookieKind) string { return req.cookieOf(kind).Get(req.raw) }
+
+// setCookie sets a cookie, or with an empty value, removes it.
+func (req *request) setCookie(kind cookieKind, value string, life time.Duration) {
+	req.cookieOf(kind).Set(req.w, value, life)
+}
+
+// plainLoopback reports whether the browser itself used plain HTTP, over which some
+// browsers drop a Secure cookie. A form's Origin reveals a proxy that adds no header.
+func plainLoopback(r *http.Request) bool {
+	https := r.TLS != nil || strings.EqualFold(r.Header.Get("X-Forwarded-Proto"), "https") ||
+		strings.HasPrefix(r.Header.Get("Origin"), "https:")
+	return !https && api.CallerOf(r).Address.IsLoopback()
+}
+
+// saveOutcome puts an outcome in a cookie, for the page that the browser is redirected to.
+func (req *request) saveOutcome(o audit.Outcome) {
+	const longest = 500 // so that both, escaped, fit a cookie's 4 KB
+	cut := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), longest)], "") }
+	values := url.Values{"summary": {cut(o.Summary)}, "warning": {cut(o.Warning)}}
+	if o.Changed {
+		values.Set("changed", "1")
+	}
+	req.setCookie(outcomeCookie, values.Encode(), time.Minute)
+}
+
+// takeOutcome returns the outcome that saveOutcome stored, and removes its cookie.
+func (req *request) takeOutcome() *notice {
+	values, _ := url.ParseQuery(req.cookie(outcomeCookie)) // what doesn't parse is left out
+	if values.Get("summary") == "" {
+		return nil
+	}
+	req.setCookie(outcomeCookie, "", 0)
+	n := &notice{Tone: toneWarn, Text: sentence(values.Get("summary")), Warning: sentence(values.Get("warning"))}
+	if values.Has("changed") {
+		n.Tone = toneOK
+	}
+	return n
 }

@@ -3,6 +3,9 @@ package admin
 import (
 	"slices"
 
+	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/status"
 )
 
@@ -65,4 +68,93 @@ func (h *handler) listServers(req *request) (l results[status.Report], err error
 		return !matchesFilter(search.Show, &r) || !search.matches(fields...)
 	})
 	return paginate(search, found, filters...), err
+}
+
+type serverPage struct {
+	status.Report
+	Published bool // a publish of this server was accepted, so there is a record
+	CanProbe  bool
+	Probing   bool // the master probes at all
+}
+
+func (h *handler) loadServer(req *request) (status.Report, error) {
+	ref := servers.Ref{
+		Publisher: protocol.PublisherID(req.raw.PathValue("publisher")), ID: protocol.ServerID(req.raw.PathValue("server")),
+	}
+	if !ref.Publisher.Valid() || !ref.ID.Valid() {
+		return status.Report{}, protocol.Refuse(protocol.CodeNotFound, "there is no such server")
+	}
+	return h.status.Report(req.ctx, ref)
+}
+
+func (h *handler) showServer(req *request) (serverPage, error) {
+	r, err := h.loadServer(req)
+	req.title, req.seen = serverName(r), fingerprint(r.Flags)
+	return serverPage{
+		Report: r, Published: len(r.Server.Listing) > 0, Probing: h.settings.Probe,
+		CanProbe: r.Live && h.settings.Probe && !r.Flags.Trusted,
+	}, err
+}
+
+// onServer runs an operation on the server of the page, unless it has changed since the page was shown.
+func (h *handler) onServer(run func(*request, servers.Ref) (audit.Outcome, error)) actionFunc {
+	return func(req *request) (outcome audit.Outcome, err error) {
+		r, err := h.loadServer(req)
+		if err != nil {
+			return outcome, err
+		}
+		if err := req.checkUnchanged("this server", fingerprint(r.Flags)); err != nil {
+			return outcome, err
+		}
+		if err := h.checkNotMoved(req, &r.Server); err != nil {
+			return outcome, err
+		}
+		ref := r.Server.Ref
+		outcome, err = run(req, ref)
+		if err != nil {
+			return outcome, err
+		}
+		if _, err := h.loadServer(req); protocol.CodeOf(err) == protocol.CodeNotFound {
+			req.path = publishersPath + "/" + string(ref.Publisher) // its flag was all that was left of it
+		}
+		return outcome, nil
+	}
+}
+
+// checkNotMoved refuses the old record of a server whose key has gone to another publisher,
+// and has published there. A flag set on the old record would not reach the running server.
+func (h *handler) checkNotMoved(req *request, server *servers.Server) error {
+	owner, err := h.registry.KeyHolder(req.ctx, server.Key.ID())
+	var moved status.Report
+	if err == nil && owner.Publisher != server.Publisher {
+		moved, err = h.status.Report(req.ctx, servers.Ref{Publisher: owner.Publisher, ID: server.ID})
+	}
+	if err != nil && protocol.CodeOf(err) != protocol.CodeNotFound {
+		return err
+	}
+	if moved.Server.Updated > server.Updated {
+		return protocol.Refuse(protocol.CodeConflict,
+			"server %s now belongs to %s: find it among that publisher's servers", server.ID, owner.Publisher)
+	}
+	return nil
+}
+
+func (h *handler) hide(req *request, ref servers.Ref) (audit.Outcome, error) {
+	return h.servers.SetHidden(req.ctx, req.actor(), ref, true, req.field("reason"))
+}
+
+func (h *handler) unhide(req *request, ref servers.Ref) (audit.Outcome, error) {
+	return h.servers.SetHidden(req.ctx, req.actor(), ref, false, "")
+}
+
+func (h *handler) trust(req *request, ref servers.Ref) (audit.Outcome, error) {
+	return h.servers.SetTrusted(req.ctx, req.actor(), ref, true)
+}
+
+func (h *handler) untrust(req *request, ref servers.Ref) (audit.Outcome, error) {
+	return h.servers.SetTrusted(req.ctx, req.actor(), ref, false)
+}
+
+func (h *handler) probeAgain(req *request, ref servers.Ref) (audit.Outcome, error) {
+	return h.servers.ProbeAgain(req.ctx, ref)
 }

@@ -124,3 +124,31 @@ func (h *handler) callback(w http.ResponseWriter, r *http.Request) error {
 	}
 	return h.linkedView.Render(w, html.Page{Title: "Linked"}, linkedPage{Name: player.Name, Retention: players.Retention})
 }
+
+// cookie is a random secret that a browser keeps for a while.
+type cookie struct {
+	name string
+	life time.Duration
+}
+
+var (
+	browserCookie = cookie{"opence-link", players.OAuthTTL}
+	sessionCookie = cookie{"opence-player", players.SessionTTL}
+)
+
+// of returns the cookie as r's browser knows it. The prefix keeps a sibling
+// domain from planting one. Only loopback, which may be plain HTTP, goes without.
+func (c cookie) of(r *http.Request) html.Cookie {
+	if r.TLS == nil && api.CallerOf(r).Address.IsLoopback() {
+		return html.Cookie{Name: c.name, Path: "/"}
+	}
+	return html.Cookie{Name: "__Host-" + c.name, Path: "/", Secure: true}
+}
+
+// get returns the secret, or "".
+func (c cookie) get(r *http.Request) string { return c.of(r).Get(r) }
+
+// set gives the browser a secret or, with "", takes it away.
+func (c cookie) set(w http.ResponseWriter, r *http.Request, secret string) {
+	c.of(r).Set(w, secret, c.life)
+}

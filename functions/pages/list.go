@@ -1,8 +1,12 @@
 package pages
 
 import (
+	"fmt"
 	"net/http"
+	"slices"
+	"time"
 
+	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/html"
 )
@@ -38,4 +42,118 @@ func (h *handler) list() pageFunc {
 				SearchForm: newSearchForm(snapshot.Entries, q), Setup: setup,
 			})
 	}
+}
+
+type publisherPage struct {
+	Name, Since string
+	Status      protocol.Status
+	Table       table
+}
+
+func (h *handler) publisher() pageFunc {
+	view := html.Parse[publisherPage](h.mux, templates, "templates/publisher.html", "templates/table.html")
+	// A publisher that only an untrusted peer has named counts as unknown too.
+	unknown := protocol.Refuse(protocol.CodeNotFound, "this master has no such publisher")
+	return func(r *http.Request) (*api.Body, error) {
+		q, err := parseQuery(r.URL.Query())
+		if err != nil {
+			return nil, err
+		}
+		p, err := h.registry.Publisher(r.Context(), protocol.PublisherID(r.PathValue("id")))
+		if err != nil && protocol.CodeOf(err) != protocol.CodeNotFound {
+			return nil, err
+		}
+		status := h.registry.Standing(p).Status
+		if status == "" {
+			return nil, unknown
+		}
+		snapshot, err := h.listCache.Snapshot(r.Context())
+		if err != nil {
+			return nil, err
+		}
+		content := publisherPage{
+			Name: p.Name, Since: time.Unix(p.Since, 0).UTC().Format("January 2006"), Status: status,
+			Table: h.newTable(snapshot.OfPublisher(p.ID), snapshot.Time, q, "/publishers/"+string(p.ID)),
+		}
+		content.Table.OnePublisher = true
+		page := html.Page{Title: p.Name}
+		if status == protocol.Approved {
+			page.Description = fmt.Sprintf("The OpenCE games that %s is running now.", p.Name)
+		}
+		return view.Public(page, content)
+	}
+}
+
+// pageSize keeps a refresh small, and a phone's scroll short.
+const pageSize = 50
+
+// table is one page of the games that a query selects.
+type table struct {
+	Query  query
+	Totals totals // of all games, selected or not
+	Time   time.Time
+	Path   string
+
+	Games          []*game
+	Matches        int
+	First, Last    int // the numbers of the page's first and last match, from 1
+	Pages          int
+	Previous, Next string
+
+	MixedVersions bool
+	Probing       bool
+	OnePublisher  bool
+}
+
+type totals struct{ Servers, Players, InProgress, Publishers int }
+
+func (h *handler) newTable(entries []protocol.Entry, at time.Time, q query, path string) table {
+	t := table{Totals: totals{Servers: len(entries)}, Time: at.UTC(), Path: h.mux.URL(path), Probing: h.settings.Probe}
+	publishers := map[protocol.PublisherID]bool{}
+	var matches []*game
+	for i := range entries {
+		g := newGame(&entries[i])
+		publishers[g.Publisher.ID] = true
+		t.Totals.Players += g.Players
+		if g.InProgress {
+			t.Totals.InProgress++
+		}
+		t.MixedVersions = t.MixedVersions || g.NetworkVersion != entries[0].NetworkVersion
+		if q.selects(&entries[i], &g) {
+			matches = append(matches, &g)
+		}
+	}
+	t.Totals.Publishers = len(publishers)
+	slices.SortFunc(matches, q.Order.compare)
+
+	// The list may have shrunk since the link was made, so a page past the end shows the last one.
+	t.Matches, t.Pages = len(matches), max(1, (len(matches)+pageSize-1)/pageSize)
+	q.Page = min(q.Page, t.Pages)
+	t.Query, t.First, t.Last = q, (q.Page-1)*pageSize+1, min(q.Page*pageSize, len(matches))
+	t.Games = matches[t.First-1 : t.Last]
+	t.Previous, t.Next = t.pageLink(q.Page-1), t.pageLink(q.Page+1)
+	return t
+}
+
+func (t table) pageLink(page int) string {
+	if page < 1 || page > t.Pages {
+		return ""
+	}
+	t.Query.Page = page
+	return t.Query.link(t.Path)
+}
+
+// heading is the top of a column: a link that sorts by it.
+type heading struct{ Label, Link, Direction string }
+
+// Heading returns a column's heading. Following it again reverses the order.
+func (t table) Heading(key string) (heading, error) {
+	by, err := parseOrder(key)
+	h, q := heading{Label: columns[by.column].label}, t.Query
+	if q.Order.column == by.column {
+		h.Direction, by.reversed = q.Order.direction(), !q.Order.reversed
+	}
+	q.Order, q.Page = by, 1
+	h.Link = q.link(t.Path)
+	return h, err
 }
