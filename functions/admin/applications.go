@@ -30,20 +30,20 @@ func (h *handler) applicationsSection() section {
 func (h *handler) applicationAlerts(req *request) ([]alert, error) {
 	batch, err := h.applications.Page(req.ctx, "")
 	pending := slices.DeleteFunc(batch.Records, func(a applications.Application) bool { return a.Status != protocol.Pending })
-	c := alert{
+	waiting := alert{
 		Text: atLeast(batch.Next != "") + html.Count(len(pending), "application") + " to decide",
 		Path: applicationsPath + "?show=pending",
 	}
 	switch {
 	case len(pending) > 0:
 		oldest := slices.MinFunc(pending, func(a, b applications.Application) int { return cmp.Compare(a.Created, b.Created) })
-		c.Detail = oldest.Name + " has waited longest."
+		waiting.Detail = oldest.Name + " has waited longest."
 	case batch.Next != "":
-		c.Text, c.Detail = "Applications may be waiting", "There are more than the overview reads."
+		waiting.Text, waiting.Detail = "Applications may be waiting", "There are more than the overview reads."
 	default:
 		return nil, err
 	}
-	return []alert{c}, nil
+	return []alert{waiting}, nil
 }
 
 func (h *handler) listApplications(req *request) (l results[applications.Application], err error) {
@@ -128,8 +128,7 @@ func (h *handler) confirmDeny(req *request) (confirmation, error) {
 		return confirmation{}, err
 	}
 	if a.Status != protocol.Pending {
-		return confirmation{}, protocol.Refuse(protocol.CodeConflict, "%s was %s already, by %s", a.ID, a.Status,
-			a.DecidedBy)
+		return confirmation{}, protocol.Refuse(protocol.CodeConflict, "%s was %s already, by %s", a.ID, a.Status, a.DecidedBy)
 	}
 	_, err = denialReason(req)
 	return confirmation{

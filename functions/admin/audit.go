@@ -20,9 +20,7 @@ func (h *handler) showAudit(req *request) (p auditPage, err error) {
 	if err != nil {
 		return p, err
 	}
-	p.Page, err = audit.Browse(req.ctx, h.store, audit.Filter{
-		Text: p.Search.Text, Before: p.Search.Cursor, Limit: pageSize,
-	})
+	p.Page, err = audit.Browse(req.ctx, h.store, audit.Filter{Text: p.Search.Text, Before: p.Search.Cursor, Limit: pageSize})
 	p.Older, p.Unfinished = p.Search.linkFrom(p.Next), p.Next != "" && len(p.Records) < pageSize
 	if p.Search.Cursor != "" {
 		p.Newest = search{Text: p.Search.Text}.link()

@@ -19,9 +19,9 @@ func (h *handler) linksSection() section {
 	return section{
 		label: "Player links",
 		pages: []page{newPage(h, linksPath, "Player links", "links.html", h.listLinks,
-			action{name: "unlink", run: h.onAccount(h.unlink), confirm: h.confirmUnlink},
-			action{name: "revoke", run: h.onAccount(h.revokeLink)},
-			action{name: "lift", run: h.onAccount(h.liftLink)})},
+			action{name: "unlink", run: actOn(h.unchangedAccount, h.unlink), confirm: h.confirmUnlink},
+			action{name: "revoke", run: actOn(h.unchangedAccount, h.revokeLink)},
+			action{name: "lift", run: actOn(h.unchangedAccount, h.liftLink)})},
 	}
 }
 
@@ -57,16 +57,6 @@ func (h *handler) unchangedAccount(req *request) (players.Account, error) {
 	return a, req.checkUnchanged("this account", accountState(a))
 }
 
-func (h *handler) onAccount(run func(*request, protocol.DiscordID) (audit.Outcome, error)) actionFunc {
-	return func(req *request) (audit.Outcome, error) {
-		a, err := h.unchangedAccount(req)
-		if err != nil {
-			return audit.Outcome{}, err
-		}
-		return run(req, a.ID)
-	}
-}
-
 func (h *handler) confirmUnlink(req *request) (confirmation, error) {
 	a, err := h.unchangedAccount(req)
 	key := protocol.KeyID(req.field("key"))
@@ -81,14 +71,14 @@ func (h *handler) confirmUnlink(req *request) (confirmation, error) {
 	}, err
 }
 
-func (h *handler) unlink(req *request, id protocol.DiscordID) (audit.Outcome, error) {
-	return h.links.Unlink(req.ctx, req.actor(), id, protocol.KeyID(req.field("key")))
+func (h *handler) unlink(req *request, a players.Account) (audit.Outcome, error) {
+	return h.links.Unlink(req.ctx, req.actor(), a.ID, protocol.KeyID(req.field("key")))
 }
 
-func (h *handler) revokeLink(req *request, id protocol.DiscordID) (audit.Outcome, error) {
-	return h.links.Revoke(req.ctx, req.actor(), id, req.field("reason"))
+func (h *handler) revokeLink(req *request, a players.Account) (audit.Outcome, error) {
+	return h.links.Revoke(req.ctx, req.actor(), a.ID, req.field("reason"))
 }
 
-func (h *handler) liftLink(req *request, id protocol.DiscordID) (audit.Outcome, error) {
-	return h.links.Lift(req.ctx, req.actor(), id)
+func (h *handler) liftLink(req *request, a players.Account) (audit.Outcome, error) {
+	return h.links.Lift(req.ctx, req.actor(), a.ID)
 }

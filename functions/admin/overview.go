@@ -34,20 +34,20 @@ type pulseRow struct {
 }
 
 func (h *handler) overview(req *request) (p overviewPage, err error) {
-	health, err := h.monitor.Report(req.ctx)
+	report, err := h.monitor.Report(req.ctx)
 	if err != nil {
 		return p, err
 	}
-	for _, beat := range health.Pulses {
-		row := pulseRow{HealthPulse: beat}
-		if beat.Age != nil {
-			row.At = health.MasterTime - *beat.Age
+	for _, pulse := range report.Pulses {
+		row := pulseRow{HealthPulse: pulse}
+		if pulse.Age != nil {
+			row.At = report.MasterTime - *pulse.Age
 		}
 		p.Pulses = append(p.Pulses, row)
 	}
-	p.Alerts = append(pulseAlerts(health.Pulses), h.gatherAlerts(req)...)
-	urgent := slices.DeleteFunc(slices.Clone(p.Alerts), func(c alert) bool { return !c.Urgent })
-	p.Alerts = slices.Concat(urgent, slices.DeleteFunc(p.Alerts, func(c alert) bool { return c.Urgent }))
+	p.Alerts = append(pulseAlerts(report.Pulses), h.gatherAlerts(req)...)
+	urgent := slices.DeleteFunc(slices.Clone(p.Alerts), func(a alert) bool { return !a.Urgent })
+	p.Alerts = slices.Concat(urgent, slices.DeleteFunc(p.Alerts, func(a alert) bool { return a.Urgent }))
 
 	reports, err := req.reports()
 	if err != nil {
@@ -93,17 +93,17 @@ func (h *handler) gatherAlerts(req *request) (all []alert) {
 func pulseAlerts(pulses []protocol.HealthPulse) (alerts []alert) {
 	probing := slices.ContainsFunc(pulses, func(p protocol.HealthPulse) bool { return health.IsProber(p.Name) && !p.Stale })
 	for _, p := range pulses {
-		name := "The " + p.Name + " job"
-		if health.IsProber(p.Name) {
+		name, prober := "The "+p.Name+" job", health.IsProber(p.Name)
+		if prober {
 			name = "The " + p.Name
 		}
 		switch {
-		case p.Stale && health.IsProber(p.Name) && !probing:
+		case p.Stale && prober && !probing:
 			alerts = append(alerts, alert{
 				Text:   name + " is silent",
 				Detail: "No new server is listed until a prober runs. Those that are listed stay.", Urgent: true,
 			})
-		case p.Stale && health.IsProber(p.Name):
+		case p.Stale && prober:
 			alerts = append(alerts, alert{Text: name + " is silent", Detail: "Another prober is working."})
 		case p.Stale:
 			alerts = append(alerts, alert{

@@ -23,12 +23,12 @@ func (h *handler) publishersSection() section {
 		pages: []page{
 			newPage(h, publishersPath, "Publishers", "publishers.html", h.listPublishers),
 			newPage(h, publishersPath+"/{publisher}", "Publisher", "publisher.html", h.showPublisher,
-				action{name: "suspend", run: h.onPublisher(h.suspend)},
-				action{name: "resume", run: h.onPublisher(h.resume)},
-				action{name: "quota", run: h.onPublisher(h.setQuota)},
-				action{name: "rename", run: h.onPublisher(h.rename)},
-				action{name: "revoke", run: h.onPublisher(h.revoke), confirm: h.confirmRevoke},
-				action{name: "revoke-key", run: h.onPublisher(h.revokeKey), confirm: h.confirmRevokeKey}),
+				action{name: "suspend", run: actOn(h.unchangedPublisher, h.suspend)},
+				action{name: "resume", run: actOn(h.unchangedPublisher, h.resume)},
+				action{name: "quota", run: actOn(h.unchangedPublisher, h.setQuota)},
+				action{name: "rename", run: actOn(h.unchangedPublisher, h.rename)},
+				action{name: "revoke", run: actOn(h.unchangedPublisher, h.revoke), confirm: h.confirmRevoke},
+				action{name: "revoke-key", run: actOn(h.unchangedPublisher, h.revokeKey), confirm: h.confirmRevokeKey}),
 		},
 	}
 }
@@ -148,16 +148,6 @@ func (h *handler) unchangedPublisher(req *request) (registry.Publisher, error) {
 	return p, req.checkUnchanged("this publisher", publisherState(p))
 }
 
-func (h *handler) onPublisher(run func(*request, registry.Publisher) (audit.Outcome, error)) actionFunc {
-	return func(req *request) (audit.Outcome, error) {
-		p, err := h.unchangedPublisher(req)
-		if err != nil {
-			return audit.Outcome{}, err
-		}
-		return run(req, p)
-	}
-}
-
 func (h *handler) suspend(req *request, p registry.Publisher) (audit.Outcome, error) {
 	return h.registry.Suspend(req.ctx, req.actor(), p.ID, req.field("reason"))
 }
@@ -203,8 +193,8 @@ func (h *handler) chosenKey(req *request, p registry.Publisher) (protocol.KeyID,
 	}
 	owner, err := h.registry.KeyHolder(req.ctx, id)
 	if err == nil && owner.Publisher != p.ID {
-		err = protocol.Refuse(protocol.CodeConflict, "key %s now belongs to %s: revoke it on that publisher's page", id,
-			owner.Publisher)
+		err = protocol.Refuse(protocol.CodeConflict,
+			"key %s now belongs to %s: revoke it on that publisher's page", id, owner.Publisher)
 	}
 	return id, err
 }

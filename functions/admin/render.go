@@ -89,8 +89,8 @@ func (f field) Label() string {
 // Fields returns the fields that were posted, except the hidden ones that frame.html adds.
 func (d templateData[T]) Fields() (fields []field) {
 	for _, name := range slices.Sorted(maps.Keys(d.req.form)) {
-		if value := d.req.form.Get(name); value != "" && name != formKeyField && name != seenField &&
-			name != confirmedField {
+		value := d.req.form.Get(name)
+		if value != "" && name != formKeyField && name != seenField && name != confirmedField {
 			fields = append(fields, field{name, value})
 		}
 	}

@@ -56,7 +56,6 @@ func (h *handler) newRequest(w http.ResponseWriter, r *http.Request) *request {
 
 func (req *request) actor() audit.Actor { return req.session.Actor() }
 
-// field returns one field of the form that was posted.
 func (req *request) field(name string) string { return strings.TrimSpace(req.form.Get(name)) }
 
 // number returns a field that must be a whole number from low to high.
@@ -101,8 +100,7 @@ func (h *handler) cookieName(kind cookieKind) string {
 }
 
 func (req *request) cookieOf(kind cookieKind) html.Cookie {
-	h := req.handler
-	return html.Cookie{Name: h.cookieName(kind), Path: h.mux.URL(home), Secure: !plainLoopback(req.raw)}
+	return html.Cookie{Name: req.handler.cookieName(kind), Path: req.handler.mux.URL(home), Secure: !plainLoopback(req.raw)}
 }
 
 func (req *request) cookie(kind cookieKind) string { return req.cookieOf(kind).Get(req.raw) }

@@ -65,6 +65,17 @@ type action struct {
 
 type actionFunc func(*request) (audit.Outcome, error)
 
+// actOn returns an action that calls run on what load returns, unless load refuses.
+func actOn[T any](load func(*request) (T, error), run func(*request, T) (audit.Outcome, error)) actionFunc {
+	return func(req *request) (audit.Outcome, error) {
+		subject, err := load(req)
+		if err != nil {
+			return audit.Outcome{}, err
+		}
+		return run(req, subject)
+	}
+}
+
 // confirmation is the text of the page that asks an admin to confirm an action.
 type confirmation struct {
 	Title       string

@@ -109,13 +109,12 @@ func (h *handler) onServer(run func(*request, servers.Ref) (audit.Outcome, error
 		if err := h.checkNotMoved(req, &r.Server); err != nil {
 			return outcome, err
 		}
-		ref := r.Server.Ref
-		outcome, err = run(req, ref)
+		outcome, err = run(req, r.Server.Ref)
 		if err != nil {
 			return outcome, err
 		}
 		if _, err := h.loadServer(req); protocol.CodeOf(err) == protocol.CodeNotFound {
-			req.path = publishersPath + "/" + string(ref.Publisher) // its flag was all that was left of it
+			req.path = publishersPath + "/" + string(r.Server.Publisher) // its flag was all that was left of it
 		}
 		return outcome, nil
 	}

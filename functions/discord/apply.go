@@ -36,14 +36,12 @@ func (h *handler) applicationForm() form {
 	proof.optional = !h.settings.RequireProof
 	return form{title: "Apply to publish", inputs: []input{
 		{
-			field: fieldName, label: "Display name",
-			help:      "Players see it beside your servers. Plain ASCII, 3 to 32 characters.",
-			maxLength: protocol.MaxName,
+			field: fieldName, label: "Display name", maxLength: protocol.MaxName,
+			help: "Players see it beside your servers. Plain ASCII, 3 to 32 characters.",
 		},
 		keyInput, proof,
 		{
-			field: fieldNote, label: "Note",
-			help:      "For the approvers: who you are, and what you will host.",
+			field: fieldNote, label: "Note", help: "For the approvers: who you are, and what you will host.",
 			maxLength: applications.MaxNote, multiline: true, optional: true,
 		},
 	}}

@@ -138,8 +138,7 @@ func (p parameter) describe(s *config.Discord) *discordgo.ApplicationCommandOpti
 	option := p.ApplicationCommandOption
 	if p.menu != nil {
 		for _, value := range p.menu(s) {
-			item := &discordgo.ApplicationCommandOptionChoice{Name: value, Value: value}
-			option.Choices = append(option.Choices, item)
+			option.Choices = append(option.Choices, &discordgo.ApplicationCommandOptionChoice{Name: value, Value: value})
 		}
 	}
 	return &option

@@ -43,9 +43,7 @@ func (h *handler) publisherChoices(publishers []registry.Publisher, statuses ...
 			choices = append(choices, newChoice(p.ID, p.Name, string(status)))
 		}
 	}
-	slices.SortFunc(choices, func(a, b choice) int {
-		return cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
-	})
+	slices.SortFunc(choices, func(a, b choice) int { return cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) })
 	return choices
 }
 

@@ -54,9 +54,8 @@ type handler struct {
 func New(m *master.Master) master.Function {
 	h := &handler{
 		settings: m.Settings, store: m.Store, registry: m.Registry, applications: m.Applications,
-		servers: m.Servers, reporter: m.Status,
-		secrets: m.Secrets, identity: m.Identity, actionKey: discord.ActionKeyLoader{Store: m.Store},
-		now: m.Now, log: m.Log,
+		servers: m.Servers, reporter: m.Status, secrets: m.Secrets, identity: m.Identity,
+		actionKey: discord.ActionKeyLoader{Store: m.Store}, now: m.Now, log: m.Log,
 	}
 	mux := api.NewMux(m.Web)
 	mux.Handle("GET "+Path, h.ready)

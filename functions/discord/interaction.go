@@ -102,7 +102,7 @@ func (in *interaction) inputText(id field) string {
 	return ""
 }
 
-// arg returns one of the action's arguments.
+// arg returns one of the action's arguments, or "" if it has fewer.
 func (in *interaction) arg(i int) string {
 	if i >= len(in.action.Args) {
 		return ""

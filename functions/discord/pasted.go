@@ -22,6 +22,7 @@ var (
 	prefixedKey   = regexp.MustCompile(`(?i)ed25519 *:((?: *[0-9a-f]){64})(?:\b|key)`)
 	miscountedKey = regexp.MustCompile(`ed25519 *:(?: *[0-9a-f]){0,72}`)
 	base64Proof   = regexp.MustCompile(`[A-Za-z0-9+/]{86}==`)
+	hexLetter     = regexp.MustCompile(`[A-Fa-f]`)
 	// Most of a seed is nearly as bad as all of it.
 	longHex = regexp.MustCompile(`(?i)(?:[0-9a-f] *){48,}`)
 	// Discord cuts a paste to its input's length, so a seed pasted as the name is half of one.
@@ -74,9 +75,7 @@ func readKeyAndProof(typed draft, nonce string, readErr error) (protocol.PublicK
 		typed[fieldName], nameErr = "", protocol.BadField(string(fieldName), seedWarning)
 	}
 	errs := []error{readErr, nameErr, keyErr, proofErr, noteErr}
-	secret := slices.IndexFunc(errs, func(err error) bool {
-		return err != nil && strings.Contains(err.Error(), seedWarning)
-	})
+	secret := slices.IndexFunc(errs, func(err error) bool { return err != nil && strings.Contains(err.Error(), seedWarning) })
 	return key, proof, cmp.Or(errs[max(secret, 0):]...)
 }
 
@@ -195,12 +194,7 @@ func findHex(text string, digits int) (found []string) {
 // port numbers is such a run too, but it has spaces and hardly a letter.
 func mayContainSeed(text string) bool {
 	return slices.ContainsFunc(longHex.FindAllString(text, -1), func(run string) bool {
-		letters := len(strings.Map(func(r rune) rune {
-			if unicode.IsLetter(r) {
-				return r
-			}
-			return -1
-		}, run))
+		letters := len(hexLetter.FindAllString(run, -1))
 		return letters >= 8 || slices.ContainsFunc(strings.Fields(run), func(word string) bool { return len(word) >= 24 })
 	})
 }

@@ -63,8 +63,7 @@ func (h *handler) discordURL(path string) string {
 // discordFailed logs a fault for the operator, and returns what to tell the player.
 func (h *handler) discordFailed(step string, err error) error {
 	h.log.Error("Discord failed a player's sign-in", "step", step, "error", err)
-	return protocol.Refuse(protocol.CodeUnavailable,
-		"the master could not get an answer from Discord: try again in a moment")
+	return protocol.Refuse(protocol.CodeUnavailable, "the master could not get an answer from Discord: try again in a moment")
 }
 
 // exchangeCode returns the player that an OAuth code belongs to. The access token is not

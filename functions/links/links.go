@@ -57,7 +57,7 @@ func New(m *master.Master) master.Function {
 	pages.Handle("GET /link", limitedHTTPS(signIns, h.showRefusal(h.confirm)))
 	pages.Handle("GET /link/signin", limitedHTTPS(signIns, h.showRefusal(h.signIn)))
 	pages.Handle("GET "+players.CallbackPath, limitedHTTPS(m.ListLimit, h.showRefusal(h.callback)))
-	pages.Handle("GET /link/manage", limitedHTTPS(m.ListLimit, h.manage))
+	pages.Handle("GET "+managePath, limitedHTTPS(m.ListLimit, h.manage))
 	pages.Handle("POST /link/unlink", limitedHTTPS(m.ListLimit, h.formHandler(h.unlink)))
 	pages.Handle("POST /link/delete", limitedHTTPS(m.ListLimit, h.formHandler(h.deleteData)))
 	pages.Handle("POST /link/signout", limitedHTTPS(m.ListLimit, h.formHandler(h.signOut)))

@@ -64,8 +64,8 @@ func (h *handler) manage(w http.ResponseWriter, r *http.Request) (err error) {
 	return h.manageView.Render(w, html.Page{Title: "Your links"}, page)
 }
 
-// action does what a signed-in player's form asks, and returns the notice that says so.
-type action func(w http.ResponseWriter, r *http.Request, id protocol.DiscordID, form url.Values) (notice string, err error)
+// action does what a signed-in player's form asks, and returns the notice that says so. The form is in r.PostForm.
+type action func(w http.ResponseWriter, r *http.Request, id protocol.DiscordID) (notice string, err error)
 
 func (h *handler) formHandler(do action) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
@@ -78,12 +78,12 @@ func (h *handler) formHandler(do action) api.Handler {
 		if err != nil {
 			return err
 		}
-		form, _ := url.ParseQuery(string(body)) // a malformed form has no token
-		if id == 0 || !html.ValidFormToken(session, form.Get("token")) {
+		r.PostForm, _ = url.ParseQuery(string(body)) // a malformed form has no token
+		if id == 0 || !html.ValidFormToken(session, r.PostForm.Get("token")) {
 			page := managePage{On: true, Expired: true, Retention: players.Retention}
 			return h.manageView.Render(w, html.Page{Title: "Your links", Status: http.StatusForbidden}, page)
 		}
-		notice, err := do(w, r, id, form)
+		notice, err := do(w, r, id)
 		if err == nil {
 			h.pages.Redirect(w, managePath+"?done="+notice)
 		}
@@ -91,25 +91,23 @@ func (h *handler) formHandler(do action) api.Handler {
 	}
 }
 
-func (h *handler) unlink(_ http.ResponseWriter, r *http.Request, id protocol.DiscordID, form url.Values) (string, error) {
-	return "unlinked", h.links.UnlinkOwn(r.Context(), id, protocol.KeyID(form.Get("key")))
+func (h *handler) unlink(_ http.ResponseWriter, r *http.Request, id protocol.DiscordID) (string, error) {
+	return "unlinked", h.links.UnlinkOwn(r.Context(), id, protocol.KeyID(r.PostForm.Get("key")))
 }
 
-func (h *handler) deleteData(
-	w http.ResponseWriter, r *http.Request, id protocol.DiscordID, form url.Values,
-) (string, error) {
+func (h *handler) deleteData(w http.ResponseWriter, r *http.Request, id protocol.DiscordID) (string, error) {
 	revoked, err := h.links.DeleteData(r.Context(), id)
 	if err != nil {
 		return "", err
 	}
-	_, err = h.signOut(w, r, id, form)
+	_, err = h.signOut(w, r, id)
 	if revoked {
 		return "name-gone", err
 	}
 	return "deleted", err
 }
 
-func (h *handler) signOut(w http.ResponseWriter, r *http.Request, _ protocol.DiscordID, _ url.Values) (string, error) {
+func (h *handler) signOut(w http.ResponseWriter, r *http.Request, _ protocol.DiscordID) (string, error) {
 	sessionCookie.set(w, r, "")
 	return "signed-out", h.links.SignOut(r.Context(), sessionCookie.get(r))
 }

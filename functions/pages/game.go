@@ -19,7 +19,6 @@ type game struct {
 
 	Password, Dedicated, Open, InProgress, Reachable bool
 
-	engine     uint8
 	searchText string // what a search looks in, in lower case
 }
 
@@ -30,7 +29,6 @@ func newGame(e *protocol.Entry) game {
 		Type: cmp.Or(e.Variant, e.Gametype, engineOf(e.Engine).Label), Mode: modeOf(e.Kind),
 		Players: int(e.Players), MaxPlayers: int(e.MaxPlayers), NetworkVersion: e.NetworkVersion,
 		Password: e.Password, Dedicated: e.Dedicated, Open: e.Open, InProgress: e.InProgress, Reachable: e.Reachable,
-		engine: e.Engine,
 	}
 	g.searchText = strings.ToLower(strings.Join([]string{g.Name, g.Map, e.Map, g.Type, e.Gametype,
 		engineOf(e.Engine).Label, g.Mode, g.Region, g.Publisher.Name}, "\n"))

@@ -32,15 +32,14 @@ func (h *handler) list() pageFunc {
 		if err != nil {
 			return nil, err
 		}
-		return view.Public(
-			html.Page{
-				Title: "Live servers", Section: "/",
-				Description: "The OpenCE games that are running now, with their maps, modes and players.",
-			},
-			listPage{
-				Table:      h.newTable(snapshot.Entries, snapshot.Time, q, "/"),
-				SearchForm: newSearchForm(snapshot.Entries, q), Setup: setup,
-			})
+		page := html.Page{
+			Title: "Live servers", Section: "/",
+			Description: "The OpenCE games that are running now, with their maps, modes and players.",
+		}
+		return view.Public(page, listPage{
+			Table:      h.newTable(snapshot.Entries, snapshot.Time, q, "/"),
+			SearchForm: newSearchForm(snapshot.Entries, q), Setup: setup,
+		})
 	}
 }
 
@@ -52,8 +51,6 @@ type publisherPage struct {
 
 func (h *handler) publisher() pageFunc {
 	view := html.Parse[publisherPage](h.mux, templates, "templates/publisher.html", "templates/table.html")
-	// A publisher that only an untrusted peer has named counts as unknown too.
-	unknown := protocol.Refuse(protocol.CodeNotFound, "this master has no such publisher")
 	return func(r *http.Request) (*api.Body, error) {
 		q, err := parseQuery(r.URL.Query())
 		if err != nil {
@@ -64,8 +61,8 @@ func (h *handler) publisher() pageFunc {
 			return nil, err
 		}
 		status := h.registry.Standing(p).Status
-		if status == "" {
-			return nil, unknown
+		if status == "" { // unknown, or named only by an untrusted peer
+			return nil, protocol.Refuse(protocol.CodeNotFound, "this master has no such publisher")
 		}
 		snapshot, err := h.listCache.Snapshot(r.Context())
 		if err != nil {

@@ -43,8 +43,8 @@ func New(m *master.Master) master.Function {
 	h.handle("GET /{$}", h.list())
 	h.handle("GET /publishers/{id}", h.publisher())
 	h.handle("GET /apply", h.apply())
-	h.handle("GET /privacy", h.privacy())
-	h.handle("GET /terms", h.terms())
+	h.handle("GET /privacy", h.policy(pagetext.Privacy, "Privacy", "What this master keeps, for how long, and who sees it."))
+	h.handle("GET /terms", h.policy(pagetext.Terms, "Terms", "The terms of using this master, and of publishing to it."))
 	return master.Function{Handler: h.mux}
 }
 

@@ -51,8 +51,7 @@ func factsOf(s *config.Settings) facts {
 	return facts{
 		Probing: s.Probe, ServesAddresses: s.ServeAddresses, LogsAddresses: s.LogAddresses,
 		Bot: s.Discord.Enabled(), Peered: len(s.Peering.Peers) > 0, Linking: s.Discord.ClientID != "",
-		Netlist:    s.NetlistWanted(),
-		OnDynamoDB: onDynamoDB, BackupDays: store.BackupDays,
+		Netlist: s.NetlistWanted(), OnDynamoDB: onDynamoDB, BackupDays: store.BackupDays,
 
 		DefaultQuota: s.DefaultQuota, ListRate: s.ListRate, PublishRate: s.PublishRate, TTL: protocol.TTL * time.Second,
 
@@ -62,24 +61,12 @@ func factsOf(s *config.Settings) facts {
 	}
 }
 
-func (h *handler) privacy() pageFunc {
-	return h.policy(pagetext.Privacy, html.Page{
-		Title: "Privacy", Description: "What this master keeps, for how long, and who sees it.",
-	})
-}
-
-func (h *handler) terms() pageFunc {
-	return h.policy(pagetext.Terms, html.Page{
-		Title: "Terms", Description: "The terms of using this master, and of publishing to it.",
-	})
-}
-
-func (h *handler) policy(which pagetext.Page, page html.Page) pageFunc {
+func (h *handler) policy(which pagetext.Page, title, description string) pageFunc {
 	view := html.Parse[policyPage](h.mux, templates, "templates/policy.html", "templates/contact.html",
 		"templates/"+string(which)+".html")
 	return func(r *http.Request) (*api.Body, error) {
 		s := h.settings
-		content := policyPage{Title: page.Title, Operator: s.Operator, Contact: newContact(s.Contact), Facts: factsOf(s)}
+		content := policyPage{Title: title, Operator: s.Operator, Contact: newContact(s.Contact), Facts: factsOf(s)}
 		if which == pagetext.Privacy {
 			content.DataPolicy = newContact(s.DataPolicy)
 		}
@@ -92,7 +79,7 @@ func (h *handler) policy(which pagetext.Page, page html.Page) pageFunc {
 		if err != nil {
 			return nil, err
 		}
-		return view.Public(page, content)
+		return view.Public(html.Page{Title: title, Description: description}, content)
 	}
 }
 

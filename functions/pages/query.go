@@ -2,6 +2,7 @@ package pages
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -72,8 +73,7 @@ func parseQuery(values url.Values) (query, error) {
 
 // Filtered reports whether the query has a search or a filter.
 func (q query) Filtered() bool {
-	return q.SearchText != "" || q.Region != "" || q.NetworkVersion.Set || q.Dedicated.Set || q.Type != "" ||
-		len(q.Show) > 0
+	return q.SearchText != "" || q.Region != "" || q.NetworkVersion.Set || q.Dedicated.Set || q.Type != "" || len(q.Show) > 0
 }
 
 // selects reports whether a game matches the query. Unlike the JSON list, it looks for each
@@ -81,7 +81,7 @@ func (q query) Filtered() bool {
 func (q query) selects(e *protocol.Entry, g *game) bool {
 	filter := q.Filter
 	filter.Search = ""
-	if !filter.Selects(e) || q.Type != "" && q.Type != engineOf(g.engine).Value {
+	if !filter.Selects(e) || q.Type != "" && q.Type != engineOf(e.Engine).Value {
 		return false
 	}
 	for term := range strings.FieldsSeq(apostrophes.Replace(q.Search)) {
@@ -116,19 +116,14 @@ func (q query) dedicated() string {
 
 // link returns path with the query, without default values, so that equal queries share a cached page.
 func (q query) link(path string) string {
-	values := url.Values{"show": slices.Sorted(slices.Values(q.Show))}
-	add := func(key, value, defaultValue string) {
-		if value != defaultValue {
-			values.Set(key, value)
-		}
+	values := url.Values{
+		"q": {q.SearchText}, "region": {q.Region}, "network_version": {q.version()}, "dedicated": {q.dedicated()},
+		"type": {q.Type}, "sort": {q.Order.String()}, "show": slices.Sorted(slices.Values(q.Show)),
 	}
-	add("q", q.SearchText, "")
-	add("region", q.Region, "")
-	add("network_version", q.version(), "")
-	add("dedicated", q.dedicated(), "")
-	add("type", q.Type, "")
-	add("sort", q.Order.String(), "")
-	add("page", strconv.Itoa(q.Page), "1")
+	maps.DeleteFunc(values, func(_ string, value []string) bool { return slices.Contains(value, "") })
+	if q.Page > 1 {
+		values.Set("page", strconv.Itoa(q.Page))
+	}
 	return strings.TrimSuffix(path+"?"+values.Encode(), "?")
 }
 

@@ -52,9 +52,7 @@ func newSearchForm(entries []protocol.Entry, q query) searchForm {
 	}
 	f.Menus = append(f.Menus, newMenu("sort", "Sort by", q.Order.String(), orderOptions(q.Order)))
 	for _, c := range conditions {
-		f.Conditions = append(f.Conditions, option{
-			Value: c.Value, Label: c.Label, Chosen: slices.Contains(q.Show, c.Value),
-		})
+		f.Conditions = append(f.Conditions, option{Value: c.Value, Label: c.Label, Chosen: slices.Contains(q.Show, c.Value)})
 	}
 	return f
 }
