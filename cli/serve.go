@@ -9,7 +9,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -177,4 +179,35 @@ func repeat(
 			}
 		}
 	}
+}
+
+// newSettingFlags returns a struct, for kong, with a flag for each setting that
+// isn't secret. A flag's value would show in the list of processes.
+func newSettingFlags() any {
+	var fields []reflect.StructField
+	for _, s := range config.All() {
+		if s.Secret {
+			continue
+		}
+		flag, placeholder := strings.ReplaceAll(strings.ToLower(string(s.Name)), "_", "-"), "VALUE"
+		if s.Default != "" && len(s.Default) <= 16 {
+			placeholder = s.Default
+		}
+		fields = append(fields, reflect.StructField{
+			Name: string(s.Name), Type: reflect.TypeFor[*string](),
+			Tag: reflect.StructTag(fmt.Sprintf(`name:%q help:%q placeholder:%q group:"Settings"`, flag, s.Help,
+				placeholder)),
+		})
+	}
+	return reflect.New(reflect.StructOf(fields)).Interface()
+}
+
+// flagEnviron returns the flags that were given, as variables.
+func flagEnviron(flags any) (environ []string) {
+	for field, value := range reflect.ValueOf(flags).Elem().Fields() {
+		if !value.IsNil() {
+			environ = append(environ, config.Name(field.Name).Variable()+"="+value.Elem().String())
+		}
+	}
+	return environ
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"time"
@@ -82,4 +83,16 @@ func awsConfig(service string) aws.Config {
 		c.BaseEndpoint = &endpoint
 	}
 	return c
+}
+
+// NewLog returns a log of JSON lines, whose level and msg the alarms match.
+func NewLog(w io.Writer, level slog.Leveler) *slog.Logger {
+	// Lambda takes a line in which it finds no timestamp as INFO, whatever its level.
+	rename := func(groups []string, attr slog.Attr) slog.Attr {
+		if len(groups) == 0 && attr.Key == slog.TimeKey {
+			attr.Key = "timestamp"
+		}
+		return attr
+	}
+	return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level, ReplaceAttr: rename}))
 }
