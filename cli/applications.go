@@ -68,9 +68,7 @@ func (addApplicationCmd) Help() string {
 		"  --proof-nonce opence-apply-1760900000-0123456789abcdef --proof-signature 8e7d...")
 }
 
-func (c *addApplicationCmd) Run(
-	ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output,
-) error {
+func (c *addApplicationCmd) Run(ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output) error {
 	key, err := protocol.ParsePublicKey(c.PublicKey)
 	if err != nil {
 		return fmt.Errorf("--public-key: %w", err)

@@ -36,8 +36,7 @@ func (c *exportCmd) prepare(context.Context, *env) error {
 	if info, err := os.Stat(c.Out); c.toFile() && err == nil {
 		switch {
 		case !info.Mode().IsRegular():
-			return usageError(fmt.Sprintf("%s is not a regular file: name one, or leave out --out for standard output",
-				c.Out))
+			return usageError(c.Out + " is not a regular file: name one, or leave out --out for standard output")
 		case info.Size() > 0 && !c.Force:
 			return fmt.Errorf("%s exists: name another file, or replace it with --force", c.Out)
 		}

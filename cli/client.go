@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
 	"strings"
 
@@ -103,12 +104,8 @@ func (c *browseCmd) Run(ctx context.Context, out *output) error {
 	if err != nil {
 		return err
 	}
-	query := url.Values{}
-	for key, value := range map[string]string{"q": c.Search, "region": c.Region} {
-		if value != "" {
-			query.Set(key, value)
-		}
-	}
+	query := url.Values{"q": {c.Search}, "region": {c.Region}}
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
 	list, skipped, err := client.New(line, protocol.SecretKey{}).List(ctx, query)
 	if err != nil {
 		return err

@@ -27,8 +27,8 @@ func (listLinksCmd) Help() string {
 	return examples("opence-master list-links nelly", "opence-master list-links --revoked --json")
 }
 
-func (c *listLinksCmd) Run(ctx context.Context, links *players.Accounts, out *output) error {
-	accounts, err := links.Search(ctx, players.Filter{Text: c.Text, Revoked: c.Revoked})
+func (c *listLinksCmd) Run(ctx context.Context, accounts *players.Accounts, out *output) error {
+	found, err := accounts.Search(ctx, players.Filter{Text: c.Text, Revoked: c.Revoked})
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (c *listLinksCmd) Run(ctx context.Context, links *players.Accounts, out *ou
 			return []string{a.ID.String(), a.Name, strings.Join(keys, " "), formatTime(used), status}
 		},
 		empty: "no links",
-	}.print(out, c.jsonFlag, accounts)
+	}.print(out, c.jsonFlag, found)
 }
 
 type addLinkCmd struct {
@@ -68,8 +68,8 @@ func (c *addLinkCmd) prepare(context.Context, *env) (err error) {
 	return err
 }
 
-func (c *addLinkCmd) Run(ctx context.Context, links *players.Accounts, actor audit.Actor, out *output) error {
-	return out.printOutcome(links.Add(ctx, actor, players.Player{ID: c.DiscordID, Name: c.Name}, c.key))
+func (c *addLinkCmd) Run(ctx context.Context, accounts *players.Accounts, actor audit.Actor, out *output) error {
+	return out.printOutcome(accounts.Add(ctx, actor, players.Player{ID: c.DiscordID, Name: c.Name}, c.key))
 }
 
 type removeLinkCmd struct {
@@ -81,8 +81,8 @@ func (removeLinkCmd) Help() string {
 	return examples("opence-master remove-link 80351110224678912 41cea55b89103af6")
 }
 
-func (c *removeLinkCmd) Run(ctx context.Context, links *players.Accounts, actor audit.Actor, out *output) error {
-	return out.printOutcome(links.Unlink(ctx, actor, c.DiscordID, protocol.KeyID(strings.ToLower(c.KeyID))))
+func (c *removeLinkCmd) Run(ctx context.Context, accounts *players.Accounts, actor audit.Actor, out *output) error {
+	return out.printOutcome(accounts.Unlink(ctx, actor, c.DiscordID, protocol.KeyID(strings.ToLower(c.KeyID))))
 }
 
 type revokeLinkCmd struct {
@@ -95,8 +95,8 @@ func (revokeLinkCmd) Help() string {
 		examples(`opence-master revoke-link 80351110224678912 "Ban evasion"`)
 }
 
-func (c *revokeLinkCmd) Run(ctx context.Context, links *players.Accounts, actor audit.Actor, out *output) error {
-	return out.printOutcome(links.Revoke(ctx, actor, c.DiscordID, c.Reason))
+func (c *revokeLinkCmd) Run(ctx context.Context, accounts *players.Accounts, actor audit.Actor, out *output) error {
+	return out.printOutcome(accounts.Revoke(ctx, actor, c.DiscordID, c.Reason))
 }
 
 type liftLinkCmd struct {
@@ -105,6 +105,6 @@ type liftLinkCmd struct {
 
 func (liftLinkCmd) Help() string { return examples("opence-master lift-link 80351110224678912") }
 
-func (c *liftLinkCmd) Run(ctx context.Context, links *players.Accounts, actor audit.Actor, out *output) error {
-	return out.printOutcome(links.Lift(ctx, actor, c.DiscordID))
+func (c *liftLinkCmd) Run(ctx context.Context, accounts *players.Accounts, actor audit.Actor, out *output) error {
+	return out.printOutcome(accounts.Lift(ctx, actor, c.DiscordID))
 }

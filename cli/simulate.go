@@ -78,9 +78,7 @@ func (c *simulateCmd) Run(ctx context.Context, e *env) error {
 }
 
 // enrol applies with a key and approves it, unless it is a publisher's already.
-func enrol(
-	ctx context.Context, out *output, m *master.Master, key protocol.SecretKey, name string, servers int,
-) error {
+func enrol(ctx context.Context, out *output, m *master.Master, key protocol.SecretKey, name string, servers int) error {
 	if _, err := m.Registry.KeyHolder(ctx, key.Public().ID()); protocol.CodeOf(err) != protocol.CodeNotFound {
 		return err
 	}

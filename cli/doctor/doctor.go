@@ -87,19 +87,21 @@ func parseBase(base string) *url.URL {
 	return new(url.URL)
 }
 
+type checkFunc func(*checker, context.Context) Result
+
 var checks = []struct {
 	name string
-	run  func(*checker, context.Context) Result
+	run  checkFunc
 }{
 	{"ipv6", (*checker).ipv6},
 	{"list", (*checker).list},
-	{"signature", (*checker).signature},
-	{"freshness", (*checker).freshness},
-	{"headers", (*checker).headers},
-	{"not-modified", (*checker).notModified},
-	{"gzip", (*checker).gzip},
+	{"signature", needsList((*checker).signature)},
+	{"freshness", needsList((*checker).freshness)},
+	{"headers", needsList((*checker).headers)},
+	{"not-modified", needsList((*checker).notModified)},
+	{"gzip", needsList((*checker).gzip)},
 	{"filters", (*checker).filters},
-	{"game-request", (*checker).gameRequest},
+	{"game-request", needsList((*checker).gameRequest)},
 	{"header-size", (*checker).headerSize},
 	{"authorization", (*checker).authorization},
 	{"publish", (*checker).publish},

@@ -22,9 +22,6 @@ const gameHeaderBytes = 4096
 
 // gameRequest comes after the gzip check, to catch a cache that now has only the gzipped list.
 func (c *checker) gameRequest(ctx context.Context) Result {
-	if c.listReply == nil {
-		return noList
-	}
 	const what = "a GET with Content-Length: 0"
 	r := c.getAsGame(ctx)
 	if !r.is(http.StatusOK) {

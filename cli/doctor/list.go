@@ -20,6 +20,16 @@ const listPath = "/v1/servers"
 
 var noList = skip("there is no list to check")
 
+// needsList skips a check if the list did not come.
+func needsList(check checkFunc) checkFunc {
+	return func(c *checker, ctx context.Context) Result {
+		if c.listReply == nil {
+			return noList
+		}
+		return check(c, ctx)
+	}
+}
+
 func (c *checker) list(ctx context.Context) Result {
 	r := c.send(ctx, request{target: listPath})
 	c.unreachable = r.err != nil && r.Status == 0
@@ -41,9 +51,6 @@ func (c *checker) list(ctx context.Context) Result {
 }
 
 func (c *checker) signature(context.Context) Result {
-	if c.listReply == nil {
-		return noList
-	}
 	if err := c.listReply.CheckSignature(c.Master.Key); err != nil {
 		return fail("pin the key of the masters.txt line that serve or make deploy prints, "+
 			"and let no proxy change the body or the Signature headers", "%v", err)
@@ -60,9 +67,6 @@ func (c *checker) envelope() protocol.Envelope {
 const usualAge = 60
 
 func (c *checker) freshness(context.Context) Result {
-	if c.listReply == nil {
-		return noList
-	}
 	const fix = "set this machine's clock, or the master's; if both are right, a cache is serving an old copy, " +
 		"as CloudFront does while the list function fails"
 	age := c.Now().Unix() - c.envelope().Master.Time
@@ -76,9 +80,6 @@ func (c *checker) freshness(context.Context) Result {
 }
 
 func (c *checker) headers(context.Context) Result {
-	if c.listReply == nil {
-		return noList
-	}
 	h := c.listReply.Header
 	const fix = "pass the master's headers on unchanged: no response headers policy and no compression at the edge, " +
 		"which weakens the ETag"
@@ -105,9 +106,6 @@ func (c *checker) headers(context.Context) Result {
 }
 
 func (c *checker) notModified(ctx context.Context) Result {
-	if c.listReply == nil {
-		return noList
-	}
 	const fix = "let the edge cache the list, or forward If-None-Match, and keep the ETag as it is"
 	tag := c.listReply.Header.Get("ETag")
 	// The list changes every few seconds, and a new list is no fault.
@@ -125,9 +123,6 @@ func (c *checker) notModified(ctx context.Context) Result {
 }
 
 func (c *checker) gzip(ctx context.Context) Result {
-	if c.listReply == nil {
-		return noList
-	}
 	const fix = "forward Accept-Encoding (on CloudFront, turn gzip on in the cache policy), and pass the body on unchanged"
 	r := c.send(ctx, request{target: listPath, header: http.Header{"Accept-Encoding": {"gzip"}}})
 	if !r.is(http.StatusOK) {

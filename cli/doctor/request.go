@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,17 +56,12 @@ type reply struct {
 func (c *checker) send(ctx context.Context, req request) reply {
 	caller := client.New(c.Master, c.key)
 	caller.HTTP, caller.Now = c.http, c.Now
-	if req.base != "" {
-		caller.Master.URL = req.base
-	}
-	if req.method == "" {
-		req.method = http.MethodGet
-	}
+	caller.Master.URL = cmp.Or(req.base, c.Master.URL)
 	build := caller.Request
 	if req.signed {
 		build = caller.SignedRequest
 	}
-	r, err := build(ctx, req.method, req.target, req.body)
+	r, err := build(ctx, cmp.Or(req.method, http.MethodGet), req.target, req.body)
 	if err != nil {
 		return reply{err: err}
 	}

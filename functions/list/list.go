@@ -138,9 +138,7 @@ type body struct {
 }
 
 // get returns the filter's body, and calls sign only if it has none for this snapshot.
-func (b *bodies) get(
-	snapshot *list.Snapshot, filter list.Filter, sign func() (*api.Signed, error),
-) (*api.Signed, error) {
+func (b *bodies) get(snapshot *list.Snapshot, filter list.Filter, sign func() (*api.Signed, error)) (*api.Signed, error) {
 	b.mu.Lock()
 	if b.snapshot != snapshot {
 		b.snapshot, b.byFilter = snapshot, map[list.Filter]*body{}

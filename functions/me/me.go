@@ -59,8 +59,7 @@ func (h *handler) describe(ctx context.Context, account registry.Account) (*prot
 	standing := h.registry.Standing(p)
 	described := &protocol.MePublisher{
 		PublisherInfo: p.Info(), Status: standing.Status, Reason: standing.Reason, Quota: standing.Quota,
-		Origin: p.Origin, Keys: []protocol.MeKey{}, Servers: []protocol.MeServer{},
-		Inactive: []protocol.MeServer{},
+		Origin: p.Origin, Keys: []protocol.MeKey{}, Servers: []protocol.MeServer{}, Inactive: []protocol.MeServer{},
 	}
 	// A key's last use comes from its servers, so that a heartbeat needn't write it.
 	lastUsed := map[protocol.PublicKey]int64{account.Key: h.now().Unix()}

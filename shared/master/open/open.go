@@ -55,11 +55,10 @@ type Opener struct {
 
 // Store returns the store, whichever master it belongs to.
 func (o *Opener) Store(ctx context.Context) (store.Store, error) {
-	if o.store != nil {
-		return o.store, nil
-	}
 	var err error
-	o.store, o.closeStore, err = Store(ctx, o.Settings)
+	if o.store == nil {
+		o.store, o.closeStore, err = Store(ctx, o.Settings)
+	}
 	return o.store, err
 }
 

@@ -138,8 +138,7 @@ func (mux *Mux) noRoute(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	mux.renderProblem(w, http.StatusMethodNotAllowed,
-		"This address takes only "+strings.Join(allowed, " and ")+" requests.")
+	mux.renderProblem(w, http.StatusMethodNotAllowed, "This address takes only "+strings.Join(allowed, " and ")+" requests.")
 }
 
 type route struct {
