@@ -360,3 +360,15 @@ func TestTheChecksChangeOnlyCounters(t *testing.T) {
 		t.Errorf("it sent %d requests", requests)
 	}
 }
+
+func TestAMasterWithNoPlainPortIsSaidToHaveNone(t *testing.T) {
+	f := newFixture(t)
+	delete(f.ports, "example.com:80")
+	details := map[string]string{}
+	for result := range f.doctor.Examine(t.Context()) {
+		details[result.Check] = result.Detail
+	}
+	if got := details["tls-required"]; !strings.HasPrefix(got, "the master is not served over plain HTTP: ") {
+		t.Errorf("tls-required says %q", got)
+	}
+}

@@ -61,7 +61,7 @@ func (c *checker) tlsRequired(ctx context.Context) Result {
 	case r.code() != "" || r.Status/100 == 5:
 		return unexpected("a publish over plain HTTP", r, "the master should answer tls_required: read its log")
 	}
-	return pass("the master is not listReply over plain HTTP: a publish there got %s", r)
+	return pass("the master is not served over plain HTTP: a publish there got %s", r)
 }
 
 // forgedAddress sends an address that doesn't parse. A master that saw it would
