@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"net/url"
 	"os"
 	"reflect"
 	"regexp"
@@ -173,4 +174,23 @@ func require(holds bool, problem string) error {
 		return errors.New(problem)
 	}
 	return nil
+}
+
+// SecureURL reports whether text is an HTTPS URL, or an HTTP one on loopback.
+func SecureURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" {
+		return false
+	}
+	return u.Scheme == "https" || u.Scheme == "http" && LoopbackURL(text)
+}
+
+// LoopbackURL reports whether text is a URL whose host is plainly this machine.
+func LoopbackURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil {
+		return false
+	}
+	address, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address
+	return address.IsLoopback() || u.Hostname() == "localhost"
 }
