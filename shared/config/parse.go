@@ -28,7 +28,7 @@ func parse(field reflect.Value, tag reflect.StructTag, text string) (err error) 
 	case *[]string:
 		*target, err = parseList(text, func(item string) (string, error) { return parseText(tag, item) })
 	case *bool:
-		*target, err = ParseBool(text)
+		*target, err = parseBool(text)
 	case *int:
 		*target, err = parseBounded(tag, text, "a whole number", strconv.Atoi)
 	case *time.Duration:
@@ -57,8 +57,7 @@ func refused(err error) error {
 	return nil
 }
 
-// ParseBool reads true or false, in any of the spellings that settings accept.
-func ParseBool(text string) (bool, error) {
+func parseBool(text string) (bool, error) {
 	switch strings.ToLower(text) {
 	case "1", "true", "yes", "on":
 		return true, nil
@@ -138,8 +137,6 @@ func parseText(tag reflect.StructTag, text string) (string, error) {
 	}
 	return text, nil
 }
-
-var tableName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{2,254}$`)
 
 // forms holds a function for each value of the form tag. It checks a text, and returns it normalised.
 var forms = map[string]func(string) (string, error){

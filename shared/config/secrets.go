@@ -3,8 +3,6 @@ package config
 import (
 	"context"
 	"fmt"
-	"net"
-	"net/netip"
 	"sync"
 	"time"
 
@@ -130,17 +128,4 @@ func (id *Identity) Line(ctx context.Context) (protocol.Master, error) {
 		line.URL = settings.LocalURL()
 	}
 	return line, err
-}
-
-// LocalURL returns where this machine reaches a serve that has these settings.
-func (s *Settings) LocalURL() string {
-	host, port, _ := net.SplitHostPort(s.Listen) // Load has checked it
-	if address, _ := netip.ParseAddr(host); host == "" || address.IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	scheme := "http://"
-	if s.TLSCert != "" {
-		scheme = "https://"
-	}
-	return scheme + net.JoinHostPort(host, port) + s.BasePath()
 }

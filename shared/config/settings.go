@@ -5,8 +5,10 @@ package config
 import (
 	"errors"
 	"log/slog"
+	"net"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -72,6 +74,19 @@ func (s *Settings) BasePath() string {
 	return u.EscapedPath()
 }
 
+// LocalURL returns where this machine reaches a serve that has these settings.
+func (s *Settings) LocalURL() string {
+	host, port, _ := net.SplitHostPort(s.Listen) // Load has checked it
+	if address, _ := netip.ParseAddr(host); host == "" || address.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	scheme := "http://"
+	if s.TLSCert != "" {
+		scheme = "https://"
+	}
+	return scheme + net.JoinHostPort(host, port) + s.BasePath()
+}
+
 // Tables returns the DynamoDB tables that DB names, if it names any.
 func (s *Settings) Tables() (registry, live string, onDynamoDB bool) {
 	name, onDynamoDB := strings.CutPrefix(s.DB, "dynamodb:")
@@ -80,6 +95,8 @@ func (s *Settings) Tables() (registry, live string, onDynamoDB bool) {
 	}
 	return name + "-registry", name + "-live", onDynamoDB
 }
+
+var tableName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{2,254}$`)
 
 // check refuses settings that are each valid, but not together.
 func (s *Settings) check() error {

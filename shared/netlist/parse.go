@@ -2,6 +2,7 @@ package netlist
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -61,9 +62,7 @@ func (f Form) parse(r io.Reader) (parsed, error) {
 			p.entries = append(p.entries, e)
 		case errors.Is(err, errUnreadable):
 			p.skipped++
-			if firstBad == 0 {
-				firstBad = n
-			}
+			firstBad = cmp.Or(firstBad, n)
 		}
 	}
 	switch err := lines.Err(); {
@@ -74,8 +73,7 @@ func (f Form) parse(r io.Reader) (parsed, error) {
 	case err != nil:
 		return parsed{}, err
 	case p.skipped > len(p.entries):
-		return parsed{}, fmt.Errorf("most of its lines can't be read, from line %d on: is it a list of that form?",
-			firstBad)
+		return parsed{}, fmt.Errorf("most of its lines can't be read, from line %d on: is it a list of that form?", firstBad)
 	case len(p.entries) == 0:
 		return parsed{}, errors.New("it is empty")
 	}

@@ -52,16 +52,6 @@ func (n *Netlist) loadPolicy(ctx context.Context) (store.Record[Policy], error) 
 	return policy, err
 }
 
-func (r Rule) check() error {
-	switch {
-	case r.Action != Block && r.Action != Allow:
-		return protocol.BadField("verdict", "must be block or allow")
-	case !utf8.ValidString(r.Note) || utf8.RuneCountInString(r.Note) > MaxNote:
-		return protocol.BadField("note", "must be text of %d characters at most", MaxNote)
-	}
-	return nil
-}
-
 // Check refuses a policy that this master could not have written.
 func (p Policy) Check() error {
 	if len(p.Rules) > MaxRules {
@@ -69,8 +59,11 @@ func (p Policy) Check() error {
 			"the netlist takes %d rules at most: put a long list at a URL, in MASTER_NETLIST_LIST_URLS", MaxRules)
 	}
 	for _, r := range p.Rules {
-		if err := r.check(); err != nil {
-			return err
+		switch {
+		case r.Action != Block && r.Action != Allow:
+			return protocol.BadField("verdict", "must be block or allow")
+		case !utf8.ValidString(r.Note) || utf8.RuneCountInString(r.Note) > MaxNote:
+			return protocol.BadField("note", "must be text of %d characters at most", MaxNote)
 		}
 	}
 	return nil

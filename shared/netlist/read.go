@@ -70,8 +70,7 @@ func (s Status) Troubles(now time.Time) (troubles []string) {
 		switch {
 		case source.Failure == "":
 		case source.Fetched == 0:
-			troubles = append(troubles,
-				fmt.Sprintf("the source %s has never been fetched: %s", source.Name, source.Failure))
+			troubles = append(troubles, fmt.Sprintf("the source %s has never been fetched: %s", source.Name, source.Failure))
 		case now.Sub(time.Unix(source.FailingSince, 0)) >= longFailure:
 			troubles = append(troubles,
 				fmt.Sprintf("the source %s has been failing for days: %s", source.Name, source.Failure))

@@ -2,6 +2,7 @@ package netlist
 
 import (
 	"bufio"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -112,9 +113,7 @@ func (n *Netlist) fetchCopy(ctx context.Context, s Source) (*Copy, error) {
 	}
 	if err != nil {
 		s.Failure = protocol.Sanitize(err.Error(), 200)
-		if s.FailingSince == 0 {
-			s.FailingSince = now
-		}
+		s.FailingSince = cmp.Or(s.FailingSince, now)
 		n.log.Warn("a netlist source failed, and keeps any copy that it had", "source", s.Name, "error", s.Failure)
 		return &s.Copy, nil
 	}

@@ -43,6 +43,17 @@ func (s *Accounts) edit(ctx context.Context, change func(*edit) error) error {
 	})
 }
 
+// editAccount is edit for a change that begins by reading one account.
+func (s *Accounts) editAccount(ctx context.Context, id protocol.DiscordID, change func(*edit, Account) error) error {
+	return s.edit(ctx, func(e *edit) error {
+		a, err := e.account(ctx, id)
+		if err != nil {
+			return err
+		}
+		return change(e, a)
+	})
+}
+
 // account returns an account as the edit has it so far, without its expired keys.
 func (e *edit) account(ctx context.Context, id protocol.DiscordID) (Account, error) {
 	if a, changed := e.changed[id]; changed {

@@ -176,11 +176,7 @@ var errRevokedKeysStay = protocol.Refuse(protocol.CodeConflict,
 
 // UnlinkOwn unlinks one of a player's own keys, by its id. A key that isn't theirs is left alone.
 func (s *Accounts) UnlinkOwn(ctx context.Context, id protocol.DiscordID, key protocol.KeyID) error {
-	return s.edit(ctx, func(e *edit) error {
-		a, err := e.account(ctx, id)
-		if err != nil {
-			return err
-		}
+	return s.editAccount(ctx, id, func(e *edit, a Account) error {
 		if a.Revoked != nil {
 			return errRevokedKeysStay
 		}
@@ -191,11 +187,7 @@ func (s *Accounts) UnlinkOwn(ctx context.Context, id protocol.DiscordID, key pro
 
 // DeleteData deletes a player's data. A revoked account keeps its id, its keys and the revocation.
 func (s *Accounts) DeleteData(ctx context.Context, id protocol.DiscordID) (revoked bool, err error) {
-	err = s.edit(ctx, func(e *edit) error {
-		a, err := e.account(ctx, id)
-		if err != nil {
-			return err
-		}
+	err = s.editAccount(ctx, id, func(e *edit, a Account) error {
 		a.Player = Player{ID: id}
 		revoked = a.Revoked != nil
 		if !revoked {

@@ -41,10 +41,9 @@ func (s *Accounts) purgeAccounts(ctx context.Context) (map[protocol.PublicKey]bo
 		record, err := store.Decode[Account](it)
 		stored, kept := record.Value, record.Value.pruned(s.now())
 		if len(kept.Keys) != len(stored.Keys) || kept.Player != stored.Player {
-			err = s.edit(ctx, func(e *edit) error {
-				a, err := e.account(ctx, stored.ID)
+			err = s.editAccount(ctx, stored.ID, func(e *edit, a Account) error {
 				e.set(a)
-				return err
+				return nil
 			})
 		}
 		for _, k := range kept.Keys {

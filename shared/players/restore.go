@@ -40,11 +40,7 @@ func (s *Accounts) Restore(ctx context.Context, saved Account) (changed bool, er
 	if err := saved.Check(); err != nil {
 		return false, fmt.Errorf("the link of Discord account %s: %w", saved.ID, err)
 	}
-	err = s.edit(ctx, func(e *edit) error {
-		a, err := e.account(ctx, saved.ID)
-		if err != nil {
-			return err
-		}
+	err = s.editAccount(ctx, saved.ID, func(e *edit, a Account) error {
 		changed = false
 		if a.Revoked != nil {
 			return nil // restoring could bring back data that the revoked player has deleted

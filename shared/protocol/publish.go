@@ -31,10 +31,9 @@ const maxSerial = 1 << 53
 // With an error it returns what it could read.
 func ParsePublish(body []byte) (Publish, error) {
 	o := parseObject(body)
-	var p Publish
+	p := Publish{Protocol: Version}
 
 	o.require("protocol")
-	p.Protocol = Version
 	if contradicts(o, "protocol", float64(Version)) {
 		o.refuse("protocol", "must be %d", Version)
 	}

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -68,17 +69,11 @@ func ParseSharedPublisher(raw []byte, answered int64) (SharedPublisher, error) {
 	case p.Updated == 0:
 		return p, errors.New("updated is missing")
 	}
-	if err := checkSharedTime("since", p.Since, answered); err != nil {
-		return p, err
-	}
-	if err := checkSharedTime("updated", p.Updated, answered); err != nil {
+	if err := cmp.Or(checkSharedTime("since", p.Since, answered), checkSharedTime("updated", p.Updated, answered)); err != nil {
 		return p, err
 	}
 	for _, k := range p.Keys {
-		if err := k.Check(); err != nil {
-			return p, err
-		}
-		if err := checkSharedTime("updated of key "+string(k.KeyID), k.Updated, answered); err != nil {
+		if err := cmp.Or(k.Check(), checkSharedTime("updated of key "+string(k.KeyID), k.Updated, answered)); err != nil {
 			return p, err
 		}
 	}

@@ -42,12 +42,8 @@ func put(r store.Record[Pulse], now time.Time, every time.Duration, trouble stri
 
 // All returns every pulse, in order of name.
 func All(ctx context.Context, s store.Store) ([]Pulse, error) {
-	records, err := store.LoadAll[Pulse](ctx, s, store.Query{Kind: store.Pulse})
-	pulses := make([]Pulse, len(records))
-	for i, r := range records {
-		pulses[i] = r.Value
-	}
-	return pulses, err
+	page, err := store.LoadPage[Pulse](ctx, s, store.Query{Kind: store.Pulse})
+	return page.Records, err
 }
 
 // Monitor records the runs of a master's jobs, and reports on its jobs and probers.

@@ -3,6 +3,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -90,8 +91,7 @@ func (a Answer) Err() error {
 
 // CheckSignature checks that the master with the given key signed the body.
 func (a Answer) CheckSignature(key protocol.PublicKey) error {
-	return protocol.VerifyBody(key, a.Body, a.Header.Get(protocol.HeaderSignature),
-		a.Header.Get(protocol.HeaderSignatureKey))
+	return protocol.VerifyBody(key, a.Body, a.Header.Get(protocol.HeaderSignature), a.Header.Get(protocol.HeaderSignatureKey))
 }
 
 // Decode returns the JSON body of a successful answer.
@@ -107,10 +107,7 @@ func Decode[T any](a Answer) (value T, err error) {
 
 // Verify checks that a is a JSON body that the master signed recently.
 func (c *Client) Verify(a Answer) error {
-	if err := a.Err(); err != nil {
-		return err
-	}
-	if err := a.CheckSignature(c.Master.Key); err != nil {
+	if err := cmp.Or(a.Err(), a.CheckSignature(c.Master.Key)); err != nil {
 		return err
 	}
 	envelope, err := Decode[protocol.Envelope](a)
@@ -201,10 +198,7 @@ func (c *Client) Netlist(ctx context.Context) (protocol.Netlist, error) {
 	large.MaxBytes = protocol.MaxNetlistBytes
 	answer, err := large.Get(ctx, "/v1/netlist")
 	if err == nil {
-		err = answer.Err()
-	}
-	if err == nil {
-		err = answer.CheckSignature(c.Master.Key)
+		err = cmp.Or(answer.Err(), answer.CheckSignature(c.Master.Key))
 	}
 	if err != nil {
 		return protocol.Netlist{}, err

@@ -2,6 +2,7 @@
 package dynamo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -205,7 +206,7 @@ func (s *Store) Add(ctx context.Context, key store.Key, delta, expires int64) (i
 	)
 	update := func(condition, expression string) (int64, error) {
 		values := attributes{
-			":delta": ofNumber(delta), ":now": ofNumber(s.now().Unix()), ":expires": ofNumber(counterExpiry(expires)),
+			":delta": ofNumber(delta), ":now": ofNumber(s.now().Unix()), ":expires": ofNumber(cmp.Or(expires, farFuture)),
 		}
 		out, err := s.client.UpdateItem(ctx, &dynamodb.UpdateItemInput{
 			TableName: s.table(key.Kind), Key: encodeKey(key), ReturnValues: types.ReturnValueAllNew,

@@ -27,13 +27,6 @@ const (
 // expression serves every counter.
 const farFuture = 253402300799
 
-func counterExpiry(expires int64) int64 {
-	if expires == 0 {
-		return farFuture
-	}
-	return expires
-}
-
 type attributes = map[string]types.AttributeValue
 
 func ofText(s string) types.AttributeValue { return &types.AttributeValueMemberS{Value: s} }

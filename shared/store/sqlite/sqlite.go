@@ -236,11 +236,11 @@ func write(c *connection, writes []store.Write) (err error) {
 }
 
 // Add implements store.Store.
-func (s *Store) Add(ctx context.Context, key store.Key, delta, expires int64) (int64, error) {
-	var sum int64
-	if err := s.changes.do(ctx, change{do: func(c *connection) error {
+func (s *Store) Add(ctx context.Context, key store.Key, delta, expires int64) (sum int64, err error) {
+	err = s.changes.do(ctx, change{do: func(c *connection) error {
 		return c.tables[key.Kind.Table].add.QueryRow(key.Partition(), key.Sort, expires, delta, s.now().Unix()).Scan(&sum)
-	}}); err != nil {
+	}})
+	if err != nil {
 		return 0, err
 	}
 	return sum, nil

@@ -37,15 +37,10 @@ func (s *Server) Get(name string) Parameter {
 	return s.parameters[name]
 }
 
-// Serves reports whether a request is for SSM.
-func Serves(r *http.Request) bool {
-	return strings.HasPrefix(r.Header.Get("X-Amz-Target"), "AmazonSSM.")
-}
-
 // Before answers the requests that are for SSM, and gives the others to next.
 func (s *Server) Before(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if Serves(r) {
+		if strings.HasPrefix(r.Header.Get("X-Amz-Target"), "AmazonSSM.") {
 			s.ServeHTTP(w, r)
 		} else {
 			next.ServeHTTP(w, r)
