@@ -213,3 +213,48 @@ func (s *Servers) answer(a *attempt, server *Server) protocol.PublishAnswer {
 	}
 	return answer
 }
+
+// Delete takes a DELETE, which any key of the server's publisher may sign, even while it is suspended.
+func (s *Servers) Delete(ctx context.Context, req Request) (answer protocol.PublishAnswer, err error) {
+	a, err := s.begin(ctx, req)
+	switch {
+	case err != nil:
+		return answer, err
+	case a.standing != nil && protocol.CodeOf(a.standing) != protocol.CodePublisherSuspended:
+		return answer, a.standing
+	case a.record.Value.IsCloseMarker():
+		return answer, protocol.Refuse(protocol.CodeNotFound, "this publisher has no such server")
+	}
+	return s.close(ctx, a)
+}
+
+// close unlists a server with one put. It takes nothing from anyone, so it needs no lock.
+func (s *Servers) close(ctx context.Context, a *attempt) (protocol.PublishAnswer, error) {
+	if err := s.closesByKey.Spend(ctx, string(a.account.Key.ID())); err != nil {
+		return protocol.PublishAnswer{}, err
+	}
+	var wasLive bool
+	err := s.retry(ctx, a, func() error {
+		now, server := s.now(), &a.record.Value
+		if a.superseded(server, now) {
+			return nil
+		}
+		wasLive = server.Live(now)
+		server.Arrival, server.Nonce, server.Slot = a.Arrival, a.Nonce, 0
+		if server.EndedBy != CauseClosed {
+			server.Ended, server.EndedBy = now.Unix(), CauseClosed
+		}
+		if server.IsCloseMarker() {
+			// The master doesn't know this server, but its first publish may still be on its way.
+			return store.Apply(ctx, s.store, putCloseMarker(a.record, now))
+		}
+		return store.Apply(ctx, s.store, putChanged(a.record))
+	})
+	if err != nil {
+		return protocol.PublishAnswer{}, err
+	}
+	if wasLive {
+		store.ListChanges.Bump(ctx, s.store, s.log)
+	}
+	return s.answer(a, &a.record.Value), nil
+}
