@@ -41,8 +41,8 @@ type pendingProbes struct {
 	probes           map[protocol.Probe]*pendingProbe
 	lastAnswer       time.Time // to any probe, even with the wrong key or address
 	lastGlobalAnswer time.Time // the same, for probes to internet addresses
-	witnessesProbed  time.Time // the last time that any round's were
-	missing          evidence  // what the last held round lacked
+	witnessesProbed  time.Time // when any round's witnesses were last probed
+	missing          evidence  // the answer that the last held round lacked
 }
 
 // add starts waiting for the answer to a probe.

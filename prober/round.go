@@ -45,7 +45,7 @@ func (p *Prober) runRounds(ctx context.Context, rounds []Round) {
 		return
 	}
 
-	// At 4 s, the third attempt. Other servers' answers from now on say nothing about the first two.
+	// At 4 s, the third attempt. An answer from now on can't show that the network worked for the first two.
 	for _, probe := range waiting {
 		probe.mayBeCutOff = len(probe.round.Witnesses) > 0 && !p.pending.heardSince(probe.round.evidence(secondAttempt))
 	}

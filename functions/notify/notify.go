@@ -7,7 +7,8 @@
 //  2. It finds each notice's destination and builds its message from the records as they are now. A notice with no
 //     destination is deleted.
 //  3. It deletes the notice once Discord has accepted it, or has said that it never will (closed direct messages, a
-//     deleted post). So a crash repeats a call, and Discord drops the repeat because it has the same nonce.
+//     deleted post). So a crash repeats a call. The repeat has the same nonce, which Discord remembers for a few
+//     minutes, so it is dropped.
 //  4. After any other failure the notice stays queued, with a time for its next try. The delay doubles each time.
 //
 // A notice that waits blocks the later ones that have its destination or its subject (application or publisher), which
@@ -69,7 +70,7 @@ type run struct {
 	deadline time.Time
 	lease    lease
 
-	// What earlier notices, still queued, keep later ones from.
+	// The destinations and subjects of the notices that stay queued. Later notices for them must wait.
 	blockedDestinations map[destination]bool
 	blockedSubjects     map[string]bool
 	// refusing holds the blocked destinations that refuse the bot, such as a channel where it may not post.
@@ -107,7 +108,7 @@ func (r *run) process(ctx context.Context, item store.Item) error {
 		return err
 	}
 	n := notice.Value
-	subject := string(n.Application) + string(n.Publisher)
+	subject := string(n.Application) + string(n.Publisher) // what the notice is about
 	to, err := r.destinationOf(ctx, n)
 	switch {
 	case err != nil:
@@ -120,7 +121,7 @@ func (r *run) process(ctx context.Context, item store.Item) error {
 		r.block(to, subject, n.Failure.Refused)
 	default:
 		failure, err := r.deliver(ctx, notice, to)
-		if err != nil || failure.Tries > 0 {
+		if err != nil || failure.Tries > 0 { // it stays queued
 			r.block(to, subject, failure.Refused)
 		}
 		return err
@@ -141,7 +142,7 @@ func (r *run) block(to destination, subject string, refused bool) {
 
 // deliver sends a notice and dequeues it. If Discord fails, it records the failure on the notice, and returns it.
 func (r *run) deliver(ctx context.Context, notice queued, to destination) (outbox.Failure, error) {
-	if err := r.start(ctx, notice); err != nil {
+	if err := r.openAndLease(ctx, notice); err != nil {
 		return outbox.Failure{}, err
 	}
 	send, err := r.prepare(ctx, notice, to)
@@ -170,8 +171,8 @@ func (r *run) deliver(ctx context.Context, notice queued, to destination) (outbo
 	return n.Failure, nil
 }
 
-// start gets the client and the lease, unless the run has them. It is called late, so that an idle run costs one read.
-func (r *run) start(ctx context.Context, first queued) error {
+// openAndLease gets the client and the lease, unless the run has them. It is called late, so an idle run costs one read.
+func (r *run) openAndLease(ctx context.Context, first queued) error {
 	if r.client != nil {
 		return nil
 	}
@@ -223,8 +224,8 @@ type lease struct {
 	keepUntil int64      // if set, release keeps every run from calling Discord until this Unix time
 }
 
-// acquire takes the lease. It returns errStop if another run holds it, or has changed first, the notice that this run
-// is about to send, since it was read.
+// acquire takes the lease, before the run sends its first notice. It returns errStop if another run holds
+// the lease, or has changed that notice since this run read it.
 func (l *lease) acquire(ctx context.Context, now time.Time, first store.Item) error {
 	create := store.Item{Key: store.Delivery.Key("turn")}.Replace(nil, now.Add(leaseTime).Unix())
 	err := store.Apply(ctx, l.store, create, first.Check())

@@ -43,7 +43,7 @@ type handler struct {
 	leases  *probing.Leases
 	limit   *ratelimit.Limiter
 	pulses  health.PulseThrottle
-	last    cachedStatus
+	cached  cachedStatus
 }
 
 // New returns the function.
@@ -157,11 +157,11 @@ func (h *handler) status(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *handler) currentStatus(ctx context.Context) (status protocol.ProbingStatus, err error) {
-	h.last.Lock()
-	defer h.last.Unlock()
+	h.cached.Lock()
+	defer h.cached.Unlock()
 	now := h.now()
-	if now.Sub(h.last.readAt).Abs() < list.MaxAge {
-		return h.last.status, nil
+	if now.Sub(h.cached.readAt).Abs() < list.MaxAge {
+		return h.cached.status, nil
 	}
 	status = protocol.ProbingStatus{OK: true, MasterTime: now.Unix()}
 	if status.Due, status.Leased, err = h.leases.Backlog(ctx); err != nil {
@@ -179,6 +179,6 @@ func (h *handler) currentStatus(ctx context.Context) (status protocol.ProbingSta
 		return status, err
 	}
 	status.Probers = slices.DeleteFunc(report.Pulses, func(p protocol.HealthPulse) bool { return !health.IsProber(p.Name) })
-	h.last.status, h.last.readAt = status, now
+	h.cached.status, h.cached.readAt = status, now
 	return status, nil
 }

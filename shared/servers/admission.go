@@ -25,7 +25,7 @@ type guard struct {
 	// Last is the record last admitted. Reads are no snapshot, and may show the new
 	// guard but not yet that record, so a commit that relies on a guard checks Last too.
 	Last Ref `json:"last"`
-	// Only in a claim. The hold would otherwise be lost when the last record with this host key changes its key.
+	// Only a claim has a hold. It would otherwise be lost when the last record with this host key moves to another.
 	hold
 }
 
@@ -62,7 +62,7 @@ func (s *Servers) admit(ctx context.Context, a *admission) (Server, error) {
 		return Server{}, err
 	}
 	if err := a.takeSlot(); err != nil {
-		return Server{}, cmp.Or(s.unlistOverQuota(ctx, a), err)
+		return Server{}, cmp.Or(s.unlistOverQuota(ctx, a), err) // a conflict comes first, so that the caller retries
 	}
 	if err := a.takeHostKey(s.registry); err != nil {
 		return Server{}, err
@@ -79,7 +79,8 @@ func (s *Servers) admit(ctx context.Context, a *admission) (Server, error) {
 	return a.own.Value, nil
 }
 
-// readGuardsAndRecords reads the guards first, so that any admission that it misses changes a guard that it has read.
+// readGuardsAndRecords reads the guards first. If an admission that clashes with this one
+// commits after that, it changes one of them, so this one gets a conflict.
 func (s *Servers) readGuardsAndRecords(ctx context.Context, a *admission) error {
 	ref := a.own.Value.Ref
 	items, err := s.store.Get(ctx, lockKey(ref.Publisher), claimKey(a.own.Value.Game.HostKey))
@@ -183,9 +184,9 @@ func (a *admission) dropOldRecords() error {
 		return nil
 	}
 	limit := a.quota + SpareRecords
-	held := slices.DeleteFunc(slices.Clone(a.siblings), func(r record) bool { return r.Value.IsCloseMarker() })
-	excess := len(held) + 1 - limit
-	droppable := slices.DeleteFunc(held, func(r record) bool {
+	kept := slices.DeleteFunc(slices.Clone(a.siblings), func(r record) bool { return r.Value.IsCloseMarker() })
+	excess := len(kept) + 1 - limit
+	droppable := slices.DeleteFunc(kept, func(r record) bool {
 		return r.Value.Live(a.now) || a.publisher.Value.Flags[r.Value.ID].Any()
 	})
 	if excess > len(droppable) {

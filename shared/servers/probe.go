@@ -86,14 +86,14 @@ func (p Probe) Due(now time.Time) bool {
 // ProbeDue reports whether the server should be probed now.
 func (s *Server) ProbeDue(now time.Time) bool { return s.Live(now) && s.Probe.Due(now) }
 
-// Round names one generation of a server's probe.
-type Round struct {
+// RoundID names one generation of a server's probe.
+type RoundID struct {
 	Ref
 	Generation int64 `json:"generation"`
 }
 
-// Round returns the server's next round.
-func (s *Server) Round() Round { return Round{Ref: s.Ref, Generation: s.Probe.Generation} }
+// Round names the server's next round.
+func (s *Server) Round() RoundID { return RoundID{Ref: s.Ref, Generation: s.Probe.Generation} }
 
 // ProbeResult is how a round ended, with every running prober heard.
 type ProbeResult struct {
@@ -103,7 +103,7 @@ type ProbeResult struct {
 
 // ApplyResult records a round's result, unless the round is stale. Probers don't
 // call it: they report to package probing, which waits for the other probers.
-func (s *Servers) ApplyResult(ctx context.Context, round Round, result ProbeResult) error {
+func (s *Servers) ApplyResult(ctx context.Context, round RoundID, result ProbeResult) error {
 	status := protocol.ProbeFailed
 	if result.Answered {
 		status, result.Symptom = protocol.ProbeOK, ""
@@ -122,17 +122,17 @@ func (s *Servers) ApplyResult(ctx context.Context, round Round, result ProbeResu
 
 // updateProbe rewrites the probe of a server that holds a slot.
 func (s *Servers) updateProbe(ctx context.Context, ref Ref, update func(Probe) Probe) error {
-	var readersCare bool
+	var listOrProberCares bool
 	err := store.Update(ctx, s.store, ref.Key(), func(r record) ([]store.Write, error) {
 		old := r.Value.Probe
 		r.Value.Probe = update(old)
 		if r.Value.Slot == 0 || r.Value.Probe == old {
 			return nil, nil
 		}
-		readersCare = r.Value.Probe.Status != old.Status || r.Value.Probe.Asked
+		listOrProberCares = r.Value.Probe.Status != old.Status || r.Value.Probe.Asked
 		return []store.Write{putChanged(r)}, nil
 	})
-	if err == nil && readersCare {
+	if err == nil && listOrProberCares {
 		store.ListChanges.Bump(ctx, s.store, s.log)
 	}
 	return err

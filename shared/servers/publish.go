@@ -9,8 +9,8 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// publish is an attempt whose body has passed every check that needs no storage.
-type publish struct {
+// checkedPublish is an attempt whose body has passed every check that needs no storage.
+type checkedPublish struct {
 	*attempt
 	body   protocol.Publish
 	game   protocol.Listing
@@ -26,8 +26,8 @@ func (s *Servers) Publish(
 	if err != nil {
 		return answer, err
 	}
-	if a.standing != nil {
-		return answer, a.standing
+	if a.standingErr != nil {
+		return answer, a.standingErr
 	}
 	err = parseErr
 	if err == nil {
@@ -39,38 +39,36 @@ func (s *Servers) Publish(
 	return answer, err
 }
 
-func (s *Servers) publish(ctx context.Context, a *attempt, body protocol.Publish) (protocol.PublishAnswer, error) {
-	p := publish{attempt: a, body: body}
-	var err error
+func (s *Servers) publish(ctx context.Context, a *attempt, body protocol.Publish) (answer protocol.PublishAnswer, err error) {
+	p := checkedPublish{attempt: a, body: body}
 	if p.game, err = s.checkListing(a, body); err != nil {
-		return protocol.PublishAnswer{}, err
+		return answer, err
 	}
 	if body.Closed {
 		return s.close(ctx, a)
 	}
 	if p.target, err = s.probeTarget(a.Request, body); err != nil {
-		return protocol.PublishAnswer{}, err
+		return answer, err
 	}
 	if err := s.publishesByKey.Spend(ctx, string(a.account.Key.ID())); err != nil {
-		return protocol.PublishAnswer{}, err
+		return answer, err
 	}
 
 	var stored Server
 	err = s.retry(ctx, a, func() (err error) {
-		if a.standing != nil {
-			return a.standing
+		if a.standingErr != nil {
+			return a.standingErr
 		}
 		stored, err = s.write(ctx, p)
 		return err
 	})
 	if err != nil {
-		return protocol.PublishAnswer{}, err
+		return answer, err
 	}
-	answer := s.answer(a, &stored)
+	answer = s.answer(a, &stored)
 	answer.Warnings = body.Warnings
 	if stored.Game.HostKey == p.game.HostKey && stored.Game.Sequence > p.game.Sequence {
-		answer.Warnings = append(answer.Warnings,
-			"listing has a lower sequence than the one that the master holds, which stays")
+		answer.Warnings = append(answer.Warnings, "listing has a lower sequence than the one that the master holds, which stays")
 	}
 	return answer, nil
 }
@@ -101,11 +99,11 @@ func (s *Servers) probeTarget(req Request, body protocol.Publish) (target netip.
 		target = netip.AddrPortFrom(req.Source, body.TunnelPort)
 	}
 	switch {
-	case protocol.Global(target.Addr()), !declared && !s.settings.Probe:
+	case protocol.Global(target.Addr()), !declared && !s.settings.Probe: // allowed
 	case req.Relayed:
 		err = protocol.BadField("address", "is unknown: the request came through a proxy "+
 			"that is not in the master's MASTER_TRUSTED_PROXIES, or sends no X-Forwarded-For")
-	case protocol.MayProbe(target.Addr(), req.Source):
+	case protocol.MayProbe(target.Addr(), req.Source): // allowed, since the publish came from a private address too
 	case declared:
 		err = protocol.BadField("address",
 			"is not globally routable: set network.public_address to this server's address on the internet")
@@ -117,17 +115,17 @@ func (s *Servers) probeTarget(req Request, body protocol.Publish) (target netip.
 }
 
 // write stores p as a heartbeat or an admission, and returns the record as it then is.
-func (s *Servers) write(ctx context.Context, p publish) (Server, error) {
+func (s *Servers) write(ctx context.Context, p checkedPublish) (Server, error) {
 	now, old := s.now(), p.record.Value
 	if p.superseded(&old, now) {
 		return old, nil
 	}
-	refilled, err := spendServerBudget(old.BudgetFullAt, p.Arrival, s.settings.PublishMinInterval)
+	fullAt, err := spendServerBudget(old.BudgetFullAt, p.Arrival, s.settings.PublishMinInterval)
 	if err != nil {
 		return Server{}, err
 	}
 	next := record{Item: p.record.Item, Value: applyPublish(old, p, now)}
-	next.Value.BudgetFullAt = refilled
+	next.Value.BudgetFullAt = fullAt
 
 	quota := s.registry.Standing(p.account.Publisher.Value).Quota
 	heartbeat := old.Live(now) && old.Game.HostKey == p.game.HostKey && old.Quota <= quota
@@ -159,7 +157,7 @@ func spendServerBudget(fullAt, arrival Arrival, interval time.Duration) (Arrival
 }
 
 // applyPublish returns old with p applied. Only an admission changes its slot.
-func applyPublish(old Server, p publish, now time.Time) Server {
+func applyPublish(old Server, p checkedPublish, now time.Time) Server {
 	next := old
 	next.Key, next.Instance = p.account.Key, p.body.Instance
 	next.Variant, next.Build, next.Region = p.body.Variant, p.body.Build, p.body.Region
@@ -220,8 +218,8 @@ func (s *Servers) Delete(ctx context.Context, req Request) (answer protocol.Publ
 	switch {
 	case err != nil:
 		return answer, err
-	case a.standing != nil && protocol.CodeOf(a.standing) != protocol.CodePublisherSuspended:
-		return answer, a.standing
+	case a.standingErr != nil && protocol.CodeOf(a.standingErr) != protocol.CodePublisherSuspended:
+		return answer, a.standingErr
 	case a.record.Value.IsCloseMarker():
 		return answer, protocol.Refuse(protocol.CodeNotFound, "this publisher has no such server")
 	}
@@ -229,12 +227,12 @@ func (s *Servers) Delete(ctx context.Context, req Request) (answer protocol.Publ
 }
 
 // close unlists a server with one put. It takes nothing from anyone, so it needs no lock.
-func (s *Servers) close(ctx context.Context, a *attempt) (protocol.PublishAnswer, error) {
+func (s *Servers) close(ctx context.Context, a *attempt) (answer protocol.PublishAnswer, err error) {
 	if err := s.closesByKey.Spend(ctx, string(a.account.Key.ID())); err != nil {
-		return protocol.PublishAnswer{}, err
+		return answer, err
 	}
 	var wasLive bool
-	err := s.retry(ctx, a, func() error {
+	err = s.retry(ctx, a, func() error {
 		now, server := s.now(), &a.record.Value
 		if a.superseded(server, now) {
 			return nil
@@ -251,7 +249,7 @@ func (s *Servers) close(ctx context.Context, a *attempt) (protocol.PublishAnswer
 		return store.Apply(ctx, s.store, putChanged(a.record))
 	})
 	if err != nil {
-		return protocol.PublishAnswer{}, err
+		return answer, err
 	}
 	if wasLive {
 		store.ListChanges.Bump(ctx, s.store, s.log)

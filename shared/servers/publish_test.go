@@ -53,7 +53,7 @@ func TestOnlyANewerListingRenewsTheHoldAndAnOlderOneIsNotStored(t *testing.T) {
 		"newer":     {protocol.Listing{HostKey: hostKey, Sequence: 11}, 11, now.Unix()},
 		"restarted": {protocol.Listing{HostKey: publisherKey, Sequence: 1}, 1, now.Unix()},
 	} {
-		next := applyPublish(old, publish{attempt: &attempt{}, game: c.game}, now)
+		next := applyPublish(old, checkedPublish{attempt: &attempt{}, game: c.game}, now)
 		if next.Game.Sequence != c.sequence || next.Renewed != c.renewed || next.Updated != now.Unix() {
 			t.Errorf("%s: sequence %d, renewed %d, updated %d", name, next.Game.Sequence, next.Renewed, next.Updated)
 		}

@@ -81,8 +81,8 @@ func (s *Servers) purgeGuards(ctx context.Context) error {
 	}
 	var errs []error
 	for _, g := range guards {
-		if last := g.Value.Last; !needed[g.Key] {
-			lastAsRead := store.Item{Key: last.Key(), Version: seen[last]}
+		if !needed[g.Key] {
+			lastAsRead := store.Item{Key: g.Value.Last.Key(), Version: seen[g.Value.Last]}
 			errs = append(errs, s.applyUnlessChanged(ctx, g.Delete(), lastAsRead.Check()))
 		}
 	}

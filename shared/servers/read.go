@@ -35,7 +35,7 @@ func (s *Servers) records(ctx context.Context, publisher protocol.PublisherID) (
 	return records, err
 }
 
-// Get returns the given servers, in order, in one round trip.
+// Get returns the given servers, in order, in one round trip. One that has no record comes as a close marker.
 func (s *Servers) Get(ctx context.Context, refs ...Ref) ([]Server, error) {
 	keys := make([]store.Key, len(refs))
 	for i, ref := range refs {

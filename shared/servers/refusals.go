@@ -57,16 +57,16 @@ func (s *Servers) recordTakeover(ctx context.Context, loser Server, winner Ref) 
 	}, loser.Updated)
 }
 
-// putRefusal stores a refusal of a server whose last publish was taken at lastTaken.
+// putRefusal stores a refusal of a server whose last publish was accepted at lastAccepted.
 // A repeat costs a read, and seldom a write.
-func (s *Servers) putRefusal(ctx context.Context, refusal Refusal, lastTaken int64) {
+func (s *Servers) putRefusal(ctx context.Context, refusal Refusal, lastAccepted int64) {
 	now, key := s.now(), store.Refusal.Key(string(refusal.Publisher))
 	recent := func(r Refusal) bool { return now.Sub(time.Unix(r.Last, 0)) < RefusalRefresh }
 	err := store.Update(ctx, s.store, key, func(r store.Record[[]Refusal]) ([]store.Write, error) {
 		next := refusal
 		next.First, next.Last = now.Unix(), now.Unix()
 		if i := slices.IndexFunc(r.Value, func(old Refusal) bool { return old.ID == next.ID }); i >= 0 {
-			if old := r.Value[i]; old.Code == next.Code && old.Rival == next.Rival && old.Last >= lastTaken {
+			if old := r.Value[i]; old.Code == next.Code && old.Rival == next.Rival && old.Last >= lastAccepted {
 				if recent(old) {
 					return nil, nil
 				}
@@ -80,8 +80,7 @@ func (s *Servers) putRefusal(ctx context.Context, refusal Refusal, lastTaken int
 			}
 			r.Value = r.Value[1:]
 		}
-		mayWrite := refusal.Takeover || s.refusalsByPublisher.Spend(ctx, string(refusal.Publisher)) == nil
-		if !mayWrite {
+		if !refusal.Takeover && s.refusalsByPublisher.Spend(ctx, string(refusal.Publisher)) != nil {
 			return nil, nil // it is recorded when it happens again
 		}
 		r.Value = append(r.Value, next)

@@ -25,8 +25,8 @@ type Request struct {
 // Arrival is when a request reached the master, in Unix nanoseconds. It puts a server's requests in order.
 type Arrival int64
 
-// ArrivalAt returns the arrival of a request that was received at the given time,
-// or if that is zero, now. No two of the latter are equal, however coarse the clock.
+// ArrivalAt returns the arrival of a request that was received at the given time. For a zero
+// time it reads the clock, and never returns the same arrival twice, however coarse the clock is.
 func (s *Servers) ArrivalAt(received time.Time) Arrival {
 	if !received.IsZero() {
 		return Arrival(received.UnixNano())
@@ -55,9 +55,9 @@ func (r Request) superseded(s *Server, now time.Time) bool {
 // attempt is a request, with what the store held for it when it was last read.
 type attempt struct {
 	Request
-	account  registry.Account
-	standing error  // why the account may not publish, if it may not
-	record   record // the server's, which may be absent
+	account     registry.Account
+	standingErr error  // why the account may not publish, if it may not
+	record      record // the server's, which may be absent
 }
 
 // begin spends the request's nonce, and in the same round trip reads its publisher and its record.
@@ -90,11 +90,11 @@ func (s *Servers) read(ctx context.Context, a *attempt) error {
 		a.Signer.Publisher = current // the key has moved to another publisher
 		return s.read(ctx, a)
 	}
-	a.account, a.standing = account, s.registry.CheckAccount(account)
+	a.account, a.standingErr = account, s.registry.CheckAccount(account)
 	return nil
 }
 
-// retry calls write, and after each conflict reads the publisher and the record again and repeats it.
+// retry calls write until it meets no conflict. After each one, it reads the publisher and the record again.
 func (s *Servers) retry(ctx context.Context, a *attempt, write func() error) error {
 	stale := false
 	return store.Retry(ctx, func() error {

@@ -19,7 +19,7 @@ type Ref struct {
 	ID        protocol.ServerID    `json:"id"`
 }
 
-// Key returns where the record is stored.
+// Key returns where the record is stored. In a Server, the field Key hides this method.
 func (r Ref) Key() store.Key { return store.Server.Key(string(r.Publisher) + "/" + string(r.ID)) }
 
 // Server is a server's record. It is stored as CBOR, because each heartbeat is
@@ -35,7 +35,7 @@ type Server struct {
 	Build     string             `cbor:"5,keyasint,omitempty"`
 	Region    string             `cbor:"6,keyasint,omitempty"`
 	Dedicated bool               `cbor:"7,keyasint,omitempty"`
-	Serial    int64              `cbor:"8,keyasint,omitempty"`
+	Serial    int64              `cbor:"8,keyasint,omitempty"` // as sent; it is Arrival that orders publishes
 
 	Source   netip.Addr     `cbor:"9,keyasint"`            // where its publishes come from
 	Target   netip.AddrPort `cbor:"10,keyasint"`           // where it is probed

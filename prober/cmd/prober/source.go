@@ -24,7 +24,7 @@ type remote struct {
 	work     *prober.Remote
 }
 
-// newRemote makes up a prober's name, and puts it in the settings, if they have none.
+// newRemote returns the way to a master's URL. If the settings name no prober, it makes up a name and puts it there.
 func newRemote(masterURL string, allowPrivate bool, settings *config.Settings) (remote, error) {
 	if settings.Probing.Name == "" {
 		host, err := os.Hostname()

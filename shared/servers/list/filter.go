@@ -26,7 +26,7 @@ type Optional[T comparable] struct {
 	Set   bool
 }
 
-func (m Optional[T]) allows(value T) bool { return !m.Set || m.Value == value }
+func (o Optional[T]) allows(value T) bool { return !o.Set || o.Value == value }
 
 // ParseFilter reads the list's query. It ignores empty values and unknown keys.
 func ParseFilter(query url.Values) (Filter, error) {

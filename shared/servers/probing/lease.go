@@ -39,7 +39,7 @@ type lease struct {
 }
 
 type leasedJob struct {
-	servers.Round
+	servers.RoundID
 	Signer protocol.PublicKey `json:"signer"`
 	Probe  []byte             `json:"probe"`
 }
@@ -58,7 +58,7 @@ type Leases struct {
 	master    protocol.KeyID
 	scheduler *Scheduler
 
-	mu sync.Mutex // held while a lease is made
+	mu sync.Mutex // leased while a lease is made
 	// While leases go out full, the next is made from what is in memory. Reading
 	// all servers and leases for each one would make a backlog's cost quadratic.
 	backlogUntil time.Time
@@ -106,7 +106,7 @@ func (l *Leases) nextJobs(ctx context.Context, worker protocol.Worker, count int
 	return jobs, err
 }
 
-// available returns the first count of the jobs that the worker may have, and that are still due.
+// available returns up to count of the jobs: the first that the worker may have, and that are still due.
 func (l *Leases) available(ctx context.Context, jobs []Job, worker protocol.Worker, count int) (found []Job, err error) {
 	// Once a lease's number has come free, another process may have used it unseen.
 	if l.table == nil || l.table.freedSinceRead(l.probes.now()) {
@@ -135,7 +135,7 @@ func (l *Leases) grant(ctx context.Context, worker protocol.Worker, jobs []Job, 
 	granted := make([]protocol.LeasedJob, len(jobs))
 	for i, job := range jobs {
 		probe := protocol.Probe{Master: l.master, Nonce: protocol.NewNonce()}.Packet()
-		record.Value.Jobs = append(record.Value.Jobs, leasedJob{Round: job.round(), Signer: job.Key, Probe: probe})
+		record.Value.Jobs = append(record.Value.Jobs, leasedJob{RoundID: job.round(), Signer: job.Key, Probe: probe})
 		granted[i] = protocol.LeasedJob{Server: job.ID, ProbeTarget: job.remoteTarget(), Probe: probe}
 		for _, witness := range l.scheduler.Witnesses(job) {
 			granted[i].Witnesses = append(granted[i].Witnesses, witness.remoteTarget())
@@ -161,7 +161,8 @@ func (l *Leases) Backlog(ctx context.Context) (due, leased int, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	return len(jobs), len(jobs) - len(table.notLeased(jobs, "", l.probes.now())), nil
+	const newWorker = "" // no lease has this name
+	return len(jobs), len(jobs) - len(table.notLeased(jobs, newWorker, l.probes.now())), nil
 }
 
 // maxParallelReports bounds how many results of one submission are stored at once.
@@ -170,19 +171,19 @@ const maxParallelReports = 16
 // Submit reports the results that belong to the submission's lease, and returns them.
 // It ignores any other, and any success that lacks the server's own signed answer.
 func (l *Leases) Submit(ctx context.Context, s protocol.Submission) (taken []protocol.RoundResult, err error) {
-	held, err := l.find(ctx, s.Worker, s.Token)
+	leased, err := l.find(ctx, s.Worker, s.Token)
 	if err != nil {
 		return nil, err
 	}
 	var reports errgroup.Group
 	reports.SetLimit(maxParallelReports)
 	for _, result := range s.Results {
-		i := slices.IndexFunc(held.Jobs, func(j leasedJob) bool { return j.ID == result.Server })
-		if i < 0 || result.Result == protocol.RoundOK && !held.Jobs[i].answeredBy(result.Answer) {
+		i := slices.IndexFunc(leased.Jobs, func(j leasedJob) bool { return j.ID == result.Server })
+		if i < 0 || result.Result == protocol.RoundOK && !leased.Jobs[i].answeredBy(result.Answer) {
 			continue
 		}
-		job := Job{Ref: held.Jobs[i].Ref, Generation: held.Jobs[i].Generation}
-		held.Jobs, taken = slices.Delete(held.Jobs, i, i+1), append(taken, result.Result)
+		job := Job{Ref: leased.Jobs[i].Ref, Generation: leased.Jobs[i].Generation}
+		leased.Jobs, taken = slices.Delete(leased.Jobs, i, i+1), append(taken, result.Result)
 		reports.Go(func() error {
 			found := Finding{Result: result.Result, Symptom: servers.ParseSymptom(result.Symptom)}
 			err := l.probes.ReportResult(ctx, s.Worker, job, found)
@@ -203,12 +204,12 @@ func (l *Leases) find(ctx context.Context, worker protocol.Worker, token string)
 		return lease{}, unknown
 	}
 	record, err := store.Load[lease](ctx, l.probes.store, leaseKey(number))
-	switch held := record.Value; {
+	switch leased := record.Value; {
 	case err != nil:
 		return lease{}, err
-	case held.Token != token || !l.probes.now().Before(held.expires()):
+	case leased.Token != token || !l.probes.now().Before(leased.expires()):
 		return lease{}, unknown
-	case held.Worker != worker:
+	case leased.Worker != worker:
 		return lease{}, protocol.Refuse(protocol.CodeBadLease, "the lease is another worker's")
 	}
 	return record.Value, nil

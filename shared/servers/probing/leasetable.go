@@ -66,13 +66,13 @@ func (t leaseTable) lowestFree(now time.Time) (string, store.Record[lease]) {
 
 // notLeased returns the jobs that may be leased to a worker.
 func (t leaseTable) notLeased(jobs []Job, worker protocol.Worker, now time.Time) []Job {
-	taken := map[servers.Round]bool{}
+	taken := map[servers.RoundID]bool{}
 	for _, r := range t.leases {
-		held := r.Value
-		tooSoonToRetry := held.Worker == worker && now.Before(held.freeAt())
-		for _, job := range held.Jobs {
-			if tooSoonToRetry || now.Before(held.expires()) && !t.missed(held, job.Round) {
-				taken[job.Round] = true
+		leased := r.Value
+		tooSoonToRetry := leased.Worker == worker && now.Before(leased.freeAt())
+		for _, job := range leased.Jobs {
+			if tooSoonToRetry || now.Before(leased.expires()) && !t.missed(leased, job.RoundID) {
+				taken[job.RoundID] = true
 			}
 		}
 	}
@@ -80,10 +80,10 @@ func (t leaseTable) notLeased(jobs []Job, worker protocol.Worker, now time.Time)
 }
 
 // missed reports whether a lease's worker has made the round, and had no answer.
-func (t leaseTable) missed(held lease, round servers.Round) bool {
+func (t leaseTable) missed(leased lease, round servers.RoundID) bool {
 	list := t.misses[missesKey(round.Ref)].Value
 	return list.Generation == round.Generation && slices.ContainsFunc(list.Misses, func(m miss) bool {
-		return m.Prober == health.ProberName(held.Worker) && m.At >= held.Began
+		return m.Prober == health.ProberName(leased.Worker) && m.At >= leased.Began
 	})
 }
 

@@ -1,10 +1,10 @@
 // Package probing decides which servers to probe, and what the probers' results mean.
 //
-// A round is one prober's three attempts at one server. A Scheduler finds the
-// rounds that are due. A prober with access to the store asks a Scheduler
-// itself, and a remote prober gets its rounds over HTTP, from Leases. Each
-// result goes to ReportResult, which lists a server at the first answer, and
-// unlists it only when every running prober has missed it.
+// A round is one prober's three attempts at one server. A Job describes a round to make,
+// and a miss is a round that got no right answer. A Scheduler finds the jobs that are due.
+// A prober with access to the store asks a Scheduler itself, and a remote prober (a worker)
+// gets its jobs over HTTP, from Leases. Each result goes to ReportResult, which lists a
+// server at the first answer, and unlists it only when every running prober has missed it.
 package probing
 
 import (
@@ -55,7 +55,7 @@ func JobOf(s *servers.Server) Job {
 // Global reports whether the round's packets cross the internet.
 func (j Job) Global() bool { return protocol.Global(j.Target.Addr()) }
 
-func (j Job) round() servers.Round { return servers.Round{Ref: j.Ref, Generation: j.Generation} }
+func (j Job) round() servers.RoundID { return servers.RoundID{Ref: j.Ref, Generation: j.Generation} }
 
 // remoteTarget returns what a remote prober is told of a job. That prober never
 // learns the publish's source, so an address that may not be probed is left out here.
@@ -92,6 +92,7 @@ func (l missList) expired(now time.Time) bool {
 	return !slices.ContainsFunc(l.Misses, func(m miss) bool { return now.Sub(time.Unix(m.At, 0)) < missesKept })
 }
 
+// missesKey returns where a server's missList is stored: among the leases, so that one read gets both.
 func missesKey(ref servers.Ref) store.Key { return store.Lease.Key("tally/" + ref.Key().Sort) }
 
 // ReportResult takes one prober's finding. One answer makes a server reachable.

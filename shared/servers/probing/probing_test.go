@@ -29,7 +29,7 @@ func TestWitnessesAreReachableServersOfAsManyOtherPublishersAsThereAre(t *testin
 
 func TestALeasedJobGoesToOtherWorkersBeforeItsOwnAgain(t *testing.T) {
 	began, job := time.Unix(1_800_000_000, 0), Job{Generation: 1}
-	held := lease{Worker: "holder", Began: began.Unix(), Jobs: []leasedJob{{Round: job.round()}}}
+	held := lease{Worker: "holder", Began: began.Unix(), Jobs: []leasedJob{{RoundID: job.round()}}}
 	table := leaseTable{leases: map[string]store.Record[lease]{"0": {Value: held}}}
 	for _, c := range []struct {
 		after  time.Duration

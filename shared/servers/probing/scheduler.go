@@ -41,7 +41,7 @@ type entry struct {
 // NewScheduler returns a scheduler that has read nothing yet.
 func (p *Probes) NewScheduler() *Scheduler { return &Scheduler{probes: p} }
 
-// Due returns the rounds that should be made now, those of unlisted servers first.
+// Due returns the rounds that should be made now, with the rechecks of reachable servers last.
 func (s *Scheduler) Due(ctx context.Context) ([]Job, error) {
 	if !s.probes.settings.Probe {
 		return nil, nil
@@ -70,17 +70,17 @@ func (s *Scheduler) dueInMemory(now time.Time) []Job {
 }
 
 func (s *Scheduler) dueLocked(now time.Time) []Job {
-	var unlisted, rechecks []Job
+	var urgent, rechecks []Job
 	for _, e := range s.live {
 		switch {
 		case !now.Before(e.expiry) || !e.probe.Due(now):
 		case e.job.Reachable:
 			rechecks = append(rechecks, e.job)
 		default:
-			unlisted = append(unlisted, e.job)
+			urgent = append(urgent, e.job)
 		}
 	}
-	return append(unlisted, rechecks...)
+	return append(urgent, rechecks...)
 }
 
 func (s *Scheduler) load(ctx context.Context) error {
@@ -160,6 +160,7 @@ func newWitnessPool(live map[servers.Ref]*entry, include func(Job) bool) witness
 }
 
 // pick chooses servers at random, from as many publishers as it can, leaving one publisher out.
+// It takes one server of each publisher, and a second or third only if it is still short.
 func (p witnessPool) pick(except protocol.PublisherID) (witnesses []Job) {
 	firstPublisher, firstServer := rand.N(1<<30), rand.N(1<<30)
 	for depth := range maxWitnesses {

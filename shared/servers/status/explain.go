@@ -59,8 +59,7 @@ func (s *Reporter) explain(r *Report, p *registry.Publisher, probers []health.Pu
 		return because(CauseProberSilent, server.Probe.Since,
 			"it waits for its probe, and the master's prober is not running", "tell the master's admins")
 	case r.Probe == protocol.ProbePending:
-		return because(CausePending, server.Probe.Since,
-			"its first probe at this address is under way", "wait a few seconds")
+		return because(CausePending, server.Probe.Since, "its first probe at this address is under way", "wait a few seconds")
 	case r.Probe == protocol.ProbeFailed:
 		why := explainFailure(server, probers)
 		if r.Listed {

@@ -82,9 +82,9 @@ func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) 
 	now := s.now()
 	reports := make([]Report, 0, len(found))
 	for ref, report := range found {
-		p := publishers[ref.Publisher]
-		report.State, report.PublisherName = s.servers.StateOf(&report.Server, &p, now), p.Name
-		report.Explanation = s.explain(report, &p, probers)
+		p := cmp.Or(publishers[ref.Publisher], &registry.Publisher{})
+		report.State, report.PublisherName = s.servers.StateOf(&report.Server, p, now), p.Name
+		report.Explanation = s.explain(report, p, probers)
 		reports = append(reports, *report)
 	}
 	slices.SortFunc(reports, func(a, b Report) int {
@@ -102,17 +102,16 @@ func refusedSince(s *servers.Server, r servers.Refusal) bool {
 	return r.Last > s.Updated || r.Last == s.Updated && s.Slot == 0
 }
 
-func (s *Reporter) publishers(
-	ctx context.Context, only protocol.PublisherID,
-) (map[protocol.PublisherID]registry.Publisher, error) {
+// publishers returns one publisher, or with "", all of them.
+func (s *Reporter) publishers(ctx context.Context, only protocol.PublisherID) (servers.Publishers, error) {
 	if only != "" {
 		p, err := s.registry.Publisher(ctx, only)
-		return map[protocol.PublisherID]registry.Publisher{only: p}, err
+		return servers.Publishers{only: &p}, err
 	}
 	all, err := s.registry.Publishers(ctx)
-	byID := make(map[protocol.PublisherID]registry.Publisher, len(all))
+	byID := make(servers.Publishers, len(all))
 	for _, p := range all {
-		byID[p.ID] = p
+		byID[p.ID] = &p
 	}
 	return byID, err
 }
