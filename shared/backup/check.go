@@ -90,9 +90,8 @@ func (c *Contents) publisher(p Publisher) (registry.Imported, error) {
 	name, badName := checkName(p.Name)
 	in := registry.Imported{
 		Publisher: registry.Publisher{
-			ID: p.ID, Name: name, Origin: p.Origin,
+			ID: p.ID, Name: name, Origin: p.Origin, Flags: p.Flags,
 			Since: cmp.Or(p.Since, p.Created), Created: p.Created, Updated: p.Updated, LastDecisionAt: p.LastDecisionAt,
-			Flags: p.Flags,
 		},
 		Contact: registry.Contact{DiscordID: p.DiscordID, DiscordName: p.Discord, Email: p.Email,
 			EmailVerified: p.EmailVerified, TokenHash: p.TokenHash},

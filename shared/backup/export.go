@@ -75,19 +75,19 @@ func each[T any](ctx context.Context, s store.Store, kind store.Kind, found func
 
 func (f *File) readPublishers(ctx context.Context, s store.Store, full bool) error {
 	var publishers []registry.Publisher
-	if err := each(ctx, s, store.Publisher,
-		func(_ string, p registry.Publisher) { publishers = append(publishers, p) }); err != nil {
+	err := each(ctx, s, store.Publisher, func(_ string, p registry.Publisher) { publishers = append(publishers, p) })
+	if err != nil {
 		return err
 	}
 	holders := map[protocol.PublicKey]protocol.PublisherID{}
-	if err := each(ctx, s, store.KeyOwner,
-		func(_ string, o registry.Owner) { holders[o.PublicKey] = o.Publisher }); err != nil {
+	err = each(ctx, s, store.KeyOwner, func(_ string, o registry.Owner) { holders[o.PublicKey] = o.Publisher })
+	if err != nil {
 		return err
 	}
 	contacts := map[protocol.PublisherID]registry.Contact{}
 	if full {
-		if err := each(ctx, s, store.Contact,
-			func(id string, c registry.Contact) { contacts[protocol.PublisherID(id)] = c }); err != nil {
+		err = each(ctx, s, store.Contact, func(id string, c registry.Contact) { contacts[protocol.PublisherID(id)] = c })
+		if err != nil {
 			return err
 		}
 	}
@@ -119,10 +119,8 @@ func withoutNotes(p registry.Publisher) registry.Publisher {
 func publisherOf(p registry.Publisher, c registry.Contact, holders map[protocol.PublicKey]protocol.PublisherID) Publisher {
 	out := Publisher{
 		ID: p.ID, Name: p.Name, Origin: p.Origin, Since: p.Since, Created: p.Created, Updated: p.Updated,
-		LastDecisionAt: p.LastDecisionAt, Flags: p.Flags,
-		Email: c.Email, Discord: c.DiscordName, DiscordID: c.DiscordID, EmailVerified: c.EmailVerified,
-		TokenHash: c.TokenHash,
-		Opinions:  []Opinion{}, Keys: []Key{},
+		LastDecisionAt: p.LastDecisionAt, Flags: p.Flags, Opinions: []Opinion{}, Keys: []Key{},
+		Email: c.Email, Discord: c.DiscordName, DiscordID: c.DiscordID, EmailVerified: c.EmailVerified, TokenHash: c.TokenHash,
 	}
 	for _, w := range p.Words {
 		opinion := Opinion{Source: w.Source, Status: w.Status, Quota: w.Quota, Reason: w.Reason, Updated: w.Updated}
@@ -150,11 +148,9 @@ func applicationOf(a applications.Application) Application {
 	c := a.Contact
 	out := Application{
 		ID: a.ID, Name: a.Name, PublicKey: a.PublicKey.String(), KeyID: a.PublicKey.ID(), Servers: a.Servers,
-		Region: a.Region, Note: a.Note,
-		Email: c.Email, Discord: c.DiscordName, DiscordID: c.DiscordID, EmailVerified: c.EmailVerified,
-		TokenHash: c.TokenHash,
-		Proven:    a.Proven, Status: a.Status, Reason: a.Reason, Publisher: a.Publisher, DecidedBy: a.DecidedBy,
-		Created: a.Created, Updated: a.Updated,
+		Region: a.Region, Note: a.Note, Proven: a.Proven, Status: a.Status, Reason: a.Reason, Publisher: a.Publisher,
+		DecidedBy: a.DecidedBy, Created: a.Created, Updated: a.Updated,
+		Email: c.Email, Discord: c.DiscordName, DiscordID: c.DiscordID, EmailVerified: c.EmailVerified, TokenHash: c.TokenHash,
 	}
 	if a.Status == protocol.Withdrawn {
 		out.Status, out.Withdrawn = protocol.Denied, true

@@ -23,17 +23,17 @@ type cachedKey struct {
 
 func (r *Registry) cachedKey(id protocol.KeyID) *cachedKey {
 	stored, _ := r.keyCache.Load(id)
-	h, _ := stored.(*cachedKey)
-	return h
+	cached, _ := stored.(*cachedKey)
+	return cached
 }
 
 // Identify returns a key id's owner, or unknown_key. For a publisher's key that
 // this process has seen before, it reads nothing.
 func (r *Registry) Identify(ctx context.Context, id protocol.KeyID) (Owner, error) {
-	if h := r.cachedKey(id); h != nil {
-		return h.owner, nil
+	if cached := r.cachedKey(id); cached != nil {
+		return cached.owner, nil
 	}
-	owner, err := r.loadOwner(ctx, id)
+	owner, err := r.LoadOwner(ctx, id)
 	if err == nil && owner.Value.Publisher == "" && !owner.Value.Applications.Latest().counts() {
 		err = unknownKey(id)
 	}
@@ -70,7 +70,7 @@ func (r *Registry) AccountFrom(ctx context.Context, owner Owner, publisher store
 		}
 		// No trusted master says that the key is this publisher's, so it may have a new owner.
 		r.keyCache.Delete(id)
-		current, err := r.loadOwner(ctx, id)
+		current, err := r.LoadOwner(ctx, id)
 		if err != nil {
 			return Account{}, err
 		}

@@ -73,7 +73,7 @@ func (a *adoption) adopt(ctx context.Context, k Key) error {
 		a.refused = append(a.refused, fmt.Sprintf("key %s is past the %d that a publisher may have had", id, MaxKeys))
 		return nil
 	}
-	owner, err := a.r.loadOwner(ctx, id)
+	owner, err := a.r.LoadOwner(ctx, id)
 	if err != nil {
 		return err
 	}

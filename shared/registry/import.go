@@ -31,14 +31,12 @@ func (in Imported) SaidBy(peer protocol.KeyID) (Imported, bool) {
 		}
 		return nil
 	}
-	p := Publisher{ID: in.ID, Name: in.Name, Origin: peer, Since: in.Since, Words: only(in.Words)}
+	p := Publisher{ID: in.ID, Name: in.Name, Origin: peer, Since: in.Since, Updated: in.lastWordAt(peer), Words: only(in.Words)}
 	for _, k := range in.Keys {
 		if words := only(k.Words); words != nil {
 			p.Keys = append(p.Keys, Key{k.PublicKey, words})
 		}
-		p.Updated = max(p.Updated, WordOf(k.Words, peer).Updated)
 	}
-	p.Updated = max(p.Updated, WordOf(p.Words, peer).Updated)
 	return Imported{Publisher: p}, len(p.Words)+len(p.Keys) > 0
 }
 
@@ -76,13 +74,13 @@ func (r *Registry) commitImport(ctx context.Context, id protocol.PublisherID, me
 ) (a *adoption, err error) {
 	err = store.Update(ctx, r.store, PublisherKey(id), func(record store.Record[Publisher]) ([]store.Write, error) {
 		p := &record.Value
-		decidedAt, said, held := p.LastDecisionAt, r.encodedForPeers(*p), encoded(*p)
+		decidedAt, said, held := p.LastDecisionAt, encoded(r.shared(*p)), encoded(*p)
 		a = &adoption{r: r, p: p}
 		if err := change(a); err != nil {
 			return nil, err
 		}
 		p.LastDecisionAt = max(p.LastDecisionAt, p.lastWordAt(r.self))
-		if p.LastDecisionAt == decidedAt && decidedAt != 0 && !bytes.Equal(said, r.encodedForPeers(*p)) {
+		if p.LastDecisionAt == decidedAt && decidedAt != 0 && !bytes.Equal(said, encoded(r.shared(*p))) {
 			p.LastDecisionAt++ // or peers would take the changed record for the one that they have
 		}
 		if len(a.writes) == 0 && bytes.Equal(held, encoded(*p)) {
@@ -95,9 +93,7 @@ func (r *Registry) commitImport(ctx context.Context, id protocol.PublisherID, me
 	return a, err
 }
 
-// encodedForPeers returns what peers are told of p, for comparing.
-func (r *Registry) encodedForPeers(p Publisher) []byte { return encoded(r.shared(p)) }
-
+// encoded returns a value in a form that can be compared.
 func encoded[T Publisher | protocol.SharedPublisher](value T) []byte {
 	data, _ := json.Marshal(value) // strings and numbers always encode
 	return data

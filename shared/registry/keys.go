@@ -63,7 +63,7 @@ func (r *Registry) AddKeyBy(ctx context.Context, signer protocol.PublicKey,
 }
 
 func (r *Registry) addKey(ctx context.Context, e *edit, key protocol.PublicKey) error {
-	owner, err := r.unusedKey(ctx, e.Decision, key, e.p.ID)
+	owner, err := r.UnusedKey(ctx, e.Decision, key, e.p.ID)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (e *edit) setKeyWord(key protocol.PublicKey, w Word) {
 // KeyHolder returns the owner of a publisher's key, or not_found.
 func (r *Registry) KeyHolder(ctx context.Context, id protocol.KeyID) (Owner, error) {
 	if id.Valid() {
-		if owner, err := r.loadOwner(ctx, id); err != nil || owner.Value.Publisher != "" {
+		if owner, err := r.LoadOwner(ctx, id); err != nil || owner.Value.Publisher != "" {
 			return owner.Value, err
 		}
 	}
@@ -130,9 +130,7 @@ func (r *Registry) KeyHolder(ctx context.Context, id protocol.KeyID) (Owner, err
 }
 
 // RevokeKey stops one key from publishing, for good.
-func (r *Registry) RevokeKey(ctx context.Context, actor audit.Actor, id protocol.KeyID,
-	reason string,
-) (audit.Outcome, error) {
+func (r *Registry) RevokeKey(ctx context.Context, actor audit.Actor, id protocol.KeyID, reason string) (audit.Outcome, error) {
 	reason, err := audit.CleanReason(reason)
 	if err != nil {
 		return audit.Outcome{}, err
@@ -147,7 +145,7 @@ func (r *Registry) RevokeKey(ctx context.Context, actor audit.Actor, id protocol
 			return nil
 		}
 		e.setKeyWord(owner.PublicKey, Word{Status: protocol.Revoked, Reason: reason})
-		r.notify(e.Decision, outbox.Notice{Event: outbox.KeyRevoked, Publisher: e.p.ID, Key: id, Reason: reason})
+		r.Notify(e.Decision, outbox.Notice{Event: outbox.KeyRevoked, Publisher: e.p.ID, Key: id, Reason: reason})
 		e.recordChange("revoke key", audit.WithReason("key "+string(id), reason),
 			fmt.Sprintf("revoked key %s of %s", id, e.p.ID))
 		return nil

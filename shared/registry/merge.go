@@ -91,7 +91,7 @@ func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int6
 // cursor has not moved, and the same record makes the rest.
 func (r *Registry) merge(ctx context.Context, actor audit.Actor, in peerRecord, merged *Merged) error {
 	commit := func(id protocol.PublisherID, change func(*adoption) error) (a *adoption, err error) {
-		err = r.decide(ctx, actor, func(d *audit.Decision) error {
+		err = r.Decide(ctx, actor, func(d *audit.Decision) error {
 			record, err := store.Load[Publisher](ctx, r.store, PublisherKey(id))
 			if err != nil {
 				return err
@@ -102,7 +102,13 @@ func (r *Registry) merge(ctx context.Context, actor audit.Actor, in peerRecord, 
 				return err
 			}
 			r.notifyStanding(d, record.Value, before)
-			return r.saveAdoption(ctx, d, record, a, merged)
+			if len(a.changes) == 0 && len(a.writes) == 0 {
+				return nil
+			}
+			merged.Changed = true
+			d.Record("sync", string(record.Value.ID), strings.Join(a.changes, "; "))
+			d.Write(a.writes...)
+			return r.savePublisher(ctx, d, record, record.Value.LastDecisionAt)
 		})
 		return a, err
 	}
@@ -126,7 +132,7 @@ func (r *Registry) findOvertaken(ctx context.Context, merged *Merged) error {
 		if !r.Vouches(p, k.PublicKey) {
 			continue
 		}
-		owner, err := r.loadOwner(ctx, k.PublicKey.ID())
+		owner, err := r.LoadOwner(ctx, k.PublicKey.ID())
 		if err != nil {
 			return err
 		}
@@ -160,18 +166,6 @@ func (in peerRecord) applyTo(p *Publisher) (changes []string) {
 	return append(changes, said)
 }
 
-func (r *Registry) saveAdoption(ctx context.Context, d *audit.Decision,
-	record store.Record[Publisher], a *adoption, merged *Merged,
-) error {
-	if len(a.changes) == 0 && len(a.writes) == 0 {
-		return nil
-	}
-	merged.Changed = true
-	d.Record("sync", string(record.Value.ID), strings.Join(a.changes, "; "))
-	d.Write(a.writes...)
-	return r.savePublisher(ctx, d, record, record.Value.LastDecisionAt)
-}
-
 // notifyStanding tells a publisher of ours when a peer's word has changed its
 // standing. The peer can't, since contacts are not shared.
 func (r *Registry) notifyStanding(d *audit.Decision, p Publisher, before protocol.Status) {
@@ -179,6 +173,6 @@ func (r *Registry) notifyStanding(d *audit.Decision, p Publisher, before protoco
 		protocol.Approved: outbox.Resumed, protocol.Suspended: outbox.Suspended, protocol.Revoked: outbox.Revoked,
 	}
 	if now := r.Standing(p).Status; p.Origin == r.self && before != "" && now != before {
-		r.notify(d, outbox.Notice{Event: events[now], Publisher: p.ID})
+		r.Notify(d, outbox.Notice{Event: events[now], Publisher: p.ID})
 	}
 }

@@ -41,15 +41,14 @@ func (r *Registry) restrict(ctx context.Context, actor audit.Actor, id protocol.
 		}
 		ours.Status, ours.Reason = status, reason
 		e.p.Words = e.withOurWord(e.p.Words, ours)
-		r.notify(e.Decision, outbox.Notice{Event: event, Publisher: id, Reason: reason})
+		r.Notify(e.Decision, outbox.Notice{Event: event, Publisher: id, Reason: reason})
 		e.recordChange(action, reason, fmt.Sprintf("%s %s", status, id))
 		return nil
 	})
 }
 
 func revokedForGood(id protocol.PublisherID) error {
-	return protocol.Refuse(protocol.CodeConflict,
-		"%s is revoked for good: its operator must apply again, with a new key", id)
+	return protocol.Refuse(protocol.CodeConflict, "%s is revoked for good: its operator must apply again, with a new key", id)
 }
 
 // Resume lifts this master's suspension of a publisher. Another master's stays.
@@ -69,7 +68,7 @@ func (r *Registry) Resume(ctx context.Context, actor audit.Actor, id protocol.Pu
 			e.outcome.Warning = fmt.Sprintf("it stays %s, on the word of master %s, which no other can lift",
 				standing.Status, standing.Source)
 		} else if e.outcome.Changed {
-			r.notify(e.Decision, outbox.Notice{Event: outbox.Resumed, Publisher: id})
+			r.Notify(e.Decision, outbox.Notice{Event: outbox.Resumed, Publisher: id})
 		}
 		return nil
 	})
@@ -143,7 +142,7 @@ func (r *Registry) SetHidden(ctx context.Context, actor audit.Actor, id protocol
 		flags := e.p.Flags[server]
 		if !hidden {
 			if e.setFlags(server, Flags{Trusted: flags.Trusted}, "unhide", "no longer hidden") {
-				r.notify(e.Decision, outbox.Notice{Event: outbox.Unhidden, Publisher: id, Server: server})
+				r.Notify(e.Decision, outbox.Notice{Event: outbox.Unhidden, Publisher: id, Server: server})
 			}
 			return nil
 		}
@@ -154,7 +153,7 @@ func (r *Registry) SetHidden(ctx context.Context, actor audit.Actor, id protocol
 			flags.Reason = reason
 		}
 		if e.setFlags(server, flags, "hide", "hidden") {
-			r.notify(e.Decision, outbox.Notice{Event: outbox.Hidden, Publisher: id, Server: server, Reason: reason})
+			r.Notify(e.Decision, outbox.Notice{Event: outbox.Hidden, Publisher: id, Server: server, Reason: reason})
 		}
 		return nil
 	})

@@ -22,7 +22,8 @@ type Owner struct {
 // OwnerKey returns where a key's owner is stored.
 func OwnerKey(id protocol.KeyID) store.Key { return store.KeyOwner.Key(string(id)) }
 
-func (r *Registry) loadOwner(ctx context.Context, id protocol.KeyID) (store.Record[Owner], error) {
+// LoadOwner reads the record of a key's owner, which may be absent.
+func (r *Registry) LoadOwner(ctx context.Context, id protocol.KeyID) (store.Record[Owner], error) {
 	return store.Load[Owner](ctx, r.store, OwnerKey(id))
 }
 
@@ -30,7 +31,7 @@ func (r *Registry) loadOwner(ctx context.Context, id protocol.KeyID) (store.Reco
 func (r *Registry) freeKey(ctx context.Context, d *audit.Decision, key protocol.PublicKey,
 	taker protocol.PublisherID,
 ) (store.Record[Owner], error) {
-	owner, err := r.loadOwner(ctx, key.ID())
+	owner, err := r.LoadOwner(ctx, key.ID())
 	if err != nil {
 		return owner, err
 	}
@@ -54,17 +55,13 @@ func (r *Registry) freeKey(ctx context.Context, d *audit.Decision, key protocol.
 }
 
 func keyExists(key protocol.PublicKey, why string) error {
-	return &protocol.Error{Code: protocol.CodeKeyExists, Field: "public_key",
-		Message: fmt.Sprintf("key %s %s", key.ID(), why)}
+	return &protocol.Error{Code: protocol.CodeKeyExists, Field: "public_key", Message: fmt.Sprintf("key %s %s", key.ID(), why)}
 }
 
 // UnusedKey returns the owner record for a key that no publisher holds and no
 // pending application names, or key_exists. d then commits only if no publisher has taken the key.
-func (r *Registry) UnusedKey(ctx context.Context, d *audit.Decision, key protocol.PublicKey) (store.Record[Owner], error) {
-	return r.unusedKey(ctx, d, key, "")
-}
-
-func (r *Registry) unusedKey(ctx context.Context, d *audit.Decision, key protocol.PublicKey,
+// taker is the publisher that d itself writes, if any.
+func (r *Registry) UnusedKey(ctx context.Context, d *audit.Decision, key protocol.PublicKey,
 	taker protocol.PublisherID,
 ) (store.Record[Owner], error) {
 	owner, err := r.freeKey(ctx, d, key, taker)
@@ -103,7 +100,7 @@ func (list ApplicationSummaries) Latest() ApplicationSummary {
 	return list[len(list)-1]
 }
 
-// With returns fs with f added, or in place of its older state.
+// With returns the list with summary added, or in place of its older state.
 func (list ApplicationSummaries) With(summary ApplicationSummary) ApplicationSummaries {
 	if i := slices.IndexFunc(list, func(old ApplicationSummary) bool { return old.ID == summary.ID }); i >= 0 {
 		return slices.Replace(slices.Clone(list), i, i+1, summary)
@@ -113,7 +110,7 @@ func (list ApplicationSummaries) With(summary ApplicationSummary) ApplicationSum
 	return list
 }
 
-// Without returns fs less one application.
+// Without returns the list less one application.
 func (list ApplicationSummaries) Without(id protocol.ApplicationID) ApplicationSummaries {
 	return slices.DeleteFunc(slices.Clone(list), func(summary ApplicationSummary) bool { return summary.ID == id })
 }

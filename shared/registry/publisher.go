@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
@@ -170,11 +171,9 @@ func unknownKey(id protocol.KeyID) error {
 
 // refusal says what happened and why, or only why if the game can't show both.
 func refusal(code protocol.Code, what, reason string) error {
-	switch message := what + ": " + reason; {
-	case reason == "":
-		return &protocol.Error{Code: code, Message: what}
-	case len(message) <= protocol.MaxMessage:
-		return &protocol.Error{Code: code, Message: message}
+	message := audit.WithReason(what, reason)
+	if len(message) > protocol.MaxMessage {
+		message = reason
 	}
-	return &protocol.Error{Code: code, Message: reason}
+	return &protocol.Error{Code: code, Message: message}
 }

@@ -112,7 +112,7 @@ func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id prot
 	change func(*edit) error,
 ) (audit.Outcome, error) {
 	var outcome audit.Outcome
-	err := r.decide(ctx, actor, func(d *audit.Decision) error {
+	err := r.Decide(ctx, actor, func(d *audit.Decision) error {
 		record, err := r.loadPublisher(ctx, id)
 		if err != nil {
 			return err

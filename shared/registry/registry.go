@@ -46,12 +46,13 @@ func (r *Registry) Trusts(source protocol.KeyID) bool {
 	return source == r.self || r.settings.Peering.Trusts(source)
 }
 
-func (r *Registry) decide(ctx context.Context, actor audit.Actor, decide func(*audit.Decision) error) error {
+// Decide is audit.Decide on the registry's store and clock.
+func (r *Registry) Decide(ctx context.Context, actor audit.Actor, decide func(*audit.Decision) error) error {
 	return audit.Decide(ctx, r.store, r.now, actor, decide)
 }
 
-// notify queues a notice with the decision, if there is a bot to deliver it.
-func (r *Registry) notify(d *audit.Decision, n outbox.Notice) {
+// Notify queues a notice with the decision, if there is a bot to deliver it.
+func (r *Registry) Notify(d *audit.Decision, n outbox.Notice) {
 	if r.settings.Discord.Enabled() {
 		d.Write(outbox.Queue(d.Now, n))
 	}

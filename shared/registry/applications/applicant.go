@@ -34,7 +34,7 @@ func (s *Applications) loadApplicant(ctx context.Context, discordID string) (sto
 	return store.Load[Applicant](ctx, s.store, store.Applicant.Key(discordID))
 }
 
-// saveApplicant stores a user's record, or deletes one that is idle.
+// saveApplicant stores a user's record, or deletes one that is unused.
 func saveApplicant(record store.Record[Applicant]) store.Write {
 	if record.Value.unused() {
 		return record.Delete()

@@ -73,7 +73,7 @@ func (s *Applications) loadLinked(ctx context.Context, id protocol.ApplicationID
 	if err != nil {
 		return linked, err
 	}
-	linked.owner, err = s.loadOwner(ctx, linked.application.Value.PublicKey.ID())
+	linked.owner, err = s.registry.LoadOwner(ctx, linked.application.Value.PublicKey.ID())
 	if err != nil {
 		return linked, err
 	}
@@ -81,18 +81,24 @@ func (s *Applications) loadLinked(ctx context.Context, id protocol.ApplicationID
 	return linked, err
 }
 
-// save writes the application, and its summary to its key and its applicant.
+// save adds the application to a decision, as changed now.
 func (linked *linkedRecords) save(d *audit.Decision) {
-	a := &linked.application.Value
-	a.Updated = d.Now.Unix()
+	linked.application.Value.Updated = d.Now.Unix()
+	d.Write(linked.writes()...)
+}
+
+// writes stores the application, and copies its summary to its key and its applicant.
+func (linked *linkedRecords) writes() []store.Write {
+	a := linked.application.Value
 	var expires int64
 	if a.Discarded() {
-		expires = d.Now.Add(ClosedRetention + store.ExpiryMargin).Unix()
+		expires = a.Updated + int64((ClosedRetention + store.ExpiryMargin).Seconds())
 	}
 	linked.owner.Value.Applications = linked.owner.Value.Applications.With(a.ApplicationSummary)
-	d.Write(linked.application.PutUntil(expires), linked.owner.Put())
+	writes := []store.Write{linked.application.PutUntil(expires), linked.owner.Put()}
 	if a.Contact.DiscordID != "" {
 		linked.applicant.Value.Applications = linked.applicant.Value.Applications.With(a.ApplicationSummary)
-		d.Write(linked.applicant.Put())
+		writes = append(writes, linked.applicant.Put())
 	}
+	return writes
 }

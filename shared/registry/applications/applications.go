@@ -8,13 +8,9 @@
 package applications
 
 import (
-	"context"
 	"time"
 
-	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )
@@ -27,22 +23,7 @@ type Applications struct {
 	registry *registry.Registry
 }
 
-// New returns the applications of the registry r, which must use the same store.
+// New returns the applications of the registry r, which must use the same store, clock and settings.
 func New(s store.Store, now func() time.Time, settings *config.Settings, r *registry.Registry) *Applications {
 	return &Applications{store: s, now: now, settings: settings, registry: r}
-}
-
-func (s *Applications) decide(ctx context.Context, actor audit.Actor, decide func(*audit.Decision) error) error {
-	return audit.Decide(ctx, s.store, s.now, actor, decide)
-}
-
-// notify queues a notice with the decision, if there is a bot to deliver it.
-func (s *Applications) notify(d *audit.Decision, n outbox.Notice) {
-	if s.settings.Discord.Enabled() {
-		d.Write(outbox.Queue(d.Now, n))
-	}
-}
-
-func (s *Applications) loadOwner(ctx context.Context, id protocol.KeyID) (store.Record[registry.Owner], error) {
-	return store.Load[registry.Owner](ctx, s.store, registry.OwnerKey(id))
 }

@@ -77,8 +77,8 @@ func (s *Applications) Apply(ctx context.Context, actor audit.Actor, form Form) 
 
 	a.ID, a.Status = protocol.NewApplicationID(), protocol.Pending
 	linked := linkedRecords{application: store.Absent[Application](store.Application.Key(string(a.ID)))}
-	err = s.decide(ctx, actor, func(d *audit.Decision) (err error) {
-		linked.owner, err = s.registry.UnusedKey(ctx, d, a.PublicKey)
+	err = s.registry.Decide(ctx, actor, func(d *audit.Decision) (err error) {
+		linked.owner, err = s.registry.UnusedKey(ctx, d, a.PublicKey, "")
 		if err != nil {
 			return err
 		}
@@ -86,7 +86,10 @@ func (s *Applications) Apply(ctx context.Context, actor audit.Actor, form Form) 
 		if err != nil {
 			return err
 		}
-		if err := s.checkLimits(linked, d.Now); err != nil {
+		if err := s.checkApplicant(linked.applicant.Value, d.Now); err != nil {
+			return err
+		}
+		if err := dailyLimit(linked.owner.Value.Applications, "key", s.settings.ApplicationsPerKey, d.Now); err != nil {
 			return err
 		}
 		if err := s.countApplication(ctx, d, a); err != nil {

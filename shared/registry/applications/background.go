@@ -26,7 +26,7 @@ func (s *Applications) Background(ctx context.Context, a Application) (Backgroun
 	if err != nil {
 		return Background{}, err
 	}
-	owner, err := s.loadOwner(ctx, a.PublicKey.ID())
+	owner, err := s.registry.LoadOwner(ctx, a.PublicKey.ID())
 	if err != nil {
 		return Background{}, err
 	}
@@ -36,9 +36,9 @@ func (s *Applications) Background(ctx context.Context, a Application) (Backgroun
 	}
 
 	b := Background{Block: applicant.Block, Quota: s.QuotaFor(a)}
-	for _, f := range slices.Concat(applicant.Applications, owner.Value.Applications) {
-		if f.Status == protocol.Denied && f.ID != a.ID {
-			b.Denials = b.Denials.With(f)
+	for _, summary := range slices.Concat(applicant.Applications, owner.Value.Applications) {
+		if summary.Status == protocol.Denied && summary.ID != a.ID {
+			b.Denials = b.Denials.With(summary)
 		}
 	}
 	for _, p := range publishers {

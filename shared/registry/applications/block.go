@@ -58,7 +58,7 @@ func (s *Applications) editApplicant(ctx context.Context, actor audit.Actor, dis
 		return audit.Outcome{}, err
 	}
 	var outcome audit.Outcome
-	err := s.decide(ctx, actor, func(d *audit.Decision) error {
+	err := s.registry.Decide(ctx, actor, func(d *audit.Decision) error {
 		record, err := s.loadApplicant(ctx, discordID)
 		if err != nil {
 			return err

@@ -21,9 +21,7 @@ type Result struct {
 func (s *Applications) QuotaFor(a Application) int { return max(s.settings.DefaultQuota, a.Servers) }
 
 // Approve makes a publisher of a pending application. A quota of 0 is QuotaFor's.
-func (s *Applications) Approve(ctx context.Context, actor audit.Actor, id protocol.ApplicationID,
-	quota int,
-) (Result, error) {
+func (s *Applications) Approve(ctx context.Context, actor audit.Actor, id protocol.ApplicationID, quota int) (Result, error) {
 	if quota != 0 {
 		if err := registry.CheckQuota(quota); err != nil {
 			return Result{}, err
@@ -58,9 +56,7 @@ func (s *Applications) Approve(ctx context.Context, actor audit.Actor, id protoc
 }
 
 // Deny refuses a pending application.
-func (s *Applications) Deny(ctx context.Context, actor audit.Actor, id protocol.ApplicationID,
-	reason string,
-) (Result, error) {
+func (s *Applications) Deny(ctx context.Context, actor audit.Actor, id protocol.ApplicationID, reason string) (Result, error) {
 	reason, err := audit.CleanReason(reason)
 	if err != nil {
 		return Result{}, err
@@ -73,16 +69,15 @@ func (s *Applications) Deny(ctx context.Context, actor audit.Actor, id protocol.
 	if err != nil {
 		return Result{}, err
 	}
-	outcome := audit.Outcome{Changed: true, Summary: fmt.Sprintf("denied %s", id)}
-	return Result{Outcome: outcome, Application: a}, nil
+	return Result{Outcome: audit.Outcome{Changed: true, Summary: fmt.Sprintf("denied %s", id)}, Application: a}, nil
 }
 
-// closeApplication lets decide give a pending application its last status.
+// closeApplication lets decide give a pending application its last status, and tells those concerned.
 func (s *Applications) closeApplication(ctx context.Context, actor audit.Actor, id protocol.ApplicationID,
 	decide func(*audit.Decision, *linkedRecords) error,
 ) (Application, error) {
 	var linked linkedRecords
-	err := s.decide(ctx, actor, func(d *audit.Decision) (err error) {
+	err := s.registry.Decide(ctx, actor, func(d *audit.Decision) (err error) {
 		linked, err = s.loadLinked(ctx, id)
 		if err != nil {
 			return err
@@ -93,7 +88,13 @@ func (s *Applications) closeApplication(ctx context.Context, actor audit.Actor, 
 		if err := decide(d, &linked); err != nil {
 			return s.conflictIfChanged(ctx, linked, err)
 		}
-		s.saveClosed(d, &linked)
+		a := &linked.application.Value
+		a.DecidedBy = d.Actor().String()
+		linked.save(d)
+		s.registry.Notify(d, outbox.Notice{Event: outbox.Closed, Application: a.ID})
+		if a.Contact.DiscordID != "" && a.Status != protocol.Withdrawn {
+			s.registry.Notify(d, outbox.Notice{Event: outbox.Decided, Application: a.ID})
+		}
 		return nil
 	})
 	return linked.application.Value, err
@@ -102,22 +103,11 @@ func (s *Applications) closeApplication(ctx context.Context, actor audit.Actor, 
 // conflictIfChanged turns a refusal into a conflict if the application has
 // changed since it was read: another approval is what took its key.
 func (s *Applications) conflictIfChanged(ctx context.Context, linked linkedRecords, refusal error) error {
-	if current, err := s.store.Get(ctx, linked.application.Key); err == nil &&
-		current[0].Version != linked.application.Version {
+	current, err := s.store.Get(ctx, linked.application.Key)
+	if err == nil && current[0].Version != linked.application.Version {
 		return store.ErrConflict
 	}
 	return refusal
-}
-
-// saveClosed saves an application that has its last status, and tells those concerned.
-func (s *Applications) saveClosed(d *audit.Decision, linked *linkedRecords) {
-	a := &linked.application.Value
-	a.DecidedBy = d.Actor().String()
-	linked.save(d)
-	s.notify(d, outbox.Notice{Event: outbox.Closed, Application: a.ID})
-	if a.Contact.DiscordID != "" && a.Status != protocol.Withdrawn {
-		s.notify(d, outbox.Notice{Event: outbox.Decided, Application: a.ID})
-	}
 }
 
 // Withdraw takes back a Discord user's own pending application.

@@ -16,14 +16,12 @@ import (
 // ForgetContact erases who is behind a publisher: its contact, the contact and
 // the note of its applications, and a Discord user's ownership of it. The
 // publisher stands as it did.
-func (s *Applications) ForgetContact(ctx context.Context, actor audit.Actor,
-	id protocol.PublisherID,
-) (audit.Outcome, error) {
+func (s *Applications) ForgetContact(ctx context.Context, actor audit.Actor, id protocol.PublisherID) (audit.Outcome, error) {
 	if _, err := s.registry.Publisher(ctx, id); err != nil {
 		return audit.Outcome{}, err
 	}
 	var outcome audit.Outcome
-	err := s.decide(ctx, actor, func(d *audit.Decision) error {
+	err := s.registry.Decide(ctx, actor, func(d *audit.Decision) error {
 		contact, err := store.Load[registry.Contact](ctx, s.store, registry.ContactKey(id))
 		if err != nil {
 			return err
@@ -64,7 +62,7 @@ func (s *Applications) forgetApplications(ctx context.Context, d *audit.Decision
 		}
 		a.Contact, a.Note = registry.Contact{}, "" // the form asks the note to say who they are
 		d.Write(record.PutUntil(record.Expires))
-		s.notify(d, outbox.Notice{Event: outbox.Closed, Application: a.ID}) // its post names them too
+		s.registry.Notify(d, outbox.Notice{Event: outbox.Closed, Application: a.ID}) // its post names them too
 		changed = append(changed, a.ID)
 	}
 	return changed, err
@@ -81,7 +79,7 @@ func (s *Applications) forgetApplicants(ctx context.Context, d *audit.Decision,
 		before := len(a.Publishers) + len(a.Applications)
 		a.Publishers = slices.DeleteFunc(a.Publishers, func(owned protocol.PublisherID) bool { return owned == id })
 		a.Applications = slices.DeleteFunc(a.Applications,
-			func(f registry.ApplicationSummary) bool { return slices.Contains(applications, f.ID) })
+			func(summary registry.ApplicationSummary) bool { return slices.Contains(applications, summary.ID) })
 		if len(a.Publishers)+len(a.Applications) < before {
 			a.Alerts = a.Alerts && len(a.Publishers) > 0
 			d.Write(saveApplicant(record))
@@ -98,8 +96,8 @@ func stillKnown(users []Applicant) string {
 		for _, id := range a.Publishers {
 			reasons = append(reasons, "publisher "+string(id))
 		}
-		for _, f := range a.Applications {
-			reasons = append(reasons, fmt.Sprintf("%s application %s", f.Status, f.ID))
+		for _, summary := range a.Applications {
+			reasons = append(reasons, fmt.Sprintf("%s application %s", summary.Status, summary.ID))
 		}
 		if a.Block != nil {
 			reasons = append(reasons, "a block")

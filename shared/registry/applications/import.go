@@ -51,14 +51,10 @@ func (s *Applications) Import(ctx context.Context, a Application) (merged regist
 			if record.Exists() && (record.Value.Status != protocol.Pending || a.Status == protocol.Pending) {
 				return nil, nil
 			}
-			var expires int64
-			if a.Discarded() {
-				if !record.Exists() && s.overdue(a.Updated) {
-					return nil, nil
-				}
-				expires = a.Updated + int64((ClosedRetention + store.ExpiryMargin).Seconds())
+			if !record.Exists() && a.Discarded() && s.overdue(a.Updated) {
+				return nil, nil
 			}
-			owner, err := s.loadOwner(ctx, a.PublicKey.ID())
+			owner, err := s.registry.LoadOwner(ctx, a.PublicKey.ID())
 			if err != nil {
 				return nil, err
 			}
@@ -68,13 +64,8 @@ func (s *Applications) Import(ctx context.Context, a Application) (merged regist
 			}
 			applicant, err := s.loadApplicant(ctx, a.Contact.DiscordID)
 			merged.Changed, record.Value, owner.Value.PublicKey = true, a, a.PublicKey
-			owner.Value.Applications = owner.Value.Applications.With(a.ApplicationSummary)
-			applicant.Value.Applications = applicant.Value.Applications.With(a.ApplicationSummary)
-			writes := []store.Write{record.PutUntil(expires), owner.Put()}
-			if a.Contact.DiscordID != "" {
-				writes = append(writes, applicant.Put())
-			}
-			return writes, err
+			linked := linkedRecords{application: record, owner: owner, applicant: applicant}
+			return linked.writes(), err
 		})
 	return merged, err
 }
@@ -88,7 +79,6 @@ func (s *Applications) ImportApplicant(ctx context.Context, discordID string, in
 			changed = !record.Exists()
 			if changed {
 				*held = in
-				return []store.Write{record.Put()}, nil
 			}
 			if held.Block == nil && in.Block != nil {
 				held.Block, changed = in.Block, true

@@ -12,13 +12,6 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-func (s *Applications) checkLimits(linked linkedRecords, now time.Time) error {
-	if err := s.checkApplicant(linked.applicant.Value, now); err != nil {
-		return err
-	}
-	return dailyLimit(linked.owner.Value.Applications, "key", s.settings.ApplicationsPerKey, now)
-}
-
 // MayApply returns the refusal that any application of this user's would get
 // now, so that they hear it before they fill in a form.
 func (s *Applications) MayApply(ctx context.Context, discordID string) error {
@@ -83,9 +76,9 @@ func (s *Applications) countApplication(ctx context.Context, d *audit.Decision, 
 	hour.Value.All++
 	switch {
 	case hour.Value.All <= limit:
-		s.notify(d, outbox.Notice{Event: outbox.Applied, Application: a.ID})
+		s.registry.Notify(d, outbox.Notice{Event: outbox.Applied, Application: a.ID})
 	case hour.Value.All == limit+1:
-		s.notify(d, outbox.Notice{Event: outbox.Flooded})
+		s.registry.Notify(d, outbox.Notice{Event: outbox.Flooded})
 	}
 	d.Write(hour.PutUntil(hour.Expires))
 	return nil

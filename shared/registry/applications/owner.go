@@ -83,14 +83,12 @@ func (s *Applications) SetAlerts(ctx context.Context, discordID string, on bool)
 			case record.Value.Alerts == on:
 				return nil, nil
 			case on && len(record.Value.Publishers) == 0:
-				return nil, errNoPublisher
+				return nil, protocol.Refuse(protocol.CodeNotFound, "this Discord user owns no publisher on this master")
 			}
 			record.Value.Alerts = on
 			return []store.Write{record.Put()}, nil
 		})
 }
-
-var errNoPublisher = protocol.Refuse(protocol.CodeNotFound, "this Discord user owns no publisher on this master")
 
 // WantsAlerts reports whether a publisher's owner has turned alerts on.
 func (s *Applications) WantsAlerts(ctx context.Context, id protocol.PublisherID) (bool, error) {

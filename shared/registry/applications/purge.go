@@ -26,7 +26,7 @@ func (s *Applications) Purge(ctx context.Context) error {
 }
 
 // purgeSummaries removes the overdue summaries from every record of a kind, and
-// deletes a record that this leaves idle.
+// deletes a record that this leaves unused.
 func purgeSummaries[T any](ctx context.Context, s *Applications, kind store.Kind,
 	summaries func(*T) *registry.ApplicationSummaries, unused func(T) bool,
 ) error {
@@ -37,14 +37,14 @@ func purgeSummaries[T any](ctx context.Context, s *Applications, kind store.Kind
 		}
 		seen, err := store.Decode[T](it)
 		errs = append(errs, err)
-		for _, f := range *summaries(&seen.Value) {
-			if !f.Discarded() || !s.overdue(f.Created) {
+		for _, summary := range *summaries(&seen.Value) {
+			if !summary.Discarded() || !s.overdue(summary.Created) {
 				continue
 			}
-			gone, err := s.deleteApplication(ctx, f.ID)
+			gone, err := s.deleteApplication(ctx, summary.ID)
 			if gone {
 				err = store.Update(ctx, s.store, it.Key, func(record store.Record[T]) ([]store.Write, error) {
-					*summaries(&record.Value) = summaries(&record.Value).Without(f.ID)
+					*summaries(&record.Value) = summaries(&record.Value).Without(summary.ID)
 					if unused(record.Value) {
 						return []store.Write{record.Delete()}, nil
 					}
@@ -64,7 +64,7 @@ func (s *Applications) overdue(since int64) bool {
 // deleteApplication deletes a discarded application if it is overdue, and
 // reports whether it is gone. A crash after it leaves summaries, for the next run.
 func (s *Applications) deleteApplication(ctx context.Context, id protocol.ApplicationID) (gone bool, err error) {
-	err = s.decide(ctx, audit.Actor{Via: audit.Job, Name: "upkeep"}, func(d *audit.Decision) error {
+	err = s.registry.Decide(ctx, audit.Actor{Via: audit.Job, Name: "upkeep"}, func(d *audit.Decision) error {
 		items, err := s.store.Get(ctx, store.Application.Key(string(id)), store.Post.Key(string(id)))
 		if err != nil {
 			return err

@@ -41,9 +41,7 @@ func (s *Applications) Relatives(ctx context.Context, a Application) ([]Relative
 }
 
 // relatedAfter returns the applications of a's key and applicant whose ids come after last.
-func (s *Applications) relatedAfter(ctx context.Context, a Application,
-	last protocol.ApplicationID,
-) ([]Application, error) {
+func (s *Applications) relatedAfter(ctx context.Context, a Application, last protocol.ApplicationID) ([]Application, error) {
 	linked, err := s.loadLinked(ctx, a.ID)
 	if err != nil {
 		return nil, err
