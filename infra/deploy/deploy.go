@@ -3,11 +3,17 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 	awsssm "github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/opence-serverless/master/infra/settings"
@@ -105,4 +111,41 @@ func (d *Deployment) updateDiscord(ctx context.Context) error {
 		return fmt.Errorf("the master is deployed, but its Discord commands were not updated: %w", err)
 	}
 	return nil
+}
+
+// prepareECS makes ECS's service-linked role. ECS makes it with an
+// account's first cluster, but often too late for that deployment. It can't be in
+// a template, which would fail in any account that has it.
+func (d *Deployment) prepareECS(ctx context.Context) {
+	role := &iam.CreateServiceLinkedRoleInput{AWSServiceName: new("ecs.amazonaws.com")}
+	_, err := iam.NewFromConfig(d.AWS).CreateServiceLinkedRole(ctx, role)
+	if _, exists := errors.AsType[*types.InvalidInputException](err); err != nil && !exists {
+		d.printLine("warning: ECS's service-linked role can't be made, so the prober may need a second deployment: %v", err)
+	}
+}
+
+// Programs are the real Tools, run from the infra folder.
+type Programs struct{ Region string }
+
+// Docker implements Tools.
+func (Programs) Docker(ctx context.Context) error {
+	return exec.CommandContext(ctx, cmp.Or(os.Getenv("CDK_DOCKER"), "docker"), "info").Run()
+}
+
+// CDK implements Tools.
+func (p Programs) CDK(ctx context.Context, args ...string) error {
+	return p.run(ctx, "node_modules/.bin/cdk", args...)
+}
+
+// Master implements Tools.
+func (p Programs) Master(ctx context.Context, args ...string) error {
+	return p.run(ctx, "go", append([]string{"run", "../cli/opence-master"}, args...)...)
+}
+
+// run gives a program the terminal, since the CDK asks before it widens a role.
+func (p Programs) run(ctx context.Context, program string, args ...string) error {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), "AWS_REGION="+p.Region)
+	return cmd.Run()
 }

@@ -3,12 +3,15 @@
 package blackbox
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -66,3 +69,106 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 		time.Sleep(pause)
 	}
 }
+
+// Process is a program that a test started. It is killed when the test ends.
+type Process struct {
+	t      testing.TB
+	cmd    *exec.Cmd
+	exited chan struct{}
+
+	mu     sync.Mutex
+	output bytes.Buffer
+}
+
+// Start starts a program in a folder, with only the given variables.
+func Start(t testing.TB, dir string, environ []string, program string, args ...string) *Process {
+	t.Helper()
+	p := &Process{t: t, cmd: command(dir, environ, program, args), exited: make(chan struct{})}
+	p.cmd.Stdout, p.cmd.Stderr = p, p
+	if err := p.cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	go func() {
+		_ = p.cmd.Wait() // Signal reports the exit code
+		close(p.exited)
+	}()
+	t.Cleanup(func() {
+		p.Signal(os.Kill)
+		if t.Failed() {
+			t.Logf("the output of %v:\n%s", args, p.Output())
+		}
+	})
+	return p
+}
+
+func command(dir string, environ []string, program string, args []string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env = dir, append([]string{"HOME=" + dir, "AWS_EC2_METADATA_DISABLED=true"}, environ...)
+	return cmd
+}
+
+// Result is how a program ended.
+type Result struct {
+	Code           int
+	Stdout, Stderr string
+}
+
+// Run runs a program to its end, in a folder, with only the given variables.
+func Run(t testing.TB, dir string, environ []string, program string, args ...string) Result {
+	t.Helper()
+	return run(t, command(dir, environ, program, args))
+}
+
+func run(t testing.TB, cmd *exec.Cmd) Result {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return Result{Code: cmd.ProcessState.ExitCode(), Stdout: stdout.String(), Stderr: stderr.String()}
+}
+
+func (p *Process) Write(data []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.output.Write(data)
+}
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Output returns what the process has printed, on both streams.
+func (p *Process) Output() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.output.String()
+}
+
+// Await waits for the process to print a match of pattern, and returns its last group.
+func (p *Process) Await(pattern string) string {
+	p.t.Helper()
+	var match []string
+	Eventually(p.t, "a process prints "+pattern, func() bool {
+		select {
+		case <-p.exited:
+			if !regexp.MustCompile(pattern).MatchString(p.Output()) {
+				p.t.Fatalf("the process ended without printing %s", pattern)
+			}
+		default:
+		}
+		match = regexp.MustCompile(pattern).FindStringSubmatch(p.Output())
+		return match != nil
+	})
+	return match[len(match)-1]
+}
+
+// Signal sends a signal, waits for the process to end, and returns its exit code.
+func (p *Process) Signal(signal os.Signal) int {
+	_ = p.cmd.Process.Signal(signal) // it may have ended already
+	<-p.exited
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// Stop ends the process as a supervisor would, and returns its exit code.
+func (p *Process) Stop() int { return p.Signal(syscall.SIGTERM) }
