@@ -56,8 +56,7 @@ func (s *service) newEdge(functions []function, global globalResources) awscloud
 	if s.file.Domain != "" {
 		props.DomainNames = jsii.Strings(s.file.Domain)
 		props.MinimumProtocolVersion = awscloudfront.SecurityPolicyProtocol_TLS_V1_2_2021
-		props.Certificate = awscertificatemanager.Certificate_FromCertificateArn(
-			scope, new("Certificate"), global.certificate)
+		props.Certificate = awscertificatemanager.Certificate_FromCertificateArn(scope, new("Certificate"), global.certificate)
 	}
 	distribution := awscloudfront.NewDistribution(scope, new("Distribution"), props)
 	for _, b := range behaviours[:len(behaviours)-1] {
@@ -124,9 +123,7 @@ func (s *service) newPolicies(scope constructs.Construct) *policies {
 		HeaderBehavior: awscloudfront.OriginRequestHeaderBehavior_AllowList(
 			new(lambda.AddressHeader), new(lambda.ProtocolHeader)),
 	})
-	return &policies{
-		scope: scope, prefix: prefix, viewerHeaders: viewerHeaders, caches: map[string]awscloudfront.CachePolicy{},
-	}
+	return &policies{scope: scope, prefix: prefix, viewerHeaders: viewerHeaders, caches: map[string]awscloudfront.CachePolicy{}}
 }
 
 func (p *policies) options(cache *routes.Cache) *awscloudfront.AddBehaviorOptions {

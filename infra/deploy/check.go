@@ -54,8 +54,7 @@ func (d *Deployment) checkBootstrap(ctx context.Context, account, region string)
 	client := ssm.NewFromConfig(d.AWS, func(o *ssm.Options) { o.Region = region })
 	_, err := client.GetParameter(ctx, &ssm.GetParameterInput{Name: new(bootstrapVersion)})
 	if _, absent := errors.AsType[*types.ParameterNotFound](err); absent {
-		return fmt.Errorf("the CDK is not bootstrapped in %s of account %s: run \"make -C infra bootstrap\"",
-			region, account)
+		return fmt.Errorf("the CDK is not bootstrapped in %s of account %s: run \"make -C infra bootstrap\"", region, account)
 	}
 	return err
 }

@@ -43,9 +43,7 @@ type Deployment struct {
 	Out     io.Writer
 }
 
-func (d *Deployment) vault() *ssm.Vault {
-	return ssm.New(awsssm.NewFromConfig(d.AWS), d.File.Name)
-}
+func (d *Deployment) vault() *ssm.Vault { return ssm.New(awsssm.NewFromConfig(d.AWS), d.File.Name) }
 
 func (d *Deployment) printLine(format string, args ...any) { fmt.Fprintf(d.Out, format+"\n", args...) }
 

@@ -67,15 +67,12 @@ func (s *Stack) check() error {
 	}
 	require(region.MatchString(s.Region), "region", "must be an AWS region, such as eu-west-1")
 	address, err := mail.ParseAddress(s.AlarmEmail)
-	require(s.AlarmEmail == "" || err == nil && address.Address == s.AlarmEmail,
-		"alarm_email", "must be one bare e-mail address")
+	require(s.AlarmEmail == "" || err == nil && address.Address == s.AlarmEmail, "alarm_email", "must be one bare e-mail address")
 
 	hasZone, hasCertificate := s.HostedZoneID != "", s.CertificateARN != ""
 	require(s.Domain == "" || domain.MatchString(s.Domain), "domain", "must be a bare name, such as master.example.org")
-	require(s.Domain == "" || hasZone || hasCertificate,
-		"domain", "needs stack.hosted_zone_id, or else stack.certificate_arn")
-	require(s.Domain != "" || !hasZone && !hasCertificate,
-		"domain", "must be set, because a hosted zone or a certificate is")
+	require(s.Domain == "" || hasZone || hasCertificate, "domain", "needs stack.hosted_zone_id, or else stack.certificate_arn")
+	require(s.Domain != "" || !hasZone && !hasCertificate, "domain", "must be set, because a hosted zone or a certificate is")
 	require(!hasZone || hostedZone.MatchString(s.HostedZoneID),
 		"hosted_zone_id", "must be a zone's id, such as Z0123456789ABCDEFGHIJ")
 	require(!hasCertificate || certificate.MatchString(s.CertificateARN),

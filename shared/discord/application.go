@@ -93,7 +93,8 @@ func (e embed) addField(name, value string) {
 func (e embed) addList(name string, lines []string) {
 	room := 750 // so that all of the lists stay within an embed's 6,000 characters
 	for i, line := range lines {
-		if room -= utf8.RuneCountInString(line) + 1; room < 0 {
+		room -= utf8.RuneCountInString(line) + 1
+		if room < 0 {
 			lines = append(lines[:i:i], fmt.Sprintf("and %d more", len(lines)-i))
 			break
 		}

@@ -38,9 +38,7 @@ func (c *command) Run() error {
 	if err != nil {
 		return fmt.Errorf("reading the AWS configuration: %w", err)
 	}
-	d := &deploy.Deployment{
-		File: file, AWS: aws, Tools: deploy.Programs{Region: file.Region}, KeyFile: keyFile, Out: os.Stdout,
-	}
+	d := &deploy.Deployment{File: file, AWS: aws, Tools: deploy.Programs{Region: file.Region}, KeyFile: keyFile, Out: os.Stdout}
 	if c.Action == "rotate-origin-secret" {
 		return d.RotateOriginSecret(ctx)
 	}

@@ -31,6 +31,7 @@ func require(holds bool, rule string) error {
 // check holds a message to Discord's limits, and to the master's own rule that it pings nobody.
 func (m *Message) check() error {
 	mentions := m.AllowedMentions
+	pingsNobody := mentions != nil && mentions.Parse != nil && len(mentions.Parse)+len(mentions.Users)+len(mentions.Roles) == 0
 	faults := []error{
 		length("content", m.Content, 0, 2000),
 		length("nonce", m.Nonce, 0, 25),
@@ -38,33 +39,20 @@ func (m *Message) check() error {
 		within("rows", len(m.Components), 0, 5),
 		length("the embeds", Message{Embeds: m.Embeds}.Text(), 0, 6000),
 		require(m.Content != "" || len(m.Embeds) > 0, "the message is empty"),
-		require(
-			mentions != nil && mentions.Parse != nil && len(mentions.Parse)+len(mentions.Users)+len(mentions.Roles) == 0,
-			"the message may ping",
-		),
+		require(pingsNobody, "the message may ping"),
 	}
 	for _, e := range m.Embeds {
-		faults = append(
-			faults,
-			length("a title", e.Title, 0, 256),
-			length("a description", e.Description, 0, 4096),
-			within("fields", len(e.Fields), 0, 25),
-		)
+		faults = append(faults, length("a title", e.Title, 0, 256), length("a description", e.Description, 0, 4096),
+			within("fields", len(e.Fields), 0, 25))
 		for _, field := range e.Fields {
-			faults = append(
-				faults,
-				length("a field's name", field.Name, 1, 256),
-				length("the field "+field.Name, field.Value, 1, 1024),
-			)
+			faults = append(faults, length("a field's name", field.Name, 1, 256),
+				length("the field "+field.Name, field.Value, 1, 1024))
 		}
 	}
 	seen := map[string]bool{}
 	for _, row := range m.Components {
-		faults = append(
-			faults,
-			require(row.Type == discordgo.ActionsRowComponent, "a component is outside a row"),
-			within("a row", len(row.Components), 1, 5),
-		)
+		faults = append(faults, require(row.Type == discordgo.ActionsRowComponent, "a component is outside a row"),
+			within("a row", len(row.Components), 1, 5))
 		for _, b := range row.Components {
 			faults = append(faults, length("a button's label", b.Label, 1, 80), length("custom_id", b.CustomID, 1, 100),
 				within("a button's style", b.Style, 1, 4), require(!seen[b.CustomID], "two buttons have one custom_id"))
@@ -78,12 +66,7 @@ func (m *Message) checkForm() error {
 	faults := []error{
 		length("custom_id", m.CustomID, 1, 100),
 		length("the title", m.Title, 1, 45),
-		within(
-			"inputs",
-			len(m.Components),
-			1,
-			5,
-		),
+		within("inputs", len(m.Components), 1, 5),
 		require(len(m.Inputs()) == len(m.Components), "each input needs a label and an id of its own"),
 	}
 	for _, label := range m.Components {
@@ -91,17 +74,10 @@ func (m *Message) checkForm() error {
 			length("a label", label.Label, 1, 45), length("a label's description", label.Description, 0, 100))
 	}
 	for id, input := range m.Inputs() {
-		faults = append(
-			faults,
-			require(
-				input.Type == discordgo.TextInputComponent && input.Label == "",
-				"a label holds one text input, with no label of its own",
-			),
-			length("custom_id", id, 1, 100),
-			length("a placeholder", input.Placeholder, 0, 100),
-			within("an input's style", input.Style, 1, 2),
-			within("max_length", input.MaxLength, 0, 4000),
-		)
+		isBareInput := input.Type == discordgo.TextInputComponent && input.Label == ""
+		faults = append(faults, require(isBareInput, "a label holds one text input, with no label of its own"),
+			length("custom_id", id, 1, 100), length("a placeholder", input.Placeholder, 0, 100),
+			within("an input's style", input.Style, 1, 2), within("max_length", input.MaxLength, 0, 4000))
 		if input.Value != "" {
 			faults = append(faults, length("the value of "+id, input.Value, input.MinLength, cmp.Or(input.MaxLength, 4000)))
 		}
@@ -135,13 +111,8 @@ func checkCommands(commands []Command, most int) error {
 // check refuses an answer that may not follow an interaction of the given type.
 func (a *Answer) check(to discordgo.InteractionType, onMessage bool) error {
 	if to == discordgo.InteractionApplicationCommandAutocomplete {
-		return errors.Join(
-			checkChoices(a.Choices),
-			require(
-				a.Type == discordgo.InteractionApplicationCommandAutocompleteResult && a.Choices != nil,
-				"a completion needs a list of choices",
-			),
-		)
+		hasChoices := a.Type == discordgo.InteractionApplicationCommandAutocompleteResult && a.Choices != nil
+		return errors.Join(checkChoices(a.Choices), require(hasChoices, "a completion needs a list of choices"))
 	}
 	switch a.Type {
 	case discordgo.InteractionResponseChannelMessageWithSource:

@@ -30,12 +30,17 @@ func TestTheStandInRefusesWhatBreaksALimit(t *testing.T) {
 		}
 	}
 	for want, send := range map[string]func() error{
-		"content: 2001":  post(discord.Message{Text: strings.Repeat("x", 2001)}),
-		"is empty":       post(discord.Message{}),
-		"custom_id: 101": post(discord.Message{Text: "x", Buttons: []discordgo.Button{{Label: "x", CustomID: strings.Repeat("x", 101)}}}),
-		"field f: 1025":  post(discord.Message{Embed: &discordgo.MessageEmbed{Fields: []*discordgo.MessageEmbedField{{Name: "f", Value: strings.Repeat("x", 1025)}}}}),
+		"content: 2001": post(discord.Message{Text: strings.Repeat("x", 2001)}),
+		"is empty":      post(discord.Message{}),
+		"custom_id: 101": post(discord.Message{
+			Text: "x", Buttons: []discordgo.Button{{Label: "x", CustomID: strings.Repeat("x", 101)}},
+		}),
+		"field f: 1025": post(discord.Message{Embed: &discordgo.MessageEmbed{
+			Fields: []*discordgo.MessageEmbedField{{Name: "f", Value: strings.Repeat("x", 1025)}},
+		}}),
 		"name: Apply": func() error {
-			return c.SetCommands(t.Context(), discord.Application{ID: ApplicationID}, []discordgo.ApplicationCommand{{Name: "Apply", Description: "x"}})
+			return c.SetCommands(t.Context(), discord.Application{ID: ApplicationID},
+				[]discordgo.ApplicationCommand{{Name: "Apply", Description: "x"}})
 		},
 	} {
 		if err := send(); discord.ErrorOf(err).Code != discordgo.ErrCodeInvalidFormBody {

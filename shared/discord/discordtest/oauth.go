@@ -16,7 +16,7 @@ import (
 // ClientSecret is the application's OAuth secret. Its client id is ApplicationID.
 const ClientSecret = "stand-in-client-secret"
 
-// Account is a Discord account that can sign in.
+// Account is a Discord user, as the API shows one.
 type Account struct {
 	ID       string `json:"id"`
 	Username string `json:"username"`

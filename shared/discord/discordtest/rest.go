@@ -59,7 +59,8 @@ func (d *Discord) botAPI() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var fault Fault
 		d.change(func() {
-			if d.calls = append(d.calls, r.Method+" "+r.URL.Path); len(d.faults) > 0 {
+			d.calls = append(d.calls, r.Method+" "+r.URL.Path)
+			if len(d.faults) > 0 {
 				fault, d.faults = d.faults[0], d.faults[1:]
 			}
 		})
@@ -72,11 +73,8 @@ func (d *Discord) botAPI() http.Handler {
 			if fault.Done {
 				mux.ServeHTTP(httptest.NewRecorder(), r)
 			}
-			answer(
-				w,
-				fault.Status,
-				refusal{fault.Code, http.StatusText(fault.Status), fault.RetryAfter.Seconds(), fault.Global},
-			)
+			body := refusal{fault.Code, http.StatusText(fault.Status), fault.RetryAfter.Seconds(), fault.Global}
+			answer(w, fault.Status, body)
 		}
 	})
 }
@@ -109,29 +107,21 @@ func (d *Discord) invalid(w http.ResponseWriter, r *http.Request, faults ...erro
 }
 
 type application struct {
-	ID        string `json:"id"`
-	Name      string `json:"name"`
-	VerifyKey string `json:"verify_key"`
-	Endpoint  string `json:"interactions_endpoint_url,omitempty"`
-	Bot       person `json:"bot"`
-}
-
-type person struct {
-	ID       string `json:"id"`
-	Username string `json:"username"`
+	ID        string  `json:"id"`
+	Name      string  `json:"name"`
+	VerifyKey string  `json:"verify_key"`
+	Endpoint  string  `json:"interactions_endpoint_url,omitempty"`
+	Bot       Account `json:"bot"`
 }
 
 type member struct {
-	User  person   `json:"user"`
+	User  Account  `json:"user"`
 	Roles []string `json:"roles"`
 }
 
 func (d *Discord) application(w http.ResponseWriter, _ *http.Request) {
-	answer(
-		w,
-		http.StatusOK,
-		application{ApplicationID, "Test Bot", d.PublicKey(), d.Endpoint(), person{ApplicationID, "testbot"}},
-	)
+	bot := Account{ApplicationID, "testbot"}
+	answer(w, http.StatusOK, application{ApplicationID, "Test Bot", d.PublicKey(), d.Endpoint(), bot})
 }
 
 // editApplication takes an interactions URL only if it answers a ping, and refuses a forged one.
@@ -173,11 +163,7 @@ func (d *Discord) inGuild(w http.ResponseWriter, r *http.Request) bool {
 func (d *Discord) guild(w http.ResponseWriter, r *http.Request) {
 	if d.inGuild(w, r) {
 		answer(w, http.StatusOK, discordgo.Guild{ID: Guild, Name: "Test Guild", OwnerID: "1", Roles: []*discordgo.Role{
-			{
-				ID:          Guild,
-				Name:        "@everyone",
-				Permissions: mayPost,
-			},
+			{ID: Guild, Name: "@everyone", Permissions: mayPost},
 			{ID: ApproverRole, Name: "Approvers"},
 			{ID: AdminRole, Name: "Admins"},
 		}})
@@ -189,7 +175,7 @@ func (d *Discord) member(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if roles, in := d.members[r.PathValue("user")]; in {
-		answer(w, http.StatusOK, member{person{ID: r.PathValue("user")}, roles})
+		answer(w, http.StatusOK, member{Account{ID: r.PathValue("user")}, roles})
 	} else {
 		refuse(w, http.StatusNotFound, discordgo.ErrCodeUnknownMember, "Unknown Member")
 	}
@@ -222,18 +208,11 @@ func (d *Discord) channel(w http.ResponseWriter, r *http.Request) {
 	if !d.public {
 		everyone.Deny |= mayView
 	}
-	answer(
-		w,
-		http.StatusOK,
-		discordgo.Channel{
-			ID:      Channel,
-			GuildID: Guild,
-			Name:    "applications",
-			PermissionOverwrites: []*discordgo.PermissionOverwrite{
-				everyone, {ID: ApplicationID, Type: discordgo.PermissionOverwriteTypeMember, Allow: mayView},
-			},
-		},
-	)
+	bot := &discordgo.PermissionOverwrite{ID: ApplicationID, Type: discordgo.PermissionOverwriteTypeMember, Allow: mayView}
+	answer(w, http.StatusOK, discordgo.Channel{
+		ID: Channel, GuildID: Guild, Name: "applications",
+		PermissionOverwrites: []*discordgo.PermissionOverwrite{everyone, bot},
+	})
 }
 
 func (d *Discord) openDM(w http.ResponseWriter, r *http.Request) {
@@ -282,7 +261,8 @@ func (d *Discord) rewrite(id string, edit *Message) *Message {
 		return nil
 	}
 	m := d.messages[i]
-	if m.Content = edit.Content; edit.Embeds != nil {
+	m.Content = edit.Content
+	if edit.Embeds != nil {
 		m.Embeds = edit.Embeds
 	}
 	if edit.Components != nil {

@@ -51,7 +51,7 @@ type interaction struct {
 	Guild         string                    `json:"guild_id,omitempty"`
 	Channel       string                    `json:"channel_id"`
 	Member        *member                   `json:"member,omitempty"`
-	User          *person                   `json:"user,omitempty"`
+	User          *Account                  `json:"user,omitempty"`
 	Message       *Message                  `json:"message,omitempty"`
 	Token         string                    `json:"token"`
 	Version       int                       `json:"version"`
@@ -102,11 +102,8 @@ func (u *User) Press(m Message, label string) Answer {
 // PressID presses a button by its custom_id, whether or not m has it.
 func (u *User) PressID(m Message, customID string) Answer {
 	u.d.t.Helper()
-	return u.send(
-		discordgo.InteractionMessageComponent,
-		interactionData{CustomID: customID, ComponentType: discordgo.ButtonComponent},
-		&m,
-	)
+	data := interactionData{CustomID: customID, ComponentType: discordgo.ButtonComponent}
+	return u.send(discordgo.InteractionMessageComponent, data, &m)
 }
 
 // Submit submits a form, with the given values typed over those that it came with.
@@ -122,12 +119,8 @@ func (u *User) Submit(form Answer, typed map[string]string) Answer {
 		}
 	}
 	for i, label := range form.Components {
-		input := Component{
-			Type:     discordgo.TextInputComponent,
-			ID:       2*i + 2,
-			CustomID: label.Component.CustomID,
-			Value:    label.Component.Value,
-		}
+		shown := label.Component
+		input := Component{Type: discordgo.TextInputComponent, ID: 2*i + 2, CustomID: shown.CustomID, Value: shown.Value}
 		if value, changed := typed[input.CustomID]; changed {
 			input.Value = value
 		}
@@ -144,25 +137,21 @@ func (u *User) send(kind discordgo.InteractionType, data interactionData, on *Me
 	d := u.d
 	d.t.Helper()
 	in := interaction{
-		ApplicationID: ApplicationID,
-		Type:          kind,
-		Guild:         u.Guild,
-		Channel:       Channel,
-		Message:       on,
-		Token:         "unused",
-		Version:       1,
-		Data:          data,
+		ApplicationID: ApplicationID, Guild: u.Guild, Channel: Channel, Token: "unused", Version: 1,
+		Type: kind, Data: data, Message: on,
 	}
 	d.change(func() {
-		if in.ID = d.newID(); u.Guild == "" {
-			in.User = &person{u.ID, u.Name}
+		in.ID = d.newID()
+		if u.Guild == "" {
+			in.User = &Account{u.ID, u.Name}
 		} else {
-			in.Member = &member{person{u.ID, u.Name}, d.members[u.ID]}
+			in.Member = &member{Account{u.ID, u.Name}, d.members[u.ID]}
 		}
 	})
 	body, _ := json.Marshal(in) // it holds only what was decoded or encoded before
 	a := d.Send(body)
-	if a.opener = on; a.Status != http.StatusOK {
+	a.opener = on
+	if a.Status != http.StatusOK {
 		return a
 	}
 	if err := a.check(kind, on != nil); err != nil {
@@ -203,7 +192,8 @@ func (d *Discord) deliver(url string, body, signed []byte) (Answer, error) {
 	}
 	defer response.Body.Close()
 	a.Status = response.StatusCode
-	if a.Raw, err = io.ReadAll(response.Body); err != nil || a.Status != http.StatusOK {
+	a.Raw, err = io.ReadAll(response.Body)
+	if err != nil || a.Status != http.StatusOK {
 		return a, err
 	}
 	return a, json.Unmarshal(a.Raw, &a)
