@@ -36,7 +36,7 @@ func (e *env) providers(ctx context.Context) []any {
 		fromMaster(ctx, e, func(m *master.Master) *applications.Applications { return m.Applications }),
 		fromMaster(ctx, e, func(m *master.Master) *servers.Servers { return m.Servers }),
 		fromMaster(ctx, e, func(m *master.Master) *status.Reporter { return m.Status }),
-		fromMaster(ctx, e, func(m *master.Master) *players.Accounts { return m.Links() }),
+		fromMaster(ctx, e, func(m *master.Master) *players.Accounts { return m.Players() }),
 		fromMaster(ctx, e, func(m *master.Master) *netlist.Netlist { return m.Netlist() }),
 		fromMaster(ctx, e, func(m *master.Master) *sessions.Sessions { return sessions.New(m.Store, m.Now) }),
 		fromMaster(ctx, e, func(m *master.Master) *pagetext.Texts { return pagetext.New(m.Store, m.Now) }),

@@ -80,7 +80,7 @@ func newHandler(m *master.Master) *handler {
 	h := &handler{
 		settings: m.Settings, identity: m.Identity, secrets: m.Secrets, store: m.Store, now: m.Now, log: m.Log,
 		registry: m.Registry, applications: m.Applications, servers: m.Servers, status: m.Status,
-		monitor: m.Monitor, links: m.Links(), netlist: m.Netlist(),
+		monitor: m.Monitor, links: m.Players(), netlist: m.Netlist(),
 		mux: html.NewMux(m.Web), sessions: sessions.New(m.Store, m.Now),
 	}
 	h.mux.Funcs(h.templateFuncs())

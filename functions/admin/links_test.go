@@ -12,13 +12,13 @@ import (
 func (f *fixture) linked(id protocol.DiscordID, name string) protocol.PublicKey {
 	f.T.Helper()
 	key := protocol.GenerateKey().Public()
-	f.Check(f.Links().Link(f.T.Context(), players.Player{ID: id, Name: name}, key))
+	f.Check(f.Players().Link(f.T.Context(), players.Player{ID: id, Name: name}, key))
 	return key
 }
 
 func (f *fixture) wantPass(key protocol.PublicKey, code protocol.Code) {
 	f.T.Helper()
-	_, err := f.Links().Pass(f.T.Context(), key)
+	_, err := f.Players().Pass(f.T.Context(), key)
 	f.Want(code, err)
 }
 
@@ -61,7 +61,7 @@ func TestAStaleRowOverrulesNoNewerRevocation(t *testing.T) {
 	f := start(t)
 	key := f.linked(nelly, "nelly")
 	revoke := func(reason string) {
-		_, err := f.Links().Revoke(t.Context(), alex, nelly, reason)
+		_, err := f.Players().Revoke(t.Context(), alex, nelly, reason)
 		f.Check(err)
 	}
 	stale := f.signIn(alex).Open(linksPath)
@@ -85,6 +85,6 @@ func TestNobodyIsAskedToUnlinkAKeyThatHasGone(t *testing.T) {
 	f := start(t)
 	key := f.linked(80351110224678912, "nelly")
 	stale := f.signIn(alex).Open(linksPath)
-	f.Check(f.Links().UnlinkOwn(t.Context(), 80351110224678912, key.ID()))
+	f.Check(f.Players().UnlinkOwn(t.Context(), 80351110224678912, key.ID()))
 	stale.Submit("unlink").Want(http.StatusConflict, "no longer linked").Lacks("can't be undone")
 }

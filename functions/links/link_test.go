@@ -195,7 +195,7 @@ func TestNamesAndReasonsStayText(t *testing.T) {
 	f.discord.SignIn(discordtest.Account{ID: "7", Username: markup})
 	b := f.browser()
 	pages := []htmltest.Page{b.link(f.game())}
-	_, err := f.Links().Revoke(t.Context(), mastertest.Admin, 7, markup)
+	_, err := f.Players().Revoke(t.Context(), mastertest.Admin, 7, markup)
 	f.Check(err)
 	for _, p := range append(pages, b.link(f.game()).Want(http.StatusForbidden), b.signIn()) {
 		p.Want(p.StatusCode, markup)

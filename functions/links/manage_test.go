@@ -33,7 +33,7 @@ func TestDeletingOnesDataDoesNotLiftARevocation(t *testing.T) {
 	f := newFixture(t)
 	game, b := f.game(), f.browser()
 	b.link(game)
-	_, err := f.Links().Revoke(t.Context(), mastertest.Admin, nelly, "Ban evasion")
+	_, err := f.Players().Revoke(t.Context(), mastertest.Admin, nelly, "Ban evasion")
 	f.Check(err)
 	b.signIn().Want(http.StatusOK, "Ban evasion").Submit("delete").Want(http.StatusOK, "The revocation stays")
 	f.wantPass(game, protocol.CodeLinkRevoked)

@@ -17,7 +17,7 @@ import (
 func (f fixture) added(id protocol.DiscordID) *client.Client {
 	f.T.Helper()
 	game := f.game()
-	_, err := f.Links().Add(f.T.Context(), mastertest.Admin, players.Player{ID: id, Name: "nelly"}, game.Key.Public())
+	_, err := f.Players().Add(f.T.Context(), mastertest.Admin, players.Player{ID: id, Name: "nelly"}, game.Key.Public())
 	f.Check(err)
 	return game
 }
@@ -30,7 +30,7 @@ func TestEveryAnswerToAPassRequestIsUncachedAndOpenToTheWeb(t *testing.T) {
 	const reason = `Cheating: see "rule 4" & <appeal>`
 	f := newFixture(t, "DISCORD_CLIENT_ID=", "DISCORD_CLIENT_SECRET=")
 	linked, revoked := f.added(nelly), f.added(7)
-	_, err := f.Links().Revoke(t.Context(), mastertest.Admin, 7, reason)
+	_, err := f.Players().Revoke(t.Context(), mastertest.Admin, 7, reason)
 	f.Check(err)
 	linked.Master.URL = "http://master.test" // a pass needs no HTTPS
 	want := func(target string, status int, code protocol.Code) client.Answer {

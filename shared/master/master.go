@@ -102,8 +102,8 @@ func (m *Master) Guard(what string) *api.Guard {
 	}
 }
 
-// Links returns the players' links.
-func (m *Master) Links() *players.Accounts { return players.New(m.Store, m.Now, m.Settings) }
+// Players returns the players' accounts.
+func (m *Master) Players() *players.Accounts { return players.New(m.Store, m.Now, m.Settings) }
 
 // Netlist returns the netlist.
 func (m *Master) Netlist() *netlist.Netlist { return netlist.New(m.Store, m.Now, m.Log, m.Settings) }

@@ -35,26 +35,26 @@ func newKey() protocol.PublicKey { return protocol.GenerateKey().Public() }
 func (f fixture) link(p players.Player) protocol.PublicKey {
 	f.T.Helper()
 	key := newKey()
-	f.Check(f.Links().Link(f.T.Context(), p, key))
+	f.Check(f.Players().Link(f.T.Context(), p, key))
 	return key
 }
 
 func (f fixture) wantPass(key protocol.PublicKey, code protocol.Code) protocol.Pass {
 	f.T.Helper()
-	pass, err := f.Links().Pass(f.T.Context(), key)
+	pass, err := f.Players().Pass(f.T.Context(), key)
 	f.Want(code, err)
 	return pass
 }
 
 func (f fixture) revoke(p players.Player) {
 	f.T.Helper()
-	_, err := f.Links().Revoke(f.T.Context(), mastertest.Admin, p.ID, "Ban evasion")
+	_, err := f.Players().Revoke(f.T.Context(), mastertest.Admin, p.ID, "Ban evasion")
 	f.Check(err)
 }
 
 func (f fixture) all() []players.Account {
 	f.T.Helper()
-	accounts, err := f.Links().Search(f.T.Context(), players.Filter{})
+	accounts, err := f.Players().Search(f.T.Context(), players.Filter{})
 	f.Check(err)
 	return accounts
 }
@@ -85,7 +85,7 @@ func (f fixture) wantIndexMatches() {
 func TestAKeyBelongsToItsNewestAccount(t *testing.T) {
 	f := fixture{mastertest.New(t)}
 	key := f.link(nelly)
-	f.Check(f.Links().Link(t.Context(), otto, key))
+	f.Check(f.Players().Link(t.Context(), otto, key))
 	pass := f.wantPass(key, "")
 	if pass.Account != otto.ID || pass.Name != "otto" || f.Holds("nelly") || f.Holds(nelly.ID.String()) {
 		t.Errorf("got %+v, and %v", pass, f.all())
@@ -98,7 +98,7 @@ func TestAnAccountKeepsItsMostRecentlyUsedKeys(t *testing.T) {
 	f.Clock.Advance(day)
 	f.wantPass(first, "")
 	fourth := f.link(nelly)
-	f.Check(f.Links().Link(t.Context(), nelly, fourth)) // takes no second place
+	f.Check(f.Players().Link(t.Context(), nelly, fourth)) // takes no second place
 	f.wantPass(second, protocol.CodeNotLinked)
 	for _, key := range []protocol.PublicKey{first, third, fourth} {
 		f.wantPass(key, "")
@@ -110,14 +110,14 @@ func TestARevokedAccountsKeysAreRefusedWhateverItsPlayerDoes(t *testing.T) {
 	f := fixture{mastertest.New(t)}
 	ctx, key := t.Context(), f.link(nelly)
 	f.revoke(nelly)
-	f.Want(protocol.CodeConflict, f.Links().UnlinkOwn(ctx, nelly.ID, key.ID()))
-	f.Want(protocol.CodeLinkRevoked, f.Links().Link(ctx, otto, key))
-	if revoked, err := f.Links().DeleteData(ctx, nelly.ID); err != nil || !revoked || f.Holds("nelly") {
+	f.Want(protocol.CodeConflict, f.Players().UnlinkOwn(ctx, nelly.ID, key.ID()))
+	f.Want(protocol.CodeLinkRevoked, f.Players().Link(ctx, otto, key))
+	if revoked, err := f.Players().DeleteData(ctx, nelly.ID); err != nil || !revoked || f.Holds("nelly") {
 		t.Errorf("got %v, %v, and %v", revoked, err, f.all())
 	}
 	f.Clock.Advance(2 * players.Retention)
-	f.Check(f.Links().Purge(ctx))
-	f.Want(protocol.CodeLinkRevoked, f.Links().Link(ctx, nelly, newKey()))
+	f.Check(f.Players().Purge(ctx))
+	f.Want(protocol.CodeLinkRevoked, f.Players().Link(ctx, nelly, newKey()))
 	f.wantPass(key, protocol.CodeLinkRevoked)
 }
 
@@ -126,10 +126,10 @@ func TestLiftingRestoresPassesButNotDeletedData(t *testing.T) {
 	kept, deleted := f.link(nelly), f.link(otto)
 	f.revoke(nelly)
 	f.revoke(otto)
-	_, err := f.Links().DeleteData(t.Context(), otto.ID)
+	_, err := f.Players().DeleteData(t.Context(), otto.ID)
 	f.Check(err)
 	for _, p := range []players.Player{nelly, otto} {
-		_, err := f.Links().Lift(t.Context(), mastertest.Admin, p.ID)
+		_, err := f.Players().Lift(t.Context(), mastertest.Admin, p.ID)
 		f.Check(err)
 	}
 	f.wantPass(kept, "")
@@ -141,25 +141,25 @@ func TestLiftingRestoresPassesButNotDeletedData(t *testing.T) {
 func TestAnAccountMayBeRevokedBeforeItLinksButOnlyWithAReasonTheGameCanShow(t *testing.T) {
 	f := fixture{mastertest.New(t)}
 	for _, reason := range []string{" ", "é", strings.Repeat("x", protocol.MaxMessage+1)} {
-		_, err := f.Links().Revoke(t.Context(), mastertest.Admin, nelly.ID, reason)
+		_, err := f.Players().Revoke(t.Context(), mastertest.Admin, nelly.ID, reason)
 		f.Want(protocol.CodeSchema, err)
 	}
 	for _, changed := range []bool{true, false} {
-		outcome, err := f.Links().Revoke(t.Context(), mastertest.Admin, nelly.ID, "No")
+		outcome, err := f.Players().Revoke(t.Context(), mastertest.Admin, nelly.ID, "No")
 		f.Check(err)
 		if outcome.Changed != changed || (outcome.Warning != "") != changed {
 			t.Errorf("got %+v", outcome)
 		}
 	}
-	f.Want(protocol.CodeLinkRevoked, f.Links().Link(t.Context(), nelly, newKey()))
+	f.Want(protocol.CodeLinkRevoked, f.Players().Link(t.Context(), nelly, newKey()))
 }
 
 func TestDeletingLeavesNoTraceEvenOfALinkThatAnAdminAdded(t *testing.T) {
 	f := fixture{mastertest.New(t)}
 	key := newKey()
-	_, err := f.Links().Add(t.Context(), mastertest.Admin, nelly, key)
+	_, err := f.Players().Add(t.Context(), mastertest.Admin, nelly, key)
 	f.Check(err)
-	_, err = f.Links().DeleteData(t.Context(), nelly.ID)
+	_, err = f.Players().DeleteData(t.Context(), nelly.ID)
 	if err != nil || f.Holds("nelly") || f.Holds(nelly.ID.String()) || f.Holds(key.String()) {
 		t.Errorf("%v: the store has %v", err, f.Memory.Items(store.Registry))
 	}
@@ -182,7 +182,7 @@ func TestUpkeepDeletesALinkNinetyDaysAfterItsLastPass(t *testing.T) {
 	f.Clock.Advance(time.Second)
 	f.wantPass(gone, protocol.CodeNotLinked)
 	f.Spy.Drain()
-	f.Check(f.Links().Purge(t.Context()))
+	f.Check(f.Players().Purge(t.Context()))
 	if len(f.Spy.Drain()) != 1 {
 		t.Error("a second purge within the hour read the links")
 	}
@@ -201,7 +201,7 @@ func TestWithoutUpkeepAnAccountExpiresAndItsIndexGoesLater(t *testing.T) {
 	f := fixture{mastertest.New(t)}
 	key := f.link(nelly)
 	f.Clock.Advance(players.Retention + store.ExpiryMargin)
-	f.Check(f.Links().Purge(t.Context()))
+	f.Check(f.Players().Purge(t.Context()))
 	items, err := f.Store.Get(t.Context(), store.LinkAccount.Key(nelly.ID.String()), store.LinkKey.Key(key.String()))
 	if err != nil || items[0].Exists() || items[1].Exists() {
 		t.Errorf("got %v, %v", items, err)
@@ -210,9 +210,12 @@ func TestWithoutUpkeepAnAccountExpiresAndItsIndexGoesLater(t *testing.T) {
 
 func TestAPassOrALinkInFlightUndoesNoRevocation(t *testing.T) {
 	for name, race := range map[string]func(fixture, protocol.PublicKey) error{
-		"pass": func(f fixture, key protocol.PublicKey) error { _, err := f.Links().Pass(t.Context(), key); return err },
-		"link": func(f fixture, _ protocol.PublicKey) error { return f.Links().Link(t.Context(), nelly, newKey()) },
-		"move": func(f fixture, key protocol.PublicKey) error { return f.Links().Link(t.Context(), otto, key) },
+		"pass": func(f fixture, key protocol.PublicKey) error {
+			_, err := f.Players().Pass(t.Context(), key)
+			return err
+		},
+		"link": func(f fixture, _ protocol.PublicKey) error { return f.Players().Link(t.Context(), nelly, newKey()) },
+		"move": func(f fixture, key protocol.PublicKey) error { return f.Players().Link(t.Context(), otto, key) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := fixture{mastertest.New(t)}
@@ -227,7 +230,7 @@ func TestAPassOrALinkInFlightUndoesNoRevocation(t *testing.T) {
 
 func TestAccountsAndTheirIndexMatchUnderAnyOperations(t *testing.T) {
 	f, random := fixture{mastertest.New(t, "LINK_MAX_KEYS=2")}, rand.New(rand.NewPCG(1, 2))
-	ctx, l, keys := t.Context(), f.Links(), []protocol.PublicKey{newKey(), newKey(), newKey(), newKey()}
+	ctx, l, keys := t.Context(), f.Players(), []protocol.PublicKey{newKey(), newKey(), newKey(), newKey()}
 	succeeded := map[int]int{}
 	operate := func() {
 		p, key := players.Player{ID: protocol.DiscordID(1 + random.IntN(3)), Name: "n"}, keys[random.IntN(len(keys))]
@@ -292,7 +295,7 @@ func TestRestoringCopiesAccountsAndNeverLiftsARevocationOrTakesAKey(t *testing.T
 	restore := func(want bool) {
 		t.Helper()
 		for _, a := range from.all() {
-			if changed, err := to.Links().Restore(t.Context(), a); err != nil || changed != want {
+			if changed, err := to.Players().Restore(t.Context(), a); err != nil || changed != want {
 				t.Fatalf("%s: got %v, %v", a.Name, changed, err)
 			}
 		}
@@ -303,7 +306,7 @@ func TestRestoringCopiesAccountsAndNeverLiftsARevocationOrTakesAKey(t *testing.T
 		t.Error(diff)
 	}
 	third := players.Player{ID: 7, Name: "third"}
-	to.Check(to.Links().Link(t.Context(), third, moved))
+	to.Check(to.Players().Link(t.Context(), third, moved))
 	restore(false)
 	to.revoke(nelly)
 	restore(false)
@@ -315,7 +318,7 @@ func TestRestoringCopiesAccountsAndNeverLiftsARevocationOrTakesAKey(t *testing.T
 		{}, {Player: players.Player{ID: 1}}, {Player: nelly, Keys: []players.Key{{}}},
 		{Player: nelly, Revoked: &players.Revocation{Reason: "é"}},
 	} {
-		_, err := to.Links().Restore(t.Context(), bad)
+		_, err := to.Players().Restore(t.Context(), bad)
 		to.Want(protocol.CodeSchema, err)
 	}
 }
@@ -331,7 +334,7 @@ func TestBrowsingReadsOneBatchButAWholeIDIsFoundAnywhere(t *testing.T) {
 	f.link(nelly)
 	browse := func(text, cursor string, want int) string {
 		t.Helper()
-		page, err := f.Links().Browse(t.Context(), players.Filter{Text: text}, cursor)
+		page, err := f.Players().Browse(t.Context(), players.Filter{Text: text}, cursor)
 		if err != nil || len(page.Records) != want {
 			t.Fatalf("%q from %q: got %v, %v", text, cursor, page.Records, err)
 		}

@@ -74,7 +74,7 @@ func newFixture(t *testing.T) *fixture {
 	game := s.operator.Game("main")
 	s.game, s.server = game.Next(), game.ID()
 	s.Check(s.send(s.operator, s.game))
-	s.Check(s.Links().Link(s.ctx, player, s.playerKey))
+	s.Check(s.Players().Link(s.ctx, player, s.playerKey))
 	return s
 }
 
@@ -166,13 +166,13 @@ var atomic = map[string]func(*fixture) func() error{
 		return func() error { return errorOf(signIns.SignIn(s.ctx, token)) }
 	},
 	"link": noSetup(func(s *fixture) error {
-		return s.Links().Link(s.ctx, players.Player{ID: player.ID + 1, Name: "other"}, s.playerKey)
+		return s.Players().Link(s.ctx, players.Player{ID: player.ID + 1, Name: "other"}, s.playerKey)
 	}),
 	"unlink": noSetup(func(s *fixture) error {
-		return errorOf(s.Links().Unlink(s.ctx, admin, player.ID, s.playerKey.ID()))
+		return errorOf(s.Players().Unlink(s.ctx, admin, player.ID, s.playerKey.ID()))
 	}),
 	"revoke a link": noSetup(func(s *fixture) error {
-		return errorOf(s.Links().Revoke(s.ctx, admin, player.ID, "cheating"))
+		return errorOf(s.Players().Revoke(s.ctx, admin, player.ID, "cheating"))
 	}),
 	"netlist rule": noSetup(func(s *fixture) error {
 		target, _ := netlist.ParseTarget("AS64500")
@@ -186,7 +186,7 @@ var atomic = map[string]func(*fixture) func() error{
 // resumable operations may be reported failed with some or all done, and finish when they are run again.
 var resumable = map[string]func(*fixture) func() error{
 	// It only deletes, so it leaves no version of its own to find after a lost answer.
-	"forget a link": noSetup(func(s *fixture) error { return errorOf(s.Links().DeleteData(s.ctx, player.ID)) }),
+	"forget a link": noSetup(func(s *fixture) error { return errorOf(s.Players().DeleteData(s.ctx, player.ID)) }),
 	"upkeep": func(s *fixture) func() error {
 		s.Check(errorOf(s.Applications.Deny(s.ctx, admin, s.pending.ID, "no")))
 		s.Clock.Advance(applications.ClosedRetention - 25*time.Hour)

@@ -136,12 +136,12 @@ func TestEveryStoredDecisionStillHolds(t *testing.T) {
 		t.Error("the blocked user may apply")
 	}
 
-	pass, err := m.Links().Pass(ctx, playerKey.Public())
+	pass, err := m.Players().Pass(ctx, playerKey.Public())
 	m.Check(err)
 	if !bytes.Contains(pass.Sign(masterKey), []byte("player")) {
 		t.Errorf("the pass is %+v", pass)
 	}
-	_, err = m.Links().Pass(ctx, cheatKey.Public())
+	_, err = m.Players().Pass(ctx, cheatKey.Public())
 	m.Want(protocol.CodeLinkRevoked, err)
 
 	shared, err := m.Registry.Share(ctx, 0)
