@@ -100,7 +100,9 @@ func TestTwoFailuresAtOnceAreBothCounted(t *testing.T) {
 }
 
 func TestAReachableServersJobNamesOtherPublishersServersAsWitnesses(t *testing.T) {
-	for _, c := range []struct{ publishers, each, witnesses, keys int }{{0, 0, 0, 0}, {1, 1, 1, 1}, {1, 4, 3, 1}, {2, 2, 3, 2}, {6, 2, 3, 3}} {
+	for _, c := range []struct{ publishers, each, witnesses, keys int }{
+		{0, 0, 0, 0}, {1, 1, 1, 1}, {1, 4, 3, 1}, {2, 2, 3, 2}, {6, 2, 3, 3},
+	} {
 		f := newFixture(t, 2)
 		f.Probe(true)
 		f.wait(290 * time.Second)

@@ -102,7 +102,8 @@ func TestNewNamesCannotPileUpPulses(t *testing.T) {
 	for _, p := range f.status().Probers {
 		names = append(names, p.Name)
 	}
-	if len(names) != health.MaxNamedProbers+1 || !slices.Contains(names, "prober/extra") || slices.Contains(names, "prober/worker1") {
+	if len(names) != health.MaxNamedProbers+1 || !slices.Contains(names, "prober/extra") ||
+		slices.Contains(names, "prober/worker1") {
 		t.Errorf("the probers are %v, want extra in the place of worker1", names)
 	}
 }

@@ -201,7 +201,8 @@ func TestOnlyAllowedAddressesAreProbed(t *testing.T) {
 	for _, c := range []struct{ source, declared, probed string }{
 		{"8.8.4.4", "", "8.8.4.4:2302"}, {"8.8.4.4", "1.1.1.1:7", "1.1.1.1:7"}, {"100.64.0.1", "1.1.1.1:8", "1.1.1.1:8"},
 		{"10.0.0.1", "", "10.0.0.1:2302"}, {"10.0.0.1", "127.0.0.1:7", "127.0.0.1:7"},
-		{"8.8.4.4", "127.0.0.1:7", ""}, {"8.8.4.4", "[::ffff:10.0.0.1]:7", ""}, {"10.0.0.1", "169.254.169.254:80", ""}, {"100.64.0.1", "", ""},
+		{"8.8.4.4", "127.0.0.1:7", ""}, {"8.8.4.4", "[::ffff:10.0.0.1]:7", ""},
+		{"10.0.0.1", "169.254.169.254:80", ""}, {"100.64.0.1", "", ""},
 	} {
 		f.From = netip.MustParseAddr(c.source)
 		game := o.Game("main")
@@ -277,7 +278,9 @@ func TestForgeriesAndReplaysSpendNoBudgetOfTheKeys(t *testing.T) {
 	body, _ := protocol.Marshal(game.Next())
 	genuine, err := game.Client.SignedRequest(t.Context(), http.MethodPut, "/v1/servers/"+string(game.ID()), body)
 	f.Check(err)
-	for i, want := range []protocol.Code{"", protocol.CodeReplay, protocol.CodeReplay, protocol.CodeBadSignature, protocol.CodeBadSignature} {
+	for i, want := range []protocol.Code{
+		"", protocol.CodeReplay, protocol.CodeReplay, protocol.CodeBadSignature, protocol.CodeBadSignature,
+	} {
 		f.From = netip.AddrFrom4([4]byte{1, 1, 1, byte(i)})
 		if want == protocol.CodeBadSignature {
 			body = append(body, ' ')

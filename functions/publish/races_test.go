@@ -197,7 +197,9 @@ func TestRacingAdmissionsAreDecidedOneAfterTheOther(t *testing.T) {
 	for want, rival := range map[protocol.Code]func(f fixture, o mastertest.Operator, p protocol.Publish){
 		protocol.CodeQuotaExceeded: func(f fixture, o mastertest.Operator, _ protocol.Publish) { f.publish("", o.Game("other")) },
 		protocol.CodeInstanceTaken: func(f fixture, o mastertest.Operator, _ protocol.Publish) { f.publish("", o.Game("main")) },
-		protocol.CodeListingTaken:  func(f fixture, _ mastertest.Operator, p protocol.Publish) { f.send("", f.Approved(0).Game("copy"), p) },
+		protocol.CodeListingTaken: func(f fixture, _ mastertest.Operator, p protocol.Publish) {
+			f.send("", f.Approved(0).Game("copy"), p)
+		},
 	} {
 		t.Run(string(want), func(t *testing.T) {
 			f := newFixture(t)
@@ -220,7 +222,9 @@ func TestAnAdmissionDoesNotLandAfterTheQuotaFell(t *testing.T) {
 }
 
 func TestAHeartbeatInFlightDoesNotReviveAServerWhoseSlotWasTaken(t *testing.T) {
-	for want, instance := range map[protocol.Code]protocol.Instance{protocol.CodeQuotaExceeded: "other", protocol.CodeInstanceTaken: "main"} {
+	for want, instance := range map[protocol.Code]protocol.Instance{
+		protocol.CodeQuotaExceeded: "other", protocol.CodeInstanceTaken: "main",
+	} {
 		t.Run(string(want), func(t *testing.T) {
 			f := newFixture(t)
 			o := f.Approved(map[protocol.Instance]int{"other": 1, "main": 4}[instance])
