@@ -13,6 +13,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/backup"
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/master/open"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -98,8 +99,26 @@ func (c *importCmd) prepare(ctx context.Context, e *env) error {
 	if err != nil {
 		return fmt.Errorf("nothing was imported from %s: %w", c.File, err)
 	}
-	c.contents, e.expectNewDB = contents, true
-	return nil
+	c.contents = contents
+	if _, err := e.master(ctx); !errors.Is(err, open.ErrNoMaster) {
+		return err
+	}
+	if c.DryRun {
+		// A dry run leaves nothing behind, so it tries the file on a database of its own.
+		folder, err := os.MkdirTemp("", "opence-import-")
+		if err != nil {
+			return err
+		}
+		e.closers = append(e.closers, func() error { return os.RemoveAll(folder) })
+		e.warnf("the import would make a new database, %s", e.loaded.DB)
+		e.loaded.DB = filepath.Join(folder, "master.db")
+	}
+	e.opener.Create = true
+	_, err = e.master(ctx)
+	if err == nil && !c.DryRun {
+		e.warnf("made a new database, %s", e.loaded.DB)
+	}
+	return err
 }
 
 func (c *importCmd) Run(ctx context.Context, importer *backup.Importer, actor audit.Actor, out *output) (err error) {

@@ -27,9 +27,6 @@ type env struct {
 	environ []string
 	stdin   io.Reader
 
-	// expectNewDB turns off the warning about an empty database, for the commands that fill one.
-	expectNewDB bool
-
 	loaded  *config.Settings
 	vault   config.Vault
 	opener  *open.Opener // set with loaded
@@ -65,8 +62,7 @@ func (e *env) settings(ctx context.Context) (*config.Settings, error) {
 	return settings, nil
 }
 
-// master opens the master that the command is about. It warns of a new database,
-// since a mistyped MASTER_DB would otherwise look like a master with nothing in it.
+// master opens the master that the command is about.
 func (e *env) master(ctx context.Context) (*master.Master, error) {
 	if e.opened != nil {
 		return e.opened, nil
@@ -75,7 +71,7 @@ func (e *env) master(ctx context.Context) (*master.Master, error) {
 		return nil, err
 	}
 	m, isNew, err := e.opener.Master(ctx)
-	if isNew && !e.expectNewDB && e.stack == "" {
+	if isNew && !e.opener.Create && e.stack == "" {
 		e.warnf("%s is a new, empty database: if this master has run before, check MASTER_DB", m.Settings.DB)
 	}
 	e.opened = m

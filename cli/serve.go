@@ -50,7 +50,6 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 	if err := ensureKey(ctx, e); err != nil {
 		return err
 	}
-	e.expectNewDB = true
 	m, err := e.master(ctx)
 	if err != nil {
 		return err
@@ -99,12 +98,13 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 	return group.Wait()
 }
 
-// ensureKey makes the master's key on first start, and says so.
+// ensureKey makes the master's database and key on first start, and says so.
 func ensureKey(ctx context.Context, e *env) error {
 	settings, err := e.settings(ctx)
 	if err != nil {
 		return err
 	}
+	e.opener.Create = true
 	made, err := e.opener.EnsureKey(ctx)
 	if made {
 		e.printf("made the master's key, %s: back it up, because players pin it", settings.Key)

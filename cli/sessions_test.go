@@ -2,6 +2,8 @@ package cli_test
 
 import (
 	"encoding/json"
+	"errors"
+	"io"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -24,7 +26,15 @@ func newLocalMaster(t *testing.T, environ ...string) localMaster {
 		t.Fatal(err)
 	}
 	m := localMaster(append(environ, "MASTER_KEY="+filepath.Join(dir, "key"), "MASTER_DB="+filepath.Join(dir, "db")))
-	m.run(t, 0, `new, empty database`, "list-sessions")
+	settings, _, err := config.Load(m)
+	if err != nil {
+		t.Fatal(err)
+	}
+	opener := &open.Opener{Settings: settings, Log: io.Discard, Create: true}
+	_, _, err = opener.Master(t.Context())
+	if err := errors.Join(err, opener.Close()); err != nil {
+		t.Fatal(err)
+	}
 	return m
 }
 

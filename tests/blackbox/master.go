@@ -1,19 +1,23 @@
 package blackbox
 
 import (
+	"errors"
 	"net/netip"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/store/dynamo/dynamotest"
+	"github.com/opence-serverless/master/shared/store/sqlite"
 )
 
 // Backend is a store that a master can run on.
@@ -49,6 +53,7 @@ type Master struct {
 }
 
 // New sets a master up, without starting it. Each setting is NAME=value, without MASTER_.
+// It has an empty database, unless the settings name a key or a database of their own.
 func New(t testing.TB, backend Backend, settings ...string) *Master {
 	t.Helper()
 	m := &Master{T: t, Dir: t.TempDir(), Key: protocol.GenerateKey()}
@@ -62,7 +67,22 @@ func New(t testing.TB, backend Backend, settings ...string) *Master {
 		m.Must("create-tables")
 	}
 	m.Set(settings...)
+	ownFiles := func(pair string) bool { return strings.HasPrefix(pair, "KEY=") || strings.HasPrefix(pair, "DB=") }
+	if backend == SQLite && !slices.ContainsFunc(settings, ownFiles) {
+		m.makeDatabase()
+	}
 	return m
+}
+
+// makeDatabase leaves the database as the first start of serve would.
+func (m *Master) makeDatabase() {
+	db, err := sqlite.Open(m.T.Context(), filepath.Join(m.Dir, "master.db"), time.Now)
+	if err == nil {
+		err = errors.Join(registry.Bind(m.T.Context(), db, m.Key.Public()), db.Close())
+	}
+	if err != nil {
+		m.T.Fatal(err)
+	}
 }
 
 // Set changes settings, for the processes that start from now on.

@@ -48,8 +48,8 @@ func TestAMasterMovesToDynamoDBAndBackWithTheSameRegistry(t *testing.T) {
 		to, file := newWithKeyOf(t, first, backend), filepath.Join(t.TempDir(), "export.json")
 		from.Must("export", "--out", file)
 		to.Must("import", file, "--dry-run")
-		if len(registryOf(to).Publishers) != 0 {
-			t.Fatal("the dry run wrote publishers")
+		if listed := to.Run("list-publishers").Stdout; strings.Contains(listed, suspended) {
+			t.Fatalf("the dry run wrote publishers:\n%s", listed)
 		}
 		result := to.Run("import", file)
 		if result.Code != 0 || !strings.Contains(result.Stderr, "importing publishers: 2 of 2") {
@@ -92,7 +92,7 @@ func TestARestoreFillsAnEmptyRegistryAndKeepsALaterRevocation(t *testing.T) {
 
 func TestARefusedFileLeavesNoDatabaseAndAnExportReplacesNoFile(t *testing.T) {
 	t.Parallel()
-	m, stranger := blackbox.New(t, blackbox.SQLite), blackbox.New(t, blackbox.SQLite)
+	m, stranger := blackbox.New(t, blackbox.SQLite), blackbox.New(t, blackbox.SQLite, "DB=master.db")
 	m.Publisher()
 	whole, cut := filepath.Join(m.Dir, "whole.json"), filepath.Join(m.Dir, "cut.json")
 	m.Must("export", "--out", whole)

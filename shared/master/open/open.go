@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
@@ -24,11 +25,34 @@ import (
 	"github.com/opence-serverless/master/shared/store/sqlite"
 )
 
-// Store opens the store that MASTER_DB names, and returns how to close it.
+// ErrNoMaster means that MASTER_DB names a file that no master has been started in.
+var ErrNoMaster = errors.New(`check it and the folder that you are in, or start a new master with "opence-master serve"`)
+
+func noMaster(s *config.Settings) error {
+	path, err := filepath.Abs(s.DB)
+	if err != nil {
+		return err
+	}
+	problem := &config.Error{Setting: "DB", Problem: "names " + path + ", where there is no master"}
+	return fmt.Errorf("%w: %w", problem, ErrNoMaster)
+}
+
+// Store opens the store that MASTER_DB names, and returns how to close it. It never makes a database.
 func Store(ctx context.Context, s *config.Settings) (store.Store, func() error, error) {
+	return openStore(ctx, s, false)
+}
+
+func openStore(ctx context.Context, s *config.Settings, create bool) (store.Store, func() error, error) {
 	registry, live, onDynamoDB := s.Tables()
 	if !onDynamoDB {
-		db, err := sqlite.Open(ctx, s.DB, time.Now)
+		openFile := sqlite.OpenExisting
+		if create {
+			openFile = sqlite.Open
+		}
+		db, err := openFile(ctx, s.DB, time.Now)
+		if !create && errors.Is(err, os.ErrNotExist) {
+			err = noMaster(s)
+		}
 		if err != nil {
 			return nil, nil, err
 		}
@@ -48,6 +72,8 @@ type Opener struct {
 	Settings *config.Settings
 	Vault    config.Vault
 	Log      io.Writer
+	// Create lets it make the database. Only a command that starts or fills a master sets it.
+	Create bool
 
 	store      store.Store
 	closeStore func() error
@@ -57,7 +83,7 @@ type Opener struct {
 func (o *Opener) Store(ctx context.Context) (store.Store, error) {
 	var err error
 	if o.store == nil {
-		o.store, o.closeStore, err = Store(ctx, o.Settings)
+		o.store, o.closeStore, err = openStore(ctx, o.Settings, o.Create)
 	}
 	return o.store, err
 }
@@ -87,6 +113,10 @@ func (o *Opener) Master(ctx context.Context) (m *master.Master, isNew bool, err 
 		return nil, false, err
 	}
 	owner, err := registry.OwnedBy(ctx, m.Store)
+	// DynamoDB's tables are only ever made on purpose, and belong to the first master that opens them.
+	if _, _, onDynamoDB := o.Settings.Tables(); err == nil && owner.IsZero() && !o.Create && !onDynamoDB {
+		return nil, false, noMaster(o.Settings)
+	}
 	if err == nil && owner != key {
 		err = registry.Bind(ctx, m.Store, key)
 	}

@@ -38,6 +38,15 @@ func create(ctx context.Context, path string) error {
 	return nil
 }
 
+// checkExists takes an empty file for no database, as create does.
+func checkExists(path string) error {
+	info, err := os.Stat(path)
+	if err == nil && info.Size() == 0 {
+		return os.ErrNotExist
+	}
+	return err
+}
+
 func initialise(ctx context.Context, path string) error {
 	db, err := sql.Open("sqlite", dataSource(path, "journal_mode(WAL)"))
 	if err != nil {
@@ -58,7 +67,7 @@ func inTable(text string, table store.Table) string {
 func dataSource(path, pragma string) string {
 	// secure_delete, so that deleted personal data leaves the file. A small
 	// cache, because each commit clears the other connections' caches anyway.
-	options := url.Values{"_pragma": {
+	options := url.Values{"mode": {"rw"}, "_pragma": {
 		"busy_timeout(8000)", "secure_delete(ON)", "wal_autocheckpoint(4000)", "cache_size(-512)", pragma,
 	}}
 	return "file:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() + "?" + options.Encode()

@@ -39,6 +39,14 @@ type change struct {
 
 // Open opens the database at path, creating it if need be.
 func Open(ctx context.Context, path string, now func() time.Time) (*Store, error) {
+	if err := create(ctx, path); err != nil {
+		return nil, fmt.Errorf("making the database %s: %w", path, err)
+	}
+	return OpenExisting(ctx, path, now)
+}
+
+// OpenExisting opens the database at path. If there is none, the error is os.ErrNotExist.
+func OpenExisting(ctx context.Context, path string, now func() time.Time) (*Store, error) {
 	s := &Store{now: now}
 	s.gets, s.changes = newQueue(s.serveGets), newQueue(s.serveChanges)
 	var opened []*connection
@@ -51,7 +59,7 @@ func Open(ctx context.Context, path string, now func() time.Time) (*Store, error
 		}
 		return err
 	})
-	err := create(ctx, path)
+	err := checkExists(path)
 	open := func(pragma string) (c *connection) {
 		if err == nil {
 			c, err = connect(ctx, path, pragma)
