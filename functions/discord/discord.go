@@ -8,6 +8,7 @@ package discord
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"encoding/hex"
@@ -63,7 +64,14 @@ func New(m *master.Master) master.Function {
 	return master.Function{Handler: mux}
 }
 
+// answerWithin leaves time for the answer to travel, within the 3 seconds that Discord waits.
+const answerWithin = 2300 * time.Millisecond
+
 func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
+	// On Lambda, a cold start has used some of the time already.
+	ctx, cancel := context.WithDeadline(r.Context(), cmp.Or(api.CallerOf(r).Arrived, time.Now()).Add(answerWithin))
+	defer cancel()
+	r = r.WithContext(ctx)
 	body, err := h.readSignedBody(r)
 	if err != nil {
 		return err
@@ -75,14 +83,35 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	if in.Type == discordgo.InteractionPing {
 		return api.WriteJSON(w, http.StatusOK, response{Type: discordgo.InteractionResponsePong})
 	}
-	answer, err := h.dispatch(r.Context(), in)
+	answer, err := h.dispatchInTime(r, in)
 	if errors.Is(err, errReplay) {
 		return err
 	}
 	if err != nil {
 		answer = h.errorResponse(in, err)
 	}
-	return api.WriteJSON(w, http.StatusOK, answer)
+	if err := api.WriteJSON(w, http.StatusOK, answer); err != nil {
+		return err
+	}
+	_ = http.NewResponseController(w).Flush() // the mux may yet write metrics to the store, which the answer must not wait for
+	return nil
+}
+
+// dispatchInTime is dispatch, but returns at the deadline even if a storage call doesn't.
+func (h *handler) dispatchInTime(r *http.Request, in *interaction) (response, error) {
+	var answer response
+	work := api.Handler(func(_ http.ResponseWriter, r *http.Request) (err error) {
+		answer, err = h.dispatch(r.Context(), in)
+		return err
+	})
+	done := make(chan error, 1)
+	go func() { done <- work.Run(nil, r) }()
+	select {
+	case err := <-done:
+		return answer, err
+	case <-r.Context().Done():
+		return response{}, r.Context().Err()
+	}
 }
 
 // dispatch checks where an interaction is from, what it asks and who asks, and only then acts.
@@ -111,6 +140,9 @@ func (h *handler) dispatch(ctx context.Context, in *interaction) (response, erro
 // errorResponse turns an error into an answer, since Discord shows nothing of an HTTP error.
 func (h *handler) errorResponse(in *interaction, err error) response {
 	text := "**The master failed.** What you asked may or may not be done: look, and then try again."
+	if errors.Is(err, context.DeadlineExceeded) {
+		text = "**The master was too slow.** What you asked may or may not be done: look, and then try again."
+	}
 	if refusal, refused := errors.AsType[*protocol.Error](err); refused {
 		text = refusalText(refusal)
 	} else {

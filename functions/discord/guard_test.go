@@ -3,10 +3,13 @@ package discord_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/bwmarrin/discordgo"
@@ -226,4 +229,27 @@ func TestAStoreFailureIsToldPrivatelyAndLogged(t *testing.T) {
 	if !strings.Contains(g.Logged.String(), "injected") {
 		t.Error("the cause is not in the log")
 	}
+}
+
+func TestAnInteractionIsAnsweredInTimeWhicheverStorageCallHangs(t *testing.T) {
+	g := newGuild(t)
+	synctest.Test(t, func(t *testing.T) {
+		for hung, hangs := int64(1), true; hangs; hung++ {
+			var calls atomic.Int64
+			g.Spy.Intercept(func(_ context.Context, _ storetest.Call, proceed func() error) error {
+				if calls.Add(1) == hung {
+					time.Sleep(5 * time.Second) // as a locked database does, it ignores the deadline
+					return errors.New("the connection is dead")
+				}
+				return proceed()
+			})
+			start := time.Now()
+			answer := g.operator.Run("status")
+			hangs = calls.Load() >= hung
+			if took := time.Since(start); took > 2500*time.Millisecond || hangs != strings.Contains(answer.Text(), "too slow") {
+				t.Errorf("with call %d hung, it answered after %s: %s", hung, took, answer.Raw)
+			}
+			time.Sleep(5 * time.Second)
+		}
+	})
 }

@@ -22,8 +22,18 @@ import (
 
 // Two calls with this client and one of the bot's must fit in a request's 20 s.
 var httpClient = &http.Client{
+	Transport:     botTransport{},
 	Timeout:       5 * time.Second,
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// botTransport sets the User-Agent that Discord requires on every request.
+type botTransport struct{}
+
+func (botTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("User-Agent", "DiscordBot (opence-master, "+master.Version+")")
+	return http.DefaultTransport.RoundTrip(r)
 }
 
 // oauthConfig returns the master's OAuth2 client, or an error that names the missing settings.
@@ -97,7 +107,6 @@ func (h *handler) fetchUser(ctx context.Context, token *oauth2.Token) (players.P
 		return players.Player{}, err
 	}
 	token.SetAuthHeader(request)
-	request.Header.Set("User-Agent", "DiscordBot (opence-master, "+master.Version+")")
 	response, err := httpClient.Do(request)
 	if err != nil {
 		return players.Player{}, err

@@ -5,7 +5,7 @@
 //
 //  1. Before its first call to Discord it takes a lease in the store, so that only one run sends at a time.
 //  2. It finds each notice's destination and builds its message from the records as they are now. A notice with no
-//     destination is deleted.
+//     destination is deleted. If Discord refuses a message for its content, one without users' text goes instead.
 //  3. It deletes the notice once Discord has accepted it, or has said that it never will (closed direct messages, a
 //     deleted post). So a crash repeats a call. The repeat has the same nonce, which Discord remembers for a few
 //     minutes, so it is dropped.

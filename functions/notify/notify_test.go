@@ -358,3 +358,50 @@ func TestAnUnreadableNoticeIsReportedAndBlocksNothing(t *testing.T) {
 	}
 	f.wantMessages(f.discord.Posts(), olga)
 }
+
+func TestAMessageRefusedForItsContentGoesWithoutUsersTextAndBlocksNothing(t *testing.T) {
+	for _, code := range []int{240000, 200000} {
+		f, refused := newFixture(t), discordtest.Fault{Status: 400, Code: code}
+		first := f.apply(olga)
+		f.apply(omar)
+		f.discord.Fail(refused)
+		f.run(0)
+		f.wantMessages(f.discord.Posts(), "Discord refused to show", "waits for a decision")
+		if post := f.discord.Posts()[0]; strings.Contains(post.Text(), "Servers of") || len(post.Buttons()) != 1 {
+			t.Errorf("an application that nobody can read has its name, or can be approved: %+v", post)
+		}
+
+		_, err := f.Applications.Deny(t.Context(), mastertest.Admin, first, "see bad.example")
+		f.Check(err)
+		pass := discordtest.Fault{}
+		f.discord.Fail(refused, pass, pass, refused) // the edit and its repeat, then opening the DM and sending it
+		f.run(0)
+		f.wantMessages(f.discord.Posts(), "is denied", "waits for a decision")
+		f.wantMessages(f.discord.DMs(olga), "`/status`")
+		f.wantQueued(0)
+	}
+}
+
+func TestANoticeThatIsRefusedEvenWithoutUsersTextIsDroppedAndLogged(t *testing.T) {
+	f, refused := newFixture(t), discordtest.Fault{Status: 400, Code: 200000}
+	f.apply(olga)
+	f.apply(omar)
+	f.discord.Fail(refused, refused)
+	f.run(0)
+	f.wantMessages(f.discord.Posts(), "waits for a decision")
+	f.wantQueued(0)
+	if !strings.Contains(f.Logged.String(), "level=ERROR") {
+		t.Errorf("logged %q", f.Logged)
+	}
+}
+
+func TestABanOfTheAddressStopsEveryCallUntilItEnds(t *testing.T) {
+	f := newFixture(t)
+	wantDelivered := f.queueFourNotices()
+	f.discord.Fail(discordtest.Fault{Status: 429, Ban: true, RetryAfter: time.Hour})
+	f.run(0)
+	f.run(59 * time.Minute)
+	f.wantCalls(1)
+	f.run(2 * time.Minute)
+	wantDelivered()
+}

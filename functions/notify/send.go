@@ -82,9 +82,23 @@ func (r *run) prepare(ctx context.Context, notice queued, to destination) (sendF
 	if protocol.CodeOf(err) == protocol.CodeNotFound {
 		return sendNothing, nil
 	}
+	bare := discord.Message{Text: "There is news of your application or your servers, but Discord refused its text. " +
+		"Run `/status` in the master's Discord server to read it."}
+	return sendEither(discord.Message{Text: text}, bare, func(ctx context.Context, m discord.Message) ([]store.Write, error) {
+		return nil, r.client.SendDM(ctx, string(to), notice.Sort, m)
+	}), err
+}
+
+// sendEither returns a function that sends message, or bare if Discord refuses message for its content.
+// Users' text can cause that, so bare must have none.
+func sendEither(message, bare discord.Message, send func(context.Context, discord.Message) ([]store.Write, error)) sendFunc {
 	return func(ctx context.Context) ([]store.Write, error) {
-		return nil, r.client.SendDM(ctx, string(to), notice.Sort, discord.Message{Text: text})
-	}, err
+		writes, err := send(ctx, message)
+		if discord.ErrorOf(err).RefusesContent() {
+			return send(ctx, bare)
+		}
+		return writes, err
+	}
 }
 
 // preparePost prepares to post an application in the log channel, or to update its post.
@@ -103,7 +117,8 @@ func (r *run) preparePost(ctx context.Context, notice queued) (sendFunc, error) 
 		return nil, err
 	}
 	message, err := discord.ApplicationMessage(ctx, r.registry, r.applications, key, a.Value)
-	return func(ctx context.Context) (_ []store.Write, err error) {
+	bare := discord.BareApplicationMessage(key, a.Value)
+	return sendEither(message, bare, func(ctx context.Context, message discord.Message) (_ []store.Write, err error) {
 		if !post.Exists() {
 			post.Value, err = r.client.Post(ctx, channel, notice.Sort, message)
 			if err != nil {
@@ -117,7 +132,7 @@ func (r *run) preparePost(ctx context.Context, notice queued) (sendFunc, error) 
 			return nil, nil // the post is in a former log channel, whose permissions nobody will fix
 		}
 		return nil, err
-	}, err
+	}), err
 }
 
 const (
@@ -153,9 +168,10 @@ func (r *run) shouldDrop(n outbox.Notice, sendErr error) bool {
 		discordgo.ErrCodeInvalidRecipients, discordgo.ErrCodeUnknownMessage, discordgo.ErrCodeCannotEditFromAnotherUser:
 		r.log.Debug("a notice has nowhere to go", "event", n.Event, "error", sendErr)
 		return true
-	case discordgo.ErrCodeInvalidFormBody:
-		r.log.Error("Discord refused a notice as malformed, so it is dropped",
-			"event", n.Event, "application", n.Application, "publisher", n.Publisher)
+	}
+	if discord.ErrorOf(sendErr).RefusesContent() {
+		r.log.Error("Discord refused a notice even without users' text, so it is dropped",
+			"event", n.Event, "application", n.Application, "publisher", n.Publisher, "error", sendErr)
 		return true
 	}
 	return false

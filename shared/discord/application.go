@@ -62,7 +62,7 @@ func ApplicationMessage(ctx context.Context, r *registry.Registry, apps *applica
 		message.Buttons = []discordgo.Button{
 			{Label: "Approve for " + english.Plural(background.Quota, "server", ""), Style: discordgo.SuccessButton,
 				CustomID: key.Sign(NewAction(Approve, string(a.ID), strconv.Itoa(background.Quota)))},
-			{Label: "Deny", Style: discordgo.DangerButton, CustomID: key.Sign(NewAction(Deny, string(a.ID)))},
+			denyButton(key, a),
 		}
 	case protocol.Approved:
 		e.Color, message.Text = green, fmt.Sprintf("**Approved** by %s, as publisher `%s` with a quota of %d.",
@@ -132,4 +132,19 @@ func (e embed) addBackground(r *registry.Registry, b applications.Background) {
 	if b.Warning != "" {
 		e.addList("⚠️ A large quota", []string{"Note that " + Escape(b.Warning) + "."})
 	}
+}
+
+// BareApplicationMessage stands in for an ApplicationMessage that Discord refused. It holds nothing
+// that a user typed, so it has no button to approve with: nobody should approve what they can't read.
+func BareApplicationMessage(key ActionKey, a applications.Application) Message {
+	message := Message{Text: fmt.Sprintf("⚠️ **Discord refused to show application `%s`**, which is %s. "+
+		"Read it on the admin pages, or with `opence-master list-applications`.", a.ID, a.Status)}
+	if a.Status == protocol.Pending {
+		message.Buttons = []discordgo.Button{denyButton(key, a)}
+	}
+	return message
+}
+
+func denyButton(key ActionKey, a applications.Application) discordgo.Button {
+	return discordgo.Button{Label: "Deny", Style: discordgo.DangerButton, CustomID: key.Sign(NewAction(Deny, string(a.ID)))}
 }

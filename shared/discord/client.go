@@ -64,8 +64,14 @@ type Error struct {
 	Global     bool          // that wait is for every call, not only this route's
 }
 
-func (e *Error) Error() string {
+func (e Error) Error() string {
 	return fmt.Sprintf("Discord answered %d (code %d): %s", e.Status, e.Code, e.Message)
+}
+
+// RefusesContent reports whether Discord refused one message for what it says, and would take another.
+func (e Error) RefusesContent() bool {
+	const autoModBlocked, harmfulLink = 200000, 240000 // discordgo has no names for them
+	return e.Code == autoModBlocked || e.Code == harmfulLink || e.Code == discordgo.ErrCodeInvalidFormBody
 }
 
 // ErrorOf returns the Error that err wraps, or the zero Error.
@@ -92,11 +98,12 @@ func (t errorTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		Seconds float64 `json:"retry_after"`
 		Global  bool    `json:"global"`
 	}
-	fromProxy := json.NewDecoder(io.LimitReader(response.Body, maxErrorBody)).Decode(&body) != nil
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxErrorBody)).Decode(&body) // a proxy's page leaves it empty
 	message := cmp.Or(strings.ReplaceAll(body.Message, t.token, "(the token)"), http.StatusText(response.StatusCode))
 	answer := &Error{Status: response.StatusCode, Code: body.Code, Message: protocol.Sanitize(message, maxErrorMessage)}
 	if answer.Status == http.StatusTooManyRequests {
-		if fromProxy {
+		if body.Seconds == 0 {
+			// Not a route's limit, but a ban of our address.
 			seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
 			body.Seconds, body.Global = float64(cmp.Or(seconds, 60)), true
 		}

@@ -148,6 +148,7 @@ type Fault struct {
 	Code       int
 	RetryAfter time.Duration // with status 429
 	Global     bool          // the same
+	Ban        bool          // with status 429: the address is banned, and only a header says for how long
 	Done       bool          // the call takes effect, and only its answer is lost
 }
 

@@ -3,6 +3,7 @@ package discordtest
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -35,6 +36,10 @@ func (d *Discord) handler() http.Handler {
 			http.Error(w, r.Header.Get("Authorization"), http.StatusBadGateway)
 			return
 		}
+		if strings.HasPrefix(r.URL.Path, apiPath) && !strings.HasPrefix(r.UserAgent(), "DiscordBot (") {
+			http.Error(w, "blocked by the proxy, for its User-Agent", http.StatusForbidden)
+			return
+		}
 		mux.ServeHTTP(w, r)
 	})
 }
@@ -65,10 +70,13 @@ func (d *Discord) botAPI() http.Handler {
 			}
 		})
 		switch {
-		case r.Header.Get("Authorization") != "Bot "+d.Token || !strings.HasPrefix(r.UserAgent(), "DiscordBot ("):
+		case r.Header.Get("Authorization") != "Bot "+d.Token:
 			refuse(w, http.StatusUnauthorized, 0, "401: Unauthorized")
 		case fault.Status == 0:
 			mux.ServeHTTP(w, r)
+		case fault.Ban:
+			w.Header().Set("Retry-After", fmt.Sprint(fault.RetryAfter.Seconds()))
+			refuse(w, fault.Status, 0, "You are being blocked from accessing our API temporarily")
 		default:
 			if fault.Done {
 				mux.ServeHTTP(httptest.NewRecorder(), r)
