@@ -18,13 +18,12 @@ import (
 
 func TestAPlayerLinksAndTheirGameGetsAPass(t *testing.T) {
 	for _, base := range []string{"https://master.test", "https://master.test/halo"} {
-		f := newFixture(t, "PUBLIC_URL="+base, "PASS_TTL=2h")
+		f := newFixture(t, "PUBLIC_URL="+base, "PASS_TTL=50h")
 		game := f.game()
 		f.wantPass(game, protocol.CodeNotLinked)
 		f.browser().link(game).Want(http.StatusOK, "is linked to", "nelly")
 		want := protocol.Pass{
-			Player: game.Key.Public(), Account: nelly, Name: "nelly", Issued: f.Now().Unix(), Expires: f.Now().
-				Unix() + 7200,
+			Player: game.Key.Public(), Account: nelly, Name: "nelly", Issued: f.Now().Unix(), Expires: f.Now().Unix() + 50*3600,
 		}
 		if got := f.wantPass(game, ""); got != want || f.Logged.String() != "" {
 			t.Errorf("got %+v\n%s", got, f.Logged)

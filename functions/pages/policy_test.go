@@ -10,10 +10,10 @@ import (
 )
 
 func TestThePrivacyPageStatesHowLongEachThingIsKept(t *testing.T) {
-	newFixture(t, "DISCORD_CLIENT_ID=123456789012345678", "PASS_TTL=36h").wantText("/privacy",
+	newFixture(t, "DISCORD_CLIENT_ID=123456789012345678", "PASS_TTL=60h").wantText("/privacy",
 		"1 hour after it closes, or 24 hours after it was last heard from", "at most 7 days after",
 		"30 days after it is denied",
-		"90 days after your last pass", "good for 36 hours", "a cookie for 10 minutes", "one for 15 minutes",
+		"90 days after your last pass", "good for 60 hours", "a cookie for 10 minutes", "one for 15 minutes",
 		"a cookie for 12 hours",
 		"Each sign-in and each decision", "ask the operator to erase your Discord details")
 }

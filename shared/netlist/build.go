@@ -15,6 +15,7 @@ type Build struct {
 	Serial    uint64 `json:"serial,omitempty"` // once it is published
 	Ranges    int    `json:"ranges"`
 	Addresses int    `json:"addresses"`
+	Sources   int    `json:"sources,omitempty"` // how many had a copy
 	Content   blob   `json:"content,omitzero"`
 }
 
@@ -29,6 +30,8 @@ type State struct {
 	Current  Build `json:"current,omitzero"`
 	Held     Build `json:"held,omitzero"`      // waits for an admin
 	TooLarge Build `json:"too_large,omitzero"` // was not kept
+	// BeforeJump is how many addresses were published before the last held build that an admin published.
+	BeforeJump int `json:"before_jump,omitempty"`
 }
 
 var stateKey = store.Netlist.Key("state")
@@ -40,8 +43,8 @@ func (s State) Trouble() string {
 		return fmt.Sprintf("the newest build is refused: it has %d ranges, and an answer holds %d; drop a source",
 			s.TooLarge.Ranges, MaxRanges)
 	case s.Held.Exists():
-		return fmt.Sprintf("the newest build is held until an admin publishes it: it has %d addresses, "+
-			"under half of the published %d", s.Held.Addresses, s.Current.Addresses)
+		return fmt.Sprintf("the newest build is held until an admin publishes it: it has %d addresses, %s",
+			s.Held.Addresses, s.WhyHeld(s.Held))
 	}
 	return ""
 }
@@ -50,21 +53,42 @@ func (s State) Trouble() string {
 // so that it goes on rising after a wipe or a move.
 func (s State) withPublished(b Build, now int64) State {
 	b.Time, b.Serial = now, max(uint64(now), s.Current.Serial+1)
-	return State{Current: b}
+	return State{Current: b, BeforeJump: s.BeforeJump}
+}
+
+// maxPlausible is a quarter of all IPv4 addresses. A list of more turns away players at home.
+const maxPlausible = 1 << 30
+
+// WhyHeld says why b needs an admin, or is "" if it can be published.
+func (s State) WhyHeld(b Build) string {
+	published := s.Current.Addresses
+	returned := 2*b.Addresses >= s.BeforeJump && b.Addresses <= 2*s.BeforeJump
+	gainedSource := s.Current.Sources > 0 && b.Sources > s.Current.Sources
+	switch {
+	case b.Addresses > maxPlausible && published <= maxPlausible:
+		return "over a quarter of the internet"
+	case published == 0, published > maxPlausible, s.BeforeJump > 0 && returned:
+		return ""
+	case 2*b.Addresses < published:
+		return fmt.Sprintf("under half of the published %d", published)
+	case b.Addresses > 2*published && !gainedSource:
+		return fmt.Sprintf("over twice the published %d", published)
+	}
+	return ""
 }
 
 // afterBuild returns the state once b, which is not too large, has been built.
 func (s State) afterBuild(b Build) State {
 	switch {
 	case b.ID() == s.Current.ID():
-		s.Current.Content = b.Content
-		return State{Current: s.Current}
-	case 2*b.Addresses >= s.Current.Addresses:
+		s.Current.Content, s.Current.Sources = b.Content, b.Sources
+		return State{Current: s.Current, BeforeJump: s.BeforeJump}
+	case s.WhyHeld(b) == "":
 		return s.withPublished(b, b.Time)
 	case b.ID() == s.Held.ID():
 		b.Time = s.Held.Time
 	}
-	return State{Current: s.Current, Held: b}
+	return State{Current: s.Current, Held: b, BeforeJump: s.BeforeJump}
 }
 
 // PublishHeld publishes the held build, if it is still the one with the given id.
@@ -82,6 +106,7 @@ func (n *Netlist) PublishHeld(ctx context.Context, actor audit.Actor, id string)
 		}
 		before := state.Value.Current
 		state.Value = state.Value.withPublished(state.Value.Held, d.Now.Unix())
+		state.Value.BeforeJump = before.Addresses
 		detail := fmt.Sprintf("%d addresses, in place of %d", state.Value.Current.Addresses, before.Addresses)
 		d.Write(state.Put())
 		d.Record("netlist-publish", id, detail)
@@ -109,7 +134,12 @@ func (n *Netlist) build(ctx context.Context) (unpublished string, err error) {
 			return err
 		}
 		b := Build{Time: n.now().Unix(), Ranges: len(listed), Addresses: int(listed.size())}
-		next := State{Current: status.Current, TooLarge: b}
+		for _, source := range status.Sources {
+			if source.Fetched != 0 {
+				b.Sources++
+			}
+		}
+		next := State{Current: status.Current, TooLarge: b, BeforeJump: status.BeforeJump}
 		if b.Ranges <= MaxRanges {
 			entries := make([]entry, len(listed))
 			for i, r := range listed {

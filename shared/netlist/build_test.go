@@ -96,7 +96,8 @@ func TestABadRuleIsRefusedAndLosesNothing(t *testing.T) {
 func TestOnlyRoutableAddressesAreListed(t *testing.T) {
 	f := newFixture(t)
 	f.sources.Set(netlisttest.List, "0.0.0.0/0\n")
-	f.runAfter(0)
+	_, err := f.Netlist().PublishHeld(t.Context(), mastertest.Admin, f.runAfter(0).Held.ID())
+	f.Check(err)
 	ranges := f.published().Ranges
 	for _, listed := range ranges {
 		inside := protocol.Global(listed.First.Addr()) && protocol.Global(listed.Last.Addr())
@@ -336,4 +337,48 @@ func TestFindSaysWhetherAnAddressIsListedAndWhy(t *testing.T) {
 	}
 	_, err := f.Netlist().Find(t.Context(), "2001:db8::1")
 	f.Want(protocol.CodeSchema, err)
+}
+
+func TestAnImplausibleBuildIsHeldWhicheverWayItMovedAndItsCorrectionIsNot(t *testing.T) {
+	const good = "45.0.0.0/12"
+	for _, bad := range []string{"0.0.0.0/0", "45.0.0.0/10", "45.0.0.0/16"} {
+		f := newFixture(t, "NETLIST_IPTOASN_URL=", "NETLIST_TOR_URL=")
+		build := func(list string) netlist.Status {
+			f.sources.Set(netlisttest.List, list+"\n")
+			return f.runAfter(day)
+		}
+		build(good)
+		held := build(bad).Held
+		f.wantListed(good)
+
+		// Even if an admin publishes the mistake, and it drifts a little, the correction needs nobody.
+		_, err := f.Netlist().PublishHeld(t.Context(), mastertest.Admin, held.ID())
+		f.Check(err)
+		if status := build(bad + "\n46.0.0.1"); status.Trouble() != "" {
+			t.Errorf("after %s was published: %s", bad, status.Trouble())
+		}
+		build(good)
+		f.wantListed(good)
+	}
+}
+
+func TestAFirstBuildThatBlocksEverybodyIsHeld(t *testing.T) {
+	f := newFixture(t, "NETLIST_IPTOASN_URL=", "NETLIST_TOR_URL=")
+	f.sources.Set(netlisttest.List, "0.0.0.0/0\n")
+	if status := f.runAfter(0); status.Current.Exists() || !strings.Contains(status.Trouble(), "quarter") {
+		t.Fatalf("got %+v", status.State)
+	}
+	f.sources.Set(netlisttest.List, "45.0.0.0/12\n")
+	f.runAfter(day)
+	f.wantListed("45.0.0.0/12")
+}
+
+func TestGrowthFromASourcesFirstGoodCopyIsNotHeld(t *testing.T) {
+	f := newFixture(t, "NETLIST_IPTOASN_URL=")
+	f.sources.Set(netlisttest.List, "")
+	f.runAfter(0)
+	f.wantListed("185.220.101.7")
+	f.sources.Set(netlisttest.List, "45.0.0.0/12\n")
+	f.runAfter(day)
+	f.wantListed("45.0.0.0/12 185.220.101.7")
 }

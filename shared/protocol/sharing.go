@@ -26,13 +26,13 @@ type SharedPublishers struct {
 type SharedPublisher struct {
 	ID      PublisherID `json:"id"`
 	Name    string      `json:"name"`
-	Status  *Status     `json:"status"` // null if the master only vouches for keys
+	Status  *Status     `json:"status"` // null if the master only vouches for keys, or sets a quota
 	Since   int64       `json:"since"`
 	Updated int64       `json:"updated"` // of its newest word, on the publisher or a key
 	Origin  KeyID       `json:"origin"`
 	Quota   int         `json:"quota"` // 0 is none
-	// QuotaOnly is our addition. The protocol sends a quota only with a status, so a master
-	// that set just a quota sends "approved", and sets this to say that the status doesn't count.
+	// QuotaOnly is read, and never sent. A peer that runs our first release sends
+	// a lone quota as "approved" with this set, and that is not an approval.
 	QuotaOnly bool        `json:"quota_only,omitempty"`
 	Keys      []SharedKey `json:"keys"`
 }

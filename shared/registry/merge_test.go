@@ -231,8 +231,8 @@ func TestAMasterSharesOnlyItsOwnWords(t *testing.T) {
 
 	decidedOn(b)(b.Registry.SetQuota(ctx, mastertest.Admin, o.ID, 2))
 	got = sharedBy(b, 0).records[0]
-	if *got.Status != protocol.Approved || !got.QuotaOnly || got.Quota != 2 {
-		t.Errorf("having set a quota, it shared %+v", got)
+	if got.Status != nil || got.QuotaOnly || got.Quota != 2 {
+		t.Errorf("having set only a quota, it shared %+v", got)
 	}
 	sharedBy(b, 0).to(a)
 	if word := registry.WordOf(heldBy(a, o.ID).Words, b.Key.ID()); word.Status != "" || word.Quota != 2 {

@@ -81,11 +81,8 @@ func (r *Registry) shared(p Publisher) protocol.SharedPublisher {
 		ID: p.ID, Name: p.Name, Since: p.Since, Updated: p.LastDecisionAt, Origin: p.Origin, Quota: ours.Quota,
 		Keys: []protocol.SharedKey{},
 	}
-	switch {
-	case ours.Status != "":
+	if ours.Status != "" {
 		shared.Status = &ours.Status
-	case ours.Quota != 0:
-		shared.Status, shared.QuotaOnly = new(protocol.Approved), true
 	}
 	for _, k := range p.Keys {
 		if w := WordOf(k.Words, r.self); w.Status != "" {
