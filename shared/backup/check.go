@@ -103,7 +103,7 @@ func (c *Contents) publisher(p Publisher) (registry.Imported, error) {
 		return in, badName
 	case !p.Origin.Valid():
 		return in, errors.New("origin is not a key id")
-	case len(p.Opinions) > maxWords || len(p.Keys)+len(p.FormerKeys) > maxWords*registry.MaxKeys:
+	case len(p.Opinions)+len(p.Quotas) > maxWords || len(p.Keys)+len(p.FormerKeys) > maxWords*registry.MaxKeys:
 		return in, fmt.Errorf("it has the words of over %d masters", maxWords)
 	}
 	if err := cmp.Or(checkTimes(p.Since, p.Created, p.Updated, p.LastDecisionAt), checkDiscordID(p.DiscordID)); err != nil {
@@ -114,7 +114,12 @@ func (c *Contents) publisher(p Publisher) (registry.Imported, error) {
 			return in, errors.New("flags has a bad server id or reason")
 		}
 	}
-	for _, o := range p.Opinions {
+	opinions := slices.Clone(p.Opinions)
+	for _, q := range p.Quotas {
+		opinions = append(opinions,
+			Opinion{Source: q.Source, Status: protocol.Approved, QuotaOnly: true, Quota: q.Quota, Updated: q.Updated})
+	}
+	for _, o := range opinions {
 		w, err := c.word(o)
 		if err != nil {
 			return in, err

@@ -123,10 +123,11 @@ func publisherOf(p registry.Publisher, c registry.Contact, holders map[protocol.
 		Email: c.Email, Discord: c.DiscordName, DiscordID: c.DiscordID, EmailVerified: c.EmailVerified, TokenHash: c.TokenHash,
 	}
 	for _, w := range p.Words {
-		opinion := Opinion{Source: w.Source, Status: w.Status, Quota: w.Quota, Reason: w.Reason, Updated: w.Updated}
 		if w.Status == "" {
-			opinion.Status, opinion.QuotaOnly = protocol.Approved, true
+			out.Quotas = append(out.Quotas, Quota{Source: w.Source, Quota: w.Quota, Updated: w.Updated})
+			continue
 		}
+		opinion := Opinion{Source: w.Source, Status: w.Status, Quota: w.Quota, Reason: w.Reason, Updated: w.Updated}
 		out.Opinions = append(out.Opinions, opinion)
 	}
 	for _, k := range p.Keys {

@@ -3,6 +3,7 @@ package backup_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -478,5 +479,27 @@ func BenchmarkMove(b *testing.B) {
 				b.SetBytes(int64(len(exported(m, backup.Full))))
 			}
 		})
+	}
+}
+
+func TestOurQuotaOnAPeersPublisherIsNotExportedAsAnOpinion(t *testing.T) {
+	b := newFilledMaster(t)
+	var file struct {
+		Publishers []struct {
+			ID       protocol.PublisherID
+			Opinions []backup.Opinion
+		}
+	}
+	b.Check(json.Unmarshal([]byte(exported(b.Master, backup.Public)), &file))
+	var sources []protocol.KeyID
+	for _, p := range file.Publishers {
+		for _, opinion := range p.Opinions {
+			if p.ID == b.theirs.ID {
+				sources = append(sources, opinion.Source)
+			}
+		}
+	}
+	if len(sources) != 1 || sources[0] == b.Key.ID() {
+		t.Errorf("another master would read approvals by %v", sources)
 	}
 }

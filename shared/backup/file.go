@@ -48,6 +48,7 @@ type Publisher struct {
 	// The rest are ours.
 	LastDecisionAt int64                                `json:"spoke,omitempty"`
 	Flags          map[protocol.ServerID]registry.Flags `json:"flags,omitempty"`
+	Quotas         []Quota                              `json:"quotas,omitempty"`
 	FormerKeys     []Key                                `json:"former_keys,omitempty"` // since given to another publisher
 	EmailVerified  bool                                 `json:"email_verified,omitempty"`
 	TokenHash      string                               `json:"token_hash,omitempty"`
@@ -61,7 +62,16 @@ type Opinion struct {
 	Reason  string          `json:"reason,omitempty"`
 	Updated int64           `json:"updated"`
 
-	QuotaOnly bool `json:"quota_only,omitempty"` // ours, as in protocol.SharedPublisher
+	// QuotaOnly is read, and never written. Our first release exported a Quota as "approved" with this set.
+	QuotaOnly bool `json:"quota_only,omitempty"`
+}
+
+// Quota is a master's word that sets a quota and no status. As an Opinion it
+// would need a status, which other masters would take for an approval.
+type Quota struct {
+	Source  protocol.KeyID `json:"source"`
+	Quota   int            `json:"quota"`
+	Updated int64          `json:"updated"`
 }
 
 // Key is one master's word on a key.

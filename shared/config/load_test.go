@@ -45,7 +45,7 @@ func TestABadSettingIsRefusedByName(t *testing.T) {
 	for _, pair := range []string{
 		"PROBE=maybe", "DEFAULT_QUOTA=0", "DEFAULT_QUOTA=1001", "LIST_RATE=many", "PUBLISH_MIN_INTERVAL=-1",
 		"PEERS_INTERVAL=500ms", "NAME=Café", "LISTEN=8090", "PUBLIC_URL=example.org", "TRUSTED_PROXIES=proxy",
-		"TLS_CERT=cert.pem", "DB=dynamodb:",
+		"TLS_CERT=cert.pem", "PASS_TTL=48h", "DB=dynamodb:",
 		"PEERS=https://a.example", "PEERS=missing.txt", "PEERS_TRUST=some", "LOG_LEVEL=loud", "PUBLIC_KEY=ed25519:00",
 	} {
 		_, _, err := Load([]string{Prefix + pair})

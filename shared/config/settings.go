@@ -109,5 +109,5 @@ func (s *Settings) check() error {
 	if s.Links.RequireGuild && s.Discord.Guild == "" {
 		return &Error{"LINK_REQUIRE_GUILD", "needs MASTER_DISCORD_GUILD, the server that players must be in"}
 	}
-	return errors.Join(s.Probing.check(), s.Peering.check(), s.Discord.check())
+	return errors.Join(s.Probing.check(), s.Peering.check(), s.Discord.check(), s.Links.check())
 }
