@@ -24,6 +24,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/registry/peers"
+	"github.com/opence-serverless/master/shared/servers/namerules"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/sqlite"
 	"github.com/opence-serverless/master/shared/store/storetest"
@@ -157,6 +158,8 @@ func newFilledMaster(t *testing.T) *filledMaster {
 	b.did(b.links().Add(ctx, admin, players.Player{ID: cheatID, Name: "private cheat"}, protocol.GenerateKey().Public()))
 	b.did(b.links().Revoke(ctx, admin, cheatID, "private ban"))
 	b.setRule(netlist.Block, "AS64500")
+	b.did(b.Servers.AddRules(ctx, admin, []namerules.Rule{{Words: "toad", Reason: "private rule"}}))
+	b.did(b.Servers.AddRules(ctx, admin, []namerules.Rule{{Words: "Night Owls", ReservedFor: b.ours.ID}}))
 	b.Check(b.Store.Commit(ctx,
 		store.Item{Key: store.Post.Key(string(b.pending.ID))}.Replace([]byte(`{"message":"private <post>"}`),
 			b.Now().Unix()+5000),

@@ -9,6 +9,7 @@ import (
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry/applications"
+	"github.com/opence-serverless/master/shared/servers/namerules"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -30,6 +31,10 @@ func (p *pass) importItems(ctx context.Context, kind store.Kind, items []store.I
 	case store.LinkAccount:
 		links := players.New(p.cache, p.Now, p.Settings)
 		importFunc = decoded(func(_ string, a players.Account) (bool, error) { return links.Restore(ctx, a) })
+	case store.NameRules:
+		// The revision is written with the rules.
+		items = slices.DeleteFunc(slices.Clone(items), func(it store.Item) bool { return it.Key != namerules.RulesKey })
+		importFunc = decoded(func(_ string, rules namerules.Stored) (bool, error) { return namerules.Import(ctx, p.cache, rules) })
 	case store.NetlistPolicy:
 		importFunc = decoded(func(_ string, policy netlist.Policy) (bool, error) { return p.addRules(ctx, policy) })
 	}

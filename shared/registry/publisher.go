@@ -37,17 +37,6 @@ type Key struct {
 	Words     []Word             `json:"words"`
 }
 
-// Flags are what admins have said of one server.
-type Flags struct {
-	Hidden      bool   `json:"hidden,omitempty"`
-	HiddenSince int64  `json:"hidden_since,omitempty"`
-	Reason      string `json:"reason,omitempty"`
-	Trusted     bool   `json:"trusted,omitempty"`
-}
-
-// Any reports whether the server is flagged at all.
-func (f Flags) Any() bool { return f.Hidden || f.Trusted }
-
 // Info returns what anyone may know of p.
 func (p Publisher) Info() protocol.PublisherInfo {
 	return protocol.PublisherInfo{ID: p.ID, Name: p.Name, Since: time.Unix(p.Since, 0).UTC().Format("2006-01")}

@@ -17,9 +17,9 @@ var Publish = Function{
 	Name:  "publish",
 	Paths: []Path{{Pattern: "/v1/servers/*"}},
 	Access: Access{
-		Reads: []store.Kind{store.Publisher, store.KeyOwner},
+		Reads: []store.Kind{store.Publisher, store.KeyOwner, store.NameRules},
 		Writes: []store.Kind{store.Server, store.PublisherLock, store.HostKeyLock, store.Refusal, store.Nonce, store.Rate,
-			store.Metric, store.ChangeCount},
+			store.Metric, store.ChangeCount, store.PastNames},
 		Secrets: []config.Name{config.Key},
 	},
 }
@@ -35,7 +35,7 @@ var List = Function{
 		{Pattern: "/v1/*"},
 	},
 	Access: Access{
-		Reads:   []store.Kind{store.Publisher, store.Server, store.ChangeCount, store.Pulse},
+		Reads:   []store.Kind{store.Publisher, store.Server, store.ChangeCount, store.Pulse, store.NameRules},
 		Writes:  []store.Kind{store.Rate, store.Metric},
 		Secrets: []config.Name{config.Key},
 	},
@@ -46,7 +46,7 @@ var Me = Function{
 	Name:  "me",
 	Paths: []Path{{Pattern: "/v1/me"}},
 	Access: Access{
-		Reads:  []store.Kind{store.Publisher, store.KeyOwner, store.Server, store.Refusal, store.Pulse},
+		Reads:  []store.Kind{store.Publisher, store.KeyOwner, store.Server, store.Refusal, store.Pulse, store.NameRules},
 		Writes: []store.Kind{store.Nonce, store.Rate},
 	},
 }
@@ -94,10 +94,10 @@ var Discord = Function{
 	// handshakes, and Discord waits 3 seconds.
 	MemoryMB: 1024,
 	Access: Access{
-		Reads: []store.Kind{store.Server, store.Refusal, store.Pulse},
+		Reads: []store.Kind{store.Refusal, store.Pulse},
 		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application,
 			store.Applicant, store.Audit, store.Outbox, store.Post, store.ApplyState, store.Interaction, store.SignIn,
-			store.ChangeCount},
+			store.ChangeCount, store.NameRules, store.Server},
 		Secrets: []config.Name{config.DiscordPublicKey, config.PublicURL},
 	},
 }
@@ -107,11 +107,11 @@ var Admin = Function{
 	Name:  "admin",
 	Paths: []Path{{Pattern: "/admin"}, {Pattern: "/admin/*"}},
 	Access: Access{
-		Reads: []store.Kind{store.Refusal, store.Pulse, store.PeerStatus, store.NetlistSource},
+		Reads: []store.Kind{store.Refusal, store.Pulse, store.PeerStatus, store.NetlistSource, store.PastNames},
 		Writes: []store.Kind{
 			store.SignIn, store.Session, store.Audit, store.Outbox, store.ChangeCount, store.Server,
 			store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application, store.Applicant,
-			store.Netlist, store.NetlistPolicy, store.LinkAccount, store.LinkKey,
+			store.Netlist, store.NetlistPolicy, store.LinkAccount, store.LinkKey, store.NameRules,
 		},
 		Secrets: []config.Name{config.PublicURL, config.DiscordToken},
 	},
@@ -127,7 +127,7 @@ var Pages = Function{
 		}}},
 	},
 	Access: Access{
-		Reads:   []store.Kind{store.Publisher, store.Server, store.ChangeCount, store.PageText},
+		Reads:   []store.Kind{store.Publisher, store.Server, store.ChangeCount, store.PageText, store.NameRules},
 		Writes:  []store.Kind{store.Rate},
 		Secrets: []config.Name{config.PublicURL},
 	},
@@ -198,11 +198,13 @@ var Upkeep = Function{
 	Schedule: &Schedule{Every: 5 * time.Minute},
 	Alarms:   []Alarm{SilentProber, StalledJob},
 	Access: Access{
-		Reads: []store.Kind{store.Publisher, store.Contact, store.Refusal},
+		Reads: []store.Kind{store.Contact, store.Refusal, store.NameRules},
 		Writes: []store.Kind{store.Server, store.PublisherLock, store.HostKeyLock, store.Lease, store.Pulse,
 			store.Alert, store.Outbox,
 			store.Application, store.Applicant, store.KeyOwner, store.Post, store.Audit,
-			store.LinkAccount, store.LinkKey, store.Rate},
+			store.LinkAccount, store.LinkKey, store.Rate, store.PastNames,
+			// To end timed suspensions and hides:
+			store.Publisher, store.OwnWord, store.ChangeCount},
 	},
 }
 

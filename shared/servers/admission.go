@@ -50,6 +50,7 @@ type admission struct {
 
 	changes   map[store.Key]store.Write // to other records
 	takenOver []Server                  // the rival's live servers that lose the host key
+	dropped   []record                  // to make room for this one
 }
 
 // admit commits the admission and returns the stored record, or says why the server can't be admitted.
@@ -58,6 +59,7 @@ func (s *Servers) admit(ctx context.Context, a *admission) (Server, error) {
 		return Server{}, err
 	}
 	a.now, a.changes = s.now(), map[store.Key]store.Write{}
+	a.own.Value.Inherits = inheritedHide(&a.old, &a.own.Value, a.siblings, &a.publisher.Value, a.now)
 	if err := a.takeInstance(); err != nil {
 		return Server{}, err
 	}
@@ -75,6 +77,9 @@ func (s *Servers) admit(ctx context.Context, a *admission) (Server, error) {
 	}
 	for _, loser := range a.takenOver {
 		s.recordTakeover(ctx, loser, a.own.Value.Ref)
+	}
+	for _, r := range a.dropped {
+		s.rememberName(ctx, &r.Value)
 	}
 	return a.own.Value, nil
 }
@@ -194,7 +199,8 @@ func (a *admission) dropOldRecords() error {
 			"the publisher has %d server records, and none can be dropped: use an instance name again", limit)
 	}
 	slices.SortFunc(droppable, oldestFirst)
-	for _, r := range droppable[:max(0, excess)] {
+	a.dropped = droppable[:max(0, excess)]
+	for _, r := range a.dropped {
 		a.changes[r.Key] = r.Delete()
 		if a.now.Sub(time.Unix(0, int64(r.Value.Arrival))) < closeMarkerRetention {
 			a.changes[r.Key] = putCloseMarker(r, a.now) // an older publish of it may still be on its way

@@ -32,7 +32,7 @@ func (a *admission) takeHostKey(reg *registry.Registry) error {
 			continue
 		}
 		if holder.Live(a.now) {
-			mayHold := !a.rival.Flags[holder.ID].Hidden && reg.MayPublish(a.rival, holder.Key) == nil
+			mayHold := hideOf(holder.Subject(), &a.rival, a.now) == nil && reg.MayPublish(a.rival, holder.Key) == nil
 			isCopy := a.now.Unix()-holder.Renewed > protocol.TTL && own.Game.Sequence > holder.Game.Sequence
 			if mayHold && !isCopy {
 				return &listingTakenError{holder.Ref}

@@ -54,7 +54,7 @@ func (s *Servers) lookUp(ctx context.Context, ref Ref) (State, error) {
 		return State{}, err
 	}
 	server := s.decode(items[1]).Value
-	state := s.StateOf(&server, &publisher.Value, s.now())
+	state := s.StateOf(&server, &publisher.Value, nil, s.now())
 	if server.IsCloseMarker() && !state.Flags.Any() {
 		return State{}, noSuchServer(ref.ID)
 	}

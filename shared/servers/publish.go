@@ -66,7 +66,7 @@ func (s *Servers) publish(ctx context.Context, a *attempt, body protocol.Publish
 		return answer, err
 	}
 	answer = s.answer(a, &stored)
-	answer.Warnings = body.Warnings
+	answer.Warnings = append(answer.Warnings, body.Warnings...)
 	if stored.Game.HostKey == p.game.HostKey && stored.Game.Sequence > p.game.Sequence {
 		answer.Warnings = append(answer.Warnings, "listing has a lower sequence than the one that the master holds, which stays")
 	}
@@ -118,7 +118,7 @@ func (s *Servers) probeTarget(req Request, body protocol.Publish) (target netip.
 func (s *Servers) write(ctx context.Context, p checkedPublish) (Server, error) {
 	now, old := s.now(), p.record.Value
 	if p.superseded(&old, now) {
-		return old, nil
+		return old, s.checkRules(ctx, p.attempt, &old, new(old))
 	}
 	fullAt, err := spendServerBudget(old.BudgetFullAt, p.Arrival, s.settings.PublishMinInterval)
 	if err != nil {
@@ -126,6 +126,10 @@ func (s *Servers) write(ctx context.Context, p checkedPublish) (Server, error) {
 	}
 	next := record{Item: p.record.Item, Value: applyPublish(old, p, now)}
 	next.Value.BudgetFullAt = fullAt
+	next.Value.Inherits = inheritedHide(&old, &next.Value, nil, &p.account.Publisher.Value, now)
+	if err := s.checkRules(ctx, p.attempt, &old, &next.Value); err != nil {
+		return Server{}, err
+	}
 
 	quota := s.registry.Standing(p.account.Publisher.Value).Quota
 	heartbeat := old.Live(now) && old.Game.HostKey == p.game.HostKey && old.Quota <= quota
@@ -137,8 +141,11 @@ func (s *Servers) write(ctx context.Context, p checkedPublish) (Server, error) {
 	if err != nil {
 		return Server{}, err
 	}
-	if !heartbeat || next.Value.Probe != old.Probe {
+	if !heartbeat || next.Value.Probe != old.Probe || next.Value.moderatedUnlike(&old) {
 		store.ListChanges.Bump(ctx, s.store, s.log)
+	}
+	if next.Value.Game.Name != old.Game.Name {
+		s.rememberName(ctx, &old)
 	}
 	return next.Value, nil
 }
@@ -197,15 +204,21 @@ func (s *Servers) answer(a *attempt, server *Server) protocol.PublishAnswer {
 	if answer.Closed {
 		return answer
 	}
-	state := s.StateOf(server, &a.account.Publisher.Value, now)
-	answer.Listed, answer.Hidden = state.Listed, state.Flags.Hidden
+	state := s.StateOf(server, &a.account.Publisher.Value, a.rules, now)
+	answer.Listed, answer.Hidden = state.Listed, state.Hidden()
 	answer.Probe, answer.Reachable = state.Probe, state.Reachable()
 	if state.Probe == protocol.ProbePending || state.Probe == protocol.ProbeFailed {
 		answer.ProbeAddress = server.Target
 	}
+	if server.Game.Players > server.Game.MaxPlayers {
+		answer.Warnings = append(answer.Warnings, Overfull.Notice())
+	}
+	if state.Unranked {
+		answer.Warnings = append(answer.Warnings, UnrankedNotice)
+	}
 	switch {
 	case answer.Hidden:
-		answer.Reason = HiddenReason(state.Flags)
+		answer.Reason = state.HiddenReason(a.ID)
 	case state.Probe == protocol.ProbeFailed:
 		answer.Reason = FirewallHint(server)
 	}

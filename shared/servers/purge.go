@@ -9,10 +9,10 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Purge deletes the records and addresses whose time is up, and the guards
+// Purge deletes the records, addresses and past names whose time is up, and the guards
 // that no record needs. An item that changes meanwhile is left for the next run.
 func (s *Servers) Purge(ctx context.Context) error {
-	return errors.Join(s.purgeRecords(ctx), s.purgeGuards(ctx))
+	return errors.Join(s.purgeRecords(ctx), s.purgeGuards(ctx), s.purgeNames(ctx))
 }
 
 func (s *Servers) purgeRecords(ctx context.Context) error {
@@ -35,6 +35,9 @@ func (s *Servers) purgeRecords(ctx context.Context) error {
 	var errs []error
 	for _, r := range overdue {
 		flagged := publishers[r.Value.Publisher].Flags[r.Value.ID].Any()
+		if !flagged {
+			s.rememberName(ctx, &r.Value)
+		}
 		errs = append(errs, s.applyUnlessChanged(ctx, purgeWrites(r, flagged, now)...))
 	}
 	return errors.Join(errs...)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/servers/namerules"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -56,8 +57,9 @@ func (r Request) superseded(s *Server, now time.Time) bool {
 type attempt struct {
 	Request
 	account     registry.Account
-	standingErr error  // why the account may not publish, if it may not
-	record      record // the server's, which may be absent
+	standingErr error          // why the account may not publish, if it may not
+	record      record         // the server's, which may be absent
+	rules       *namerules.Set // see checkRules
 }
 
 // begin spends the request's nonce, and in the same round trip reads its publisher and its record.

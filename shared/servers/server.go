@@ -1,7 +1,6 @@
 package servers
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"time"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/servers/namerules"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -55,6 +55,12 @@ type Server struct {
 	Started int64          `cbor:"20,keyasint,omitempty"` // when it last became live
 	Ended   int64          `cbor:"21,keyasint,omitempty"` // when it was closed or lost its slot, if it did
 	EndedBy protocol.Cause `cbor:"22,keyasint,omitempty"`
+
+	// Inherits is the hidden server whose game this one has shown. That hide covers it, whatever it shows later.
+	Inherits protocol.ServerID `cbor:"30,keyasint,omitempty"`
+	// BreaksRules is the revision of the name rules in which its texts were found to break one, or 0.
+	// It decides nothing: it tells a heartbeat which rules it needs for its answer. See checkRules.
+	BreaksRules namerules.Revision `cbor:"31,keyasint,omitempty"`
 }
 
 // Why a server stopped being live.
@@ -147,15 +153,17 @@ type State struct {
 	Live   bool
 	Listed bool
 	Probe  protocol.ProbeStatus
-	Flags  registry.Flags
+	Flags  registry.Flags // its own, as they stand now
+	Visibility
 }
 
 // Reachable reports whether the server's last probe was answered.
 func (s State) Reachable() bool { return s.Probe == protocol.ProbeOK }
 
-// StateOf is the one rule for whether a server is listed.
-func (s *Servers) StateOf(server *Server, p *registry.Publisher, now time.Time) State {
-	state := State{Live: server.Live(now), Flags: p.Flags[server.ID], Probe: server.Probe.Status}
+// StateOf is the one rule for whether a server is listed: it is live, may be shown, and has passed its probe.
+func (s *Servers) StateOf(server *Server, p *registry.Publisher, rules *namerules.Set, now time.Time) State {
+	state := State{Live: server.Live(now), Flags: p.Flags[server.ID].At(now), Probe: server.Probe.Status}
+	state.Visibility = s.VisibilityOf(server.Subject(), p, rules, now)
 	switch {
 	case !s.settings.Probe:
 		state.Probe = protocol.ProbeOff
@@ -166,16 +174,11 @@ func (s *Servers) StateOf(server *Server, p *registry.Publisher, now time.Time) 
 	}
 	blockedByProbe := state.Probe == protocol.ProbePending ||
 		state.Probe == protocol.ProbeFailed && !s.settings.ListUnreachable
-	state.Listed = state.Live && !blockedByProbe && !state.Flags.Hidden && s.registry.MayPublish(*p, server.Key) == nil
+	state.Listed = state.Live && !blockedByProbe && state.Shown()
 	return state
 }
 
 // FirewallHint is the protocol's advice after a failed probe, which the game logs.
 func FirewallHint(server *Server) string {
 	return fmt.Sprintf("let UDP port %d through your firewall or NAT, or set network.public_address", server.Target.Port())
-}
-
-// HiddenReason is what the operator of a hidden server is told.
-func HiddenReason(flags registry.Flags) string {
-	return cmp.Or(flags.Reason, "an admin hid this server")
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/servers/namerules"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -32,6 +33,7 @@ type Servers struct {
 	log      *slog.Logger
 	settings *config.Settings
 	registry *registry.Registry
+	rules    namerules.Cache
 
 	publishesByKey      *ratelimit.Limiter
 	closesByKey         *ratelimit.Limiter

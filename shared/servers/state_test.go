@@ -34,7 +34,7 @@ func TestWhoIsListed(t *testing.T) {
 		}
 		server.Probe.Status, publisher.Flags = c.probe, map[protocol.ServerID]registry.Flags{"main": c.flags}
 		s := newServers(config.Settings{Probe: !c.noProbes, ListUnreachable: c.listUnreachable})
-		if state := s.StateOf(&server, &publisher, now); state.Listed != c.listed {
+		if state := s.StateOf(&server, &publisher, nil, now); state.Listed != c.listed {
 			t.Errorf("%s: %+v", name, state)
 		}
 	}

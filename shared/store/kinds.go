@@ -40,6 +40,7 @@ var (
 	LinkAccount   = Kind{Registry, "linkaccount"}   // a player's Discord account
 	LinkKey       = Kind{Registry, "linkkey"}       // a player's key
 	NetlistPolicy = Kind{Registry, "netlistpolicy"} // the admins' blocked and allowed ranges
+	NameRules     = Kind{Registry, "namerules"}     // the words that admins block or reserve
 	PageText      = Kind{Registry, "pagetext"}      // the operator's own text for a page
 )
 
@@ -49,6 +50,7 @@ var (
 	PublisherLock = Kind{Live, "lock"}          // makes concurrent admissions for one publisher conflict
 	HostKeyLock   = Kind{Live, "claim"}         // makes concurrent admissions for one host key conflict
 	Refusal       = Kind{Live, "refusal"}       // a publisher's last refusals and takeovers
+	PastNames     = Kind{Live, "names"}         // the names that a server has had lately
 	Nonce         = Kind{Live, "nonce"}         // of signed requests
 	Rate          = Kind{Live, "rate"}          // counters of the rate limits
 	Metric        = Kind{Live, "metric"}        // counters behind /metrics
@@ -69,8 +71,8 @@ var (
 
 var kinds = []Kind{
 	Identity, Publisher, KeyOwner, OwnWord, Contact, Application, Applicant, Audit, Outbox, Post, Peer,
-	LinkAccount, LinkKey, NetlistPolicy, PageText,
-	Server, PublisherLock, HostKeyLock, Refusal, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState,
+	LinkAccount, LinkKey, NetlistPolicy, NameRules, PageText,
+	Server, PublisherLock, HostKeyLock, Refusal, PastNames, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState,
 	Interaction, Delivery, Alert, PeerStatus, SignIn, Session, OAuth, Lease, Netlist, NetlistSource,
 }
 

@@ -64,12 +64,30 @@ func (f Filter) Selects(e *protocol.Entry) bool {
 		(f.Search == "" || has(e.Name) || has(e.Map) || has(e.Gametype) || has(e.Variant))
 }
 
-// Select returns the entries that f selects, cut to the list's length.
+// Select returns the entries that f selects, in the list's order, cut to the list's length.
+// Those whose numbers can't be true are the first to be cut.
 func (s *Snapshot) Select(f Filter) []protocol.Entry {
-	selected := []protocol.Entry{}
-	for i := 0; i < len(s.Entries) && len(selected) < protocol.MaxListEntries; i++ {
-		if f.Selects(&s.Entries[i]) {
-			selected = append(selected, s.Entries[i])
+	var matches []*protocol.Entry
+	believed := 0
+	for i := range s.Entries {
+		if e := &s.Entries[i]; f.Selects(e) {
+			matches = append(matches, e)
+			if s.Doubt(e.ID) == "" {
+				believed++
+			}
+		}
+	}
+	selected := make([]protocol.Entry, 0, min(len(matches), protocol.MaxListEntries))
+	spare := protocol.MaxListEntries - believed
+	for _, e := range matches {
+		if s.Doubt(e.ID) != "" {
+			spare--
+			if spare < 0 {
+				continue
+			}
+		}
+		if len(selected) < protocol.MaxListEntries {
+			selected = append(selected, *e)
 		}
 	}
 	return selected

@@ -20,6 +20,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/namerules"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -35,6 +36,10 @@ const (
 type Snapshot struct {
 	Time    time.Time
 	Entries []protocol.Entry // all of them, in the list's order
+	Rules   *namerules.Set   // the name rules that it was built with
+
+	doubts   map[protocol.ServerID]servers.Doubt
+	unranked map[protocol.ServerID]bool
 
 	revision       store.Revision // as read before the rebuild
 	expires        time.Time
@@ -95,11 +100,18 @@ func (c *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot,
 	now := c.now()
 	snapshot := &Snapshot{
 		Time: now, Entries: []protocol.Entry{}, revision: current, expires: now.Add(MaxAge),
-		publishers: servers.Publishers{}, publishersRead: now,
+		publishers: servers.Publishers{}, publishersRead: now, unranked: map[protocol.ServerID]bool{},
 	}
 	last := c.latest.Load()
 	if last != nil && last.revision == current && now.Sub(last.publishersRead).Abs() < publishersMaxAge {
 		snapshot.publishers, snapshot.publishersRead = maps.Clone(last.publishers), last.publishersRead
+		snapshot.Rules = last.Rules
+	} else {
+		rules, err := c.servers.NameRules(ctx)
+		if err != nil {
+			return nil, err
+		}
+		snapshot.Rules = rules
 	}
 
 	live, err := c.servers.Live(ctx)
@@ -109,15 +121,21 @@ func (c *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot,
 	if err := c.servers.ReadPublishers(ctx, live, snapshot.publishers); err != nil {
 		return nil, err
 	}
+	listed := make([]*servers.Server, 0, len(live))
 	for i := range live {
 		server, publisher := &live[i], snapshot.publishers[live[i].Publisher]
-		if state := c.servers.StateOf(server, publisher, now); state.Listed {
+		if state := c.servers.StateOf(server, publisher, snapshot.Rules, now); state.Listed {
+			listed = append(listed, server)
+			if state.Unranked {
+				snapshot.unranked[server.ID] = true
+			}
 			snapshot.Entries = append(snapshot.Entries, c.entry(server, publisher, state))
 			if server.Expiry().Before(snapshot.expires) {
 				snapshot.expires = server.Expiry()
 			}
 		}
 	}
+	snapshot.doubts = servers.Doubts(listed)
 	slices.SortFunc(snapshot.Entries, listOrder)
 	c.latest.Store(snapshot)
 	return snapshot, nil
@@ -145,6 +163,12 @@ func listOrder(a, b protocol.Entry) int {
 		return 1
 	}
 }
+
+// Doubt returns why an entry's numbers can't be true, or "". An entry with a doubt counts in no total or ranking.
+func (s *Snapshot) Doubt(id protocol.ServerID) servers.Doubt { return s.doubts[id] }
+
+// Unranked reports whether an admin has left an entry out of the rankings. It still counts in totals.
+func (s *Snapshot) Unranked(id protocol.ServerID) bool { return s.unranked[id] }
 
 // Find returns a listed server's entry, even one that a full list leaves out.
 func (s *Snapshot) Find(id protocol.ServerID) (protocol.Entry, bool) {

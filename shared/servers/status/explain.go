@@ -12,9 +12,10 @@ import (
 
 // Why a server is, or isn't, listed. A refused publish's cause is its error code.
 const (
-	CauseListed  protocol.Cause = "listed"
-	CauseHidden  protocol.Cause = "hidden"
-	CausePending protocol.Cause = "probe_pending"
+	CauseListed   protocol.Cause = "listed"
+	CauseHidden   protocol.Cause = "hidden"
+	CauseNameRule protocol.Cause = "name_rule"
+	CausePending  protocol.Cause = "probe_pending"
 
 	// A failed probe.
 	CauseNoAnswer     protocol.Cause = "no_answer"
@@ -51,8 +52,11 @@ func (s *Reporter) explain(r *Report, p *registry.Publisher, probers []health.Pu
 	}
 	waited := s.now().Unix() - server.Probe.Since
 	switch {
-	case r.Flags.Hidden:
-		return because(CauseHidden, r.Flags.HiddenSince, servers.HiddenReason(r.Flags), askAdmins)
+	case r.Hide != nil:
+		return because(CauseHidden, r.Hide.HiddenSince, r.HiddenReason(server.ID), askAdmins)
+	case r.Match != nil && r.Live:
+		return because(CauseNameRule, server.Started, r.HiddenReason(server.ID),
+			fmt.Sprintf("take those words out of its %s, or %s", r.Match.Field, askAdmins))
 	case !r.Live:
 		return explainAbsence(server, r.Refusal)
 	case r.Probe == protocol.ProbePending && len(probers) == 0 && waited > maxFirstProbeSeconds:

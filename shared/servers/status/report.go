@@ -58,6 +58,11 @@ func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) 
 		return nil, err
 	}
 
+	rules, err := s.servers.NameRules(ctx)
+	if err != nil {
+		return nil, err
+	}
+
 	found := map[servers.Ref]*Report{}
 	reportOf := func(ref servers.Ref) *Report {
 		if found[ref] == nil {
@@ -83,7 +88,7 @@ func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) 
 	reports := make([]Report, 0, len(found))
 	for ref, report := range found {
 		p := cmp.Or(publishers[ref.Publisher], &registry.Publisher{})
-		report.State, report.PublisherName = s.servers.StateOf(&report.Server, p, now), p.Name
+		report.State, report.PublisherName = s.servers.StateOf(&report.Server, p, rules, now), p.Name
 		report.Explanation = s.explain(report, p, probers)
 		reports = append(reports, *report)
 	}
@@ -132,7 +137,8 @@ func (s *Reporter) Report(ctx context.Context, ref servers.Ref) (Report, error) 
 func (r Report) Public() protocol.MeServer {
 	public := protocol.MeServer{
 		ID: r.Server.ID, Instance: r.Server.Instance, Listed: r.Listed, Probe: r.Probe, Reachable: r.Reachable(),
-		Hidden: r.Flags.Hidden, HiddenReason: r.Flags.Reason, Trusted: r.Flags.Trusted, Updated: r.Server.Updated,
+		Hidden: r.Hidden(), HiddenReason: r.HiddenReason(r.Server.ID),
+		Trusted: r.Flags.Trusted, Updated: r.Server.Updated,
 		Name: r.Server.Game.Name, Players: r.Server.Game.Players, MaxPlayers: r.Server.Game.MaxPlayers,
 		Explanation: r.Explanation,
 	}

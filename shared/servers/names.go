@@ -1,0 +1,71 @@
+package servers
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/opence-serverless/master/shared/store"
+)
+
+// The limits on a server's past names.
+const (
+	NameRetention = 30 * 24 * time.Hour
+	MaxPastNames  = 20
+)
+
+// PastName is a name that a server's record once had. Only admins see it.
+type PastName struct {
+	Name  string `json:"name"`
+	Until int64  `json:"until"` // when it was last published, in Unix seconds
+}
+
+type pastNames = store.Record[[]PastName]
+
+func namesKey(ref Ref) store.Key { return store.PastNames.Key(ref.Key().Sort) }
+
+func withoutOverdueNames(names []PastName, now time.Time) []PastName {
+	return slices.DeleteFunc(names, func(n PastName) bool { return now.Sub(time.Unix(n.Until, 0)) >= NameRetention })
+}
+
+// PastNames returns the names that a server has had in the last 30 days, newest first, but for the one in its record.
+func (s *Servers) PastNames(ctx context.Context, server *Server) ([]PastName, error) {
+	names, err := store.Load[[]PastName](ctx, s.store, namesKey(server.Ref))
+	past := slices.DeleteFunc(names.Value, func(n PastName) bool { return n.Name == server.Game.Name })
+	return withoutOverdueNames(past, s.now()), err
+}
+
+// rememberName keeps the name of a record that has been renamed or deleted. A failure loses only that name.
+func (s *Servers) rememberName(ctx context.Context, old *Server) {
+	if old.Game.Name == "" {
+		return
+	}
+	err := store.Update(ctx, s.store, namesKey(old.Ref), func(names pastNames) ([]store.Write, error) {
+		others := slices.DeleteFunc(names.Value, func(n PastName) bool { return n.Name == old.Game.Name })
+		names.Value = slices.Insert(others[:min(len(others), MaxPastNames-1)], 0, PastName{old.Game.Name, old.Updated})
+		return []store.Write{putNames(names, s.now())}, nil
+	})
+	if err != nil {
+		s.log.Warn("a server's past name was not kept", "error", err)
+	}
+}
+
+func putNames(names pastNames, now time.Time) store.Write {
+	names.Value = withoutOverdueNames(names.Value, now)
+	if len(names.Value) == 0 {
+		return names.Delete()
+	}
+	return names.PutUntil(time.Unix(names.Value[0].Until, 0).Add(NameRetention + store.ExpiryMargin).Unix())
+}
+
+func (s *Servers) purgeNames(ctx context.Context) error {
+	all, err := store.LoadAll[[]PastName](ctx, s.store, store.Query{Kind: store.PastNames})
+	errs, now := []error{err}, s.now()
+	for _, names := range all {
+		if len(withoutOverdueNames(slices.Clone(names.Value), now)) < len(names.Value) {
+			errs = append(errs, s.applyUnlessChanged(ctx, putNames(names, now)))
+		}
+	}
+	return errors.Join(errs...)
+}
