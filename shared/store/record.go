@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
+	"slices"
 )
 
 // Record is an item with its value decoded. An absent one has the zero value.
@@ -18,7 +20,7 @@ type Record[T any] struct {
 // Absent returns the record of a key that is believed to be unused.
 func Absent[T any](key Key) Record[T] { return Record[T]{Item: Item{Key: key}} }
 
-// Decode reads an item's value.
+// Decode reads an item's value. If it can't, the error is a *Damage.
 func Decode[T any](it Item) (Record[T], error) {
 	r := Record[T]{Item: it}
 	if !it.Exists() {
@@ -30,13 +32,16 @@ func Decode[T any](it Item) (Record[T], error) {
 	} else {
 		err = json.Unmarshal(it.Data, &r.Value)
 	}
-	if err != nil {
-		if it.Format > Format {
-			err = ErrNewerFormat
-		}
-		return Record[T]{Item: it}, fmt.Errorf("store: reading %s %s: %w", it.Kind.Name, it.Sort, err)
+	if value, ok := any(&r.Value).(keyed); ok && err == nil && value.SortKey() != it.Sort {
+		err = errors.New("its id is missing or another's")
 	}
-	return r, nil
+	switch {
+	case err == nil:
+		return r, nil
+	case it.Format > Format:
+		return Record[T]{Item: it}, fmt.Errorf("store: reading %s %s: %w", it.Kind.Name, it.Sort, ErrNewerFormat)
+	}
+	return Record[T]{Item: it}, &Damage{Key: it.Key, Version: it.Version, Cause: err}
 }
 
 // Put returns a write that stores the record's value, with no expiry.
@@ -58,29 +63,57 @@ func (r Record[T]) PutUntil(expires int64) Write {
 	return w
 }
 
-// Load reads one record.
+// Load reads one record. A damaged item of Registry is an error, since it may have held a
+// revocation. One of Live, which may be wiped at any time, is reported and counts as absent.
 func Load[T any](ctx context.Context, s Store, key Key) (Record[T], error) {
 	items, err := s.Get(ctx, key)
 	if err != nil {
 		return Record[T]{}, err
 	}
+	if key.Kind.Table == Live || mending(ctx) {
+		return DecodeOrAbsent[T](ctx, items[0])
+	}
 	return Decode[T](items[0])
 }
 
-// LoadAll reads the records that q selects.
+// LoadAll reads the records that q selects. It reports a damaged one, and takes the next in its place.
 func LoadAll[T any](ctx context.Context, s Store, q Query) ([]Record[T], error) {
-	items, err := s.Range(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	records := make([]Record[T], len(items))
-	for i, it := range items {
-		records[i], err = Decode[T](it)
+	var records []Record[T]
+	for wanted := q.Limit; ; q.Limit = wanted - len(records) {
+		items, err := s.Range(ctx, q)
 		if err != nil {
 			return nil, err
 		}
+		records = slices.Grow(records, len(items))
+		for _, it := range items {
+			record, err := DecodeOrAbsent[T](ctx, it)
+			if err != nil {
+				return nil, err
+			}
+			if record.Exists() {
+				records = append(records, record)
+			}
+			q.After = it.Sort
+		}
+		if wanted == 0 || len(items) < q.Limit || len(records) == wanted {
+			return records, nil
+		}
 	}
-	return records, nil
+}
+
+// EachRecord is Each for decoded records. It reports a damaged one, and leaves it out.
+func EachRecord[T any](ctx context.Context, s Store, q Query) iter.Seq2[Record[T], error] {
+	return func(yield func(Record[T], error) bool) {
+		for it, err := range Each(ctx, s, q) {
+			var record Record[T]
+			if err == nil {
+				record, err = DecodeOrAbsent[T](ctx, it)
+			}
+			if (err != nil || record.Exists()) && !yield(record, err) || err != nil {
+				return
+			}
+		}
+	}
 }
 
 const pageSize = 500

@@ -6,6 +6,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -88,6 +89,8 @@ type Item struct {
 	Expires int64 // Unix seconds; 0 is never
 	Data    []byte
 	Count   int64 // of a counter, which has no version and no data
+	// Damaged is the version of a damaged item that a reader took as absent. A write replaces that item.
+	Damaged Version
 }
 
 // Exists reports whether there is a value at the item's key.
@@ -143,7 +146,9 @@ type Write struct {
 }
 
 // Check returns a write that changes nothing, but requires the item to be as it was read.
-func (it Item) Check() Write { return Write{Item: Item{Key: it.Key}, Op: OpCheck, Read: it.Version} }
+func (it Item) Check() Write {
+	return Write{Item: Item{Key: it.Key}, Op: OpCheck, Read: cmp.Or(it.Version, it.Damaged)}
+}
 
 // Delete returns a write that removes the item.
 func (it Item) Delete() Write { return it.change(OpDelete) }
@@ -156,7 +161,7 @@ func (it Item) Replace(data []byte, expires int64) Write {
 }
 
 func (it Item) change(op Op) Write {
-	w := Write{Item: Item{Key: it.Key}, Op: op, Read: it.Version}
+	w := Write{Item: Item{Key: it.Key}, Op: op, Read: cmp.Or(it.Version, it.Damaged)}
 	if it.Format > Format {
 		w.err = ErrNewerFormat
 	}
