@@ -13,6 +13,7 @@ import (
 	"github.com/opence-serverless/master/functions/peersync"
 	"github.com/opence-serverless/master/functions/probes"
 	"github.com/opence-serverless/master/functions/publish"
+	"github.com/opence-serverless/master/functions/standby"
 	"github.com/opence-serverless/master/functions/upkeep"
 	"github.com/opence-serverless/master/shared/master"
 )
@@ -31,5 +32,6 @@ var functions = map[string]func(*master.Master) master.Function{
 	"probes":   probes.New,
 	"netlist":  netlist.New,
 	"links":    links.New,
+	"standby":  standby.New,
 	"upkeep":   upkeep.New,
 }

@@ -138,7 +138,8 @@ func TestTheStacksHoldOnlyKindsOfResourceWhoseCostIsKnown(t *testing.T) {
 		CloudFront::CachePolicy CloudFront::Distribution CloudFront::OriginRequestPolicy
 		CloudWatch::Alarm CloudWatch::Dashboard DynamoDB::Table EC2::InternetGateway EC2::Route EC2::RouteTable
 		EC2::SecurityGroup EC2::Subnet EC2::SubnetRouteTableAssociation EC2::VPC EC2::VPCGatewayAttachment
-		ECS::Cluster ECS::Service ECS::TaskDefinition Events::Rule IAM::Policy IAM::Role
+		ECS::Cluster ECS::ClusterCapacityProviderAssociations ECS::Service ECS::TaskDefinition
+		Events::Rule IAM::Policy IAM::Role
 		Lambda::EventInvokeConfig Lambda::Function Lambda::Permission Lambda::Url Logs::LogGroup Logs::MetricFilter
 		Route53::RecordSet SNS::Subscription SNS::Topic SNS::TopicPolicy SSM::Parameter WAFv2::WebACL`)
 	for _, stack := range []template{standard.service, standard.budget, custom.service, custom.certificate, custom.waf} {

@@ -38,13 +38,18 @@ func (s *service) newFunction(row routes.Function) function {
 	access := row.Access
 	access.Secrets = append(slices.Clone(access.Secrets), config.PublicURL) // not secret, but also read from SSM
 	writeLogs := allow([]string{"logs:CreateLogStream", "logs:PutLogEvents"}, s.logGroup.LogGroupArn())
-	role := s.newRole(scope, "lambda.amazonaws.com", access, writeLogs)
-	stackName := lambda.StackVariable + "=" + string(s.file.Name)
+	statements := []awsiam.PolicyStatement{writeLogs}
+	variables := []string{lambda.StackVariable + "=" + string(s.file.Name)}
+	if row.StartsStandby && s.standby != nil {
+		statements = append(statements, allow([]string{"lambda:InvokeFunction"}, s.standby.FunctionArn()))
+		variables = append(variables, lambda.StandbyVariable+"="+*s.standby.FunctionName())
+	}
+	role := s.newRole(scope, "lambda.amazonaws.com", access, statements...)
 
 	f := function{Function: row}
 	if len(row.Paths) > 0 {
 		f.requests = s.newLambda(scope, "Requests", row, role, awslambda.FunctionProps{
-			Environment: s.environment(stackName, lambda.OriginSecretVariable+"="+*s.originSecrets),
+			Environment: s.environment(append(variables, lambda.OriginSecretVariable+"="+*s.originSecrets)...),
 			MemorySize:  number(cmp.Or(row.MemoryMB, defaultMemoryMB)), Timeout: duration(requestTimeout),
 			ReservedConcurrentExecutions: optional(s.file.ReservedConcurrency),
 		})
@@ -53,16 +58,19 @@ func (s *service) newFunction(row routes.Function) function {
 			AuthType: awslambda.FunctionUrlAuthType_NONE, InvokeMode: awslambda.InvokeMode_BUFFERED,
 		})
 	}
-	if row.Scheduled(s.file.Master) {
+	if row.ScheduledOnAWS(s.file.Master) {
 		every := row.Schedule.Every
 		f.job = s.newLambda(scope, "Job", row, role, awslambda.FunctionProps{
-			Environment: s.environment(stackName),
+			Environment: s.environment(variables...),
 			MemorySize:  number(cmp.Or(row.Schedule.MemoryMB, defaultMemoryMB)),
 			Timeout:     duration(min(every*5/6, 5*time.Minute)),
 			// The next run is the retry, so runs never pile up.
 			RetryAttempts: number(0), MaxEventAge: duration(every),
 		})
 		newSchedule(scope, every, f.job)
+	}
+	if row.Name == routes.Standby.Name {
+		s.standby = f.job
 	}
 	return f
 }

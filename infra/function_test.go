@@ -109,7 +109,8 @@ func TestEachScheduledJobRunsOnTimeAndNeverOverlapsItself(t *testing.T) {
 		}
 		for _, row := range routes.All() {
 			r, scheduled := rules[assets.Main(row)]
-			if scheduled != row.Scheduled(d.file.Master) || d.file == custom.file && row.Schedule != nil && !scheduled {
+			if scheduled != row.ScheduledOnAWS(d.file.Master) ||
+				d.file == custom.file && row.Schedule != nil && !scheduled {
 				t.Errorf("%s is scheduled: %v", row.Name, scheduled)
 			}
 			if !scheduled {

@@ -17,7 +17,7 @@ import (
 // proberPort is the UDP port that probes leave from.
 const proberPort = 42302
 
-// newProber runs one prober on Fargate.
+// newProber runs one prober on Fargate Spot. The standby function probes while AWS has taken the task away.
 func (s *service) newProber() {
 	scope := constructs.NewConstruct(s.stack, new("Prober"))
 	network := s.newNetwork(scope)
@@ -26,12 +26,17 @@ func (s *service) newProber() {
 		new("Answers that a NAT sends from another port"), nil)
 	suppressNag(firewall, "EC23",
 		"The prober must hear a misdirected answer from any address, to explain it. Only its UDP port is open.")
-	cluster := awsecs.NewCluster(scope, new("Cluster"), &awsecs.ClusterProps{Vpc: network})
+	cluster := awsecs.NewCluster(scope, new("Cluster"), &awsecs.ClusterProps{
+		Vpc: network, EnableFargateCapacityProviders: new(true),
+	})
 	suppressNag(cluster, "ECS4", "Container Insights is billed by the metric. The silent-prober alarm watches the one task.")
 
 	task := s.newProberTask(scope)
 	service := awsecs.NewFargateService(scope, new("Service"), &awsecs.FargateServiceProps{
 		Cluster: cluster, TaskDefinition: task, DesiredCount: number(1),
+		CapacityProviderStrategies: &[]*awsecs.CapacityProviderStrategy{
+			{CapacityProvider: new("FARGATE_SPOT"), Weight: number(1)},
+		},
 		AssignPublicIp: new(true), SecurityGroups: &[]awsec2.ISecurityGroup{firewall},
 		// Two probers at once are harmless, so the new one starts before the old one stops.
 		MinHealthyPercent: number(100), MaxHealthyPercent: number(200),
@@ -39,6 +44,7 @@ func (s *service) newProber() {
 	})
 	// A task that starts before it can pull its image counts towards the circuit breaker.
 	service.Node().AddDependency(task.ExecutionRole())
+	service.Node().AddDependency(cluster) // with its capacity providers, which are a resource of their own
 	for _, subnet := range *network.PublicSubnets() {
 		service.Node().AddDependency(subnet.InternetConnectivityEstablished())
 	}

@@ -5,6 +5,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/opence-serverless/master/infra/assets"
+	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/web/lambda"
 )
 
 type variable struct{ Name, Value expression }
@@ -31,11 +35,12 @@ func TestTheProberIsSmallUnprivilegedAndCheckedWithoutAShell(t *testing.T) {
 	}
 }
 
-func TestOneProberRunsOnDemandAtAPublicAddressAndABadOneIsRolledBack(t *testing.T) {
+func TestOneProberRunsOnSpotAtAPublicAddressAndABadOneIsRolledBack(t *testing.T) {
 	p := only[struct {
-		DesiredCount            int
-		LaunchType              string
-		DeploymentConfiguration struct {
+		DesiredCount             int
+		LaunchType               string
+		CapacityProviderStrategy []struct{ CapacityProvider string }
+		DeploymentConfiguration  struct {
 			DeploymentCircuitBreaker struct{ Enable, Rollback bool }
 		}
 		NetworkConfiguration struct {
@@ -43,7 +48,8 @@ func TestOneProberRunsOnDemandAtAPublicAddressAndABadOneIsRolledBack(t *testing.
 		}
 	}](t, standard.service, "ECS::Service").Properties
 	breaker := p.DeploymentConfiguration.DeploymentCircuitBreaker
-	if p.DesiredCount != 1 || p.LaunchType != "FARGATE" || !breaker.Enable || !breaker.Rollback ||
+	if p.DesiredCount != 1 || p.LaunchType != "" || fmt.Sprint(p.CapacityProviderStrategy) != "[{FARGATE_SPOT}]" ||
+		!breaker.Enable || !breaker.Rollback ||
 		p.NetworkConfiguration.AwsvpcConfiguration.AssignPublicIP != "ENABLED" {
 		t.Errorf("got %+v", p)
 	}
@@ -57,7 +63,9 @@ func TestOneProberRunsOnDemandAtAPublicAddressAndABadOneIsRolledBack(t *testing.
 
 func TestTheProberWaitsForItsRoutesAndItsRightToPullTheImage(t *testing.T) {
 	after := only[struct{}](t, standard.service, "ECS::Service").DependsOn
-	for _, kind := range []string{"EC2::Route", "EC2::SubnetRouteTableAssociation", "IAM::Policy"} {
+	for _, kind := range []string{
+		"EC2::Route", "EC2::SubnetRouteTableAssociation", "IAM::Policy", "ECS::ClusterCapacityProviderAssociations",
+	} {
 		if count(standard.service, kind) == 0 {
 			t.Errorf("there is no %s", kind)
 		}
@@ -87,6 +95,24 @@ func TestWithoutTheTaskThereIsNoNetworkEither(t *testing.T) {
 	for id, r := range custom.service.Resources {
 		if strings.HasPrefix(r.Type, "AWS::EC") {
 			t.Errorf("%s is a %s", id, r.Type)
+		}
+	}
+}
+
+func TestOnlyPublishMayStartTheStandbyAndItKnowsItsName(t *testing.T) {
+	functions := all[lambdaFunction](standard.service, "Lambda::Function")
+	roles := all[role](standard.service, "IAM::Role")
+	for id, f := range functions {
+		named := functions[f.Properties.Environment.Variables[lambda.StandbyVariable].target()]
+		isPublish := f.Metadata.Main == assets.Main(routes.Publish)
+		if knows := named.Metadata.Main == assets.Main(routes.Standby); knows != isPublish {
+			t.Errorf("%s knows the standby's name: %v", id, knows)
+		}
+		for otherID, other := range functions {
+			may := roles[f.Properties.Role.target()].Properties.allows("lambda:InvokeFunction", otherID, "")
+			if may != (isPublish && other.Metadata.Main == assets.Main(routes.Standby)) {
+				t.Errorf("%s may invoke %s: %v", id, otherID, may)
+			}
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsssm"
 	"github.com/aws/constructs-go/constructs/v10"
@@ -29,6 +30,8 @@ type service struct {
 	environ []string
 	// originSecrets is the secret that CloudFront sends, or "new,old" during a rotation.
 	originSecrets *string
+	// standby is the function that probes while no prober runs, or nil if probing is off.
+	standby awslambda.Function
 }
 
 func newServiceStack(

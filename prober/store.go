@@ -24,11 +24,15 @@ const (
 // OnStore returns a prober that works straight from the master's store. It
 // takes no lease: a round that another prober makes too is harmless.
 func OnStore(m *master.Master, socket Socket) *Prober {
-	return &Prober{Socket: socket, Log: m.Log, Work: &storeWork{
-		name: protocol.Worker(m.Settings.Probing.Name), masterID: m.Key.ID(),
+	return &Prober{Socket: socket, Log: m.Log, Work: newStoreWork(m, protocol.Worker(m.Settings.Probing.Name))}
+}
+
+func newStoreWork(m *master.Master, name protocol.Worker) *storeWork {
+	return &storeWork{
+		name: name, masterID: m.Key.ID(),
 		probes: m.Probes, scheduler: m.Probes.NewScheduler(), store: m.Store, metrics: m.Metrics, now: m.Now,
 		writeSlots: make(chan struct{}, maxWrites), skipUntil: map[probing.Job]time.Time{},
-	}}
+	}
 }
 
 // storeWork is the Work of a prober that reads and writes the master's store.
@@ -49,16 +53,21 @@ type storeWork struct {
 }
 
 func (w *storeWork) Next(ctx context.Context, cutOff bool) ([]Round, time.Duration, error) {
-	now := w.now()
-	jobs, err := w.scheduler.Due(ctx)
-	if err == nil {
-		err = w.pulse.Beat(ctx, w.store, now, w.name, cutOff)
-	}
+	rounds, err := w.dueRounds(ctx)
 	if err != nil {
 		return nil, pollEvery, err
 	}
 	w.metrics.FlushIfDue(ctx)
+	return rounds, pollEvery, w.pulse.Beat(ctx, w.store, w.now(), w.name, cutOff)
+}
 
+// dueRounds returns the rounds that are due and have not begun. The caller must make them all.
+func (w *storeWork) dueRounds(ctx context.Context) ([]Round, error) {
+	now := w.now()
+	jobs, err := w.scheduler.Due(ctx)
+	if err != nil {
+		return nil, err
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	maps.DeleteFunc(w.skipUntil, func(_ probing.Job, until time.Time) bool {
@@ -77,7 +86,7 @@ func (w *storeWork) Next(ctx context.Context, cutOff bool) ([]Round, time.Durati
 			Report:    func(ctx context.Context, outcome Outcome) error { return w.report(ctx, rounds[i].Job, outcome) },
 		}
 	}
-	return rounds, pollEvery, nil
+	return rounds, nil
 }
 
 func (w *storeWork) report(ctx context.Context, job probing.Job, outcome Outcome) error {

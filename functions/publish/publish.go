@@ -21,6 +21,7 @@ type handler struct {
 	list     *list.Cache
 	signer   *api.Signer
 	metrics  *metrics.Recorder
+	standby  standby
 	// Two limits, so that an address which has used up its publishes can still close.
 	publishLimit, closeLimit *ratelimit.Limiter
 }
@@ -29,6 +30,7 @@ type handler struct {
 func New(m *master.Master) master.Function {
 	h := &handler{
 		verifier: m.Verifier, servers: m.Servers, list: m.List, signer: m.BodySigner, metrics: m.Metrics,
+		standby:      standby{start: m.StartStandby, store: m.Store, now: m.Now, log: m.Log},
 		publishLimit: m.Limiter("publishes from this address", m.Settings.PublishRate),
 		closeLimit:   m.Limiter("closes from this address", m.Settings.PublishRate),
 	}
@@ -57,6 +59,7 @@ func (h *handler) handle(take func(*http.Request, servers.Request) (protocol.Pub
 		case err != nil:
 			return err
 		case answer.Probe == protocol.ProbePending:
+			h.standby.startIfNeeded(r.Context())
 			return api.WriteJSON(w, http.StatusAccepted, answer)
 		default:
 			return api.WriteJSON(w, http.StatusOK, answer)

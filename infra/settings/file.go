@@ -59,7 +59,7 @@ func Parse(content string) (*File, error) {
 // Functions returns the rows of the route table that have a path, or a job that these settings turn on.
 func (f *File) Functions() (rows []routes.Function) {
 	for _, row := range routes.All() {
-		if len(row.Paths) > 0 || row.Scheduled(f.Master) {
+		if len(row.Paths) > 0 || row.ScheduledOnAWS(f.Master) {
 			rows = append(rows, row)
 		}
 	}

@@ -40,6 +40,8 @@ type Parts struct {
 	Log      *slog.Logger
 	// Secret is the master's key. If it is nil, the first signature reads it from Vault.
 	Secret *protocol.SecretKey
+	// StartStandby starts a run of the standby function, and doesn't wait for it. It is nil where there is none.
+	StartStandby func(context.Context) error
 }
 
 // Master holds one process's parts, ready to use.

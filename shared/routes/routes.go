@@ -17,6 +17,8 @@ type Function struct {
 	Schedule *Schedule
 	Alarms   []Alarm
 	MemoryMB int // on AWS, for requests; 0 for 256
+	// StartsStandby lets it start the standby's job on AWS.
+	StartsStandby bool
 	Access
 }
 
@@ -38,6 +40,8 @@ type Schedule struct {
 	Every time.Duration
 	Local func(*config.Settings) time.Duration // under serve, if that differs
 	When  func(*config.Settings) bool          // nil for always
+	// OnlyOnAWS marks a job that serve never runs, and so health expects no pulse under its name.
+	OnlyOnAWS bool
 
 	MemoryMB int // on AWS; 0 for 256
 }
@@ -49,8 +53,13 @@ type Access struct {
 	Secrets []config.Name // from the vault
 }
 
-// Scheduled reports whether f's job runs under the given settings.
+// Scheduled reports whether f's job runs under the given settings, both under serve and on AWS.
 func (f Function) Scheduled(s *config.Settings) bool {
+	return f.ScheduledOnAWS(s) && !f.Schedule.OnlyOnAWS
+}
+
+// ScheduledOnAWS reports whether a stack with the given settings has f's job.
+func (f Function) ScheduledOnAWS(s *config.Settings) bool {
 	return f.Schedule != nil && (f.Schedule.When == nil || f.Schedule.When(s))
 }
 

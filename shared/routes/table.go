@@ -9,15 +9,19 @@ import (
 
 // All returns the table.
 func All() []Function {
-	return []Function{Publish, List, Me, Keys, PeerSync, Discord, Admin, Pages, Probes, Netlist, Links, Notify, Upkeep}
+	return []Function{
+		Standby, // before Publish, whose role names it
+		Publish, List, Me, Keys, PeerSync, Discord, Admin, Pages, Probes, Netlist, Links, Notify, Upkeep,
+	}
 }
 
 // Publish takes game servers' publishes, and answers for one server.
 var Publish = Function{
-	Name:  "publish",
-	Paths: []Path{{Pattern: "/v1/servers/*"}},
+	Name:          "publish",
+	Paths:         []Path{{Pattern: "/v1/servers/*"}},
+	StartsStandby: true,
 	Access: Access{
-		Reads: []store.Kind{store.Publisher, store.KeyOwner, store.NameRules},
+		Reads: []store.Kind{store.Publisher, store.KeyOwner, store.NameRules, store.Pulse},
 		Writes: []store.Kind{store.Server, store.PublisherLock, store.HostKeyLock, store.Refusal, store.Nonce, store.Rate,
 			store.Metric, store.ChangeCount, store.PastNames},
 		Secrets: []config.Name{config.Key},
@@ -206,6 +210,13 @@ var Upkeep = Function{
 			// To end timed suspensions and hides:
 			store.Publisher, store.OwnWord, store.ChangeCount},
 	},
+}
+
+// Standby probes on AWS while no other prober is running.
+var Standby = Function{
+	Name:     "standby",
+	Schedule: &Schedule{Every: time.Minute, When: func(s *config.Settings) bool { return s.Probe }, OnlyOnAWS: true},
+	Access:   Prober,
 }
 
 // Prober is the access of the prober that works from the store.

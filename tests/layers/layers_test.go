@@ -27,7 +27,8 @@ var layers = []string{
 	"shared/master",
 	"shared/master/open shared/config/ssm shared/config/ssm/ssmtest shared/config/tomlfile",
 	"shared/web/lambda shared/mastertest",
-	"functions/* functions/*/lambda prober prober/cmd/prober",
+	"prober",
+	"functions/* functions/*/lambda prober/cmd/prober",
 	"cli cli/*",
 	"infra infra/* infra/cmd/* tools/* tests/* tests/*/*",
 }
@@ -44,16 +45,13 @@ func layerOf(name string) int {
 	return 0
 }
 
-// functionOf returns the function that a package belongs to, or "". The prober counts as one.
+// functionOf returns the function that a package belongs to, or "".
 func functionOf(name string) string {
 	parts := strings.Split(name, "/")
-	switch parts[0] {
-	case "functions":
-		return path.Join(parts[:min(2, len(parts))]...)
-	case "prober":
-		return "prober"
+	if parts[0] != "functions" {
+		return ""
 	}
-	return ""
+	return path.Join(parts[:min(2, len(parts))]...)
 }
 
 func isTestHelper(name string) bool {
@@ -131,7 +129,7 @@ func TestAWrongImportIsReported(t *testing.T) {
 		{"shared/web/api", "shared/master", "higher layer"},
 		{"shared/master", "shared/web/lambda", "higher layer"},
 		{"functions/list", "functions/publish", "another function"},
-		{"prober", "functions/probes", "another function"},
+		{"prober", "functions/probes", "higher layer"},
 		{"functions/list/lambda", "shared/master/open", "SQLite"}, // which imports it in turn
 		{"cli", "shared/mastertest", "only for tests"},
 		{"shared/util", "shared/store", "no layer"},

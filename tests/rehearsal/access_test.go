@@ -10,9 +10,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/ssm"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
@@ -60,9 +62,12 @@ func TestWithoutTheOriginSecretNoFunctionCallsStorage(t *testing.T) {
 	}
 }
 
-func TestAPublishCallsNothingButDynamoDB(t *testing.T) {
+func TestBesideAProberAPublishCallsNothingButDynamoDB(t *testing.T) {
 	t.Parallel()
 	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask})
+	if err := health.Beat(t.Context(), s.StoreAs(account.Operator), time.Now(), health.Prober, time.Hour, ""); err != nil {
+		t.Fatal(err)
+	}
 	_, key := s.Publisher()
 	game := blackbox.Game(t, s.Client(key), "main")
 	before := len(s.Calls())
@@ -133,7 +138,7 @@ func TestEachRoleTouchesWhatItsRowNamesAndNoMore(t *testing.T) {
 	s.Prober.Stop() // or it would read the items that this test makes
 	roles := map[string]routes.Access{rehearsal.ProberRole: routes.Prober}
 	for _, row := range routes.All() {
-		if len(row.Paths) > 0 || row.Schedule.When == nil {
+		if len(row.Paths) > 0 || row.Schedule.When == nil || row.Name == routes.Standby.Name {
 			roles[row.Name] = row.Access
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/tests/blackbox"
 	"github.com/opence-serverless/master/tests/rehearsal/cfn"
 	"github.com/opence-serverless/master/tests/rehearsal/edge"
@@ -56,6 +57,7 @@ func (s *Stack) makeFunctions() {
 		}
 		f.environ = slices.Concat(f.environ, s.environOf(f.row), []string{
 			"AWS_LAMBDA_FUNCTION_NAME=" + r.ID,
+			"MASTER_PROBE_LISTEN=127.0.0.1:0",
 			fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", properties.Timeout),
 			fmt.Sprint("AWS_LAMBDA_FUNCTION_MEMORY_SIZE=", properties.MemorySize),
 		})
@@ -64,6 +66,25 @@ func (s *Stack) makeFunctions() {
 		s.findSchedule(f)
 		s.functions = append(s.functions, f)
 	}
+	s.account.StartFunction = s.startFunction
+}
+
+// startFunction is Lambda's asynchronous call. The test waits for it before it ends.
+func (s *Stack) startFunction(arn string, event []byte) {
+	at := slices.IndexFunc(s.functions, func(f *function) bool { return f.arn == arn })
+	if at < 0 {
+		s.T.Errorf("the stack has no function %s", arn)
+		return
+	}
+	f, done := s.functions[at], make(chan struct{})
+	address := f.acquire() // first, so that the emulator is stopped only after the wait
+	s.T.Cleanup(func() { <-done })
+	go func() {
+		defer close(done)
+		if _, err := f.invokeAt(s.T.Context(), address, event); err != nil {
+			s.T.Errorf("%s: %v", f.row, err)
+		}
+	}()
 }
 
 // findURL notes the function's URL, if it is one that CloudFront can call.
@@ -106,11 +127,11 @@ func (s *Stack) RunJob(row string) error {
 	return fmt.Errorf("the stack has no schedule for %s", row)
 }
 
-// BuildFunctions builds the binaries of the named functions.
+// BuildFunctions builds the binaries of the named functions, and of the standby with publish, which starts it.
 func (s *Stack) BuildFunctions(rows ...string) {
 	s.T.Helper()
 	for _, f := range s.functions {
-		if slices.Contains(rows, f.row) {
+		if slices.Contains(rows, f.row) || f.row == routes.Standby.Name && slices.Contains(rows, routes.Publish.Name) {
 			blackbox.Build(s.T, f.main)
 		}
 	}
@@ -150,7 +171,11 @@ type emulatorPool struct {
 
 // invoke returns the function's answer to an event, or its failure.
 func (e *emulatorPool) invoke(ctx context.Context, event []byte) ([]byte, error) {
-	address := e.acquire()
+	return e.invokeAt(ctx, e.acquire(), event)
+}
+
+// invokeAt is invoke, with an emulator that has been acquired.
+func (e *emulatorPool) invokeAt(ctx context.Context, address string, event []byte) ([]byte, error) {
 	defer e.release(address)
 	url := "http://" + address + "/2015-03-31/functions/function/invocations"
 	// A function keeps running after its caller has gone.

@@ -7,14 +7,17 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/tests/blackbox"
 	"github.com/opence-serverless/master/tests/rehearsal"
+	"github.com/opence-serverless/master/tests/rehearsal/account"
 )
 
 func TestAStackWithOnlyARemoteProberPassesTheFlow(t *testing.T) {
@@ -47,6 +50,10 @@ func TestAStackWithOnlyARemoteProberPassesTheFlow(t *testing.T) {
 	worker := blackbox.Start(t, t.TempDir(),
 		[]string{"MASTER_PROBER_KEY=" + proberKey, "MASTER_PROBE_LISTEN=127.0.0.1:0", s.TrustEnv},
 		blackbox.Build(t, blackbox.ProberBinary), "--master", s.URL, "--worker", "home")
+	blackbox.Eventually(t, "the prober has left a pulse, so that the standby does nothing", func() bool {
+		running, err := health.FreshProbers(t.Context(), s.StoreAs(account.Operator), time.Now())
+		return err == nil && len(running) > 0
+	})
 	if err := coreFlow(s); err != nil {
 		t.Fatal(err)
 	}
@@ -73,5 +80,26 @@ func TestAStackWithOnlyARemoteProberPassesTheFlow(t *testing.T) {
 	code := worker.Stop()
 	if code != 0 || strings.Contains(s.Log(), `"level":"ERROR"`) || strings.Contains(s.Log(), proberKey) {
 		t.Errorf("the prober exited %d, and the functions logged:\n%s", code, s.Log())
+	}
+}
+
+func TestWithNoTaskAndNoRemoteProberTheStandbyListsAServer(t *testing.T) {
+	t.Parallel()
+	s := rehearsal.Deploy(t, rehearsal.Options{Stack: withoutTask})
+	if err := coreFlow(s); err != nil { // which runs no schedule but upkeep's
+		t.Fatal(err)
+	}
+	for _, job := range []string{"standby", "upkeep"} {
+		if err := s.RunJob(job); err != nil {
+			t.Fatal(err)
+		}
+	}
+	report, err := s.Client(protocol.SecretKey{}).Health(t.Context())
+	unwell := func(p protocol.HealthPulse) bool { return p.Stale || p.Trouble != "" }
+	if err != nil || !report.OK || slices.ContainsFunc(report.Pulses, unwell) {
+		t.Errorf("health is %+v (%v)", report, err)
+	}
+	if s.Prober != nil || strings.Contains(s.Log(), `"level":"ERROR"`) || strings.Contains(s.Log(), `"level":"WARN"`) {
+		t.Errorf("the task is %v, and the functions logged:\n%s", s.Prober, s.Log())
 	}
 }

@@ -103,7 +103,7 @@ func (m *Monitor) Track(name string, every time.Duration, job func(context.Conte
 		m.Metrics.FlushIfDue(ctx)
 		var trouble string
 		if err != nil {
-			trouble = "its last run failed: see the log"
+			trouble = FailedRun
 		}
 		now := m.Now()
 		if trouble == lastTrouble && now.Sub(lastRecorded).Abs() < minJobInterval {

@@ -107,7 +107,8 @@ func (p *Probes) ReportResult(ctx context.Context, worker protocol.Worker, job J
 	if err != nil {
 		return err
 	}
-	others = slices.DeleteFunc(others, func(pulse health.Pulse) bool { return pulse.Name == own.Prober })
+	// Nobody waits for the standby, which stops probing as soon as another prober runs.
+	others = slices.DeleteFunc(others, func(pulse health.Pulse) bool { return pulse.Name == own.Prober || pulse.IsStandby() })
 
 	misses := []miss{own}
 	if len(others) > 0 {

@@ -44,11 +44,11 @@ type Adapter struct {
 
 // New returns the adapter of a row's function.
 func New(m *master.Master, row routes.Function, f master.Function, secrets OriginSecrets) *Adapter {
-	a := &Adapter{env: m.Web, name: row.Name, secrets: secrets, handler: f.Handler}
+	a := &Adapter{env: m.Web, name: row.Name, secrets: secrets, handler: f.Handler, job: f.Job}
 	if f.Handler == nil {
 		a.handler = api.NewMux(m.Web)
 	}
-	if f.Job != nil && row.Schedule != nil {
+	if f.Job != nil && row.Schedule != nil && !row.Schedule.OnlyOnAWS {
 		a.job = m.Monitor.Track(row.Name, row.Schedule.Every, f.Job)
 	}
 	return a

@@ -61,6 +61,8 @@ func open(log *slog.Logger) (*master.Master, error) {
 		Settings: settings, Key: settings.PublicKey, Now: time.Now, Log: log,
 		Store: dynamo.New(dynamodb.NewFromConfig(awsConfig("DYNAMODB")), tables, time.Now),
 		Vault: ssm.New(awsssm.NewFromConfig(awsConfig("SSM")), stack),
+
+		StartStandby: jobStarter(awsConfig("LAMBDA"), os.Getenv(StandbyVariable)),
 	}), nil
 }
 

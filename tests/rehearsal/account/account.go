@@ -1,5 +1,5 @@
-// Package account stands in for an AWS account's DynamoDB (with minidyn) and
-// SSM, at one endpoint. It checks each call against its caller's policy, and
+// Package account stands in for an AWS account's DynamoDB (with minidyn), SSM and
+// Lambda's Invoke, at one endpoint. It checks each call against its caller's policy, and
 // records it.
 //
 // The access key id names the caller. Signatures are not checked.
@@ -43,6 +43,7 @@ type Service string
 const (
 	DynamoDB     Service = "dynamodb"
 	SSM          Service = "ssm"
+	Lambda       Service = "lambda"
 	OtherService Service = "elsewhere"
 )
 
@@ -60,6 +61,8 @@ type Call struct {
 type Account struct {
 	Parameters *ssmtest.Server
 	dynamoDB   http.Handler
+	// StartFunction gives an event to the Lambda function with the given ARN, and doesn't wait for it.
+	StartFunction func(arn string, event []byte)
 
 	mu       sync.Mutex
 	policies map[string]iam.Policy
@@ -97,6 +100,9 @@ func (a *Account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, call.Refusal)
 	case call.Service == SSM:
 		a.Parameters.ServeHTTP(w, r)
+	case call.Service == Lambda:
+		a.StartFunction(call.Needs[0].Resource, body)
+		w.WriteHeader(http.StatusAccepted)
 	default:
 		a.dynamoDB.ServeHTTP(w, r)
 	}
@@ -123,6 +129,9 @@ func parseCall(r *http.Request, body []byte) Call {
 		call.Needs, err = dynamoDBNeeds(call.Operation, body)
 	case SSM:
 		call.Needs, err = ssmNeeds(call.Operation, body)
+	case Lambda:
+		call.Operation = "Invoke"
+		call.Needs, err = lambdaNeeds(r)
 	default:
 		call.Service, err = OtherService, fmt.Errorf("the rehearsal has no %s", call.Service)
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 
@@ -90,4 +91,14 @@ func ssmNeeds(operation string, body []byte) ([]iam.Request, error) {
 		return nil, fmt.Errorf("the checker finds no parameter's path in this %s", operation)
 	}
 	return []iam.Request{{Action: "ssm:" + operation, Resource: ARN("ssm", "parameter"+in.Name)}}, nil
+}
+
+var invoked = regexp.MustCompile(`^/2015-03-31/functions/([\w-]+)/invocations$`)
+
+func lambdaNeeds(r *http.Request) ([]iam.Request, error) {
+	match := invoked.FindStringSubmatch(r.URL.Path)
+	if match == nil || r.Method != http.MethodPost || r.Header.Get("X-Amz-Invocation-Type") != "Event" {
+		return nil, errors.New("of Lambda's calls, the rehearsal has only the asynchronous Invoke")
+	}
+	return []iam.Request{{Action: "lambda:InvokeFunction", Resource: ARN("lambda", "function:"+match[1])}}, nil
 }

@@ -1,0 +1,83 @@
+package prober
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/ops/health"
+)
+
+const (
+	// standbyLimit is how long one run looks for work. Its last rounds then fit in the function's time limit.
+	standbyLimit = 30 * time.Second
+	// finishEvery is how often a run that takes no more work looks whether its rounds have ended.
+	finishEvery = 50 * time.Millisecond
+)
+
+// StandIn makes the rounds that are due, and those that fall due meanwhile, and then returns.
+// It does nothing while another prober is running, or another call is looking for work.
+func StandIn(ctx context.Context, m *master.Master, listen func() (Socket, error)) error {
+	begun, err := health.BeginStandby(ctx, m.Store, m.Now(), standbyLimit)
+	if !begun {
+		return err
+	}
+	socket, err := listen()
+	if err != nil {
+		return errors.Join(err, health.EndStandby(ctx, m.Store, m.Now(), health.FailedRun))
+	}
+	probing, stop := context.WithCancel(ctx)
+	defer stop()
+	work := &standbyWork{storeWork: newStoreWork(m, health.StandbyWorker), stop: stop, until: m.Now().Add(standbyLimit)}
+	err = (&Prober{Work: work, Socket: socket, Log: m.Log}).Run(probing)
+	m.Metrics.FlushIfDue(ctx)
+	return errors.Join(err, work.err, ctx.Err())
+}
+
+// standbyWork is the Work of one call of StandIn.
+type standbyWork struct {
+	*storeWork
+	stop    func()
+	until   time.Time
+	running atomic.Int64 // rounds that have not been reported
+
+	looked, ended bool
+	err           error
+}
+
+func (w *standbyWork) Next(ctx context.Context, cutOff bool) ([]Round, time.Duration, error) {
+	idle := w.running.Load() == 0
+	if w.ended {
+		if idle {
+			w.stop()
+		}
+		return nil, finishEvery, nil
+	}
+	// A publish that finds this run busy starts no other. So the last look for work comes after the run has said that
+	// it is no longer busy.
+	if w.looked && (idle || !w.now().Before(w.until)) {
+		var trouble string
+		switch {
+		case w.err != nil:
+			trouble = health.FailedRun
+		case cutOff:
+			trouble = health.CutOff
+		}
+		w.ended, w.err = true, errors.Join(w.err, health.EndStandby(ctx, w.store, w.now(), trouble))
+	}
+	rounds, err := w.dueRounds(ctx)
+	w.looked, w.err = true, errors.Join(w.err, err)
+	for i := range rounds {
+		report := rounds[i].Report
+		rounds[i].Report = func(ctx context.Context, outcome Outcome) error {
+			defer w.running.Add(-1)
+			return report(ctx, outcome)
+		}
+	}
+	if w.running.Add(int64(len(rounds))) == 0 {
+		return nil, 0, nil
+	}
+	return rounds, pollEvery, nil
+}
