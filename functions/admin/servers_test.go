@@ -58,7 +58,7 @@ func TestASilentServerIsExplainedAndCanBeProbedAgainOrTrusted(t *testing.T) {
 func TestUnhidingAServerThatHasNoRecordLeftLeadsToItsPublisher(t *testing.T) {
 	f := start(t)
 	o := f.Approved(0)
-	_, err := f.Registry.SetHidden(t.Context(), alex, o.ID, "0123456789abcdef", true, "")
+	_, err := f.Registry.Hide(t.Context(), alex, o.ID, "0123456789abcdef", registry.Hiding{})
 	f.Check(err)
 	f.signIn(alex).Open(serversPath+"?show=hidden").Follow("0123456789abcdef").Submit("unhide").
 		Want(http.StatusOK, "no longer hidden", "Each master's word")

@@ -45,6 +45,14 @@ func (s *sender) applicationText(ctx context.Context, n outbox.Notice) (string, 
 		discord.Quote(a.Name), a.PublicKey.ID(), english.Plural(s.registry.Standing(p).Quota, "server", ""), line), err
 }
 
+// end says when a suspension or a hide ends: at its time, which Discord shows in the reader's zone, or otherwise.
+func end(n outbox.Notice, otherwise string) string {
+	if n.Until == 0 {
+		return otherwise
+	}
+	return fmt.Sprintf("<t:%d:f>", n.Until)
+}
+
 func (s *sender) publisherText(ctx context.Context, n outbox.Notice) (string, error) {
 	p, err := s.registry.Publisher(ctx, n.Publisher)
 	if err != nil {
@@ -64,7 +72,7 @@ func (s *sender) publisherText(ctx context.Context, n outbox.Notice) (string, er
 	switch n.Event {
 	case outbox.Suspended:
 		return "Your publisher " + name + " is **suspended**" + reason +
-			"\nIts servers are unlisted until an admin resumes it.", nil
+			"\nIts servers are unlisted until " + end(n, "an admin resumes it") + ".", nil
 	case outbox.Resumed:
 		return "Your publisher " + name + " is **resumed**. Its servers can be listed again.", nil
 	case outbox.Revoked:
@@ -74,7 +82,8 @@ func (s *sender) publisherText(ctx context.Context, n outbox.Notice) (string, er
 		return fmt.Sprintf("Key `%s` of %s is **revoked**%s\nServers that use it are unlisted. "+
 			"`/key add` gives the publisher another.", n.Key, name, reason), nil
 	case outbox.Hidden:
-		return server + " is **hidden** by an admin" + reason, nil
+		return server + " is **hidden** by an admin" + reason +
+			"\nIt stays off the list, under any instance or key, until " + end(n, "an admin lifts that") + ".", nil
 	case outbox.Unhidden:
 		return server + " is **no longer hidden**.", nil
 	case outbox.Unreachable:

@@ -4,6 +4,7 @@ package peersync
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -58,7 +59,8 @@ func syncJob(identity *config.Identity, syncer peers.Syncer) func(context.Contex
 		}
 		withKey := syncer
 		withKey.Key = key
-		return withKey.Sync(ctx)
+		// Upkeep ends timers too, but less often, and peers learn of the end only once it is recorded.
+		return errors.Join(syncer.Registry.EndTimers(ctx), withKey.Sync(ctx))
 	}
 }
 

@@ -1,6 +1,6 @@
-// Package upkeep is the job that runs every few minutes to do three things. It deletes records that have passed their
-// retention time. It queues alerts for operators whose servers stay unreachable. And it logs an alarm for the master's
-// own admins if no prober is working, or a job has stopped running.
+// Package upkeep is the job that runs every few minutes. It records the end of timed suspensions and hides, and deletes
+// records that have passed their retention time. It queues alerts for operators whose servers stay unreachable. And it
+// logs an alarm for the master's own admins if no prober is working, or a job has stopped running.
 package upkeep
 
 import (
@@ -24,6 +24,7 @@ func New(m *master.Master) master.Function {
 	}
 	alarms := healthChecker{settings: m.Settings, monitor: m.Monitor, log: m.Log}
 	tasks := []func(context.Context) error{
+		m.Registry.EndTimers, m.Servers.MarkRuleBreakers,
 		m.Servers.Purge, m.Applications.Purge, m.Players().Purge, alerts.queueAll, alarms.check, m.Probes.Purge,
 	}
 	return master.Function{Job: func(ctx context.Context) error {

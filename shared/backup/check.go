@@ -113,6 +113,9 @@ func (c *Contents) publisher(p Publisher) (registry.Imported, error) {
 		if !server.Valid() || flags.Reason != protocol.Sanitize(flags.Reason, protocol.MaxMessage) {
 			return in, errors.New("flags has a bad server id or reason")
 		}
+		if err := checkTimes(flags.HiddenUntil); err != nil {
+			return in, err
+		}
 	}
 	opinions := slices.Clone(p.Opinions)
 	for _, q := range p.Quotas {
@@ -141,7 +144,7 @@ func (c *Contents) publisher(p Publisher) (registry.Imported, error) {
 
 func (c *Contents) word(o Opinion) (registry.Word, error) {
 	w := registry.Word{Source: o.Source, Status: o.Status, Quota: min(o.Quota, registry.MaxQuota),
-		Reason: c.fitReason(o.Reason), Updated: o.Updated}
+		Reason: c.fitReason(o.Reason), Updated: o.Updated, Until: o.Until}
 	switch {
 	case !o.Source.Valid():
 		return w, errors.New("an opinion's source is not a key id")
@@ -154,7 +157,7 @@ func (c *Contents) word(o Opinion) (registry.Word, error) {
 	case o.QuotaOnly && o.Status == protocol.Approved:
 		w.Status = ""
 	}
-	return w, checkTimes(o.Updated)
+	return w, checkTimes(o.Updated, o.Until)
 }
 
 func (c *Contents) key(k Key, of protocol.PublisherID) (registry.Key, error) {

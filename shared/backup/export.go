@@ -110,7 +110,7 @@ func withoutNotes(p registry.Publisher) registry.Publisher {
 	}
 	for _, words := range lists {
 		for i := range words {
-			words[i].Reason = ""
+			words[i].Reason, words[i].Until = "", 0
 		}
 	}
 	return p
@@ -127,7 +127,7 @@ func publisherOf(p registry.Publisher, c registry.Contact, holders map[protocol.
 			out.Quotas = append(out.Quotas, Quota{Source: w.Source, Quota: w.Quota, Updated: w.Updated})
 			continue
 		}
-		opinion := Opinion{Source: w.Source, Status: w.Status, Quota: w.Quota, Reason: w.Reason, Updated: w.Updated}
+		opinion := Opinion{Source: w.Source, Status: w.Status, Quota: w.Quota, Reason: w.Reason, Updated: w.Updated, Until: w.Until}
 		out.Opinions = append(out.Opinions, opinion)
 	}
 	for _, k := range p.Keys {

@@ -141,7 +141,12 @@ func newFilledMaster(t *testing.T) *filledMaster {
 	spare := protocol.GenerateKey().Public()
 	b.did(r.AddKey(ctx, admin, b.ours.ID, spare))
 	b.did(r.RevokeKey(ctx, admin, spare.ID(), "private leak"))
-	b.did(r.SetHidden(ctx, admin, b.ours.ID, hiddenServer, true, "private hiding"))
+	b.did(r.Hide(ctx, admin, b.ours.ID, hiddenServer, registry.Hiding{
+		Reason: "private hiding", Length: 48 * time.Hour, Name: "private name", HostKey: spare.ID(),
+	}))
+	b.did(r.SetUnranked(ctx, admin, b.ours.ID, hiddenServer, true))
+	b.did(r.AddNote(ctx, admin, b.ours.ID, "private note é"))
+	b.did(r.SuspendFor(ctx, admin, b.Approved(0).ID, "", 48*time.Hour))
 	b.did(r.Suspend(ctx, admin, b.Approved(0).ID, "private suspension"))
 
 	b.theirs = b.peer.Approved(9)
@@ -247,7 +252,7 @@ func TestARestoreUndoesNoLaterDecision(t *testing.T) {
 
 	b.did(r.RevokeKey(ctx, admin, b.ours.Key.Public().ID(), ""))
 	b.did(r.Rename(ctx, admin, b.ours.ID, "Renamed since"))
-	b.did(r.SetHidden(ctx, admin, b.ours.ID, hiddenServer, false, ""))
+	b.did(r.Unhide(ctx, admin, b.ours.ID, hiddenServer))
 	b.did(r.Revoke(ctx, admin, b.ours.ID, ""))
 	b.did(b.peer.Registry.Revoke(ctx, admin, b.theirs.ID, ""))
 	b.mergePeer()

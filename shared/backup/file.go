@@ -62,6 +62,8 @@ type Opinion struct {
 	Reason  string          `json:"reason,omitempty"`
 	Updated int64           `json:"updated"`
 
+	Until int64 `json:"until,omitempty"` // ours: when a suspension ends by itself
+
 	// QuotaOnly is read, and never written. Our first release exported a Quota as "approved" with this set.
 	QuotaOnly bool `json:"quota_only,omitempty"`
 }

@@ -1,8 +1,13 @@
 package registry
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"time"
 
+	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
@@ -33,8 +38,106 @@ func (f Flags) At(now time.Time) Flags {
 
 func (f Flags) withoutHide() Flags { return Flags{Trusted: f.Trusted, Unranked: f.Unranked} }
 
-// hasEnded reports whether a timer has run out. 0 is no timer.
-func hasEnded(until int64, now time.Time) bool { return until != 0 && now.Unix() >= until }
+// Hiding is an admin's order to hide a server.
+type Hiding struct {
+	Reason string
+	Length time.Duration // 0 for no end
+	// What the server shows now, if it has a record.
+	Name    string
+	HostKey protocol.KeyID
+}
 
-// FormatTime writes the end of a timer for people to read.
-func FormatTime(unix int64) string { return time.Unix(unix, 0).UTC().Format("2006-01-02 15:04 UTC") }
+// Hide keeps one of a publisher's servers off the list. Hiding it again sets the length anew.
+func (r *Registry) Hide(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
+	server protocol.ServerID, h Hiding,
+) (audit.Outcome, error) {
+	reason, err := audit.CleanReason(h.Reason)
+	if err != nil {
+		return audit.Outcome{}, err
+	}
+	return r.editPublisher(ctx, actor, id, func(e *edit) (err error) {
+		flags := e.p.Flags[server].At(e.Now)
+		if !flags.Hidden {
+			flags.Hidden, flags.HiddenSince, flags.Name, flags.HostKey = true, e.Now.Unix(), h.Name, h.HostKey
+		}
+		flags.Reason = cmp.Or(reason, flags.Reason)
+		if flags.HiddenUntil, err = r.startTimer(ctx, e, h.Length); err != nil {
+			return err
+		}
+		if e.setFlags(server, flags, "hide", withEnd("hidden", flags.HiddenUntil)) {
+			r.Notify(e.Decision, outbox.Notice{
+				Event: outbox.Hidden, Publisher: id, Server: server, Reason: reason, Until: flags.HiddenUntil,
+			})
+		}
+		return nil
+	})
+}
+
+// Unhide lifts the hide of one of a publisher's servers.
+func (r *Registry) Unhide(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
+	server protocol.ServerID,
+) (audit.Outcome, error) {
+	return r.editPublisher(ctx, actor, id, func(e *edit) error {
+		r.unhide(e, server)
+		return nil
+	})
+}
+
+func (r *Registry) unhide(e *edit, server protocol.ServerID) {
+	if e.setFlags(server, e.p.Flags[server].withoutHide(), "unhide", "no longer hidden") {
+		r.Notify(e.Decision, outbox.Notice{Event: outbox.Unhidden, Publisher: e.p.ID, Server: server})
+	}
+}
+
+// SetUnranked leaves one of a publisher's servers out of the rankings, or puts it back.
+func (r *Registry) SetUnranked(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
+	server protocol.ServerID, unranked bool,
+) (audit.Outcome, error) {
+	return r.editPublisher(ctx, actor, id, func(e *edit) error {
+		flags := e.p.Flags[server]
+		flags.Unranked = unranked
+		if unranked {
+			e.setFlags(server, flags, "unrank", "left out of the rankings")
+		} else {
+			e.setFlags(server, flags, "rank", "in the rankings")
+		}
+		return nil
+	})
+}
+
+// SetTrusted lists one of a publisher's servers without a probe, or stops doing so.
+func (r *Registry) SetTrusted(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
+	server protocol.ServerID, trusted bool,
+) (audit.Outcome, error) {
+	return r.editPublisher(ctx, actor, id, func(e *edit) error {
+		flags := e.p.Flags[server]
+		flags.Trusted = trusted
+		if trusted {
+			e.setFlags(server, flags, "trust", "trusted, so it is listed without a probe")
+		} else {
+			e.setFlags(server, flags, "untrust", "no longer trusted")
+		}
+		return nil
+	})
+}
+
+// setFlags sets a server's flags, and reports whether that changed them.
+func (e *edit) setFlags(server protocol.ServerID, flags Flags, action, state string) bool {
+	if e.p.Flags[server] == flags {
+		e.outcome.Summary = fmt.Sprintf("nothing changed: server %s is %s", server, state)
+		return false
+	}
+	if e.p.Flags == nil {
+		e.p.Flags = map[protocol.ServerID]Flags{}
+	}
+	e.p.Flags[server] = flags
+	if !flags.Any() {
+		delete(e.p.Flags, server)
+	}
+	detail := "server " + string(server)
+	if action == "hide" {
+		detail = audit.WithReason(withEnd(detail, flags.HiddenUntil), flags.Reason)
+	}
+	e.recordChange(action, detail, fmt.Sprintf("server %s is %s", server, state))
+	return true
+}

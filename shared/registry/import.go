@@ -26,7 +26,7 @@ type Imported struct {
 func (in Imported) SaidBy(peer protocol.KeyID) (Imported, bool) {
 	only := func(words []Word) []Word {
 		if w := WordOf(words, peer); w != (Word{Source: peer}) {
-			w.Reason = ""
+			w.Reason, w.Until = "", 0
 			return []Word{w}
 		}
 		return nil
@@ -134,11 +134,11 @@ func prevailingWord(held, filed Word) Word {
 	newer, older := held, filed
 	stricter := strictness(filed.Status) - strictness(held.Status)
 	if filed.Updated > held.Updated || filed.Updated == held.Updated &&
-		(stricter > 0 || stricter == 0 && held.Reason == "") {
+		(stricter > 0 || stricter == 0 && held.Reason == "" && held.Until == 0) {
 		newer, older = filed, held
 	}
 	if older.Status == protocol.Revoked && newer.Status != protocol.Revoked || newer.Status == "" {
-		newer.Status, newer.Reason = older.Status, older.Reason
+		newer.Status, newer.Reason, newer.Until = older.Status, older.Reason, older.Until
 	}
 	return newer
 }

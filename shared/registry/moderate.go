@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/audit/outbox"
@@ -13,36 +14,62 @@ import (
 func (r *Registry) Suspend(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
 	reason string,
 ) (audit.Outcome, error) {
-	return r.restrict(ctx, actor, id, protocol.Suspended, "suspend", outbox.Suspended, reason)
+	return r.SuspendFor(ctx, actor, id, reason, 0)
+}
+
+// SuspendFor is Suspend with an end, unless length is 0. Suspending again sets the length anew.
+func (r *Registry) SuspendFor(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
+	reason string, length time.Duration,
+) (audit.Outcome, error) {
+	return r.restrict(ctx, actor, id, restriction{protocol.Suspended, "suspend", outbox.Suspended, reason, length})
 }
 
 // Revoke stops a publisher from publishing, for good.
 func (r *Registry) Revoke(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
 	reason string,
 ) (audit.Outcome, error) {
-	return r.restrict(ctx, actor, id, protocol.Revoked, "revoke", outbox.Revoked, reason)
+	return r.restrict(ctx, actor, id, restriction{protocol.Revoked, "revoke", outbox.Revoked, reason, 0})
+}
+
+// restriction is a suspension or a revocation.
+type restriction struct {
+	status protocol.Status
+	action string
+	event  outbox.Event
+	reason string
+	length time.Duration
 }
 
 func (r *Registry) restrict(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
-	status protocol.Status, action string, event outbox.Event, reason string,
+	to restriction,
 ) (audit.Outcome, error) {
-	reason, err := audit.CleanReason(reason)
+	reason, err := audit.CleanReason(to.reason)
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	return r.editPublisher(ctx, actor, id, func(e *edit) error {
-		ours := WordOf(e.p.Words, r.self)
-		if ours.Status == status && (reason == "" || reason == ours.Reason) {
-			e.outcome.Summary = fmt.Sprintf("%s is %s already", id, status)
-			return nil
-		}
-		if ours.Status == protocol.Revoked && status != protocol.Revoked {
+	return r.editPublisher(ctx, actor, id, func(e *edit) (err error) {
+		ours := r.current(WordOf(e.p.Words, r.self))
+		if ours.Status == protocol.Revoked && to.status != protocol.Revoked {
 			return revokedForGood(id)
 		}
-		ours.Status, ours.Reason = status, reason
-		e.p.Words = e.withOurWord(e.p.Words, ours)
-		r.Notify(e.Decision, outbox.Notice{Event: event, Publisher: id, Reason: reason})
-		e.recordChange(action, reason, fmt.Sprintf("%s %s", status, id))
+		next := ours
+		if ours.Status != to.status || reason != "" {
+			next.Status, next.Reason = to.status, reason
+		}
+		if next.Until, err = r.startTimer(ctx, e, to.length); err != nil {
+			return err
+		}
+		if next == ours {
+			e.outcome.Summary = withEnd(fmt.Sprintf("%s is %s already", id, to.status), ours.Until)
+			return nil
+		}
+		e.p.Words = e.withOurWord(e.p.Words, next)
+		r.Notify(e.Decision, outbox.Notice{Event: to.event, Publisher: id, Reason: next.Reason, Until: next.Until})
+		detail := next.Reason
+		if next.Until != 0 {
+			detail = audit.WithReason("until "+FormatTime(next.Until), next.Reason)
+		}
+		e.recordChange(to.action, detail, withEnd(fmt.Sprintf("%s %s", to.status, id), next.Until))
 		return nil
 	})
 }
@@ -53,25 +80,27 @@ func revokedForGood(id protocol.PublisherID) error {
 
 // Resume lifts this master's suspension of a publisher. Another master's stays.
 func (r *Registry) Resume(ctx context.Context, actor audit.Actor, id protocol.PublisherID) (audit.Outcome, error) {
-	return r.editPublisher(ctx, actor, id, func(e *edit) error {
-		ours := WordOf(e.p.Words, r.self)
-		if ours.Status == protocol.Revoked {
-			return revokedForGood(id)
-		}
-		e.outcome.Summary = fmt.Sprintf("%s is not suspended by this master", id)
-		if ours.Status == protocol.Suspended {
-			ours.Status, ours.Reason = protocol.Approved, ""
-			e.p.Words = e.withOurWord(e.p.Words, ours)
-			e.recordChange("resume", "", fmt.Sprintf("resumed %s", id))
-		}
-		if standing := r.Standing(*e.p); strictness(standing.Status) > strictness(protocol.Approved) {
-			e.outcome.Warning = fmt.Sprintf("it stays %s, on the word of master %s, which no other can lift",
-				standing.Status, standing.Source)
-		} else if e.outcome.Changed {
-			r.Notify(e.Decision, outbox.Notice{Event: outbox.Resumed, Publisher: id})
-		}
-		return nil
-	})
+	return r.editPublisher(ctx, actor, id, r.resume)
+}
+
+func (r *Registry) resume(e *edit) error {
+	id, ours := e.p.ID, WordOf(e.p.Words, r.self)
+	if ours.Status == protocol.Revoked {
+		return revokedForGood(id)
+	}
+	e.outcome.Summary = fmt.Sprintf("%s is not suspended by this master", id)
+	if ours.Status == protocol.Suspended {
+		ours.Status, ours.Reason, ours.Until = protocol.Approved, "", 0
+		e.p.Words = e.withOurWord(e.p.Words, ours)
+		e.recordChange("resume", "", fmt.Sprintf("resumed %s", id))
+	}
+	if standing := r.Standing(*e.p); strictness(standing.Status) > strictness(protocol.Approved) {
+		e.outcome.Warning = fmt.Sprintf("it stays %s, on the word of master %s, which no other can lift",
+			standing.Status, standing.Source)
+	} else if e.outcome.Changed {
+		r.Notify(e.Decision, outbox.Notice{Event: outbox.Resumed, Publisher: id})
+	}
+	return nil
 }
 
 // SetQuota sets this master's word on how many live servers a publisher may have.
@@ -128,70 +157,4 @@ func (r *Registry) Rename(ctx context.Context, actor audit.Actor, id protocol.Pu
 		e.p.Words = e.withOurWord(e.p.Words, WordOf(e.p.Words, r.self)) // so that peers fetch it again
 		return nil
 	})
-}
-
-// SetHidden hides one of a publisher's servers from the list, or shows it again.
-func (r *Registry) SetHidden(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
-	server protocol.ServerID, hidden bool, reason string,
-) (audit.Outcome, error) {
-	reason, err := audit.CleanReason(reason)
-	if err != nil {
-		return audit.Outcome{}, err
-	}
-	return r.editPublisher(ctx, actor, id, func(e *edit) error {
-		flags := e.p.Flags[server]
-		if !hidden {
-			if e.setFlags(server, Flags{Trusted: flags.Trusted}, "unhide", "no longer hidden") {
-				r.Notify(e.Decision, outbox.Notice{Event: outbox.Unhidden, Publisher: id, Server: server})
-			}
-			return nil
-		}
-		if !flags.Hidden {
-			flags.Hidden, flags.HiddenSince = true, e.Now.Unix()
-		}
-		if reason != "" {
-			flags.Reason = reason
-		}
-		if e.setFlags(server, flags, "hide", "hidden") {
-			r.Notify(e.Decision, outbox.Notice{Event: outbox.Hidden, Publisher: id, Server: server, Reason: reason})
-		}
-		return nil
-	})
-}
-
-// SetTrusted lists one of a publisher's servers without a probe, or stops doing so.
-func (r *Registry) SetTrusted(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
-	server protocol.ServerID, trusted bool,
-) (audit.Outcome, error) {
-	return r.editPublisher(ctx, actor, id, func(e *edit) error {
-		flags := e.p.Flags[server]
-		flags.Trusted = trusted
-		if trusted {
-			e.setFlags(server, flags, "trust", "trusted, so it is listed without a probe")
-		} else {
-			e.setFlags(server, flags, "untrust", "no longer trusted")
-		}
-		return nil
-	})
-}
-
-// setFlags sets a server's flags, and reports whether that changed them.
-func (e *edit) setFlags(server protocol.ServerID, flags Flags, action, state string) bool {
-	if e.p.Flags[server] == flags {
-		e.outcome.Summary = fmt.Sprintf("nothing changed: server %s is %s", server, state)
-		return false
-	}
-	if e.p.Flags == nil {
-		e.p.Flags = map[protocol.ServerID]Flags{}
-	}
-	e.p.Flags[server] = flags
-	if !flags.Any() {
-		delete(e.p.Flags, server)
-	}
-	detail := "server " + string(server)
-	if action == "hide" {
-		detail = audit.WithReason(detail, flags.Reason)
-	}
-	e.recordChange(action, detail, fmt.Sprintf("server %s is %s", server, state))
-	return true
 }

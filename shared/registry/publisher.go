@@ -29,6 +29,7 @@ type Word struct {
 	Quota   int             `json:"quota,omitempty"`
 	Reason  string          `json:"reason,omitempty"`
 	Updated int64           `json:"updated"`
+	Until   int64           `json:"until,omitempty"` // when a suspension of ours ends by itself, if it does
 }
 
 // Key is one of a publisher's keys.
@@ -82,6 +83,14 @@ func strictness(s protocol.Status) int {
 	return slices.Index([]protocol.Status{protocol.Active, protocol.Approved, protocol.Suspended, protocol.Revoked}, s)
 }
 
+// current returns a word as it stands now: a suspension of ours is over as soon as its time is up.
+func (r *Registry) current(w Word) Word {
+	if w.Until != 0 && w.Source == r.self && w.Status == protocol.Suspended && hasEnded(w.Until, r.now()) {
+		w.Status, w.Reason, w.Until = protocol.Approved, "", 0
+	}
+	return w
+}
+
 // combine returns the strictest trusted word, with the smallest trusted quota.
 func (r *Registry) combine(words []Word) Word {
 	var strictest Word
@@ -90,6 +99,7 @@ func (r *Registry) combine(words []Word) Word {
 		if !r.Trusts(w.Source) {
 			continue
 		}
+		w = r.current(w)
 		// Among equals ours is shown, since only ours has a reason.
 		if by := strictness(w.Status) - strictness(strictest.Status); by > 0 || by == 0 && w.Source == r.self {
 			strictest = w
@@ -146,7 +156,7 @@ func (r *Registry) MayPublish(p Publisher, key protocol.PublicKey) error {
 	case keyStanding.Status == "" || standing.Status == "":
 		return unknownKey(key.ID())
 	case standing.Status == protocol.Suspended:
-		return refusal(protocol.CodePublisherSuspended, "the publisher is suspended", standing.Reason)
+		return refusal(protocol.CodePublisherSuspended, withEnd("the publisher is suspended", standing.Until), standing.Reason)
 	case standing.Status == protocol.Revoked:
 		return refusal(protocol.CodePublisherRevoked, "the publisher is revoked", standing.Reason)
 	}

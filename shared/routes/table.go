@@ -79,12 +79,13 @@ var PeerSync = Function{
 	},
 	Alarms: []Alarm{FailingPeer},
 	Access: Access{
-		Reads: []store.Kind{store.OwnWord},
 		Writes: []store.Kind{
 			store.Publisher, store.KeyOwner, store.Audit, store.ChangeCount, store.Peer, store.PeerStatus,
 			store.Nonce, store.Rate, store.Metric, store.Pulse,
 			// To close an application that a peer has decided:
 			store.Application, store.Applicant, store.Contact, store.Outbox,
+			// To end timed suspensions:
+			store.Timer, store.OwnWord,
 		},
 		Secrets: []config.Name{config.Key},
 	},
@@ -101,7 +102,7 @@ var Discord = Function{
 		Reads: []store.Kind{store.Refusal, store.Pulse},
 		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application,
 			store.Applicant, store.Audit, store.Outbox, store.Post, store.ApplyState, store.Interaction, store.SignIn,
-			store.ChangeCount, store.NameRules, store.Server},
+			store.ChangeCount, store.NameRules, store.Server, store.Timer, store.Note},
 		Secrets: []config.Name{config.DiscordPublicKey, config.PublicURL},
 	},
 }
@@ -115,7 +116,7 @@ var Admin = Function{
 		Writes: []store.Kind{
 			store.SignIn, store.Session, store.Audit, store.Outbox, store.ChangeCount, store.Server,
 			store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application, store.Applicant,
-			store.Netlist, store.NetlistPolicy, store.LinkAccount, store.LinkKey, store.NameRules,
+			store.Netlist, store.NetlistPolicy, store.LinkAccount, store.LinkKey, store.NameRules, store.Timer, store.Note,
 		},
 		Secrets: []config.Name{config.PublicURL, config.DiscordToken},
 	},
@@ -196,7 +197,7 @@ var Notify = Function{
 	},
 }
 
-// Upkeep deletes what the master has promised not to keep, queues alerts, and watches the pulses.
+// Upkeep ends timers, deletes what the master has promised not to keep, queues alerts, and watches the pulses.
 var Upkeep = Function{
 	Name:     "upkeep",
 	Schedule: &Schedule{Every: 5 * time.Minute},
@@ -208,7 +209,7 @@ var Upkeep = Function{
 			store.Application, store.Applicant, store.KeyOwner, store.Post, store.Audit,
 			store.LinkAccount, store.LinkKey, store.Rate, store.PastNames,
 			// To end timed suspensions and hides:
-			store.Publisher, store.OwnWord, store.ChangeCount},
+			store.Timer, store.Publisher, store.OwnWord, store.ChangeCount},
 	},
 }
 

@@ -3,6 +3,9 @@ package servers
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -43,37 +46,104 @@ func noSuchServer(id protocol.ServerID) error {
 	return protocol.Refuse(protocol.CodeNotFound, "there is no server %q", protocol.Sanitize(string(id), 16))
 }
 
-// lookUp returns the state of a server that has a record or a flag, or not_found.
-func (s *Servers) lookUp(ctx context.Context, ref Ref) (State, error) {
+// lookUp returns a server that has a record or a flag, and its state, or not_found.
+func (s *Servers) lookUp(ctx context.Context, ref Ref) (server Server, state State, err error) {
 	items, err := s.store.Get(ctx, registry.PublisherKey(ref.Publisher), ref.Key())
 	if err != nil {
-		return State{}, err
+		return server, state, err
 	}
 	publisher, err := store.Decode[registry.Publisher](items[0])
 	if err != nil {
-		return State{}, err
+		return server, state, err
 	}
-	server := s.decode(items[1]).Value
-	state := s.StateOf(&server, &publisher.Value, nil, s.now())
-	if server.IsCloseMarker() && !state.Flags.Any() {
-		return State{}, noSuchServer(ref.ID)
+	server = s.decode(items[1]).Value
+	if server.IsCloseMarker() && !publisher.Value.Flags[ref.ID].Any() {
+		return server, state, noSuchServer(ref.ID)
 	}
-	return state, nil
+	rules, err := s.NameRules(ctx)
+	return server, s.StateOf(&server, &publisher.Value, rules, s.now()), err
 }
 
-// SetHidden hides a server from the list, or shows it again.
+// SetHidden hides a server with no end, or lifts its hide.
 func (s *Servers) SetHidden(
 	ctx context.Context, actor audit.Actor, ref Ref, hidden bool, reason string,
 ) (audit.Outcome, error) {
-	if _, err := s.lookUp(ctx, ref); err != nil {
+	if hidden {
+		return s.HideFor(ctx, actor, ref, reason, 0)
+	}
+	return s.unhide(ctx, actor, ref)
+}
+
+// HideFor keeps a server off the list, and with it any server of its publisher's
+// that shows the same name or host key. A length of 0 is no end.
+func (s *Servers) HideFor(
+	ctx context.Context, actor audit.Actor, ref Ref, reason string, length time.Duration,
+) (audit.Outcome, error) {
+	server, _, err := s.lookUp(ctx, ref)
+	if err != nil {
 		return audit.Outcome{}, err
 	}
-	return s.registry.SetHidden(ctx, actor, ref.Publisher, ref.ID, hidden, reason)
+	others, err := s.SameGame(ctx, &server)
+	if err != nil {
+		return audit.Outcome{}, err
+	}
+	hiding := registry.Hiding{Reason: reason, Length: length}
+	if !server.IsCloseMarker() {
+		hiding.Name, hiding.HostKey = server.Game.Name, server.Game.HostKey.ID()
+	}
+	outcome, err := s.registry.Hide(ctx, actor, ref.Publisher, ref.ID, hiding)
+	if outcome.Changed && len(others) > 0 {
+		outcome.Warning = fmt.Sprintf("this also hides its publisher's other live servers with that name or host key: %s",
+			strings.Join(instancesOf(others), ", "))
+	}
+	return outcome, err
+}
+
+func instancesOf(servers []Server) (instances []string) {
+	for i := range servers {
+		instances = append(instances, string(servers[i].Instance))
+	}
+	return instances
+}
+
+// SameGame returns the other live servers that a hide of the given one would cover.
+func (s *Servers) SameGame(ctx context.Context, server *Server) ([]Server, error) {
+	all, err := s.All(ctx, server.Publisher)
+	return slices.DeleteFunc(all, func(other Server) bool {
+		return other.ID == server.ID || !other.Live(s.now()) || !other.sameGame(server)
+	}), err
+}
+
+func (s *Servers) unhide(ctx context.Context, actor audit.Actor, ref Ref) (audit.Outcome, error) {
+	_, state, err := s.lookUp(ctx, ref)
+	if err != nil {
+		return audit.Outcome{}, err
+	}
+	if hide := state.Hide; hide != nil && hide.Server != ref.ID {
+		return audit.Outcome{}, protocol.Refuse(protocol.CodeConflict,
+			"server %s is hidden as the same game as server %s: unhide that one, which lifts both", ref.ID, hide.Server)
+	}
+	outcome, err := s.registry.Unhide(ctx, actor, ref.Publisher, ref.ID)
+	if err != nil {
+		return outcome, err
+	}
+	if _, state, err := s.lookUp(ctx, ref); err == nil && state.Hidden() {
+		outcome.Warning = "it stays off the list: " + state.HiddenReason(ref.ID)
+	}
+	return outcome, nil
+}
+
+// SetUnranked leaves a server out of the rankings, or puts it back. It stays listed.
+func (s *Servers) SetUnranked(ctx context.Context, actor audit.Actor, ref Ref, unranked bool) (audit.Outcome, error) {
+	if _, _, err := s.lookUp(ctx, ref); err != nil {
+		return audit.Outcome{}, err
+	}
+	return s.registry.SetUnranked(ctx, actor, ref.Publisher, ref.ID, unranked)
 }
 
 // SetTrusted lists a server without a probe, or stops doing so.
 func (s *Servers) SetTrusted(ctx context.Context, actor audit.Actor, ref Ref, trusted bool) (audit.Outcome, error) {
-	if _, err := s.lookUp(ctx, ref); err != nil {
+	if _, _, err := s.lookUp(ctx, ref); err != nil {
 		return audit.Outcome{}, err
 	}
 	outcome, err := s.registry.SetTrusted(ctx, actor, ref.Publisher, ref.ID, trusted)
@@ -85,7 +155,7 @@ func (s *Servers) SetTrusted(ctx context.Context, actor audit.Actor, ref Ref, tr
 
 // ProbeAgain has a live server probed now. It decides nothing, so it leaves no audit entry.
 func (s *Servers) ProbeAgain(ctx context.Context, ref Ref) (audit.Outcome, error) {
-	state, err := s.lookUp(ctx, ref)
+	_, state, err := s.lookUp(ctx, ref)
 	if err != nil {
 		return audit.Outcome{}, err
 	}

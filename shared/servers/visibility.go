@@ -114,7 +114,7 @@ func inheritedHide(old, next *Server, others []record, p *registry.Publisher, no
 	hide := cmp.Or(hideOf(old.Subject(), p, now), hideOf(shown, p, now))
 	for i := 0; hide == nil && i < len(others); i++ {
 		// A hidden server may have been renamed or restarted since it was hidden.
-		if other := &others[i].Value; other.Game.HostKey == shown.hostKey || namerules.SameName(other.Game.Name, shown.Name) {
+		if other := &others[i].Value; other.sameGame(next) {
 			hide = hideOf(other.Subject(), p, now)
 		}
 	}
@@ -122,6 +122,10 @@ func inheritedHide(old, next *Server, others []record, p *registry.Publisher, no
 		return ""
 	}
 	return hide.Server
+}
+
+func (s *Server) sameGame(other *Server) bool {
+	return s.Game.HostKey == other.Game.HostKey || namerules.SameName(s.Game.Name, other.Game.Name)
 }
 
 func (h *Hide) endsBefore(id protocol.ServerID, other registry.Flags) bool {

@@ -41,6 +41,8 @@ var (
 	LinkKey       = Kind{Registry, "linkkey"}       // a player's key
 	NetlistPolicy = Kind{Registry, "netlistpolicy"} // the admins' blocked and allowed ranges
 	NameRules     = Kind{Registry, "namerules"}     // the words that admins block or reserve
+	Note          = Kind{Registry, "note"}          // admins' notes, sorted by publisher, then time
+	Timer         = Kind{Registry, "timer"}         // publishers, by when a suspension or a hide of theirs ends
 	PageText      = Kind{Registry, "pagetext"}      // the operator's own text for a page
 )
 
@@ -71,7 +73,7 @@ var (
 
 var kinds = []Kind{
 	Identity, Publisher, KeyOwner, OwnWord, Contact, Application, Applicant, Audit, Outbox, Post, Peer,
-	LinkAccount, LinkKey, NetlistPolicy, NameRules, PageText,
+	LinkAccount, LinkKey, NetlistPolicy, NameRules, Note, Timer, PageText,
 	Server, PublisherLock, HostKeyLock, Refusal, PastNames, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState,
 	Interaction, Delivery, Alert, PeerStatus, SignIn, Session, OAuth, Lease, Netlist, NetlistSource,
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
@@ -221,7 +222,10 @@ func (sim *simulation) hider(m *mastertest.Master) operation {
 		s, hide := sim.anyGame(), sim.random.IntN(4) == 0
 		delete(sim.hidden, s.Ref)
 		if sim.decide("flag", map[bool]int{true: 1}[hide], func(by audit.Actor) (audit.Outcome, error) {
-			return m.Registry.SetHidden(ctx, by, s.Publisher, s.ID, hide, by.Name)
+			if !hide {
+				return m.Registry.Unhide(ctx, by, s.Publisher, s.ID)
+			}
+			return m.Registry.Hide(ctx, by, s.Publisher, s.ID, registry.Hiding{Reason: by.Name})
 		}) {
 			sim.hidden[s.Ref] = hide
 		}

@@ -42,6 +42,7 @@ type Notice struct {
 	Server      protocol.ServerID      `json:"server,omitempty"`
 	Key         protocol.KeyID         `json:"key,omitempty"`
 	Reason      string                 `json:"reason,omitempty"`
+	Until       int64                  `json:"until,omitempty"` // the end of a timed suspension or hide
 	Failure     Failure                `json:"stall,omitzero"`
 }
 

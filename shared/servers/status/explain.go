@@ -74,6 +74,12 @@ func (s *Reporter) explain(r *Report, p *registry.Publisher, probers []health.Pu
 		return because(CauseListed, r.Refusal.First,
 			fmt.Sprintf("it is listed, but will expire: its last publish was refused (%s)", r.Refusal.Code),
 			r.Refusal.Message)
+	case r.Doubt == servers.Overfull:
+		return because(CauseListed, server.Started, "it is listed, but "+r.Doubt.Notice(), "publish its true number of players")
+	case r.Doubt == servers.Duplicate:
+		return because(CauseListed, server.Started, "it is listed, but "+r.Doubt.Notice(), "publish each game under one instance")
+	case r.Unranked:
+		return because(CauseListed, server.Started, "it is listed, but "+servers.UnrankedNotice, askAdmins)
 	case !r.Reachable():
 		return because(CauseListed, server.Started, "it is listed, without a probe", "")
 	default:

@@ -22,6 +22,7 @@ type Report struct {
 	Server        servers.Server // only its Ref and Instance, if every publish was refused
 	PublisherName string
 	Refusal       *servers.Refusal // the last, if no publish has been taken since
+	Doubt         servers.Doubt    // why its numbers can't be true, if it is listed and they can't
 	Explanation   protocol.Explanation
 }
 
@@ -85,11 +86,23 @@ func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) 
 	}
 
 	now := s.now()
-	reports := make([]Report, 0, len(found))
+	publisherOf := func(ref servers.Ref) *registry.Publisher {
+		return cmp.Or(publishers[ref.Publisher], &registry.Publisher{})
+	}
+	var listed []*servers.Server
 	for ref, report := range found {
-		p := cmp.Or(publishers[ref.Publisher], &registry.Publisher{})
+		p := publisherOf(ref)
 		report.State, report.PublisherName = s.servers.StateOf(&report.Server, p, rules, now), p.Name
-		report.Explanation = s.explain(report, p, probers)
+		if report.Listed {
+			listed = append(listed, &report.Server)
+		}
+	}
+	doubts, reports := servers.Doubts(listed), make([]Report, 0, len(found))
+	for ref, report := range found {
+		if report.Listed {
+			report.Doubt = doubts[ref.ID]
+		}
+		report.Explanation = s.explain(report, publisherOf(ref), probers)
 		reports = append(reports, *report)
 	}
 	slices.SortFunc(reports, func(a, b Report) int {
