@@ -182,8 +182,8 @@ func TestARequestBetweenRebuildsIsOneSmallRead(t *testing.T) {
 		after time.Duration
 		want  string
 	}{
-		{0, "[stamp namerules server publisher]"}, {time.Second, "[stamp]"}, {4 * time.Second, "[stamp server]"},
-		{55 * time.Second, "[stamp namerules server publisher]"},
+		{0, "[stamp stamp namerules server publisher]"}, {time.Second, "[stamp]"}, {4 * time.Second, "[stamp stamp server]"},
+		{55 * time.Second, "[stamp stamp namerules server publisher]"},
 	} {
 		if got := fmt.Sprint(reads(c.after)); got != c.want {
 			t.Errorf("%s later it reads %s, want %s", c.after, got, c.want)
@@ -203,8 +203,8 @@ func TestConcurrentRequestsShareARebuild(t *testing.T) {
 			players.Go(func() { w.get("/v1/servers") })
 		}
 		players.Wait()
-		if calls := w.Spy.Drain(); len(calls) != 22 {
-			t.Errorf("20 requests made %d calls, want their stamps, the rules' revision and one range", len(calls))
+		if calls := w.Spy.Drain(); len(calls) != 23 {
+			t.Errorf("20 requests made %d calls, want their stamps, the standing stamp, the rules' revision and one range", len(calls))
 		}
 	})
 }

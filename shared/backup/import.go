@@ -83,7 +83,7 @@ func (im *Importer) Import(ctx context.Context, actor audit.Actor, c *Contents) 
 	if err != nil {
 		return report, fmt.Errorf("nothing was imported: %w", err)
 	}
-	defer store.ListChanges.Bump(ctx, im.Store, im.Log)
+	defer store.StandingChanges.Bump(ctx, im.Store, im.Log)
 	if planned := report.Changed(); planned > 0 {
 		err = audit.Decide(ctx, im.Store, im.Now, actor, func(d *audit.Decision) error {
 			exported := time.Unix(c.time, 0).UTC().Format(time.RFC3339)

@@ -82,7 +82,7 @@ func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int6
 		listChanged = listChanged || merged[i].Changed
 	}
 	if listChanged {
-		store.ListChanges.Bump(ctx, r.store, r.log)
+		store.StandingChanges.Bump(ctx, r.store, r.log)
 	}
 	return merged, err
 }

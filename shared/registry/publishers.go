@@ -132,7 +132,7 @@ func (r *Registry) editPublisher(ctx context.Context, actor audit.Actor, id prot
 		return audit.Outcome{}, err
 	}
 	if outcome.Changed {
-		store.ListChanges.Bump(ctx, r.store, r.log)
+		store.StandingChanges.Bump(ctx, r.store, r.log)
 	}
 	return outcome, nil
 }

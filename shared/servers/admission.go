@@ -23,8 +23,10 @@ const SpareRecords = 16
 // Guards don't expire: upkeep deletes one when no record with a slot needs it.
 type guard struct {
 	// Last is the record last admitted. Reads are no snapshot, and may show the new
-	// guard but not yet that record, so a commit that relies on a guard checks Last too.
-	Last Ref `json:"last"`
+	// guard but not yet that record, so a commit that relies on a guard checks Last too,
+	// unless it was read with the nonce of that very admission.
+	Last      Ref    `json:"last"`
+	LastNonce string `json:"last_nonce,omitempty"`
 	// Only a claim has a hold. It would otherwise be lost when the last record with this host key moves to another.
 	hold
 }
@@ -54,26 +56,49 @@ type admission struct {
 }
 
 // admit commits the admission and returns the stored record, or says why the server can't be admitted.
-func (s *Servers) admit(ctx context.Context, a *admission) (Server, error) {
-	if err := s.readGuardsAndRecords(ctx, a); err != nil {
-		return Server{}, err
+func (s *Servers) admit(ctx context.Context, q *queue, wanted admission) (Server, error) {
+	for {
+		a, began := new(wanted), time.Now()
+		if err := s.readGuardsAndRecords(ctx, a); err != nil {
+			return Server{}, err
+		}
+		readTime := time.Since(began)
+		if err := s.decide(ctx, a); err != nil {
+			return Server{}, err
+		}
+		first, err := s.awaitTurn(ctx, q, a.lock.Item, readTime)
+		if err != nil {
+			return Server{}, err
+		}
+		if first {
+			return s.complete(ctx, a)
+		}
 	}
+}
+
+// decide works out the admission's changes, or returns the refusal.
+func (s *Servers) decide(ctx context.Context, a *admission) error {
 	a.now, a.changes = s.now(), map[store.Key]store.Write{}
 	a.own.Value.Inherits = inheritedHide(&a.old, &a.own.Value, a.siblings, &a.publisher.Value, a.now)
 	if err := a.takeInstance(); err != nil {
-		return Server{}, err
+		return err
 	}
 	if err := a.takeSlot(); err != nil {
-		return Server{}, cmp.Or(s.unlistOverQuota(ctx, a), err) // a conflict comes first, so that the caller retries
+		return cmp.Or(s.unlistOverQuota(ctx, a), err) // a conflict comes first, so that the caller retries
 	}
 	if err := a.takeHostKey(s.registry); err != nil {
-		return Server{}, err
+		return err
 	}
-	if err := a.dropOldRecords(); err != nil {
-		return Server{}, err
-	}
+	return a.dropOldRecords()
+}
+
+// complete commits the admission, and then notes what it took from other servers.
+func (s *Servers) complete(ctx context.Context, a *admission) (Server, error) {
 	if err := s.commit(ctx, a); err != nil {
 		return Server{}, err
+	}
+	if len(a.takenOver) > 0 {
+		store.ListChanges.Bump(ctx, s.store, s.log)
 	}
 	for _, loser := range a.takenOver {
 		s.recordTakeover(ctx, loser, a.own.Value.Ref)
@@ -223,21 +248,24 @@ func (s *Servers) commit(ctx context.Context, a *admission) error {
 
 	for _, g := range []*store.Record[guard]{&a.lock, &a.claim} {
 		last := g.Value.Last
-		if _, changed := a.changes[last.Key()]; g.Exists() && !changed && last != a.own.Value.Ref {
-			a.changes[last.Key()] = a.itemAsRead(last).Check()
+		_, changed := a.changes[last.Key()]
+		read := a.recordAsRead(last)
+		seen := read.Exists() && read.Value.Slot != 0 && read.Value.Nonce.String() == g.Value.LastNonce
+		if g.Exists() && !changed && !seen && last != a.own.Value.Ref {
+			a.changes[last.Key()] = read.Check()
 		}
-		g.Value.Last = a.own.Value.Ref
+		g.Value.Last, g.Value.LastNonce = a.own.Value.Ref, a.own.Value.Nonce.String()
 	}
 	writes := []store.Write{putPublished(a.own), a.lock.Put(), a.claim.Put(), a.publisher.Check()}
 	return store.Apply(ctx, s.store, slices.AppendSeq(writes, maps.Values(a.changes))...)
 }
 
-// itemAsRead returns ref's item as this admission read it, or as absent if it read none.
-func (a *admission) itemAsRead(ref Ref) store.Item {
+// recordAsRead returns ref's record as this admission read it, or as absent if it read none.
+func (a *admission) recordAsRead(ref Ref) record {
 	for _, r := range slices.Concat(a.siblings, a.rivalRecords) {
 		if r.Value.Ref == ref {
-			return r.Item
+			return r
 		}
 	}
-	return store.Item{Key: ref.Key()}
+	return store.Absent[Server](ref.Key())
 }

@@ -33,7 +33,9 @@ func (a *admission) takeHostKey(reg *registry.Registry) error {
 		}
 		if holder.Live(a.now) {
 			mayHold := hideOf(holder.Subject(), &a.rival, a.now) == nil && reg.MayPublish(a.rival, holder.Key) == nil
-			isCopy := a.now.Unix()-holder.Renewed > protocol.TTL && own.Game.Sequence > holder.Game.Sequence
+			// Both listings' times are the host's, so this holds however a copier takes turns with old listings.
+			outdated := int64(own.Game.Time)-int64(holder.Game.Time) > protocol.TTL
+			isCopy := own.Game.Sequence > holder.Game.Sequence && (outdated || age(holder.Renewed, a.now) > protocol.TTL)
 			if mayHold && !isCopy {
 				return &listingTakenError{holder.Ref}
 			}

@@ -67,19 +67,24 @@ func (p Probe) afterPublish(now time.Time, c publishChange) Probe {
 		return reset(protocol.ProbePending)
 	case c.returned || c.restarted:
 		// Only a recent answer is kept. Otherwise a server that restarts during every round would never fail.
-		if p.Status != protocol.ProbeOK || now.Unix()-p.At > recheckAfter {
+		if p.Status != protocol.ProbeOK || age(p.At, now) > recheckAfter {
 			return reset(protocol.ProbePending)
 		}
 		p.Generation++
-	case p.Status == protocol.ProbeFailed && now.Unix()-p.At >= retryAfter:
+	case p.AwaitsRetry(now):
 		p.Asked = true
 	}
 	return p
 }
 
+// AwaitsRetry reports whether the probe failed long enough ago for the next publish to ask for another.
+func (p Probe) AwaitsRetry(now time.Time) bool {
+	return p.Status == protocol.ProbeFailed && age(p.At, now) >= retryAfter
+}
+
 // Due reports whether a round should be made now, if the server is live.
 func (p Probe) Due(now time.Time) bool {
-	recheck := p.Status == protocol.ProbeOK && now.Unix()-p.At >= recheckAfter
+	recheck := p.Status == protocol.ProbeOK && age(p.At, now) >= recheckAfter
 	return p.Asked || p.Status == protocol.ProbePending || recheck
 }
 
@@ -122,18 +127,24 @@ func (s *Servers) ApplyResult(ctx context.Context, round RoundID, result ProbeRe
 
 // updateProbe rewrites the probe of a server that holds a slot.
 func (s *Servers) updateProbe(ctx context.Context, ref Ref, update func(Probe) Probe) error {
-	var listOrProberCares bool
+	var old, next Server
 	err := store.Update(ctx, s.store, ref.Key(), func(r record) ([]store.Write, error) {
-		old := r.Value.Probe
-		r.Value.Probe = update(old)
-		if r.Value.Slot == 0 || r.Value.Probe == old {
+		old = r.Value
+		r.Value.Probe = update(old.Probe)
+		next = r.Value
+		if old.Slot == 0 || next.Probe == old.Probe {
 			return nil, nil
 		}
-		listOrProberCares = r.Value.Probe.Status != old.Status || r.Value.Probe.Asked
 		return []store.Write{putChanged(r)}, nil
 	})
-	if err == nil && listOrProberCares {
+	if err != nil || old.Slot == 0 {
+		return err
+	}
+	was, is := old.Probe.Status, next.Probe.Status
+	staysUnlisted := was == protocol.ProbePending && is == protocol.ProbeFailed && !s.settings.ListUnreachable
+	if was != is && !staysUnlisted {
 		store.ListChanges.Bump(ctx, s.store, s.log)
 	}
-	return err
+	s.tellProbers(ctx, &old, &next)
+	return nil
 }

@@ -117,7 +117,7 @@ func (s *Servers) probeTarget(req Request, body protocol.Publish) (target netip.
 // write stores p as a heartbeat or an admission, and returns the record as it then is.
 func (s *Servers) write(ctx context.Context, p checkedPublish) (Server, error) {
 	now, old := s.now(), p.record.Value
-	if p.superseded(&old, now) {
+	if p.superseded(&old, Arrival(now.Add(maxClockSpread).UnixNano())) {
 		return old, s.checkRules(ctx, p.attempt, &old, new(old))
 	}
 	fullAt, err := spendServerBudget(old.BudgetFullAt, p.Arrival, s.settings.PublishMinInterval)
@@ -136,14 +136,12 @@ func (s *Servers) write(ctx context.Context, p checkedPublish) (Server, error) {
 	if heartbeat {
 		err = store.Apply(ctx, s.store, putPublished(next))
 	} else {
-		next.Value, err = s.admit(ctx, &admission{quota: quota, old: old, own: next, publisher: p.account.Publisher})
+		next.Value, err = s.admit(ctx, &p.queue, admission{quota: quota, old: old, own: next, publisher: p.account.Publisher})
 	}
 	if err != nil {
 		return Server{}, err
 	}
-	if !heartbeat || next.Value.Probe != old.Probe || next.Value.moderatedUnlike(&old) {
-		store.ListChanges.Bump(ctx, s.store, s.log)
-	}
+	s.announce(ctx, p.attempt, &old, &next.Value)
 	if next.Value.Game.Name != old.Game.Name {
 		s.rememberName(ctx, &old)
 	}
@@ -154,7 +152,7 @@ func (s *Servers) write(ctx context.Context, p checkedPublish) (Server, error) {
 // It is the GCRA algorithm, whose only state is the time at which the budget is full again.
 func spendServerBudget(fullAt, arrival Arrival, interval time.Duration) (Arrival, error) {
 	step := Arrival(interval)
-	if fullAt < arrival || fullAt > arrival+2*step+Arrival(maxClockSpread) {
+	if fullAt < arrival || fullAt > arrival+2*step+Arrival(maxClockSpread) { // or the clock was set back
 		fullAt = arrival
 	}
 	if wait := time.Duration(fullAt - step - arrival); wait > 0 && interval > 0 {
@@ -244,13 +242,14 @@ func (s *Servers) close(ctx context.Context, a *attempt) (answer protocol.Publis
 	if err := s.closesByKey.Spend(ctx, string(a.account.Key.ID())); err != nil {
 		return answer, err
 	}
-	var wasLive bool
+	var old Server
 	err = s.retry(ctx, a, func() error {
 		now, server := s.now(), &a.record.Value
-		if a.superseded(server, now) {
+		// No allowance for another process's clock: the game never repeats a close, but it does publish again.
+		if a.superseded(server, s.ArrivalAt(time.Time{})) {
 			return nil
 		}
-		wasLive = server.Live(now)
+		old = *server
 		server.Arrival, server.Nonce, server.Slot = a.Arrival, a.Nonce, 0
 		if server.EndedBy != CauseClosed {
 			server.Ended, server.EndedBy = now.Unix(), CauseClosed
@@ -264,8 +263,8 @@ func (s *Servers) close(ctx context.Context, a *attempt) (answer protocol.Publis
 	if err != nil {
 		return answer, err
 	}
-	if wasLive {
-		store.ListChanges.Bump(ctx, s.store, s.log)
+	if old.Live(s.now()) {
+		s.announce(ctx, a, &old, &a.record.Value)
 	}
 	return s.answer(a, &a.record.Value), nil
 }

@@ -34,7 +34,7 @@ func TestARequestIsIgnoredAfterItselfOrALaterOne(t *testing.T) {
 		"a later request":               {Server{Arrival: arrivalIn(1)}, true},
 		"before the clock was set back": {Server{Arrival: arrivalIn(time.Hour)}, false},
 	} {
-		if got := req.superseded(&c.last, now); got != c.want {
+		if got := req.superseded(&c.last, Arrival(now.Add(maxClockSpread).UnixNano())); got != c.want {
 			t.Errorf("after %s: ignored is %t", name, got)
 		}
 	}

@@ -44,12 +44,13 @@ func (s *Servers) ArrivalAt(received time.Time) Arrival {
 
 // maxClockSpread is how far apart the clocks of a master's processes may be. A
 // record from further in the future means that a clock was set back.
-const maxClockSpread = 30 * time.Second
+const maxClockSpread = time.Second
 
 // superseded reports whether this request, or a later one, has been applied to s.
-func (r Request) superseded(s *Server, now time.Time) bool {
+// An arrival after latest was noted before the clock was set back, and so is not later.
+func (r Request) superseded(s *Server, latest Arrival) bool {
 	same := s.Nonce == r.Nonce && s.Arrival == r.Arrival
-	later := s.Arrival > r.Arrival && time.Unix(0, int64(s.Arrival)).Sub(now) < maxClockSpread
+	later := s.Arrival > r.Arrival && s.Arrival <= latest
 	return same || later
 }
 
@@ -60,13 +61,14 @@ type attempt struct {
 	standingErr error          // why the account may not publish, if it may not
 	record      record         // the server's, which may be absent
 	rules       *namerules.Set // see checkRules
+	queue       queue
 }
 
 // begin spends the request's nonce, and in the same round trip reads its publisher and its record.
 func (s *Servers) begin(ctx context.Context, req Request) (*attempt, error) {
 	spent := make(chan error, 1)
 	go func() { spent <- registry.SpendNonce(ctx, s.store, s.now(), req.Signer.PublicKey.ID(), req.Nonce) }()
-	a := &attempt{Request: req}
+	a := &attempt{Request: req, queue: queue{deadline: time.Now().Add(maxQueueTime)}}
 	err := s.read(ctx, a)
 	return a, cmp.Or(err, <-spent)
 }

@@ -135,7 +135,7 @@ func (s *Servers) decideRules(ctx context.Context, actor audit.Actor,
 		return audit.Outcome{}, err
 	}
 	if outcome.Changed {
-		store.ListChanges.Bump(ctx, s.store, s.log)
+		store.StandingChanges.Bump(ctx, s.store, s.log)
 		// After a crash here the list is right, and upkeep marks the records.
 		if s.MarkRuleBreakers(ctx) != nil {
 			outcome.Warning = "the list follows the rules now, but some operators will be told only within 5 minutes"

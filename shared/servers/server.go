@@ -91,7 +91,11 @@ func (s *Server) UnmarshalBinary(data []byte) error {
 func (s *Server) IsCloseMarker() bool { return len(s.Listing) == 0 }
 
 // Live reports whether the server holds a slot and has published within the TTL.
-func (s *Server) Live(now time.Time) bool { return s.Slot != 0 && now.Before(s.Expiry()) }
+func (s *Server) Live(now time.Time) bool { return s.Slot != 0 && age(s.Updated, now) <= protocol.TTL }
+
+// age returns the seconds between a stored time and now. A time in the future was stored before
+// the clock was set back. Counting it as equally old keeps every wait short, however large the step.
+func age(stored int64, now time.Time) int64 { return max(now.Unix()-stored, stored-now.Unix()) }
 
 // Expiry returns when the server stops being live, unless it publishes again.
 func (s *Server) Expiry() time.Time { return time.Unix(s.Updated+protocol.TTL+1, 0) }

@@ -31,6 +31,7 @@ func (sim *simulation) addProcesses() {
 	}{
 		{name: "handler", copies: 6, weight: 8, build: sim.handler},
 		{name: "player", copies: 1, weight: 6, build: sim.player},
+		{name: "copier", copies: 1, weight: 2, build: sim.copier},
 		{name: "prober", copies: 2, weight: 5, build: sim.prober},
 		{name: "moderator", copies: 1, weight: 3, build: sim.moderator},
 		{name: "hider", copies: 1, weight: 2, build: sim.hider},

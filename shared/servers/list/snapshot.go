@@ -42,6 +42,7 @@ type Snapshot struct {
 	unranked map[protocol.ServerID]bool
 
 	revision       store.Revision // as read before the rebuild
+	standing       store.Revision // likewise
 	expires        time.Time
 	publishers     servers.Publishers
 	publishersRead time.Time
@@ -98,12 +99,16 @@ func (c *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot,
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rebuildTimeout)
 	defer cancel()
 	now := c.now()
+	standing, err := store.StandingChanges.Read(ctx, c.store)
+	if err != nil {
+		return nil, err
+	}
 	snapshot := &Snapshot{
-		Time: now, Entries: []protocol.Entry{}, revision: current, expires: now.Add(MaxAge),
+		Time: now, Entries: []protocol.Entry{}, revision: current, standing: standing, expires: now.Add(MaxAge),
 		publishers: servers.Publishers{}, publishersRead: now, unranked: map[protocol.ServerID]bool{},
 	}
 	last := c.latest.Load()
-	if last != nil && last.revision == current && now.Sub(last.publishersRead).Abs() < publishersMaxAge {
+	if last != nil && last.standing == standing && now.Sub(last.publishersRead).Abs() < publishersMaxAge {
 		snapshot.publishers, snapshot.publishersRead = maps.Clone(last.publishers), last.publishersRead
 		snapshot.Rules = last.Rules
 	} else {

@@ -18,7 +18,7 @@ const RereadAfter = 30 * time.Second
 
 // Scheduler knows which probes are due. It reads the servers only when the change
 // counter has moved or RereadAfter has passed, so asking it costs one small read.
-// A result that changes no status leaves the counter alone, so until the next
+// A result that leaves a server as reachable as before leaves the counter alone, so until the next
 // read the scheduler may name a job that is done.
 type Scheduler struct {
 	probes *Probes
@@ -38,6 +38,10 @@ type entry struct {
 	expiry time.Time
 }
 
+func newEntry(server *servers.Server) *entry {
+	return &entry{job: JobOf(server), probe: server.Probe, expiry: server.Expiry()}
+}
+
 // NewScheduler returns a scheduler that has read nothing yet.
 func (p *Probes) NewScheduler() *Scheduler { return &Scheduler{probes: p} }
 
@@ -47,19 +51,47 @@ func (s *Scheduler) Due(ctx context.Context) ([]Job, error) {
 		return nil, nil
 	}
 	now := s.probes.now()
-	revision, err := store.ListChanges.Read(ctx, s.probes.store)
+	revision, err := store.ProbeChanges.Read(ctx, s.probes.store)
 	if err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if revision != s.revision || now.Sub(s.readAt).Abs() >= RereadAfter {
+	switch {
+	case revision.BumpedSince(s.revision) || now.Sub(s.readAt).Abs() >= RereadAfter:
 		if err := s.load(ctx); err != nil {
 			return nil, err
 		}
-		s.revision, s.readAt = revision, now
+		s.readAt = now
+	case revision != s.revision:
+		if err := s.loadRetries(ctx, now); err != nil {
+			return nil, err
+		}
 	}
+	s.revision = revision
 	return s.dueLocked(now), nil
+}
+
+// loadRetries reads only the failed servers that may have asked for another probe.
+func (s *Scheduler) loadRetries(ctx context.Context, now time.Time) error {
+	var refs []servers.Ref
+	for ref, e := range s.live {
+		if e.probe.AwaitsRetry(now) && !e.probe.Asked {
+			refs = append(refs, ref)
+		}
+	}
+	if len(refs) == 0 {
+		return nil
+	}
+	current, err := s.probes.servers.Get(ctx, refs...)
+	for i := range current {
+		if server := &current[i]; server.Live(now) {
+			s.live[server.Ref] = newEntry(server)
+		} else {
+			delete(s.live, server.Ref)
+		}
+	}
+	return err
 }
 
 // dueInMemory returns what is due by the servers as they were last read.
@@ -86,7 +118,7 @@ func (s *Scheduler) dueLocked(now time.Time) []Job {
 func (s *Scheduler) load(ctx context.Context) error {
 	live := make(map[servers.Ref]*entry, len(s.live))
 	err := s.probes.servers.EachLive(ctx, func(server *servers.Server) {
-		live[server.Ref] = &entry{job: JobOf(server), probe: server.Probe, expiry: server.Expiry()}
+		live[server.Ref] = newEntry(server)
 	})
 	if err != nil {
 		return err
