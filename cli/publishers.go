@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -14,12 +15,13 @@ import (
 
 type publisherCommands struct {
 	ListPublishers listPublishersCmd `cmd:"" help:"List the publishers, with how they stand."`
-	Suspend        suspendCmd        `cmd:"" help:"Unlist a publisher's servers until it is resumed."`
+	Suspend        suspendCmd        `cmd:"" help:"Unlist a publisher's servers until it is resumed, or for a time."`
 	Resume         resumeCmd         `cmd:"" help:"Lift this master's suspension of a publisher."`
 	Revoke         revokeCmd         `cmd:"" help:"Revoke a publisher, or one key, for good."`
 	Quota          quotaCmd          `cmd:"" help:"Set how many live servers a publisher may have."`
 	Rename         renameCmd         `cmd:"" help:"Change a publisher's name."`
 	AddKey         addKeyCmd         `cmd:"" help:"Give a publisher another key."`
+	Note           noteCommands      `cmd:"" help:"Keep private notes on publishers."`
 	ForgetContact  forgetContactCmd  `cmd:"" help:"Erase a publisher's contact details, and leave it publishing."`
 }
 
@@ -63,17 +65,33 @@ type reasonFlag struct {
 	Reason string `help:"Why, for the operator and the game's log." placeholder:"TEXT"`
 }
 
+// lengthFlag is the flag of a decision that can end by itself.
+type lengthFlag struct {
+	For string `help:"End it by itself after this long, such as 12h, 7d or 2w." placeholder:"LENGTH"`
+
+	length time.Duration // set by prepare
+}
+
+func (f *lengthFlag) prepare(context.Context, *env) (err error) {
+	if f.length, err = registry.ParseLength(f.For); err != nil {
+		return usageError("--for: " + err.Error())
+	}
+	return nil
+}
+
 type suspendCmd struct {
 	Publisher protocol.PublisherID `arg:""`
 	reasonFlag
+	lengthFlag
 }
 
 func (suspendCmd) Help() string {
-	return examples(`opence-master suspend p_kz3c5lb2xvq7mdpa --reason "Fake player counts"`)
+	return examples(`opence-master suspend p_kz3c5lb2xvq7mdpa --reason "Fake player counts"`,
+		"opence-master suspend p_kz3c5lb2xvq7mdpa --for 7d")
 }
 
 func (c *suspendCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
-	return out.printOutcome(reg.Suspend(ctx, actor, c.Publisher, c.Reason))
+	return out.printOutcome(reg.SuspendFor(ctx, actor, c.Publisher, c.Reason, c.length))
 }
 
 type resumeCmd struct {

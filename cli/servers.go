@@ -11,11 +11,15 @@ import (
 )
 
 type serverCommands struct {
-	ListServers listServersCmd `cmd:"" help:"List the servers, and why each is or isn't listed."`
-	Hide        hideCmd        `cmd:"" help:"Keep a server off the list."`
-	Unhide      unhideCmd      `cmd:"" help:"Let a hidden server be listed again."`
-	Trust       trustCmd       `cmd:"" help:"List a server without a probe."`
-	Untrust     untrustCmd     `cmd:"" help:"Probe a trusted server again."`
+	ListServers listServersCmd   `cmd:"" help:"List the servers, and why each is or isn't listed."`
+	Hide        hideCmd          `cmd:"" help:"Keep a server off the list."`
+	Unhide      unhideCmd        `cmd:"" help:"Let a hidden server be listed again."`
+	Trust       trustCmd         `cmd:"" help:"List a server without a probe."`
+	Untrust     untrustCmd       `cmd:"" help:"Probe a trusted server again."`
+	Unrank      unrankCmd        `cmd:"" help:"Leave a server out of the rankings, but on the list."`
+	Rank        rankCmd          `cmd:"" help:"Put a server back in the rankings."`
+	RecentNames recentNamesCmd   `cmd:"" help:"List the names that a server has had in the last 30 days."`
+	NameRule    nameRuleCommands `cmd:"" help:"Block or reserve words in the list."`
 }
 
 type listServersCmd struct {
@@ -64,10 +68,12 @@ type serverArg struct {
 type hideCmd struct {
 	serverArg
 	reasonFlag
+	lengthFlag
 }
 
 func (hideCmd) Help() string {
-	return examples(`opence-master hide 4c5f15237c866f6f --reason "Offensive name"`)
+	return "It also hides any server of the same publisher that shows the same name or host key.\n\n" +
+		examples(`opence-master hide 4c5f15237c866f6f --reason "Offensive name"`, "opence-master hide 4c5f15237c866f6f --for 12h")
 }
 
 func (c *hideCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Actor, out *output) error {
@@ -75,7 +81,7 @@ func (c *hideCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Act
 	if err != nil {
 		return err
 	}
-	return out.printOutcome(all.SetHidden(ctx, actor, ref, true, c.Reason))
+	return out.printOutcome(all.HideFor(ctx, actor, ref, c.Reason, c.length))
 }
 
 type unhideCmd struct{ serverArg }
@@ -112,4 +118,47 @@ func (c *untrustCmd) Run(ctx context.Context, all *servers.Servers, actor audit.
 		return err
 	}
 	return out.printOutcome(all.SetTrusted(ctx, actor, ref, false))
+}
+
+type unrankCmd struct{ serverArg }
+
+func (unrankCmd) Help() string { return examples("opence-master unrank 4c5f15237c866f6f") }
+
+func (c *unrankCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Actor, out *output) error {
+	ref, err := all.Find(ctx, c.Server)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(all.SetUnranked(ctx, actor, ref, true))
+}
+
+type rankCmd struct{ serverArg }
+
+func (rankCmd) Help() string { return examples("opence-master rank 4c5f15237c866f6f") }
+
+func (c *rankCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Actor, out *output) error {
+	ref, err := all.Find(ctx, c.Server)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(all.SetUnranked(ctx, actor, ref, false))
+}
+
+type recentNamesCmd struct {
+	serverArg
+	jsonFlag
+}
+
+func (recentNamesCmd) Help() string { return examples("opence-master recent-names 4c5f15237c866f6f") }
+
+func (c *recentNamesCmd) Run(ctx context.Context, all *servers.Servers, out *output) error {
+	names, err := all.RecentNames(ctx, c.Server)
+	if err != nil {
+		return err
+	}
+	return table[servers.PastName]{
+		heading: []string{"LAST PUBLISHED", "NAME"},
+		cells:   func(n servers.PastName) []string { return []string{formatTime(n.Until), n.Name} },
+		empty:   "no names",
+	}.print(out, c.jsonFlag, names)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -23,7 +24,8 @@ type PastName struct {
 
 type pastNames = store.Record[[]PastName]
 
-func namesKey(ref Ref) store.Key { return store.PastNames.Key(ref.Key().Sort) }
+// namesKey leaves the publisher out, so that a server's names can be found by its id after its record has gone.
+func namesKey(id protocol.ServerID) store.Key { return store.PastNames.Key(string(id)) }
 
 func withoutOverdueNames(names []PastName, now time.Time) []PastName {
 	return slices.DeleteFunc(names, func(n PastName) bool { return now.Sub(time.Unix(n.Until, 0)) >= NameRetention })
@@ -31,9 +33,36 @@ func withoutOverdueNames(names []PastName, now time.Time) []PastName {
 
 // PastNames returns the names that a server has had in the last 30 days, newest first, but for the one in its record.
 func (s *Servers) PastNames(ctx context.Context, server *Server) ([]PastName, error) {
-	names, err := store.Load[[]PastName](ctx, s.store, namesKey(server.Ref))
+	names, err := store.Load[[]PastName](ctx, s.store, namesKey(server.ID))
 	past := slices.DeleteFunc(names.Value, func(n PastName) bool { return n.Name == server.Game.Name })
 	return withoutOverdueNames(past, s.now()), err
+}
+
+// RecentNames returns the name in a server's record, if it has one, and then its past names. It reads
+// every record, so it is only for an id that a person has typed.
+func (s *Servers) RecentNames(ctx context.Context, id protocol.ServerID) ([]PastName, error) {
+	if !id.Valid() {
+		return nil, noSuchServer(id)
+	}
+	server := Server{Ref: Ref{ID: id}}
+	ref, findErr := s.Find(ctx, id)
+	if findErr == nil {
+		found, err := s.Get(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		server = found[0]
+	} else if protocol.CodeOf(findErr) != protocol.CodeNotFound {
+		return nil, findErr
+	}
+	names, err := s.PastNames(ctx, &server)
+	if !server.IsCloseMarker() {
+		names = slices.Insert(names, 0, PastName{Name: server.Game.Name, Until: server.Updated})
+	}
+	if err == nil && len(names) == 0 {
+		err = findErr
+	}
+	return names, err
 }
 
 // rememberName keeps the name of a record that has been renamed or deleted. A failure loses only that name.
@@ -41,7 +70,7 @@ func (s *Servers) rememberName(ctx context.Context, old *Server) {
 	if old.Game.Name == "" {
 		return
 	}
-	err := store.Update(ctx, s.store, namesKey(old.Ref), func(names pastNames) ([]store.Write, error) {
+	err := store.Update(ctx, s.store, namesKey(old.ID), func(names pastNames) ([]store.Write, error) {
 		others := slices.DeleteFunc(names.Value, func(n PastName) bool { return n.Name == old.Game.Name })
 		names.Value = slices.Insert(others[:min(len(others), MaxPastNames-1)], 0, PastName{old.Game.Name, old.Updated})
 		return []store.Write{putNames(names, s.now())}, nil

@@ -10,6 +10,8 @@ package namerules
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/opence-serverless/master/shared/protocol"
@@ -48,6 +50,13 @@ func (s *Set) Match(text string, publisher protocol.PublisherID) *Rule {
 		return nil
 	}
 	return s.root.find(text, func(r *Rule) bool { return r.ReservedFor == "" || r.ReservedFor != publisher })
+}
+
+// Sorted returns the rules in the order of their words.
+func (s *Set) Sorted() []Rule {
+	return slices.SortedFunc(slices.Values(s.Rules), func(a, b Rule) int {
+		return strings.Compare(strings.ToLower(a.Words), strings.ToLower(b.Words))
+	})
 }
 
 // Where the rules are stored.

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/mattn/go-isatty"
+)
+
+var errDeclined = errors.New("nothing was changed")
+
+// confirm asks a question if a person is at the terminal, and returns an error unless they say yes. A script is not asked.
+func (e *env) confirm(ctx context.Context, question string) error {
+	if file, ok := e.stdin.(*os.File); !ok || !isatty.IsTerminal(file.Fd()) {
+		return nil
+	}
+	fmt.Fprintf(e.output.stderr, "%s [y/N] ", printable(question))
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(e.stdin).ReadString('\n') // no answer is a no
+		typed <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-typed:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-ctx.Done(): // Ctrl-C
+	}
+	return errDeclined
+}
