@@ -20,6 +20,8 @@ type runningCommands struct {
 	CreateTables createTablesCmd `cmd:"" help:"Make the DynamoDB tables that MASTER_DB names."`
 	Settings     settingsCmd     `cmd:"" help:"List the settings, with their defaults."`
 	Health       healthCmd       `cmd:"" help:"Ask a running master how it is."`
+	TurnOff      turnOffCmd      `cmd:"" help:"The emergency stop on AWS: turn CloudFront off, and keep everything else."`
+	TurnOn       turnOnCmd       `cmd:"" help:"Turn CloudFront on again, after turn-off or the daily cap."`
 	Audit        auditCmd        `cmd:"" help:"Show who decided what, newest first."`
 	Version      versionCmd      `cmd:"" help:"Print the version."`
 	Secret       secretCommands  `cmd:"" help:"Manage the secrets that the master reads when its environment has none."`

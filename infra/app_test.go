@@ -119,7 +119,7 @@ func TestDestroyingTheServiceLeavesNoAddressAndTakesNoSecret(t *testing.T) {
 		owned = append(owned, parameter.Properties.Name)
 	}
 	slices.Sort(owned)
-	if !slices.Equal(owned, []string{"/opence/main/PUBLIC_URL", "/opence/main/SETTINGS"}) {
+	if !slices.Equal(owned, []string{"/opence/main/PUBLIC_URL", "/opence/main/RESOURCES", "/opence/main/SETTINGS"}) {
 		t.Errorf("the stack owns %v", owned)
 	}
 }

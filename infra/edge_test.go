@@ -19,8 +19,9 @@ type cacheBehavior struct {
 	Compress                                          bool
 }
 
-type distribution struct {
-	Enabled, IPV6Enabled bool
+type distributionConfig struct {
+	Enabled              expression
+	IPV6Enabled          bool
 	Aliases              []string
 	Logging, WebACLID    expression
 	ViewerCertificate    struct{ AcmCertificateArn, MinimumProtocolVersion expression }
@@ -39,13 +40,13 @@ type distribution struct {
 	}
 }
 
-func (d deployment) distribution(t *testing.T) distribution {
-	found := only[struct{ DistributionConfig distribution }](t, d.service, "CloudFront::Distribution")
+func (d deployment) distribution(t *testing.T) distributionConfig {
+	found := only[struct{ DistributionConfig distributionConfig }](t, d.service, "CloudFront::Distribution")
 	return found.Properties.DistributionConfig
 }
 
 // match returns the behaviour that CloudFront would choose: the first that fits.
-func (d distribution) match(path string) cacheBehavior {
+func (d distributionConfig) match(path string) cacheBehavior {
 	for _, b := range d.CacheBehaviors {
 		if (routes.Path{Pattern: b.PathPattern}).Matches(path) {
 			return b
@@ -238,8 +239,12 @@ func TestTheWAFHasOneRateRuleThatAnswersWithTheProtocolsErrorBody(t *testing.T) 
 	}
 }
 
-func TestTheEmergencyStopTurnsTheEdgeOff(t *testing.T) {
-	if !standard.distribution(t).Enabled || custom.distribution(t).Enabled {
-		t.Error("stopped does not decide whether the distribution is enabled")
+func TestADeploymentLeavesTheEdgeAsItsSwitchSaysUnlessTheSettingsStopIt(t *testing.T) {
+	if got := standard.distribution(t).Enabled; got != `{"Fn::Select":[0,{"Fn::Split":[",",{"Ref":"Enabled"}]}]}` ||
+		standard.service.Parameters["Enabled"].Default != "/opence/main/ENABLED" {
+		t.Errorf("by default, enabled is %s", got)
+	}
+	if got := custom.distribution(t).Enabled; got != "false" {
+		t.Errorf("with stopped, enabled is %s", got)
 	}
 }

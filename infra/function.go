@@ -33,12 +33,13 @@ type function struct {
 	url           awslambda.FunctionUrl
 }
 
-func (s *service) newFunction(row routes.Function) function {
+// newFunction builds a row. Its role allows what the row names, and the statements in more.
+func (s *service) newFunction(row routes.Function, more ...awsiam.PolicyStatement) function {
 	scope := constructs.NewConstruct(s.stack, &row.Name)
 	access := row.Access
 	access.Secrets = append(slices.Clone(access.Secrets), config.PublicURL) // not secret, but also read from SSM
 	writeLogs := allow([]string{"logs:CreateLogStream", "logs:PutLogEvents"}, s.logGroup.LogGroupArn())
-	statements := []awsiam.PolicyStatement{writeLogs}
+	statements := append([]awsiam.PolicyStatement{writeLogs}, more...)
 	variables := []string{lambda.StackVariable + "=" + string(s.file.Name)}
 	if row.StartsStandby && s.standby != nil {
 		statements = append(statements, allow([]string{"lambda:InvokeFunction"}, s.standby.FunctionArn()))

@@ -91,17 +91,24 @@ func newBudgetStack(app constructs.Construct, file *settings.File) {
 	props := &awsbudgets.CfnBudgetProps{Budget: &awsbudgets.CfnBudget_BudgetDataProperty{
 		BudgetType: new("COST"), TimeUnit: new("MONTHLY"),
 		BudgetLimit: &awsbudgets.CfnBudget_SpendProperty{Amount: number(file.MonthlyBudget), Unit: new("USD")},
+		// A new account's credits would hide a flood until they ran out.
+		CostTypes: &awsbudgets.CfnBudget_CostTypesProperty{IncludeCredit: false, IncludeRefund: false},
 	}}
 	if file.AlarmEmail != "" {
-		props.NotificationsWithSubscribers = []*awsbudgets.CfnBudget_NotificationWithSubscribersProperty{{
-			Notification: &awsbudgets.CfnBudget_NotificationProperty{
-				NotificationType: new("ACTUAL"), ComparisonOperator: new("GREATER_THAN"),
-				Threshold: number(100), ThresholdType: new("PERCENTAGE"),
-			},
-			Subscribers: []*awsbudgets.CfnBudget_SubscriberProperty{
-				{SubscriptionType: new("EMAIL"), Address: &file.AlarmEmail},
-			},
-		}}
+		props.NotificationsWithSubscribers = []*awsbudgets.CfnBudget_NotificationWithSubscribersProperty{
+			budgetAlert("ACTUAL", file.AlarmEmail), budgetAlert("FORECASTED", file.AlarmEmail),
+		}
 	}
 	awsbudgets.NewCfnBudget(newStack(app, file, settings.Budget, "An OpenCE master's budget alert"), new("Budget"), props)
+}
+
+// budgetAlert sends mail when the month's bill, either so far or as forecast, passes the budget.
+func budgetAlert(bill, email string) *awsbudgets.CfnBudget_NotificationWithSubscribersProperty {
+	return &awsbudgets.CfnBudget_NotificationWithSubscribersProperty{
+		Notification: &awsbudgets.CfnBudget_NotificationProperty{
+			NotificationType: &bill, ComparisonOperator: new("GREATER_THAN"),
+			Threshold: number(100), ThresholdType: new("PERCENTAGE"),
+		},
+		Subscribers: []*awsbudgets.CfnBudget_SubscriberProperty{{SubscriptionType: new("EMAIL"), Address: &email}},
+	}
 }

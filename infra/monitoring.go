@@ -28,7 +28,6 @@ const alarmPeriod = 5 * time.Minute
 type alarms struct {
 	*service
 	scope constructs.Construct
-	topic awssns.Topic
 	all   []interfacesawscloudwatch.IAlarmRef
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsssm"
 	"github.com/aws/constructs-go/constructs/v10"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/ssm"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/routes"
 )
 
 // service is the service stack, and what its constructs share.
@@ -32,6 +34,8 @@ type service struct {
 	originSecrets *string
 	// standby is the function that probes while no prober runs, or nil if probing is off.
 	standby awslambda.Function
+	// topic is where the alarms and the ceiling send mail.
+	topic awssns.Topic
 }
 
 func newServiceStack(
@@ -51,13 +55,17 @@ func newServiceStack(
 
 	var functions []function
 	for _, row := range file.Functions() {
-		functions = append(functions, s.newFunction(row))
+		if row.Name != routes.Ceiling.Name { // it comes after the distribution, which its role names
+			functions = append(functions, s.newFunction(row))
+		}
 	}
 	edge := s.newEdge(functions, global)
 	if file.HasProberTask() {
 		s.newProber()
 	}
 	alarms := s.newAlarms(functions)
+	s.followSwitch(edge)
+	s.newCeiling(edge, functions, global)
 	if file.Dashboard {
 		s.newDashboard(edge, functions, alarms)
 	}
@@ -86,8 +94,8 @@ func (s *service) readParameter(id string, name config.Name, secret bool) *strin
 	}).ValueAsString()
 }
 
-func (s *service) newParameter(id string, name config.Name, value string) {
-	awsssm.NewStringParameter(s.stack, &id, &awsssm.StringParameterProps{
+func (s *service) newParameter(id string, name config.Name, value string) awsssm.StringParameter {
+	return awsssm.NewStringParameter(s.stack, &id, &awsssm.StringParameterProps{
 		ParameterName: new(s.file.Name.Parameter(name)), StringValue: &value,
 	})
 }

@@ -59,6 +59,9 @@ func (d *Deployment) Deploy(ctx context.Context) error {
 	if err := d.ensureOriginSecret(ctx); err != nil {
 		return err
 	}
+	if err := ssm.EnsureSwitch(ctx, d.vault()); err != nil {
+		return err
+	}
 	if d.File.HasProberTask() {
 		d.prepareECS(ctx)
 	}
@@ -69,7 +72,14 @@ func (d *Deployment) Deploy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	state, err := ssm.LoadSwitch(ctx, d.vault())
+	if err != nil {
+		return err
+	}
 	d.report(protocol.Master{URL: url, Key: key})
+	if state.Off() {
+		d.printLine("\n%s", state.Explain(d.File.Name, d.File.Region))
+	}
 	return d.updateDiscord(ctx)
 }
 

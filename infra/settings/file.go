@@ -63,6 +63,9 @@ func (f *File) Functions() (rows []routes.Function) {
 			rows = append(rows, row)
 		}
 	}
+	if f.DailyCap > 0 {
+		rows = append(rows, routes.Ceiling)
+	}
 	return rows
 }
 

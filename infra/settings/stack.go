@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/opence-serverless/master/shared/config/ssm"
+	"github.com/opence-serverless/master/shared/ops/prices"
 )
 
 // Stack is the [stack] table.
@@ -25,18 +26,20 @@ type Stack struct {
 	ProberTask bool `toml:"prober_task" help:"Run the prober on Fargate, for about $11 a month. Without it, run a remote prober."`
 	Dashboard  bool `toml:"dashboard" help:"Make a CloudWatch dashboard. An account's first three are free, and others cost $3 a month."`
 
-	MonthlyBudget       int  `toml:"monthly_budget" help:"Send an alert when the whole account's bill for the month passes this many dollars. It stops nothing. 0 for no alert."`
+	DailyCap float64 `toml:"daily_cap" help:"Turn the master off until midnight UTC once its traffic has cost this many dollars in a day, at list prices. At half, send an alarm. 0 for no cap."`
+
+	MonthlyBudget       int  `toml:"monthly_budget" help:"Send an alert when the whole account's bill for the month, before credits, passes this many dollars or is forecast to. It stops nothing. 0 for no alert."`
 	MaxReads            int  `toml:"max_reads" help:"The most read units a second that each table serves. 0 for no ceiling."`
 	MaxWrites           int  `toml:"max_writes" help:"The most write units a second that each table serves. 0 for no ceiling."`
 	ReservedConcurrency int  `toml:"reserved_concurrency" help:"The instances that each function with a URL is sure of, and limited to. A new account has too few to reserve any. 0 to share the account's."`
 	WAFRate             int  `toml:"waf_rate" help:"Block an address that makes more requests than this in a minute, cached ones too. It costs $6 a month, and $0.60 a million requests. 0 for no WAF."`
-	Stopped             bool `toml:"stopped" help:"The emergency stop: turn CloudFront off, and keep everything else."`
+	Stopped             bool `toml:"stopped" help:"Keep CloudFront off, and keep everything else. In an emergency, opence-master turn-off is quicker."`
 }
 
 func defaults() Stack {
 	return Stack{
 		Name: "main", Region: "us-east-1", ProberTask: true, Dashboard: true,
-		MonthlyBudget: 30, MaxReads: 2000, MaxWrites: 1000,
+		DailyCap: prices.DefaultDailyCap, MonthlyBudget: 30, MaxReads: 2000, MaxWrites: 1000,
 	}
 }
 
@@ -78,6 +81,7 @@ func (s *Stack) check() error {
 	require(!hasCertificate || certificate.MatchString(s.CertificateARN),
 		"certificate_arn", "must be the ARN of an ACM certificate in us-east-1, where CloudFront looks")
 
+	require(s.DailyCap == 0 || s.DailyCap >= 1 && s.DailyCap <= 1e6, "daily_cap", "must be 0, or from 1 to 1000000 dollars")
 	require(s.MonthlyBudget >= 0, "monthly_budget", "must not be negative")
 	require(s.MaxReads >= 0 && s.MaxReads <= 40_000, "max_reads", "must be from 0 to 40000")
 	require(s.MaxWrites >= 0 && s.MaxWrites <= 40_000, "max_writes", "must be from 0 to 40000")

@@ -25,7 +25,7 @@ var layers = []string{
 		shared/backup shared/web/sessions shared/web/pagetext shared/protocol/gamesim`,
 	"shared/web/api shared/web/html shared/web/html/htmltest shared/discord shared/discord/discordtest",
 	"shared/master",
-	"shared/master/open shared/config/ssm shared/config/ssm/ssmtest shared/config/tomlfile",
+	"shared/master/open shared/config/ssm shared/config/ssm/ssmtest shared/distribution shared/distribution/* shared/config/tomlfile",
 	"shared/web/lambda shared/mastertest",
 	"prober",
 	"functions/* functions/*/lambda prober/cmd/prober",

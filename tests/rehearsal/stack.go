@@ -17,6 +17,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/ssm"
+	"github.com/opence-serverless/master/shared/distribution/distributiontest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/store/dynamo"
@@ -78,11 +79,11 @@ func New(t testing.TB) *Stack {
 		}
 	})
 	front := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if e := s.edge.Load(); e != nil {
+		if e := s.edge.Load(); e != nil && s.account.Edge.Enabled() {
 			e.ServeHTTP(w, r)
 			return
 		}
-		http.Error(w, "this master is not deployed yet", http.StatusServiceUnavailable)
+		http.Error(w, "this master is not deployed yet, or is turned off", http.StatusServiceUnavailable)
 	})
 	aws, secure, plain := httptest.NewServer(s.account), httptest.NewTLSServer(front), httptest.NewServer(front)
 	for _, server := range []*httptest.Server{aws, secure, plain} {
@@ -105,6 +106,7 @@ func (s *Stack) Deploy(o Options) {
 	s.SetSecret(config.Key, s.Key.KeyFile())
 	s.SetSecret(ssm.PublicKey, s.Key.Public().String())
 	s.SetSecret(ssm.OriginSecret, rand.Text())
+	s.check(ssm.EnsureSwitch(s.T.Context(), s.VaultAs(account.Operator)))
 	for name, value := range o.Secrets {
 		s.SetSecret(name, value)
 	}
@@ -121,7 +123,7 @@ func (s *Stack) Deploy(o Options) {
 	s.makeTables()
 	s.makeParameters()
 	s.makeFunctions()
-	s.makeEdge()
+	s.DeployEdge()
 	s.startTask()
 }
 
@@ -168,7 +170,8 @@ func propertiesByRef[T any](s *Stack, kind string, read func(cfn.Resource) (T, e
 	return all
 }
 
-func (s *Stack) makeEdge() {
+// DeployEdge makes the distribution match its template, as a deployment that changes it does.
+func (s *Stack) DeployEdge() {
 	s.T.Helper()
 	c := edge.Config{CachePolicies: map[string]edge.CachePolicy{}, RequestPolicies: map[string]edge.RequestPolicy{}}
 	for _, d := range propertiesByRef(s, "AWS::CloudFront::Distribution", cfn.AllProperties[struct {
@@ -192,7 +195,11 @@ func (s *Stack) makeEdge() {
 		origins[u.Domain] = u
 	}
 	s.edge.Store(must(edge.New(c, origins, time.Now))(s))
+	s.account.Edge.SetEnabled(bool(c.Enabled))
 }
+
+// Edge returns the stand-in for the distribution's switch, the metrics and the alarms' mail.
+func (s *Stack) Edge() *distributiontest.Server { return s.account.Edge }
 
 // Invalidate empties the edge's cache.
 func (s *Stack) Invalidate() { s.edge.Load().Invalidate() }

@@ -24,6 +24,10 @@ const (
 	OriginSecret config.Name = "ORIGIN_SECRET"
 	// Settings is the stack's MASTER_ variables, as a JSON list. The stack writes it.
 	Settings config.Name = "SETTINGS"
+	// Enabled is the distribution's Switch. The stack reads it as it deploys.
+	Enabled config.Name = "ENABLED"
+	// Resources names the distribution, and what the ceiling watches. The stack writes it.
+	Resources config.Name = "RESOURCES"
 )
 
 // Stack is the name of a deployed master.
@@ -72,7 +76,7 @@ func (v *Vault) Put(ctx context.Context, name config.Name, value string) (err er
 	parameter, permanent := v.stack.Parameter(name), name == config.Key
 	// CloudFormation can't decrypt what it puts in a function's environment.
 	kind := types.ParameterTypeSecureString
-	if name == PublicKey || name == OriginSecret {
+	if name == PublicKey || name == OriginSecret || name == Enabled {
 		kind = types.ParameterTypeString
 	}
 	switch {

@@ -66,6 +66,9 @@ func open(log *slog.Logger) (*master.Master, error) {
 	}), nil
 }
 
+// AWSConfig returns the configuration for a function's own clients.
+func AWSConfig() aws.Config { return awsConfig("") }
+
 // awsConfig reads what Lambda puts in the environment. The SDK's own loader
 // would link in the clients of every other source of credentials.
 func awsConfig(service string) aws.Config {

@@ -19,6 +19,7 @@ import (
 	"github.com/truora/minidyn/server"
 
 	"github.com/opence-serverless/master/shared/config/ssm/ssmtest"
+	"github.com/opence-serverless/master/shared/distribution/distributiontest"
 	"github.com/opence-serverless/master/tests/rehearsal/iam"
 )
 
@@ -44,6 +45,9 @@ const (
 	DynamoDB     Service = "dynamodb"
 	SSM          Service = "ssm"
 	Lambda       Service = "lambda"
+	CloudFront   Service = "cloudfront"
+	CloudWatch   Service = "monitoring"
+	SNS          Service = "sns"
 	OtherService Service = "elsewhere"
 )
 
@@ -60,7 +64,9 @@ type Call struct {
 // catches whatever a process would send beyond loopback.
 type Account struct {
 	Parameters *ssmtest.Server
-	dynamoDB   http.Handler
+	// Edge holds the distribution's switch, the metrics and the alarms' mail.
+	Edge     *distributiontest.Server
+	dynamoDB http.Handler
 	// StartFunction gives an event to the Lambda function with the given ARN, and doesn't wait for it.
 	StartFunction func(arn string, event []byte)
 
@@ -71,7 +77,10 @@ type Account struct {
 
 // New returns an empty account.
 func New() *Account {
-	return &Account{Parameters: ssmtest.New(), dynamoDB: server.NewServer(), policies: map[string]iam.Policy{}}
+	return &Account{
+		Parameters: ssmtest.New(), Edge: distributiontest.New(), dynamoDB: server.NewServer(),
+		policies: map[string]iam.Policy{},
+	}
 }
 
 // Grant sets what a caller may do.
@@ -100,6 +109,8 @@ func (a *Account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, call.Refusal)
 	case call.Service == SSM:
 		a.Parameters.ServeHTTP(w, r)
+	case call.Service == CloudFront, call.Service == CloudWatch, call.Service == SNS:
+		a.Edge.ServeHTTP(w, r)
 	case call.Service == Lambda:
 		a.StartFunction(call.Needs[0].Resource, body)
 		w.WriteHeader(http.StatusAccepted)
@@ -132,6 +143,10 @@ func parseCall(r *http.Request, body []byte) Call {
 	case Lambda:
 		call.Operation = "Invoke"
 		call.Needs, err = lambdaNeeds(r)
+	case CloudFront, CloudWatch, SNS:
+		need := ceilingNeeds(call.Service, r, body)
+		_, call.Operation, _ = strings.Cut(need.Action, ":")
+		call.Needs = []iam.Request{need}
 	default:
 		call.Service, err = OtherService, fmt.Errorf("the rehearsal has no %s", call.Service)
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"path"
 	"regexp"
 	"strings"
 
@@ -101,4 +103,22 @@ func lambdaNeeds(r *http.Request) ([]iam.Request, error) {
 		return nil, errors.New("of Lambda's calls, the rehearsal has only the asynchronous Invoke")
 	}
 	return []iam.Request{{Action: "lambda:InvokeFunction", Resource: ARN("lambda", "function:"+match[1])}}, nil
+}
+
+// ceilingNeeds returns the permission for one of the calls that Account.Edge answers. It refuses any other itself.
+func ceilingNeeds(service Service, r *http.Request, body []byte) iam.Request {
+	switch service {
+	case CloudWatch:
+		return iam.Request{Action: "cloudwatch:" + path.Base(r.URL.Path), Resource: "*"}
+	case SNS:
+		form, _ := url.ParseQuery(string(body)) // a malformed one names no topic, and so is refused
+		return iam.Request{Action: "sns:" + form.Get("Action"), Resource: form.Get("TopicArn")}
+	default:
+		action := "cloudfront:UpdateDistribution"
+		if r.Method == http.MethodGet {
+			action = "cloudfront:GetDistributionConfig"
+		}
+		id := path.Base(path.Dir(r.URL.Path))
+		return iam.Request{Action: action, Resource: "arn:aws:cloudfront::" + ID + ":distribution/" + id}
+	}
 }

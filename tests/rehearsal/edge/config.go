@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -11,7 +12,7 @@ import (
 // Distribution is a template's DistributionConfig. It lacks the fields that the
 // edge can't simulate, so a strict decoder refuses a template that has one.
 type Distribution struct {
-	Enabled              bool
+	Enabled              Flag
 	Origins              []Origin
 	DefaultCacheBehavior Behaviour
 	CacheBehaviors       []Behaviour
@@ -19,6 +20,14 @@ type Distribution struct {
 
 	// These change nothing that can be seen on loopback.
 	Comment, HTTPVersion, IPV6Enabled, PriceClass, ViewerCertificate json.RawMessage
+}
+
+// Flag is a boolean, which CloudFormation also takes as a text.
+type Flag bool
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (f *Flag) UnmarshalJSON(data []byte) error {
+	return json.Unmarshal(bytes.Trim(data, `"`), (*bool)(f))
 }
 
 // Origin is where a behaviour sends requests.

@@ -35,11 +35,8 @@ type route struct {
 	extra   Parts // what the origin request policy adds to the cache key's parts
 }
 
-// New returns the distribution. origins holds a handler for each origin's domain name.
+// New returns the distribution as it is while enabled. origins holds a handler for each origin's domain name.
 func New(c Config, origins map[string]http.Handler, now func() time.Time) (*Edge, error) {
-	if !c.Enabled {
-		return nil, errors.New("the distribution is not enabled")
-	}
 	e := &Edge{cache: &cache{now: now, errors: c.CustomErrorResponses}}
 	c.DefaultCacheBehavior.PathPattern = "*"
 	for _, b := range append(slices.Clone(c.CacheBehaviors), c.DefaultCacheBehavior) {

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+
+	"github.com/opence-serverless/master/shared/distribution"
+)
+
+// openSwitch returns the switch of the master that --stack names. It needs no table, since a flood may throttle those.
+func (e *env) openSwitch(ctx context.Context) (*distribution.Switch, error) {
+	if e.stack == "" {
+		return nil, usageError("this is for a master on AWS: give --stack NAME")
+	}
+	if _, err := e.settings(ctx); err != nil {
+		return nil, err
+	}
+	account, err := awsconfig.LoadDefaultConfig(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("reading the AWS configuration: %w", err)
+	}
+	return distribution.Open(ctx, e.vault, account)
+}
+
+type turnOffCmd struct{}
+
+func (turnOffCmd) Help() string { return examples("opence-master --stack main turn-off") }
+
+func (turnOffCmd) Run(ctx context.Context, e *env) error {
+	edge, err := e.openSwitch(ctx)
+	if err != nil {
+		return err
+	}
+	if err := edge.TurnOff(ctx, time.Now()); err != nil {
+		return fmt.Errorf("%w\nRun this again, or disable the distribution in CloudFront's console", err)
+	}
+	e.printf("CloudFront is turning the master off, which takes a few minutes. Nothing is lost.")
+	e.printf("It stays off, through deployments too, until: opence-master --stack %s turn-on", e.stack)
+	return nil
+}
+
+type turnOnCmd struct{}
+
+func (turnOnCmd) Help() string { return examples("opence-master --stack main turn-on") }
+
+func (turnOnCmd) Run(ctx context.Context, e *env) error {
+	edge, err := e.openSwitch(ctx)
+	if err != nil {
+		return err
+	}
+	if err := edge.TurnOn(ctx, time.Now()); err != nil {
+		return err
+	}
+	e.printf("CloudFront is turning the master on, which takes a few minutes. Servers are listed as they publish.")
+	if edge.DailyCap > 0 {
+		e.printf("It is turned off again if it spends $%.2f more before midnight UTC.", edge.DailyCap)
+	}
+	return nil
+}
