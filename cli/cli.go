@@ -15,13 +15,16 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/config/tomlfile"
 )
 
 // commands is the command line's grammar.
 type commands struct {
-	Stack string `help:"Act on the master of this name that is deployed on AWS, instead of the one that the MASTER_ variables describe." placeholder:"NAME"`
+	Stack  string `help:"Act on the master of this name that is deployed on AWS, instead of one on this machine." placeholder:"NAME" xor:"master"`
+	Config string `help:"The settings file, if it is not master.toml in this folder. MASTER_CONFIG names one too." placeholder:"FILE" xor:"master"`
 
 	Running      runningCommands     `embed:"" group:"Running a master"`
+	Machine      machineCommands     `embed:"" group:"On one machine"`
 	Applications applicationCommands `embed:"" group:"Applications"`
 	Publishers   publisherCommands   `embed:"" group:"Publishers"`
 	Servers      serverCommands      `embed:"" group:"Servers"`
@@ -36,10 +39,12 @@ type commands struct {
 
 const description = `Runs an OpenCE master, and manages it.
 
-Settings are MASTER_ variables: "opence-master settings" lists them.
+Settings are in master.toml, and MASTER_ variables override them:
+"opence-master settings" lists them.
 
 Examples:
 
+  opence-master init --domain master.example.org
   opence-master serve
   opence-master list-applications
   opence-master approve a_kz3c5lb2xvq7mdpa --quota 8
@@ -79,6 +84,7 @@ func run(ctx context.Context, parsed *kong.Context, e *env) error {
 
 func newParser(grammar *commands, options ...kong.Option) *kong.Kong {
 	grammar.Running.Serve.Plugins = kong.Plugins{newSettingFlags()}
+	grammar.Machine.Init.Plugins = kong.Plugins{newSettingFlags()}
 	return kong.Must(grammar, append(options, kong.Name("opence-master"), kong.Description(description),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.WithHyphenPrefixedParameters(true))...)
 }
@@ -100,7 +106,10 @@ func Main(ctx context.Context, args, environ []string, stdin io.Reader, stdout, 
 		return exitUsage
 	}
 
-	e := &env{stack: grammar.Stack, environ: environ, stdin: stdin, output: &output{stdout: stdout, stderr: stderr}}
+	e := &env{
+		stack: grammar.Stack, configFlag: grammar.Config, environ: environ,
+		stdin: stdin, output: &output{stdout: stdout, stderr: stderr},
+	}
 	err = errors.Join(run(ctx, parsed, e), e.close())
 	if err == nil {
 		return 0
@@ -108,7 +117,8 @@ func Main(ctx context.Context, args, environ []string, stdin io.Reader, stdout, 
 	fmt.Fprintf(stderr, "opence-master: %s\n", printableLines(err.Error()))
 	_, badSetting := errors.AsType[*config.Error](err)
 	_, badUsage := errors.AsType[usageError](err)
-	if badSetting || badUsage {
+	_, badField := errors.AsType[*tomlfile.Error](err)
+	if badSetting || badField || badUsage {
 		return exitUsage
 	}
 	return exitFailure

@@ -27,6 +27,11 @@ type env struct {
 	environ []string
 	stdin   io.Reader
 
+	configFlag string
+	sources    sources
+	// ownSettings leaves out those of a serve that is running.
+	ownSettings bool
+
 	loaded  *config.Settings
 	vault   config.Vault
 	opener  *open.Opener // set with loaded
@@ -39,14 +44,7 @@ func (e *env) settings(ctx context.Context) (*config.Settings, error) {
 	if e.loaded != nil {
 		return e.loaded, nil
 	}
-	if e.stack != "" {
-		environ, vault, err := e.loadStack(ctx)
-		if err != nil {
-			return nil, err
-		}
-		e.environ, e.vault = environ, vault
-	}
-	settings, unknown, err := config.Load(e.environ)
+	settings, unknown, err := e.load(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +58,18 @@ func (e *env) settings(ctx context.Context) (*config.Settings, error) {
 	e.opener = &open.Opener{Settings: settings, Vault: e.vault, Log: e.stderr}
 	e.closers = append(e.closers, e.opener.Close)
 	return settings, nil
+}
+
+// load returns the settings, and the variables that are no settings.
+func (e *env) load(ctx context.Context) (settings *config.Settings, unknown []string, err error) {
+	if e.stack == "" {
+		return e.loadLocal()
+	}
+	e.environ, e.vault, err = e.loadStack(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return config.Load(e.environ)
 }
 
 // master opens the master that the command is about.

@@ -3,20 +3,24 @@ package cli
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"log"
 	"log/slog"
 	"net"
 	"net/http"
-	"reflect"
-	"slices"
-	"strings"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/opence-serverless/master/cli/alarms"
+	"github.com/opence-serverless/master/cli/certs"
+	"github.com/opence-serverless/master/cli/pack"
 	"github.com/opence-serverless/master/prober"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
@@ -28,17 +32,23 @@ import (
 type serveCmd struct {
 	kong.Plugins
 	NoProber bool `help:"Leave probing to a separate prober."`
+
+	hangups chan os.Signal
 }
 
 func (serveCmd) Help() string {
-	return "Each flag under Settings overrides its MASTER_ variable. " +
+	return "Each flag under Settings overrides its MASTER_ variable, and master.toml. " +
 		"On first start it makes the database and the key.\n\n" + examples(
 		"opence-master serve",
 		`opence-master serve --name "EU Master" --public-url https://master.example.org --trusted-proxies 127.0.0.1`)
 }
 
 func (c *serveCmd) Run(ctx context.Context, e *env) error {
-	e.environ = slices.Concat(e.environ, flagEnviron(c.Plugins[0]))
+	e.sources.flags = flagValues(c.Plugins[0])
+	// Tools that renew certificates send SIGHUP, which would otherwise end the process.
+	c.hangups = make(chan os.Signal, 1)
+	signal.Notify(c.hangups, syscall.SIGHUP)
+	defer signal.Stop(c.hangups)
 	return c.serve(ctx, e, func(*master.Master) {})
 }
 
@@ -47,17 +57,20 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 	if e.stack != "" {
 		return usageError("serve runs a master here, and takes no --stack")
 	}
-	if err := ensureKey(ctx, e); err != nil {
+	e.ownSettings = true
+	if _, err := e.settings(ctx); err != nil {
 		return err
 	}
-	m, err := e.master(ctx)
+	watcher := alarms.NewWatcher()
+	e.opener.AlsoLog = watcher
+	m, err := openOrCreate(ctx, e)
 	if err != nil {
 		return err
 	}
 	if _, err := m.SecretKey(ctx); err != nil {
 		return &config.Error{Setting: config.Key, Problem: "must be set, because serve signs lists"}
 	}
-	listener, err := listen(ctx, m.Settings)
+	listener, keeper, err := listen(ctx, m.Settings)
 	if err != nil {
 		return err
 	}
@@ -75,6 +88,23 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 		}
 		group.Go(func() error { return prober.OnStore(m, socket).Run(ctx) })
 	}
+	stopped, err := recordRun(m.Settings, e.sources)
+	if err != nil {
+		e.warnf("other commands won't know serve's flags and variables: %v", err)
+	} else {
+		e.closers = append(e.closers, stopped)
+	}
+	warnOfDeadEnds(ctx, e.output, m)
+	if keeper != nil {
+		go keeper.Run(ctx, m.Log, c.hangups) // not in the group, since it may be slow to stop
+	}
+	group.Go(func() error {
+		watcher.Run(ctx, m.Log, alarms.Sender{Settings: m.Settings, Secrets: m.Secrets}.Send)
+		return nil
+	})
+	if m.Settings.BackupDays > 0 {
+		group.Go(repeat(ctx, m.Log, "backup", pack.CheckEvery, backupJob(m, e.sources)))
+	}
 	router := api.NewRouter(m.Web)
 	for _, row := range routes.All() {
 		f := functions[row.Name](m)
@@ -83,6 +113,9 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 			every := row.Schedule.Every
 			if row.Schedule.Local != nil {
 				every = row.Schedule.Local(m.Settings)
+			}
+			if row.Name == routes.Upkeep.Name {
+				f.Job = alarms.WatchUpkeep(ctx, m.Log, every, f.Job)
 			}
 			group.Go(repeat(ctx, m.Log, row.Name, every, m.Monitor.Track(row.Name, every, f.Job)))
 		}
@@ -98,40 +131,40 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 	return group.Wait()
 }
 
-// ensureKey makes the master's database and key on first start, and says so.
-func ensureKey(ctx context.Context, e *env) error {
-	settings, err := e.settings(ctx)
-	if err != nil {
-		return err
+// backupJob returns the job that keeps the daily backups. Its failures have an alarm of their own.
+func backupJob(m *master.Master, from sources) func(context.Context) error {
+	daily := pack.Daily{
+		Folder: m.Settings.BackupFolder(), Days: m.Settings.BackupDays, Master: m.Key.ID(), Store: m.Store, Now: m.Now,
+		Contents: packer{from: from, settings: m.Settings, identity: m.Identity, secrets: m.Secrets}.contents,
 	}
-	e.opener.Create = true
-	made, err := e.opener.EnsureKey(ctx)
-	if made {
-		e.printf("made the master's key, %s: back it up, because players pin it", settings.Key)
+	return func(ctx context.Context) error {
+		if err := daily.Run(ctx); err != nil && ctx.Err() == nil {
+			m.Log.Error(routes.FailingBackup.Message, "error", err)
+		}
+		return nil
 	}
-	return err
 }
 
-// listen opens the master's port, and notes in the settings which it got.
-func listen(ctx context.Context, s *config.Settings) (net.Listener, error) {
-	var certificate tls.Certificate
-	if s.TLSCert != "" {
-		var err error
-		certificate, err = tls.LoadX509KeyPair(s.TLSCert, s.TLSKey)
+// listen opens the master's port, and notes in the settings which it got. For plain HTTP the keeper is nil.
+func listen(ctx context.Context, s *config.Settings) (listener net.Listener, keeper *certs.Keeper, err error) {
+	if s.ServesTLS() {
+		keeper, err = certs.New(s)
 		if err != nil {
-			return nil, &config.Error{Setting: "TLS_CERT", Problem: "and MASTER_TLS_KEY can't be used: " + err.Error()}
+			return nil, nil, err
 		}
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Listen)
+	listener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.Listen)
+	if errors.Is(err, os.ErrPermission) {
+		err = fmt.Errorf("%w: a port below 1024 needs the right that opence-master.service grants", err)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("MASTER_LISTEN: %w", err)
+		return nil, nil, fmt.Errorf("MASTER_LISTEN: %w", err)
 	}
 	s.Listen = listener.Addr().String()
-	if s.TLSCert != "" {
-		tlsConfig := &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
-		listener = tls.NewListener(listener, tlsConfig)
+	if keeper != nil {
+		listener = tls.NewListener(listener, keeper.TLSConfig())
 	}
-	return listener, nil
+	return listener, keeper, nil
 }
 
 // serveHTTP answers requests until ctx ends, and gives the last of them 3 seconds.
@@ -179,35 +212,4 @@ func repeat(
 			}
 		}
 	}
-}
-
-// newSettingFlags returns a struct, for kong, with a flag for each setting that
-// isn't secret. A flag's value would show in the list of processes.
-func newSettingFlags() any {
-	var fields []reflect.StructField
-	for _, s := range config.All() {
-		if s.Secret {
-			continue
-		}
-		flag, placeholder := strings.ReplaceAll(strings.ToLower(string(s.Name)), "_", "-"), "VALUE"
-		if s.Default != "" && len(s.Default) <= 16 {
-			placeholder = s.Default
-		}
-		fields = append(fields, reflect.StructField{
-			Name: string(s.Name), Type: reflect.TypeFor[*string](),
-			Tag: reflect.StructTag(fmt.Sprintf(`name:%q help:%q placeholder:%q group:"Settings"`, flag, s.Help,
-				placeholder)),
-		})
-	}
-	return reflect.New(reflect.StructOf(fields)).Interface()
-}
-
-// flagEnviron returns the flags that were given, as variables.
-func flagEnviron(flags any) (environ []string) {
-	for field, value := range reflect.ValueOf(flags).Elem().Fields() {
-		if !value.IsNil() {
-			environ = append(environ, config.Name(field.Name).Variable()+"="+value.Elem().String())
-		}
-	}
-	return environ
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/config/tomlfile"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
@@ -149,7 +150,8 @@ func (c *demoCmd) Run(ctx context.Context, e *env) error {
 	}
 	dbFile, keyFile := filepath.Join(folder, "master.db"), filepath.Join(folder, "master.key")
 	own := []string{"MASTER_DB=" + dbFile, "MASTER_KEY=" + keyFile, "MASTER_LISTEN=" + c.Listen}
-	e.environ = slices.Concat(own, []string{"MASTER_NAME=OpenCE Demo", "MASTER_PROBE_LISTEN=127.0.0.1:0",
+	e.sources.file = new(tomlfile.File)
+	e.environ = slices.Concat(own, []string{"MASTER_NAME=OpenCE Demo", "MASTER_BACKUP_DAYS=0", "MASTER_PROBE_LISTEN=127.0.0.1:0",
 		"MASTER_PUBLISH_RATE=100000", "MASTER_LIST_RATE=100000"}) // everything comes from one address
 	if err := config.WriteKeyFile(keyFile, protocol.GenerateKey()); err != nil {
 		return err

@@ -39,6 +39,16 @@ type Setting struct {
 // All describes every setting, in the order of the struct.
 func All() []Setting { return describe(reflect.TypeFor[Settings](), nil) }
 
+// Lookup describes one setting.
+func Lookup(name Name) (Setting, bool) {
+	all := All()
+	at := slices.IndexFunc(all, func(s Setting) bool { return s.Name == name })
+	if at < 0 {
+		return Setting{}, false
+	}
+	return all[at], true
+}
+
 func describe(group reflect.Type, index []int) (all []Setting) {
 	for field := range group.Fields() {
 		field.Index = slices.Concat(index, field.Index)
@@ -82,7 +92,7 @@ func Load(environ []string) (settings *Settings, unknown []string, err error) {
 		}
 	}
 	if len(errs) == 0 {
-		errs = append(errs, settings.check())
+		errs = append(errs, settings.applyDomain(), settings.check())
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, nil, err

@@ -144,6 +144,7 @@ var forms = map[string]func(string) (string, error){
 	"ascii": func(text string) (string, error) {
 		return text, require(protocol.Printable(text), "must be printable ASCII, which is all that the game shows")
 	},
+	"domain": parseDomain,
 	"base-url": func(text string) (string, error) {
 		base, err := protocol.ParseBaseURL(text)
 		return base, refused(err)

@@ -35,9 +35,15 @@ type Settings struct {
 	Key            string             `env:"KEY" default:"master.key" is:"secret" help:"The master's key file, or its 64 hex digits."`
 	PublicKey      protocol.PublicKey `env:"PUBLIC_KEY" is:"local" help:"The master's public key, for a process that has no MASTER_KEY, such as a prober."`
 	Listen         string             `env:"LISTEN" default:"127.0.0.1:8090" form:"listen" is:"local" help:"The address and port of the HTTP server."`
-	TLSCert        string             `env:"TLS_CERT" is:"local" help:"A PEM certificate chain, to serve HTTPS."`
+	Domain         string             `env:"DOMAIN" form:"domain" is:"local" help:"The master's DNS name. With it, serve gets and renews its own certificate, listens on :443, and has the public URL https://DOMAIN."`
+	ACMEURL        string             `env:"ACME_URL" default:"https://acme-v02.api.letsencrypt.org/directory" form:"url" is:"local" help:"The ACME directory of the authority that gives that certificate. Setting a domain accepts its terms."`
+	TLSCert        string             `env:"TLS_CERT" is:"local" help:"A PEM certificate chain, to serve HTTPS with a certificate of your own. It is read again within a minute of changing."`
 	TLSKey         string             `env:"TLS_KEY" is:"local" help:"The PEM file of that certificate's key."`
 	TrustedProxies []netip.Prefix     `env:"TRUSTED_PROXIES" is:"local" help:"The addresses or CIDR ranges of reverse proxies whose X-Forwarded-For and X-Forwarded-Proto are believed."`
+
+	BackupDays   int    `env:"BACKUP_DAYS" default:"14" min:"0" max:"35" is:"local" help:"How many days serve keeps each daily backup, as the privacy page says. With 0 it makes none."`
+	BackupDir    string `env:"BACKUP_DIR" is:"local" help:"The folder of the daily backups, if not master.db.backups beside the database."`
+	AlarmWebhook string `env:"ALARM_WEBHOOK" form:"url" is:"secret" help:"The URL of a Discord or Slack webhook that serve sends its alarms to, instead of the bot's channel."`
 
 	Probe           bool `env:"PROBE" default:"true" help:"List a server only once its UDP port has answered."`
 	RequireProof    bool `env:"REQUIRE_PROOF" default:"true" help:"Refuse applications that have no proof of key."`
@@ -63,6 +69,7 @@ type Settings struct {
 	Netlist Netlist
 
 	given map[Name]string
+	dir   string // see SetDir
 }
 
 // BasePath returns PublicURL's path, which every route lies beneath, or "".
@@ -81,7 +88,7 @@ func (s *Settings) LocalURL() string {
 		host = "127.0.0.1"
 	}
 	scheme := "http://"
-	if s.TLSCert != "" {
+	if s.ServesTLS() {
 		scheme = "https://"
 	}
 	return scheme + net.JoinHostPort(host, port) + s.BasePath()

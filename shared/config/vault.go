@@ -20,6 +20,7 @@ const (
 	DiscordPublicKey    Name = "DISCORD_PUBLIC_KEY"
 	DiscordClientSecret Name = "DISCORD_CLIENT_SECRET"
 	ProberKey           Name = "PROBER_KEY"
+	AlarmWebhook        Name = "ALARM_WEBHOOK"
 )
 
 // Vault keeps the settings that are secret, or are known only once the master runs.
@@ -34,11 +35,12 @@ type Vault interface {
 type Folder string
 
 // Folder returns the vault of a master that runs on one machine: a folder beside its database.
-func (s *Settings) Folder() Folder {
-	if _, live, onDynamoDB := s.Tables(); onDynamoDB {
-		return Folder(live + ".secrets")
-	}
-	return Folder(s.DB + ".secrets")
+func (s *Settings) Folder() Folder { return Folder(s.BesideDB(".secrets")) }
+
+// WasStored reports whether a setting has ever been put here, even if it was removed afterwards.
+func (f Folder) WasStored(name Name) bool {
+	_, err := os.Stat(filepath.Join(string(f), string(name)))
+	return err == nil
 }
 
 // Get implements Vault.
@@ -68,7 +70,7 @@ func (s *Settings) ReadKey() (protocol.SecretKey, error) {
 		key, err = ReadKeyFile(s.Key)
 	}
 	switch {
-	case err != nil && seedLike.MatchString(s.Key):
+	case err != nil && LooksLikeKey(s.Key):
 		// A mistyped seed must not be shown, or used as a new file's name.
 		return key, &Error{Key, "is neither a key file nor exactly 64 hex digits"}
 	case err != nil:

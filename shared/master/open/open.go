@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
@@ -72,6 +73,8 @@ type Opener struct {
 	Settings *config.Settings
 	Vault    config.Vault
 	Log      io.Writer
+	// AlsoLog, if it is set, gets the master's log too.
+	AlsoLog slog.Handler
 	// Create lets it make the database. Only a command that starts or fills a master sets it.
 	Create bool
 
@@ -153,9 +156,13 @@ func (o *Opener) build(ctx context.Context, key protocol.PublicKey, secret *prot
 	if err != nil {
 		return nil, err
 	}
+	log := master.NewLog(o.Log, o.Settings)
+	if o.AlsoLog != nil {
+		log = slog.New(slog.NewMultiHandler(log.Handler(), o.AlsoLog))
+	}
 	return master.New(master.Parts{
 		Settings: o.Settings, Key: key, Secret: secret, Store: db, Vault: o.Vault,
-		Now: time.Now, Log: master.NewLog(o.Log, o.Settings),
+		Now: time.Now, Log: log,
 	}), nil
 }
 

@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/opence-serverless/master/cli/alarms"
+	"github.com/opence-serverless/master/cli/pack"
+	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/config/tomlfile"
+	"github.com/opence-serverless/master/shared/discord"
+	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/routes"
+)
+
+type machineCommands struct {
+	Init      initCmd      `cmd:"" help:"Make a new master here: its key, its database and a commented master.toml."`
+	Pack      packCmd      `cmd:"" help:"Put the key, settings, secrets, registry and history in one file, to move the master."`
+	Restore   restoreCmd   `cmd:"" help:"Bring a master back from such a file, or from a daily backup."`
+	TestAlarm testAlarmCmd `cmd:"" help:"Send an alarm as serve would, to see that it reaches you."`
+}
+
+type initCmd struct{ kong.Plugins }
+
+func (initCmd) Help() string {
+	return "The file sets what the flags and your MASTER_ variables give, and explains every other setting. " +
+		"A key or a database that is there already is kept.\n\n" + examples(
+		`opence-master init --domain master.example.org --name "EU Master" --contact admin@example.org`,
+		"opence-master init --public-url https://master.example.org --trusted-proxies 127.0.0.1")
+}
+
+func (c *initCmd) Run(ctx context.Context, e *env) error {
+	if e.stack != "" {
+		return usageError("init makes a master here, and takes no --stack")
+	}
+	path := cmp.Or(tomlfile.NamedPath(e.configFlag, e.environ), tomlfile.DefaultPath)
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s exists, so this is a master's folder already: edit that file, or use another folder", path)
+	} else if !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	e.sources = sources{file: &tomlfile.File{Path: path}, flags: flagValues(c.Plugins[0])}
+	e.ownSettings = true
+	if _, err := e.settings(ctx); err != nil {
+		return err
+	}
+	text, err := settingsText(e.sources)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	m, err := openOrCreate(ctx, e)
+	if err != nil {
+		return err
+	}
+	line, err := m.Line(ctx)
+	if err != nil {
+		return err
+	}
+	// The file comes last, so that init can be run again after any failure.
+	if _, err := pack.AddFile(path, []byte(text)); err != nil {
+		return err
+	}
+	e.printf("wrote %s: it explains every setting", path)
+	e.printf("masters.txt line: %s", line)
+	e.printf(`next, start it with "opence-master serve"`)
+	if m.Settings.Domain != "" {
+		e.printf("serve will get a certificate from %s, and accept that authority's terms for you", m.Settings.ACMEURL)
+	}
+	for _, name := range secretNames() {
+		if m.Settings.Given(name) != "" {
+			e.warnf(`%s is a secret, so the file doesn't have it: store it with "opence-master secret set %s"`,
+				name.Variable(), name)
+		}
+	}
+	warnOfDeadEnds(ctx, e.output, m)
+	return nil
+}
+
+// settingsText returns a new settings file that has the variables and flags.
+func settingsText(from sources) (string, error) {
+	values := from.overrides().Storable()
+	if from.file.Dir() != "." { // their paths are relative to the current folder, and the file's would not be
+		dir, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		values = values.InFolder(dir)
+	}
+	return tomlfile.Template(values)
+}
+
+// openOrCreate opens the master. On first start it makes the database and the key, and says so.
+func openOrCreate(ctx context.Context, e *env) (*master.Master, error) {
+	settings, err := e.settings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	e.opener.Create = true
+	made, err := e.opener.EnsureKey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if made {
+		e.printf("made the master's key, %s: back it up, because players pin it", settings.Key)
+	}
+	return e.master(ctx)
+}
+
+// warnOfDeadEnds names the settings that would leave a public master's users, or its owner, with no way on.
+// A master that only its own machine can reach gets no warning.
+func warnOfDeadEnds(ctx context.Context, out *output, m *master.Master) {
+	s := m.Settings
+	host, _, _ := net.SplitHostPort(s.Listen) // Load has checked it
+	address, _ := netip.ParseAddr(host)       // a name gives the zero address
+	listensOnLoopback := address.IsLoopback() || host == "localhost"
+	if listensOnLoopback && (s.PublicURL == "" || config.LoopbackURL(s.PublicURL)) {
+		return
+	}
+	_, botErr := discord.Open(ctx, s.Discord, m.Secrets)
+	alarmsErr := alarms.Sender{Settings: s, Secrets: m.Secrets}.Check(ctx)
+	for _, deadEnd := range []struct {
+		holds   bool
+		warning string
+	}{
+		{s.PublicURL == "", "the masters.txt line has an address that only this machine can use: set domain or public_url"},
+		{strings.HasPrefix(s.PublicURL, "http://"), "public_url is not HTTPS, so no other machine can publish a server"},
+		{!s.ServesTLS() && len(s.TrustedProxies) == 0,
+			"nothing gives the master HTTPS, so no other machine can publish a server: set domain, tls_cert or trusted_proxies"},
+		{s.ServesTLS() && listensOnLoopback && len(s.TrustedProxies) == 0,
+			`listen is on loopback, so no other machine can connect: set it to ":443"`},
+		{s.Contact == "" && s.Discord.Invite == "", "nobody can ask to have a server listed: set contact or discord_invite"},
+		{s.Discord.Enabled() && botErr != nil, fmt.Sprint(botErr)},
+		{s.Discord.Enabled() && s.Discord.Channel == "", "no approver will see an application: set discord_channel"},
+		{s.Discord.Enabled() && len(s.Discord.ApproverRoles) == 0,
+			"nobody can approve an application in Discord: set discord_approver_roles"},
+		{alarmsErr != nil, fmt.Sprint(alarmsErr)},
+	} {
+		if deadEnd.holds {
+			out.warnf("%s", deadEnd.warning)
+		}
+	}
+}
+
+type testAlarmCmd struct{}
+
+func (testAlarmCmd) Help() string { return examples("opence-master test-alarm") }
+
+func (testAlarmCmd) Run(ctx context.Context, e *env, settings *config.Settings, secrets *config.Secrets) error {
+	if e.stack != "" {
+		return usageError("a master on AWS e-mails its alarms, so test-alarm takes no --stack")
+	}
+	sender := alarms.Sender{Settings: settings, Secrets: secrets}
+	if err := sender.Send(ctx, routes.Alarm{Name: "test", Message: "nothing is wrong"}); err != nil {
+		return err
+	}
+	e.printf("sent a test alarm")
+	return nil
+}

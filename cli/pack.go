@@ -1,0 +1,323 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/opence-serverless/master/cli/pack"
+	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/backup"
+	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/config/tomlfile"
+	"github.com/opence-serverless/master/shared/master/open"
+	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/store"
+)
+
+// packer gathers what a pack holds beside the registry.
+type packer struct {
+	from     sources
+	settings *config.Settings // as from gives them
+	identity *config.Identity
+	secrets  *config.Secrets
+}
+
+// packedSecrets returns the settings that a vault may hold, but for the key and the URL, which a pack has elsewhere.
+func packedSecrets() []config.Name { return append(secretNames(), config.DiscordPublicKey) }
+
+func (p packer) contents(ctx context.Context) (c pack.Contents, err error) {
+	c.Key, err = p.identity.SecretKey(ctx)
+	if err != nil {
+		return c, err
+	}
+	c.Secrets = map[config.Name]string{}
+	for _, name := range packedSecrets() {
+		secret, err := p.secrets.Get(ctx, name)
+		if err != nil {
+			return c, err
+		}
+		if secret != "" {
+			c.Secrets[name] = secret
+		}
+	}
+	c.ACME, err = pack.ReadFolder(os.DirFS(p.settings.ACMEFolder()), ".")
+	if err != nil {
+		return c, err
+	}
+	c.Files, err = p.files()
+	return c, err
+}
+
+// files returns a settings file that needs no variable, no flag and nothing outside its folder, and the files that it names.
+func (p packer) files() (map[string][]byte, error) {
+	file, files := p.from.file, map[string][]byte{}
+	values := withoutLocation(tomlfile.Merge(file.Values, p.from.overrides()))
+	delete(values, config.BackupDir)
+	if config.IsPath(config.Peers, values[config.Peers]) {
+		lines := make([]string, len(p.settings.Peering.Peers))
+		for i, peer := range p.settings.Peering.Peers {
+			lines[i] = peer.String()
+		}
+		values[config.Peers] = strings.Join(lines, ",")
+	}
+	if p.settings.TLSCert != "" {
+		values[config.TLSCert], values[config.TLSKey] = pack.CertificateFile, pack.TLSKeyFile
+		var certErr, keyErr error
+		files[pack.CertificateFile], certErr = os.ReadFile(p.settings.TLSCert)
+		files[pack.TLSKeyFile], keyErr = os.ReadFile(p.settings.TLSKey)
+		if err := cmp.Or(certErr, keyErr); err != nil {
+			return nil, err
+		}
+	}
+	if file.Exists && maps.Equal(values, file.Values) {
+		files[pack.SettingsFile] = []byte(file.Text)
+		return files, nil
+	}
+	if file.Exists {
+		files[pack.OldSettingsFile] = []byte(file.Text)
+	}
+	text, err := tomlfile.Template(values)
+	files[pack.SettingsFile] = []byte(text)
+	return files, err
+}
+
+type packCmd struct {
+	File string `arg:"" help:"The ZIP file to make. It is never overwritten."`
+
+	running bool // set by prepare
+}
+
+func (packCmd) Help() string {
+	return "Whoever has the file can act as this master, so keep it private. To move a master, stop it first.\n\n" +
+		examples("opence-master pack master.zip", "opence-master --stack main pack master.zip")
+}
+
+// prepare takes up the variables and flags that serve last ran with, which this shell may not have.
+func (c *packCmd) prepare(ctx context.Context, e *env) error {
+	if _, err := os.Lstat(c.File); err == nil {
+		return fmt.Errorf("%s exists: name another file", c.File)
+	}
+	e.ownSettings = true
+	if e.stack != "" {
+		_, err := e.settings(ctx)
+		e.sources = sources{file: new(tomlfile.File), variables: tomlfile.Variables(e.environ)}
+		return err
+	}
+	settings, _, err := e.loadLocal()
+	if err != nil {
+		return err
+	}
+	run, err := readLastRun(settings)
+	if err != nil {
+		return err
+	}
+	for _, name := range run.Secrets {
+		stored, err := settings.Folder().Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		if stored == "" && settings.Given(name) == "" {
+			return fmt.Errorf(`serve last ran with %s in its environment, and the pack would lack it: `+
+				`set that variable here too, or store it with "opence-master secret set %s"`, name.Variable(), name)
+		}
+	}
+	e.environ, e.sources.flags, c.running = slices.Concat(run.Variables.Environ(), e.environ), run.Flags, run.Running
+	return nil
+}
+
+func (c *packCmd) Run(
+	ctx context.Context, e *env, settings *config.Settings, identity *config.Identity, secrets *config.Secrets, db store.Store,
+) error {
+	contents, err := packer{from: e.sources, settings: settings, identity: identity, secrets: secrets}.contents(ctx)
+	if err != nil {
+		return err
+	}
+	manifest, err := pack.Save(ctx, c.File, contents, db, time.Now())
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", c.File, err)
+	}
+	e.printf("packed master %s in %s: its key, its settings, %s, and the registry with %s", manifest.Master, c.File,
+		english.Plural(len(contents.Secrets), "secret", ""), english.Plural(manifest.Publishers, "publisher", ""))
+	e.printf("keep it private: whoever has it can act as this master")
+	if c.running {
+		e.warnf("serve is running, so what is decided from now on is not in the file: to move, stop it and pack again")
+	}
+	return nil
+}
+
+type restoreCmd struct {
+	File string `arg:"" help:"A file from pack, or one of the daily backups."`
+
+	contents pack.Contents    // set by prepare
+	registry *backup.Contents // set by prepare
+}
+
+func (restoreCmd) Help() string {
+	return "It checks the whole file first, overwrites nothing, and is safe to run again. " +
+		"Where the master is here already, it adds what is missing, as import does.\n\n" +
+		examples("opence-master restore master.zip", "opence-master --stack main restore master.zip")
+}
+
+func (c *restoreCmd) prepare(ctx context.Context, e *env) error {
+	if err := c.read(ctx, e); err != nil {
+		return fmt.Errorf("nothing was restored from %s: %w", c.File, err)
+	}
+	if e.stack != "" {
+		e.warnf("the settings of %q stay as they are deployed: compare them with the %s in %s", e.stack, pack.SettingsFile,
+			c.File)
+		return nil
+	}
+	e.opener.Create = true
+	return c.addFiles(e)
+}
+
+// read reads the pack and the settings that will hold afterwards, and checks that no other master is in the way.
+func (c *restoreCmd) read(ctx context.Context, e *env) error {
+	r, err := pack.Open(c.File)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if err := r.Verify(); err != nil {
+		return err
+	}
+	c.contents, err = r.Contents()
+	if err != nil {
+		return err
+	}
+	for name := range c.contents.Secrets {
+		if !slices.Contains(packedSecrets(), name) {
+			return fmt.Errorf("it has a secret that this version doesn't know, %s: upgrade it", name)
+		}
+	}
+	path := cmp.Or(tomlfile.NamedPath(e.configFlag, e.environ), tomlfile.DefaultPath)
+	if _, err := os.Lstat(path); errors.Is(err, os.ErrNotExist) {
+		file, err := tomlfile.Parse(path, string(c.contents.Files[pack.SettingsFile]))
+		if err != nil {
+			return err
+		}
+		e.sources.file = &file
+	}
+	settings, err := e.settings(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.checkOwner(ctx, e, settings); err != nil {
+		return err
+	}
+	exported, err := r.Export(ctx)
+	if err != nil {
+		return err
+	}
+	c.registry, err = exported.For(r.Master, &settings.Peering, time.Now())
+	return err
+}
+
+// checkOwner refuses a key or a database here that is another master's.
+func (c *restoreCmd) checkOwner(ctx context.Context, e *env, settings *config.Settings) error {
+	packed, here := c.contents.Key.Public(), settings.PublicKey
+	if here.IsZero() {
+		key, err := settings.ReadKey()
+		if err == nil {
+			here = key.Public()
+		} else if !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
+	if here.IsZero() || here == packed {
+		db, err := e.opener.Store(ctx)
+		if errors.Is(err, open.ErrNoMaster) {
+			return nil
+		}
+		if err == nil {
+			here, err = registry.OwnedBy(ctx, db)
+		}
+		if err != nil || here.IsZero() || here == packed {
+			return err
+		}
+	}
+	return fmt.Errorf("it holds master %s, and master %s is here: restore it in an empty folder, with no init before it",
+		packed.ID(), here.ID())
+}
+
+// addFiles writes the key, the settings and the certificates, where they are missing.
+func (c *restoreCmd) addFiles(e *env) error {
+	file, files := e.sources.file, map[string][]byte{}
+	if config.IsPath(config.Key, e.loaded.Key) {
+		files[e.loaded.Key] = []byte(c.contents.Key.KeyFile())
+	}
+	for name, content := range c.contents.ACME {
+		files[filepath.Join(e.loaded.ACMEFolder(), name)] = content
+	}
+	packedSettings := string(c.contents.Files[pack.SettingsFile])
+	if file.Text == packedSettings {
+		for name, content := range c.contents.Files {
+			path := filepath.Join(file.Dir(), name)
+			if name == pack.SettingsFile {
+				path = file.Path
+			}
+			files[path] = content
+		}
+	} else if file.Text != string(c.contents.Files[pack.OldSettingsFile]) {
+		e.warnf("kept %s, which differs from the %s in %s", file.Path, pack.SettingsFile, c.File)
+	}
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		added, err := pack.AddFile(path, files[path])
+		if err != nil {
+			return err
+		}
+		if added {
+			e.printf("restored %s", path)
+		}
+		if added && filepath.Base(path) == pack.CertificateFile {
+			e.warnf("nothing renews %s: set up its renewal on this machine, and point tls_cert and tls_key at it", path)
+		}
+	}
+	return nil
+}
+
+func (c *restoreCmd) Run(
+	ctx context.Context, vault config.Vault, identity *config.Identity, importer *backup.Importer, actor audit.Actor,
+	out *output,
+) error {
+	for _, name := range slices.Sorted(maps.Keys(c.contents.Secrets)) {
+		if err := restoreSecret(ctx, out, vault, name, c.contents.Secrets[name]); err != nil {
+			return err
+		}
+	}
+	if err := (&importCmd{contents: c.registry}).Run(ctx, importer, actor, out); err != nil {
+		return err
+	}
+	line, err := identity.Line(ctx)
+	if err == nil {
+		out.printf("masters.txt line: %s", line)
+	}
+	return err
+}
+
+// restoreSecret leaves a secret that has been changed or removed since, perhaps because the old one was stolen.
+func restoreSecret(ctx context.Context, out *output, vault config.Vault, name config.Name, packed string) error {
+	stored, err := vault.Get(ctx, name)
+	if err != nil || stored == packed {
+		return err
+	}
+	if folder, ok := vault.(config.Folder); stored != "" || ok && folder.WasStored(name) {
+		out.warnf("the secret %s has been changed or removed here, and stays so", name)
+		return nil
+	}
+	if err := vault.Put(ctx, name, packed); err != nil {
+		return err
+	}
+	out.printf("restored the secret %s", name)
+	return nil
+}

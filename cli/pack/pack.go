@@ -1,0 +1,196 @@
+// Package pack puts a whole master in one ZIP file: its key, settings, secrets and registry.
+// That file is what moves a master, and is also serve's daily backup.
+package pack
+
+import (
+	"archive/zip"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/opence-serverless/master/shared/backup"
+	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/store"
+)
+
+// format names the layout of the files in a pack.
+const format = "opence-master-pack-1"
+
+// The files in a pack.
+const (
+	manifestFile = "pack.json"
+	registryFile = "registry.jsonl"
+	keyFile      = "master.key"
+	secretsDir   = "secrets"
+	acmeDir      = "acme"
+
+	SettingsFile = "master.toml"
+	// OldSettingsFile is the owner's own file, with its comments, where SettingsFile had to be written anew.
+	OldSettingsFile = "master.toml.old"
+	CertificateFile = "tls.crt"
+	TLSKeyFile      = "tls.key"
+)
+
+// folderFiles are the files that are restored beside master.toml.
+var folderFiles = []string{OldSettingsFile, CertificateFile, TLSKeyFile, SettingsFile}
+
+// Manifest says whose a pack is, and how much it holds.
+type Manifest struct {
+	Format     string         `json:"format"`
+	Master     protocol.KeyID `json:"master"`
+	Time       int64          `json:"time"`
+	Publishers int            `json:"publishers"` // that are not damaged
+}
+
+// Contents is all of a master but its registry.
+type Contents struct {
+	Key     protocol.SecretKey
+	Secrets map[config.Name]string
+	Files   map[string][]byte // SettingsFile, and the others of folderFiles that it has
+	ACME    map[string][]byte // the files of the ACME folder
+}
+
+// Save writes a pack, and reads it back before it takes path's place. It holds one page of items at a time.
+func Save(ctx context.Context, path string, contents Contents, db store.Store, now time.Time) (Manifest, error) {
+	manifest := Manifest{Format: format, Master: contents.Key.Public().ID(), Time: now.Unix()}
+	err := ReplaceFile(path, func(file *os.File) error {
+		archive := zip.NewWriter(file)
+		if err := errors.Join(write(ctx, archive, &manifest, contents, db), archive.Close()); err != nil {
+			return err
+		}
+		written, err := Open(file.Name())
+		if err != nil {
+			return err
+		}
+		return errors.Join(written.Verify(), written.Close())
+	})
+	return manifest, err
+}
+
+func write(ctx context.Context, archive *zip.Writer, manifest *Manifest, contents Contents, db store.Store) error {
+	create := func(name string) (io.Writer, error) {
+		header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: time.Unix(manifest.Time, 0)}
+		header.SetMode(0o600)
+		return archive.CreateHeader(header)
+	}
+	w, err := create(registryFile)
+	if err != nil {
+		return err
+	}
+	manifest.Publishers, err = writeItems(ctx, w, db)
+	if err != nil {
+		return err
+	}
+
+	files := map[string][]byte{keyFile: []byte(contents.Key.KeyFile())}
+	maps.Copy(files, contents.Files)
+	for name, secret := range contents.Secrets {
+		files[path.Join(secretsDir, string(name))] = []byte(secret)
+	}
+	for name, content := range contents.ACME {
+		files[path.Join(acmeDir, name)] = content
+	}
+	files[manifestFile], err = json.Marshal(manifest)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		w, err := create(name)
+		if err != nil {
+			return err
+		}
+		if _, err := w.Write(files[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Reader is an open pack.
+type Reader struct {
+	Manifest
+	archive *zip.ReadCloser
+}
+
+// Open opens a pack, and reads only its manifest.
+func Open(path string) (*Reader, error) {
+	archive, err := zip.OpenReader(path)
+	if errors.Is(err, zip.ErrFormat) {
+		return nil, errors.New(`the file is cut off, or is not from "opence-master pack" or a daily backup ` +
+			`(an export is read by "opence-master import")`)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{archive: archive}
+	text, err := readSmall(archive, manifestFile)
+	if err != nil || json.Unmarshal(text, &r.Manifest) != nil {
+		return nil, errors.Join(errors.New("the file is a ZIP file, but has no good "+manifestFile), r.Close())
+	}
+	if r.Format != format {
+		return nil, errors.Join(fmt.Errorf("the file's format is %q, and this version reads %q: upgrade it",
+			protocol.Sanitize(r.Format, 64), format), r.Close())
+	}
+	return r, nil
+}
+
+// Close closes the file.
+func (r *Reader) Close() error { return r.archive.Close() }
+
+// Verify reads every file in the pack, which checks its checksum.
+func (r *Reader) Verify() error {
+	for _, file := range r.archive.File {
+		if file.UncompressedSize64 > backup.MaxBytes {
+			return backup.ErrTooLarge
+		}
+		content, err := file.Open()
+		if err == nil {
+			_, err = io.Copy(io.Discard, content)
+			err = cmp.Or(err, content.Close())
+		}
+		if err != nil {
+			return fmt.Errorf("the file is damaged in %s: %w", protocol.Sanitize(file.Name, 80), err)
+		}
+	}
+	return nil
+}
+
+// Contents returns all of the pack but its registry.
+func (r *Reader) Contents() (Contents, error) {
+	c := Contents{Secrets: map[config.Name]string{}, Files: map[string][]byte{}}
+	text, err := readSmall(r.archive, keyFile)
+	if err != nil {
+		return c, err
+	}
+	c.Key, err = protocol.ParseKeyFile(string(text))
+	if err != nil || c.Key.Public().ID() != r.Master {
+		return c, errors.New("the file's " + keyFile + " is not the key of the master that it holds")
+	}
+	for _, name := range folderFiles {
+		content, err := readSmall(r.archive, name)
+		if err == nil {
+			c.Files[name] = content
+		} else if name == SettingsFile || !errors.Is(err, fs.ErrNotExist) {
+			return c, err
+		}
+	}
+	secrets, err := ReadFolder(r.archive, secretsDir)
+	if err != nil {
+		return c, err
+	}
+	for name, secret := range secrets {
+		c.Secrets[config.Name(name)] = string(secret)
+	}
+	c.ACME, err = ReadFolder(r.archive, acmeDir)
+	return c, err
+}
