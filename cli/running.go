@@ -154,7 +154,7 @@ func (c *healthCmd) url(ctx context.Context, e *env) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if settings.TLSCert != "" && settings.PublicURL != "" {
+	if settings.ServesTLS() && settings.PublicURL != "" {
 		return settings.PublicURL, nil // the name on the certificate
 	}
 	return settings.LocalURL(), nil

@@ -95,7 +95,7 @@ func (c *setSecretCmd) prepare(ctx context.Context, e *env) error {
 		return err
 	}
 	c.value = value
-	_, _, err = config.Load(append(slices.Clone(e.environ), c.name.Variable()+"="+value))
+	_, _, err = config.Load([]string{c.name.Variable() + "=" + value})
 	return err
 }
 

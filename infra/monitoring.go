@@ -48,15 +48,12 @@ func (s *service) newAlarms(functions []function) []interfacesawscloudwatch.IAla
 			otherErrors = append(otherErrors, fmt.Sprintf(`$.msg != %q`, alarm.Message))
 		}
 		if f.Name == routes.Upkeep.Name {
-			a.addNotRunningAlarm(routes.Alarm{
-				Name:    "upkeep-not-running",
-				Message: "upkeep has stopped, so nothing watches the prober or the other jobs",
-			}, f.job, period)
+			a.addNotRunningAlarm(routes.UpkeepNotRunning, f.job, period)
 		}
 	}
 	// Lambda itself logs a crash or a timeout, as record.status.
 	const crashed = `$.record.status = "error" || $.record.status = "failure" || $.record.status = "timeout"`
-	a.addLogAlarm(routes.Alarm{Name: "errors", Message: "a request or a job failed"},
+	a.addLogAlarm(routes.Errors,
 		fmt.Sprintf(`{ (%s) || %s }`, strings.Join(otherErrors, " && "), crashed), alarmPeriod)
 	a.addThrottleAlarm(routes.Alarm{Name: "throttles", Message: "Lambda or DynamoDB turned requests away"})
 	return a.all

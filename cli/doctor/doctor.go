@@ -95,6 +95,7 @@ var checks = []struct {
 }{
 	{"ipv6", (*checker).ipv6},
 	{"list", (*checker).list},
+	{"certificate", (*checker).certificate},
 	{"signature", needsList((*checker).signature)},
 	{"freshness", needsList((*checker).freshness)},
 	{"headers", needsList((*checker).headers)},

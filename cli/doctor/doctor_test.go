@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 	"unicode"
@@ -163,6 +164,15 @@ var faults = map[string]struct {
 		}
 	}), statuses{"list": failed, "signature": skipped, "freshness": skipped, "headers": skipped, "not-modified": skipped,
 		"gzip": skipped, "game-request": skipped, "header-size": skipped}},
+	"a second machine with a bad certificate": {func(f *fixture) {
+		var handshakes atomic.Int32
+		f.doctor.TLS.VerifyConnection = func(tls.ConnectionState) error {
+			if handshakes.Add(1) == 2 {
+				return errors.New("the certificate has expired")
+			}
+			return nil
+		}
+	}, statuses{"certificate": failed}},
 	"the wrong key": {func(f *fixture) { f.doctor.Master.Key = protocol.GenerateKey().Public() },
 		statuses{"signature": failed}},
 	"a lost signature": {replacing("Signature", ""), statuses{"signature": failed}},
@@ -228,7 +238,7 @@ var faults = map[string]struct {
 		statuses{"tls-required": failed, "forged-protocol": skipped}},
 	"no plain HTTP at all": {func(f *fixture) { delete(f.ports, "example.com:80") }, statuses{"forged-protocol": skipped}},
 	"a plain URL pinned": {func(f *fixture) { f.doctor.Master.URL = "http://example.com" },
-		statuses{"authorization": failed, "publish": failed, "forged-address": skipped}},
+		statuses{"certificate": skipped, "authorization": failed, "publish": failed, "forged-address": skipped}},
 	"a forged address seen on signed routes": {
 		refusing(func(r *http.Request) bool {
 			return r.URL.Path == "/v1/me" && r.Header.Get("CloudFront-Viewer-Address") != ""
@@ -370,5 +380,15 @@ func TestAMasterWithNoPlainPortIsSaidToHaveNone(t *testing.T) {
 	}
 	if got := details["tls-required"]; !strings.HasPrefix(got, "the master is not served over plain HTTP: ") {
 		t.Errorf("tls-required says %q", got)
+	}
+}
+
+func TestACertificateThatIsAboutToExpireGetsAWarning(t *testing.T) {
+	f := newFixture(t)
+	for days, want := range map[int]doctor.Status{15: "", 13: warning} {
+		f.doctor.Now = func() time.Time { return f.ports["example.com:443"].Certificate().NotAfter.AddDate(0, 0, -days) }
+		if got := f.findings()["certificate"]; got != want {
+			t.Errorf("%d days before its end: %q", days, got)
+		}
 	}
 }

@@ -12,7 +12,9 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"time"
 
+	"github.com/opence-serverless/master/cli/certs"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 )
@@ -46,24 +48,52 @@ func (c *checker) headerSize(context.Context) Result {
 	return pass("the list's headers take %d of the game's %d bytes", c.headerBytes, gameHeaderBytes)
 }
 
+// connect returns a connection to the master, over TLS if its URL is HTTPS. It is closed when ctx ends.
+func (c *checker) connect(ctx context.Context) (net.Conn, error) {
+	u := parseBase(c.Master.URL)
+	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	conn, err := c.Dial(ctx, "tcp", net.JoinHostPort(u.Hostname(), port))
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { conn.Close() })
+	if u.Scheme != "https" {
+		return conn, nil
+	}
+	config := c.TLS.Clone()
+	config.ServerName = u.Hostname()
+	secure := tls.Client(conn, config)
+	return secure, secure.HandshakeContext(ctx)
+}
+
+func (c *checker) certificate(ctx context.Context) Result {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return fail("check the certificate, and run this again", "%v", err)
+	}
+	secure, isTLS := conn.(*tls.Conn)
+	if !isTLS {
+		return skip("the URL is not HTTPS")
+	}
+	leaf := secure.ConnectionState().PeerCertificates[0]
+	if err := certs.CheckExpiry(leaf, c.Now()); err != nil {
+		return warn("find out why it isn't renewed: under serve with a domain, port 443 must be open to everyone", "%v", err)
+	}
+	return pass("the certificate is good until %s", leaf.NotAfter.UTC().Format(time.DateOnly))
+}
+
 // getAsGame writes its request by hand, since net/http neither sends a GET's
 // Content-Length nor tells the size of an answer's headers.
 func (c *checker) getAsGame(ctx context.Context) reply {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	u := parseBase(c.Master.URL)
-	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	conn, err := c.Dial(ctx, "tcp", net.JoinHostPort(u.Hostname(), port))
+	stream, err := c.connect(ctx)
 	if err != nil {
 		return reply{err: err}
 	}
-	context.AfterFunc(ctx, func() { conn.Close() })
-	stream := conn
-	if u.Scheme == "https" {
-		config := c.TLS.Clone()
-		config.ServerName = u.Hostname()
-		stream = tls.Client(conn, config)
-	}
+	u := parseBase(c.Master.URL)
 	const head = "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: opence-master-doctor\r\n" +
 		"Content-Length: 0\r\nConnection: close\r\n\r\n"
 	if _, err := fmt.Fprintf(stream, head, u.EscapedPath()+listPath, u.Host); err != nil {

@@ -44,19 +44,18 @@ func readMaster(table tomlfile.Table) (*config.Settings, []string, error) {
 
 // whyNotAllowed says why a setting can't be in the file, or returns "".
 func whyNotAllowed(name config.Name, value string) string {
-	all := config.All()
-	at := slices.IndexFunc(all, func(s config.Setting) bool { return s.Name == name })
+	setting, known := config.Lookup(name)
 	switch {
-	case at < 0 && isStackField(strings.ToLower(string(name))):
+	case (!known || setting.Local) && isStackField(strings.ToLower(string(name))):
 		return "belongs under [stack]"
-	case at < 0:
+	case !known:
 		return `is not a setting: "opence-master settings" lists them`
 	case name == config.Key:
 		return "is a secret, which this file must not hold: make deploy takes it from the file NAME.key"
-	case all[at].Secret:
+	case setting.Secret:
 		return fmt.Sprintf(`is a secret, which this file must not hold: `+
 			`store it with "opence-master --stack NAME secret set %s"`, name)
-	case all[at].Local:
+	case setting.Local:
 		return "does not apply on AWS, or is set by the deployment"
 	case strings.Contains(value, "{{") || strings.Contains(value, "{Token["):
 		return "must not hold {{ or {Token[, which CloudFormation and the CDK would read as their own"

@@ -26,8 +26,8 @@ func TestDoctorOnServe(t *testing.T) {
 		code int
 		want string
 	}{
-		"only what needs another machine is skipped": {
-			[]string{m.URL, key}, 0, "15 ok, 0 with warnings, 0 failed, 2 skipped",
+		"only what needs another machine or HTTPS is skipped": {
+			[]string{m.URL, key}, 0, "15 ok, 0 with warnings, 0 failed, 3 skipped",
 		},
 		"the wrong key fails, with a fix": {
 			[]string{m.URL, protocol.GenerateKey().Public().String()}, 1, "fix: pin the key",
