@@ -11,6 +11,7 @@ import (
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
@@ -29,7 +30,7 @@ func TestOnTheStoreAServerIsListedWithinASecondOrFailedWithinSeven(t *testing.T)
 		f.pass(5 * time.Second)
 		f.wantCause(silent, status.CausePending)
 		f.pass(time.Second)
-		f.wantCause(silent, status.CauseNoAnswer)
+		f.wantCause(silent, servers.CauseNoAnswer)
 	})
 }
 
@@ -81,7 +82,7 @@ func TestAServerThatGoesSilentIsUnlistedAtItsNextRound(t *testing.T) {
 				}
 				f.firewall(g)
 				f.pass(4*time.Minute + 12*time.Second)
-				f.wantCause(g, status.CauseNoAnswer)
+				f.wantCause(g, servers.CauseNoAnswer)
 			})
 		})
 	}
@@ -124,7 +125,7 @@ func TestAProberWhosePacketsAreDroppedUnlistsNobodyAndHealthShowsIt(t *testing.T
 		}
 		newcomer := f.game()
 		f.pass(15 * time.Second)
-		f.wantCause(newcomer, status.CauseProberCutOff)
+		f.wantCause(newcomer, servers.CauseProberCutOff)
 
 		p.Block(false)
 		f.pass(2 * time.Minute)
@@ -147,7 +148,7 @@ func TestTwoProbersOfOneNameAreHarmless(t *testing.T) {
 		for range 40 {
 			f.pass(10 * time.Second)
 			f.wantCause(open, status.CauseListed)
-			f.wantCause(silent, status.CauseNoAnswer)
+			f.wantCause(silent, servers.CauseNoAnswer)
 		}
 	})
 }
@@ -172,7 +173,7 @@ func TestOfTwoProbersOneBlockedTheOtherListsWhatAnswersAndUnlistsWhatStops(t *te
 		f.wantListedFor(6 * time.Minute)
 		f.firewall(g)
 		f.pass(6 * time.Minute)
-		f.wantCause(g, status.CauseNoAnswer)
+		f.wantCause(g, servers.CauseNoAnswer)
 	})
 }
 
@@ -243,7 +244,7 @@ func TestARecordFromWhenProbesWereOffIsNotProbedPastTheAllowlist(t *testing.T) {
 		f.Settings.Probe = true
 		p := start(f, "one")
 		f.pass(time.Second)
-		f.wantCause(g, status.CauseNoAnswer)
+		f.wantCause(g, servers.CauseNoAnswer)
 		if len(p.Sent()) > 0 {
 			t.Errorf("sent %+v", p.Sent())
 		}
@@ -267,7 +268,7 @@ func TestAServerOnTheProbersOwnNetworkDoesNotVouchForTheInternet(t *testing.T) {
 		}
 		f.open(second)
 		f.pass(time.Minute)
-		f.wantCause(first, status.CauseNoAnswer)
+		f.wantCause(first, servers.CauseNoAnswer)
 	})
 }
 
@@ -279,7 +280,7 @@ func TestWithOnePublisherThereIsNoWitnessSoACutOffProbersVerdictStands(t *testin
 		f.pass(time.Second)
 		p.Block(true)
 		f.pass(5*time.Minute + 15*time.Second)
-		f.wantCause(g, status.CauseNoAnswer)
+		f.wantCause(g, servers.CauseNoAnswer)
 		p.Block(false)
 		f.pass(100 * time.Second)
 		f.wantListedFor(time.Second)

@@ -12,7 +12,7 @@ import (
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/routes"
-	"github.com/opence-serverless/master/shared/servers/status"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
@@ -91,7 +91,7 @@ func TestWithNoProberAPublishGetsItsServerListedAtOnceAndHeartbeatsStartNothing(
 		}
 		s.firewall(g)
 		s.minutes(6)
-		s.wantCause(g, status.CauseNoAnswer)
+		s.wantCause(g, servers.CauseNoAnswer)
 		s.open(g)
 		s.minutes(3)
 		if !s.listed(g) || s.started != 1 {
@@ -152,7 +152,7 @@ func TestTheStandbyProbesOnlyWhileOtherProbersPulsesAreStale(t *testing.T) {
 		silent := s.game()
 		s.firewall(silent)
 		s.pass(7 * time.Second)
-		s.wantCause(silent, status.CauseNoAnswer)
+		s.wantCause(silent, servers.CauseNoAnswer)
 		s.minutes(1)
 		pulses, err := health.All(t.Context(), s.Store)
 		if err != nil || slices.ContainsFunc(pulses, health.Pulse.IsStandby) {

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/servers"
 )
 
@@ -166,4 +168,18 @@ func TestAnOwnerOfSeveralPublishersChoosesWhichGetsTheKey(t *testing.T) {
 	if owner, err := g.Registry.KeyHolder(t.Context(), fresh.Public().ID()); owner.Publisher != second {
 		t.Errorf("the key went to %q (%v)", owner.Publisher, err)
 	}
+}
+
+func TestStatusSaysThatAListedServerWhosePublishesAreRefusedWillExpire(t *testing.T) {
+	g := newGuild(t)
+	key, _ := g.approved(g.operator)
+	game := gamesim.NewGame(g.Client(key), "main")
+	_, err := game.Publish(t.Context())
+	g.Check(err)
+	g.Probe(true)
+	g.Clock.Advance(30 * time.Second)
+	game.Region = "!"
+	_, err = game.Publish(t.Context())
+	g.Want(protocol.CodeSchema, err)
+	g.wantText(g.operator.Run("status").Message, "🟡", "will expire", "What to do: region")
 }

@@ -126,10 +126,9 @@ func (h *handler) describePublisher(p registry.Publisher, reports []status.Repor
 		paragraphs = append(paragraphs, "No server has published in the last day. Check that one runs as a public game, "+
 			"with one of these keys, and that its `masters.txt` names this master.")
 	}
-	// Unlisted servers come first, since they need the operator's attention.
-	for _, listed := range []bool{false, true} {
+	for _, urgent := range []bool{true, false} {
 		for _, r := range reports {
-			if r.Listed == listed {
+			if r.NeedsAttention() == urgent {
 				paragraphs = append(paragraphs, describeServer(r))
 			}
 		}
@@ -142,12 +141,12 @@ func describeServer(r status.Report) string {
 	text := fmt.Sprintf("🔴 %s is **not listed**: %s", name, discord.Escape(why.Message))
 	if r.Listed {
 		game := r.Server.Game
-		text = fmt.Sprintf("🟢 %s is **listed** as %s, with %d of %d players",
+		text = fmt.Sprintf("%s is **listed** as %s, with %d of %d players",
 			name, discord.Quote(game.Name), game.Players, game.MaxPlayers)
-		if why.Cause == status.CauseListed {
-			return text + "."
+		if !r.NeedsAttention() {
+			return "🟢 " + text + "."
 		}
-		text += ", but " + discord.Escape(why.Message)
+		text = "🟡 " + text + ".\n> Warning: " + discord.Escape(why.Message)
 	}
 	if why.Since != 0 {
 		text += " (" + discord.Ago(why.Since) + ")"

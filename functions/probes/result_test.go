@@ -6,6 +6,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/probing"
 	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
@@ -38,7 +39,7 @@ func TestAServerFailsOnlyOnceEveryRunningProberHasFailedIt(t *testing.T) {
 	f.miss("two", protocol.RoundFailed, "")
 	f.wantCauses(status.CausePending)
 	f.missOnStore(f.job())
-	f.wantCauses(status.CauseOtherPort)
+	f.wantCauses(servers.CauseOtherPort)
 }
 
 func TestOneProberFailingTwiceIsNotTwo(t *testing.T) {
@@ -64,7 +65,7 @@ func TestAProberWithAStalePulseIsNotWaitedFor(t *testing.T) {
 	f.miss("one", protocol.RoundFailed, "")
 	f.wait(91 * time.Second)
 	f.miss("one", protocol.RoundFailed, "an unknown symptom")
-	f.wantCauses(status.CauseNoAnswer)
+	f.wantCauses(servers.CauseNoAnswer)
 }
 
 func TestHeldResultsAloneFailNothingButDoNotBlockAFirmOne(t *testing.T) {
@@ -74,7 +75,7 @@ func TestHeldResultsAloneFailNothingButDoNotBlockAFirmOne(t *testing.T) {
 	f.wantCauses(status.CausePending)
 	f.wait(time.Minute)
 	f.miss("two", protocol.RoundFailed, "")
-	f.wantCauses(status.CauseNoAnswer)
+	f.wantCauses(servers.CauseNoAnswer)
 }
 
 func TestFailuresFromBeforeARestartAreNotCounted(t *testing.T) {
@@ -87,7 +88,7 @@ func TestFailuresFromBeforeARestartAreNotCounted(t *testing.T) {
 	f.missOnStore(before)
 	f.wantCauses(status.CausePending)
 	f.missOnStore(f.job())
-	f.wantCauses(status.CauseNoAnswer)
+	f.wantCauses(servers.CauseNoAnswer)
 }
 
 func TestTwoFailuresAtOnceAreBothCounted(t *testing.T) {
@@ -96,7 +97,7 @@ func TestTwoFailuresAtOnceAreBothCounted(t *testing.T) {
 	f.Spy.Before(func(c storetest.Call) bool { return c.Method == storetest.Commit && c.Touches(store.Lease) },
 		func() { twin.miss("one", protocol.RoundFailed, "") })
 	f.missOnStore(f.job())
-	f.wantCauses(status.CauseNoAnswer)
+	f.wantCauses(servers.CauseNoAnswer)
 }
 
 func TestAReachableServersJobNamesOtherPublishersServersAsWitnesses(t *testing.T) {

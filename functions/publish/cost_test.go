@@ -67,6 +67,9 @@ func TestASteadyHeartbeatIsTwoWriteUnitsInTwoRoundTrips(t *testing.T) {
 			t.Errorf("%d round trips, %d writes, in the calls %+v", trips, len(writes), calls)
 		}
 		for _, write := range writes {
+			if write.Kind == store.Server {
+				write.Data = withEveryMark(t, write.Data)
+			}
 			const longerPublisherID = 16 // as a peer's may be
 			if size := dynamo.BilledBytes(write.Item) + longerPublisherID; size > 1024 {
 				t.Errorf("a %s item is %d bytes, which is two write units", write.Kind.Name, size)
@@ -76,4 +79,21 @@ func TestASteadyHeartbeatIsTwoWriteUnitsInTwoRoundTrips(t *testing.T) {
 			t.Errorf("healthy requests logged %q", log)
 		}
 	})
+}
+
+// withEveryMark returns a server's record with all that troubles and moderation can add to it.
+func withEveryMark(t *testing.T, data []byte) []byte {
+	var s servers.Server
+	if err := s.UnmarshalBinary(data); err != nil {
+		t.Fatal(err)
+	}
+	s.Churn = servers.Churn{
+		HostKeys: slices.Repeat([]uint32{math.MaxUint32}, 3), TurnAt: s.Updated, Moves: 3, MovedAt: s.Updated,
+	}
+	s.PastCut, s.Inherits, s.BreaksRules = s.Updated, "0123456789abcdef", math.MaxInt32
+	data, err := s.MarshalBinary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
 }

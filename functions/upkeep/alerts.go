@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -124,9 +125,10 @@ func (old outages) update(reports []status.Report, now time.Time) (next outages,
 		}
 		notice := outbox.Notice{Publisher: r.Server.Publisher, Server: r.Server.ID, Reason: r.Explanation.Message}
 		unchangedFor := now.Sub(time.Unix(r.Server.Probe.Since, 0))
+		failingFor := now.Sub(time.Unix(cmp.Or(r.Server.Probe.FailingSince, r.Server.Probe.Since), 0))
 		o, alerted := next[r.Server.ID]
 		switch {
-		case !alerted && unreachable(r) && unchangedFor >= minDowntime && recentAlerts < maxAlerts:
+		case !alerted && unreachable(r) && failingFor >= minDowntime && recentAlerts < maxAlerts:
 			notice.Event = outbox.Unreachable
 			notice.Reason += ": " + r.Explanation.Cure
 			next[r.Server.ID] = outage{AlertedAt: now.Unix()}
@@ -145,6 +147,7 @@ func (old outages) update(reports []status.Report, now time.Time) (next outages,
 // unreachable reports whether a probe failed because of the server, and not because of the master.
 func unreachable(r status.Report) bool {
 	return slices.Contains([]protocol.Cause{
-		status.CauseNoAnswer, status.CauseOtherPort, status.CauseOtherAddress, status.CauseOtherKey, status.CauseIPv6,
+		servers.CauseNoAnswer, servers.CauseOtherPort, servers.CauseOtherAddress, servers.CauseOtherKey, servers.CauseIPv6,
+		servers.CauseDeclaredAddress,
 	}, r.Explanation.Cause)
 }

@@ -231,3 +231,23 @@ func TestWipingTheLiveTableRepeatsAnAlertOnceAtMost(t *testing.T) {
 	f.runFor(120, false)
 	f.wantAlerts(down, down)
 }
+
+func TestAnUnreachableServerThatKeepsRestartingRaisesItsAlert(t *testing.T) {
+	f := newFleet(t, 1)
+	restart := func() { f.games[0] = gamesim.NewGame(f.games[0].Client, f.games[0].Instance) }
+	for range 4 {
+		f.runFor(4, false)
+		restart()
+	}
+	f.wantAlerts(down)
+}
+
+func TestAnOutageIsTimedAfreshAfterAnAnswerOrALongStop(t *testing.T) {
+	f := newFleet(t, 1)
+	f.runFor(7, false)
+	f.runFor(2, true)
+	f.runFor(11, false) // it fails at its recheck
+	f.Clock.Advance(time.Hour)
+	f.runFor(5, false)
+	f.wantAlerts()
+}

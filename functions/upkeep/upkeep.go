@@ -24,7 +24,7 @@ func New(m *master.Master) master.Function {
 	}
 	alarms := healthChecker{settings: m.Settings, monitor: m.Monitor, log: m.Log}
 	tasks := []func(context.Context) error{
-		m.Registry.EndTimers, m.Servers.MarkRuleBreakers,
+		m.Registry.EndTimers, m.Servers.MarkRuleBreakers, m.List.MarkPastCut,
 		m.Servers.Purge, m.Applications.Purge, m.Players().Purge, alerts.queueAll, alarms.check, m.Probes.Purge,
 	}
 	return master.Function{Job: func(ctx context.Context) error {

@@ -163,9 +163,11 @@ func TestAPublishIsReadAsTheGameWritesIt(t *testing.T) {
 	wantEqual(t, "error", err, nil)
 	wantEqual(t, "fields",
 		fmt.Sprintln(p.TunnelPort, p.Region, p.Variant, p.Build), "2302 us-east-1 ??ber xxxxxxxxxxxxxxxxxx b?1\n")
-	if len(p.Warnings) != 2 || !strings.HasPrefix(p.Warnings[0], "map ") || !strings.HasPrefix(p.Warnings[1], "players ") {
-		t.Errorf("warnings: %q", p.Warnings)
+	var warned []string
+	for _, warning := range p.Warnings {
+		warned = append(warned, strings.Fields(warning)[0])
 	}
+	wantEqual(t, "the fields with warnings", strings.Join(warned, " "), "map players variant build region")
 	for _, fields := range []string{
 		`"closed":true,"listing":null,"tunnel_port":0,"address":"nonsense"`,
 		`"address":"[::ffff:8.8.8.8]:1","tunnel_port":null`,

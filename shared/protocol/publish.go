@@ -20,7 +20,7 @@ type Publish struct {
 	Serial     int64          `json:"serial"`
 	// Closed is set by the field, or by the listing's flag.
 	Closed bool `json:"closed"`
-	// Warnings name the informational fields that the listing contradicts.
+	// Warnings name the informational fields that the listing contradicts, and the fields that were changed.
 	Warnings []string `json:"-"`
 }
 
@@ -59,8 +59,18 @@ func ParsePublish(body []byte) (Publish, error) {
 	if !valid {
 		o.refuse("region", "must be up to 16 letters, digits and dashes: change server.region")
 	}
+	p.warnIfChanged(o, "variant", p.Variant)
+	p.warnIfChanged(o, "build", p.Build)
+	p.warnIfChanged(o, "region", p.Region)
 	p.Serial = o.integer("serial", 0, maxSerial)
 	return p, o.err
+}
+
+// warnIfChanged adds a warning if a text is shown otherwise than it was sent.
+func (p *Publish) warnIfChanged(o *object, name, shown string) {
+	if o.text(name) != shown {
+		p.Warnings = append(p.Warnings, name+` was changed to fit the list's rules, and is shown as "`+shown+`"`)
+	}
 }
 
 func (p *Publish) readListing(o *object) {

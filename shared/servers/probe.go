@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -14,6 +15,9 @@ const (
 	retryAfter   = 60  // if it didn't: at its first publish from then on
 )
 
+// outageGap is how long a failing server must stay away, in seconds, for its next failure to begin a new outage.
+const outageGap = 600
+
 // Probe is how a server's probe stands.
 type Probe struct {
 	Status protocol.ProbeStatus `cbor:"1,keyasint,omitempty"`
@@ -22,10 +26,12 @@ type Probe struct {
 	Asked      bool    `cbor:"3,keyasint,omitempty"` // a round is wanted now, whatever the status
 	At         int64   `cbor:"4,keyasint,omitempty"` // when the last result came
 	Since      int64   `cbor:"5,keyasint,omitempty"` // when the status last changed
-	Symptom    Symptom `cbor:"6,keyasint,omitempty"` // of a failure
+	Symptom    Symptom `cbor:"6,keyasint,omitempty"` // of a failure; or with ProbeOK, Unconfirmed
+	// FailingSince is when the server began to fail its probes by its own fault, or 0. Unlike Since, it outlasts restarts.
+	FailingSince int64 `cbor:"7,keyasint,omitempty"`
 }
 
-// Symptom is the wrong answer that a failed round got. It is empty if there was no answer at all.
+// Symptom is what else a failed round showed. It is empty if the server was simply silent.
 type Symptom string
 
 // The symptoms.
@@ -33,11 +39,18 @@ const (
 	OtherPort    Symptom = "other_port"    // the right answer, from another port
 	OtherAddress Symptom = "other_address" // the right answer, from another address
 	OtherKey     Symptom = "other_key"     // an answer that another key signed
+
+	NotSent     Symptom = "not_sent"    // the prober could not, or may not, send to the address
+	Unconfirmed Symptom = "unconfirmed" // nothing else answered the prober either
 )
+
+// OfProber reports whether the symptom is the prober's own, and so says nothing of the server.
+func (s Symptom) OfProber() bool { return s == NotSent || s == Unconfirmed }
 
 // ParseSymptom reads the symptom that a remote prober sent. An unknown one counts as no answer.
 func ParseSymptom(text string) Symptom {
-	if symptom := Symptom(text); symptom == OtherPort || symptom == OtherAddress || symptom == OtherKey {
+	symptom := Symptom(text)
+	if symptom == OtherPort || symptom == OtherAddress || symptom == OtherKey || symptom.OfProber() {
 		return symptom
 	}
 	return ""
@@ -56,7 +69,11 @@ func (p Probe) afterPublish(now time.Time, c publishChange) Probe {
 	reset := func(status protocol.ProbeStatus) Probe {
 		// Starting from the arrival keeps a record that was deleted and made
 		// again from repeating its old generations.
-		return Probe{Status: status, Generation: max(p.Generation+1, int64(c.arrival)), Since: now.Unix()}
+		next := Probe{Status: status, Generation: max(p.Generation+1, int64(c.arrival)), Since: now.Unix()}
+		if status == protocol.ProbePending && now.Unix()-max(p.At, p.Since) < outageGap {
+			next.FailingSince = p.FailingSince
+		}
+		return next
 	}
 	switch {
 	case c.trusted && p.Status == protocol.ProbeSkipped:
@@ -121,7 +138,20 @@ func (s *Servers) ApplyResult(ctx context.Context, round RoundID, result ProbeRe
 		if status != p.Status {
 			next.Since = next.At
 		}
+		if !result.Answered && !result.Symptom.OfProber() {
+			next.FailingSince = cmp.Or(p.FailingSince, next.At)
+		}
 		return next
+	})
+}
+
+// MarkUnconfirmed records that every prober held a reachable server's round. The server stays listed, and its round due.
+func (s *Servers) MarkUnconfirmed(ctx context.Context, round RoundID) error {
+	return s.updateProbe(ctx, round.Ref, func(p Probe) Probe {
+		if p.Generation == round.Generation && p.Status == protocol.ProbeOK {
+			p.Symptom = Unconfirmed
+		}
+		return p
 	})
 }
 

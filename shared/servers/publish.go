@@ -171,7 +171,7 @@ func applyPublish(old Server, p checkedPublish, now time.Time) Server {
 	next.Updated, next.Arrival, next.Nonce = now.Unix(), p.Arrival, p.Nonce
 	next.Ended, next.EndedBy = 0, ""
 	if !old.Live(now) {
-		next.Started = now.Unix()
+		next.Started, next.PastCut = now.Unix(), 0
 	}
 
 	restarted := old.Game.HostKey != p.game.HostKey // a game makes a new host key each time it starts
@@ -181,6 +181,7 @@ func applyPublish(old Server, p checkedPublish, now time.Time) Server {
 	if restarted || p.game.Sequence > old.Game.Sequence {
 		next.Renewed = now.Unix()
 	}
+	next.Churn = churnAfter(&old, &next, now)
 	next.Probe = old.Probe.afterPublish(now, publishChange{
 		arrival:   p.Arrival,
 		moved:     old.Target != p.target,
@@ -217,8 +218,8 @@ func (s *Servers) answer(a *attempt, server *Server) protocol.PublishAnswer {
 	switch {
 	case answer.Hidden:
 		answer.Reason = state.HiddenReason(a.ID)
-	case state.Probe == protocol.ProbeFailed:
-		answer.Reason = FirewallHint(server)
+	case state.Live:
+		answer.Reason = reasonOf(server.Trouble(state, now))
 	}
 	return answer
 }

@@ -1,7 +1,6 @@
 package servers
 
 import (
-	"fmt"
 	"net/netip"
 	"time"
 
@@ -61,6 +60,9 @@ type Server struct {
 	// BreaksRules is the revision of the name rules in which its texts were found to break one, or 0.
 	// It decides nothing: it tells a heartbeat which rules it needs for its answer. See checkRules.
 	BreaksRules namerules.Revision `cbor:"31,keyasint,omitempty"`
+
+	Churn   Churn `cbor:"40,keyasint,omitzero"`
+	PastCut int64 `cbor:"41,keyasint,omitempty"` // since when a full list leaves it out, as upkeep last saw it
 }
 
 // Why a server stopped being live.
@@ -180,9 +182,4 @@ func (s *Servers) StateOf(server *Server, p *registry.Publisher, rules *namerule
 		state.Probe == protocol.ProbeFailed && !s.settings.ListUnreachable
 	state.Listed = state.Live && !blockedByProbe && state.Shown()
 	return state
-}
-
-// FirewallHint is the protocol's advice after a failed probe, which the game logs.
-func FirewallHint(server *Server) string {
-	return fmt.Sprintf("let UDP port %d through your firewall or NAT, or set network.public_address", server.Target.Port())
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
-	"github.com/opence-serverless/master/shared/servers/status"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/tests/blackbox"
 	"github.com/opence-serverless/master/tests/rehearsal"
 	"github.com/opence-serverless/master/tests/rehearsal/account"
@@ -67,7 +67,7 @@ func TestAStackWithOnlyARemoteProberPassesTheFlow(t *testing.T) {
 	blackbox.Eventually(t, "its probe has failed, and is explained", func() bool {
 		me, err := c.Me(t.Context())
 		return err == nil && slices.ContainsFunc(me.Publisher.Servers, func(s protocol.MeServer) bool {
-			return s.Explanation.Cause == status.CauseOtherKey
+			return s.Explanation.Cause == servers.CauseOtherKey
 		})
 	})
 	blackbox.Eventually(t, "the status shows both results, and the one prober", func() bool {

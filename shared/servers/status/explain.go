@@ -17,16 +17,8 @@ const (
 	CauseNameRule protocol.Cause = "name_rule"
 	CausePending  protocol.Cause = "probe_pending"
 
-	// A failed probe.
-	CauseNoAnswer     protocol.Cause = "no_answer"
-	CauseOtherPort                   = protocol.Cause(servers.OtherPort)
-	CauseOtherAddress                = protocol.Cause(servers.OtherAddress)
-	CauseOtherKey                    = protocol.Cause(servers.OtherKey)
-	CauseIPv6         protocol.Cause = "ipv6"
-
-	// The master's own faults.
+	// CauseProberSilent is the master's own fault. Package servers has the causes that a record alone shows.
 	CauseProberSilent protocol.Cause = "prober_silent"
-	CauseProberCutOff protocol.Cause = "prober_cut_off"
 )
 
 const (
@@ -50,6 +42,7 @@ func (s *Reporter) explain(r *Report, p *registry.Publisher, probers []health.Pu
 		}
 		return because(protocol.Cause(protocol.CodeOf(refused)), s.registry.Standing(*p).Updated, refused.Error(), askAdmins)
 	}
+	trouble := server.Trouble(r.State, s.now())
 	waited := s.now().Unix() - server.Probe.Since
 	switch {
 	case r.Hide != nil:
@@ -59,21 +52,23 @@ func (s *Reporter) explain(r *Report, p *registry.Publisher, probers []health.Pu
 			fmt.Sprintf("take those words out of its %s, or %s", r.Match.Field, askAdmins))
 	case !r.Live:
 		return explainAbsence(server, r.Refusal)
-	case r.Probe == protocol.ProbePending && len(probers) == 0 && waited > maxFirstProbeSeconds:
-		return because(CauseProberSilent, server.Probe.Since,
-			"it waits for its probe, and the master's prober is not running", "tell the master's admins")
-	case r.Probe == protocol.ProbePending:
-		return because(CausePending, server.Probe.Since, "its first probe at this address is under way", "wait a few seconds")
-	case r.Probe == protocol.ProbeFailed:
-		why := explainFailure(server, probers)
-		if r.Listed {
-			why.Message = "it is listed as unreachable, because " + why.Message
-		}
-		return why
-	case r.Refusal != nil:
+	case r.Refusal != nil && r.Listed:
 		return because(CauseListed, r.Refusal.First,
 			fmt.Sprintf("it is listed, but will expire: its last publish was refused (%s)", r.Refusal.Code),
 			r.Refusal.Message)
+	case r.Refusal != nil:
+		return explainAbsence(server, r.Refusal)
+	case trouble != nil:
+		why := blameProbers(*trouble, server, probers)
+		if r.Listed && r.Probe == protocol.ProbeFailed {
+			why.Message = "it is listed as unreachable, because " + why.Message
+		}
+		return why
+	case r.Probe == protocol.ProbePending && len(probers) == 0 && waited > maxFirstProbeSeconds:
+		return because(CauseProberSilent, server.Probe.Since,
+			"it waits for its probe, and the master's prober is not running", servers.TellAdmins)
+	case r.Probe == protocol.ProbePending:
+		return because(CausePending, server.Probe.Since, "its first probe at this address is under way", "wait a few seconds")
 	case r.Doubt == servers.Overfull:
 		return because(CauseListed, server.Started, "it is listed, but "+r.Doubt.Notice(), "publish its true number of players")
 	case r.Doubt == servers.Duplicate:
@@ -109,36 +104,16 @@ func explainAbsence(server *servers.Server, refusal *servers.Refusal) protocol.E
 	}
 }
 
-// explainFailure says why a probe failed.
-func explainFailure(server *servers.Server, probers []health.Pulse) protocol.Explanation {
-	since, port, overIPv6 := server.Probe.Since, server.Target.Port(), server.Target.Addr().Unmap().Is6()
+// blameProbers returns a failed probe's explanation, or the probers' own fault if that makes it doubtful.
+func blameProbers(why protocol.Explanation, server *servers.Server, probers []health.Pulse) protocol.Explanation {
+	hearsAnswers := func(p health.Pulse) bool { return p.Trouble != health.CutOff }
 	switch {
-	case server.Probe.Symptom == servers.OtherPort:
-		return because(CauseOtherPort, since,
-			fmt.Sprintf("the probe of UDP port %d was answered from another port, which a NAT changed", port),
-			"forward that port one to one, outbound as well as inbound")
-	case server.Probe.Symptom == servers.OtherAddress:
-		return because(CauseOtherAddress, since,
-			fmt.Sprintf("the probe of UDP port %d was answered from another address (NAT, a VPN or a second interface)", port),
-			"set network.public_address to the address that its UDP leaves from, with server.master_publish_address")
-	case server.Probe.Symptom == servers.OtherKey:
-		return because(CauseOtherKey, since,
-			fmt.Sprintf("a game with another publisher key answered on UDP port %d", port),
-			"give this server a network.tunnel_port of its own, and forward that port to it")
-	case overIPv6 && server.Declared:
-		return because(CauseIPv6, since, "its published address is IPv6, and the game answers probes over IPv4 only",
-			"set network.public_address to its IPv4 address")
-	case overIPv6:
-		return because(CauseIPv6, since, "it published over IPv6, and the game answers probes over IPv4 only",
-			"set network.public_address to its IPv4 address, with server.master_publish_address")
-	case len(probers) > 0 && !slices.ContainsFunc(probers, func(p health.Pulse) bool { return p.Trouble == "" }):
-		return because(CauseProberCutOff, since,
-			"no server answers the master's prober, so the fault may not be this one's", "tell the master's admins")
+	case why.Cause != servers.CauseNoAnswer && why.Cause != servers.CauseDeclaredAddress:
+	case len(probers) > 0 && !slices.ContainsFunc(probers, hearsAnswers):
+		return *servers.ProberCutOff(why.Since)
 	case len(probers) == 0 && server.Probe.Asked:
-		return because(CauseProberSilent, since,
-			"its last probe failed, and the master's prober is not running to try again", "tell the master's admins")
-	default:
-		return because(CauseNoAnswer, since,
-			fmt.Sprintf("UDP port %d did not answer the probe", port), servers.FirewallHint(server))
+		return because(CauseProberSilent, why.Since,
+			"its last probe failed, and the master's prober is not running to try again", servers.TellAdmins)
 	}
+	return why
 }

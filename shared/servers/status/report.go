@@ -162,3 +162,6 @@ func (r Report) Public() protocol.MeServer {
 	}
 	return public
 }
+
+// NeedsAttention reports whether the server is not listed, or is listed with something that its operator should know.
+func (r Report) NeedsAttention() bool { return !r.Listed || r.Explanation.Cure != "" }
