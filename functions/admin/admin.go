@@ -38,6 +38,7 @@ func sections(h *handler) []section {
 		h.applicationsSection(),
 		h.publishersSection(),
 		h.serversSection(),
+		h.nameRulesSection(),
 		h.disputesSection(),
 		h.peersSection(),
 		h.netlistSection(),

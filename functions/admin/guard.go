@@ -14,7 +14,8 @@ import (
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
-const maxForm = 64 << 10
+// maxForm has room for a pasted list of as many words as there may be name rules.
+const maxForm = 512 << 10
 
 var (
 	errCrossSite    = protocol.Refuse(protocol.CodeUnauthorized, "this form was sent by another site, so nothing was done")

@@ -57,7 +57,9 @@ func (h *handler) overview(req *request) (p overviewPage, err error) {
 	for _, r := range reports {
 		if r.Listed {
 			p.Listed++
-			p.Players += int(r.Server.Game.Players)
+			if r.Doubt == "" {
+				p.Players += int(r.Server.Game.Players)
+			}
 			hosts[r.Server.Publisher] = true
 		} else if r.Live {
 			p.Unlisted++

@@ -27,6 +27,8 @@ func (h *handler) publishersSection() section {
 				action{name: "resume", run: actOn(h.unchangedPublisher, h.resume)},
 				action{name: "quota", run: actOn(h.unchangedPublisher, h.setQuota)},
 				action{name: "rename", run: actOn(h.unchangedPublisher, h.rename)},
+				action{name: "add-note", run: actOn(h.loadPublisher, h.addNote)},
+				action{name: "remove-note", run: actOn(h.loadPublisher, h.removeNote)},
 				action{name: "revoke", run: actOn(h.unchangedPublisher, h.revoke), confirm: h.confirmRevoke},
 				action{name: "revoke-key", run: actOn(h.unchangedPublisher, h.revokeKey), confirm: h.confirmRevokeKey}),
 		},
@@ -86,6 +88,7 @@ type publisherPage struct {
 	Ours      registry.Word // this master's word on the publisher
 	FromHere  bool          // it came from this master, which may rename it
 	Contact   registry.Contact
+	Notes     []registry.Note
 	KeyRows   []keyRow
 	Revocable []protocol.KeyID
 	Servers   results[status.Report] // the first page
@@ -111,7 +114,7 @@ func (h *handler) showPublisher(req *request) (page publisherPage, err error) {
 	}
 	req.title, req.seen = p.Name, publisherState(p)
 	page = publisherPage{
-		publisherRow: h.publisherRow(p), Ours: registry.WordOf(p.Words, h.identity.KeyID()),
+		publisherRow: h.publisherRow(p), Ours: h.registry.OurWord(p),
 		FromHere: p.Origin == h.identity.KeyID(),
 	}
 	for _, k := range p.Keys {
@@ -123,6 +126,10 @@ func (h *handler) showPublisher(req *request) (page publisherPage, err error) {
 		}
 	}
 	page.Contact, err = h.registry.Contact(req.ctx, p.ID)
+	if err != nil {
+		return page, err
+	}
+	page.Notes, err = h.registry.Notes(req.ctx, p.ID)
 	if err != nil {
 		return page, err
 	}
@@ -149,7 +156,19 @@ func (h *handler) unchangedPublisher(req *request) (registry.Publisher, error) {
 }
 
 func (h *handler) suspend(req *request, p registry.Publisher) (audit.Outcome, error) {
-	return h.registry.Suspend(req.ctx, req.actor(), p.ID, req.field("reason"))
+	length, err := registry.ParseLength(req.field("length"))
+	if err != nil {
+		return audit.Outcome{}, err
+	}
+	return h.registry.SuspendFor(req.ctx, req.actor(), p.ID, req.field("reason"), length)
+}
+
+func (h *handler) addNote(req *request, p registry.Publisher) (audit.Outcome, error) {
+	return h.registry.AddNote(req.ctx, req.actor(), p.ID, req.field("note"))
+}
+
+func (h *handler) removeNote(req *request, p registry.Publisher) (audit.Outcome, error) {
+	return h.registry.RemoveNote(req.ctx, req.actor(), p.ID, req.field("note_id"))
 }
 
 func (h *handler) resume(req *request, p registry.Publisher) (audit.Outcome, error) {

@@ -58,8 +58,8 @@ func parse[T any](h *handler, file string) *html.View[templateData[T]] {
 type action struct {
 	name string
 	run  actionFunc
-	// confirm is set if the action can't be undone: run is then called only after the
-	// admin has confirmed. It should refuse what run would refuse.
+	// confirm is set if the action can't be undone, or has effects to show first: run is then called only
+	// after the admin has confirmed. It should refuse what run would refuse.
 	confirm func(*request) (confirmation, error)
 }
 
@@ -80,7 +80,10 @@ func actOn[T any](load func(*request) (T, error), run func(*request, T) (audit.O
 type confirmation struct {
 	Title       string
 	Consequence string
+	Items       []string // listed after the consequence
+	Warning     string
 	Button      string
+	Reversible  bool // the page then leaves the form's fields to Title and Consequence
 }
 
 // backToPage redirects a GET of an action's URL to the action's page. A refusal or a confirmation

@@ -5,20 +5,25 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/status"
+	"github.com/opence-serverless/master/shared/web/html"
 )
 
 const serversPath = home + "/servers"
 
 func (h *handler) serversSection() section {
 	return section{
-		label: "Servers",
+		label:  "Servers",
+		alerts: h.doubtAlerts,
 		pages: []page{
 			newPage(h, serversPath, "Servers", "servers.html", h.listServers),
 			newPage(h, publishersPath+"/{publisher}/servers/{server}", "Server", "server.html", h.showServer,
 				action{name: "hide", run: h.onServer(h.hide)},
 				action{name: "unhide", run: h.onServer(h.unhide)},
+				action{name: "unrank", run: h.onServer(h.unrank)},
+				action{name: "rank", run: h.onServer(h.rank)},
 				action{name: "trust", run: h.onServer(h.trust)},
 				action{name: "untrust", run: h.onServer(h.untrust)},
 				action{name: "probe", run: h.onServer(h.probeAgain)}),
@@ -33,6 +38,8 @@ const (
 	showNotLive  = "not live"
 	showHidden   = "hidden"
 	showTrusted  = "trusted"
+	showDoubted  = "impossible numbers"
+	showUnranked = "unranked"
 )
 
 func matchesFilter(filter string, r *status.Report) bool {
@@ -44,15 +51,19 @@ func matchesFilter(filter string, r *status.Report) bool {
 	case showNotLive:
 		return !r.Live
 	case showHidden:
-		return r.Flags.Hidden
+		return r.Hidden()
 	case showTrusted:
 		return r.Flags.Trusted
+	case showDoubted:
+		return r.Doubt != ""
+	case showUnranked:
+		return r.Unranked
 	}
 	return true
 }
 
 func (h *handler) listServers(req *request) (l results[status.Report], err error) {
-	filters := []string{showListed, showUnlisted, showNotLive, showHidden, showTrusted}
+	filters := []string{showListed, showUnlisted, showNotLive, showHidden, showTrusted, showDoubted, showUnranked}
 	search, err := parseSearch(req.raw.URL.Query(), filters...)
 	if err != nil {
 		return l, err
@@ -70,11 +81,26 @@ func (h *handler) listServers(req *request) (l results[status.Report], err error
 	return paginate(search, found, filters...), err
 }
 
+func (h *handler) doubtAlerts(req *request) ([]alert, error) {
+	reports, err := req.reports()
+	doubted := slices.DeleteFunc(slices.Clone(reports), func(r status.Report) bool { return r.Doubt == "" })
+	if len(doubted) == 0 {
+		return nil, err
+	}
+	return []alert{{
+		Text:   html.Count(len(doubted), "server") + " with impossible numbers",
+		Detail: "A game with more players than places, or one that is listed twice, counts in no total or ranking.",
+		Path:   serversPath + search{Show: showDoubted}.link(),
+	}}, nil
+}
+
 type serverPage struct {
 	status.Report
 	Published bool // a publish of this server was accepted, so there is a record
 	CanProbe  bool
 	Probing   bool // the master probes at all
+	PastNames []servers.PastName
+	SameGame  []servers.Server // the others that a hide would cover
 }
 
 func (h *handler) loadServer(req *request) (status.Report, error) {
@@ -90,10 +116,18 @@ func (h *handler) loadServer(req *request) (status.Report, error) {
 func (h *handler) showServer(req *request) (serverPage, error) {
 	r, err := h.loadServer(req)
 	req.title, req.seen = serverName(r), fingerprint(r.Flags)
-	return serverPage{
+	page := serverPage{
 		Report: r, Published: len(r.Server.Listing) > 0, Probing: h.settings.Probe,
 		CanProbe: r.Live && h.settings.Probe && !r.Flags.Trusted,
-	}, err
+	}
+	if err != nil {
+		return page, err
+	}
+	if page.PastNames, err = h.servers.PastNames(req.ctx, &r.Server); err != nil {
+		return page, err
+	}
+	page.SameGame, err = h.servers.SameGame(req.ctx, &r.Server)
+	return page, err
 }
 
 // onServer runs an operation on the server of the page, unless it has changed since the page was shown.
@@ -139,7 +173,19 @@ func (h *handler) checkNotMoved(req *request, server *servers.Server) error {
 }
 
 func (h *handler) hide(req *request, ref servers.Ref) (audit.Outcome, error) {
-	return h.servers.SetHidden(req.ctx, req.actor(), ref, true, req.field("reason"))
+	length, err := registry.ParseLength(req.field("length"))
+	if err != nil {
+		return audit.Outcome{}, err
+	}
+	return h.servers.HideFor(req.ctx, req.actor(), ref, req.field("reason"), length)
+}
+
+func (h *handler) unrank(req *request, ref servers.Ref) (audit.Outcome, error) {
+	return h.servers.SetUnranked(req.ctx, req.actor(), ref, true)
+}
+
+func (h *handler) rank(req *request, ref servers.Ref) (audit.Outcome, error) {
+	return h.servers.SetUnranked(req.ctx, req.actor(), ref, false)
 }
 
 func (h *handler) unhide(req *request, ref servers.Ref) (audit.Outcome, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
+	"github.com/opence-serverless/master/shared/servers/namerules"
 )
 
 // command is a slash command, or with a space in its name, a subcommand.
@@ -37,9 +38,9 @@ var commands = []command{
 		autocomplete("application", "Which, if not the oldest", (*handler).pendingApplications).optional()}},
 
 	{"admin", "Admins: get a link that signs you in to the admin pages", step{admins, (*handler).signIn}, nil},
-	{"mod suspend", "Unlist a publisher's servers until it is resumed", step{admins, (*handler).suspend}, []parameter{
+	{"mod suspend", "Unlist a publisher's servers until it is resumed, or for a time", step{admins, (*handler).suspend}, []parameter{
 		autocomplete("publisher", "Its name or id", publishersWithStatus(protocol.Approved, protocol.Suspended)),
-		reasonParameter}},
+		reasonParameter, lengthParameter}},
 	{"mod resume", "Lift this master's suspension of a publisher", step{admins, (*handler).resume}, []parameter{
 		autocomplete("publisher", "Its name or id", publishersWithStatus(protocol.Suspended))}},
 	{"mod revoke", "Revoke a publisher, or one key, for good", step{admins, (*handler).askRevoke}, []parameter{
@@ -47,10 +48,22 @@ var commands = []command{
 	{"mod quota", "Set how many live servers a publisher may have", step{admins, (*handler).quota}, []parameter{
 		autocomplete("publisher", "Its name or id", publishersWithStatus(protocol.Approved, protocol.Suspended)),
 		number("servers", "The new quota", registry.MaxQuota)}},
-	{"mod hide", "Keep one server off the list", step{admins, (*handler).hide}, []parameter{
-		autocomplete("server", "Its name or id", serversWithHidden(false)), reasonParameter}},
+	{"mod hide", "Keep a server off the list, under any instance or key", step{admins, (*handler).hide}, []parameter{
+		autocomplete("server", "Its name or id", serversWithHidden(false)), reasonParameter, lengthParameter}},
 	{"mod unhide", "Let a hidden server be listed again", step{admins, (*handler).unhide}, []parameter{
 		autocomplete("server", "Its name or id", serversWithHidden(true))}},
+	{"mod unrank", "Leave a server out of the rankings, but on the list", step{admins, (*handler).unrank}, []parameter{
+		autocomplete("server", "Its name or id", serversWithUnranked(false))}},
+	{"mod rank", "Put a server back in the rankings", step{admins, (*handler).rank}, []parameter{
+		autocomplete("server", "Its name or id", serversWithUnranked(true))}},
+	{"mod add-rule", "Block or reserve words in the list", step{admins, (*handler).askNameRule}, []parameter{
+		textParameter("words", "A word, or several that go together", namerules.MaxWords), reasonParameter,
+		autocomplete("reserve-for", "The one publisher that may show them", publishersWithStatus(protocol.Approved)).optional()}},
+	{"mod remove-rule", "Remove the rule for some words", step{admins, (*handler).removeNameRule}, []parameter{
+		autocomplete("words", "The rule's words", (*handler).nameRules)}},
+	{"mod note", "Show the private notes on a publisher, or add one", step{admins, (*handler).note}, []parameter{
+		autocomplete("publisher", "Its name or id", publishersWithStatus(protocol.Approved, protocol.Suspended, protocol.Revoked)),
+		textParameter("text", "A note to add, which only admins see", registry.MaxNote).optional()}},
 	{"mod block", "Keep a user from applying", step{admins, (*handler).block}, []parameter{userParameter, reasonParameter}},
 	{"mod unblock", "Let a blocked user apply again", step{admins, (*handler).unblock}, []parameter{userParameter}},
 }
@@ -97,16 +110,20 @@ type completer func(*handler, context.Context, *interaction) ([]choice, error)
 
 var (
 	userParameter   = required(discordgo.ApplicationCommandOptionUser, "user", "Who, or their id")
-	reasonParameter = parameter{ApplicationCommandOption: discordgo.ApplicationCommandOption{
-		Type: discordgo.ApplicationCommandOptionString, Name: "reason",
-		Description: "Why, in plain ASCII: they will see it", MaxLength: protocol.MaxMessage,
-	}}
+	reasonParameter = textParameter("reason", "Why, in plain ASCII: they will see it", protocol.MaxMessage).optional()
+	lengthParameter = textParameter("for", "End it by itself after this long, such as 12h, 7d or 2w", 20).optional()
 )
 
 func required(kind discordgo.ApplicationCommandOptionType, name, help string) parameter {
 	return parameter{ApplicationCommandOption: discordgo.ApplicationCommandOption{
 		Type: kind, Name: name, Description: help, Required: true,
 	}}
+}
+
+func textParameter(name, help string, maxLength int) parameter {
+	p := required(discordgo.ApplicationCommandOptionString, name, help)
+	p.MaxLength = maxLength
+	return p
 }
 
 func number(name, help string, maxValue float64) parameter {

@@ -79,11 +79,19 @@ func (h *handler) revocableTargets(ctx context.Context, _ *interaction) ([]choic
 }
 
 func serversWithHidden(hidden bool) completer {
+	return serversWithFlag(func(f registry.Flags) bool { return f.Hidden }, hidden)
+}
+
+func serversWithUnranked(unranked bool) completer {
+	return serversWithFlag(func(f registry.Flags) bool { return f.Unranked }, unranked)
+}
+
+func serversWithFlag(flag func(registry.Flags) bool, set bool) completer {
 	return func(h *handler, ctx context.Context, _ *interaction) (choices []choice, err error) {
 		reports, err := h.reporter.Reports(ctx, "")
 		for _, r := range reports {
-			// A server whose every publish was refused has no record to hide.
-			if r.Flags.Hidden == hidden && (hidden || r.Server.Updated != 0) {
+			// A server whose every publish was refused has no record to flag.
+			if flag(r.Flags) == set && (set || r.Server.Updated != 0) {
 				name := cmp.Or(r.Server.Game.Name, "not running")
 				choices = append(choices, newChoice(r.Server.ID, name, r.PublisherName, string(r.Server.Instance)))
 			}

@@ -155,7 +155,7 @@ func TestEveryAdminCommandRefusesOtherRoles(t *testing.T) {
 			walked++
 		}
 	}
-	if walked != 9 {
+	if walked != 14 {
 		t.Errorf("walked %d commands", walked)
 	}
 	question := g.admin.Run("mod revoke", discordtest.Text("target", string(id)))

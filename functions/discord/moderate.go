@@ -1,12 +1,15 @@
 package discord
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
@@ -18,7 +21,11 @@ func (in *interaction) publisher() protocol.PublisherID {
 func (in *interaction) reason() string { return optionValue[string](in, "reason") }
 
 func (h *handler) suspend(ctx context.Context, in *interaction) (response, error) {
-	return in.report(h.registry.Suspend(ctx, in.actor(), in.publisher(), in.reason()))
+	length, err := registry.ParseLength(optionValue[string](in, "for"))
+	if err != nil {
+		return response{}, err
+	}
+	return in.report(h.registry.SuspendFor(ctx, in.actor(), in.publisher(), in.reason(), length))
 }
 
 func (h *handler) resume(ctx context.Context, in *interaction) (response, error) {
@@ -34,7 +41,11 @@ func (h *handler) hide(ctx context.Context, in *interaction) (response, error) {
 	if err != nil {
 		return response{}, err
 	}
-	return in.report(h.servers.SetHidden(ctx, in.actor(), ref, true, in.reason()))
+	length, err := registry.ParseLength(optionValue[string](in, "for"))
+	if err != nil {
+		return response{}, err
+	}
+	return in.report(h.servers.HideFor(ctx, in.actor(), ref, in.reason(), length))
 }
 
 func (h *handler) unhide(ctx context.Context, in *interaction) (response, error) {
@@ -43,6 +54,41 @@ func (h *handler) unhide(ctx context.Context, in *interaction) (response, error)
 		return response{}, err
 	}
 	return in.report(h.servers.SetHidden(ctx, in.actor(), ref, false, ""))
+}
+
+func (h *handler) unrank(ctx context.Context, in *interaction) (response, error) {
+	return h.setUnranked(ctx, in, true)
+}
+
+func (h *handler) rank(ctx context.Context, in *interaction) (response, error) {
+	return h.setUnranked(ctx, in, false)
+}
+
+func (h *handler) setUnranked(ctx context.Context, in *interaction, unranked bool) (response, error) {
+	ref, err := h.servers.Find(ctx, optionID[protocol.ServerID](in, "server"))
+	if err != nil {
+		return response{}, err
+	}
+	return in.report(h.servers.SetUnranked(ctx, in.actor(), ref, unranked))
+}
+
+// note answers /mod note. With no text, it shows the newest notes.
+func (h *handler) note(ctx context.Context, in *interaction) (response, error) {
+	if text := optionValue[string](in, "text"); text != "" {
+		return in.report(h.registry.AddNote(ctx, in.actor(), in.publisher(), text))
+	}
+	notes, err := h.registry.Notes(ctx, in.publisher())
+	const room = 1800 // of a message's 2,000 characters
+	var text string
+	for i, n := range notes {
+		line := fmt.Sprintf("- %s (%s, %s)\n", discord.Quote(n.Text), discord.Quote(n.Author), discord.Ago(n.Time))
+		if utf8.RuneCountInString(text+line) > room {
+			text += fmt.Sprintf("The admin pages show %d more.", len(notes)-i)
+			break
+		}
+		text += line
+	}
+	return private(discord.Message{Text: cmp.Or(text, "There are no notes on that publisher.")}), err
 }
 
 func (h *handler) block(ctx context.Context, in *interaction) (response, error) {
@@ -85,18 +131,24 @@ func (h *handler) askRevoke(ctx context.Context, in *interaction) (response, err
 	return in.confirm(question, label, action), h.saveDraft(ctx, in, action, draft{fieldReason: reason})
 }
 
-func (h *handler) revoke(ctx context.Context, in *interaction) (response, error) {
+// confirmed returns the draft of the question whose button was pressed.
+func (h *handler) confirmed(ctx context.Context, in *interaction, command string) (draft, error) {
 	saved, err := store.Load[draft](ctx, h.store, draftKey(in, in.action))
+	if err == nil && !saved.Exists() {
+		err = refuse("that question is over an hour old, or was not put to you: run %s again", command)
+	}
+	return saved.Value, err
+}
+
+func (h *handler) revoke(ctx context.Context, in *interaction) (response, error) {
+	typed, err := h.confirmed(ctx, in, "/mod revoke")
 	if err != nil {
 		return response{}, err
 	}
-	if !saved.Exists() {
-		return response{}, refuse("that question is over an hour old, or was not put to you: run /mod revoke again")
-	}
 	if key := protocol.KeyID(in.arg(0)); key.Valid() {
-		return in.report(h.registry.RevokeKey(ctx, in.actor(), key, saved.Value[fieldReason]))
+		return in.report(h.registry.RevokeKey(ctx, in.actor(), key, typed[fieldReason]))
 	}
-	return in.report(h.registry.Revoke(ctx, in.actor(), protocol.PublisherID(in.arg(0)), saved.Value[fieldReason]))
+	return in.report(h.registry.Revoke(ctx, in.actor(), protocol.PublisherID(in.arg(0)), typed[fieldReason]))
 }
 
 // signIn answers /admin.

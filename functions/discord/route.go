@@ -45,6 +45,7 @@ const (
 	verbWithdraw     discord.Verb = "withdraw"   // application
 	verbStatus       discord.Verb = "status"     // page
 	verbRevoke       discord.Verb = "revoke"     // publisher or key, the id of the interaction that asked
+	verbNameRule     discord.Verb = "namerule"   // the id of the interaction that asked
 	verbCancel       discord.Verb = "cancel"
 )
 
@@ -59,6 +60,7 @@ var buttons = map[discord.Verb]step{
 	discord.Approve:  {approvers, (*handler).approve},
 	discord.Deny:     {approvers, (*handler).openDenial},
 	verbRevoke:       {admins, (*handler).revoke},
+	verbNameRule:     {admins, (*handler).addNameRule},
 }
 
 var forms = map[discord.Verb]step{

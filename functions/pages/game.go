@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers"
 )
 
 // game is a listed server as the pages show it. It has no address, so that no template can show one.
@@ -18,6 +19,8 @@ type game struct {
 	NetworkVersion      uint16
 
 	Password, Dedicated, Open, InProgress, Reachable bool
+
+	Doubt servers.Doubt // why its numbers can't be true, if they can't
 
 	searchText string // what a search looks in, in lower case
 }

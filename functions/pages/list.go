@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/html"
 )
@@ -37,7 +38,7 @@ func (h *handler) list() pageFunc {
 			Description: "The OpenCE games that are running now, with their maps, modes and players.",
 		}
 		return view.Public(page, listPage{
-			Table:      h.newTable(snapshot.Entries, snapshot.Time, q, "/"),
+			Table:      h.newTable(snapshot, snapshot.Entries, q, "/"),
 			SearchForm: newSearchForm(snapshot.Entries, q), Setup: setup,
 		})
 	}
@@ -68,9 +69,12 @@ func (h *handler) publisher() pageFunc {
 		if err != nil {
 			return nil, err
 		}
+		if snapshot.Rules.Match(p.Name, p.ID) != nil {
+			return nil, protocol.Refuse(protocol.CodeNotFound, "this publisher is not shown")
+		}
 		content := publisherPage{
 			Name: p.Name, Since: time.Unix(p.Since, 0).UTC().Format("January 2006"), Status: status,
-			Table: h.newTable(snapshot.OfPublisher(p.ID), snapshot.Time, q, "/publishers/"+string(p.ID)),
+			Table: h.newTable(snapshot, snapshot.OfPublisher(p.ID), q, "/publishers/"+string(p.ID)),
 		}
 		content.Table.OnePublisher = true
 		page := html.Page{Title: p.Name}
@@ -87,7 +91,8 @@ const pageSize = 50
 // table is one page of the games that a query selects.
 type table struct {
 	Query  query
-	Totals totals // of all games, selected or not
+	Listed int    // all games, selected or not
+	Totals totals // of those whose numbers can be true
 	Time   time.Time
 	Path   string
 
@@ -104,16 +109,24 @@ type table struct {
 
 type totals struct{ Servers, Players, InProgress, Publishers int }
 
-func (h *handler) newTable(entries []protocol.Entry, at time.Time, q query, path string) table {
-	t := table{Totals: totals{Servers: len(entries)}, Time: at.UTC(), Path: h.mux.URL(path), Probing: h.settings.Probe}
+func (t *totals) add(g *game) {
+	t.Servers++
+	t.Players += g.Players
+	if g.InProgress {
+		t.InProgress++
+	}
+}
+
+func (h *handler) newTable(snapshot *list.Snapshot, entries []protocol.Entry, q query, path string) table {
+	t := table{Listed: len(entries), Time: snapshot.Time.UTC(), Path: h.mux.URL(path), Probing: h.settings.Probe}
 	publishers := map[protocol.PublisherID]bool{}
 	var matches []*game
 	for i := range entries {
 		g := newGame(&entries[i])
-		publishers[g.Publisher.ID] = true
-		t.Totals.Players += g.Players
-		if g.InProgress {
-			t.Totals.InProgress++
+		g.Doubt = snapshot.Doubt(g.ID)
+		if g.Doubt == "" {
+			publishers[g.Publisher.ID] = true
+			t.Totals.add(&g)
 		}
 		t.MixedVersions = t.MixedVersions || g.NetworkVersion != entries[0].NetworkVersion
 		if q.selects(&entries[i], &g) {

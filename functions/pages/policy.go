@@ -42,8 +42,8 @@ type facts struct {
 	DefaultQuota, ListRate, PublishRate int
 	TTL                                 time.Duration
 
-	ClosedServer, SilentServer, Address, ClosedApplication time.Duration
-	AdminSession, Link, LinkSignIn, LinkSession, Pass      time.Duration
+	ClosedServer, SilentServer, Address, Names, ClosedApplication time.Duration
+	AdminSession, Link, LinkSignIn, LinkSession, Pass             time.Duration
 }
 
 func factsOf(s *config.Settings) facts {
@@ -56,7 +56,7 @@ func factsOf(s *config.Settings) facts {
 		DefaultQuota: s.DefaultQuota, ListRate: s.ListRate, PublishRate: s.PublishRate, TTL: protocol.TTL * time.Second,
 
 		ClosedServer: servers.ClosedRetention, SilentServer: servers.SilentRetention, Address: servers.AddressRetention,
-		ClosedApplication: applications.ClosedRetention, AdminSession: sessions.Life,
+		Names: servers.NameRetention, ClosedApplication: applications.ClosedRetention, AdminSession: sessions.Life,
 		Link: players.Retention, LinkSignIn: players.OAuthTTL, LinkSession: players.SessionTTL, Pass: s.Links.PassTTL,
 	}
 }

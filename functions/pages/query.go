@@ -190,8 +190,15 @@ func (o order) label() string {
 	}
 }
 
-// compare breaks every tie, so that rows keep their places between refreshes and pages.
+// compare puts impossible numbers last in any order. It breaks every tie,
+// so that rows keep their places between refreshes and pages.
 func (o order) compare(a, b *game) int {
+	switch {
+	case a.Doubt == "" && b.Doubt != "":
+		return -1
+	case a.Doubt != "" && b.Doubt == "":
+		return 1
+	}
 	busiest := cmp.Compare(b.Players, a.Players)
 	first := busiest
 	if text := columns[o.column].text; text != nil {

@@ -48,7 +48,7 @@ func (r *Registry) restrict(ctx context.Context, actor audit.Actor, id protocol.
 		return audit.Outcome{}, err
 	}
 	return r.editPublisher(ctx, actor, id, func(e *edit) (err error) {
-		ours := r.current(WordOf(e.p.Words, r.self))
+		ours := r.OurWord(*e.p)
 		if ours.Status == protocol.Revoked && to.status != protocol.Revoked {
 			return revokedForGood(id)
 		}

@@ -91,6 +91,9 @@ func (r *Registry) current(w Word) Word {
 	return w
 }
 
+// OurWord returns this master's own word on p, as it stands now.
+func (r *Registry) OurWord(p Publisher) Word { return r.current(WordOf(p.Words, r.self)) }
+
 // combine returns the strictest trusted word, with the smallest trusted quota.
 func (r *Registry) combine(words []Word) Word {
 	var strictest Word

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -74,9 +73,9 @@ func (s *Servers) AddRules(ctx context.Context, actor audit.Actor, rules []namer
 		if err != nil || len(added) == 0 {
 			return nil, audit.Outcome{Summary: "nothing changed: there is a rule for those words already"}, err
 		}
-		action, summary := "name-rule block", "blocked "+describeRules(added)
+		action, summary := "name-rule block", "blocked "+namerules.Describe(added)
 		if owner := added[0].ReservedFor; owner != "" {
-			action, summary = "name-rule reserve", fmt.Sprintf("reserved %s for %s", describeRules(added), owner)
+			action, summary = "name-rule reserve", fmt.Sprintf("reserved %s for %s", namerules.Describe(added), owner)
 		}
 		d.Record(action, auditSubject, audit.WithReason(summary, added[0].Reason))
 		if repeated := len(rules) - len(added); repeated > 0 {
@@ -97,26 +96,13 @@ func (s *Servers) RemoveRules(ctx context.Context, actor audit.Actor, words []st
 		if len(removed) == 0 {
 			return nil, audit.Outcome{}, protocol.Refuse(protocol.CodeNotFound, "there is no rule for those words")
 		}
-		summary := "removed the rule for " + describeRules(removed)
+		summary := "removed the rule for " + namerules.Describe(removed)
 		d.Record("name-rule remove", auditSubject, summary)
 		return edit, audit.Outcome{Changed: true, Summary: summary}, nil
 	})
 }
 
 const auditSubject = "name rules"
-
-// describeRules names the first few of some rules.
-func describeRules(rules []namerules.Rule) string {
-	const named = 3
-	var quoted []string
-	for _, rule := range rules[:min(named, len(rules))] {
-		quoted = append(quoted, `"`+rule.Words+`"`)
-	}
-	if len(rules) > named {
-		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(rules)-named)
-	}
-	return strings.Join(quoted, ", ")
-}
 
 // decideRules commits the edit that decide returns, if its outcome is a change.
 func (s *Servers) decideRules(ctx context.Context, actor audit.Actor,

@@ -10,6 +10,7 @@ package namerules
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -23,6 +24,19 @@ type Rule struct {
 	Words       string               `json:"words"`
 	ReservedFor protocol.PublisherID `json:"reserved_for,omitempty"` // the one publisher that may show them, if any
 	Reason      string               `json:"reason,omitempty"`
+}
+
+// Describe names the first few of some rules.
+func Describe(rules []Rule) string {
+	const named = 3
+	var quoted []string
+	for _, rule := range rules[:min(named, len(rules))] {
+		quoted = append(quoted, `"`+rule.Words+`"`)
+	}
+	if len(rules) > named {
+		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(rules)-named)
+	}
+	return strings.Join(quoted, ", ")
 }
 
 // Revision counts the changes to the rules. It is 0 before the first.
@@ -50,6 +64,15 @@ func (s *Set) Match(text string, publisher protocol.PublisherID) *Rule {
 		return nil
 	}
 	return s.root.find(text, func(r *Rule) bool { return r.ReservedFor == "" || r.ReservedFor != publisher })
+}
+
+// Find returns the rule for some words, however they are spelled.
+func (s *Set) Find(words string) (rule Rule, found bool) {
+	folded := Fold(words)
+	if i := slices.IndexFunc(s.Rules, func(r Rule) bool { return Fold(r.Words) == folded }); i >= 0 {
+		return s.Rules[i], true
+	}
+	return Rule{}, false
 }
 
 // Sorted returns the rules in the order of their words.

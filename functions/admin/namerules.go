@@ -1,0 +1,128 @@
+package admin
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers/namerules"
+	"github.com/opence-serverless/master/shared/web/html"
+)
+
+const nameRulesPath = home + "/name-rules"
+
+func (h *handler) nameRulesSection() section {
+	return section{
+		label: "Name rules",
+		pages: []page{newPage(h, nameRulesPath, "Name rules", "namerules.html", h.listNameRules,
+			action{name: "add", run: h.addNameRules, confirm: h.confirmNameRules},
+			action{name: "remove", run: h.removeNameRule})},
+	}
+}
+
+type nameRulesPage struct {
+	Rules results[nameRuleRow]
+	// What a link from a server's or a publisher's page has put in the form.
+	Words, Publisher string
+}
+
+type nameRuleRow struct {
+	namerules.Rule
+	Hides int // live servers
+}
+
+// State returns the fingerprint of the row's rule.
+func (r nameRuleRow) State() string { return fingerprint(r.Rule) }
+
+func (h *handler) listNameRules(req *request) (p nameRulesPage, err error) {
+	query := req.raw.URL.Query()
+	search, err := parseSearch(query)
+	if err != nil {
+		return p, err
+	}
+	set, err := h.servers.NameRules(req.ctx)
+	if err != nil {
+		return p, err
+	}
+	reports, err := req.reports()
+	hides := map[namerules.Rule]int{}
+	for _, r := range reports {
+		if r.Live && r.Match != nil {
+			hides[r.Match.Rule]++
+		}
+	}
+	var rows []nameRuleRow
+	for _, rule := range set.Sorted() {
+		if search.matches(rule.Words, rule.Reason, string(rule.ReservedFor)) {
+			rows = append(rows, nameRuleRow{Rule: rule, Hides: hides[rule]})
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b nameRuleRow) int { return b.Hides - a.Hides })
+	return nameRulesPage{Rules: paginate(search, rows), Words: query.Get("words"), Publisher: query.Get("publisher")}, err
+}
+
+// typedRules returns the rules of the form, and a warning about any entries that it skipped.
+func typedRules(req *request) (rules []namerules.Rule, warning string, err error) {
+	list, err := namerules.ParseList(req.field("words"))
+	like := namerules.Rule{
+		ReservedFor: protocol.PublisherID(strings.ToLower(req.field("publisher"))), Reason: req.field("reason"),
+	}
+	return list.Rules(like), list.Warning(), err
+}
+
+func (h *handler) confirmNameRules(req *request) (c confirmation, err error) {
+	rules, warning, err := typedRules(req)
+	if err != nil {
+		return c, err
+	}
+	preview, err := h.servers.PreviewRules(req.ctx, rules)
+	if err != nil {
+		return c, err
+	}
+	if len(preview.New) == 0 {
+		return c, protocol.Refuse(protocol.CodeConflict, "there is a rule for those words already")
+	}
+	c = confirmation{
+		Title:       "Block " + namerules.Describe(preview.New) + "?",
+		Consequence: "This would hide no live server.", Button: "Save", Warning: sentence(warning), Reversible: true,
+	}
+	if owner := preview.New[0].ReservedFor; owner != "" {
+		p, err := h.registry.Publisher(req.ctx, owner)
+		if err != nil {
+			return c, err
+		}
+		c.Title = fmt.Sprintf("Reserve %s for %s?", namerules.Describe(preview.New), p.Name)
+	}
+	if len(preview.Hides) > 0 {
+		c.Consequence = "This would hide " + html.Count(len(preview.Hides), "live server") + ":"
+	}
+	for _, b := range preview.Hides {
+		c.Items = append(c.Items,
+			fmt.Sprintf(`%s, of %s: "%s" in its %s`, b.Server.Game.Name, b.PublisherName, b.Match.Words, b.Match.Field))
+	}
+	return c, nil
+}
+
+func (h *handler) addNameRules(req *request) (audit.Outcome, error) {
+	rules, _, err := typedRules(req)
+	if err != nil {
+		return audit.Outcome{}, err
+	}
+	return h.servers.AddRules(req.ctx, req.actor(), rules)
+}
+
+func (h *handler) removeNameRule(req *request) (audit.Outcome, error) {
+	set, err := h.servers.NameRules(req.ctx)
+	if err != nil {
+		return audit.Outcome{}, err
+	}
+	words := req.field("words")
+	if rule, found := set.Find(words); found {
+		if err := req.checkUnchanged("this rule", fingerprint(rule)); err != nil {
+			return audit.Outcome{}, err
+		}
+	}
+	return h.servers.RemoveRules(req.ctx, req.actor(), []string{words})
+}
