@@ -25,6 +25,7 @@ type commands struct {
 
 	Running      runningCommands     `embed:"" group:"Running a master"`
 	Machine      machineCommands     `embed:"" group:"On one machine"`
+	OnAWS        stackCommands       `embed:"" group:"On AWS"`
 	Applications applicationCommands `embed:"" group:"Applications"`
 	Publishers   publisherCommands   `embed:"" group:"Publishers"`
 	Servers      serverCommands      `embed:"" group:"Servers"`

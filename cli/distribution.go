@@ -5,22 +5,17 @@ import (
 	"fmt"
 	"time"
 
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
-
 	"github.com/opence-serverless/master/shared/distribution"
 )
 
 // openSwitch returns the switch of the master that --stack names. It needs no table, since a flood may throttle those.
 func (e *env) openSwitch(ctx context.Context) (*distribution.Switch, error) {
-	if e.stack == "" {
-		return nil, usageError("this is for a master on AWS: give --stack NAME")
+	_, account, err := e.account(ctx)
+	if err != nil {
+		return nil, err
 	}
 	if _, err := e.settings(ctx); err != nil {
 		return nil, err
-	}
-	account, err := awsconfig.LoadDefaultConfig(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("reading the AWS configuration: %w", err)
 	}
 	return distribution.Open(ctx, e.vault, account)
 }

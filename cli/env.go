@@ -9,7 +9,6 @@ import (
 	"os/user"
 	"strings"
 
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	awsssm "github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/opence-serverless/master/shared/audit"
@@ -107,16 +106,9 @@ func (e *env) close() error {
 
 // loadStack returns the settings and the vault of the master that --stack names.
 func (e *env) loadStack(ctx context.Context) ([]string, config.Vault, error) {
-	stack := ssm.Stack(strings.ToLower(e.stack))
-	if err := stack.Check(); err != nil {
-		return nil, nil, usageError("--stack " + err.Error())
-	}
-	aws, err := awsconfig.LoadDefaultConfig(ctx)
+	stack, aws, err := e.account(ctx)
 	if err != nil {
-		return nil, nil, fmt.Errorf("reading the AWS configuration: %w", err)
-	}
-	if aws.Region == "" {
-		return nil, nil, usageError("--stack needs the master's region: set AWS_REGION, or a region in your AWS profile")
+		return nil, nil, err
 	}
 	vault := ssm.New(awsssm.NewFromConfig(aws), stack)
 	stored, err := vault.Get(ctx, ssm.Settings)

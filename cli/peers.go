@@ -14,6 +14,7 @@ type peerCommands struct {
 	Peers  peersCmd  `cmd:"" help:"Show each peer's trust, last success, last error and refused records."`
 	Export exportCmd `cmd:"" help:"Write the registry to a file, to back it up or move it."`
 	Import importCmd `cmd:"" help:"Add an export to the registry. It never lifts a revocation."`
+	Rekey  rekeyCmd  `cmd:"" help:"Make a copy of an export for a master with a new key."`
 }
 
 type peersCmd struct{ jsonFlag }

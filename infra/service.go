@@ -102,7 +102,7 @@ func (s *service) newParameter(id string, name config.Name, value string) awsssm
 
 func (s *service) newLogGroup(scope constructs.Construct, name string) awslogs.LogGroup {
 	return awslogs.NewLogGroup(scope, new("Log"), &awslogs.LogGroupProps{
-		LogGroupName: new("/opence/" + string(s.file.Name) + "/" + name),
+		LogGroupName: new(s.file.Name.LogGroup(name)),
 		Retention:    awslogs.RetentionDays_ONE_MONTH, RemovalPolicy: awscdk.RemovalPolicy_DESTROY,
 	})
 }

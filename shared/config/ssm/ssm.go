@@ -48,6 +48,9 @@ func (s Stack) Parameter(name config.Name) string {
 	return "/opence/" + string(s) + "/" + string(name)
 }
 
+// LogGroup returns the CloudWatch log of the master's "functions" or its "prober".
+func (s Stack) LogGroup(of string) string { return "/opence/" + string(s) + "/" + of }
+
 // Vault implements config.Vault.
 type Vault struct {
 	client *ssm.Client

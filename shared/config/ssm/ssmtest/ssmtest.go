@@ -1,9 +1,10 @@
-// Package ssmtest is a stand-in for the three calls that the vault makes to SSM.
+// Package ssmtest is a stand-in for the calls that the vault and make deploy make to SSM.
 package ssmtest
 
 import (
 	"encoding/json"
 	"net/http"
+	"path"
 	"strings"
 	"sync"
 )
@@ -51,12 +52,13 @@ func (s *Server) Before(next http.Handler) http.Handler {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var in struct {
 		Parameter
-		Name                      string
+		Name, Path                string
 		Overwrite, WithDecryption bool
 	}
 	var out struct {
-		Error     string    `json:"__type,omitempty"`
-		Parameter Parameter `json:",omitzero"`
+		Error      string                  `json:"__type,omitempty"`
+		Parameter  Parameter               `json:",omitzero"`
+		Parameters []struct{ Name string } `json:",omitempty"`
 	}
 	malformed := json.NewDecoder(r.Body).Decode(&in) != nil
 	s.mu.Lock()
@@ -69,6 +71,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		out.Error = "ParameterAlreadyExists"
 	case call == "PutParameter":
 		s.parameters[in.Name] = in.Parameter
+	case call == "GetParametersByPath":
+		for name := range s.parameters {
+			if path.Dir(name) == path.Clean(in.Path) {
+				out.Parameters = append(out.Parameters, struct{ Name string }{name})
+			}
+		}
 	case call != "GetParameter" && call != "DeleteParameter":
 		out.Error = "UnknownOperationException"
 	case !exists:

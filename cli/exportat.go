@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/store/dynamo"
+)
+
+type exportAtCmd struct {
+	When moment `arg:"" help:"A time such as 2026-10-19T18:00:00Z, or how long ago, such as 30m or 48h."`
+	exportCmd
+}
+
+func (exportAtCmd) Help() string {
+	return "DynamoDB restores that moment to a new table, which takes minutes. The command exports that table and " +
+		"deletes it. The master is not changed: import the file to bring back what is missing.\n\n" +
+		examples("opence-master --stack main export-at 2026-10-19T18:00:00Z --out restored.json")
+}
+
+func (c *exportAtCmd) Run(ctx context.Context, e *env) (err error) {
+	_, account, err := e.account(ctx)
+	if err != nil {
+		return err
+	}
+	m, err := e.master(ctx)
+	if err != nil {
+		return err
+	}
+	registry, live, _ := m.Settings.Tables()
+	client, restored := dynamodb.NewFromConfig(account), fmt.Sprintf("%s-at-%d", registry, c.When.at.Unix())
+	_, err = client.RestoreTableToPointInTime(ctx, &dynamodb.RestoreTableToPointInTimeInput{
+		SourceTableName: &registry, TargetTableName: &restored, RestoreDateTime: &c.When.at,
+		BillingModeOverride: types.BillingModePayPerRequest,
+	})
+	_, exists := errors.AsType[*types.TableAlreadyExistsException](err)
+	_, underway := errors.AsType[*types.TableInUseException](err)
+	if _, outside := errors.AsType[*types.InvalidRestoreTimeException](err); outside {
+		return usageError(fmt.Sprintf("DynamoDB has no backup of %s: it has from about 5 minutes ago, "+
+			"back %d days or to the first deployment", c.When, store.BackupDays))
+	}
+	if err != nil && !exists && !underway { // those two are from a run that was interrupted
+		return err
+	}
+	defer func() { err = errors.Join(err, c.deleteTable(ctx, client, restored)) }()
+
+	fmt.Fprintf(e.stderr, "restoring %s to a new table, which may take 20 minutes\n", c.When)
+	waiter := dynamodb.NewTableExistsWaiter(client)
+	if err := waiter.Wait(ctx, &dynamodb.DescribeTableInput{TableName: &restored}, 3*time.Hour); err != nil {
+		return err
+	}
+	return c.exportCmd.Run(ctx, dynamo.New(client, dynamo.Tables{Registry: restored, Live: live}, time.Now),
+		m.Identity, e.output)
+}
+
+// deleteTable runs even after an interrupt, since the table holds what people have asked to have erased.
+func (c *exportAtCmd) deleteTable(ctx context.Context, client *dynamodb.Client, table string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	if _, err := client.DeleteTable(ctx, &dynamodb.DeleteTableInput{TableName: &table}); err != nil {
+		return fmt.Errorf("the table %s is left behind: \"export-at %s\" finishes and deletes it (%w)", table, c.When, err)
+	}
+	return nil
+}
