@@ -46,6 +46,8 @@ type Master struct {
 	Dir     string
 	Environ []string
 	Key     protocol.SecretKey
+	// Binary is the program to run, if not one built from the source.
+	Binary string
 	// Flags come before every command's arguments.
 	Flags []string
 	// URL is that of the newest Serve.
@@ -92,10 +94,17 @@ func (m *Master) Set(settings ...string) {
 	}
 }
 
+func (m *Master) binary() string {
+	if m.Binary != "" {
+		return m.Binary
+	}
+	return Build(m.T, MasterBinary)
+}
+
 // Start starts a command of opence-master.
 func (m *Master) Start(args ...string) *Process {
 	m.T.Helper()
-	return Start(m.T, m.Dir, m.Environ, Build(m.T, MasterBinary), slices.Concat(m.Flags, args)...)
+	return Start(m.T, m.Dir, m.Environ, m.binary(), slices.Concat(m.Flags, args)...)
 }
 
 // Serve starts serve, and waits until it accepts requests.
@@ -115,7 +124,7 @@ func (m *Master) Run(args ...string) Result {
 // RunWithInput is Run with text on the command's standard input.
 func (m *Master) RunWithInput(input string, args ...string) Result {
 	m.T.Helper()
-	cmd := command(m.Dir, m.Environ, Build(m.T, MasterBinary), slices.Concat(m.Flags, args))
+	cmd := command(m.Dir, m.Environ, m.binary(), slices.Concat(m.Flags, args))
 	cmd.Stdin = strings.NewReader(input)
 	return run(m.T, cmd)
 }
