@@ -80,7 +80,7 @@ func (f *fixture) remoteProber(name protocol.Worker) running { return f.start(f.
 
 func (f *fixture) start(work prober.Work) running {
 	socket := f.Socket()
-	return running{socket, run(f.t, &prober.Prober{Work: work, Socket: socket, Log: f.Log})}
+	return running{socket, run(f.t, &prober.Prober{Work: work, Socket: socket, STUN: f.Settings.Probing.STUN, Log: f.Log})}
 }
 
 // game publishes a new publisher's game, which answers probes.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -62,6 +63,7 @@ type socket struct {
 
 	// Under the network's lock.
 	blocked bool
+	refuses bool // every write fails
 	sent    []packet
 }
 
@@ -79,6 +81,13 @@ func (s *socket) Block(blocked bool) {
 	s.network.mu.Lock()
 	defer s.network.mu.Unlock()
 	s.blocked = blocked
+}
+
+// Refuse makes every write fail, as a firewall on the prober's own machine does.
+func (s *socket) Refuse() {
+	s.network.mu.Lock()
+	defer s.network.mu.Unlock()
+	s.refuses = true
 }
 
 // Sent returns what has been written to the socket.
@@ -110,6 +119,9 @@ func (s *socket) Deliver(p packet) {
 func (s *socket) WriteToUDPAddrPort(data []byte, to netip.AddrPort) (int, error) {
 	s.network.mu.Lock()
 	defer s.network.mu.Unlock()
+	if s.refuses {
+		return 0, os.ErrPermission
+	}
 	s.sent = append(s.sent, packet{to, bytes.Clone(data), time.Now()})
 	if h := s.network.hosts[to]; h != nil && !s.blocked {
 		for _, reply := range h(data, s.address) {

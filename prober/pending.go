@@ -25,7 +25,8 @@ type pendingProbe struct {
 	key         protocol.PublicKey
 	round       *Round  // nil for a probe to a witness
 	outcome     Outcome // so far; guarded by pendingProbes.mu
-	mayBeCutOff bool    // if no answer comes, the round is held instead of failed
+	mayBeCutOff bool    // if no answer comes, the fault may be the prober's
+	sent        bool    // the system took at least one of its packets
 }
 
 // evidence describes the answer that would show that the prober is not cut off.
@@ -42,7 +43,8 @@ type pendingProbes struct {
 	lastAnswer       time.Time // to any probe, even with the wrong key or address
 	lastGlobalAnswer time.Time // the same, for probes to internet addresses
 	witnessesProbed  time.Time // when any round's witnesses were last probed
-	missing          evidence  // the answer that the last held round lacked
+	stunAsked        time.Time
+	missing          evidence // the answer that the last held round lacked
 }
 
 // add starts waiting for the answer to a probe.
@@ -122,15 +124,29 @@ func (ps *pendingProbes) heardSinceLocked(want evidence) bool {
 	return !ps.lastAnswer.Before(want.since)
 }
 
+// heardFromInternet notes a STUN server's answer.
+func (ps *pendingProbes) heardFromInternet() {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ps.lastAnswer, ps.lastGlobalAnswer = time.Now(), time.Now()
+}
+
 // claimWitnessProbe reports whether the caller should probe its witnesses now: the wanted
 // answer has not come, and no other round has just probed its own. If so, other rounds wait.
 func (ps *pendingProbes) claimWitnessProbe(want evidence) bool {
+	return ps.claim(&ps.witnessesProbed, want)
+}
+
+// claimSTUNRequest is the same, for asking the STUN servers.
+func (ps *pendingProbes) claimSTUNRequest(want evidence) bool { return ps.claim(&ps.stunAsked, want) }
+
+func (ps *pendingProbes) claim(last *time.Time, want evidence) bool {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if ps.heardSinceLocked(want) || time.Since(ps.witnessesProbed) < witnessEvery {
+	if ps.heardSinceLocked(want) || time.Since(*last) < witnessEvery {
 		return false
 	}
-	ps.witnessesProbed = time.Now()
+	*last = time.Now()
 	return true
 }
 

@@ -14,10 +14,12 @@
 // since no single outage can then have lost all three. If nothing is heard in
 // the first half of that time, the prober probes the witnesses to get an answer.
 //
-// If the witnesses are silent too, the round is held: the server keeps its
-// state and is tried again later, and the prober's pulse (its entry in the
-// master's health report) says that it is cut off. A round with no witnesses
-// is never held.
+// If there are no witnesses, or they are silent too, it asks STUN servers (stun.go).
+//
+// If nothing answers, the round is held: the server stays listed and is tried
+// again later, and the prober's pulse (its entry in the master's health report)
+// says that it is cut off. A server that was not reachable has nothing to lose, so
+// its round fails, as unconfirmed. With nobody to ask, a round simply fails.
 package prober
 
 import (
@@ -82,9 +84,11 @@ const (
 type Prober struct {
 	Work   Work
 	Socket Socket
+	STUN   []string // each a host and a port
 	Log    *slog.Logger
 
 	pending pendingProbes
+	stun    stunRequest
 	reports reportQueue
 	running sync.WaitGroup
 }
@@ -177,6 +181,10 @@ func (p *Prober) readAnswers(ctx context.Context) error {
 			return errors.New("the prober's socket was closed")
 		case err != nil:
 			sleep(ctx, time.Millisecond) // so that a lasting error doesn't make a busy loop
+			continue
+		}
+		if p.stun.answeredBy(packet[:n]) {
+			p.pending.heardFromInternet()
 			continue
 		}
 		answer, valid := protocol.ParseProbeAnswer(packet[:n])

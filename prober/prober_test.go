@@ -244,7 +244,7 @@ func TestARecordFromWhenProbesWereOffIsNotProbedPastTheAllowlist(t *testing.T) {
 		f.Settings.Probe = true
 		p := start(f, "one")
 		f.pass(time.Second)
-		f.wantCause(g, servers.CauseNoAnswer)
+		f.wantCause(g, servers.CauseNotSent)
 		if len(p.Sent()) > 0 {
 			t.Errorf("sent %+v", p.Sent())
 		}
@@ -272,7 +272,7 @@ func TestAServerOnTheProbersOwnNetworkDoesNotVouchForTheInternet(t *testing.T) {
 	})
 }
 
-func TestWithOnePublisherThereIsNoWitnessSoACutOffProbersVerdictStands(t *testing.T) {
+func TestWithNoWitnessAndNoSTUNServerACutOffProbersVerdictStands(t *testing.T) {
 	eachProber(t, func(_ *testing.T, f *fixture, start starter) {
 		g := f.game()
 		f.gameAt(g.operator, nthAddress(1))

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/servers/probing"
@@ -57,6 +58,30 @@ func (r *Remote) Next(ctx context.Context, cutOff bool) ([]Round, time.Duration,
 	return rounds, idleEvery, err
 }
 
+// Check returns a *config.Error if the master refuses the prober's key, or has another public key than want,
+// which may be zero. A master that can't be asked now is no reason to stop, so any other failure is ignored.
+func (r *Remote) Check(ctx context.Context, want protocol.PublicKey) error {
+	ctx, cancel := context.WithTimeout(ctx, workTimeout)
+	defer cancel()
+	// A submission under no lease changes nothing, and the master checks the key first.
+	_, err := post[protocol.Receipt](ctx, r, "/v1/probes/submit",
+		protocol.Submission{Worker: r.Worker, Token: "none", Results: []protocol.LeasedResult{}})
+	if protocol.CodeOf(err) == protocol.CodeUnauthorized {
+		return &config.Error{Setting: config.ProberKey, Problem: "is not the one that " + r.Client.Master.URL +
+			" has: check the key and --master. A master takes up to 5 minutes to notice a new key"}
+	}
+	if want.IsZero() {
+		return nil
+	}
+	answer, _ := r.Client.Get(ctx, "/v1/master")
+	about, _ := client.Decode[protocol.About](answer)
+	if got := about.Master.PublicKey; !got.IsZero() && got != want {
+		return &config.Error{Setting: "PUBLIC_KEY", Problem: fmt.Sprintf(
+			"is key id %s, but the master at %s has %s: check the key and --master", want.ID(), r.Client.Master.URL, got.ID())}
+	}
+	return nil
+}
+
 func (r *Remote) rounds(lease protocol.Lease) (rounds []Round, err error) {
 	if !lease.OK || len(lease.Jobs) > protocol.MaxLeaseJobs {
 		return nil, errors.New("the answer is not a master's lease")
@@ -72,7 +97,7 @@ func (r *Remote) rounds(lease protocol.Lease) (rounds []Round, err error) {
 				Server: job.Server, Result: o.Result, Answer: o.Answer, Symptom: string(o.Symptom),
 			})
 		}}
-		round.Job.ID = job.Server
+		round.Job.ID, round.Job.Reachable = job.Server, job.Reachable
 		for _, witness := range job.Witnesses {
 			round.Witnesses = append(round.Witnesses, r.job(witness))
 		}

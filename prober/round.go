@@ -6,11 +6,15 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/probing"
 )
 
 // attemptEvery is the wait for an answer after each of a round's three attempts.
 const attemptEvery = 2 * time.Second
+
+// witnessWait is how long the witnesses have to answer, before the STUN servers are asked.
+const witnessWait = 250 * time.Millisecond
 
 // allowed applies the allowlist of addresses. A publish checks it too, but not while probing is off.
 func allowed(job probing.Job) bool { return protocol.MayProbe(job.Target.Addr(), job.Source) }
@@ -36,18 +40,28 @@ func (p *Prober) runRounds(ctx context.Context, rounds []Round) {
 	// At 3 s, the witnesses, if nothing has been heard since the second attempt.
 	var toWitnesses []*pendingProbe
 	for _, probe := range p.pending.unanswered(waiting) {
-		if len(probe.round.Witnesses) > 0 && p.pending.claimWitnessProbe(probe.round.evidence(secondAttempt)) {
+		if len(probe.round.Witnesses) > 0 && p.pending.claimWitnessProbe(p.evidence(probe.round, secondAttempt)) {
 			toWitnesses = append(toWitnesses, p.probeWitnesses(probe.round)...)
 		}
 	}
-	sleep(ctx, attemptEvery/2)
+	sleep(ctx, witnessWait)
+
+	// Soon after, the STUN servers, if still nothing has been heard.
+	for _, probe := range p.pending.unanswered(waiting) {
+		hosts := p.stunServersFor(probe.round)
+		if len(hosts) > 0 && ctx.Err() == nil && p.pending.claimSTUNRequest(p.evidence(probe.round, secondAttempt)) {
+			p.askSTUN(ctx, hosts)
+		}
+	}
+	sleep(ctx, attemptEvery/2-witnessWait)
 	if ctx.Err() != nil {
 		return
 	}
 
 	// At 4 s, the third attempt. An answer from now on can't show that the network worked for the first two.
 	for _, probe := range waiting {
-		probe.mayBeCutOff = len(probe.round.Witnesses) > 0 && !p.pending.heardSince(probe.round.evidence(secondAttempt))
+		hadSomeoneToAsk := len(probe.round.Witnesses) > 0 || len(p.stunServersFor(probe.round)) > 0
+		probe.mayBeCutOff = hadSomeoneToAsk && !p.pending.heardSince(p.evidence(probe.round, secondAttempt))
 	}
 	waiting = p.send(waiting)
 	sleep(ctx, attemptEvery)
@@ -61,9 +75,18 @@ func (p *Prober) runRounds(ctx context.Context, rounds []Round) {
 		if outcome.Result != protocol.RoundFailed {
 			continue
 		}
-		if probe.mayBeCutOff {
+		switch {
+		case !probe.sent:
+			outcome.Symptom = servers.NotSent
+		case probe.mayBeCutOff && outcome.Symptom == "":
+			outcome.Symptom = servers.Unconfirmed
+		}
+		wasReachable := probe.round.Job.Reachable || len(probe.round.Witnesses) > 0 // an older master sends only the witnesses
+		if wasReachable && (probe.mayBeCutOff || !probe.sent) {
 			outcome.Result = protocol.RoundHeld
-			p.pending.markCutOff(probe.round.evidence(secondAttempt))
+		}
+		if probe.mayBeCutOff || outcome.Result == protocol.RoundHeld {
+			p.pending.markCutOff(p.evidence(probe.round, secondAttempt))
 		}
 		p.report(ctx, probe.round, outcome)
 	}
@@ -74,7 +97,7 @@ func (p *Prober) begin(ctx context.Context, rounds []Round) (probes []*pendingPr
 	for i := range rounds {
 		round := &rounds[i]
 		if !allowed(round.Job) {
-			p.report(ctx, round, Outcome{Finding: probing.Finding{Result: protocol.RoundFailed}})
+			p.report(ctx, round, Outcome{Finding: probing.Finding{Result: protocol.RoundFailed, Symptom: servers.NotSent}})
 			continue
 		}
 		round.Witnesses = slices.DeleteFunc(round.Witnesses, func(w probing.Job) bool { return !allowed(w) })
@@ -84,9 +107,10 @@ func (p *Prober) begin(ctx context.Context, rounds []Round) (probes []*pendingPr
 }
 
 // evidence returns the answer that must be heard before the round may fail. For a server on the
-// internet, one from the prober's own network is not enough, unless all the witnesses are there.
-func (r *Round) evidence(since time.Time) evidence {
-	return evidence{since: since, global: r.Job.Global() && slices.ContainsFunc(r.Witnesses, probing.Job.Global)}
+// internet, one from the prober's own network is not enough, unless there is nobody else to ask.
+func (p *Prober) evidence(r *Round, since time.Time) evidence {
+	canAskInternet := len(p.STUN) > 0 || slices.ContainsFunc(r.Witnesses, probing.Job.Global)
+	return evidence{since: since, global: r.Job.Global() && canAskInternet}
 }
 
 // probeWitnesses sends each of a round's witnesses one probe. They get no result: only the time of an answer counts.
@@ -103,8 +127,9 @@ func (p *Prober) probeWitnesses(round *Round) []*pendingProbe {
 func (p *Prober) send(probes []*pendingProbe) []*pendingProbe {
 	probes = p.pending.unanswered(probes)
 	for _, pending := range probes {
-		// A packet that can't be sent counts as lost. The error names the address, so it isn't logged.
-		_, _ = p.Socket.WriteToUDPAddrPort(pending.probe.Packet(), pending.target)
+		// The error names the address, so it isn't logged.
+		_, err := p.Socket.WriteToUDPAddrPort(pending.probe.Packet(), pending.target)
+		pending.sent = pending.sent || err == nil
 	}
 	return probes
 }

@@ -31,7 +31,7 @@ func StandIn(ctx context.Context, m *master.Master, listen func() (Socket, error
 	probing, stop := context.WithCancel(ctx)
 	defer stop()
 	work := &standbyWork{storeWork: newStoreWork(m, health.StandbyWorker), stop: stop, until: m.Now().Add(standbyLimit)}
-	err = (&Prober{Work: work, Socket: socket, Log: m.Log}).Run(probing)
+	err = (&Prober{Work: work, Socket: socket, STUN: m.Settings.Probing.STUN, Log: m.Log}).Run(probing)
 	m.Metrics.FlushIfDue(ctx)
 	return errors.Join(err, work.err, ctx.Err())
 }

@@ -24,7 +24,8 @@ const (
 // OnStore returns a prober that works straight from the master's store. It
 // takes no lease: a round that another prober makes too is harmless.
 func OnStore(m *master.Master, socket Socket) *Prober {
-	return &Prober{Socket: socket, Log: m.Log, Work: newStoreWork(m, protocol.Worker(m.Settings.Probing.Name))}
+	work := newStoreWork(m, protocol.Worker(m.Settings.Probing.Name))
+	return &Prober{Work: work, Socket: socket, STUN: m.Settings.Probing.STUN, Log: m.Log}
 }
 
 func newStoreWork(m *master.Master, name protocol.Worker) *storeWork {

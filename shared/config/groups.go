@@ -10,9 +10,10 @@ import (
 
 // Probing holds the probers' settings.
 type Probing struct {
-	Listen string `env:"PROBE_LISTEN" default:":0" form:"listen" is:"local" help:"The address and UDP port that probes are sent from."`
-	Key    string `env:"PROBER_KEY" max:"200" form:"ascii" is:"secret" help:"The secret, of 16 characters or more, that remote probers show. While it is unset there are none."`
-	Name   string `env:"PROBER_NAME" is:"local" help:"This prober's public name. Probers on different networks need different names."`
+	Listen string   `env:"PROBE_LISTEN" default:":0" form:"listen" is:"local" help:"The address and UDP port that probes are sent from."`
+	Key    string   `env:"PROBER_KEY" max:"200" form:"ascii" is:"secret" help:"The secret, of 16 characters or more, that remote probers show. While it is unset there are none."`
+	Name   string   `env:"PROBER_NAME" is:"local" help:"This prober's public name. Probers on different networks need different names."`
+	STUN   []string `env:"STUN_SERVERS" is:"clearable" form:"host-port" default:"stun.cloudflare.com:3478,stun.l.google.com:19302" help:"The STUN servers that a prober asks when no game answers, to learn whether its own network works. Empty means none."`
 }
 
 // MinProberKey is the fewest characters in MASTER_PROBER_KEY.

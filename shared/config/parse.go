@@ -157,6 +157,12 @@ var forms = map[string]func(string) (string, error){
 		_, badPort := strconv.ParseUint(port, 10, 16)
 		return text, require(err == nil && badPort == nil, "must be an address and a port, such as 127.0.0.1:8090 or :8090")
 	},
+	"host-port": func(text string) (string, error) {
+		host, port, _ := net.SplitHostPort(text)
+		number, err := strconv.ParseUint(port, 10, 16)
+		return text, require(err == nil && number > 0 && host != "" && !strings.ContainsAny(host, "/ "),
+			"must be hosts with ports, such as stun.example.org:3478, split by commas")
+	},
 	"snowflake": func(text string) (string, error) {
 		return text, require(protocol.IsDiscordID(text),
 			"must be a Discord id, which is all digits: use Copy ID in Discord's developer mode")

@@ -65,7 +65,8 @@ func build(
 	vault config.Vault, pairs []string,
 ) *Master {
 	t.Helper()
-	environ := []string{"MASTER_PUBLIC_URL=https://master.test"}
+	// No STUN servers, since the default ones are on the internet.
+	environ := []string{"MASTER_STUN_SERVERS=", "MASTER_PUBLIC_URL=https://master.test"}
 	for _, pair := range pairs {
 		environ = append(environ, config.Prefix+pair)
 	}

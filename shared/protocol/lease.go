@@ -78,6 +78,8 @@ type LeasedJob struct {
 	ProbeTarget
 	// Probe is the datagram. The master chose its nonce, so no older answer will do.
 	Probe []byte `json:"probe"`
+	// Reachable is set if the server answered its last round.
+	Reachable bool `json:"reachable,omitempty"`
 	// Witnesses are servers that answered recently. If they are silent too, the prober may be cut off.
 	Witnesses []ProbeTarget `json:"witnesses,omitempty"`
 }

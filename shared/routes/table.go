@@ -217,8 +217,11 @@ var Upkeep = Function{
 var Standby = Function{
 	Name:     "standby",
 	Schedule: &Schedule{Every: time.Minute, When: func(s *config.Settings) bool { return s.Probe }, OnlyOnAWS: true},
-	Access:   Prober,
+	Access:   Access{Writes: Prober.Writes},
 }
 
 // Prober is the access of the prober that works from the store.
-var Prober = Access{Writes: []store.Kind{store.Server, store.Lease, store.ChangeCount, store.Pulse, store.Metric}}
+var Prober = Access{
+	Reads:  []store.Kind{store.Identity},
+	Writes: []store.Kind{store.Server, store.Lease, store.ChangeCount, store.Pulse, store.Metric},
+}

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -101,9 +102,12 @@ func Start(t testing.TB, dir string, environ []string, program string, args ...s
 	return p
 }
 
+// Offline turns off the defaults that would make a program send beyond loopback. Every program started here gets it.
+var Offline = []string{"AWS_EC2_METADATA_DISABLED=true", "MASTER_STUN_SERVERS="}
+
 func command(dir string, environ []string, program string, args []string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = dir, append([]string{"HOME=" + dir, "AWS_EC2_METADATA_DISABLED=true"}, environ...)
+	cmd.Dir, cmd.Env = dir, slices.Concat([]string{"HOME=" + dir}, Offline, environ)
 	return cmd
 }
 

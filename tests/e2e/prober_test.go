@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
+	"github.com/opence-serverless/master/shared/store/dynamo/dynamotest"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 
@@ -100,4 +102,41 @@ func TestTheProberRefusesBadUsageByName(t *testing.T) {
 			t.Errorf("%v %v exited %d with %q, want 2 with %q", c.environ, c.args, code, output, c.says)
 		}
 	}
+}
+
+func TestTheProberRefusesToStartOnAnotherDatabaseOrWithAnotherMastersKey(t *testing.T) {
+	blackbox.OnEachBackend(t, func(t *testing.T, backend blackbox.Backend) {
+		m := blackbox.New(t, backend, proberKey)
+		m.Serve("--no-prober")
+		if err := os.WriteFile(filepath.Join(m.Dir, "empty.db"), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		type mistake struct {
+			setting, says string
+			args          []string
+		}
+		otherKey, remote := "PUBLIC_KEY="+protocol.GenerateKey().Public().String(), []string{"--master", m.URL}
+		mistakes := []mistake{
+			{otherKey, "the database belongs to " + string(m.Key.Public().ID()), nil},
+			{otherKey, "has " + string(m.Key.Public().ID()), remote},
+			{"PROBER_KEY=another-masters-secret", "MASTER_PROBER_KEY is not the one", remote},
+			{"DB=mastre.db", "where there is no master", nil},
+			{"DB=empty.db", "where there is no master", nil},
+		}
+		if backend == blackbox.DynamoDB {
+			mistakes = append(mistakes, mistake{"DB=dynamodb:mastre", "tables are not in this AWS account", nil},
+				mistake{"DB=" + dynamotest.DB + "-registry,mastre", "tables are not in this AWS account", nil})
+		}
+		for _, c := range mistakes {
+			environ := append(slices.Clone(m.Environ), "MASTER_"+c.setting)
+			p := blackbox.Start(t, m.Dir, environ, blackbox.Build(t, blackbox.ProberBinary), c.args...)
+			if said := p.Await(`(?m)^(prob.*)\n`); !strings.Contains(said, c.says) {
+				t.Errorf("with %s %v it said %q, want %q", c.setting, c.args, said, c.says)
+			}
+			p.Stop()
+		}
+		if _, err := os.Stat(filepath.Join(m.Dir, "mastre.db")); err == nil {
+			t.Error("it made a database")
+		}
+	})
 }

@@ -54,8 +54,8 @@ func (s *Stack) run(r cfn.Resource) *Task {
 		task.environ = append(task.environ, variable.Name+"="+variable.Value)
 	}
 	// The one difference from the template, whose port is fixed and open to the world.
-	task.environ = slices.Concat(task.environ, s.environOf(ProberRole),
-		[]string{"MASTER_PROBE_LISTEN=127.0.0.1:0", "AWS_EC2_METADATA_DISABLED=true"})
+	task.environ = slices.Concat(task.environ, s.environOf(ProberRole), blackbox.Offline,
+		[]string{"MASTER_PROBE_LISTEN=127.0.0.1:0"})
 	task.Process = blackbox.Start(s.T, s.T.TempDir(), task.environ, task.binary, task.Container.Command...)
 	return task
 }

@@ -55,12 +55,16 @@ func (r remote) probe(ctx context.Context) error {
 	if r.work.Key == "" {
 		return &config.Error{Setting: config.ProberKey, Problem: "must be set, to the same secret as on the master"}
 	}
+	if err := r.work.Check(ctx, r.settings.PublicKey); err != nil {
+		return err
+	}
 	socket, err := prober.Listen(r.settings.Probing.Listen)
 	if err != nil {
 		return err
 	}
 	fmt.Printf("probing for %s as %s\n", r.work.Client.Master.URL, r.work.Worker)
-	return (&prober.Prober{Work: r.work, Socket: socket, Log: master.NewLog(os.Stderr, r.settings)}).Run(ctx)
+	p := &prober.Prober{Work: r.work, Socket: socket, STUN: r.settings.Probing.STUN, Log: master.NewLog(os.Stderr, r.settings)}
+	return p.Run(ctx)
 }
 
 func (r remote) pulses(ctx context.Context) ([]protocol.HealthPulse, error) {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
@@ -129,13 +130,36 @@ func (o *Opener) Master(ctx context.Context) (m *master.Master, isNew bool, err 
 	return m, owner.IsZero(), nil
 }
 
-// ForProber opens the master for a prober, which signs nothing and does not check whose the database is.
+// ForProber opens the master for a prober, which signs nothing. It refuses a database that is not
+// that master's: games ignore probes that name another master, and would all be failed.
 func (o *Opener) ForProber(ctx context.Context) (*master.Master, error) {
 	key, _, err := o.readKey(false)
 	if err != nil {
 		return nil, fmt.Errorf("give --master URL, or set MASTER_DB and MASTER_PUBLIC_KEY: %w", err)
 	}
-	return o.build(ctx, key, nil)
+	m, err := o.build(ctx, key, nil)
+	if err != nil {
+		return nil, err
+	}
+	owner, err := registry.OwnedBy(ctx, m.Store)
+	if err == nil {
+		_, err = health.All(ctx, m.Store) // the other table
+	}
+	_, _, onDynamoDB := o.Settings.Tables()
+	switch {
+	case err != nil:
+		return nil, explainStoreError(err)
+	case owner.IsZero() && !onDynamoDB: // a new stack's task starts before any command has opened its tables
+		return nil, noMaster(o.Settings)
+	case !owner.IsZero() && owner != key:
+		setting := config.Name("PUBLIC_KEY")
+		if o.Settings.PublicKey.IsZero() {
+			setting = config.Key
+		}
+		return nil, &config.Error{Setting: setting, Problem: fmt.Sprintf(
+			"is key id %s, but the database belongs to %s: use that master's key, or another MASTER_DB", key.ID(), owner.ID())}
+	}
+	return m, nil
 }
 
 // readKey returns the master's public key. It reads the secret key too if that

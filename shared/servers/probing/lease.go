@@ -136,7 +136,7 @@ func (l *Leases) grant(ctx context.Context, worker protocol.Worker, jobs []Job, 
 	for i, job := range jobs {
 		probe := protocol.Probe{Master: l.master, Nonce: protocol.NewNonce()}.Packet()
 		record.Value.Jobs = append(record.Value.Jobs, leasedJob{RoundID: job.round(), Signer: job.Key, Probe: probe})
-		granted[i] = protocol.LeasedJob{Server: job.ID, ProbeTarget: job.remoteTarget(), Probe: probe}
+		granted[i] = protocol.LeasedJob{Server: job.ID, ProbeTarget: job.remoteTarget(), Probe: probe, Reachable: job.Reachable}
 		for _, witness := range l.scheduler.Witnesses(job) {
 			granted[i].Witnesses = append(granted[i].Witnesses, witness.remoteTarget())
 		}

@@ -117,15 +117,32 @@ func (p *Probes) ReportResult(ctx context.Context, worker protocol.Worker, job J
 		}
 	}
 	allMissed := len(misses) > len(others)
-	if !allMissed || !slices.ContainsFunc(misses, func(m miss) bool { return m.Result == protocol.RoundFailed }) {
+	if !allMissed {
 		return nil
 	}
-	var result servers.ProbeResult
-	for _, m := range misses {
-		result.Symptom = cmp.Or(result.Symptom, m.Symptom)
+	if !slices.ContainsFunc(misses, func(m miss) bool { return m.Result == protocol.RoundFailed }) {
+		return p.servers.MarkUnconfirmed(ctx, job.round())
 	}
+	result := servers.ProbeResult{Symptom: slices.MaxFunc(misses, byInsight).Symptom}
 	// A crash before this leaves the probe due, and the next miss gets here again.
 	return p.servers.ApplyResult(ctx, job.round(), result)
+}
+
+// byInsight orders misses by how much they say of the server: a wrong answer says
+// more than silence, and silence more than a round that the prober's own trouble spoiled.
+func byInsight(a, b miss) int {
+	insight := func(m miss) int {
+		switch {
+		case m.Symptom.OfProber():
+			return 0
+		case m.Symptom != "":
+			return 2
+		case m.Result == protocol.RoundFailed:
+			return 1
+		}
+		return -1
+	}
+	return cmp.Compare(insight(a), insight(b))
 }
 
 // addMiss records own, and returns it with the other probers' misses of the same job.
