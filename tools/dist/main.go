@@ -1,4 +1,4 @@
-// Dist builds the release archives and their checksums: make dist.
+// Dist builds the release archives, the master's container images and their checksums: make dist.
 package main
 
 import (
@@ -18,69 +18,106 @@ import (
 	"strings"
 )
 
+// programs are the main packages in a release.
+var programs = []string{"./cli/opence-master", "./prober/cmd/prober"}
+
 func main() {
-	version := flag.String("version", "dev", "the version in the archives' names")
-	ldflags := flag.String("ldflags", "", "the linker's flags")
-	out := flag.String("out", "dist", "the folder to write to")
+	var r release
+	flag.StringVar(&r.version, "version", "dev", "the version in the archives' names")
+	flag.StringVar(&r.ldflags, "ldflags", "", "the linker's flags")
+	flag.StringVar(&r.out, "out", "dist", "the folder to write to")
 	flag.Parse()
-	if err := release(*out, *version, *ldflags, flag.Args()); err != nil {
+	if err := r.write(flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "dist:", err)
 		os.Exit(1)
 	}
 }
 
-// release writes an archive for each platform, given as GOOS/GOARCH.
-func release(out, version, ldflags string, platforms []string) error {
-	if err := os.MkdirAll(out, 0o755); err != nil {
-		return err
-	}
-	var sums bytes.Buffer
-	for _, platform := range platforms {
-		goos, goarch, _ := strings.Cut(platform, "/")
-		name, archive, err := build(fmt.Sprintf("opence-master-%s-%s-%s", version, goos, goarch), goos, goarch, ldflags)
-		if err != nil {
-			return fmt.Errorf("%s: %w", platform, err)
-		}
-		if err := os.WriteFile(filepath.Join(out, name), archive, 0o644); err != nil {
-			return err
-		}
-		fmt.Fprintf(&sums, "%x  %s\n", sha256.Sum256(archive), name)
-		fmt.Println(filepath.Join(out, name))
-	}
-	return os.WriteFile(filepath.Join(out, "SHA256SUMS"), sums.Bytes(), 0o644)
+type release struct {
+	out, version, ldflags string
+	sums                  bytes.Buffer
 }
 
-// build returns an archive of one folder, which holds the binaries and the manual.
-func build(folder, goos, goarch, ldflags string) (name string, archive []byte, err error) {
+type platform struct{ os, arch string }
+
+// goCommand returns the go command, set up to build for p.
+func (p platform) goCommand(args ...string) *exec.Cmd {
+	cmd := exec.Command("go", args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch), os.Stderr
+	return cmd
+}
+
+// write writes the files of each platform, given as GOOS/GOARCH.
+func (r *release) write(platforms []string) error {
+	if err := os.MkdirAll(r.out, 0o755); err != nil {
+		return err
+	}
+	for _, name := range platforms {
+		goos, goarch, _ := strings.Cut(name, "/")
+		if err := r.writePlatform(platform{goos, goarch}); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return os.WriteFile(filepath.Join(r.out, "SHA256SUMS"), r.sums.Bytes(), 0o644)
+}
+
+// writePlatform writes an archive of one folder, and for Linux an image too.
+func (r *release) writePlatform(p platform) error {
 	stage, err := os.MkdirTemp("", "dist-")
 	if err != nil {
-		return "", nil, err
+		return err
 	}
 	defer os.RemoveAll(stage)
+	folder := fmt.Sprintf("opence-master-%s-%s-%s", r.version, p.os, p.arch)
 	root := filepath.Join(stage, folder)
+	if err := r.fill(root, p); err != nil {
+		return err
+	}
+	suffix, pack := ".tar.gz", packTar
+	if p.os == "windows" {
+		suffix, pack = ".zip", packZip
+	}
+	err = r.save(folder+suffix, func(w io.Writer) error { return pack(w, os.DirFS(stage)) })
+	if err != nil || p.os != "linux" {
+		return err
+	}
+	return r.save(folder+".image.tar", func(w io.Writer) error { return writeImage(w, root, p.arch, r.version) })
+}
+
+// fill puts the binaries, the manual with its examples, and the licence notices in a folder.
+func (r *release) fill(root string, p platform) error {
 	if err := os.CopyFS(filepath.Join(root, "docs"), os.DirFS("docs")); err != nil {
-		return "", nil, err
+		return err
 	}
 	for _, page := range []string{"README.md", "CHANGELOG.md"} {
 		text, err := os.ReadFile(page)
 		if err := errors.Join(err, os.WriteFile(filepath.Join(root, page), text, 0o644)); err != nil {
-			return "", nil, err
+			return err
 		}
 	}
-	compiler := exec.Command("go", "build", "-trimpath", "-ldflags", ldflags, "-o", root,
-		"./cli/opence-master", "./prober/cmd/prober")
-	compiler.Env, compiler.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch), os.Stderr
-	if err := compiler.Run(); err != nil {
-		return "", nil, err
+	build := append([]string{"build", "-trimpath", "-ldflags", r.ldflags, "-o", root}, programs...)
+	if err := p.goCommand(build...).Run(); err != nil {
+		return err
 	}
+	text, err := notices(p)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(root, noticesFile), text, 0o644)
+}
 
-	name, pack := folder+".tar.gz", packTar
-	if goos == "windows" {
-		name, pack = folder+".zip", packZip
+// save writes one file of the release, and notes its checksum.
+func (r *release) save(name string, write func(io.Writer) error) error {
+	var content bytes.Buffer
+	if err := write(&content); err != nil {
+		return err
 	}
-	var packed bytes.Buffer
-	err = pack(&packed, os.DirFS(stage))
-	return name, packed.Bytes(), err
+	if err := os.WriteFile(filepath.Join(r.out, name), content.Bytes(), 0o644); err != nil {
+		return err
+	}
+	fmt.Fprintf(&r.sums, "%x  %s\n", sha256.Sum256(content.Bytes()), name)
+	fmt.Println(filepath.Join(r.out, name))
+	return nil
 }
 
 func packTar(w io.Writer, files fs.FS) error {
