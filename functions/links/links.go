@@ -13,6 +13,7 @@ import (
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/players"
+	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/html"
 )
@@ -54,7 +55,9 @@ func New(m *master.Master) master.Function {
 		manageView:  html.Parse[managePage](pages, templates, "templates/manage.html"),
 	}
 	signIns := m.Limiter("link requests", signInsPerAddress)
-	pages.Handle("GET /link", limitedHTTPS(signIns, h.showRefusal(h.confirm)))
+	signedLinks := m.Limiter("signed link requests", signInsPerAddress)
+	pages.Handle("GET /link", h.limitBySignature(protocol.ToLink,
+		limitedHTTPS(signedLinks, h.showRefusal(h.confirm)), limitedHTTPS(signIns, h.showRefusal(h.confirm))))
 	pages.Handle("GET /link/signin", limitedHTTPS(signIns, h.showRefusal(h.signIn)))
 	pages.Handle("GET "+players.CallbackPath, limitedHTTPS(m.ListLimit, h.showRefusal(h.callback)))
 	pages.Handle("GET "+managePath, limitedHTTPS(m.ListLimit, h.manage))
@@ -63,7 +66,9 @@ func New(m *master.Master) master.Function {
 	pages.Handle("POST /link/signout", limitedHTTPS(m.ListLimit, h.formHandler(h.signOut)))
 
 	passes := api.NewMux(m.Web)
-	passes.Handle("GET /v1/pass", api.Limited(m.ListLimit, h.pass))
+	passes.Handle("GET /v1/pass", h.limitBySignature(protocol.ToGetPass,
+		api.Limited(m.Limiter("pass requests from this address", m.Settings.ListRate), h.pass),
+		api.Limited(m.ListLimit, h.pass)))
 	return master.Function{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, "/v1/") {
 			w.Header().Set("Cache-Control", "no-store")
@@ -72,6 +77,16 @@ func New(m *master.Master) master.Function {
 			pages.ServeHTTP(w, r)
 		}
 	})}
+}
+
+// limitBySignature chooses between two limited handlers, so that unsigned requests don't spend a player's budget.
+func (h *handler) limitBySignature(purpose protocol.Purpose, verified, others api.Handler) api.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if _, err := purpose.Verify(r.URL.Query(), h.identity.KeyID(), h.now().Unix()); err != nil {
+			return others(w, r)
+		}
+		return verified(w, r)
+	}
 }
 
 // limitedHTTPS requires HTTPS, and limits the requests of each address.

@@ -12,6 +12,7 @@ import (
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/ops/metrics"
+	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers/list"
@@ -29,7 +30,9 @@ type handler struct {
 	log      *slog.Logger
 	now      func() time.Time
 
-	bodies bodies
+	// The list as the game asks for it has a budget of its own, which no search or page spends.
+	gameLimit, searchLimit *ratelimit.Limiter
+	bodies                 bodies
 }
 
 // New returns the function.
@@ -37,10 +40,11 @@ func New(m *master.Master) master.Function {
 	h := &handler{
 		list: m.List, registry: m.Registry, signer: m.BodySigner, monitor: m.Monitor, metrics: m.Metrics,
 		settings: m.Settings, key: m.Key, log: m.Log, now: m.Now,
+		gameLimit: m.Limiter("requests for the whole list", m.Settings.ListRate), searchLimit: m.ListLimit,
 	}
 	exporter := &exporter{list: m.List, registry: m.Registry, metrics: m.Metrics, store: m.Store, now: m.Now}
 	mux := api.NewMux(m.Web)
-	mux.Handle("GET /v1/servers", api.Limited(m.ListLimit, h.servers))
+	mux.Handle("GET /v1/servers", h.servers)
 	mux.Handle("GET /v1/publishers/{id}", api.Limited(m.ListLimit, h.card))
 	mux.Handle("GET /metrics", api.Limited(m.ListLimit, exporter.serve))
 	mux.Handle("GET /v1/master", h.about)
@@ -51,10 +55,17 @@ func New(m *master.Master) master.Function {
 }
 
 func (h *handler) servers(w http.ResponseWriter, r *http.Request) error {
-	h.metrics.Count(metrics.ListRequests, "")
-	filter, err := list.ParseFilter(r.URL.Query())
-	if err != nil {
+	filter, filterErr := list.ParseFilter(r.URL.Query())
+	limit := h.gameLimit
+	if filterErr != nil || filter.Search != "" || filter.Region != "" {
+		limit = h.searchLimit
+	}
+	if err := limit.SpendAddress(r.Context(), api.CallerOf(r).Address); err != nil {
 		return err
+	}
+	h.metrics.Count(metrics.ListRequests, "")
+	if filterErr != nil {
+		return filterErr
 	}
 	snapshot, err := h.list.Snapshot(r.Context())
 	if err != nil {

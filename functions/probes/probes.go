@@ -42,6 +42,7 @@ type handler struct {
 	monitor *health.Monitor
 	leases  *probing.Leases
 	limit   *ratelimit.Limiter
+	guesses *ratelimit.Limiter // apart, so that a neighbour can't stop a prober
 	pulses  health.PulseThrottle
 	cached  cachedStatus
 }
@@ -51,6 +52,7 @@ func New(m *master.Master) master.Function {
 	h := &handler{
 		store: m.Store, now: m.Now, secrets: m.Secrets, metrics: m.Metrics, monitor: m.Monitor,
 		leases: m.Probes.NewLeases(m.Key.ID()), limit: m.Limiter("probers' requests", workerRate),
+		guesses: m.Limiter("requests with a wrong key", workerRate),
 	}
 	mux := api.NewMux(m.Web)
 	mux.Handle("POST /v1/probes/acquire", h.acquire)
@@ -63,9 +65,6 @@ func New(m *master.Master) master.Function {
 func (h *handler) authenticate(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	caller := api.CallerOf(r)
 	if err := caller.RequireTLS(); err != nil {
-		return nil, err
-	}
-	if err := h.limit.SpendAddress(r.Context(), caller.Address); err != nil {
 		return nil, err
 	}
 	key, err := h.secrets.Get(r.Context(), config.ProberKey)
@@ -81,9 +80,15 @@ func (h *handler) authenticate(w http.ResponseWriter, r *http.Request) ([]byte, 
 	// Hashed, so that the comparison's time doesn't give the key's length.
 	want, got := sha256.Sum256([]byte(key)), sha256.Sum256([]byte(strings.TrimSpace(shown)))
 	if subtle.ConstantTimeCompare(want[:], got[:]) != 1 || !strings.EqualFold(scheme, "Bearer") {
+		if err := h.guesses.SpendAddress(r.Context(), caller.Address); err != nil {
+			return nil, err
+		}
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		return nil, protocol.Refuse(protocol.CodeUnauthorized,
 			"the bearer token is not this master's %s", config.ProberKey.Variable())
+	}
+	if err := h.limit.SpendAddress(r.Context(), caller.Address); err != nil {
+		return nil, err
 	}
 	return api.ReadBody(r, protocol.MaxSubmission)
 }

@@ -185,7 +185,7 @@ func TestGuessesAtTheKeyAreLimited(t *testing.T) {
 	for range 1200 {
 		f.Want(protocol.CodeUnauthorized, f.send(caller, acquire, "Bearer guess", "").Err())
 	}
-	f.Want(protocol.CodeRateLimited, f.post(acquire, `{"worker":"one"}`).Err())
+	f.Want(protocol.CodeRateLimited, f.send(caller, acquire, "Bearer guess", "").Err())
 }
 
 func TestABadBodyIsRefusedByItsFieldAndChangesNothing(t *testing.T) {

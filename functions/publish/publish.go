@@ -8,7 +8,6 @@ import (
 
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/ops/metrics"
-	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/list"
@@ -16,23 +15,21 @@ import (
 )
 
 type handler struct {
-	verifier *api.Verifier
-	servers  *servers.Servers
-	list     *list.Cache
-	signer   *api.Signer
-	metrics  *metrics.Recorder
-	standby  standby
-	// Two limits, so that an address which has used up its publishes can still close.
-	publishLimit, closeLimit *ratelimit.Limiter
+	servers *servers.Servers
+	list    *list.Cache
+	signer  *api.Signer
+	metrics *metrics.Recorder
+	standby standby
+	// Two budgets, so that a key which has used up its publishes can still close.
+	publishes, closes *api.Guard
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
 	h := &handler{
-		verifier: m.Verifier, servers: m.Servers, list: m.List, signer: m.BodySigner, metrics: m.Metrics,
-		standby:      standby{start: m.StartStandby, store: m.Store, now: m.Now, log: m.Log},
-		publishLimit: m.Limiter("publishes from this address", m.Settings.PublishRate),
-		closeLimit:   m.Limiter("closes from this address", m.Settings.PublishRate),
+		servers: m.Servers, list: m.List, signer: m.BodySigner, metrics: m.Metrics,
+		standby:   standby{start: m.StartStandby, store: m.Store, now: m.Now, log: m.Log},
+		publishes: m.Guard("publishes"), closes: m.Guard("closes"),
 	}
 	mux := api.NewMux(m.Web)
 	mux.Handle("PUT /v1/servers/{id}", h.handle(h.put))
@@ -71,14 +68,11 @@ func (h *handler) put(r *http.Request, req servers.Request) (answer protocol.Pub
 	// The body says which limit applies, so it is parsed first. Its errors wait their turn in the protocol's order.
 	data, sizeErr := api.ReadBody(r, protocol.MaxBody)
 	body, parseErr := protocol.ParsePublish(data)
-	limit := h.publishLimit
+	guard := h.publishes
 	if body.Closed {
-		limit = h.closeLimit
+		guard = h.closes
 	}
-	if err := cmp.Or(limit.SpendAddress(r.Context(), req.Source), sizeErr); err != nil {
-		return answer, err
-	}
-	if req.Signer, req.Nonce, err = h.verifier.CheckSignature(r, data); err != nil {
+	if req.Signer, req.Nonce, err = guard.CheckSignature(r, data, sizeErr); err != nil {
 		return answer, err
 	}
 	return h.servers.Publish(r.Context(), req, body, parseErr)
@@ -86,10 +80,7 @@ func (h *handler) put(r *http.Request, req servers.Request) (answer protocol.Pub
 
 func (h *handler) delete(r *http.Request, req servers.Request) (answer protocol.PublishAnswer, err error) {
 	data, sizeErr := api.ReadBody(r, protocol.MaxBody)
-	if err := cmp.Or(h.closeLimit.SpendAddress(r.Context(), req.Source), sizeErr); err != nil {
-		return answer, err
-	}
-	if req.Signer, req.Nonce, err = h.verifier.CheckSignature(r, data); err != nil {
+	if req.Signer, req.Nonce, err = h.closes.CheckSignature(r, data, sizeErr); err != nil {
 		return answer, err
 	}
 	return h.servers.Delete(r.Context(), req)

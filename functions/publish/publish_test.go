@@ -263,7 +263,8 @@ func TestBudgetsByAddressAndByKey(t *testing.T) {
 	for range 24 {
 		f.publish("", game)
 	}
-	f.publish(protocol.CodeRateLimited, neighbour)
+	f.publish(protocol.CodeRateLimited, game)
+	f.publish("", neighbour)
 	f.From = netip.MustParseAddr("1.1.1.1")
 	f.publish(protocol.CodeRateLimited, o.Game("main"))
 	f.close(game) // closes have budgets of their own

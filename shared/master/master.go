@@ -61,7 +61,7 @@ type Master struct {
 	Web        *api.Env
 	BodySigner *api.Signer
 	Verifier   *api.Verifier
-	// ListLimit is the rate limit, by address, that the public routes share.
+	// ListLimit is the rate limit, by address, that the public routes share, but for the game's list.
 	ListLimit *ratelimit.Limiter
 }
 
@@ -98,9 +98,11 @@ func (m *Master) Limiter(what string, perMinute int) *ratelimit.Limiter {
 // Guard returns the checks of a signed route, limited at the publish rate. what names its requests, in the plural.
 func (m *Master) Guard(what string) *api.Guard {
 	return &api.Guard{
-		Verifier:  m.Verifier,
-		ByAddress: m.Limiter(what+" from this address", m.Settings.PublishRate),
-		ByKey:     m.Limiter(what+" with this key", m.Settings.PublishRate),
+		Verifier:   m.Verifier,
+		Unverified: m.Limiter("unverified "+what+" from this address", m.Settings.PublishRate),
+		Nonces:     ratelimit.NewLocal(m.Now, "uses of this nonce", 1),
+		ByAddress:  m.Limiter(what+" with this key from this address", m.Settings.PublishRate),
+		ByKey:      m.Limiter(what+" with this key", m.Settings.PublishRate),
 	}
 }
 

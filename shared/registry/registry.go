@@ -29,6 +29,7 @@ type Registry struct {
 	settings *config.Settings
 	self     protocol.KeyID
 	keyCache sync.Map // protocol.KeyID to *cachedKey
+	known    knownKeys
 }
 
 // New returns the registry of the master whose key id is self.

@@ -40,8 +40,9 @@ type Limiter struct {
 }
 
 type count struct {
-	shared int64 // the least that the shared counter holds, or soon will
-	unsent int64
+	shared  int64 // the least that the shared counter holds, or soon will
+	unsent  int64
+	refused bool
 }
 
 // New returns a limiter of limit requests a minute. what names the requests, in
@@ -50,19 +51,49 @@ func New(s store.Store, now func() time.Time, log *slog.Logger, what string, lim
 	return &Limiter{store: s, now: now, log: log, what: what, limit: int64(limit)}
 }
 
-// SpendAddress is Spend for an address, counting IPv6 by its /64.
-func (l *Limiter) SpendAddress(ctx context.Context, address netip.Addr) error {
+// Network returns what an address is counted as: itself, or for IPv6, its /64.
+func Network(address netip.Addr) netip.Addr {
 	address = address.Unmap()
 	if address.Is6() {
-		address = netip.PrefixFrom(address, 64).Masked().Addr()
+		return netip.PrefixFrom(address, 64).Masked().Addr()
 	}
-	return l.Spend(ctx, address.String())
+	return address
+}
+
+// SpendAddress is Spend for an address.
+func (l *Limiter) SpendAddress(ctx context.Context, address netip.Addr) error {
+	return l.Spend(ctx, Network(address).String())
+}
+
+// Refusing returns rate_limited if this process has refused the caller in the present minute. It counts nothing.
+func (l *Limiter) Refusing(caller string) error {
+	now := l.now().Unix()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c := l.callers[caller]; c != nil && c.refused && l.minute == now/window {
+		return protocol.TooFast(l.what, window-now%window)
+	}
+	return nil
+}
+
+// RefusingAddress is Refusing for an address.
+func (l *Limiter) RefusingAddress(address netip.Addr) error {
+	return l.Refusing(Network(address).String())
 }
 
 // Spend counts one request, and returns rate_limited if it is one too many.
 func (l *Limiter) Spend(ctx context.Context, caller string) error {
-	now := l.now().Unix()
-	c, total, batch := l.count(caller, now/window)
+	return l.SpendWithQuota(ctx, caller, 0)
+}
+
+// ServersPerLimit is how many servers a limit is enough for. At the default of 120 requests
+// a minute that is 15 each, and a server may publish 13 times in a minute.
+const ServersPerLimit = 8
+
+// SpendWithQuota is Spend for a publisher, whose limit grows with its quota of servers.
+func (l *Limiter) SpendWithQuota(ctx context.Context, caller string, quota int) error {
+	now, limit := l.now().Unix(), l.limit*int64(max(quota, ServersPerLimit))/ServersPerLimit
+	c, total, batch := l.count(caller, now/window, limit)
 	if batch > 0 {
 		// Hashed, so that a storage error's text can't hold an address.
 		sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%d", l.what, caller, now/window))
@@ -73,17 +104,17 @@ func (l *Limiter) Spend(ctx context.Context, caller string) error {
 		}
 		total = max(total, shared)
 		l.mu.Lock()
-		c.shared = max(c.shared, shared)
+		c.shared, c.refused = max(c.shared, shared), c.refused || total > limit
 		l.mu.Unlock()
 	}
-	if total > l.limit {
+	if total > limit {
 		return protocol.TooFast(l.what, window-now%window)
 	}
 	return nil
 }
 
 // count returns the caller's total with this request, and any batch to share.
-func (l *Limiter) count(caller string, minute int64) (c *count, total, batch int64) {
+func (l *Limiter) count(caller string, minute, limit int64) (c *count, total, batch int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if minute != l.minute || l.callers == nil {
@@ -101,11 +132,12 @@ func (l *Limiter) count(caller string, minute int64) (c *count, total, batch int
 		l.callers[caller] = c
 	}
 	total = c.shared + c.unsent + 1
-	if total > l.limit {
+	c.refused = total > limit
+	if c.refused {
 		return c, total, 0 // a flood costs no more writes
 	}
 	c.unsent++
-	if c.unsent >= l.limit/batches {
+	if c.unsent >= limit/batches {
 		batch, c.shared, c.unsent = c.unsent, c.shared+c.unsent, 0
 	}
 	return c, total, batch
@@ -123,7 +155,7 @@ func NewLocal(now func() time.Time, what string, limit int) *Local {
 // Spend counts one request, and returns rate_limited if it is one too many.
 func (l *Local) Spend(caller string) error {
 	now := l.counts.now().Unix()
-	if _, total, _ := l.counts.count(caller, now/window); total > l.counts.limit {
+	if _, total, _ := l.counts.count(caller, now/window, l.counts.limit); total > l.counts.limit {
 		return protocol.TooFast(l.counts.what, window-now%window)
 	}
 	return nil

@@ -97,7 +97,7 @@ func TestAFailingCounterLeavesTheLocalCountInForce(t *testing.T) {
 func TestMemoryIsBounded(t *testing.T) {
 	l := newFixture(1, 120).processes[0]
 	for i := range maxCallers + 100 {
-		l.count(fmt.Sprint(i), 1)
+		l.count(fmt.Sprint(i), 1, l.limit)
 	}
 	if len(l.callers) > maxCallers {
 		t.Errorf("it remembers %d callers", len(l.callers))

@@ -41,61 +41,84 @@ func (s SignedRequest) Verify(key protocol.PublicKey) error {
 	return s.request.Verify(key, s.Authorization)
 }
 
-// CheckSignature checks that a publisher's or an applicant's key signed the request. It
-// returns whose key that is, and the request's nonce, which the caller must then spend.
-func (v *Verifier) CheckSignature(r *http.Request, body []byte) (registry.Owner, protocol.Nonce, error) {
-	signed, err := v.Parse(r, body)
-	if err != nil {
-		return registry.Owner{}, protocol.Nonce{}, err
-	}
-	owner, err := v.Registry.Identify(r.Context(), signed.Key)
-	if err == nil {
-		err = signed.Verify(owner.PublicKey)
-	}
-	return owner, signed.Nonce, err
-}
-
 // SpendNonce uses up the nonce of a verified request, or returns replay.
 func (v *Verifier) SpendNonce(ctx context.Context, key protocol.KeyID, nonce protocol.Nonce) error {
 	return registry.SpendNonce(ctx, v.Store, v.Now(), key, nonce)
 }
 
-// Authenticate checks the signature, and then spends the nonce and reads the key's account in one round trip.
-func (v *Verifier) Authenticate(r *http.Request, body []byte) (registry.Account, error) {
-	owner, nonce, err := v.CheckSignature(r, body)
-	if err != nil {
-		return registry.Account{}, err
-	}
-	spent := make(chan error, 1)
-	go func() { spent <- v.SpendNonce(r.Context(), owner.PublicKey.ID(), nonce) }()
-	account, err := v.Registry.Account(r.Context(), owner)
-	return account, cmp.Or(err, <-spent)
+// Guard checks the requests of a signed route, and limits them so that nobody can spend another's budget.
+// Those that don't verify count against their address, and the others against their key at that address.
+type Guard struct {
+	Verifier *Verifier
+	// ByAddress counts by key and address together, before the nonce costs a write. ByKey counts
+	// after that, so that replays from elsewhere don't spend it. Both grow with the publisher's quota.
+	Unverified, ByAddress, ByKey *ratelimit.Limiter
+	// Nonces allows each nonce once, so that replays don't spend ByAddress. The store has the last word on nonces.
+	Nonces *ratelimit.Local
 }
 
-// Guard checks the requests of a signed route that has rate limits of its own.
-type Guard struct {
-	Verifier         *Verifier
-	ByAddress, ByKey *ratelimit.Limiter
+// CheckSignature checks that a publisher's or an applicant's key signed the request. bodyErr is ReadBody's
+// error. It returns whose key that is, and the request's nonce, which the caller must then spend.
+func (g *Guard) CheckSignature(r *http.Request, body []byte, bodyErr error) (registry.Owner, protocol.Nonce, error) {
+	ctx, address := r.Context(), CallerOf(r).Address
+	fail := func(err error) (registry.Owner, protocol.Nonce, error) {
+		if protocol.CodeOf(err) != protocol.CodeInternal {
+			err = cmp.Or(g.Unverified.SpendAddress(ctx, address), err)
+		}
+		return registry.Owner{}, protocol.Nonce{}, err
+	}
+	signed, err := g.Verifier.Parse(r, body)
+	if err := cmp.Or(bodyErr, err); err != nil {
+		return fail(err)
+	}
+	signer := string(signed.Key) + " " + ratelimit.Network(address).String()
+	if err := g.ByAddress.Refusing(signer); err != nil {
+		return registry.Owner{}, protocol.Nonce{}, err
+	}
+
+	identify, flooded := g.Verifier.Registry.Identify, g.Unverified.RefusingAddress(address) != nil
+	if flooded {
+		identify = g.Verifier.Registry.KnownOwner
+	}
+	owner, err := identify(ctx, signed.Key)
+	if err == nil {
+		err = signed.Verify(owner.PublicKey)
+	}
+	if err != nil {
+		return fail(err)
+	}
+	if g.Nonces.Spend(string(signed.Key)+string(signed.Nonce[:])) != nil {
+		return fail(registry.ErrReplay)
+	}
+	quota, err := g.Verifier.Registry.LastQuota(ctx, owner)
+	if err == nil {
+		err = g.ByAddress.SpendWithQuota(ctx, signer, quota)
+	}
+	if err == nil && flooded {
+		owner, err = g.Verifier.Registry.Identify(ctx, signed.Key) // as it is now
+	}
+	return owner, signed.Nonce, err
 }
 
 // Check checks a request, in the order of a publish's checks, and returns its account and body.
 func (g *Guard) Check(r *http.Request) (registry.Account, []byte, error) {
-	caller := CallerOf(r)
-	if err := caller.RequireTLS(); err != nil {
-		return registry.Account{}, nil, err
-	}
-	if err := g.ByAddress.SpendAddress(r.Context(), caller.Address); err != nil {
+	if err := CallerOf(r).RequireTLS(); err != nil {
 		return registry.Account{}, nil, err
 	}
 	body, err := ReadBody(r, protocol.MaxBody)
+	owner, nonce, err := g.CheckSignature(r, body, err)
 	if err != nil {
 		return registry.Account{}, nil, err
 	}
-	account, err := g.Verifier.Authenticate(r, body)
-	if err != nil {
+	// The nonce and the account take one round trip.
+	spent := make(chan error, 1)
+	go func() { spent <- g.Verifier.SpendNonce(r.Context(), owner.PublicKey.ID(), nonce) }()
+	account, err := g.Verifier.Registry.Account(r.Context(), owner)
+	if err := cmp.Or(err, <-spent); err != nil {
 		return registry.Account{}, nil, err
 	}
-	return account, body, g.ByKey.Spend(r.Context(), string(account.Key.ID()))
+	quota := g.Verifier.Registry.Standing(account.Publisher.Value).Quota
+	return account, body, g.ByKey.SpendWithQuota(r.Context(), string(account.Key.ID()), quota)
 }
 
 // Limited returns next behind a limit by the caller's address.

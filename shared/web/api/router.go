@@ -16,6 +16,7 @@ type Router struct {
 	base     string
 	routes   []route
 	notFound http.Handler
+	inFlight inFlight
 }
 
 type route struct {
@@ -50,7 +51,7 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if ours && strings.HasPrefix(within, "/") {
 		for _, route := range rt.routes {
 			if route.Matches(within) {
-				route.handler.ServeHTTP(w, r)
+				route.handler.ServeHTTP(countedWriter{w, &rt.inFlight, CallerOf(r).Address}, r)
 				return
 			}
 		}
