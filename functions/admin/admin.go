@@ -67,6 +67,7 @@ type handler struct {
 
 	mux      *html.Mux
 	sessions *sessions.Sessions
+	tokens   *tokenLimit
 	sections []section
 
 	confirmView *html.View[templateData[confirmation]]
@@ -83,6 +84,7 @@ func newHandler(m *master.Master) *handler {
 		registry: m.Registry, applications: m.Applications, servers: m.Servers, status: m.Status,
 		monitor: m.Monitor, links: m.Players(), netlist: m.Netlist(),
 		mux: html.NewMux(m.Web), sessions: sessions.New(m.Store, m.Now),
+		tokens: &tokenLimit{wrong: m.Limiter("wrong sign-in links and cookies", m.Settings.ListRate)},
 	}
 	h.mux.Funcs(h.templateFuncs())
 	h.confirmView = parse[confirmation](h, "confirm.html")

@@ -31,10 +31,16 @@ func (h *handler) guard(tab string, handle func(*request) error) api.Handler {
 			return err
 		}
 		token := sessions.Token(req.cookie(sessionCookie))
-		session, err := h.sessions.Check(r.Context(), token, h.isAdmin)
+		var session sessions.Session
+		err := h.tokens.check(req, token, func() (err error) {
+			session, err = h.sessions.Check(r.Context(), token, h.isAdmin)
+			return err
+		})
 		switch {
 		case errors.Is(err, sessions.ErrNoSession):
 			return h.askToSignIn(req, token, err)
+		case protocol.CodeOf(err) == protocol.CodeRateLimited:
+			return err
 		case err != nil:
 			return h.fail(req, err)
 		case r.Method == http.MethodPost && !html.ValidFormToken(string(token), req.field(formKeyField)):

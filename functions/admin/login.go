@@ -34,7 +34,11 @@ func (h *handler) showLogin(w http.ResponseWriter, r *http.Request) error {
 	if err := api.CallerOf(r).RequireTLS(); err != nil {
 		req.notice = &notice{Tone: toneWarn, Text: sentence(err.Error())}
 	} else if token != "" {
-		person, err := h.sessions.LinkOwner(req.ctx, token)
+		var person audit.Actor
+		err := h.tokens.check(req, token, func() (err error) {
+			person, err = h.sessions.LinkOwner(req.ctx, token)
+			return err
+		})
 		if err == nil {
 			return h.renderLogin(req, token, person)
 		}
@@ -51,7 +55,12 @@ func (h *handler) signIn(w http.ResponseWriter, r *http.Request) error {
 	if err := h.checkAndReadForm(req); err != nil {
 		return err
 	}
-	token, err := h.sessions.SignIn(req.ctx, sessions.Token(req.field(sessions.TokenField)))
+	var token sessions.Token
+	link := sessions.Token(req.field(sessions.TokenField))
+	err := h.tokens.check(req, link, func() (err error) {
+		token, err = h.sessions.SignIn(req.ctx, link)
+		return err
+	})
 	if errors.Is(err, sessions.ErrBadLink) {
 		req.refuse(protocol.Refuse(protocol.CodeUnauthorized, "%v", err))
 		return h.renderLogin(req, "", audit.Actor{})

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/store"
 )
@@ -50,7 +51,7 @@ func (s *Servers) publish(ctx context.Context, a *attempt, body protocol.Publish
 	if p.target, err = s.probeTarget(a.Request, body); err != nil {
 		return answer, err
 	}
-	if err := s.publishesByKey.Spend(ctx, string(a.account.Key.ID())); err != nil {
+	if err := s.spend(ctx, s.publishesByKey, a); err != nil {
 		return answer, err
 	}
 
@@ -71,6 +72,11 @@ func (s *Servers) publish(ctx context.Context, a *attempt, body protocol.Publish
 		answer.Warnings = append(answer.Warnings, "listing has a lower sequence than the one that the master holds, which stays")
 	}
 	return answer, nil
+}
+
+// spend counts a request against its key's limit, which grows with its publisher's quota.
+func (s *Servers) spend(ctx context.Context, limit *ratelimit.Limiter, a *attempt) error {
+	return limit.SpendWithQuota(ctx, string(a.account.Key.ID()), s.registry.Standing(a.account.Publisher.Value).Quota)
 }
 
 // checkListing checks the server id, and returns the verified listing. A close needs none.
@@ -240,7 +246,7 @@ func (s *Servers) Delete(ctx context.Context, req Request) (answer protocol.Publ
 
 // close unlists a server with one put. It takes nothing from anyone, so it needs no lock.
 func (s *Servers) close(ctx context.Context, a *attempt) (answer protocol.PublishAnswer, err error) {
-	if err := s.closesByKey.Spend(ctx, string(a.account.Key.ID())); err != nil {
+	if err := s.spend(ctx, s.closesByKey, a); err != nil {
 		return answer, err
 	}
 	var old Server
