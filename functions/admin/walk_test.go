@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/audit/outbox"
@@ -114,11 +115,12 @@ func TestEveryRouteRefusesAVisitorWithNoSession(t *testing.T) {
 	refusedEverywhere := func(b *htmltest.Browser) {
 		p.Spy.Drain()
 		p.walk(func(method, target string) {
+			p.Clock.Advance(2 * time.Second) // to stay within the limit on wrong cookies
 			b.Send(method, target, form).Want(http.StatusUnauthorized, "opence-master login").
 				Lacks("Signed in as", "Overview")
 		})
 		for _, call := range p.Spy.Drain() {
-			if !call.Touches(store.Session) || len(call.Writes) > 0 {
+			if !call.Touches(store.Session) && !call.Touches(store.Rate) || len(call.Writes) > 0 {
 				t.Errorf("a visitor caused %+v", call)
 			}
 		}

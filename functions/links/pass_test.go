@@ -94,7 +94,9 @@ func TestPassesAreLimitedByKeyAndByAddressAndAForgeryCostsTheKeyNothing(t *testi
 		f.wantPass(game, "")
 	}
 	f.wantPass(game, protocol.CodeRateLimited)
-	f.wantPass(f.game(), protocol.CodeNotLinked) // the address's 60th
+	for range 29 { // up to the address's 60th that verifies
+		f.wantPass(f.game(), protocol.CodeNotLinked)
+	}
 	f.wantPass(f.game(), protocol.CodeRateLimited)
 	f.Clock.Advance(time.Minute)
 	f.wantPass(game, "")

@@ -262,10 +262,10 @@ func TestTheLargestListFitsTheGame(t *testing.T) {
 func TestThePublicRoutesShareOneLimit(t *testing.T) {
 	w := newWorld(t, "LIST_RATE=3")
 	card := "/v1/publishers/" + string(w.Approved(0).ID)
-	for _, target := range []string{"/v1/servers", card, "/metrics", "/healthz", "/v1/master"} {
+	for _, target := range []string{"/v1/servers?q=a", card, "/metrics", "/healthz", "/v1/master"} {
 		w.Check(w.get(target).Err())
 	}
-	for _, target := range []string{"/v1/servers", "/v1/servers/0000000000000000", card, "/metrics"} {
+	for _, target := range []string{"/v1/servers?region=eu", "/v1/servers/0000000000000000", card, "/metrics"} {
 		if answer := w.get(target); answer.Status != http.StatusTooManyRequests ||
 			answer.Header.Get("Retry-After") != "40" {
 			t.Errorf("%s: %d, %v", target, answer.Status, answer.Header)

@@ -52,6 +52,9 @@ func (r *Registry) Decide(ctx context.Context, actor audit.Actor, decide func(*a
 	return audit.Decide(ctx, r.store, r.now, actor, decide)
 }
 
+// Announce tells other processes that a committed decision has changed who may publish.
+func (r *Registry) Announce(ctx context.Context) { store.StandingChanges.Bump(ctx, r.store, r.log) }
+
 // Notify queues a notice with the decision, if there is a bot to deliver it.
 func (r *Registry) Notify(d *audit.Decision, n outbox.Notice) {
 	if r.settings.Discord.Enabled() {

@@ -50,7 +50,7 @@ var Me = Function{
 	Name:  "me",
 	Paths: []Path{{Pattern: "/v1/me"}},
 	Access: Access{
-		Reads:  []store.Kind{store.Publisher, store.KeyOwner, store.Server, store.Refusal, store.Pulse, store.NameRules},
+		Reads:  []store.Kind{store.ChangeCount, store.Publisher, store.KeyOwner, store.Server, store.Refusal, store.Pulse, store.NameRules},
 		Writes: []store.Kind{store.Nonce, store.Rate},
 	},
 }
@@ -114,7 +114,7 @@ var Admin = Function{
 	Access: Access{
 		Reads: []store.Kind{store.Refusal, store.Pulse, store.PeerStatus, store.NetlistSource, store.PastNames},
 		Writes: []store.Kind{
-			store.SignIn, store.Session, store.Audit, store.Outbox, store.ChangeCount, store.Server,
+			store.Rate, store.SignIn, store.Session, store.Audit, store.Outbox, store.ChangeCount, store.Server,
 			store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application, store.Applicant,
 			store.Netlist, store.NetlistPolicy, store.LinkAccount, store.LinkKey, store.NameRules, store.Timer, store.Note,
 		},

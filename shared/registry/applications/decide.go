@@ -50,6 +50,7 @@ func (s *Applications) Approve(ctx context.Context, actor audit.Actor, id protoc
 	if err != nil {
 		return Result{}, err
 	}
+	s.registry.Announce(ctx)
 	summary := fmt.Sprintf("approved %s: publisher %s, quota %d", id, publisherID, quota)
 	outcome := audit.Outcome{Changed: true, Summary: summary, Warning: s.registry.QuotaWarning(quota)}
 	return Result{Outcome: outcome, Application: a}, nil
