@@ -1,0 +1,44 @@
+package backup_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/opence-serverless/master/shared/backup"
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/servers/namerules"
+)
+
+func TestRulesNotesAndTimersStillWorkAfterAnImportAndJoinThoseThatAreThere(t *testing.T) {
+	b, ctx := newFilledMaster(t), t.Context()
+	b.did(b.Registry.SuspendFor(ctx, admin, b.ours.ID, "", 24*time.Hour))
+	text := exported(b.Master, backup.Full)
+	wipe(b.Master)
+	b.Master = b.Twin() // a new process
+	b.did(b.Servers.AddRules(ctx, admin, []namerules.Rule{{Words: "TOAD", Reason: "ours"}, {Words: "newt"}}))
+	imported(b.Master, text)
+
+	set, err := b.Servers.NameRules(ctx)
+	b.Check(err)
+	want := []namerules.Rule{{Words: "newt"}, {Words: "Night Owls", ReservedFor: b.ours.ID}, {Words: "TOAD", Reason: "ours"}}
+	if !slices.Equal(set.Sorted(), want) {
+		t.Errorf("the rules are %+v", set.Sorted())
+	}
+	notes, err := b.Registry.Notes(ctx, b.ours.ID)
+	if b.Check(err); len(notes) != 1 || notes[0].Text != "private note é" {
+		t.Errorf("the notes are %+v", notes)
+	}
+	for _, step := range []struct {
+		status protocol.Status
+		hidden bool
+	}{{protocol.Suspended, true}, {protocol.Approved, true}, {protocol.Approved, false}} {
+		b.Check(b.Registry.EndTimers(ctx))
+		p := b.publisher(b.ours.ID)
+		if registry.WordOf(p.Words, b.Key.ID()).Status != step.status || p.Flags[hiddenServer].Hidden != step.hidden {
+			t.Errorf("want %+v, got %+v", step, p)
+		}
+		b.Clock.Advance(24 * time.Hour)
+	}
+}
