@@ -30,7 +30,7 @@ var layers = []string{
 	"prober",
 	"functions/* functions/*/lambda prober/cmd/prober",
 	"cli cli/*",
-	"infra infra/* infra/cmd/* tools/* tests/* tests/*/*",
+	"infra infra/* infra/cmd/* infra/deploy/deploytest tools/* tests/* tests/*/*",
 }
 
 // layerOf returns a package's layer, counted from 1, or 0 if it has none.
