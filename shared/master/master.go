@@ -40,6 +40,8 @@ type Parts struct {
 	Log      *slog.Logger
 	// Secret is the master's key. If it is nil, the first signature reads it from Vault.
 	Secret *protocol.SecretKey
+	// RateSecret keys the hashes that name rate counters. If it is empty, the master's key does.
+	RateSecret string
 	// StartStandby starts a run of the standby function, and doesn't wait for it. It is nil where there is none.
 	StartStandby func(context.Context) error
 }
@@ -92,7 +94,18 @@ func NewLog(w io.Writer, s *config.Settings) *slog.Logger {
 
 // Limiter returns a rate limit of so many requests a minute. what names them, in the plural.
 func (m *Master) Limiter(what string, perMinute int) *ratelimit.Limiter {
-	return ratelimit.New(m.Store, m.Now, m.Log, what, perMinute)
+	return ratelimit.New(m.Store, m.Now, m.Log, what, perMinute).Keyed(m.rateSecret)
+}
+
+func (m *Master) rateSecret(ctx context.Context) (string, error) {
+	if m.RateSecret != "" {
+		return m.RateSecret, nil
+	}
+	key, err := m.SecretKey(ctx)
+	if err != nil {
+		return "", err
+	}
+	return key.KeyFile(), nil
 }
 
 // Guard returns the checks of a signed route, limited at the publish rate. what names its requests, in the plural.

@@ -7,6 +7,7 @@ package ratelimit
 
 import (
 	"context"
+	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
@@ -28,11 +29,12 @@ const (
 
 // Limiter allows each caller a number of requests a minute.
 type Limiter struct {
-	store store.Store
-	now   func() time.Time
-	log   *slog.Logger
-	what  string
-	limit int64
+	store  store.Store
+	now    func() time.Time
+	log    *slog.Logger
+	what   string
+	limit  int64
+	secret func(context.Context) (string, error)
 
 	mu      sync.Mutex
 	minute  int64
@@ -49,6 +51,13 @@ type count struct {
 // the plural: limiters of one name share their counters.
 func New(s store.Store, now func() time.Time, log *slog.Logger, what string, limit int) *Limiter {
 	return &Limiter{store: s, now: now, log: log, what: what, limit: int64(limit)}
+}
+
+// Keyed makes the limiter name its counters by a hash under a secret that is not in the store.
+// A limiter of addresses needs that: they are so few that a plain hash is reversed by trying them all.
+func (l *Limiter) Keyed(secret func(context.Context) (string, error)) *Limiter {
+	l.secret = secret
+	return l
 }
 
 // Network returns what an address is counted as: itself, or for IPv6, its /64.
@@ -95,10 +104,7 @@ func (l *Limiter) SpendWithQuota(ctx context.Context, caller string, quota int) 
 	now, limit := l.now().Unix(), l.limit*int64(max(quota, ServersPerLimit))/ServersPerLimit
 	c, total, batch := l.count(caller, now/window, limit)
 	if batch > 0 {
-		// Hashed, so that a storage error's text can't hold an address.
-		sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%d", l.what, caller, now/window))
-		key := store.Key{Kind: store.Rate, Shard: fmt.Sprintf("%x", sum[:12]), Sort: "count"}
-		shared, err := l.store.Add(ctx, key, batch, now+2*window)
+		shared, err := l.share(ctx, caller, now, batch)
 		if err != nil {
 			l.log.Warn("a shared rate counter failed, so this process's own count decides", "error", err)
 		}
@@ -111,6 +117,21 @@ func (l *Limiter) SpendWithQuota(ctx context.Context, caller string, quota int) 
 		return protocol.TooFast(l.what, window-now%window)
 	}
 	return nil
+}
+
+// share adds a batch to the caller's counter in the store, and returns the sum.
+func (l *Limiter) share(ctx context.Context, caller string, now, batch int64) (sum int64, err error) {
+	var secret string
+	if l.secret != nil {
+		secret, err = l.secret(ctx)
+		if err != nil {
+			return 0, err
+		}
+	}
+	hash := hmac.New(sha256.New, []byte(secret))
+	hash.Write(fmt.Appendf(nil, "rate counter\n%s\n%s\n%d", l.what, caller, now/window))
+	key := store.Key{Kind: store.Rate, Shard: fmt.Sprintf("%x", hash.Sum(nil)[:12]), Sort: "count"}
+	return l.store.Add(ctx, key, batch, now+2*window)
 }
 
 // count returns the caller's total with this request, and any batch to share.

@@ -63,6 +63,7 @@ func open(log *slog.Logger) (*master.Master, error) {
 		Vault: ssm.New(awsssm.NewFromConfig(awsConfig("SSM")), stack),
 
 		StartStandby: jobStarter(awsConfig("LAMBDA"), os.Getenv(StandbyVariable)),
+		RateSecret:   ParseOriginSecrets(os.Getenv(OriginSecretVariable))[0],
 	}), nil
 }
 
