@@ -5,19 +5,23 @@ export CDK_DISABLE_CLI_TELEMETRY := true
 
 CDK := node_modules/.bin/cdk
 
-.PHONY: synth settings bootstrap diff deploy rotate-origin-secret
+.PHONY: synth settings bootstrap deploy diff rotate-origin-secret request-quota recover-key destroy destroy-everything
 
-# Needs no AWS account, and no Docker.
+# Needs no AWS account.
 synth: $(SETTINGS)
 	go run ./cmd/synth --settings '$(SETTINGS)' --version '$(VERSION)'
 
 settings: $(SETTINGS)
 
-bootstrap diff: $(SETTINGS) $(CDK)
+# make deploy bootstraps a region that needs it. This also updates an old bootstrap.
+bootstrap: $(SETTINGS) $(CDK)
 	$(CDK) $@
 
-deploy rotate-origin-secret: $(SETTINGS) $(CDK)
-	go run ./cmd/deploy $@ --settings '$(SETTINGS)'
+deploy diff rotate-origin-secret: $(CDK)
+
+deploy diff rotate-origin-secret request-quota recover-key destroy destroy-everything:
+	@echo 'Starting. Go first compiles what has changed, which may take a minute.'
+	@go run ./cmd/deploy $@ --settings '$(SETTINGS)'
 
 # It has no prerequisite, so it is never written over.
 $(SETTINGS):

@@ -115,12 +115,7 @@ func TestWatchingADefaultMasterCostsUnderADollarAMonth(t *testing.T) {
 	}
 }
 
-func TestTheBudgetAlertAndTheDashboardAreThereUnlessTurnedOff(t *testing.T) {
-	budget := only[struct{ NotificationsWithSubscribers expression }](t, standard.budget, "Budgets::Budget")
-	alerts := budget.Properties.NotificationsWithSubscribers
-	if !alerts.has(`{"Address":"ops@example.org","SubscriptionType":"EMAIL"}`) || len(custom.budget.Resources) > 0 {
-		t.Errorf("the budget does not follow its settings: %s", alerts)
-	}
+func TestTheDashboardIsThereUnlessTurnedOff(t *testing.T) {
 	if count(standard.service, "CloudWatch::Dashboard") != 1 || count(custom.service, "CloudWatch::Dashboard") != 0 {
 		t.Error("the dashboard does not follow its setting")
 	}

@@ -3,7 +3,7 @@
 // has an alarm of its own.
 //
 // The data stack holds the registry. The service stack holds all that can be
-// made again. A certificate, a WAF and a budget each have a stack in us-east-1,
+// made again. A certificate and a WAF each have a stack in us-east-1,
 // if the settings ask for them.
 package infra
 
@@ -26,14 +26,13 @@ const MainMetadata = "opence:main"
 
 // Synthesize writes the cloud assembly to the folder out, and returns what
 // cdk-nag and the CDK found wrong with it. It needs no AWS account.
-func Synthesize(file *settings.File, built assets.Folder, out string) error {
+func Synthesize(file *settings.File, built assets.Built, out string) error {
 	app := awscdk.NewApp(&awscdk.AppProps{
 		Outdir: &out, AnalyticsReporting: new(false),
 		Context: &map[string]any{"@aws-cdk/core:defaultCrossStackReferences": "strong"},
 	})
 	registry := newDataStack(app, file)
 	newServiceStack(app, file, built, registry, newGlobalStacks(app, file))
-	newBudgetStack(app, file)
 	return synthesizeChecked(app)
 }
 

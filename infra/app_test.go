@@ -134,7 +134,7 @@ func TestSynthesisNeedsNoAccount(t *testing.T) {
 
 // A new kind of resource may be billed by the hour, or keep addresses: look before you add it here.
 func TestTheStacksHoldOnlyKindsOfResourceWhoseCostIsKnown(t *testing.T) {
-	known := strings.Fields(`Budgets::Budget CertificateManager::Certificate
+	known := strings.Fields(`CertificateManager::Certificate
 		CloudFront::CachePolicy CloudFront::Distribution CloudFront::OriginRequestPolicy
 		CloudWatch::Alarm CloudWatch::Dashboard DynamoDB::Table EC2::InternetGateway EC2::Route EC2::RouteTable
 		EC2::SecurityGroup EC2::Subnet EC2::SubnetRouteTableAssociation EC2::VPC EC2::VPCGatewayAttachment
@@ -142,7 +142,7 @@ func TestTheStacksHoldOnlyKindsOfResourceWhoseCostIsKnown(t *testing.T) {
 		Events::Rule IAM::Policy IAM::Role
 		Lambda::EventInvokeConfig Lambda::Function Lambda::Permission Lambda::Url Logs::LogGroup Logs::MetricFilter
 		Route53::RecordSet SNS::Subscription SNS::Topic SNS::TopicPolicy SSM::Parameter WAFv2::WebACL`)
-	for _, stack := range []template{standard.service, standard.budget, custom.service, custom.certificate, custom.waf} {
+	for _, stack := range []template{standard.service, custom.service, custom.certificate, custom.waf} {
 		for id, r := range stack.Resources {
 			if !slices.Contains(known, strings.TrimPrefix(r.Type, "AWS::")) {
 				t.Errorf("%s is a %s", id, r.Type)

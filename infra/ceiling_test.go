@@ -60,14 +60,3 @@ func TestWithNoCapThereIsNoCeiling(t *testing.T) {
 		}
 	}
 }
-
-func TestTheBudgetIgnoresCreditsAndAlertsOnItsForecastToo(t *testing.T) {
-	budget := only[struct {
-		Budget                       struct{ CostTypes expression }
-		NotificationsWithSubscribers expression
-	}](t, standard.budget, "Budgets::Budget").Properties
-	if alerts := budget.NotificationsWithSubscribers; !alerts.has(`"ACTUAL"`) || !alerts.has(`"FORECASTED"`) ||
-		!budget.Budget.CostTypes.has(`"IncludeCredit":false`) {
-		t.Errorf("got %+v", budget)
-	}
-}

@@ -52,7 +52,7 @@ func (s *service) newFunction(row routes.Function, more ...awsiam.PolicyStatemen
 		f.requests = s.newLambda(scope, "Requests", row, role, awslambda.FunctionProps{
 			Environment: s.environment(append(variables, lambda.OriginSecretVariable+"="+*s.originSecrets)...),
 			MemorySize:  number(cmp.Or(row.MemoryMB, defaultMemoryMB)), Timeout: duration(requestTimeout),
-			ReservedConcurrentExecutions: optional(s.file.ReservedConcurrency),
+			ReservedConcurrentExecutions: optional(s.file.Reserved(row)),
 		})
 		// No origin access control: it would overwrite the Authorization header.
 		f.url = f.requests.AddFunctionUrl(&awslambda.FunctionUrlOptions{

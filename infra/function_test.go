@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -70,13 +71,9 @@ func TestEachURLIsBufferedOpenToCloudFrontAndTimesOutBeforeCloudFrontDoes(t *tes
 				t.Errorf("%s: %+v, allowing %v", id, p, allowed)
 			}
 			f := functions[target].Properties
-			if f.Timeout >= 30 || f.Environment.Variables[lambda.OriginSecretVariable] != `{"Ref":"OriginSecret"}` ||
-				f.ReservedConcurrentExecutions != d.file.ReservedConcurrency {
+			if f.Timeout >= 30 || f.Environment.Variables[lambda.OriginSecretVariable] != `{"Ref":"OriginSecret"}` {
 				t.Errorf("%s: %+v", target, f)
 			}
-		}
-		if standard.file.ReservedConcurrency != 0 {
-			t.Error("concurrency is reserved by default, which a new account can't do")
 		}
 	})
 }
@@ -128,6 +125,28 @@ func TestEachScheduledJobRunsOnTimeAndNeverOverlapsItself(t *testing.T) {
 				job.MemorySize < row.Schedule.MemoryMB || !limited || tries != 0 {
 				t.Errorf("%s: %+v runs %+v", row.Name, r, job)
 			}
+		}
+	})
+}
+
+func TestPublishingHasMostOfWhatIsReservedAndJobsShareTheRest(t *testing.T) {
+	forEachDeployment(t, func(t *testing.T, d deployment) {
+		total := 0
+		for id, f := range all[lambdaFunction](d.service, "Lambda::Function") {
+			want := cmp.Or(map[string]int{assets.Main(routes.Publish): 30, assets.Main(routes.List): 12}[f.Metadata.Main], 3)
+			if d.file == custom.file {
+				want = 20
+			}
+			if !strings.Contains(id, "Requests") {
+				want = 0
+			}
+			if got := f.Properties.ReservedConcurrentExecutions; got != want {
+				t.Errorf("%s reserves %d, want %d", id, got, want)
+			}
+			total += want
+		}
+		if d.file == standard.file && total != 3*d.file.Shares() {
+			t.Errorf("%d are reserved, for %d shares", total, d.file.Shares())
 		}
 	})
 }

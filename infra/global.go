@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awsbudgets"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscertificatemanager"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awswafv2"
 	"github.com/aws/constructs-go/constructs/v10"
@@ -81,34 +80,4 @@ func newWebACL(stack awscdk.Stack, perMinute int) awswafv2.CfnWebACL {
 			}},
 		}},
 	})
-}
-
-// newBudgetStack holds the budget alert, if the settings ask for one.
-func newBudgetStack(app constructs.Construct, file *settings.File) {
-	if !file.Has(settings.Budget) {
-		return
-	}
-	props := &awsbudgets.CfnBudgetProps{Budget: &awsbudgets.CfnBudget_BudgetDataProperty{
-		BudgetType: new("COST"), TimeUnit: new("MONTHLY"),
-		BudgetLimit: &awsbudgets.CfnBudget_SpendProperty{Amount: number(file.MonthlyBudget), Unit: new("USD")},
-		// A new account's credits would hide a flood until they ran out.
-		CostTypes: &awsbudgets.CfnBudget_CostTypesProperty{IncludeCredit: false, IncludeRefund: false},
-	}}
-	if file.AlarmEmail != "" {
-		props.NotificationsWithSubscribers = []*awsbudgets.CfnBudget_NotificationWithSubscribersProperty{
-			budgetAlert("ACTUAL", file.AlarmEmail), budgetAlert("FORECASTED", file.AlarmEmail),
-		}
-	}
-	awsbudgets.NewCfnBudget(newStack(app, file, settings.Budget, "An OpenCE master's budget alert"), new("Budget"), props)
-}
-
-// budgetAlert sends mail when the month's bill, either so far or as forecast, passes the budget.
-func budgetAlert(bill, email string) *awsbudgets.CfnBudget_NotificationWithSubscribersProperty {
-	return &awsbudgets.CfnBudget_NotificationWithSubscribersProperty{
-		Notification: &awsbudgets.CfnBudget_NotificationProperty{
-			NotificationType: &bill, ComparisonOperator: new("GREATER_THAN"),
-			Threshold: number(100), ThresholdType: new("PERCENTAGE"),
-		},
-		Subscribers: []*awsbudgets.CfnBudget_SubscriberProperty{{SubscriptionType: new("EMAIL"), Address: &email}},
-	}
 }

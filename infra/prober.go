@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awsecrassets"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsecr"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsecs"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
@@ -75,9 +75,11 @@ func (s *service) newProberTask(scope constructs.Construct) awsecs.FargateTaskDe
 			CpuArchitecture: awsecs.CpuArchitecture_ARM64(), OperatingSystemFamily: awsecs.OperatingSystemFamily_LINUX(),
 		},
 	})
+	// make deploy pushes the image there.
+	repository := awsecr.Repository_FromRepositoryName(scope, new("Repository"),
+		new(assets.Repository(*s.stack.Account(), s.file.Region)))
 	task.AddContainer(new("prober"), &awsecs.ContainerDefinitionOptions{
-		Image: awsecs.ContainerImage_FromAsset(new(s.assets.Image()),
-			&awsecs.AssetImageProps{Platform: awsecrassets.Platform_LINUX_ARM64()}),
+		Image:       awsecs.ContainerImage_FromEcrRepository(repository, &s.assets.ImageDigest),
 		Environment: s.environment(fmt.Sprintf("MASTER_PROBE_LISTEN=:%d", proberPort), "AWS_REGION="+s.file.Region),
 		User:        new("65532:65532"), ReadonlyRootFilesystem: new(true), StopTimeout: duration(10 * time.Second),
 		Logging: awsecs.LogDriver_AwsLogs(&awsecs.AwsLogDriverProps{

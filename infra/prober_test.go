@@ -2,6 +2,8 @@ package infra
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +20,7 @@ type task struct {
 	TaskRoleArn          expression
 	RuntimePlatform      struct{ CPUArchitecture string }
 	ContainerDefinitions []struct {
+		Image                  expression
 		User                   string
 		ReadonlyRootFilesystem bool
 		Environment            []variable
@@ -114,5 +117,21 @@ func TestOnlyPublishMayStartTheStandbyAndItKnowsItsName(t *testing.T) {
 				t.Errorf("%s may invoke %s: %v", id, otherID, may)
 			}
 		}
+	}
+}
+
+func TestTheTaskNamesItsImageByDigestAndNothingNeedsDocker(t *testing.T) {
+	built, err := standard.built.Image()
+	must(err)
+	digest, err := built.Digest()
+	must(err)
+	named := only[task](t, standard.service, "ECS::TaskDefinition").Properties.ContainerDefinitions[0].Image
+	if !named.has("-us-east-1@"+digest.String()) || !named.has("/cdk-hnb659fds-container-assets-") {
+		t.Errorf("it is named %s, and is %s", named, digest)
+	}
+	uploads, err := os.ReadFile(filepath.Join(standard.folder, "opence-main-service.assets.json"))
+	must(err)
+	if images := decode[struct{ DockerImages map[string]struct{} }](uploads).DockerImages; len(images) > 0 {
+		t.Errorf("the CDK would build %v", images)
 	}
 }

@@ -24,11 +24,12 @@ var (
 func (s *service) newRole(
 	scope constructs.Construct, principal string, access routes.Access, more ...awsiam.PolicyStatement,
 ) awsiam.Role {
+	readable := slices.Concat(access.Reads, access.Writes)
 	statements := slices.Concat(more,
 		// One statement, since one read may name both tables. No kind is in both.
-		s.allowKinds(readActions, slices.Concat(access.Reads, access.Writes), store.Registry, store.Live),
-		s.allowKinds(writeActions, access.Writes, store.Registry),
-		s.allowKinds(writeActions, access.Writes, store.Live),
+		s.allowKinds(readActions, readable, store.Registry, store.Live),
+		s.allowWrites(access.Writes, readable, store.Registry),
+		s.allowWrites(access.Writes, readable, store.Live),
 		s.allowSecrets(access.Secrets))
 	// Inline, so that no function or task starts before its policy exists.
 	return awsiam.NewRole(scope, new("Role"), &awsiam.RoleProps{
@@ -39,25 +40,42 @@ func (s *service) newRole(
 	})
 }
 
-// allowKinds allows actions on those of the kinds that the tables hold, by their partition keys.
+// allowWrites allows writing a table's own writable kinds.
+//
+// AWS doesn't say whether LeadingKeys holds one item's key in a transaction, or the keys of all its items.
+// In case it is all, the statement also names the other table's readable kinds. That gives nothing away,
+// since nobody reads a kind from the table that it doesn't belong to.
+func (s *service) allowWrites(writable, readable []store.Kind, table store.Table) []awsiam.PolicyStatement {
+	elsewhere := func(kind store.Kind) bool { return kind.Table != table }
+	kinds := slices.DeleteFunc(slices.Clone(writable), elsewhere)
+	for _, kind := range readable {
+		if elsewhere(kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return s.allowKinds(writeActions, kinds, table)
+}
+
+// allowKinds allows actions on the kinds' partition keys, in those of the tables that hold any of the kinds.
 func (s *service) allowKinds(actions []string, kinds []store.Kind, tables ...store.Table) []awsiam.PolicyStatement {
 	arns := map[store.Table]*string{store.Registry: s.registry.TableArn(), store.Live: s.live.TableArn()}
 	var resources []*string
-	var partitions []string
 	for _, table := range tables {
-		held := slices.DeleteFunc(table.Kinds(), func(kind store.Kind) bool { return !slices.Contains(kinds, kind) })
-		for _, kind := range held {
-			partitions = append(partitions, store.Key{Kind: kind}.Partition(), store.Key{Kind: kind, Shard: "*"}.Partition())
-		}
-		if len(held) > 0 {
+		if slices.ContainsFunc(kinds, func(kind store.Kind) bool { return kind.Table == table }) {
 			resources = append(resources, arns[table])
 		}
 	}
 	if len(resources) == 0 {
 		return nil
 	}
+	var partitions []string
+	for _, kind := range kinds {
+		partitions = append(partitions, store.Key{Kind: kind}.Partition(), store.Key{Kind: kind, Shard: "*"}.Partition())
+	}
+	slices.Sort(partitions)
 	statement := allow(actions, resources...)
-	statement.AddCondition(new("ForAllValues:StringLike"), map[string][]string{"dynamodb:LeadingKeys": partitions})
+	statement.AddCondition(new("ForAllValues:StringLike"),
+		map[string][]string{"dynamodb:LeadingKeys": slices.Compact(partitions)})
 	return []awsiam.PolicyStatement{statement}
 }
 

@@ -24,7 +24,7 @@ import (
 type service struct {
 	stack          awscdk.Stack
 	file           *settings.File
-	assets         assets.Folder
+	assets         assets.Built
 	registry, live awsdynamodb.Table
 	// logGroup is one group for all the functions, so that one filter watches them all.
 	logGroup awslogs.LogGroup
@@ -39,7 +39,7 @@ type service struct {
 }
 
 func newServiceStack(
-	app constructs.Construct, file *settings.File, built assets.Folder, registry awsdynamodb.Table, global globalResources,
+	app constructs.Construct, file *settings.File, built assets.Built, registry awsdynamodb.Table, global globalResources,
 ) {
 	stack := newStack(app, file, settings.Service,
 		"An OpenCE master's functions, edge and prober. Its key and registry are kept elsewhere")

@@ -53,10 +53,11 @@ peers = "https://peer.example.org ` + protocol.GenerateKey().Public().String() +
 `
 
 type deployment struct {
-	file                                    *settings.File
-	folder                                  string
-	findings                                error
-	data, service, certificate, waf, budget template
+	file                            *settings.File
+	folder                          string
+	built                           assets.Built
+	findings                        error
+	data, service, certificate, waf template
 }
 
 func TestMain(m *testing.M) {
@@ -78,12 +79,13 @@ func must(err error) {
 func synthesize(folder, content string) deployment {
 	file, err := settings.Parse(content)
 	must(err)
-	built := assets.Folder(folder + "-assets")
-	must(built.Build(context.Background(), assets.Placeholders, file.Functions(), file.HasProberTask()))
-	d := deployment{file: file, folder: folder, findings: Synthesize(file, built, folder)}
+	file.InstancesPerShare = 3
+	built, err := assets.In(folder).Build(context.Background(), assets.Placeholders, file.Functions(), file.HasProberTask())
+	must(err)
+	d := deployment{file: file, folder: folder, built: built, findings: Synthesize(file, built, folder)}
 	for part, into := range map[settings.Part]*template{
 		settings.Data: &d.data, settings.Service: &d.service,
-		settings.Certificate: &d.certificate, settings.WAF: &d.waf, settings.Budget: &d.budget,
+		settings.Certificate: &d.certificate, settings.WAF: &d.waf,
 	} {
 		name, _ := file.NameAndRegion(part)
 		if text, err := os.ReadFile(filepath.Join(folder, name+".template.json")); err == nil {

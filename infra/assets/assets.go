@@ -1,22 +1,19 @@
-// Package assets builds what the stack uploads: a binary for each function, and
-// the context of the prober's image.
+// Package assets builds what the stack uploads: a binary for each function, and the prober's image.
 package assets
 
 import (
 	"context"
-	"encoding/pem"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 
-	"golang.org/x/crypto/x509roots/fallback/bundle"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/tools/image"
 )
 
 const module = "github.com/opence-serverless/master"
@@ -27,16 +24,42 @@ const ProberMain = module + "/prober/cmd/prober"
 // Main returns the package of a function's binary.
 func Main(row routes.Function) string { return module + "/functions/" + row.Name + "/lambda" }
 
+// BootstrapQualifier is in the names of what cdk bootstrap makes.
+const BootstrapQualifier = "hnb659fds"
+
+// Repository returns the name of the image repository that cdk bootstrap makes.
+func Repository(account, region string) string {
+	return "cdk-" + BootstrapQualifier + "-container-assets-" + account + "-" + region
+}
+
 // Folder is where assets are kept.
 type Folder string
+
+// In returns the folder for a cloud assembly's binaries. It is kept, so that Go links only those that have changed.
+func In(assembly string) Folder { return Folder(filepath.Join(assembly, "binaries")) }
+
+// Built is a folder that Build has filled.
+type Built struct {
+	Folder
+	// ImageDigest names the prober's image, if there is one.
+	ImageDigest string
+}
 
 // Function returns the folder that is a function's code.
 func (f Folder) Function(row routes.Function) string {
 	return filepath.Join(string(f), "functions", row.Name)
 }
 
-// Image returns the folder that is the context of the prober's image.
-func (f Folder) Image() string { return filepath.Join(string(f), "prober") }
+// Image returns the prober's image.
+func (f Folder) Image() (v1.Image, error) {
+	prober, err := os.ReadFile(filepath.Join(string(f), "prober"))
+	if err != nil {
+		return nil, err
+	}
+	return image.Build(image.Spec{
+		Arch: "arm64", Programs: map[string][]byte{"/prober": prober}, Config: v1.Config{Entrypoint: []string{"/prober"}},
+	})
+}
 
 // Compiler writes a main package's binary to a file.
 type Compiler func(ctx context.Context, main, out string) error
@@ -61,7 +84,8 @@ func Placeholders(_ context.Context, main, out string) error {
 }
 
 // Build fills the folder with the given functions and, if it is wanted, the prober's image.
-func (f Folder) Build(ctx context.Context, compile Compiler, rows []routes.Function, image bool) error {
+func (f Folder) Build(ctx context.Context, compile Compiler, rows []routes.Function, withImage bool) (Built, error) {
+	built := Built{Folder: f}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	binary := func(main, folder, name string) error {
@@ -77,36 +101,24 @@ func (f Folder) Build(ctx context.Context, compile Compiler, rows []routes.Funct
 	for _, row := range rows {
 		group.Go(func() error { return binary(Main(row), f.Function(row), "bootstrap") })
 	}
-	if image {
-		group.Go(func() error {
-			if err := binary(ProberMain, f.Image(), "prober"); err != nil {
+	if withImage {
+		group.Go(func() (err error) {
+			if err := binary(ProberMain, string(f), "prober"); err != nil {
 				return err
 			}
-			return f.finishImage(ctx)
+			built.ImageDigest, err = f.imageDigest()
+			return err
 		})
 	}
-	return group.Wait()
+	err := group.Wait()
+	return built, err
 }
 
-// finishImage adds the Dockerfile, and the CA roots that a scratch image lacks.
-func (f Folder) finishImage(ctx context.Context) error {
-	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", module).Output()
+func (f Folder) imageDigest() (string, error) {
+	built, err := f.Image()
 	if err != nil {
-		return fmt.Errorf("finding the source of %s: %w", module, err)
+		return "", err
 	}
-	dockerfile, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(root)), "prober", "Dockerfile"))
-	if err != nil {
-		return err
-	}
-	var roots []byte
-	for root := range bundle.Roots() {
-		if root.Constraint == nil { // a PEM file can't express a constraint, so skip those roots
-			roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
-		}
-	}
-	write := func(name string, content []byte) error {
-		path := filepath.Join(f.Image(), name)
-		return errors.Join(os.WriteFile(path, content, 0o644), os.Chmod(path, 0o644))
-	}
-	return errors.Join(write("Dockerfile", dockerfile), write("ca-certificates.crt", roots))
+	digest, err := built.Digest()
+	return digest.String(), err
 }

@@ -1,15 +1,13 @@
-// Package deploy is what make deploy does around the CDK: it checks the
-// account, creates the secrets that the stack refers to, and prints the next steps.
+// Package deploy is what make deploy does around the CDK: it checks the account, makes
+// what no template can, uploads the prober's image, and checks the master afterwards.
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -17,39 +15,53 @@ import (
 	awsssm "github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/opence-serverless/master/infra/settings"
-	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/ssm"
-	"github.com/opence-serverless/master/shared/protocol"
 )
 
-// Tools are the programs that a deployment runs.
-type Tools interface {
-	// Docker fails unless images can be built.
-	Docker(ctx context.Context) error
-	// CDK runs the CDK's command line.
-	CDK(ctx context.Context, args ...string) error
-	// Master runs opence-master.
-	Master(ctx context.Context, args ...string) error
-}
-
-// Deployment is one master, in one account.
+// Deployment is one master, in one account. Call SettleRegion before its other methods.
 type Deployment struct {
-	File  *settings.File
-	AWS   aws.Config
-	Tools Tools
+	File         *settings.File
+	SettingsFile string
+	AWS          aws.Config
+	Tools        Tools
 	// KeyFile is the operator's copy of the master's key. A first deployment
 	// takes the key from it, or makes it.
 	KeyFile string
-	Out     io.Writer
+	// CDKFlags are added to cdk deploy and cdk diff.
+	CDKFlags []string
+
+	Out      io.Writer
+	Terminal *Terminal
+	// OutIsKept is set when others may read the output later, as in a CI job.
+	OutIsKept bool
+	// DoctorPause is the wait before doctor tries a new master again.
+	DoctorPause time.Duration
+
+	account     string // set by identify
+	lambdaLimit int    // set by planConcurrency, if AWS tells it
+	isNew       bool   // set by check: the master has no service stack yet
 }
 
 func (d *Deployment) vault() *ssm.Vault { return ssm.New(awsssm.NewFromConfig(d.AWS), d.File.Name) }
 
 func (d *Deployment) printLine(format string, args ...any) { fmt.Fprintf(d.Out, format+"\n", args...) }
 
+func (d *Deployment) printStep(format string, args ...any) { d.printLine("\n==> "+format, args...) }
+
 // Deploy makes the account match the settings. It can be run again after any failure.
 func (d *Deployment) Deploy(ctx context.Context) error {
 	if err := d.check(ctx); err != nil {
+		return err
+	}
+	d.printBill()
+	d.warnOfFreePlan(ctx)
+	if d.isNew && d.Terminal != nil {
+		yes, err := d.Terminal.confirm("Make the master, with the IAM roles that it needs?")
+		if err != nil || !yes {
+			return errors.Join(errors.New("nothing was made"), err)
+		}
+	}
+	if err := d.explainConcurrency(ctx); err != nil {
 		return err
 	}
 	key, err := d.ensureKey(ctx)
@@ -59,64 +71,53 @@ func (d *Deployment) Deploy(ctx context.Context) error {
 	if err := d.ensureOriginSecret(ctx); err != nil {
 		return err
 	}
-	if err := ssm.EnsureSwitch(ctx, d.vault()); err != nil {
+	if err := d.prepare(ctx); err != nil {
 		return err
-	}
-	if d.File.HasProberTask() {
-		d.prepareECS(ctx)
 	}
 	if err := d.deployStacks(ctx); err != nil {
 		return err
 	}
-	url, err := d.vault().Get(ctx, config.PublicURL)
-	if err != nil {
-		return err
-	}
-	state, err := ssm.LoadSwitch(ctx, d.vault())
-	if err != nil {
-		return err
-	}
-	d.report(protocol.Master{URL: url, Key: key})
-	if state.Off() {
-		d.printLine("\n%s", state.Explain(d.File.Name, d.File.Region))
-	}
-	return d.updateDiscord(ctx)
+	d.tidy(ctx)
+	return d.finish(ctx, key)
 }
 
-func (d *Deployment) report(line protocol.Master) {
-	d.printLine("\nThe master's line of masters.txt:\n\n    %s\n", line)
-	if d.File.Stopped {
-		d.printLine("The master is stopped: set stack.stopped to false, and deploy again, to start it.")
-		return
-	}
-	if d.File.Domain == "" {
-		d.printLine("That URL is lost if the service stack is destroyed: set stack.domain before players pin it.")
-	} else if d.File.HostedZoneID == "" {
-		d.printLine("Point a CNAME record for %s at DistributionDomain, above.", d.File.Domain)
-	}
-	if d.File.Master.Probe && !d.File.ProberTask {
-		d.printLine("No server is listed until a remote prober runs: see docs/deploying.md.")
-	}
-	d.printLine("Alarms reach %s only once it has confirmed the e-mail from AWS Notifications.", d.File.AlarmEmail)
-	d.printLine("Check the master with: opence-master doctor %s", line)
-}
-
-// updateDiscord registers this version's commands, once the bot has been set up.
-func (d *Deployment) updateDiscord(ctx context.Context) error {
-	if !d.File.Master.Discord.Enabled() {
-		return nil
-	}
-	token, err := d.vault().Get(ctx, config.DiscordToken)
-	if err != nil {
+// Diff shows what Deploy would change in the stacks.
+func (d *Deployment) Diff(ctx context.Context) error {
+	if err := d.identify(ctx); err != nil {
 		return err
 	}
-	if token == "" {
-		d.printLine("Set up the bot with: AWS_REGION=%s opence-master --stack %s discord setup --token-stdin < FILE",
-			d.File.Region, d.File.Name)
-		return nil
+	if err := d.planConcurrency(ctx); err != nil {
+		return err
 	}
-	if err := d.Tools.Master(ctx, "--stack", string(d.File.Name), "discord", "setup", "--commands-only"); err != nil {
-		return fmt.Errorf("the master is deployed, but its Discord commands were not updated: %w", err)
+	if err := d.build(ctx); err != nil {
+		return err
+	}
+	return d.Tools.CDK(ctx, append([]string{"diff"}, d.CDKFlags...)...)
+}
+
+func (d *Deployment) build(ctx context.Context) error {
+	d.printStep("Building the programs and the templates, which takes a few minutes the first time")
+	if err := d.Tools.Build(ctx, d.File.InstancesPerShare); err != nil {
+		return fmt.Errorf("the build failed, as it says above: %w", err)
+	}
+	return nil
+}
+
+// prepare writes the templates, and makes what they refer to.
+func (d *Deployment) prepare(ctx context.Context) error {
+	if err := d.build(ctx); err != nil {
+		return err
+	}
+	if err := ssm.EnsureSwitch(ctx, d.vault()); err != nil {
+		return err
+	}
+	if err := d.bootstrap(ctx); err != nil || !d.File.HasProberTask() {
+		return err
+	}
+	d.prepareECS(ctx)
+	d.printStep("Uploading the prober's image")
+	if err := d.pushImage(ctx); err != nil {
+		return fmt.Errorf("uploading the prober's image failed; it is safe to run this again: %w", err)
 	}
 	return nil
 }
@@ -132,28 +133,20 @@ func (d *Deployment) prepareECS(ctx context.Context) {
 	}
 }
 
-// Programs are the real Tools, run from the infra folder.
-type Programs struct{ Region string }
-
-// Docker implements Tools.
-func (Programs) Docker(ctx context.Context) error {
-	return exec.CommandContext(ctx, cmp.Or(os.Getenv("CDK_DOCKER"), "docker"), "info").Run()
-}
-
-// CDK implements Tools.
-func (p Programs) CDK(ctx context.Context, args ...string) error {
-	return p.run(ctx, "node_modules/.bin/cdk", args...)
-}
-
-// Master implements Tools.
-func (p Programs) Master(ctx context.Context, args ...string) error {
-	return p.run(ctx, "go", append([]string{"run", "../cli/opence-master"}, args...)...)
-}
-
-// run gives a program the terminal, since the CDK asks before it widens a role.
-func (p Programs) run(ctx context.Context, program string, args ...string) error {
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.Env = append(os.Environ(), "AWS_REGION="+p.Region)
-	return cmd.Run()
+// tidy sets the budget, and deletes the stacks that the settings no longer ask for.
+func (d *Deployment) tidy(ctx context.Context) {
+	budgetErr := d.budget().set(ctx, d.File.MonthlyBudget, d.File.AlarmEmail)
+	budgetIsMissing := budgetErr != nil && d.File.MonthlyBudget > 0
+	if budgetIsMissing {
+		d.printLine("warning: the budget alert can't be set, so watch the bill another way: %v", budgetErr)
+	}
+	for _, part := range settings.GlobalParts() {
+		if d.File.Has(part) || part == settings.OldBudget && budgetIsMissing {
+			continue
+		}
+		if err := d.removeGlobal(ctx, part); err != nil {
+			d.printLine("warning: the stack %s in %s is not needed, and may still be billed: %v",
+				d.stack(part).name, settings.GlobalRegion, err)
+		}
+	}
 }

@@ -1,23 +1,15 @@
 package deploy_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-
-	"github.com/opence-serverless/master/infra/deploy"
-	"github.com/opence-serverless/master/infra/settings"
+	"github.com/opence-serverless/master/infra/deploy/deploytest"
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/config/ssm/ssmtest"
+	"github.com/opence-serverless/master/shared/config/ssm"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
@@ -25,90 +17,7 @@ const (
 	keyParameter       = "/opence/main/KEY"
 	publicKeyParameter = "/opence/main/PUBLIC_KEY"
 	originParameter    = "/opence/main/ORIGIN_SECRET"
-	bootstrapParameter = "/cdk-bootstrap/hnb659fds/version"
 )
-
-// account stands in for AWS and for the tools. It starts as bootstrapped and otherwise empty.
-type account struct {
-	*ssmtest.Server
-	*deploy.Deployment
-	output strings.Builder
-
-	signedOut, noDocker, noFunctionURLs, hasECSRole bool
-	stacks                                          map[string]stackState
-	concurrency                                     int
-	failDeploy                                      int      // the number of the cdk deploy that fails
-	deployedWith                                    []string // the origin secrets that each cdk deploy found
-	commands                                        []string
-}
-
-func newAccount(t *testing.T, more string) *account {
-	file, err := settings.Parse("[stack]\nalarm_email = 'ops@example.org'\n" + more)
-	check(t, err)
-	a := &account{Server: ssmtest.New(), concurrency: 1000, stacks: map[string]stackState{}}
-	a.Set(bootstrapParameter, "30")
-	server := httptest.NewServer(a.Before(http.HandlerFunc(a.answer)))
-	t.Cleanup(server.Close)
-	// A request's signature is what says its region.
-	credentials := aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
-		return aws.Credentials{AccessKeyID: "test", SecretAccessKey: "test"}, nil
-	})
-	a.Deployment = &deploy.Deployment{
-		File: file, Tools: a, KeyFile: filepath.Join(t.TempDir(), "main.key"), Out: &a.output,
-		AWS: aws.Config{Region: file.Region, BaseEndpoint: &server.URL, Credentials: credentials},
-	}
-	return a
-}
-
-func (a *account) answer(w http.ResponseWriter, r *http.Request) {
-	switch {
-	case a.signedOut:
-		writeError(w, http.StatusForbidden, "InvalidClientTokenId", "")
-	case strings.Contains(r.URL.Path, "account-settings"):
-		fmt.Fprintf(w, `{"AccountLimit":{"ConcurrentExecutions":%d}}`, a.concurrency)
-	case r.FormValue("AWSServiceName") == "ecs.amazonaws.com" && a.hasECSRole:
-		writeError(w, http.StatusBadRequest, "InvalidInput", "")
-	case r.FormValue("AWSServiceName") == "ecs.amazonaws.com":
-		a.hasECSRole = true
-		writeResult(w, "CreateServiceLinkedRole", "")
-	case r.FormValue("Action") != "GetCallerIdentity":
-		a.cloudFormation(w, r)
-	default:
-		writeResult(w, "GetCallerIdentity", "<Account>123456789012</Account>")
-	}
-}
-
-func writeResult(w http.ResponseWriter, action, result string) {
-	fmt.Fprintf(w, "<%[1]sResponse><%[1]sResult>%s</%[1]sResult></%[1]sResponse>", action, result)
-}
-
-func writeError(w http.ResponseWriter, status int, code, message string) {
-	w.WriteHeader(status)
-	fmt.Fprintf(w, "<ErrorResponse><Error><Code>%s</Code><Message>%s</Message></Error></ErrorResponse>", code, message)
-}
-
-func (a *account) Docker(context.Context) error {
-	if a.noDocker {
-		return errors.New("no engine")
-	}
-	return nil
-}
-
-func (a *account) CDK(context.Context, ...string) error {
-	a.deployedWith = append(a.deployedWith, a.Get(originParameter).Value)
-	// CloudFormation reads these two, and only as plain strings.
-	if len(a.deployedWith) == a.failDeploy ||
-		a.Get(originParameter).Type != "String" || a.Get(publicKeyParameter).Type != "String" {
-		return errors.New("rolled back")
-	}
-	a.Set("/opence/main/PUBLIC_URL", "https://d111.cloudfront.net")
-	return nil
-}
-
-func (a *account) Master(_ context.Context, args ...string) error {
-	a.commands = append(a.commands, strings.Join(args, " "))
-	return nil
-}
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -186,36 +95,11 @@ func TestALostKeyIsRestoredFromItsBackupAndNeverMadeAnew(t *testing.T) {
 	}
 }
 
-func TestEveryMissingPrerequisiteIsNamedBeforeAnythingIsMade(t *testing.T) {
-	a := newAccount(t, "reserved_concurrency = 5\nregion = 'eu-west-1'\nwaf_rate = 600")
-	a.Set(bootstrapParameter, "")
-	a.noDocker, a.noFunctionURLs, a.concurrency = true, true, 10
-	wantError(t, a.Deploy(t.Context()),
-		"bootstrapped in eu-west-1", "bootstrapped in us-east-1", "Docker", "stack.region", "stack.reserved_concurrency")
-	a.signedOut = true
-	wantError(t, a.Deploy(t.Context()), "credentials")
-	a.File.AlarmEmail = ""
-	wantError(t, a.Deploy(t.Context()), "stack.alarm_email")
-	if _, err := os.Stat(a.KeyFile); err == nil || a.Get(keyParameter).Value != "" || len(a.deployedWith) > 0 {
-		t.Error("something was made")
-	}
-}
-
-func TestANewAccountWithNoDockerCanDeployWithoutTheTask(t *testing.T) {
-	a := newAccount(t, "prober_task = false")
-	a.noDocker, a.concurrency = true, 10
-	check(t, a.Deploy(t.Context()))
-	output := a.output.String()
-	if !strings.Contains(output, "only 10 Lambda instances") || !strings.Contains(output, "remote prober") {
-		t.Errorf("it said:\n%s", output)
-	}
-}
-
 func TestAnAccountHasTheRoleOfECSBeforeItsFirstCluster(t *testing.T) {
 	a := newAccount(t, "")
 	a.failDeploy = 1 // to show that the role is made before the CDK runs
 	wantError(t, a.Deploy(t.Context()), "rolled back")
-	if !a.hasECSRole {
+	if !a.HasECSRole {
 		t.Error("the role was not made")
 	}
 	check(t, a.Deploy(t.Context()))
@@ -227,13 +111,13 @@ func TestAnAccountHasTheRoleOfECSBeforeItsFirstCluster(t *testing.T) {
 func TestDiscordsCommandsAreKeptCurrentOnceTheBotIsSetUp(t *testing.T) {
 	a := newAccount(t, "[master]\ndiscord_guild = 1\ndiscord_channel = 2")
 	check(t, a.Deploy(t.Context()))
-	if len(a.commands) > 0 || !strings.Contains(a.output.String(), "--stack main discord setup") {
-		t.Errorf("with no token it ran %q, and said:\n%s", a.commands, &a.output)
+	if len(a.discordCommands()) > 0 || !strings.Contains(a.output.String(), "--stack main discord setup") {
+		t.Errorf("with no token it ran %q, and said:\n%s", a.discordCommands(), &a.output)
 	}
 	a.Set("/opence/main/DISCORD_TOKEN", "token")
 	check(t, a.Deploy(t.Context()))
-	if !slices.Equal(a.commands, []string{"--stack main discord setup --commands-only"}) {
-		t.Errorf("it ran %q", a.commands)
+	if !slices.Equal(a.discordCommands(), []string{"--stack main discord setup --commands-only"}) {
+		t.Errorf("it ran %q", a.discordCommands())
 	}
 }
 
@@ -262,4 +146,138 @@ func TestARotationAlwaysAcceptsWhatCloudFrontSendsAndEndsWithoutTheOldSecret(t *
 			t.Errorf("it ended with %q", a.deployedWith)
 		}
 	}
+}
+
+func TestEveryMissingPrerequisiteIsNamedBeforeAnythingIsMade(t *testing.T) {
+	a := newAccount(t, "reserved_concurrency = 5\nwaf_rate = 600\ndomain = 'm.example.org'\nhosted_zone_id = 'Z1'")
+	a.NoFunctionURLs, a.Concurrency, a.PinnedTo = true, 10, region
+	wantError(t, a.Deploy(t.Context()),
+		"stack.region", "stack.reserved_concurrency", "stack.waf_rate needs a stack in us-east-1", "stack.certificate_arn")
+	a.PinnedTo = "us-east-2"
+	wantError(t, a.Deploy(t.Context()), "limited to one region")
+	a.SignedOut = true
+	wantError(t, a.Deploy(t.Context()), "no AWS credentials")
+	a.File.AlarmEmail = ""
+	wantError(t, a.Deploy(t.Context()), "stack.alarm_email")
+	if _, err := os.Stat(a.KeyFile); err == nil || len(a.TakeChanges()) > 0 || len(a.cdk) > 0 {
+		t.Error("something was made")
+	}
+}
+
+func TestTheDefaultsDeployOnAnAccountThatHasOneRegionAndBootstrapItOnce(t *testing.T) {
+	a := newAccount(t, "")
+	a.PinnedTo = region
+	check(t, a.Deploy(t.Context()))
+	changes := a.TakeChanges()
+	check(t, a.Deploy(t.Context()))
+	const deployAll = "deploy --all --require-approval never"
+	if !slices.Equal(a.cdk, []string{"bootstrap aws://111111111111/" + region, deployAll, deployAll}) {
+		t.Errorf("the CDK ran %q", a.cdk)
+	}
+	if again := a.TakeChanges(); !slices.Contains(changes, "pushed an image") || len(again) > 0 {
+		t.Errorf("the first deployment did %q, and the second %q", changes, again)
+	}
+	a.wantSaid("$8 a month", "spent $10 in a day", "doctor's report", "https://sign-in")
+	a.wantNotSaid("warning")
+}
+
+func TestNothingIsMadeUntilTheOperatorHasSeenTheBillAndAgreed(t *testing.T) {
+	a := newAccount(t, "prober_task = false")
+	a.OnFreePlan = true
+	for _, answers := range []string{"", "\nperhaps\nNo\n"} {
+		a.answer(answers)
+		wantError(t, a.Deploy(t.Context()), "nothing was made")
+	}
+	a.wantSaid("$2 a month", "warning: this account is on the Free plan")
+	if changes := a.TakeChanges(); len(changes) > 0 {
+		t.Errorf("it did %q", changes)
+	}
+	a.answer("YES\r\n")
+	check(t, a.Deploy(t.Context()))
+	a.CDKFlags = []string{"--no-rollback"}
+	check(t, a.Deploy(t.Context()))
+	if last := a.cdk[len(a.cdk)-1]; last != "deploy --all --no-rollback" {
+		t.Errorf("an upgrade ran %q, which must leave the CDK to ask about wider roles", last)
+	}
+}
+
+func TestWhatCannotBeReadIsSaidAndStopsNothing(t *testing.T) {
+	a := newAccount(t, "")
+	a.Denied = []string{"freetier", "lambda", "budgets", "iam"}
+	a.Stacks["us-east-1 opence-main-"+region+"-budget"] = &deploytest.Stack{Status: "CREATE_COMPLETE"}
+	check(t, a.Deploy(t.Context()))
+	a.wantSaid("which plan", "Lambda limits can't be read", "budget alert can't be set", "service-linked role")
+	a.wantNotSaid("Deleting") // the old budget still watches the bill
+}
+
+func TestTheBudgetFollowsTheSettingsIgnoresCreditsAndAlertsOnItsForecastToo(t *testing.T) {
+	a := newAccount(t, "")
+	for _, want := range []struct {
+		dollars int
+		email   string
+	}{{30, "ops@example.org"}, {5, "ops@example.org"}, {5, "new@example.org"}} {
+		a.File.MonthlyBudget, a.File.AlarmEmail = want.dollars, want.email
+		check(t, a.Deploy(t.Context()))
+		got := a.Budgets["opence-main-"+region]
+		alerts := fmt.Sprintf("[{{ACTUAL} [{%[1]s}]} {{FORECASTED} [{%[1]s}]}]", want.email)
+		credits := got.Budget.CostTypes.IncludeCredit
+		if got.Budget.BudgetLimit.Amount != fmt.Sprint(want.dollars) || credits == nil || *credits ||
+			fmt.Sprint(got.NotificationsWithSubscribers) != alerts {
+			t.Errorf("for %+v it is %+v", want, got)
+		}
+	}
+	a.File.MonthlyBudget = 0
+	check(t, a.Deploy(t.Context()))
+	if len(a.Budgets) > 0 {
+		t.Errorf("%v is left", a.Budgets)
+	}
+}
+
+func TestDoctorWaitsForANewMasterAndItsFaultFailsTheDeploymentAfterTheLine(t *testing.T) {
+	a := newAccount(t, "")
+	a.failDoctor = 3
+	check(t, a.Deploy(t.Context()))
+	a.output.Reset()
+	a.failDoctor = 1
+	wantError(t, a.Deploy(t.Context()), "deployed, but doctor found a fault")
+	a.wantSaid("https://d111.cloudfront.net ed25519:")
+
+	a = newAccount(t, "domain = 'm.example.org'\ncertificate_arn = 'arn:aws:acm:us-east-1:123456789012:certificate/a'")
+	a.failDoctor = 99
+	check(t, a.Deploy(t.Context()))
+	a.wantSaid("Point a CNAME record for m.example.org")
+	a.wantNotSaid("Trying again")
+}
+
+func TestADeploymentLeavesAStoppedMasterOffAndSaysSo(t *testing.T) {
+	a := newAccount(t, "")
+	const off = `false,{"off_by":"hand"}`
+	a.Set("/opence/main/"+string(ssm.Enabled), off)
+	check(t, a.Deploy(t.Context()))
+	a.wantSaid("turned off by hand", "turn-on")
+	if got := a.Get("/opence/main/" + string(ssm.Enabled)).Value; got != off || len(a.commands) > 0 {
+		t.Errorf("the switch is %s, and it ran %q", got, a.commands)
+	}
+}
+
+func TestNoSignInLinkGoesIntoALogThatIsKept(t *testing.T) {
+	a := newAccount(t, "")
+	a.OutIsKept = true
+	check(t, a.Deploy(t.Context()))
+	a.wantSaid("--stack main login")
+	a.wantNotSaid("https://sign-in")
+}
+
+func TestALostKeyFileIsRecoveredAndAnotherIsNeverReplaced(t *testing.T) {
+	a := newAccount(t, "")
+	wantError(t, a.RecoverKey(t.Context()), "has no "+keyParameter)
+	check(t, a.Deploy(t.Context()))
+	check(t, os.Remove(a.KeyFile))
+	check(t, a.RecoverKey(t.Context()))
+	key, err := config.ReadKeyFile(a.KeyFile)
+	if err != nil || key.KeyFile() != a.Get(keyParameter).Value {
+		t.Errorf("the file is not the stored key: %v", err)
+	}
+	check(t, os.WriteFile(a.KeyFile, []byte(protocol.GenerateKey().KeyFile()), 0o600))
+	wantError(t, a.RecoverKey(t.Context()), "move the file away")
 }

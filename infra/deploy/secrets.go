@@ -75,6 +75,28 @@ func (d *Deployment) chooseKey(stored, pinned string) (protocol.SecretKey, error
 	return key, config.WriteKeyFile(d.KeyFile, key)
 }
 
+// RecoverKey writes the stored key to the key file, unless that has it already. It replaces no file.
+func (d *Deployment) RecoverKey(ctx context.Context) error {
+	stored, err := d.vault().Get(ctx, config.Key)
+	if err != nil {
+		return err
+	}
+	if stored == "" {
+		return fmt.Errorf("%s of this account has no %s", d.File.Region, d.File.Name.Parameter(config.Key))
+	}
+	key, err := d.chooseKey(stored, "")
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(d.KeyFile); err != nil {
+		if err := config.WriteKeyFile(d.KeyFile, key); err != nil {
+			return err
+		}
+	}
+	d.printLine("The master's key is in %s.", d.KeyFile)
+	return nil
+}
+
 func (d *Deployment) ensureOriginSecret(ctx context.Context) error {
 	secrets, err := d.vault().Get(ctx, ssm.OriginSecret)
 	if err != nil || secrets != "" {
@@ -98,6 +120,9 @@ func (d *Deployment) RotateOriginSecret(ctx context.Context) error {
 	}
 	if secrets == "" {
 		return fmt.Errorf("the master %q has no origin secret to rotate: run make deploy", d.File.Name)
+	}
+	if err := d.prepare(ctx); err != nil {
+		return err
 	}
 	if !strings.Contains(secrets, ",") {
 		secrets = rand.Text() + "," + secrets

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,24 +16,28 @@ import (
 	"github.com/opence-serverless/master/infra/settings"
 )
 
-// deployStacks runs cdk deploy, and then deletes the stacks that the settings no longer ask for.
+// deployStacks runs cdk deploy.
 func (d *Deployment) deployStacks(ctx context.Context) error {
 	if err := d.unprotectFailedDataStack(ctx); err != nil {
 		return err
 	}
-	if err := d.Tools.CDK(ctx, "deploy", "--all"); err != nil {
+	args := []string{"deploy", "--all"}
+	if d.isNew || d.Terminal == nil { // the operator has agreed already, or can't be asked
+		args = append(args, "--require-approval", "never")
+	}
+	d.printStep("Deploying the stacks, which may take 15 minutes")
+	if err := d.Tools.CDK(ctx, append(args, d.CDKFlags...)...); err != nil {
 		return fmt.Errorf("cdk deploy failed, as it says above; it is safe to run this again: %w", err)
 	}
-	for _, part := range settings.GlobalParts() {
-		if d.File.Has(part) {
-			continue
-		}
-		if err := d.remove(ctx, d.stack(part)); err != nil {
-			d.printLine("warning: the stack %s in %s is not needed, and may still be billed: %v",
-				d.stack(part).name, settings.GlobalRegion, err)
-		}
-	}
 	return nil
+}
+
+// wasMade is false for a stack that is absent, or whose creation never began or was undone.
+// A failed update has other statuses.
+func wasMade(stack *types.Stack) bool {
+	return stack != nil && !slices.Contains([]types.StackStatus{
+		types.StackStatusReviewInProgress, types.StackStatusRollbackComplete, types.StackStatusRollbackFailed,
+	}, stack.StackStatus)
 }
 
 // unprotectFailedDataStack lets the CDK replace a data stack whose creation failed. The
@@ -43,30 +48,36 @@ func (d *Deployment) unprotectFailedDataStack(ctx context.Context) error {
 	if err != nil || found == nil {
 		return err
 	}
-	// A failed update has other statuses, so a stack with one of these never held data.
-	neverMade := found.StackStatus == types.StackStatusRollbackComplete ||
-		found.StackStatus == types.StackStatusRollbackFailed
-	if !neverMade || !aws.ToBool(found.EnableTerminationProtection) {
+	if wasMade(found) || !aws.ToBool(found.EnableTerminationProtection) {
 		return nil
 	}
 	d.printLine("The stack %s failed to be created, and will be made again.", data.name)
-	_, err = data.client.UpdateTerminationProtection(ctx, &cloudformation.UpdateTerminationProtectionInput{
-		StackName: &data.name, EnableTerminationProtection: new(false),
-	})
-	return err
+	return data.unprotect(ctx)
 }
 
-// remove deletes a stack, if it exists. The CDK never deletes a stack that is no longer in the app.
-func (d *Deployment) remove(ctx context.Context, s stack) error {
+// removeGlobal deletes a stack in us-east-1, if it exists. The CDK never deletes one that is no longer in the app.
+func (d *Deployment) removeGlobal(ctx context.Context, part settings.Part) error {
+	if _, err := d.stack(part).describe(ctx); isDenied(err) && !d.File.Has(part) {
+		return nil // an account that is limited to another region has no stack there
+	}
+	return d.remove(ctx, part)
+}
+
+// remove deletes a stack, if it exists.
+func (d *Deployment) remove(ctx context.Context, part settings.Part) error {
+	s := d.stack(part)
 	if found, err := s.describe(ctx); err != nil || found == nil {
 		return err
 	}
-	d.printLine("Deleting the stack %s, which the settings no longer ask for.", s.name)
+	d.printLine("Deleting the stack %s.", s.name)
 	if _, err := s.client.DeleteStack(ctx, &cloudformation.DeleteStackInput{StackName: &s.name}); err != nil {
 		return err
 	}
 	waiter := cloudformation.NewStackDeleteCompleteWaiter(s.client)
-	return waiter.Wait(ctx, &cloudformation.DescribeStacksInput{StackName: &s.name}, 5*time.Minute)
+	if err := waiter.Wait(ctx, &cloudformation.DescribeStacksInput{StackName: &s.name}, time.Hour); err != nil {
+		return fmt.Errorf("%s was not deleted, and its events in CloudFormation's console say why: %w", s.name, err)
+	}
+	return nil
 }
 
 // stack is a CloudFormation stack, and a client for its region.
@@ -92,4 +103,11 @@ func (s stack) describe(ctx context.Context) (*types.Stack, error) {
 		return nil, fmt.Errorf("reading the stack %s: %w", s.name, err)
 	}
 	return &out.Stacks[0], nil
+}
+
+func (s stack) unprotect(ctx context.Context) error {
+	_, err := s.client.UpdateTerminationProtection(ctx, &cloudformation.UpdateTerminationProtectionInput{
+		StackName: &s.name, EnableTerminationProtection: new(false),
+	})
+	return err
 }

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -19,6 +20,10 @@ type File struct {
 	Master *config.Settings
 	// Environ is the [master] table, as MASTER_NAME=value.
 	Environ []string
+	// RegionGiven is false if the file has no region. Region is then GlobalRegion, which is enough for make synth.
+	RegionGiven bool
+	// InstancesPerShare is not in the file: make deploy works it out from the account's room. See Reserved.
+	InstancesPerShare int
 }
 
 // Error is a bad field.
@@ -49,6 +54,7 @@ func Parse(content string) (*File, error) {
 	}
 	file := &File{Stack: tables.Stack}
 	file.normalize()
+	file.RegionGiven, file.Region = file.Region != "", cmp.Or(file.Region, GlobalRegion)
 	file.Master, file.Environ, err = readMaster(tables.Master)
 	if err := errors.Join(append(errs, file.check(), err)...); err != nil {
 		return nil, err

@@ -125,7 +125,7 @@ func TestASecondRegionIsNeededOnlyForAGlobalPart(t *testing.T) {
 		domain + "certificate_arn = 'arn:aws:acm:us-east-1:123456789012:certificate/ab-12'": {"eu-west-1"},
 		domain + "hosted_zone_id = 'Z1'":     {"eu-west-1", "us-east-1"},
 		"monthly_budget = 0\nwaf_rate = 600": {"eu-west-1", "us-east-1"},
-		"monthly_budget = 30":                {"eu-west-1", "us-east-1"},
+		"monthly_budget = 30":                {"eu-west-1"},
 	} {
 		if got := parse(t, "[stack]\nregion = 'eu-west-1'\n"+fields).Regions(); !slices.Equal(got, want) {
 			t.Errorf("with %q: %v", fields, got)
@@ -146,4 +146,20 @@ func FuzzAFileThatIsTakenLoadsOnLambda(f *testing.F) {
 			t.Errorf("%q: %v %v", file.Environ, err, unknown)
 		}
 	})
+}
+
+func TestADraftTakesAFieldAndKeepsTheRestAsItWasSaved(t *testing.T) {
+	const region = `region = "eu-west-1"`
+	for before, want := range map[string]string{
+		"\ufeff[Stack] # mine\r\nname = 'x'\r\n":        "\ufeff[Stack] # mine\r\n" + region + "\r\nname = 'x'\r\n",
+		"[stack]\n#region = ''\n REGION = ''\n":         "[stack]\n#region = ''\n" + region + "\n",
+		"[stack]\n# Why.\n#region = ''\n":               "[stack]\n# Why.\n" + region + "\n",
+		"[stack]\n[master]\n#region = ''\nregions = ''": "[stack]\n" + region + "\n[master]\n#region = ''\nregions = ''",
+		"[master]": "[master]\n[stack]\n" + region + "\n",
+	} {
+		got := string(settings.Draft(before).With("stack", "region", "eu-west-1"))
+		if got != want || !parse(t, got).RegionGiven || parse(t, before).RegionGiven {
+			t.Errorf("%q became %q", before, got)
+		}
+	}
 }

@@ -16,7 +16,7 @@ import (
 // Stack is the [stack] table.
 type Stack struct {
 	Name       ssm.Stack `toml:"name" help:"Names the stacks, and is the NAME of --stack. Another name, or another region, is another master with another key."`
-	Region     string    `toml:"region" help:"The AWS region."`
+	Region     string    `toml:"region" help:"The AWS region. If it is empty, make deploy writes your AWS profile's here."`
 	AlarmEmail string    `toml:"alarm_email" help:"Where alarms and the budget alert go. make deploy needs it."`
 
 	Domain         string `toml:"domain" help:"The master's own domain name. Use one: players pin the URL, and a cloudfront.net name is lost with its stack. It needs hosted_zone_id or certificate_arn."`
@@ -31,14 +31,14 @@ type Stack struct {
 	MonthlyBudget       int  `toml:"monthly_budget" help:"Send an alert when the whole account's bill for the month, before credits, passes this many dollars or is forecast to. It stops nothing. 0 for no alert."`
 	MaxReads            int  `toml:"max_reads" help:"The most read units a second that each table serves. 0 for no ceiling."`
 	MaxWrites           int  `toml:"max_writes" help:"The most write units a second that each table serves. 0 for no ceiling."`
-	ReservedConcurrency int  `toml:"reserved_concurrency" help:"The instances that each function with a URL is sure of, and limited to. A new account has too few to reserve any. 0 to share the account's."`
+	ReservedConcurrency int  `toml:"reserved_concurrency" help:"The Lambda instances that each function with a URL is sure of, and limited to. 0 lets make deploy choose, as the account has room, with most for publishing. -1 for no limits."`
 	WAFRate             int  `toml:"waf_rate" help:"Block an address that makes more requests than this in a minute, cached ones too. It costs $6 a month, and $0.60 a million requests. 0 for no WAF."`
 	Stopped             bool `toml:"stopped" help:"Keep CloudFront off, and keep everything else. In an emergency, opence-master turn-off is quicker."`
 }
 
 func defaults() Stack {
 	return Stack{
-		Name: "main", Region: "us-east-1", ProberTask: true, Dashboard: true,
+		Name: "main", ProberTask: true, Dashboard: true,
 		DailyCap: prices.DefaultDailyCap, MonthlyBudget: 30, MaxReads: 2000, MaxWrites: 1000,
 	}
 }
@@ -85,7 +85,7 @@ func (s *Stack) check() error {
 	require(s.MonthlyBudget >= 0, "monthly_budget", "must not be negative")
 	require(s.MaxReads >= 0 && s.MaxReads <= 40_000, "max_reads", "must be from 0 to 40000")
 	require(s.MaxWrites >= 0 && s.MaxWrites <= 40_000, "max_writes", "must be from 0 to 40000")
-	require(s.ReservedConcurrency >= 0, "reserved_concurrency", "must not be negative")
+	require(s.ReservedConcurrency >= NeverReserve, "reserved_concurrency", "must be -1, 0 or more")
 	require(s.WAFRate == 0 || s.WAFRate >= 10 && s.WAFRate <= 2e9, "waf_rate", "must be 0, or from 10 to 2000000000")
 	return errors.Join(errs...)
 }
@@ -100,15 +100,15 @@ const (
 	Service     Part = "service"
 	Certificate Part = "certificate"
 	WAF         Part = "waf"
-	Budget      Part = "budget"
+	// OldBudget is where the first release kept the budget. make deploy deletes it.
+	OldBudget Part = "budget"
 )
 
-// GlobalRegion is the only region where CloudFront looks for a certificate or a
-// web ACL. Many others can't make a budget either.
+// GlobalRegion is the only region where CloudFront looks for a certificate or a web ACL.
 const GlobalRegion = "us-east-1"
 
 // GlobalParts returns the parts that are in GlobalRegion, wherever the master is.
-func GlobalParts() []Part { return []Part{Certificate, WAF, Budget} }
+func GlobalParts() []Part { return []Part{Certificate, WAF, OldBudget} }
 
 // Has reports whether the settings ask for a part.
 func (s *Stack) Has(part Part) bool {
@@ -117,8 +117,8 @@ func (s *Stack) Has(part Part) bool {
 		return s.Domain != "" && s.CertificateARN == ""
 	case WAF:
 		return s.WAFRate > 0
-	case Budget:
-		return s.MonthlyBudget > 0
+	case OldBudget:
+		return false
 	default:
 		return true
 	}

@@ -33,12 +33,12 @@ func TestCfnLintPassesTheTemplates(t *testing.T) {
 		stack  []string
 		stacks map[string]int // by region
 	}{
-		"by default": {nil, map[string]int{"us-east-1": 3}},
+		"by default": {nil, map[string]int{"us-east-1": 2}},
 		// Stockholm has fewer kinds of resource than the oldest regions.
 		"with every option": {[]string{
 			`region = "eu-north-1"`, `alarm_email = "alarms@example.org"`, `domain = "master.example.org"`,
 			`hosted_zone_id = "Z0123456789ABCDEFGHIJ"`, "waf_rate = 600", "reserved_concurrency = 5",
-		}, map[string]int{"eu-north-1": 2, "us-east-1": 3}},
+		}, map[string]int{"eu-north-1": 2, "us-east-1": 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := rehearsal.Options{Stack: c.stack}

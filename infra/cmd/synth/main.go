@@ -3,7 +3,7 @@ package main
 
 import (
 	"context"
-	"os"
+	"path/filepath"
 
 	"github.com/alecthomas/kong"
 	"github.com/aws/jsii-runtime-go"
@@ -18,6 +18,8 @@ type command struct {
 	Out          string `env:"CDK_OUTDIR" default:"cdk.out" help:"The folder for the cloud assembly."`
 	Version      string `default:"dev" help:"The version to stamp the binaries with."`
 	Placeholders bool   `help:"Compile nothing: for reading the templates, never for deploying them."`
+
+	InstancesPerShare int `help:"How much of Lambda's concurrency to reserve. make deploy works it out."`
 }
 
 func main() {
@@ -30,19 +32,19 @@ func (c *command) Run() error {
 	if err != nil {
 		return err
 	}
-	folder, err := os.MkdirTemp("", "opence-assets-")
+	file.InstancesPerShare = c.InstancesPerShare
+	out, err := filepath.Abs(c.Out)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(folder)
-	compile := assets.ForAWS(c.Version)
+	folder, compile := assets.In(out), assets.ForAWS(c.Version)
 	if c.Placeholders {
-		compile = assets.Placeholders
+		folder, compile = assets.Folder(filepath.Join(out, "placeholders")), assets.Placeholders
 	}
-	built := assets.Folder(folder)
-	if err := built.Build(context.Background(), compile, file.Functions(), file.HasProberTask()); err != nil {
+	built, err := folder.Build(context.Background(), compile, file.Functions(), file.HasProberTask())
+	if err != nil {
 		return err
 	}
 	defer jsii.Close()
-	return infra.Synthesize(file, built, c.Out)
+	return infra.Synthesize(file, built, out)
 }
