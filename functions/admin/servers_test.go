@@ -172,3 +172,13 @@ func TestATakeoverIsShown(t *testing.T) {
 	f.Check(err)
 	f.signIn(alex).Open(disputesPath).Want(http.StatusOK, "Simulated replayer", "Simulated host", "The key was taken over")
 }
+
+func TestTheTableSaysThatAListedServerWhosePublishesAreRefusedWillExpire(t *testing.T) {
+	f := start(t)
+	game, _ := f.listed(f.Approved(0), "one")
+	f.Clock.Advance(30 * time.Second)
+	game.Region = "!"
+	_, err := game.Publish(t.Context())
+	f.Want(protocol.CodeSchema, err)
+	f.signIn(alex).Open(serversPath).Want(http.StatusOK, "needs attention", "will expire")
+}
