@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -20,7 +23,7 @@ import (
 type exportCmd struct {
 	Public bool   `help:"Write only publishers, their keys and their statuses: no contact, application, reason or link."`
 	Out    string `help:"The file to write, instead of standard output. Only its owner may read it." placeholder:"FILE"`
-	Force  bool   `help:"Replace that file if it exists."`
+	Force  bool   `help:"Replace that file if it is an earlier export of this master."`
 }
 
 func (exportCmd) Help() string {
@@ -33,8 +36,11 @@ func (exportCmd) Help() string {
 
 func (c *exportCmd) toFile() bool { return c.Out != "" && c.Out != "-" }
 
-func (c *exportCmd) prepare(context.Context, *env) error {
-	if info, err := os.Stat(c.Out); c.toFile() && err == nil {
+func (c *exportCmd) prepare(ctx context.Context, e *env) error {
+	if !c.toFile() {
+		return nil
+	}
+	if info, err := os.Stat(c.Out); err == nil {
 		switch {
 		case !info.Mode().IsRegular():
 			return usageError(c.Out + " is not a regular file: name one, or leave out --out for standard output")
@@ -42,48 +48,55 @@ func (c *exportCmd) prepare(context.Context, *env) error {
 			return fmt.Errorf("%s exists: name another file, or replace it with --force", c.Out)
 		}
 	}
-	return nil
+	// These may be empty or absent, and are no less in use.
+	settings, err := e.settings(ctx)
+	if err == nil && isBeside(c.Out, settings.DB, "", "-wal", "-shm", "-journal", ".secrets") {
+		err = usageError(c.Out + " is part of the master's database: name another file")
+	}
+	return err
+}
+
+// isBeside reports whether path is base with one of the suffixes, however their folder is spelled.
+func isBeside(path, base string, suffixes ...string) bool {
+	suffix, found := strings.CutPrefix(filepath.Base(path), filepath.Base(base))
+	folder, folderErr := os.Stat(filepath.Dir(path))
+	baseFolder, baseErr := os.Stat(filepath.Dir(base))
+	return found && slices.Contains(suffixes, suffix) && folderErr == nil && baseErr == nil && os.SameFile(folder, baseFolder)
 }
 
 func (c *exportCmd) Run(ctx context.Context, db store.Store, identity *config.Identity, out *output) error {
-	read := backup.Full
+	export := backup.Full
 	if c.Public {
-		read = backup.Public
+		export = backup.Public
 	}
-	file, err := read(ctx, db, identity.KeyID(), time.Now())
-	if err != nil {
-		return err
+	write := func(w io.Writer) (backup.Summary, error) {
+		summary, err := export(ctx, w, db, identity.KeyID(), time.Now())
+		for _, damage := range summary.Damaged {
+			out.warnf("left out: %v", damage)
+		}
+		return summary, err
 	}
 	if !c.toFile() {
-		return file.Write(out.stdout)
+		_, err := write(out.stdout)
+		return err
 	}
-	if err := save(c.Out, file); err != nil {
+	summary, err := backup.Save(c.Out, write)
+	if err != nil {
 		return fmt.Errorf("writing %s: %w", c.Out, err)
 	}
-	publishers := english.Plural(len(file.Publishers), "publisher", "")
-	applications := english.Plural(len(file.Applications), "application", "")
-	out.printf("exported %s and %s of master %s to %s", publishers, applications, file.Master, c.Out)
+	publishers := english.Plural(summary.Publishers, "publisher", "")
+	applications := english.Plural(summary.Applications, "application", "")
+	out.printf("exported %s and %s of master %s to %s", publishers, applications, identity.KeyID(), c.Out)
 	return nil
-}
-
-// save writes beside path and renames, so that a failure leaves no partial backup.
-func save(path string, file *backup.File) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), ".export-*") // mode 0600
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	if err := errors.Join(file.Write(temp), temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
 }
 
 type importCmd struct {
 	File   string `arg:"" help:"An export of this master or of a trusted peer, or - for standard input."`
 	DryRun bool   `help:"Check the file and say what would change, without changing it."`
 
-	contents *backup.Contents // set by prepare
+	// Set by prepare:
+	contents *backup.Contents
+	own      bool // the file is this master's, and not a peer's
 }
 
 func (importCmd) Help() string {
@@ -100,7 +113,13 @@ func (c *importCmd) prepare(ctx context.Context, e *env) error {
 		return fmt.Errorf("nothing was imported from %s: %w", c.File, err)
 	}
 	c.contents = contents
-	if _, err := e.master(ctx); !errors.Is(err, open.ErrNoMaster) {
+	_, err = e.master(ctx)
+	if store.IsDamage(err) && c.own && !c.DryRun {
+		// The item that says whose the database is. The key and the file agree on that.
+		e.opener.Create = true
+		_, err = e.master(store.Mending(ctx))
+	}
+	if !errors.Is(err, open.ErrNoMaster) {
 		return err
 	}
 	if c.DryRun {
@@ -148,19 +167,34 @@ func (c *importCmd) Run(ctx context.Context, importer *backup.Importer, actor au
 	return nil
 }
 
-// read returns the file's contents, if they are valid and this master may take them.
-func (c *importCmd) read(ctx context.Context, e *env) (*backup.Contents, error) {
-	source := e.stdin
+// open opens the file, which is read twice. So what comes through a pipe is first copied to a temporary file.
+func (c *importCmd) open(e *env) (*os.File, error) {
+	pipe := e.stdin
 	if c.File != "-" {
 		file, err := os.Open(c.File)
 		if err != nil {
 			return nil, err
 		}
-		defer file.Close()
-		if info, err := file.Stat(); err == nil && info.Size() > backup.MaxBytes {
-			return nil, backup.ErrTooLarge
+		e.closers = append(e.closers, file.Close)
+		if info, err := file.Stat(); err != nil || info.Mode().IsRegular() {
+			return file, err
 		}
-		source = file
+		pipe = file
+	}
+	temp, err := os.CreateTemp("", "opence-import-") // mode 0600
+	if err != nil {
+		return nil, err
+	}
+	e.closers = append(e.closers, temp.Close, func() error { return os.Remove(temp.Name()) })
+	_, err = io.Copy(temp, io.LimitReader(pipe, backup.MaxBytes+1))
+	return temp, err
+}
+
+// read returns the file's contents, if they are valid and this master may take them.
+func (c *importCmd) read(ctx context.Context, e *env) (*backup.Contents, error) {
+	source, err := c.open(e)
+	if err != nil {
+		return nil, err
 	}
 	contents, err := backup.Read(source)
 	if err != nil {
@@ -178,6 +212,7 @@ func (c *importCmd) read(ctx context.Context, e *env) (*backup.Contents, error) 
 		}
 		self = key.Public()
 	}
+	c.own = contents.Master() == self.ID()
 	return contents.For(self.ID(), &settings.Peering, time.Now())
 }
 

@@ -45,7 +45,13 @@ func (c *rekeyCmd) Run(out *output) error {
 	if err := json.Unmarshal(bytes.ReplaceAll(text, []byte(old.Master), []byte(key.Public().ID())), &rekeyed); err != nil {
 		return err
 	}
-	if err := save(c.Out, &rekeyed); err != nil {
+	write := func(w io.Writer) (backup.Summary, error) {
+		encoder := json.NewEncoder(w)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", " ")
+		return backup.Summary{}, encoder.Encode(rekeyed)
+	}
+	if _, err := backup.Save(c.Out, write); err != nil {
 		return fmt.Errorf("writing %s: %w", c.Out, err)
 	}
 	out.printf("wrote %s, in which the decisions of master %s are those of master %s", c.Out, old.Master, rekeyed.Master)
@@ -54,14 +60,10 @@ func (c *rekeyCmd) Run(out *output) error {
 
 // read returns the file's JSON, if it is a valid export.
 func (c *rekeyCmd) read() ([]byte, error) {
-	file, err := os.Open(c.File)
+	text, err := os.ReadFile(c.File)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	var text bytes.Buffer
-	if _, err := backup.Read(io.TeeReader(file, &text)); err != nil {
-		return nil, err
-	}
-	return bytes.TrimPrefix(text.Bytes(), []byte("\ufeff")), nil
+	_, err = backup.Read(bytes.NewReader(text))
+	return bytes.TrimPrefix(text, []byte("\ufeff")), err
 }

@@ -69,15 +69,11 @@ func (r *Reader) Export(ctx context.Context) (*backup.Contents, error) {
 	if err := r.copyItems(ctx, db); err != nil {
 		return nil, err
 	}
-	file, err := backup.Full(ctx, db, r.Master, packedAt)
-	if err != nil {
-		return nil, err
-	}
 	var text bytes.Buffer
-	if err := file.Write(&text); err != nil {
+	if _, err := backup.Full(ctx, &text, db, r.Master, packedAt); err != nil {
 		return nil, err
 	}
-	return backup.Read(&text)
+	return backup.Read(bytes.NewReader(text.Bytes()))
 }
 
 // copyItems puts the pack's items in an empty store.

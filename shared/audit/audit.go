@@ -57,6 +57,13 @@ func (d *Decision) Actor() Actor { return d.entry.Actor }
 // Write adds writes to the commit.
 func (d *Decision) Write(writes ...store.Write) { d.writes = append(d.writes, writes...) }
 
+// MarkRemoved adds the marker which keeps an import from bringing back an item, or one part of it.
+func (d *Decision) MarkRemoved(ctx context.Context, s store.Store, of store.Key, part string) error {
+	marker, err := store.MarkRemoved(ctx, s, d.Now, of, part)
+	d.Write(marker)
+	return err
+}
+
 // Record says what was decided. Without it, nothing is committed.
 func (d *Decision) Record(action, subject, detail string) {
 	d.entry.Action, d.entry.Subject, d.entry.Detail = action, subject, detail

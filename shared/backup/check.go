@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,14 +16,9 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Contents is a file that has passed every check that needs no registry.
-type Contents struct {
-	master       protocol.KeyID
-	time         int64
-	publishers   []registry.Imported
-	applications []applications.Application
-	items        map[store.Kind][]store.Item
-	cutReasons   int // that the game could not have shown
+// converter checks a file's entries, and turns them into the registry's own types.
+type converter struct {
+	cutReasons int // that the game could not have shown
 }
 
 // fileVersion is the version of a file's item, which makes it exist for store.Decode.
@@ -35,58 +29,7 @@ const (
 	maxWords   = 64   // masters that speak of one publisher or key
 )
 
-func (f *File) check() (*Contents, error) {
-	if !f.Master.Valid() {
-		return nil, errors.New("master is not a key id of 16 hex digits")
-	}
-	c := &Contents{master: f.Master, time: f.Time, items: map[store.Kind][]store.Item{}}
-	if err := checkTimes(f.Time); err != nil {
-		return nil, err
-	}
-	if err := c.addPublishers(f); err != nil {
-		return nil, err
-	}
-	if err := c.addApplications(f); err != nil {
-		return nil, err
-	}
-	for _, name := range slices.Sorted(maps.Keys(f.Registry)) {
-		if err := c.addItems(name, f.Registry[name]); err != nil {
-			return nil, err
-		}
-	}
-	return c, nil
-}
-
-// entryError names the entry that err is about, by its place and its id.
-func entryError[ID ~string](what string, index int, id ID, err error) error {
-	return fmt.Errorf("%s %d (%s): %w", what, index+1, protocol.Sanitize(string(id), 40), err)
-}
-
-var errDuplicate = errors.New("it is in the file twice")
-
-func (c *Contents) addPublishers(f *File) error {
-	seen, holders := map[protocol.PublisherID]bool{}, map[protocol.KeyID]protocol.PublisherID{}
-	for i, p := range f.Publishers {
-		in, err := c.publisher(p)
-		if seen[p.ID] {
-			err = errDuplicate
-		}
-		for _, k := range p.Keys {
-			if holder := holders[k.KeyID]; err == nil && holder != "" && holder != p.ID {
-				err = fmt.Errorf("key %s is also publisher %s's", k.KeyID, holder)
-			}
-			holders[k.KeyID] = p.ID
-		}
-		if err != nil {
-			return entryError("publisher", i, p.ID, err)
-		}
-		seen[p.ID], in.HasFlags = true, f.Registry != nil
-		c.publishers = append(c.publishers, in)
-	}
-	return nil
-}
-
-func (c *Contents) publisher(p Publisher) (registry.Imported, error) {
+func (c *converter) publisher(p Publisher) (registry.Imported, error) {
 	name, badName := checkName(p.Name)
 	in := registry.Imported{
 		Publisher: registry.Publisher{
@@ -142,7 +85,7 @@ func (c *Contents) publisher(p Publisher) (registry.Imported, error) {
 	return in, nil
 }
 
-func (c *Contents) word(o Opinion) (registry.Word, error) {
+func (c *converter) word(o Opinion) (registry.Word, error) {
 	w := registry.Word{Source: o.Source, Status: o.Status, Quota: min(o.Quota, registry.MaxQuota),
 		Reason: c.fitReason(o.Reason), Updated: o.Updated, Until: o.Until}
 	switch {
@@ -160,7 +103,7 @@ func (c *Contents) word(o Opinion) (registry.Word, error) {
 	return w, checkTimes(o.Updated, o.Until)
 }
 
-func (c *Contents) key(k Key, of protocol.PublisherID) (registry.Key, error) {
+func (c *converter) key(k Key, of protocol.PublisherID) (registry.Key, error) {
 	public, err := parseKey(k.PublicKey, k.KeyID)
 	switch {
 	case err != nil:
@@ -190,32 +133,7 @@ func parseKey(text string, id protocol.KeyID) (protocol.PublicKey, error) {
 	return key, nil
 }
 
-func (c *Contents) addApplications(f *File) error {
-	seen := map[protocol.ApplicationID]bool{}
-	for i, a := range f.Applications {
-		in, err := c.application(a)
-		if seen[a.ID] {
-			err = errDuplicate
-		}
-		if err != nil {
-			return entryError("application", i, a.ID, err)
-		}
-		seen[a.ID], c.applications = true, append(c.applications, in)
-	}
-	// A key's last application decides its status. Of two made in one second, the discarded one came first.
-	rank := func(a applications.Application) int {
-		if a.Discarded() {
-			return 0
-		}
-		return 1
-	}
-	slices.SortStableFunc(c.applications, func(a, b applications.Application) int {
-		return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Updated, b.Updated))
-	})
-	return nil
-}
-
-func (c *Contents) application(a Application) (in applications.Application, err error) {
+func (c *converter) application(a Application) (in applications.Application, err error) {
 	name, badName := checkName(a.Name)
 	in = applications.Application{
 		ApplicationSummary: registry.ApplicationSummary{ID: a.ID, Status: a.Status, Reason: c.fitReason(a.Reason),
@@ -241,38 +159,31 @@ func (c *Contents) application(a Application) (in applications.Application, err 
 	return in, cmp.Or(err, badName, checkTimes(a.Created, a.Updated), checkDiscordID(a.DiscordID))
 }
 
-func (c *Contents) addItems(name string, items []Item) error {
+func copiedKind(name string) (store.Kind, error) {
 	kinds := copiedKinds()
 	at := slices.IndexFunc(kinds, func(k store.Kind) bool { return k.Name == name })
 	if at < 0 {
-		return fmt.Errorf("registry has items of the kind %q, which this version does not know: upgrade it",
+		return store.Kind{}, fmt.Errorf("registry has items of the kind %q, which this version does not know: upgrade it",
 			protocol.Sanitize(name, 40))
 	}
-	kind, seen := kinds[at], map[string]bool{}
-	for i, it := range items {
-		data := bytes.NewBuffer(it.Bytes)
-		var err error
-		switch {
-		case seen[it.Key]:
-			err = errDuplicate
-		case it.Key == "" || len(it.Key) > maxSortKey:
-			err = errors.New("its key is missing or too long")
-		case it.Format > store.Format:
-			err = store.ErrNewerFormat
-		case it.Value != nil && it.Bytes != nil:
-			err = errors.New("it has both value and bytes")
-		case it.Value != nil:
-			err = json.Compact(data, it.Value)
-		}
-		err = cmp.Or(err, checkTimes(it.Expires))
-		if err != nil {
-			return entryError(name+" item", i, it.Key, err)
-		}
-		seen[it.Key] = true
-		c.items[kind] = append(c.items[kind],
-			store.Item{Key: kind.Key(it.Key), Version: fileVersion, Expires: it.Expires, Data: data.Bytes()})
+	return kinds[at], nil
+}
+
+func storedItem(kind store.Kind, it Item) (store.Item, error) {
+	data := bytes.NewBuffer(it.Bytes)
+	var err error
+	switch {
+	case it.Key == "" || len(it.Key) > maxSortKey:
+		err = errors.New("its key is missing or too long")
+	case it.Format > store.Format:
+		err = store.ErrNewerFormat
+	case it.Value != nil && it.Bytes != nil:
+		err = errors.New("it has both value and bytes")
+	case it.Value != nil:
+		err = json.Compact(data, it.Value)
 	}
-	return nil
+	stored := store.Item{Key: kind.Key(it.Key), Version: fileVersion, Expires: it.Expires, Data: data.Bytes()}
+	return stored, cmp.Or(err, checkTimes(it.Expires))
 }
 
 func checkTimes(times ...int64) error {
@@ -300,7 +211,7 @@ func checkName(name string) (string, error) {
 }
 
 // fitReason returns a reason as the game can show it. Other masters take longer ones, in any script.
-func (c *Contents) fitReason(reason string) string {
+func (c *converter) fitReason(reason string) string {
 	if len(reason) <= protocol.MaxMessage && protocol.Printable(reason) {
 		return reason
 	}

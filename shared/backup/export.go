@@ -1,11 +1,15 @@
 package backup
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -25,80 +29,203 @@ func copiedKinds() []store.Kind {
 	return slices.DeleteFunc(store.Registry.Kinds(), func(k store.Kind) bool { return slices.Contains(rebuiltKinds, k) })
 }
 
-// Public returns only the publishers, their keys, and each master's word on
-// them, without its reason.
-func Public(ctx context.Context, s store.Store, self protocol.KeyID, now time.Time) (*File, error) {
-	f := &File{Format: Format, Master: self, Time: now.Unix()}
-	return f, f.readPublishers(ctx, s, false)
+// Summary says what an export holds.
+type Summary struct {
+	Publishers, Applications int
+	Damaged                  []*store.Damage // the items that were left out
+
+	master protocol.KeyID
+	full   bool
 }
 
-// Full returns the whole registry. It is no snapshot, so it reads what points
-// to publishers, such as peers' cursors and approved applications, before them.
-func Full(ctx context.Context, s store.Store, self protocol.KeyID, now time.Time) (*File, error) {
-	f := &File{Format: Format, Master: self, Time: now.Unix(), Registry: map[string][]Item{}}
-	for _, kind := range copiedKinds() {
-		items := []Item{}
-		for it, err := range store.Each(ctx, s, store.Query{Kind: kind}) {
-			if err != nil {
-				return nil, err
-			}
-			items = append(items, itemOf(it))
+// Public writes only the publishers, their keys, and each master's word on them, without its reason.
+func Public(ctx context.Context, w io.Writer, s store.Store, self protocol.KeyID, now time.Time) (Summary, error) {
+	return export(ctx, w, s, Summary{master: self}, now)
+}
+
+// Full writes the whole registry, a page of items at a time. It is no snapshot, so it reads
+// what points to publishers, such as peers' cursors and approved applications, before them.
+func Full(ctx context.Context, w io.Writer, s store.Store, self protocol.KeyID, now time.Time) (Summary, error) {
+	return export(ctx, w, s, Summary{master: self, full: true}, now)
+}
+
+// writer writes an export, with an entry on each line. Flush reports any failure of out.
+type writer struct {
+	Summary
+	store     store.Store
+	out       *bufio.Writer
+	line      bytes.Buffer
+	separator string // before the next entry
+
+	firstHolders map[protocol.KeyID]protocol.PublisherID
+}
+
+func export(ctx context.Context, out io.Writer, s store.Store, summary Summary, now time.Time) (Summary, error) {
+	w := &writer{Summary: summary, store: s, out: bufio.NewWriterSize(out, 64<<10)}
+	w.firstHolders = map[protocol.KeyID]protocol.PublisherID{}
+	fmt.Fprintf(w.out, "{\n\"format\": %q,\n\"master\": %q,\n\"time\": %d,\n", Format, w.master, now.Unix())
+	if w.full {
+		if err := w.private(ctx); err != nil {
+			return w.Summary, err
 		}
-		f.Registry[kind.Name] = items
 	}
-	err := each(ctx, s, store.Application, func(_ string, a applications.Application) {
-		f.Applications = append(f.Applications, applicationOf(a))
-	})
+	if err := w.array(ctx, "publishers", store.Publisher, w.publishers); err != nil {
+		return w.Summary, err
+	}
+	fmt.Fprint(w.out, "\n}\n")
+	return w.Summary, w.out.Flush()
+}
+
+// private writes the fields that only a full export has.
+func (w *writer) private(ctx context.Context) error {
+	before := "\"registry\": {\n"
+	for _, kind := range copiedKinds() {
+		fmt.Fprint(w.out, before)
+		before = ",\n"
+		if err := w.array(ctx, kind.Name, kind, w.items); err != nil {
+			return err
+		}
+	}
+	fmt.Fprint(w.out, "\n},\n")
+	err := w.array(ctx, "applications", store.Application, w.applications)
+	fmt.Fprint(w.out, ",\n")
+	return err
+}
+
+// array writes a field, whose entries write makes from each page of a kind's items.
+func (w *writer) array(
+	ctx context.Context, name string, kind store.Kind, write func(context.Context, []store.Item) error,
+) error {
+	const pageSize = 250
+	fmt.Fprintf(w.out, "%q: [", name)
+	w.separator = "\n"
+	for q := (store.Query{Kind: kind, Limit: pageSize}); ; {
+		page, err := w.store.Range(ctx, q)
+		if err == nil {
+			err = write(ctx, page)
+		}
+		if err != nil || len(page) < pageSize {
+			fmt.Fprint(w.out, "]")
+			return err
+		}
+		q.After = page[pageSize-1].Sort
+	}
+}
+
+func writeEntry[T Item | Application | Publisher](w *writer, entry T) error {
+	w.line.Reset()
+	w.line.WriteString(w.separator)
+	w.separator = ",\n"
+	encoder := json.NewEncoder(&w.line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(entry); err != nil {
+		return err
+	}
+	_, err := w.out.Write(bytes.TrimSuffix(w.line.Bytes(), []byte("\n")))
+	return err
+}
+
+// skipDamage notes the error of a damaged item, and returns any other.
+func (w *writer) skipDamage(err error) error {
+	if damage, damaged := errors.AsType[*store.Damage](err); damaged {
+		w.Damaged = append(w.Damaged, damage)
+		return nil
+	}
+	return err
+}
+
+// values returns the values of the items that exist and are not damaged, by their sort keys.
+func values[T any](w *writer, items []store.Item) (map[string]T, error) {
+	found := make(map[string]T, len(items))
+	for _, it := range items {
+		if it.Format > store.Format { // its new fields would be lost
+			return nil, fmt.Errorf("reading %s %s: %w", it.Kind.Name, it.Sort, store.ErrNewerFormat)
+		}
+		record, err := store.Decode[T](it)
+		if err == nil && it.Exists() {
+			found[it.Sort] = record.Value
+		}
+		if err := w.skipDamage(err); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func getValues[T any](ctx context.Context, w *writer, keys []store.Key) (map[string]T, error) {
+	if len(keys) == 0 {
+		return map[string]T{}, nil
+	}
+	items, err := w.store.Get(ctx, keys...)
 	if err != nil {
 		return nil, err
 	}
-	return f, f.readPublishers(ctx, s, true)
+	return values[T](w, items)
 }
 
-// each calls found with every value of a kind.
-func each[T any](ctx context.Context, s store.Store, kind store.Kind, found func(sort string, value T)) error {
-	for it, err := range store.Each(ctx, s, store.Query{Kind: kind}) {
-		if err != nil {
+func (w *writer) items(_ context.Context, page []store.Item) error {
+	for _, it := range page {
+		err := checkReadable(it)
+		if err == nil {
+			err = writeEntry(w, itemOf(it))
+		}
+		if err := w.skipDamage(err); err != nil {
 			return err
 		}
-		if it.Format > store.Format { // its new fields would be lost
-			return fmt.Errorf("reading %s %s: %w", kind.Name, it.Sort, store.ErrNewerFormat)
-		}
-		record, err := store.Decode[T](it)
-		if err != nil {
-			return err
-		}
-		found(it.Sort, record.Value)
 	}
 	return nil
 }
 
-func (f *File) readPublishers(ctx context.Context, s store.Store, full bool) error {
-	var publishers []registry.Publisher
-	err := each(ctx, s, store.Publisher, func(_ string, p registry.Publisher) { publishers = append(publishers, p) })
+func (w *writer) applications(_ context.Context, page []store.Item) error {
+	found, err := values[applications.Application](w, page)
+	for _, id := range slices.Sorted(maps.Keys(found)) {
+		err = cmp.Or(err, writeEntry(w, applicationOf(found[id])))
+	}
+	w.Applications += len(found)
+	return err
+}
+
+func (w *writer) publishers(ctx context.Context, page []store.Item) error {
+	found, err := values[registry.Publisher](w, page)
 	if err != nil {
 		return err
 	}
-	holders := map[protocol.PublicKey]protocol.PublisherID{}
-	err = each(ctx, s, store.KeyOwner, func(_ string, o registry.Owner) { holders[o.PublicKey] = o.Publisher })
-	if err != nil {
-		return err
-	}
-	contacts := map[protocol.PublisherID]registry.Contact{}
-	if full {
-		err = each(ctx, s, store.Contact, func(id string, c registry.Contact) { contacts[protocol.PublisherID(id)] = c })
-		if err != nil {
-			return err
+	var contactKeys []store.Key
+	ownerKeys := map[store.Key]bool{} // a key that changed hands is two publishers'
+	for _, p := range found {
+		if w.full {
+			contactKeys = append(contactKeys, registry.ContactKey(p.ID))
+		}
+		for _, k := range p.Keys {
+			ownerKeys[registry.OwnerKey(k.PublicKey.ID())] = true
 		}
 	}
-	f.Publishers = make([]Publisher, len(publishers))
-	for i, p := range publishers {
-		if !full {
+	contacts, contactsErr := getValues[registry.Contact](ctx, w, contactKeys)
+	owners, ownersErr := getValues[registry.Owner](ctx, w, slices.Collect(maps.Keys(ownerKeys)))
+	if err := errors.Join(contactsErr, ownersErr); err != nil {
+		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(found)) {
+		p := found[id]
+		if !w.full {
 			p = withoutNotes(p)
 		}
-		f.Publishers[i] = publisherOf(p, contacts[p.ID], holders)
+		holds := func(key protocol.PublicKey) bool { return w.holds(p.ID, key.ID(), owners) }
+		if err := writeEntry(w, publisherOf(p, contacts[id], holds)); err != nil {
+			return err
+		}
+		w.Publishers++
 	}
 	return nil
+}
+
+// holds reports whether a key is still a publisher's. If the item that says so is lost, the first to have it does.
+func (w *writer) holds(p protocol.PublisherID, key protocol.KeyID, owners map[string]registry.Owner) bool {
+	if owner, found := owners[string(key)]; found {
+		return owner.Publisher == p
+	}
+	w.firstHolders[key] = cmp.Or(w.firstHolders[key], p)
+	return w.firstHolders[key] == p
 }
 
 // withoutNotes drops what admins wrote, which may name people.
@@ -116,7 +243,7 @@ func withoutNotes(p registry.Publisher) registry.Publisher {
 	return p
 }
 
-func publisherOf(p registry.Publisher, c registry.Contact, holders map[protocol.PublicKey]protocol.PublisherID) Publisher {
+func publisherOf(p registry.Publisher, c registry.Contact, holds func(protocol.PublicKey) bool) Publisher {
 	out := Publisher{
 		ID: p.ID, Name: p.Name, Origin: p.Origin, Since: p.Since, Created: p.Created, Updated: p.Updated,
 		LastDecisionAt: p.LastDecisionAt, Flags: p.Flags, Opinions: []Opinion{}, Keys: []Key{},
@@ -132,7 +259,7 @@ func publisherOf(p registry.Publisher, c registry.Contact, holders map[protocol.
 	}
 	for _, k := range p.Keys {
 		list := &out.Keys
-		if holders[k.PublicKey] != p.ID {
+		if !holds(k.PublicKey) {
 			list = &out.FormerKeys
 		}
 		for _, w := range k.Words {
@@ -169,12 +296,4 @@ func itemOf(it store.Item) Item {
 		out.Bytes = it.Data
 	}
 	return out
-}
-
-// Write writes the file as JSON.
-func (f *File) Write(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", " ")
-	return encoder.Encode(f)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,6 +29,7 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/sqlite"
 	"github.com/opence-serverless/master/shared/store/storetest"
+	"github.com/opence-serverless/master/shared/web/pagetext"
 )
 
 var admin = mastertest.Admin
@@ -37,14 +39,13 @@ func importer(m *mastertest.Master) *backup.Importer {
 		Log: m.Log}
 }
 
-type exporter func(context.Context, store.Store, protocol.KeyID, time.Time) (*backup.File, error)
+type exporter func(context.Context, io.Writer, store.Store, protocol.KeyID, time.Time) (backup.Summary, error)
 
 func exported(m *mastertest.Master, how exporter) string {
 	m.T.Helper()
-	file, err := how(m.T.Context(), m.Store, m.Key.ID(), m.Now())
+	var text strings.Builder
+	_, err := how(m.T.Context(), &text, m.Store, m.Key.ID(), m.Now())
 	m.Check(err)
-	var text bytes.Buffer
-	m.Check(file.Write(&text))
 	return text.String()
 }
 
@@ -163,15 +164,19 @@ func newFilledMaster(t *testing.T) *filledMaster {
 	b.did(b.links().Add(ctx, admin, players.Player{ID: cheatID, Name: "private cheat"}, protocol.GenerateKey().Public()))
 	b.did(b.links().Revoke(ctx, admin, cheatID, "private ban"))
 	b.setRule(netlist.Block, "AS64500")
+	b.did(b.Applications.Block(ctx, admin, pendingID, ""))
+	b.did(b.Applications.Unblock(ctx, admin, pendingID))
+	_, err = pagetext.New(b.Store, b.Now).Set(ctx, admin, pagetext.Privacy, []byte("private text"), false)
+	b.Check(err)
 	b.did(b.Servers.AddRules(ctx, admin, []namerules.Rule{{Words: "toad", Reason: "private rule"}}))
 	b.did(b.Servers.AddRules(ctx, admin, []namerules.Rule{{Words: "Night Owls", ReservedFor: b.ours.ID}}))
 	b.Check(b.Store.Commit(ctx,
 		store.Item{Key: store.Post.Key(string(b.pending.ID))}.Replace([]byte(`{"message":"private <post>"}`),
 			b.Now().Unix()+5000),
-		store.Item{Key: store.PageText.Key("binary")}.Replace([]byte("\xff private text"), 0),
-		store.Item{Key: store.PageText.Key("spaced")}.Replace([]byte(`{ "a": 1 }`), 0),
-		store.Item{Key: store.PageText.Key("null")}.Replace([]byte(`null`), 0),
-		store.Item{Key: store.PageText.Key("empty")}.Replace(nil, 0)))
+		store.Item{Key: store.Post.Key("binary")}.Replace([]byte("\xff private text"), 0),
+		store.Item{Key: store.Post.Key("spaced")}.Replace([]byte(`{ "a": 1 }`), 0),
+		store.Item{Key: store.Post.Key("null")}.Replace([]byte(`null`), 0),
+		store.Item{Key: store.Post.Key("empty")}.Replace(nil, 0)))
 	return b
 }
 
@@ -372,7 +377,7 @@ func TestAnImportThatStopsAtAnyCommitIsFinishedByAnother(t *testing.T) {
 		})
 		_, err := tryImport(b.Master, text)
 		b.Spy.Intercept(nil)
-		if err == nil && stop > 10 {
+		if err == nil && stop > 5 {
 			return
 		}
 		if !errors.Is(err, storetest.ErrInjected) || !strings.Contains(err.Error(), "Run it again") {
@@ -462,7 +467,7 @@ func moveMany(t *testing.T, publishers int) {
 	}
 	wipe(m)
 	imported(m, text)
-	if calls := len(m.Spy.Drain()); calls > 5*publishers || !slices.Equal(before, stored(m)) {
+	if calls := len(m.Spy.Drain()); calls > 50+publishers/4 || !slices.Equal(before, stored(m)) {
 		t.Errorf("the import made %d calls, or the registry differs", calls)
 	}
 }

@@ -2,9 +2,12 @@ package backup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/opence-serverless/master/shared/audit"
@@ -24,7 +27,7 @@ type Importer struct {
 	Store    store.Store
 	Now      func() time.Time
 	Log      *slog.Logger
-	// Progress, if not nil, is told of each batch of entries, in the dry run and then in the import.
+	// Progress, if not nil, is told of each batch of entries, first as some are tried and then as all are imported.
 	Progress func(dryRun bool, what string, done, total int)
 }
 
@@ -48,52 +51,34 @@ func (r Report) Changed() (changed int) {
 	return changed
 }
 
-// For returns what the master self may take from the file: all of its own
-// export, and of a trusted peer's, that peer's words. Any other it refuses.
-func (c *Contents) For(self protocol.KeyID, peering *config.Peering, now time.Time) (*Contents, error) {
-	if c.master == self {
-		return c, nil
-	}
-	if !peering.Trusts(c.master) {
-		return nil, fmt.Errorf("the file is the export of master %s, but this master is %s, and that one is no trusted peer: "+
-			"to move or restore it, set MASTER_KEY to its key", c.master, self)
-	}
-	theirs := &Contents{master: c.master, time: min(c.time, now.Unix())}
-	for i, p := range c.publishers {
-		said, found := p.SaidBy(c.master)
-		if ahead := said.Updated - theirs.time; ahead > protocol.MaxAhead {
-			return nil, entryError("publisher", i, p.ID, fmt.Errorf("updated is %d s in the future", ahead))
-		}
-		if found {
-			theirs.publishers = append(theirs.publishers, said)
-		}
-	}
-	return theirs, nil
-}
-
 // DryRun makes the whole import in memory, and reports what it would do.
 func (im *Importer) DryRun(ctx context.Context, c *Contents) (Report, error) {
-	return im.pass(ctx, c, true)
+	p, err := im.newPass(ctx, c)
+	if err != nil {
+		return Report{}, err
+	}
+	return p.tryOn(im.Store).run(ctx)
 }
 
-// Import writes only once a dry run has passed. It makes many commits, and
-// running it again makes those that are missing.
+// Import makes many commits, and running it again makes those that are missing.
 func (im *Importer) Import(ctx context.Context, actor audit.Actor, c *Contents) (Report, error) {
-	report, err := im.DryRun(ctx, c)
-	if err != nil {
-		return report, fmt.Errorf("nothing was imported: %w", err)
+	p, err := im.newPass(ctx, c)
+	if err == nil {
+		// Read has checked all but what the kinds' own merge rules refuse.
+		err = p.tryOn(im.Store).tryMerges(ctx)
 	}
+	if err != nil {
+		return Report{}, fmt.Errorf("nothing was imported: %w", err)
+	}
+	c = p.file
 	defer store.StandingChanges.Bump(ctx, im.Store, im.Log)
-	if planned := report.Changed(); planned > 0 {
-		err = audit.Decide(ctx, im.Store, im.Now, actor, func(d *audit.Decision) error {
-			exported := time.Unix(c.time, 0).UTC().Format(time.RFC3339)
-			d.Record("import", "master "+string(c.master), fmt.Sprintf("%d entries of its export of %s", planned, exported))
+	record := func() error {
+		return audit.Decide(ctx, im.Store, im.Now, actor, func(d *audit.Decision) error {
+			d.Record("import", "master "+string(c.master), "its export of "+time.Unix(c.time, 0).UTC().Format(time.RFC3339))
 			return nil
 		})
-		if err == nil {
-			report, err = im.pass(ctx, c, false)
-		}
 	}
+	report, err := p.on(store.NewBatch(recorded{im.Store, sync.OnceValue(record)})).run(ctx)
 	// Also when nothing was left to do, since the last run may have stopped just here.
 	switch {
 	case err != nil:
@@ -108,62 +93,125 @@ func (im *Importer) Import(ctx context.Context, actor audit.Actor, c *Contents) 
 	return report, nil
 }
 
-// pass is one run over a file: the dry run, or the import itself.
+// recorded is a store that writes the import's audit entry before its first commit.
+type recorded struct {
+	store.Store
+	record func() error
+}
+
+func (r recorded) Commit(ctx context.Context, writes ...store.Write) error {
+	if err := r.record(); err != nil {
+		return err
+	}
+	return r.Store.Commit(ctx, writes...)
+}
+
+// cache is a store.Batch, or for a dry run a store.ReadCache.
+type cache interface {
+	store.Store
+	ReadAhead(ctx context.Context, keys ...store.Key) error
+}
+
+// pass is one run over a file: a dry run, or the import itself.
 type pass struct {
 	*Importer
-	dryRun       bool
-	cache        *store.ReadCache
+	file    *Contents
+	removed store.Removals // since the file was made
+
+	cache        cache
+	batch        *store.Batch // nil in a dry run
 	registry     *registry.Registry
 	applications *applications.Applications
 	report       Report
 }
 
-func (im *Importer) pass(ctx context.Context, c *Contents, dryRun bool) (Report, error) {
+func (im *Importer) newPass(ctx context.Context, c *Contents) (*pass, error) {
 	c, err := c.For(im.Self, &im.Settings.Peering, im.Now())
 	if err != nil {
-		return Report{}, err
+		return nil, err
 	}
-	p := &pass{Importer: im, dryRun: dryRun, cache: store.NewReadCache(im.Store)}
-	if dryRun {
-		p.cache = store.NewDryRun(im.Store)
-	}
-	p.registry = im.Registry.On(p.cache)
-	p.applications = applications.New(p.cache, im.Now, im.Settings, p.registry)
+	removed, err := store.RemovalsSince(ctx, im.Store, c.removals)
+	return &pass{Importer: im, file: c, removed: removed}, err
+}
 
+// on returns a fresh run that works through the given cache.
+func (p *pass) on(view cache) *pass {
+	next := &pass{Importer: p.Importer, file: p.file, removed: p.removed, cache: view, registry: p.Registry.On(view)}
+	next.batch, _ = view.(*store.Batch)
+	next.applications = applications.New(view, p.Now, p.Settings, next.registry)
+	return next
+}
+
+func (p *pass) tryOn(s store.Store) *pass { return p.on(store.NewDryRun(s)) }
+
+// mending lets the master's own file take the place of damaged items, and warns of each.
+func (p *pass) mending(ctx context.Context) context.Context {
+	if p.file.ofPeer {
+		return ctx
+	}
+	return store.Mending(store.OnDamage(ctx, func(d *store.Damage) {
+		warning := fmt.Sprintf("the stored %s %q was damaged, and gets the file's copy: "+
+			"repeat any later decision about it, which \"opence-master audit\" shows", d.Kind.Name, d.Sort)
+		if !slices.Contains(p.report.Warnings, warning) {
+			p.warn("%s", warning)
+		}
+	}))
+}
+
+// tryMerges runs over the kinds that have a merge rule.
+func (p *pass) tryMerges(ctx context.Context) error {
+	for _, kind := range copiedKinds() {
+		if p.mergeRule(kind) != nil {
+			if err := p.importItems(p.mending(ctx), kind); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *pass) run(ctx context.Context) (Report, error) {
+	ctx, c := p.mending(ctx), p.file
 	// Applicants go first, since the next two add to them. Peers' cursors go
 	// after the publishers, which they say have been stored.
-	if err := p.importItems(ctx, store.Applicant, c.items[store.Applicant]); err != nil {
-		return p.report, err
+	err := p.importItems(ctx, store.Applicant)
+	if err == nil {
+		err = inBatches(ctx, p, "publishers", c.publishers, c.publisherAt, registry.Imported.Items, p.importPublisher)
 	}
-	err = inBatches(ctx, p, "publishers", c.publishers, registry.Imported.Items,
-		oneByOne(func(in registry.Imported) (bool, error) {
-			merged, err := p.registry.ImportPublisher(ctx, in)
-			if err == nil {
-				var added bool
-				added, err = p.applications.ImportContact(ctx, in.ID, in.Contact)
-				merged.Changed = merged.Changed || added
-			}
-			return p.note("publisher "+string(in.ID), merged, err)
-		}))
-	if err != nil {
-		return p.report, err
+	if err == nil {
+		err = inBatches(ctx, p, "applications", c.applications, c.applicationAt, applications.Application.Items,
+			p.importApplication)
 	}
-	err = inBatches(ctx, p, "applications", c.applications, applications.Application.Items,
-		oneByOne(func(a applications.Application) (bool, error) {
-			merged, err := p.applications.Import(ctx, a)
-			return p.note("application "+string(a.ID), merged, err)
-		}))
 	for _, kind := range copiedKinds() {
 		if err == nil && kind != store.Applicant {
-			err = p.importItems(ctx, kind, c.items[kind])
+			err = p.importItems(ctx, kind)
 		}
 	}
 	if c.cutReasons > 0 {
 		p.warn("%d reasons were cut to %d characters of ASCII, which is all that the game shows", c.cutReasons,
 			protocol.MaxMessage)
 	}
-	p.warnOfUntrusted(c)
+	p.warnOfUntrusted()
 	return p.report, err
+}
+
+func (p *pass) importPublisher(ctx context.Context, in registry.Imported) (bool, error) {
+	merged, err := p.registry.ImportPublisher(ctx, in)
+	if err == nil && !p.removed.Has(registry.ContactKey(in.ID), "") {
+		var added bool
+		added, err = p.applications.ImportContact(ctx, in.ID, in.Contact)
+		merged.Changed = merged.Changed || added
+	}
+	return p.note("publisher "+string(in.ID), merged, err)
+}
+
+func (p *pass) importApplication(ctx context.Context, a applications.Application) (bool, error) {
+	a, kept := a.Less(p.removed)
+	if !kept {
+		return false, nil
+	}
+	merged, err := p.applications.Import(ctx, a)
+	return p.note("application "+string(a.ID), merged, err)
 }
 
 func (p *pass) warn(format string, args ...any) {
@@ -171,6 +219,10 @@ func (p *pass) warn(format string, args ...any) {
 }
 
 func (p *pass) note(entry string, merged registry.Merged, err error) (changed bool, _ error) {
+	if store.IsDamage(err) { // in the file, or one here that a peer's file may not replace
+		p.warn("%s was left out: %v", entry, err)
+		return false, nil
+	}
 	if err != nil {
 		return false, fmt.Errorf("%s: %w", entry, err)
 	}
@@ -181,18 +233,8 @@ func (p *pass) note(entry string, merged registry.Merged, err error) (changed bo
 }
 
 // warnOfUntrusted names the masters whose words would silently stop counting after a move.
-func (p *pass) warnOfUntrusted(c *Contents) {
-	var sources []protocol.KeyID
-	for _, in := range c.publishers {
-		for _, w := range in.Words {
-			sources = append(sources, w.Source)
-		}
-		for _, k := range in.Keys {
-			sources = append(sources, k.Words[0].Source)
-		}
-	}
-	slices.Sort(sources)
-	for _, source := range slices.Compact(sources) {
+func (p *pass) warnOfUntrusted() {
+	for _, source := range slices.Sorted(maps.Keys(p.file.sources)) {
 		if !p.Registry.Trusts(source) {
 			p.warn("the words of master %s are kept, but its approvals and revocations "+
 				"count only once it is a trusted peer: see MASTER_PEERS", source)
@@ -200,49 +242,58 @@ func (p *pass) warnOfUntrusted(c *Contents) {
 	}
 }
 
-// inBatches reads ahead for each batch of entries, and has importFunc import it and count its changes.
-func inBatches[T any](ctx context.Context, p *pass, what string, entries []T,
-	items func(T) []store.Key, importFunc func([]T) (int, error),
+// inBatches imports one sort of entry. It holds only a batch of them at a time, whose items it reads in one round trip.
+func inBatches[T any](ctx context.Context, p *pass, what string, spans []span,
+	entryAt func(span) (T, error), items func(T) []store.Key, importOne func(context.Context, T) (changed bool, err error),
 ) error {
-	tally, done := Tally{What: what, InFile: len(entries)}, 0
-	for batch := range slices.Chunk(entries, store.MaxWrites) {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
+	tally, done := Tally{What: what, InFile: len(spans)}, 0
+	for batch := range slices.Chunk(spans, store.MaxWrites) {
+		entries := make([]T, len(batch))
 		var keys []store.Key
-		for _, entry := range batch {
-			keys = append(keys, items(entry)...)
+		for i, at := range batch {
+			entry, err := entryAt(at)
+			if err := errors.Join(err, ctx.Err()); err != nil {
+				return err
+			}
+			entries[i], keys = entry, append(keys, items(entry)...)
 		}
-		if err := p.cache.ReadAhead(ctx, keys...); err != nil {
-			return err
-		}
-		changed, err := importFunc(batch)
+		changed, err := p.importBatch(ctx, keys, len(entries), func(i int) (bool, error) { return importOne(ctx, entries[i]) })
 		if err != nil {
 			return err
 		}
 		tally.Changed += changed
 		done += len(batch)
 		if p.Progress != nil {
-			p.Progress(p.dryRun, what, done, len(entries))
+			p.Progress(p.batch == nil, what, done, len(spans))
 		}
 	}
-	if len(entries) > 0 {
+	if len(spans) > 0 {
 		p.report.Tallies = append(p.report.Tallies, tally)
 	}
 	return nil
 }
 
-func oneByOne[T any](importFunc func(T) (changed bool, err error)) func([]T) (int, error) {
-	return func(batch []T) (count int, err error) {
-		for _, entry := range batch {
-			changed, err := importFunc(entry)
-			if err != nil {
-				return count, err
-			}
-			if changed {
-				count++
+// importBatch imports so many entries, all over again if the running master wrote one of their
+// items meanwhile. It returns how many changed.
+func (p *pass) importBatch(ctx context.Context, keys []store.Key, size int, importOne func(int) (bool, error)) (int, error) {
+	changed, warnings := map[int]bool{}, len(p.report.Warnings)
+	err := store.Retry(ctx, func() error {
+		p.report.Warnings = p.report.Warnings[:warnings]
+		err := p.cache.ReadAhead(ctx, keys...)
+		for i := 0; i < size && err == nil; i++ {
+			var made bool
+			made, err = importOne(i)
+			if made {
+				changed[i] = true
 			}
 		}
-		return count, nil
-	}
+		if err == nil && p.batch != nil {
+			err = p.batch.Flush(ctx)
+		}
+		if errors.Is(err, store.ErrStaleBatch) {
+			return store.ErrConflict
+		}
+		return err
+	})
+	return len(changed), err
 }

@@ -1,102 +1,198 @@
 package backup
 
 import (
+	"bytes"
 	"context"
-	"fmt"
+	"encoding/json"
+	"errors"
 	"slices"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers/namerules"
 	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/web/pagetext"
 )
 
-// importItems imports the items of one kind. An item that is here already stays as
-// it is, so only a kind that can hold a block or a revocation is merged.
-func (p *pass) importItems(ctx context.Context, kind store.Kind, items []store.Item) error {
-	importFunc := func(batch []store.Item) (int, error) { return p.addMissing(ctx, batch) }
-	switch kind {
-	case store.Outbox:
-		// Nothing says whether they have been delivered since.
-		if len(items) > 0 {
-			p.warn("%d notices were waiting at the time of the export, and are not sent again", len(items))
-		}
+// checkReadable returns the *store.Damage of an item whose kind has a known type, if it doesn't decode as that.
+func checkReadable(it store.Item) error {
+	switch {
+	case it.Format > store.Format: // it is copied with its format
 		return nil
+	case it.Kind == store.Applicant:
+		return readAs[applications.Applicant](it)
+	case it.Kind == store.Audit:
+		return readAs[audit.Entry](it)
+	case it.Kind == store.LinkAccount:
+		return readAs[players.Account](it)
+	case it.Kind == store.NetlistPolicy:
+		return readAs[netlist.Policy](it)
+	case it.Kind == store.Note:
+		return readAs[registry.Note](it)
+	case it.Kind == store.PageText:
+		return readAs[pagetext.Text](it)
+	case it.Kind == store.Removal:
+		return readAs[int64](it)
+	case it.Key == namerules.RulesKey:
+		return readAs[namerules.Stored](it)
+	}
+	return nil
+}
+
+func readAs[T any](it store.Item) error {
+	_, err := store.Decode[T](it)
+	return err
+}
+
+// itemRule imports one of the file's items, and reports whether that changed anything.
+type itemRule func(ctx context.Context, it store.Item) (changed bool, err error)
+
+// mergeRule returns how a kind's items are joined to those that are here, or nil if those
+// stay as they are. A rule leaves out what p.removed has.
+func (p *pass) mergeRule(kind store.Kind) itemRule {
+	switch kind {
 	case store.Applicant:
-		importFunc = decoded(func(id string, a applications.Applicant) (bool, error) {
-			return p.applications.ImportApplicant(ctx, id, a)
+		return decoded(func(ctx context.Context, id string, a applications.Applicant) (bool, error) {
+			return p.applications.ImportApplicant(ctx, id, a.Less(id, p.removed))
 		})
 	case store.LinkAccount:
 		links := players.New(p.cache, p.Now, p.Settings)
-		importFunc = decoded(func(_ string, a players.Account) (bool, error) { return links.Restore(ctx, a) })
+		return decoded(func(ctx context.Context, _ string, a players.Account) (bool, error) {
+			if a, kept := a.Less(p.removed); kept {
+				return links.Restore(ctx, a)
+			}
+			return false, nil
+		})
 	case store.NameRules:
-		// The revision is written with the rules.
-		items = slices.DeleteFunc(slices.Clone(items), func(it store.Item) bool { return it.Key != namerules.RulesKey })
-		importFunc = decoded(func(_ string, rules namerules.Stored) (bool, error) { return namerules.Import(ctx, p.cache, rules) })
+		return p.addNameRules
 	case store.NetlistPolicy:
-		importFunc = decoded(func(_ string, policy netlist.Policy) (bool, error) { return p.addRules(ctx, policy) })
+		return decoded(p.addRules)
+	case store.Removal:
+		return decoded(p.addRemoval)
 	}
-	return inBatches(ctx, p, kind.Name+" items", items, func(it store.Item) []store.Key { return []store.Key{it.Key} },
-		importFunc)
+	return nil
 }
 
-func decoded[T any](importFunc func(key string, value T) (bool, error)) func([]store.Item) (int, error) {
-	return oneByOne(func(it store.Item) (changed bool, err error) {
-		record, err := store.Decode[T](it)
-		if err == nil {
-			changed, err = importFunc(it.Sort, record.Value)
+func (p *pass) importItems(ctx context.Context, kind store.Kind) error {
+	spans := p.file.items[kind]
+	if kind == store.Outbox {
+		// Nothing says whether they have been delivered since.
+		if len(spans) > 0 {
+			p.warn("%d notices were waiting at the time of the export, and are not sent again", len(spans))
 		}
-		if err != nil {
-			return false, fmt.Errorf("%s item %s: %w", it.Kind.Name, protocol.Sanitize(it.Sort, 80), err)
-		}
-		return changed, nil
-	})
-}
-
-// addMissing puts the items that are absent here and have not expired, in as few commits as hold them.
-func (p *pass) addMissing(ctx context.Context, batch []store.Item) (added int, err error) {
-	err = store.Retry(ctx, func() error {
-		var writes []store.Write
-		commit := func() error {
-			if len(writes) == 0 {
-				return nil
-			}
-			err := store.Apply(ctx, p.cache, writes...)
-			if err == nil {
-				added += len(writes)
-			}
-			return err
-		}
-		size := 0
-		for _, it := range batch {
-			held, err := p.cache.Get(ctx, it.Key)
+		return nil
+	}
+	rule := p.mergeRule(kind)
+	if rule == nil {
+		rule = p.addMissing
+	}
+	return inBatches(ctx, p, kind.Name+" items", spans,
+		func(at span) (store.Item, error) { return p.file.itemAt(kind, at) },
+		func(it store.Item) []store.Key { return []store.Key{it.Key} },
+		func(ctx context.Context, it store.Item) (bool, error) {
+			changed, err := rule(ctx, it)
 			if err != nil {
-				return err
+				return p.note(kind.Name+" item "+protocol.Sanitize(it.Sort, 80), registry.Merged{}, err)
 			}
-			if held[0].Exists() || it.Expired(p.Now()) {
-				continue
-			}
-			size += len(it.Data)
-			if size > store.MaxCommitBytes {
-				if err := commit(); err != nil {
-					return err
-				}
-				writes, size = nil, len(it.Data)
-			}
-			writes = append(writes, held[0].Replace(it.Data, it.Expires))
+			return changed, nil
+		})
+}
+
+func decoded[T any](merge func(ctx context.Context, key string, value T) (bool, error)) itemRule {
+	return func(ctx context.Context, it store.Item) (bool, error) {
+		record, err := store.Decode[T](it)
+		if err != nil {
+			return false, err
 		}
-		return commit()
+		return merge(ctx, it.Sort, record.Value)
+	}
+}
+
+// addMissing puts an item that is absent or damaged here, unless it has expired or was removed.
+func (p *pass) addMissing(ctx context.Context, it store.Item) (bool, error) {
+	if it.Expired(p.Now()) || p.wasRemoved(it.Key) {
+		return false, nil
+	}
+	items, err := p.cache.Get(ctx, it.Key)
+	if err != nil {
+		return false, err
+	}
+	held := items[0]
+	if held.Exists() {
+		damage := damageOf(held, it)
+		if damage == nil {
+			return false, nil
+		}
+		_ = store.SkipDamage(ctx, damage) // which reports it
+	}
+	if err := checkReadable(it); err != nil || p.batch == nil {
+		return err == nil, err
+	}
+	return true, p.batch.Commit(ctx, held.Replace(it.Data, it.Expires))
+}
+
+// wasRemoved reports whether an item has been removed since the file was made. A post goes with its application.
+func (p *pass) wasRemoved(key store.Key) bool {
+	return p.removed.Has(key, "") || key.Kind == store.Post && p.removed.Has(store.Application.Key(key.Sort), "")
+}
+
+// damageOf returns the *store.Damage of an item that is here, if it has any. Whatever
+// its kind, it is damaged if the file's copy is a JSON object or string, and it is not.
+func damageOf(held, filed store.Item) error {
+	if held.Format > store.Format || bytes.Equal(held.Data, filed.Data) {
+		return nil
+	}
+	if json.Valid(filed.Data) && bytes.ContainsAny(filed.Data[:1], `{"`) &&
+		(!json.Valid(held.Data) || held.Data[0] != filed.Data[0]) {
+		return &store.Damage{Key: held.Key, Version: held.Version, Cause: errors.New("it is not like the file's copy")}
+	}
+	return checkReadable(held)
+}
+
+// addRemoval keeps the later of two markers.
+func (p *pass) addRemoval(ctx context.Context, key string, at int64) (changed bool, err error) {
+	err = store.Update(ctx, p.cache, store.Removal.Key(key), func(held store.Record[int64]) ([]store.Write, error) {
+		changed = at > held.Value
+		if !changed {
+			return nil, nil
+		}
+		held.Value = at
+		return []store.Write{held.Put()}, nil
 	})
-	return added, err
+	return changed, err
+}
+
+// addNameRules adds the file's name rules, unless some rule has been removed since: those that are here then stand.
+func (p *pass) addNameRules(ctx context.Context, it store.Item) (bool, error) {
+	if it.Key != namerules.RulesKey { // the revision is written with the rules
+		return false, nil
+	}
+	filed, err := store.Decode[namerules.Stored](it)
+	if err != nil {
+		return false, err
+	}
+	held, err := store.Load[namerules.Stored](ctx, p.cache, it.Key)
+	if err != nil {
+		return false, err
+	}
+	if held.Exists() && p.removed.Has(it.Key, "") {
+		p.warn("the file's name rules were left out, because some rules have been removed since it was made")
+		return false, nil
+	}
+	return namerules.Import(ctx, p.cache, filed.Value)
 }
 
 // addRules adds the rules for targets that have none here.
-func (p *pass) addRules(ctx context.Context, imported netlist.Policy) (changed bool, err error) {
+func (p *pass) addRules(ctx context.Context, _ string, imported netlist.Policy) (changed bool, err error) {
 	if err := imported.Check(); err != nil {
 		return false, err
 	}
+	imported.Rules = slices.DeleteFunc(imported.Rules,
+		func(r netlist.Rule) bool { return p.removed.Has(netlist.PolicyKey, r.Target.String()) })
 	err = store.Update(ctx, p.cache, netlist.PolicyKey, func(record store.Record[netlist.Policy]) ([]store.Write, error) {
 		held := &record.Value
 		changed = !record.Exists()

@@ -126,7 +126,8 @@ func TestABadFileIsRefusedByCauseWithNothingWritten(t *testing.T) {
 		`the kind "future"`:     carrying(`"future":[]`),
 		`the kind "session"`:    carrying(`"session":[]`),
 		"newer version":         carrying(`"post":[{"key":"a","format":2,"value":1}]`),
-		"linkaccount item 7":    carrying(`"linkaccount":[{"key":"7","format":1,"value":{"keys":1}}]`),
+		"linkaccount item 7":    carrying(`"linkaccount":[{"key":"7","format":1,"value":{"discord_id":"7"}}]`),
+		"not JSON: line 13":     with(`"since": 1760000000`, `"since": 17x`),
 		"verdict must be": carrying(
 			`"netlistpolicy":[{"key":"policy","format":1,"value":{"rules":[{"verdict":"x"}]}}]`),
 		"is too large for its commit": with("Weekends", strings.Repeat("x", store.MaxItemBytes)),

@@ -99,7 +99,8 @@ func (n *Netlist) RemoveRule(ctx context.Context, actor audit.Actor, target Targ
 		}
 		p.Rules = slices.Delete(p.Rules, i, i+1)
 		d.Record("netlist-remove", target.String(), "")
-		return audit.Outcome{Changed: true, Summary: "removed the rule for " + target.String()}, nil
+		return audit.Outcome{Changed: true, Summary: "removed the rule for " + target.String()},
+			d.MarkRemoved(ctx, n.store, PolicyKey, target.String())
 	})
 }
 

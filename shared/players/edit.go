@@ -1,6 +1,7 @@
 package players
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -76,7 +77,8 @@ func (e *edit) index(ctx context.Context, key protocol.PublicKey) (store.Record[
 	if record, read := e.indexes[key]; read {
 		return record, nil
 	}
-	record, err := store.Load[keyIndex](ctx, e.store, indexKey(key))
+	// A damaged index item costs its key, until that is linked again.
+	record, err := store.LoadOrAbsent[keyIndex](ctx, e.store, indexKey(key))
 	if err == nil {
 		e.indexes[key] = record
 	}
@@ -172,5 +174,30 @@ func (e *edit) writes(ctx context.Context) ([]store.Write, error) {
 			}
 		}
 	}
-	return writes, nil
+	markers, err := e.markers(ctx)
+	return append(writes, markers...), err
+}
+
+// revocationPart names an account's revocation, in the marker that says it was lifted.
+const revocationPart = "revocation"
+
+// markers returns the writes that keep an import from undoing the edit. That of a key names no
+// account, and a key that has merely expired needs none.
+func (e *edit) markers(ctx context.Context) (writes []store.Write, err error) {
+	mark := func(of store.Key, part string) {
+		marker, markErr := store.MarkRemoved(ctx, e.store, e.now, of, part)
+		writes, err = append(writes, marker), cmp.Or(err, markErr)
+	}
+	for id, a := range e.changed {
+		before := e.accounts[id].Value
+		if before.Revoked != nil && a.Revoked == nil {
+			mark(accountKey(id), revocationPart)
+		}
+		for _, k := range before.Keys {
+			if !a.has(k.PublicKey) && (!k.expired(e.now) || before.Revoked != nil) {
+				mark(indexKey(k.PublicKey), "")
+			}
+		}
+	}
+	return writes, err
 }

@@ -57,6 +57,9 @@ type keyIndex struct {
 	Account protocol.DiscordID `json:"discord_id"`
 }
 
+// SortKey lets the store tell a damaged item.
+func (a Account) SortKey() string { return a.ID.String() }
+
 func accountKey(id protocol.DiscordID) store.Key { return store.LinkAccount.Key(id.String()) }
 
 func indexKey(key protocol.PublicKey) store.Key { return store.LinkKey.Key(key.String()) }

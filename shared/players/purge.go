@@ -34,11 +34,10 @@ func (s *Accounts) Purge(ctx context.Context) error {
 func (s *Accounts) purgeAccounts(ctx context.Context) (map[protocol.PublicKey]bool, error) {
 	linked := map[protocol.PublicKey]bool{}
 	var errs []error
-	for it, err := range store.Each(ctx, s.store, store.Query{Kind: store.LinkAccount}) {
+	for record, err := range store.EachRecord[Account](ctx, s.store, store.Query{Kind: store.LinkAccount}) {
 		if err != nil {
 			return linked, err
 		}
-		record, err := store.Decode[Account](it)
 		stored, kept := record.Value, record.Value.pruned(s.now())
 		if len(kept.Keys) != len(stored.Keys) || kept.Player != stored.Player {
 			err = s.editAccount(ctx, stored.ID, func(e *edit, a Account) error {
@@ -62,8 +61,9 @@ func (s *Accounts) purgeIndex(ctx context.Context, linked map[protocol.PublicKey
 			return err
 		}
 		var key protocol.PublicKey
-		err = key.UnmarshalText([]byte(it.Sort))
-		if err == nil && !linked[key] {
+		if err := key.UnmarshalText([]byte(it.Sort)); err != nil {
+			errs = append(errs, store.SkipDamage(ctx, &store.Damage{Key: it.Key, Version: it.Version, Cause: err}))
+		} else if !linked[key] {
 			err = store.Update(ctx, s.store, it.Key, func(index store.Record[keyIndex]) ([]store.Write, error) {
 				account, err := store.Load[Account](ctx, s.store, accountKey(index.Value.Account))
 				if err != nil || !index.Exists() || account.Value.has(key) {
@@ -71,8 +71,8 @@ func (s *Accounts) purgeIndex(ctx context.Context, linked map[protocol.PublicKey
 				}
 				return []store.Write{index.Delete()}, nil
 			})
+			errs = append(errs, store.SkipDamage(ctx, err))
 		}
-		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }

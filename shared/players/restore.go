@@ -7,6 +7,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/store"
 )
 
 // maxKeys is the most that MASTER_LINK_MAX_KEYS may be.
@@ -33,6 +34,16 @@ func (a Account) Check() error {
 	return a.check()
 }
 
+// Less returns an export's account without what has been unlinked or lifted since, and whether any of it is kept.
+func (a Account) Less(removed store.Removals) (_ Account, kept bool) {
+	wasEmpty := a.empty() // and is kept, for Check to judge
+	if a.Revoked != nil && removed.Has(accountKey(a.ID), revocationPart) {
+		a.Revoked = nil
+	}
+	a.Keys = slices.DeleteFunc(slices.Clone(a.Keys), func(k Key) bool { return removed.Has(indexKey(k.PublicKey), "") })
+	return a, wasEmpty || !a.empty()
+}
+
 // Restore adds what an export says of an account to what is known here, and
 // reports whether that changed anything. It never lifts a revocation, and never
 // takes a key from an account.
@@ -43,7 +54,9 @@ func (s *Accounts) Restore(ctx context.Context, saved Account) (changed bool, er
 	err = s.editAccount(ctx, saved.ID, func(e *edit, a Account) error {
 		changed = false
 		if a.Revoked != nil {
-			return nil // restoring could bring back data that the revoked player has deleted
+			// Restoring could bring back data that the revoked player has deleted.
+			changed, err = e.mendIndex(ctx, a)
+			return err
 		}
 		if a.empty() {
 			a.Player = saved.Player
@@ -54,7 +67,8 @@ func (s *Accounts) Restore(ctx context.Context, saved Account) (changed bool, er
 			if err != nil {
 				return err
 			}
-			if !index.Exists() && len(a.Keys) < max(s.settings.MaxKeys, len(saved.Keys)) {
+			free := !index.Exists() || index.Value.Account == a.ID && !a.has(k.PublicKey)
+			if free && (a.has(k.PublicKey) || len(a.Keys) < max(s.settings.MaxKeys, len(saved.Keys))) {
 				a, changed = a.with(k), true
 			}
 		}
@@ -64,4 +78,19 @@ func (s *Accounts) Restore(ctx context.Context, saved Account) (changed bool, er
 		return nil
 	})
 	return changed && err == nil, err
+}
+
+// mendIndex has the edit write again any of an account's index items that is lost, and reports whether one is.
+func (e *edit) mendIndex(ctx context.Context, a Account) (lost bool, err error) {
+	for _, k := range a.Keys {
+		index, err := e.index(ctx, k.PublicKey)
+		if err != nil {
+			return false, err
+		}
+		lost = lost || !index.Exists()
+	}
+	if lost {
+		e.set(a)
+	}
+	return lost, nil
 }

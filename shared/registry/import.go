@@ -111,7 +111,8 @@ func mergeImported(p *Publisher, in Imported, now int64) {
 	if arrivedLater {
 		p.Origin, p.Since, p.Created = in.Origin, in.Since, in.Created
 	}
-	if p.Origin == in.Origin && in.lastWordAt(in.Origin) > p.lastWordAt(in.Origin) {
+	nameLost := p.Name == string(p.ID) // see revokeDamaged
+	if nameLost || p.Origin == in.Origin && in.lastWordAt(in.Origin) > p.lastWordAt(in.Origin) {
 		p.Name = in.Name
 	}
 	switch {

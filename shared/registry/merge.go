@@ -79,6 +79,9 @@ func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int6
 	var err error
 	for i := 0; i < len(incoming) && err == nil; i++ {
 		err = view.merge(ctx, PeerActor(peer), incoming[i], &merged[i])
+		if store.IsDamage(err) { // what it held may have been a revocation, so a peer's word can't stand in for it
+			merged[i].Refused, err = []string{err.Error()}, store.SkipDamage(ctx, err)
+		}
 		listChanged = listChanged || merged[i].Changed
 	}
 	if listChanged {

@@ -8,6 +8,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/store"
 )
 
 // Suspend stops a publisher from publishing until it is resumed.
@@ -28,7 +29,11 @@ func (r *Registry) SuspendFor(ctx context.Context, actor audit.Actor, id protoco
 func (r *Registry) Revoke(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
 	reason string,
 ) (audit.Outcome, error) {
-	return r.restrict(ctx, actor, id, restriction{protocol.Revoked, "revoke", outbox.Revoked, reason, 0})
+	outcome, err := r.restrict(ctx, actor, id, restriction{protocol.Revoked, "revoke", outbox.Revoked, reason, 0})
+	if store.IsDamage(err) {
+		return r.revokeDamaged(ctx, actor, id, reason)
+	}
+	return outcome, err
 }
 
 // restriction is a suspension or a revocation.

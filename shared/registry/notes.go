@@ -85,7 +85,7 @@ func (r *Registry) RemoveNote(ctx context.Context, actor audit.Actor, id protoco
 		}
 		d.Write(notes[i].Delete())
 		d.Record("remove note", string(id), "note "+noteID)
-		return nil
+		return d.MarkRemoved(ctx, r.store, notes[i].Key, "")
 	})
 	if err != nil {
 		return audit.Outcome{}, err

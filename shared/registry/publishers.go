@@ -76,7 +76,7 @@ func ContactKey(id protocol.PublisherID) store.Key { return store.Contact.Key(st
 
 // Contact returns a publisher's contact, which may be empty.
 func (r *Registry) Contact(ctx context.Context, id protocol.PublisherID) (Contact, error) {
-	record, err := store.Load[Contact](ctx, r.store, ContactKey(id))
+	record, err := store.LoadOrAbsent[Contact](ctx, r.store, ContactKey(id))
 	return record.Value, err
 }
 
@@ -142,7 +142,8 @@ func (r *Registry) savePublisher(ctx context.Context, d *audit.Decision,
 	record store.Record[Publisher], decidedBefore int64,
 ) error {
 	p := &record.Value
-	p.Updated = max(d.Now.Unix(), p.Updated, p.LastDecisionAt)
+	// It rises at each change, whatever the clock does, so that an import can tell which of two copies is the later.
+	p.Updated = max(d.Now.Unix(), p.Updated+1, p.LastDecisionAt)
 	writes, err := r.publisherWrites(ctx, record, decidedBefore)
 	d.Write(writes...)
 	return err
@@ -164,7 +165,15 @@ func (r *Registry) publisherWrites(ctx context.Context, record store.Record[Publ
 		}
 		writes = append(writes, old[0].Delete())
 	}
-	return append(writes, store.Item{Key: ownWordKey(p.LastDecisionAt, p.ID)}.Replace(nil, 0)), nil
+	entry := store.Item{Key: ownWordKey(p.LastDecisionAt, p.ID)}
+	if record.Damaged != "" { // whose entry may be this very one
+		held, err := r.store.Get(ctx, entry.Key)
+		if err != nil {
+			return nil, err
+		}
+		entry = held[0]
+	}
+	return append(writes, entry.Replace(nil, 0)), nil
 }
 
 // MaxTime is the latest Unix time that a word may have, so that it sorts as text.

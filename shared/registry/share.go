@@ -64,8 +64,8 @@ func (r *Registry) readShared(ctx context.Context, ids []string, into []protocol
 		return err
 	}
 	for i, it := range items {
-		// Leaving one out would move peers' cursors past it.
-		record, err := store.Decode[Publisher](it)
+		// Peers' cursors move past a damaged one, but the import that mends it shares everything again.
+		record, err := store.DecodeOrAbsent[Publisher](ctx, it)
 		if err != nil {
 			return err
 		}

@@ -92,7 +92,7 @@ func (r *Registry) EndTimers(ctx context.Context) error {
 			err = store.Apply(ctx, r.store, entry.Delete())
 		}
 		if !errors.Is(err, store.ErrConflict) {
-			errs = append(errs, err)
+			errs = append(errs, store.SkipDamage(ctx, err))
 		}
 	}
 	return errors.Join(errs...)

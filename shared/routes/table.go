@@ -86,6 +86,7 @@ var PeerSync = Function{
 			store.Application, store.Applicant, store.Contact, store.Outbox,
 			// To end timed suspensions:
 			store.Timer, store.OwnWord,
+			store.Removal,
 		},
 		Secrets: []config.Name{config.Key},
 	},
@@ -102,7 +103,7 @@ var Discord = Function{
 		Reads: []store.Kind{store.Refusal, store.Pulse},
 		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application,
 			store.Applicant, store.Audit, store.Outbox, store.Post, store.ApplyState, store.Interaction, store.SignIn,
-			store.ChangeCount, store.NameRules, store.Server, store.Timer, store.Note},
+			store.ChangeCount, store.NameRules, store.Server, store.Timer, store.Note, store.Removal},
 		Secrets: []config.Name{config.DiscordPublicKey, config.PublicURL},
 	},
 }
@@ -117,6 +118,7 @@ var Admin = Function{
 			store.Rate, store.SignIn, store.Session, store.Audit, store.Outbox, store.ChangeCount, store.Server,
 			store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application, store.Applicant,
 			store.Netlist, store.NetlistPolicy, store.LinkAccount, store.LinkKey, store.NameRules, store.Timer, store.Note,
+			store.Removal,
 		},
 		Secrets: []config.Name{config.PublicURL, config.DiscordToken},
 	},
@@ -174,7 +176,7 @@ var Links = Function{
 	Name:  "links",
 	Paths: []Path{{Pattern: "/link"}, {Pattern: "/link/*"}, {Pattern: "/v1/pass"}},
 	Access: Access{
-		Writes: []store.Kind{store.LinkAccount, store.LinkKey, store.OAuth, store.Rate},
+		Writes: []store.Kind{store.LinkAccount, store.LinkKey, store.OAuth, store.Rate, store.Removal},
 		// The bot's token asks whether a player is in the master's Discord server.
 		Secrets: []config.Name{config.Key, config.PublicURL, config.DiscordClientSecret, config.DiscordToken},
 	},
@@ -209,7 +211,7 @@ var Upkeep = Function{
 			store.Application, store.Applicant, store.KeyOwner, store.Post, store.Audit,
 			store.LinkAccount, store.LinkKey, store.Rate, store.PastNames,
 			// To end timed suspensions and hides:
-			store.Timer, store.Publisher, store.OwnWord, store.ChangeCount},
+			store.Timer, store.Publisher, store.OwnWord, store.ChangeCount, store.Removal},
 	},
 }
 

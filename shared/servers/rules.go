@@ -98,7 +98,8 @@ func (s *Servers) RemoveRules(ctx context.Context, actor audit.Actor, words []st
 		}
 		summary := "removed the rule for " + namerules.Describe(removed)
 		d.Record("name-rule remove", auditSubject, summary)
-		return edit, audit.Outcome{Changed: true, Summary: summary}, nil
+		// One marker stands for them all, since a commit has no room for one each.
+		return edit, audit.Outcome{Changed: true, Summary: summary}, d.MarkRemoved(ctx, s.store, namerules.RulesKey, "")
 	})
 }
 

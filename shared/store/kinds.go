@@ -43,6 +43,7 @@ var (
 	NameRules     = Kind{Registry, "namerules"}     // the words that admins block or reserve
 	Note          = Kind{Registry, "note"}          // admins' notes, sorted by publisher, then time
 	Timer         = Kind{Registry, "timer"}         // publishers, by when a suspension or a hide of theirs ends
+	Removal       = Kind{Registry, "removal"}       // markers of what was deleted or lifted: see MarkRemoved
 	PageText      = Kind{Registry, "pagetext"}      // the operator's own text for a page
 )
 
@@ -72,6 +73,7 @@ var (
 )
 
 var kinds = []Kind{
+	Removal, // first, so that a backup which has a marker never has what it says was removed
 	Identity, Publisher, KeyOwner, OwnWord, Contact, Application, Applicant, Audit, Outbox, Post, Peer,
 	LinkAccount, LinkKey, NetlistPolicy, NameRules, Note, Timer, PageText,
 	Server, PublisherLock, HostKeyLock, Refusal, PastNames, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState,

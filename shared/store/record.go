@@ -70,10 +70,15 @@ func Load[T any](ctx context.Context, s Store, key Key) (Record[T], error) {
 	if err != nil {
 		return Record[T]{}, err
 	}
-	if key.Kind.Table == Live || mending(ctx) {
-		return DecodeOrAbsent[T](ctx, items[0])
+	return Read[T](ctx, items[0])
+}
+
+// Read is Load for an item that the caller has got already.
+func Read[T any](ctx context.Context, it Item) (Record[T], error) {
+	if it.Kind.Table == Live || mending(ctx) {
+		return DecodeOrAbsent[T](ctx, it)
 	}
-	return Decode[T](items[0])
+	return Decode[T](it)
 }
 
 // LoadAll reads the records that q selects. It reports a damaged one, and takes the next in its place.

@@ -206,9 +206,9 @@ var resumable = map[string]func(*fixture) func() error{
 	},
 	"import": func(s *fixture) func() error {
 		var text bytes.Buffer
-		file, err := backup.Full(s.ctx, s.Store, s.Key.ID(), s.Now())
-		s.Check(errors.Join(err, file.Write(&text)))
-		contents, err := backup.Read(&text)
+		_, err := backup.Full(s.ctx, &text, s.Store, s.Key.ID(), s.Now())
+		s.Check(err)
+		contents, err := backup.Read(bytes.NewReader(text.Bytes()))
 		s.Check(err)
 		s.Memory.Wipe(store.Registry)
 		importer := &backup.Importer{

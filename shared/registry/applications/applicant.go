@@ -106,8 +106,12 @@ func (s *Applications) editApplicant(ctx context.Context, actor audit.Actor, dis
 		if err != nil {
 			return err
 		}
+		wasBlocked := record.Value.Block != nil
 		outcome = change(d, &record.Value)
 		d.Write(saveApplicant(record))
+		if wasBlocked && record.Value.Block == nil {
+			return d.MarkRemoved(ctx, s.store, record.Key, blockPart)
+		}
 		return nil
 	})
 	if err != nil {
@@ -141,10 +145,13 @@ func (s *Applications) Owned(ctx context.Context, discordID string) ([]registry.
 	if err != nil {
 		return nil, err
 	}
-	owned := make([]registry.Publisher, len(applicant.Publishers))
-	for i, id := range applicant.Publishers {
-		owned[i], err = s.registry.Publisher(ctx, id)
-		if err != nil {
+	var owned []registry.Publisher
+	for _, id := range applicant.Publishers {
+		p, err := s.registry.Publisher(ctx, id)
+		if err == nil {
+			owned = append(owned, p)
+		}
+		if err := store.SkipDamage(ctx, err); err != nil {
 			return nil, err
 		}
 	}

@@ -51,6 +51,9 @@ type Application struct {
 	Updated   int64                `json:"updated"`
 }
 
+// SortKey lets the store tell a damaged item.
+func (a Application) SortKey() string { return string(a.ID) }
+
 // Get returns one application, or not_found.
 func (s *Applications) Get(ctx context.Context, id protocol.ApplicationID) (Application, error) {
 	record, err := s.loadApplication(ctx, id)

@@ -141,6 +141,7 @@ func (s *Applications) CloseOvertaken(ctx context.Context, peer protocol.KeyID, 
 				func(d *audit.Decision, linked *linkedRecords) error {
 					return s.overtake(ctx, d, linked, m.Publisher)
 				})
+			err = store.SkipDamage(ctx, err)
 			// A conflict is an application that somebody closed meanwhile.
 			if code := protocol.CodeOf(err); code != "" && code != protocol.CodeConflict && code != protocol.CodeNotFound {
 				return err

@@ -24,11 +24,14 @@ func (s *Applications) ForgetContact(ctx context.Context, actor audit.Actor, id 
 	}
 	var outcome audit.Outcome
 	err := s.registry.Decide(ctx, actor, func(d *audit.Decision) error {
-		contact, err := store.Load[registry.Contact](ctx, s.store, registry.ContactKey(id))
+		contact, err := store.LoadOrAbsent[registry.Contact](ctx, s.store, registry.ContactKey(id))
 		if err != nil {
 			return err
 		}
 		d.Write(contact.Delete())
+		if err := d.MarkRemoved(ctx, s.store, contact.Key, ""); err != nil {
+			return err
+		}
 		applications, err := s.forgetApplications(ctx, d, id)
 		if err != nil {
 			return err
@@ -38,7 +41,7 @@ func (s *Applications) ForgetContact(ctx context.Context, actor audit.Actor, id 
 			return err
 		}
 		outcome = audit.Outcome{Summary: fmt.Sprintf("%s has no contact details", id)}
-		if contact.Exists() || len(applications)+len(users) > 0 {
+		if contact.Exists() || contact.Damaged != "" || len(applications)+len(users) > 0 {
 			d.Record("forget contact", string(id), "")
 			outcome = audit.Outcome{Changed: true, Summary: fmt.Sprintf("erased the contact details of %s", id),
 				Warning: stillKnown(users)}
@@ -64,6 +67,9 @@ func (s *Applications) forgetApplications(ctx context.Context, d *audit.Decision
 		}
 		a.Contact, a.Note = registry.Contact{}, "" // the form asks the note to say who they are
 		d.Write(record.PutUntil(record.Expires))
+		if err := d.MarkRemoved(ctx, s.store, record.Key, contactPart); err != nil {
+			return nil, err
+		}
 		s.registry.Notify(d, outbox.Notice{Event: outbox.Closed, Application: a.ID}) // its post names them too
 		changed = append(changed, a.ID)
 	}
@@ -131,19 +137,17 @@ func purgeSummaries[T any](ctx context.Context, s *Applications, kind store.Kind
 	summaries func(*T) *registry.ApplicationSummaries, unused func(T) bool,
 ) error {
 	var errs []error
-	for it, err := range store.Each(ctx, s.store, store.Query{Kind: kind}) {
+	for seen, err := range store.EachRecord[T](ctx, s.store, store.Query{Kind: kind}) {
 		if err != nil {
 			return err
 		}
-		seen, err := store.Decode[T](it)
-		errs = append(errs, err)
 		for _, summary := range *summaries(&seen.Value) {
 			if !summary.Discarded() || !s.overdue(summary.Created) {
 				continue
 			}
 			gone, err := s.deleteApplication(ctx, summary.ID)
 			if gone {
-				err = store.Update(ctx, s.store, it.Key, func(record store.Record[T]) ([]store.Write, error) {
+				err = store.Update(ctx, s.store, seen.Key, func(record store.Record[T]) ([]store.Write, error) {
 					*summaries(&record.Value) = summaries(&record.Value).Without(summary.ID)
 					if unused(record.Value) {
 						return []store.Write{record.Delete()}, nil
@@ -151,7 +155,7 @@ func purgeSummaries[T any](ctx context.Context, s *Applications, kind store.Kind
 					return []store.Write{record.Put()}, nil
 				})
 			}
-			errs = append(errs, err)
+			errs = append(errs, store.SkipDamage(ctx, err))
 		}
 	}
 	return errors.Join(errs...)
@@ -176,14 +180,19 @@ func (s *Applications) deleteApplication(ctx context.Context, id protocol.Applic
 		gone = !a.Exists()
 		if gone {
 			// If it expired, it may still be there, unseen.
-			return store.Apply(ctx, s.store, a.Delete(), items[1].Delete())
+			marker, err := store.MarkRemoved(ctx, s.store, d.Now, a.Key, "")
+			if err != nil {
+				return err
+			}
+			return store.Apply(ctx, s.store, a.Delete(), items[1].Delete(), marker)
 		}
 		gone = a.Value.Discarded() && s.overdue(a.Value.Updated)
-		if gone {
-			d.Write(a.Delete(), items[1].Delete())
-			d.Record("delete", string(id), "kept for 30 days after it was closed")
+		if !gone {
+			return nil
 		}
-		return nil
+		d.Write(a.Delete(), items[1].Delete())
+		d.Record("delete", string(id), "kept for 30 days after it was closed")
+		return d.MarkRemoved(ctx, s.store, a.Key, "")
 	})
 	return gone && err == nil, err
 }

@@ -109,7 +109,7 @@ type run struct {
 }
 
 func (r *run) sync(ctx context.Context) error {
-	record, err := store.Load[cursor](ctx, r.Store, store.Peer.Key(string(r.peer.Key.ID())))
+	record, err := store.LoadOrAbsent[cursor](ctx, r.Store, store.Peer.Key(string(r.peer.Key.ID())))
 	if err != nil {
 		r.failure = err
 		return err

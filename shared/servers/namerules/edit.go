@@ -57,7 +57,7 @@ func NewEdit(ctx context.Context, s store.Store) (*Edit, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored, err := store.Decode[Stored](items[0])
+	stored, err := store.Read[Stored](ctx, items[0])
 	e := &Edit{stored: stored, revision: items[1], rules: stored.Value.Rules(), known: map[string]Rule{}}
 	for _, rule := range e.rules {
 		e.known[Fold(rule.Words)] = rule

@@ -53,7 +53,7 @@ func (t *Texts) load(ctx context.Context, page Page) (store.Record[Text], error)
 	if standard[page] == "" {
 		return store.Record[Text]{}, protocol.BadField("page", "must be %s or %s", Privacy, Terms)
 	}
-	return store.Load[Text](ctx, t.store, store.PageText.Key(string(page)))
+	return store.LoadOrAbsent[Text](ctx, t.store, store.PageText.Key(string(page)))
 }
 
 // Get returns the operator's wording of a page, or else the standard one.
@@ -93,13 +93,13 @@ func (t *Texts) Set(ctx context.Context, actor audit.Actor, page Page, file []by
 func (t *Texts) Reset(ctx context.Context, actor audit.Actor, page Page) (changed bool, err error) {
 	err = audit.Decide(ctx, t.store, t.now, actor, func(d *audit.Decision) error {
 		record, err := t.load(ctx, page)
-		changed = record.Exists()
+		changed = record.Exists() || record.Damaged != ""
 		if err != nil || !changed {
 			return err
 		}
 		d.Write(record.Delete())
 		d.Record("reset-page", string(page), "")
-		return nil
+		return d.MarkRemoved(ctx, t.store, record.Key, "")
 	})
 	return changed, err
 }
