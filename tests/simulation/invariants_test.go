@@ -13,6 +13,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/namerules"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -20,6 +21,7 @@ import (
 type history struct {
 	requests  []*request
 	hostOf    map[servers.Ref]int
+	nameOf    map[servers.Ref]string
 	sequences map[int]uint32
 
 	closed             map[servers.Ref]time.Time     // the arrival of the last close that was acknowledged
@@ -28,12 +30,14 @@ type history struct {
 	revoked            map[protocol.PublisherID]bool
 	decisions          map[string]*decision
 
-	stale      bool // the store may have changed since it was read into the next three
+	stale      bool // the store may have changed since it was read into the next four
 	records    map[servers.Ref]servers.Server
 	publishers map[protocol.PublisherID]registry.Publisher
+	ruleExists bool
 	recorded   recorded
 	// When each server last had a record fit for the list, and a publisher that let it be listed.
 	probed, allowed map[servers.Ref]time.Time
+	forbidden       map[mark]time.Time
 }
 
 type decision struct {
@@ -51,6 +55,7 @@ type recorded struct {
 func newHistory() history {
 	return history{
 		hostOf:             map[servers.Ref]int{},
+		nameOf:             map[servers.Ref]string{},
 		sequences:          map[int]uint32{},
 		closed:             map[servers.Ref]time.Time{},
 		suspendedOrRevoked: map[protocol.PublisherID]bool{},
@@ -91,9 +96,14 @@ func (sim *simulation) read() error {
 	for _, p := range publishers {
 		sim.publishers[p.ID] = p
 	}
-	return errors.Join(err, publishersErr,
+	rules, rulesErr := store.Load[namerules.Stored](ctx, s, namerules.RulesKey)
+	sim.ruleExists = len(rules.Value.Rules()) > 0
+	return errors.Join(err, publishersErr, rulesErr,
 		eachNew(sim, store.Audit, func(e audit.Entry) {
 			sim.recorded.entries[e.Actor.Name]++
+			if e.Actor.Via == audit.Job {
+				sim.seen["timer: "+e.Action]++
+			}
 			if e.Action == "approve" {
 				sim.recorded.approvals++
 			}
@@ -118,10 +128,11 @@ func eachNew[T any](sim *simulation, kind store.Kind, use func(T)) error {
 }
 
 // standing works out, apart from the registry's own rule, whether a publisher is approved, and its quota.
-func standing(p registry.Publisher) (approved bool, quota int) {
+func (sim *simulation) standing(p registry.Publisher) (approved bool, quota int) {
 	approved, quota = true, startingQuota
 	for _, word := range p.Words {
-		approved = approved && word.Status != protocol.Suspended && word.Status != protocol.Revoked
+		suspended := word.Status == protocol.Suspended && sim.inForce(word.Until)
+		approved = approved && !suspended && word.Status != protocol.Revoked
 		quota = min(quota, cmp.Or(word.Quota, quota))
 	}
 	return approved, quota
@@ -150,7 +161,7 @@ func (sim *simulation) checkExclusion(before map[servers.Ref]servers.Server) err
 		instances[instance], hosts[s.Game.HostKey] = true, ref.Publisher
 	}
 	for id, n := range count {
-		if _, quota := standing(sim.publishers[id]); n > startingQuota || n > quota && grew[id] {
+		if _, quota := sim.standing(sim.publishers[id]); n > startingQuota || n > quota && grew[id] {
 			return fmt.Errorf("invariant 2: %s has %d live servers at a quota of %d", id, n, quota)
 		}
 	}
@@ -186,12 +197,13 @@ func (sim *simulation) checkNothingIsUndone() error {
 }
 
 func (sim *simulation) recordListable() {
+	sim.recordForbidden()
 	for ref, s := range sim.records {
 		if s.Slot != 0 && s.Probe.Status == protocol.ProbeOK {
 			sim.probed[ref] = sim.clock.Now()
 		}
-		approved, _ := standing(sim.publishers[ref.Publisher])
-		if approved && !sim.publishers[ref.Publisher].Flags[ref.ID].Hidden {
+		approved, _ := sim.standing(sim.publishers[ref.Publisher])
+		if approved && !sim.hides(sim.publishers[ref.Publisher].Flags[ref.ID]) {
 			sim.allowed[ref] = sim.clock.Now()
 		}
 	}
@@ -222,7 +234,7 @@ func (sim *simulation) checkEntry(entry protocol.Entry, asked, visible time.Time
 	case sim.allowed[ref].Before(visible):
 		return fmt.Errorf("invariant 4: %v is listed, and was hidden or not approved", ref)
 	}
-	return nil
+	return sim.checkNotForbidden(entry, visible)
 }
 
 func (sim *simulation) checkDecisions() error {

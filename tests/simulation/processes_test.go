@@ -13,7 +13,6 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
@@ -35,6 +34,7 @@ func (sim *simulation) addProcesses() {
 		{name: "prober", copies: 2, weight: 5, build: sim.prober},
 		{name: "moderator", copies: 1, weight: 3, build: sim.moderator},
 		{name: "hider", copies: 1, weight: 2, build: sim.hider},
+		{name: "ruler", copies: 1, weight: 1, build: sim.ruler},
 		{name: "approver", copies: 1, weight: 1, build: sim.approver},
 		{name: "peer", copies: 1, weight: 1, build: sim.peerSync},
 		{name: "upkeep", copies: 1, weight: 1, build: sim.upkeep},
@@ -114,9 +114,12 @@ func (sim *simulation) newRequest() (name string, r *request) {
 		if _, known := sim.hostOf[r.Ref]; !known || roll < 5 {
 			sim.hostOf[r.Ref] = sim.random.IntN(len(sim.hosts))
 		}
+		if sim.random.IntN(4) == 0 {
+			sim.nameOf[r.Ref] = pick(sim, gameNames)
+		}
 		host := sim.hostOf[r.Ref]
 		sim.sequences[host] += uint32(min(1, sim.random.IntN(3)))
-		listing := protocol.Listing{Sequence: sim.sequences[host], Time: uint32(sim.clock.Now().Unix())}
+		listing := protocol.Listing{Sequence: sim.sequences[host], Time: uint32(sim.clock.Now().Unix()), Name: sim.nameOf[r.Ref]}
 		name, r.closes, p.Closed = "publish", false, false
 		p.Listing, p.TunnelPort = listing.Sign(sim.hosts[host]), pick(sim, []uint16{2302, 2302, 2302, 2302, 2303, 2304})
 	}
@@ -183,7 +186,7 @@ func (sim *simulation) decide(operation string, notices int, operate func(by aud
 	return err == nil
 }
 
-// moderator is the only process that changes our word, so it knows what that must be.
+// moderator is the only process that changes our word, but for the end of a timer, so it knows what that must be.
 func (sim *simulation) moderator(m *mastertest.Master) operation {
 	return func(ctx context.Context) error {
 		id := pick(sim, sim.operators).id
@@ -199,10 +202,11 @@ func (sim *simulation) moderator(m *mastertest.Master) operation {
 			delete(sim.suspendedOrRevoked, id)
 		}
 		notices := map[protocol.Status]int{protocol.Suspended: 1, protocol.Revoked: 1}[status]
+		length := sim.anyLength()
 		held := sim.decide("standing", notices, func(by audit.Actor) (audit.Outcome, error) {
 			switch status {
 			case protocol.Suspended:
-				return m.Registry.Suspend(ctx, by, id, by.Name)
+				return m.Registry.SuspendFor(ctx, by, id, by.Name, length)
 			case protocol.Revoked:
 				return m.Registry.Revoke(ctx, by, id, by.Name)
 			case protocol.Approved:
@@ -211,7 +215,7 @@ func (sim *simulation) moderator(m *mastertest.Master) operation {
 				return m.Registry.SetQuota(ctx, by, id, 1+sim.random.IntN(startingQuota))
 			}
 		})
-		if held && status != "" {
+		if timed := status == protocol.Suspended && length != 0; held && status != "" && !timed {
 			sim.suspendedOrRevoked[id] = status != protocol.Approved
 		}
 		return nil
@@ -220,14 +224,14 @@ func (sim *simulation) moderator(m *mastertest.Master) operation {
 
 func (sim *simulation) hider(m *mastertest.Master) operation {
 	return func(ctx context.Context) error {
-		s, hide := sim.anyGame(), sim.random.IntN(4) == 0
+		s, hide, length := sim.anyGame(), sim.random.IntN(4) == 0, sim.anyLength()
 		delete(sim.hidden, s.Ref)
 		if sim.decide("flag", map[bool]int{true: 1}[hide], func(by audit.Actor) (audit.Outcome, error) {
 			if !hide {
 				return m.Registry.Unhide(ctx, by, s.Publisher, s.ID)
 			}
-			return m.Registry.Hide(ctx, by, s.Publisher, s.ID, registry.Hiding{Reason: by.Name})
-		}) {
+			return m.Servers.HideFor(ctx, by, s.Ref, by.Name, length)
+		}) && (!hide || length == 0) {
 			sim.hidden[s.Ref] = hide
 		}
 		return nil

@@ -49,6 +49,7 @@ func TestTheInvariantsHoldAfterEveryStep(t *testing.T) {
 		"publish: ok", "publish: quota_exceeded", "publish: instance_taken", "publish: listing_taken",
 		"publish: publisher_suspended", "publish: internal", "replay: replay", "close: ok", "list: entry", "probe: ok",
 		"standing: ok", "flag: ok", "apply: ok", "sync: ok", "upkeep: ok",
+		"rule: ok", "list: entry that the rule would hide", "timer: resume", "timer: unhide",
 		"copy: ok", "copied host: ok", "conflict", "lost write", "lost answer",
 	} {
 		if total[event] == 0 {
