@@ -37,7 +37,7 @@ type facts struct {
 	Probing, ServesAddresses, LogsAddresses bool
 	Bot, Peered, Linking, Netlist           bool
 	OnDynamoDB                              bool
-	BackupDays                              int
+	BackupDays, DailyBackupDays             int
 
 	DefaultQuota, ListRate, PublishRate int
 	TTL                                 time.Duration
@@ -51,7 +51,7 @@ func factsOf(s *config.Settings) facts {
 	return facts{
 		Probing: s.Probe, ServesAddresses: s.ServeAddresses, LogsAddresses: s.LogAddresses,
 		Bot: s.Discord.Enabled(), Peered: len(s.Peering.Peers) > 0, Linking: s.Discord.ClientID != "",
-		Netlist: s.NetlistWanted(), OnDynamoDB: onDynamoDB, BackupDays: store.BackupDays,
+		Netlist: s.NetlistWanted(), OnDynamoDB: onDynamoDB, BackupDays: store.BackupDays, DailyBackupDays: s.BackupDays,
 
 		DefaultQuota: s.DefaultQuota, ListRate: s.ListRate, PublishRate: s.PublishRate, TTL: protocol.TTL * time.Second,
 

@@ -33,6 +33,8 @@ func TestEachClaimAppearsOnlyUnderItsSetting(t *testing.T) {
 		{"DISCORD_CLIENT_ID=123456789012345678", "/privacy", "publishes a netlist", ""},
 		{"NETLIST=on", "/privacy", "publishes a netlist", ""},
 		{"DB=dynamodb:master", "/privacy", "up to 35 days", "a file on the operator's machine"},
+		{"BACKUP_DAYS=5", "/privacy", "records for up to 5 days", "records for up to 14 days"},
+		{"BACKUP_DAYS=0", "/privacy", "machine. The operator's own", "daily backups"},
 		{"DATA_POLICY=We sell nothing.", "/privacy", "Data policy We sell nothing.", ""},
 		{"OPERATOR=Gulch e.V.", "/privacy", "Operator Gulch e.V.", "Not named yet"},
 		{"OPERATOR=Gulch e.V.", "/terms", "Operator Gulch e.V.", "Not named yet"},

@@ -140,3 +140,14 @@ func TestTheProberRefusesToStartOnAnotherDatabaseOrWithAnotherMastersKey(t *test
 		}
 	})
 }
+
+func TestAProberOnTheStoreReadsTheMastersSettingsFile(t *testing.T) {
+	t.Parallel()
+	m := blackbox.New(t, blackbox.SQLite, "DB=other.db")
+	m.Must("init")
+	environ := []string{"MASTER_CONFIG=" + filepath.Join(m.Dir, "master.toml")}
+	prober := blackbox.Start(t, t.TempDir(), environ, blackbox.Build(t, blackbox.ProberBinary))
+	if id := prober.Await(`probing for master (\w+)`); id != string(m.Key.Public().ID()) {
+		t.Errorf("it probes for %s", id)
+	}
+}

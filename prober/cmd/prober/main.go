@@ -13,6 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/config/tomlfile"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 )
@@ -20,7 +21,8 @@ import (
 const description = `Probes game servers for an OpenCE master.
 
 With --master it leases its work over HTTPS, and needs only MASTER_PROBER_KEY.
-Without, it works from the master's store, and needs MASTER_DB and MASTER_PUBLIC_KEY.
+Without, it works from the master's store, and needs MASTER_DB and MASTER_PUBLIC_KEY,
+or the master.toml of this folder or of MASTER_CONFIG.
 MASTER_PROBE_LISTEN sets its UDP port.
 
 Examples:
@@ -77,8 +79,21 @@ func main() {
 	}
 }
 
+// settings reads the master's settings file only for a prober on its store.
+func (c *commands) settings() (settings *config.Settings, err error) {
+	var file tomlfile.File
+	if c.Master == "" {
+		file, err = tomlfile.Read(tomlfile.NamedPath("", os.Environ()))
+		if err != nil {
+			return nil, err
+		}
+	}
+	settings, _, err = file.Load(tomlfile.Variables(os.Environ()))
+	return settings, err
+}
+
 func (c *commands) run(ctx context.Context, command string) error {
-	settings, _, err := config.Load(os.Environ())
+	settings, err := c.settings()
 	if err != nil {
 		return err
 	}
