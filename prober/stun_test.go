@@ -114,7 +114,7 @@ func TestACutOffProberDoesNotBlameTheFirstServersFirewall(t *testing.T) {
 }
 
 func TestAProbeThatCouldNotBeSentBlamesNoFirewallAndUnlistsNobody(t *testing.T) {
-	eachProber(t, func(t *testing.T, f *fixture, start starter) {
+	eachProber(t, func(_ *testing.T, f *fixture, start starter) {
 		listed := f.game()
 		p := start(f, "one")
 		f.pass(time.Second)

@@ -23,7 +23,7 @@ type Stack struct {
 	HostedZoneID   string `toml:"hosted_zone_id" help:"The domain's zone, if its DNS is in Route 53. The stack then makes the certificate and the record."`
 	CertificateARN string `toml:"certificate_arn" help:"An ACM certificate for the domain, in us-east-1, if its DNS is elsewhere."`
 
-	ProberTask bool `toml:"prober_task" help:"Run the prober on Fargate, for about $11 a month. Without it, run a remote prober."`
+	ProberTask bool `toml:"prober_task" help:"Run the prober on Fargate Spot, for about $6 a month. Without it a function probes, which can't tell a NAT's changed port from a firewall."`
 	Dashboard  bool `toml:"dashboard" help:"Make a CloudWatch dashboard. An account's first three are free, and others cost $3 a month."`
 
 	DailyCap float64 `toml:"daily_cap" help:"Turn the master off until midnight UTC once its traffic has cost this many dollars in a day, at list prices. At half, send an alarm. 0 for no cap."`
