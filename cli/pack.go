@@ -149,6 +149,9 @@ func (c *packCmd) Run(
 	e.printf("packed master %s in %s: its key, its settings, %s, and the registry with %s", manifest.Master, c.File,
 		english.Plural(len(contents.Secrets), "secret", ""), english.Plural(manifest.Publishers, "publisher", ""))
 	e.printf("keep it private: whoever has it can act as this master")
+	if manifest.Damaged > 0 {
+		e.warnf(`left out %s: "opence-master export" names them`, english.Plural(manifest.Damaged, "damaged item", ""))
+	}
 	if c.running {
 		e.warnf("serve is running, so what is decided from now on is not in the file: to move, stop it and pack again")
 	}
@@ -175,10 +178,12 @@ func (c *restoreCmd) prepare(ctx context.Context, e *env) error {
 	if e.stack != "" {
 		e.warnf("the settings of %q stay as they are deployed: compare them with the %s in %s", e.stack, pack.SettingsFile,
 			c.File)
-		return nil
+	} else if err := c.addFiles(e); err != nil {
+		return err
 	}
 	e.opener.Create = true
-	return c.addFiles(e)
+	_, err := e.master(store.Mending(ctx))
+	return err
 }
 
 // read reads the pack and the settings that will hold afterwards, and checks that no other master is in the way.
@@ -187,11 +192,8 @@ func (c *restoreCmd) read(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	defer r.Close()
-	if err := r.Verify(); err != nil {
-		return err
-	}
-	c.contents, err = r.Contents()
+	e.closers = append(e.closers, r.Close)
+	c.contents, c.registry, err = r.Read(os.TempDir())
 	if err != nil {
 		return err
 	}
@@ -212,15 +214,7 @@ func (c *restoreCmd) read(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	if err := c.checkOwner(ctx, e, settings); err != nil {
-		return err
-	}
-	exported, err := r.Export(ctx)
-	if err != nil {
-		return err
-	}
-	c.registry, err = exported.For(r.Master, &settings.Peering, time.Now())
-	return err
+	return c.checkOwner(ctx, e, settings)
 }
 
 // checkOwner refuses a key or a database here that is another master's.
@@ -234,13 +228,17 @@ func (c *restoreCmd) checkOwner(ctx context.Context, e *env, settings *config.Se
 			return err
 		}
 	}
-	if here.IsZero() || here == packed {
+	hasKey := here == packed
+	if hasKey || here.IsZero() {
 		db, err := e.opener.Store(ctx)
 		if errors.Is(err, open.ErrNoMaster) {
 			return nil
 		}
 		if err == nil {
 			here, err = registry.OwnedBy(ctx, db)
+		}
+		if store.IsDamage(err) && hasKey {
+			return nil // the key and the pack agree on whose the database is
 		}
 		if err != nil || here.IsZero() || here == packed {
 			return err

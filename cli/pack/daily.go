@@ -28,15 +28,19 @@ type Daily struct {
 
 // dailyFile is one backup in the folder.
 type dailyFile struct {
-	path       string
-	day        time.Time
-	publishers int // -1 if it can't be read
+	path     string
+	day      time.Time
+	Manifest // zero if the file can't be read
+}
+
+// lacks reports whether f is missing something that other has. A registry never loses a publisher.
+func (f dailyFile) lacks(other dailyFile) bool {
+	return f.Format == "" || other.Format != "" && (f.Publishers < other.Publishers || f.Damaged > other.Damaged)
 }
 
 // Run makes today's backup unless there is a good one, and deletes those whose time is up.
 //
-// A registry never loses a publisher, so the last good backup is the newest of those with the most publishers.
-// That one is never replaced or deleted: a database that was lost or damaged must not age it out.
+// The last good backup is never deleted, so that a database that was lost or damaged can't age it out.
 func (d Daily) Run(ctx context.Context) error {
 	now := d.Now().UTC()
 	if err := os.MkdirAll(d.Folder, 0o700); err != nil {
@@ -46,17 +50,18 @@ func (d Daily) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	today := dailyFile{path: d.pathFor(now), day: now.Truncate(24 * time.Hour), publishers: -1}
+	today := dailyFile{path: d.pathFor(now)}
 	good := lastGood(files)
-	isToday := func(f dailyFile) bool { return f.path == today.path && f.publishers >= max(good.publishers, 0) }
+	isToday := func(f dailyFile) bool { return f.path == today.path && !f.lacks(good) }
 	if !slices.ContainsFunc(files, isToday) {
-		today.publishers, err = d.save(ctx, today.path, now)
+		today.Manifest, err = d.save(ctx, today.path, now)
 		switch {
 		case err != nil:
 			err = fmt.Errorf("writing %s: %w", today.path, err)
-		case today.publishers < good.publishers:
-			err = fmt.Errorf(`the database has %d publishers, and %s has %d: bring them back with "opence-master restore", `+
-				"or if you meant to lose them, delete the older backups", today.publishers, good.path, good.publishers)
+		case today.lacks(good):
+			err = fmt.Errorf(`the database has %d publishers and %d damaged items, and %s has %d publishers: `+
+				`run "opence-master restore" on that file, or to accept the loss, delete the older backups`,
+				today.Publishers, today.Damaged, good.path, good.Publishers)
 		default:
 			good = today
 		}
@@ -71,18 +76,15 @@ func (d Daily) Run(ctx context.Context) error {
 }
 
 func (d Daily) pathFor(day time.Time) string {
-	return filepath.Join(d.Folder, d.prefix()+day.Format(time.DateOnly)+".zip")
+	return filepath.Join(d.Folder, "master-"+string(d.Master)+"-"+day.Format(time.DateOnly)+".zip")
 }
 
-func (d Daily) prefix() string { return "master-" + string(d.Master) + "-" }
-
-func (d Daily) save(ctx context.Context, path string, now time.Time) (publishers int, err error) {
+func (d Daily) save(ctx context.Context, path string, now time.Time) (Manifest, error) {
 	contents, err := d.Contents(ctx)
 	if err != nil {
-		return -1, err
+		return Manifest{}, err
 	}
-	manifest, err := Save(ctx, path, contents, d.Store, now)
-	return manifest.Publishers, err
+	return Save(ctx, path, contents, d.Store, now)
 }
 
 // list returns the backups, oldest first. It deletes what a crash has left half written.
@@ -92,7 +94,7 @@ func (d Daily) list() (files []dailyFile, err error) {
 		return nil, err
 	}
 	for _, entry := range entries {
-		f := dailyFile{path: filepath.Join(d.Folder, entry.Name()), publishers: -1}
+		f := dailyFile{path: filepath.Join(d.Folder, entry.Name())}
 		if unfinished, _ := filepath.Match(tempPattern, entry.Name()); unfinished {
 			if info, err := entry.Info(); err == nil && d.Now().Sub(info.ModTime()) > CheckEvery {
 				if err := os.Remove(f.path); err != nil {
@@ -108,7 +110,7 @@ func (d Daily) list() (files []dailyFile, err error) {
 			continue
 		}
 		if r, err := Open(f.path); err == nil {
-			f.publishers = r.Publishers
+			f.Manifest = r.Manifest
 			r.Close()
 		}
 		files = append(files, f)
@@ -116,10 +118,11 @@ func (d Daily) list() (files []dailyFile, err error) {
 	return files, nil
 }
 
+// lastGood returns the newest backup that lacks nothing of an earlier one.
 func lastGood(files []dailyFile) dailyFile {
 	good := dailyFile{}
 	for _, f := range files {
-		if f.publishers >= good.publishers {
+		if !f.lacks(good) {
 			good = f
 		}
 	}

@@ -1,13 +1,10 @@
 package pack_test
 
 import (
-	"archive/zip"
-	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"io/fs"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -17,9 +14,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/cli/pack"
-	"github.com/opence-serverless/master/functions/publish"
 	"github.com/opence-serverless/master/shared/mastertest"
-	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
@@ -77,7 +72,8 @@ func (f *fixture) publishers(day string) int {
 		f.T.Fatal(err)
 	}
 	defer r.Close()
-	f.Check(r.Verify())
+	_, _, err = r.Read(f.T.TempDir())
+	f.Check(err)
 	return r.Publishers
 }
 
@@ -101,7 +97,7 @@ func TestEachDayHasOneBackupThatIsGoneWithinItsDays(t *testing.T) {
 type unreadable struct{ store.Store }
 
 func (u unreadable) Range(ctx context.Context, q store.Query) ([]store.Item, error) {
-	if q.Kind == store.Contact {
+	if q.Kind == store.Publisher {
 		return nil, errors.New("disk I/O error")
 	}
 	return u.Store.Range(ctx, q)
@@ -155,27 +151,17 @@ func TestABackupThatIsCutOffIsMadeAgainAndOtherFilesStay(t *testing.T) {
 	}
 }
 
-func TestABackupHasNothingOfTheTableThatHoldsAddresses(t *testing.T) {
+func TestTheLastGoodBackupOutlivesADamagedItem(t *testing.T) {
 	f := newFixture(t)
-	f.Serve(routes.Publish, publish.New)
-	_, err := f.Approved(1).Game("main").Publish(t.Context())
-	f.Check(err)
 	f.run(1)
-	archive, err := zip.OpenReader(f.path("01"))
+	applications, err := f.Store.Range(t.Context(), store.Query{Kind: store.Application})
 	f.Check(err)
-	defer archive.Close()
-	lines, err := fs.ReadFile(archive, "registry.jsonl")
-	f.Check(err)
-	kinds := map[string]bool{}
-	for line := range bytes.Lines(lines) {
-		var item struct{ Kind string }
-		f.Check(json.Unmarshal(line, &item))
-		kinds[item.Kind] = true
+	f.Check(f.Store.Commit(t.Context(), applications[0].Replace([]byte("{"), 0)))
+	f.Approved(1)
+	if failures := f.run(4*24 + 12); failures != 3*24+13 {
+		t.Errorf("%d runs failed", failures)
 	}
-	isPacked := func(k store.Kind) bool { return kinds[k.Name] }
-	if !isPacked(store.Publisher) || slices.ContainsFunc(store.Live.Kinds(), isPacked) {
-		t.Errorf("the backup has the kinds %v", kinds)
-	}
+	f.wantDays("01", "03", "04", "05")
 }
 
 // generated has 30 MB of audit entries, which it makes as they are read, and notes the most memory in use.
@@ -194,7 +180,8 @@ func (e *generated) Range(ctx context.Context, q store.Query) (items []store.Ite
 		e.peak = max(e.peak, heapInUse())
 	}
 	for ; len(items) < q.Limit && e.served < entries; e.served++ {
-		items = append(items, store.Item{Key: q.Key(rand.Text()), Version: "v", Data: make([]byte, size)})
+		data := fmt.Appendf(nil, `{"detail":"%*d"}`, size, e.served)
+		items = append(items, store.Item{Key: q.Key(rand.Text()), Version: "v", Format: store.Format, Data: data})
 	}
 	return items, nil
 }

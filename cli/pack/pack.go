@@ -4,7 +4,7 @@ package pack
 
 import (
 	"archive/zip"
-	"cmp"
+	"compress/flate"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +14,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -29,7 +30,7 @@ const format = "opence-master-pack-1"
 // The files in a pack.
 const (
 	manifestFile = "pack.json"
-	registryFile = "registry.jsonl"
+	registryFile = "registry.json" // a full export
 	keyFile      = "master.key"
 	secretsDir   = "secrets"
 	acmeDir      = "acme"
@@ -49,7 +50,8 @@ type Manifest struct {
 	Format     string         `json:"format"`
 	Master     protocol.KeyID `json:"master"`
 	Time       int64          `json:"time"`
-	Publishers int            `json:"publishers"` // that are not damaged
+	Publishers int            `json:"publishers"`
+	Damaged    int            `json:"damaged,omitempty"` // the items that were left out
 }
 
 // Contents is all of a master but its registry.
@@ -60,7 +62,8 @@ type Contents struct {
 	ACME    map[string][]byte // the files of the ACME folder
 }
 
-// Save writes a pack, and reads it back before it takes path's place. It holds one page of items at a time.
+// Save writes a pack, and checks it as a restore would before it takes path's place.
+// It holds one page of the registry at a time.
 func Save(ctx context.Context, path string, contents Contents, db store.Store, now time.Time) (Manifest, error) {
 	manifest := Manifest{Format: format, Master: contents.Key.Public().ID(), Time: now.Unix()}
 	err := ReplaceFile(path, func(file *os.File) error {
@@ -72,7 +75,8 @@ func Save(ctx context.Context, path string, contents Contents, db store.Store, n
 		if err != nil {
 			return err
 		}
-		return errors.Join(written.Verify(), written.Close())
+		_, _, err = written.Read(filepath.Dir(path))
+		return errors.Join(err, written.Close())
 	})
 	return manifest, err
 }
@@ -87,10 +91,11 @@ func write(ctx context.Context, archive *zip.Writer, manifest *Manifest, content
 	if err != nil {
 		return err
 	}
-	manifest.Publishers, err = writeItems(ctx, w, db)
+	summary, err := backup.Full(ctx, w, db, manifest.Master, time.Unix(manifest.Time, 0))
 	if err != nil {
 		return err
 	}
+	manifest.Publishers, manifest.Damaged = summary.Publishers, len(summary.Damaged)
 
 	files := map[string][]byte{keyFile: []byte(contents.Key.KeyFile())}
 	maps.Copy(files, contents.Files)
@@ -119,7 +124,8 @@ func write(ctx context.Context, archive *zip.Writer, manifest *Manifest, content
 // Reader is an open pack.
 type Reader struct {
 	Manifest
-	archive *zip.ReadCloser
+	archive  *zip.ReadCloser
+	unpacked *os.File // the registry, once Read has been called
 }
 
 // Open opens a pack, and reads only its manifest.
@@ -144,29 +150,49 @@ func Open(path string) (*Reader, error) {
 	return r, nil
 }
 
-// Close closes the file.
-func (r *Reader) Close() error { return r.archive.Close() }
-
-// Verify reads every file in the pack, which checks its checksum.
-func (r *Reader) Verify() error {
-	for _, file := range r.archive.File {
-		if file.UncompressedSize64 > backup.MaxBytes {
-			return backup.ErrTooLarge
-		}
-		content, err := file.Open()
-		if err == nil {
-			_, err = io.Copy(io.Discard, content)
-			err = cmp.Or(err, content.Close())
-		}
-		if err != nil {
-			return fmt.Errorf("the file is damaged in %s: %w", protocol.Sanitize(file.Name, 80), err)
-		}
+// Close closes the pack, and deletes what Read has unpacked.
+func (r *Reader) Close() error {
+	err := r.archive.Close()
+	if r.unpacked != nil {
+		err = errors.Join(err, r.unpacked.Close(), os.Remove(r.unpacked.Name()))
 	}
-	return nil
+	return err
 }
 
-// Contents returns all of the pack but its registry.
-func (r *Reader) Contents() (Contents, error) {
+// Read checks the whole pack, and returns what it holds. The registry is unpacked in tempDir, and lasts until Close.
+func (r *Reader) Read(tempDir string) (contents Contents, registry *backup.Contents, err error) {
+	r.unpacked, err = os.CreateTemp(tempDir, tempPattern) // mode 0600
+	if err != nil {
+		return contents, nil, err
+	}
+	contents, err = r.contents()
+	if err == nil {
+		registry, err = r.registry()
+	}
+	if _, corrupt := errors.AsType[flate.CorruptInputError](err); corrupt || errors.Is(err, zip.ErrChecksum) ||
+		errors.Is(err, zip.ErrFormat) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = fmt.Errorf("the file is damaged, so copy it again: %w", err)
+	}
+	return contents, registry, err
+}
+
+func (r *Reader) registry() (*backup.Contents, error) {
+	packed, err := r.archive.Open(registryFile)
+	if err != nil {
+		return nil, err
+	}
+	defer packed.Close()
+	if _, err := io.Copy(r.unpacked, io.LimitReader(packed, backup.MaxBytes+1)); err != nil {
+		return nil, err
+	}
+	registry, err := backup.Read(r.unpacked)
+	if err == nil && registry.Master() != r.Master {
+		return nil, errors.New("the file's " + registryFile + " is another master's")
+	}
+	return registry, err
+}
+
+func (r *Reader) contents() (Contents, error) {
 	c := Contents{Secrets: map[config.Name]string{}, Files: map[string][]byte{}}
 	text, err := readSmall(r.archive, keyFile)
 	if err != nil {
