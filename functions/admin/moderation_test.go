@@ -54,7 +54,7 @@ func TestTheHideFormSaysWhatItCoversAndTakesALength(t *testing.T) {
 	_, err := twin.Publish(t.Context())
 	f.Check(err)
 	b := f.signIn(alex)
-	page := b.Open(path).Want(http.StatusOK, "That includes twin.", "add a name rule", "suspend the publisher")
+	page := b.Open(path).Want(http.StatusOK, "It would also hide instance twin.", "add a name rule", "suspend the publisher")
 	page.Submit("hide", "length=7").Want(http.StatusBadRequest, "30m, 12h, 7d or 2w")
 	f.wantListed(2)
 	page.Submit("hide", "length=1m").Want(http.StatusOK, "is hidden until", "also hides", "ends by itself on")

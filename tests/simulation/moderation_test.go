@@ -14,7 +14,7 @@ import (
 )
 
 // gameNames were made up by a language model.
-var gameNames = []string{"", "", "", "Toad Hall", "T.0.A.D Hall", "Toadstool", "t04dst00l"}
+var gameNames = []string{"", "Toad Hall", "T.0.A.D Hall", "Toadstool", "Toadstool", "t04dst00l", "t04dst00l"}
 
 // plainName returns a name without its disguise, so that the checks needn't use the master's own matching.
 var plainName = strings.NewReplacer("T.0.A.D", "Toad", "t04dst00l", "Toadstool").Replace

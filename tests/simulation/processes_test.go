@@ -114,7 +114,7 @@ func (sim *simulation) newRequest() (name string, r *request) {
 		if _, known := sim.hostOf[r.Ref]; !known || roll < 5 {
 			sim.hostOf[r.Ref] = sim.random.IntN(len(sim.hosts))
 		}
-		if sim.random.IntN(4) == 0 {
+		if _, known := sim.nameOf[r.Ref]; !known || sim.random.IntN(8) == 0 {
 			sim.nameOf[r.Ref] = pick(sim, gameNames)
 		}
 		host := sim.hostOf[r.Ref]
@@ -225,6 +225,9 @@ func (sim *simulation) moderator(m *mastertest.Master) operation {
 func (sim *simulation) hider(m *mastertest.Master) operation {
 	return func(ctx context.Context) error {
 		s, hide, length := sim.anyGame(), sim.random.IntN(4) == 0, sim.anyLength()
+		for try := 0; hide && try < 8 && !sim.live(sim.records[s.Ref]); try++ {
+			s = sim.anyGame() // the hide of a live game has the most to follow
+		}
 		delete(sim.hidden, s.Ref)
 		if sim.decide("flag", map[bool]int{true: 1}[hide], func(by audit.Actor) (audit.Outcome, error) {
 			if !hide {

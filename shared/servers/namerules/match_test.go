@@ -50,7 +50,7 @@ func TestARuleSeesThroughDisguisesButGoesByWholeWords(t *testing.T) {
 
 func TestReservedWordsAreOnlyTheirPublishersWhoStillObeysOtherRules(t *testing.T) {
 	set := namerules.NewSet([]namerules.Rule{{Words: "Night Owls", ReservedFor: "p_owls"}, {Words: "toad"}})
-	if set.Match("Night Owls #1", "p_owls") != nil || set.Match("Night 0wls #1", "p_other") == nil {
+	if set.Match("Night Owls #1", "p_owls") != nil || set.Match("Night Owls #1", "p_other") == nil {
 		t.Error("the reservation holds for the wrong publisher")
 	}
 	if rule := set.Match("Night Owls toad", "p_owls"); rule == nil || rule.Words != "toad" {

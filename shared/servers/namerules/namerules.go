@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/opence-serverless/master/shared/protocol"
@@ -47,11 +48,17 @@ type Set struct {
 	Revision Revision
 	Rules    []Rule
 	root     node
+
+	mu    sync.Mutex
+	clean map[string]bool // texts that show no rule's words, since each rebuild of the list asks about the same ones
 }
+
+// maxClean bounds the texts that a set remembers.
+const maxClean = 20_000
 
 // NewSet returns a set of the given rules.
 func NewSet(rules []Rule) *Set {
-	set := &Set{Rules: rules}
+	set := &Set{Rules: rules, clean: map[string]bool{}}
 	for i := range rules {
 		set.root.insert(&rules[i])
 	}
@@ -63,7 +70,23 @@ func (s *Set) Match(text string, publisher protocol.PublisherID) *Rule {
 	if s == nil || len(s.Rules) == 0 {
 		return nil
 	}
-	return s.root.find(text, func(r *Rule) bool { return r.ReservedFor == "" || r.ReservedFor != publisher })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.clean[text] {
+		return nil
+	}
+	showsAny := false
+	rule := s.root.find(text, func(r *Rule) bool {
+		showsAny = true
+		return r.ReservedFor == "" || r.ReservedFor != publisher
+	})
+	if !showsAny {
+		if len(s.clean) >= maxClean {
+			clear(s.clean)
+		}
+		s.clean[text] = true
+	}
+	return rule
 }
 
 // Find returns the rule for some words, however they are spelled.
