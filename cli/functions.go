@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/opence-serverless/master/functions/admin"
 	"github.com/opence-serverless/master/functions/discord"
+	"github.com/opence-serverless/master/functions/history"
 	"github.com/opence-serverless/master/functions/keys"
 	"github.com/opence-serverless/master/functions/links"
 	"github.com/opence-serverless/master/functions/list"
@@ -14,6 +15,7 @@ import (
 	"github.com/opence-serverless/master/functions/probes"
 	"github.com/opence-serverless/master/functions/publish"
 	"github.com/opence-serverless/master/functions/standby"
+	"github.com/opence-serverless/master/functions/stats"
 	"github.com/opence-serverless/master/functions/upkeep"
 	"github.com/opence-serverless/master/shared/master"
 )
@@ -33,5 +35,7 @@ var functions = map[string]func(*master.Master) master.Function{
 	"netlist":  netlist.New,
 	"links":    links.New,
 	"standby":  standby.New,
+	"stats":    stats.New,
+	"history":  history.New,
 	"upkeep":   upkeep.New,
 }

@@ -12,7 +12,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
@@ -69,13 +71,18 @@ func newSite(t *testing.T) *site {
 		m.Serve(row, functions[row.Name])
 	}
 	m.Check(m.Netlist().Run(t.Context(), true))
+	m.SimulateHistory(1, 48*time.Hour)
+	played, err := m.History.Games(t.Context(), history.GameQuery{Limit: 1})
+	m.Check(err)
 	o := m.Approved(0)
 	game := o.Game("main")
-	_, err := game.Publish(t.Context())
+	_, err = game.Publish(t.Context())
 	m.Check(err)
 	home, err := game.Client.Get(t.Context(), "/")
 	m.Check(err)
 	return &site{Master: m, examples: strings.NewReplacer(
+		"stats/servers/{id}", "stats/servers/"+string(played.Games[0].Server),
+		"games/{id}", "games/"+string(played.Games[0].ID),
 		"servers/{id}", "servers/"+string(game.ID()), "{id}", string(o.ID),
 		"/static/{hash}/{name}", string(regexp.MustCompile(`/static/[^"]+`).Find(home.Body)))}
 }

@@ -26,6 +26,7 @@ func New(m *master.Master) master.Function {
 	tasks := []func(context.Context) error{
 		m.Registry.EndTimers, m.Servers.MarkRuleBreakers, m.List.MarkPastCut,
 		m.Servers.Purge, m.Applications.Purge, m.Players().Purge, alerts.queueAll, alarms.check, m.Probes.Purge,
+		m.History.Purge,
 	}
 	return master.Function{Job: func(ctx context.Context) error {
 		var errs []error

@@ -49,6 +49,7 @@ type Settings struct {
 	RequireProof    bool `env:"REQUIRE_PROOF" default:"true" help:"Refuse applications that have no proof of key."`
 	ListUnreachable bool `env:"LIST_UNREACHABLE" default:"false" help:"List servers whose probe failed, as unreachable."`
 	ServeAddresses  bool `env:"SERVE_ADDRESSES" default:"false" help:"Show in the list the address that a server chose to publish."`
+	History         bool `env:"HISTORY" default:"true" help:"Keep and show history: players over time, uptime, rankings and games."`
 	LogAddresses    bool `env:"LOG_ADDRESSES" default:"false" help:"Put callers' addresses in the log."`
 
 	DefaultQuota       int           `env:"DEFAULT_QUOTA" default:"4" min:"1" max:"1000" help:"The live servers that a publisher may have, unless granted another number."`

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/ops/metrics"
@@ -57,6 +58,7 @@ type Master struct {
 	List         *list.Cache
 	Probes       *probing.Probes
 	Status       *status.Reporter
+	History      *history.History
 	Metrics      *metrics.Recorder
 	Monitor      *health.Monitor
 
@@ -78,6 +80,7 @@ func New(p Parts) *Master {
 	m.List = list.New(p.Store, p.Now, p.Settings, m.Servers)
 	m.Probes = probing.New(p.Store, p.Now, p.Settings, m.Servers)
 	m.Status = status.New(p.Store, p.Now, m.Registry, m.Servers)
+	m.History = history.New(p.Store, p.Now, p.Log, p.Settings, m.Registry, m.Servers)
 	m.Metrics = metrics.NewRecorder(p.Store, p.Now, p.Log)
 	m.Monitor = &health.Monitor{Store: p.Store, Settings: p.Settings, Metrics: m.Metrics, Now: p.Now, Version: Version}
 	m.Web = &api.Env{Settings: p.Settings, Log: p.Log, Metrics: m.Metrics, Now: p.Now, Version: Version}

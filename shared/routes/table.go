@@ -11,7 +11,7 @@ import (
 func All() []Function {
 	return []Function{
 		Standby, // before Publish, whose role names it
-		Publish, List, Me, Keys, PeerSync, Discord, Admin, Pages, Probes, Netlist, Links, Notify, Upkeep,
+		Publish, List, Me, Keys, PeerSync, Discord, Admin, Pages, Probes, Netlist, Links, Notify, Upkeep, Stats, History,
 	}
 }
 
@@ -32,7 +32,7 @@ var Publish = Function{
 var List = Function{
 	Name: "list",
 	Paths: []Path{
-		{"/v1/servers", &Cache{MaxAge: time.Minute, Query: []string{"network_version", "dedicated", "region", "q"}}},
+		{"/v1/servers", &Cache{MaxAge: time.Minute, Query: []string{"network_version", "dedicated", "region", "q", "publisher"}}},
 		{"/v1/publishers/*", &Cache{MaxAge: time.Minute}},
 		{"/metrics", &Cache{MaxAge: time.Minute}},
 		{Pattern: "/healthz"},
@@ -210,8 +210,41 @@ var Upkeep = Function{
 			store.Alert, store.Outbox,
 			store.Application, store.Applicant, store.KeyOwner, store.Post, store.Audit,
 			store.LinkAccount, store.LinkKey, store.Rate, store.PastNames,
+			store.History, store.HistoryChoice,
 			// To end timed suspensions and hides:
 			store.Timer, store.Publisher, store.OwnWord, store.ChangeCount, store.Removal},
+	},
+}
+
+// Stats answers programs' questions about the history.
+var Stats = Function{
+	Name:  "stats",
+	Paths: []Path{{"/v1/stats*", statsCache}, {"/v1/games*", statsCache}},
+	Access: Access{
+		Reads:   historyReads,
+		Writes:  []store.Kind{store.Rate},
+		Secrets: []config.Name{config.Key},
+	},
+}
+
+var statsCache = &Cache{MaxAge: time.Minute, Query: []string{"period", "step", "limit", "server", "publisher", "before"}}
+
+// historyReads are the kinds that any question about the history reads.
+var historyReads = []store.Kind{store.History, store.HistorySample, store.HistoryChoice, store.Publisher,
+	store.NameRules, store.ChangeCount}
+
+// History samples the list.
+var History = Function{
+	Name: "history",
+	Schedule: &Schedule{
+		Every: time.Minute,
+		// A second run in a minute does nothing, and a late one then skips no minute.
+		Local: func(*config.Settings) time.Duration { return 30 * time.Second },
+		When:  func(s *config.Settings) bool { return s.History },
+	},
+	Access: Access{
+		Reads:  []store.Kind{store.Server, store.Publisher, store.NameRules, store.ChangeCount, store.HistoryChoice},
+		Writes: []store.Kind{store.History, store.HistorySample, store.Pulse},
 	},
 }
 

@@ -87,9 +87,18 @@ type Publishers map[protocol.PublisherID]*registry.Publisher
 // ReadPublishers adds to known the servers' publishers that it lacks. One that is
 // missing or unreadable is added empty, so that none of its servers is listed.
 func (s *Servers) ReadPublishers(ctx context.Context, servers []Server, known Publishers) error {
-	var keys []store.Key
+	ids := make([]protocol.PublisherID, len(servers))
 	for i := range servers {
-		if id := servers[i].Publisher; known[id] == nil {
+		ids[i] = servers[i].Publisher
+	}
+	return s.ReadPublishersByID(ctx, ids, known)
+}
+
+// ReadPublishersByID is ReadPublishers for a caller that has only their ids.
+func (s *Servers) ReadPublishersByID(ctx context.Context, ids []protocol.PublisherID, known Publishers) error {
+	var keys []store.Key
+	for _, id := range ids {
+		if known[id] == nil {
 			known[id], keys = &registry.Publisher{ID: id}, append(keys, registry.PublisherKey(id))
 		}
 	}

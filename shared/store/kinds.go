@@ -45,6 +45,9 @@ var (
 	Timer         = Kind{Registry, "timer"}         // publishers, by when a suspension or a hide of theirs ends
 	Removal       = Kind{Registry, "removal"}       // markers of what was deleted or lifted: see MarkRemoved
 	PageText      = Kind{Registry, "pagetext"}      // the operator's own text for a page
+	History       = Kind{Registry, "history"}       // hours, days and games
+	HistorySample = Kind{Registry, "sample"}        // the list, minute by minute, until it is added to those
+	HistoryChoice = Kind{Registry, "historychoice"} // a publisher that has turned its history off, or erased it
 )
 
 // The kinds in Live.
@@ -75,7 +78,7 @@ var (
 var kinds = []Kind{
 	Removal, // first, so that a backup which has a marker never has what it says was removed
 	Identity, Publisher, KeyOwner, OwnWord, Contact, Application, Applicant, Audit, Outbox, Post, Peer,
-	LinkAccount, LinkKey, NetlistPolicy, NameRules, Note, Timer, PageText,
+	LinkAccount, LinkKey, NetlistPolicy, NameRules, Note, Timer, PageText, History, HistorySample, HistoryChoice,
 	Server, PublisherLock, HostKeyLock, Refusal, PastNames, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState,
 	Interaction, Delivery, Alert, PeerStatus, SignIn, Session, OAuth, Lease, Netlist, NetlistSource,
 }

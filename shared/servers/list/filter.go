@@ -17,6 +17,7 @@ type Filter struct {
 	NetworkVersion Optional[uint16]
 	Dedicated      Optional[bool]
 	Region         string
+	Publisher      protocol.PublisherID
 	Search         string // in lower case
 }
 
@@ -49,6 +50,10 @@ func ParseFilter(query url.Values) (Filter, error) {
 	if !valid {
 		return f, protocol.BadField("region", "must be up to 16 letters, digits and dashes")
 	}
+	f.Publisher = protocol.PublisherID(query.Get("publisher"))
+	if f.Publisher != "" && !f.Publisher.Valid() {
+		return f, protocol.BadField("publisher", "must be a publisher's id, which begins with p_")
+	}
 	f.Search = strings.ToLower(query.Get("q"))
 	if utf8.RuneCountInString(f.Search) > MaxSearch {
 		return f, protocol.BadField("q", "must be %d characters at most", MaxSearch)
@@ -60,7 +65,7 @@ func ParseFilter(query url.Values) (Filter, error) {
 func (f Filter) Selects(e *protocol.Entry) bool {
 	has := func(text string) bool { return strings.Contains(strings.ToLower(text), f.Search) }
 	return f.NetworkVersion.allows(e.NetworkVersion) && f.Dedicated.allows(e.Dedicated) &&
-		(f.Region == "" || f.Region == e.Region) &&
+		(f.Region == "" || f.Region == e.Region) && (f.Publisher == "" || f.Publisher == e.Publisher.ID) &&
 		(f.Search == "" || has(e.Name) || has(e.Map) || has(e.Gametype) || has(e.Variant))
 }
 

@@ -38,6 +38,7 @@ type Snapshot struct {
 	Entries []protocol.Entry // all of them, in the list's order
 	Rules   *namerules.Set   // the name rules that it was built with
 
+	keys     map[protocol.ServerID]protocol.PublicKey
 	doubts   map[protocol.ServerID]servers.Doubt
 	unranked map[protocol.ServerID]bool
 
@@ -126,11 +127,13 @@ func (c *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot,
 	if err := c.servers.ReadPublishers(ctx, live, snapshot.publishers); err != nil {
 		return nil, err
 	}
+	snapshot.keys = make(map[protocol.ServerID]protocol.PublicKey, len(live))
 	listed := make([]*servers.Server, 0, len(live))
 	for i := range live {
 		server, publisher := &live[i], snapshot.publishers[live[i].Publisher]
 		if state := c.servers.StateOf(server, publisher, snapshot.Rules, now); state.Listed {
 			listed = append(listed, server)
+			snapshot.keys[server.ID] = server.Key
 			if state.Unranked {
 				snapshot.unranked[server.ID] = true
 			}
@@ -168,6 +171,9 @@ func listOrder(a, b protocol.Entry) int {
 		return 1
 	}
 }
+
+// Key returns the publisher's key that signs an entry's publishes.
+func (s *Snapshot) Key(id protocol.ServerID) protocol.PublicKey { return s.keys[id] }
 
 // Doubt returns why an entry's numbers can't be true, or "". An entry with a doubt counts in no total or ranking.
 func (s *Snapshot) Doubt(id protocol.ServerID) servers.Doubt { return s.doubts[id] }

@@ -1,0 +1,143 @@
+// Package stats answers programs' questions about the master's history.
+package stats
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/history"
+	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/stats"
+	"github.com/opence-serverless/master/shared/web/api"
+)
+
+const defaultLimit = 20
+
+var caching = fmt.Sprintf("public, max-age=%.0f", history.MaxAge.Seconds())
+
+type handler struct {
+	history  *history.History
+	identity *config.Identity
+	name     string
+}
+
+// New returns the function.
+func New(m *master.Master) master.Function {
+	h := &handler{history: m.History, identity: m.Identity, name: m.Settings.Name}
+	// Apart from the list's limit, so that a program can't use up what its address's game needs.
+	limit := m.Limiter("requests for history", m.Settings.ListRate)
+	mux := api.NewMux(m.Web)
+	mux.Handle("GET /v1/stats", api.Limited(limit, cached(h.totals)))
+	mux.Handle("GET /v1/stats/servers/{id}", api.Limited(limit, cached(h.server)))
+	mux.Handle("GET /v1/stats/rankings", api.Limited(limit, cached(h.rankings)))
+	mux.Handle("GET /v1/games", api.Limited(limit, cached(h.games)))
+	mux.Handle("GET /v1/games/{id}", api.Limited(limit, cached(h.game)))
+	return master.Function{Handler: mux}
+}
+
+// cached returns a handler whose answers the edge and browsers may keep.
+func cached[T any](answer func(*http.Request, *query) (T, error)) api.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		body, err := answer(r, &query{values: r.URL.Query()})
+		if err != nil {
+			return err
+		}
+		data, err := protocol.Marshal(body)
+		if err != nil {
+			return err
+		}
+		api.NewBody(api.JSON, data).Serve(w, r, caching)
+		return nil
+	}
+}
+
+func (h *handler) totals(r *http.Request, q *query) (stats.Totals, error) {
+	period, step := q.period(), q.step()
+	if q.err != nil {
+		return stats.Totals{}, q.err
+	}
+	return h.history.Totals(r.Context(), period, step)
+}
+
+func (h *handler) server(r *http.Request, q *query) (stats.Server, error) {
+	period, step := q.period(), q.step()
+	if q.err != nil {
+		return stats.Server{}, q.err
+	}
+	return h.history.Server(r.Context(), protocol.ServerID(r.PathValue("id")), period, step)
+}
+
+func (h *handler) rankings(r *http.Request, q *query) (stats.Rankings, error) {
+	period, limit := q.period(), q.limit()
+	if q.err != nil {
+		return stats.Rankings{}, q.err
+	}
+	return h.history.Rankings(r.Context(), period, limit)
+}
+
+func (h *handler) games(r *http.Request, q *query) (stats.Games, error) {
+	selection := history.GameQuery{
+		Server: protocol.ServerID(q.values.Get("server")), Publisher: protocol.PublisherID(q.values.Get("publisher")),
+		Before: q.before(), Limit: q.limit(),
+	}
+	if q.err != nil {
+		return stats.Games{}, q.err
+	}
+	return h.history.Games(r.Context(), selection)
+}
+
+func (h *handler) game(r *http.Request, _ *query) (stats.SignedGame, error) {
+	game, err := h.history.Game(r.Context(), stats.GameID(r.PathValue("id")))
+	if err != nil {
+		return stats.SignedGame{}, err
+	}
+	key, err := h.identity.SecretKey(r.Context())
+	if err != nil {
+		return stats.SignedGame{}, err
+	}
+	return stats.SignGame(key, h.name, game)
+}
+
+// query reads a request's query, and keeps the last fault that it finds. An empty value means the default.
+type query struct {
+	values url.Values
+	err    error
+}
+
+func (q *query) period() stats.Period {
+	period, err := stats.ParsePeriod(q.values.Get("period"))
+	if err != nil {
+		q.err = err
+	}
+	return period
+}
+
+func (q *query) step() stats.Step {
+	step, err := stats.ParseStep(q.values.Get("step"))
+	if err != nil {
+		q.err = err
+	}
+	return step
+}
+
+func (q *query) limit() int {
+	text := q.values.Get("limit")
+	if text == "" {
+		return defaultLimit
+	}
+	limit, _ := strconv.Atoi(text) // history refuses the 0 that a bad number gives, and says what is allowed
+	return limit
+}
+
+func (q *query) before() int64 {
+	text := q.values.Get("before")
+	before, err := strconv.ParseInt(text, 10, 40)
+	if text != "" && (err != nil || before < 1) {
+		q.err = protocol.BadField("before", `must be a Unix time in seconds, such as an answer's "next"`)
+	}
+	return before
+}

@@ -1,0 +1,184 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/store"
+)
+
+// Choice is what a publisher, or an admin, has chosen for the publisher's history. The zero Choice keeps it.
+type Choice struct {
+	Off     bool  `json:"off,omitempty"`
+	Erased  int64 `json:"erased,omitempty"`  // when it was last erased
+	Erasing bool  `json:"erasing,omitempty"` // Purge has yet to finish that; until then, nothing new is kept
+	Updated int64 `json:"updated"`
+}
+
+// records reports whether the publisher's servers leave a history of what they did at the given time.
+func (c Choice) records(t int64) bool { return !c.Off && !c.Erasing && t > c.Erased }
+
+type choices map[protocol.PublisherID]Choice
+
+func choiceKey(id protocol.PublisherID) store.Key { return store.HistoryChoice.Key(string(id)) }
+
+func (h *History) choices(ctx context.Context) (choices, error) {
+	records, err := store.LoadAll[Choice](ctx, h.store, store.Query{Kind: store.HistoryChoice})
+	all := make(choices, len(records))
+	for _, r := range records {
+		all[protocol.PublisherID(r.Sort)] = r.Value
+	}
+	return all, err
+}
+
+// Choice returns what has been chosen for a publisher's history.
+func (h *History) Choice(ctx context.Context, id protocol.PublisherID) (Choice, error) {
+	record, err := store.Load[Choice](ctx, h.store, choiceKey(id))
+	return record.Value, err
+}
+
+// TurnOff erases a publisher's history, and keeps no more. Its games still count in the totals, with no name.
+// Like TurnOn and Erase, it leaves it to the caller to check that the actor is an admin or the publisher's owner.
+func (h *History) TurnOff(ctx context.Context, actor audit.Actor, id protocol.PublisherID) (audit.Outcome, error) {
+	return h.choose(ctx, actor, id, "history off", func(c *Choice, name string) audit.Outcome {
+		if c.Off {
+			return audit.Outcome{Summary: fmt.Sprintf("the history of %s is off already", name)}
+		}
+		c.Off, c.Erasing, c.Erased = true, true, c.Updated
+		return audit.Outcome{Changed: true, Summary: fmt.Sprintf("erased the history of %s, and turned it off", name)}
+	})
+}
+
+// TurnOn starts a publisher's history again. What was erased stays erased.
+func (h *History) TurnOn(ctx context.Context, actor audit.Actor, id protocol.PublisherID) (audit.Outcome, error) {
+	return h.choose(ctx, actor, id, "history on", func(c *Choice, name string) audit.Outcome {
+		outcome := audit.Outcome{Changed: c.Off, Summary: fmt.Sprintf("the history of %s is on", name)}
+		switch {
+		case !h.Enabled():
+			outcome.Warning = "this master keeps no history at present"
+		case c.Erasing:
+			outcome.Warning = restartWarning
+		}
+		c.Off = false
+		return outcome
+	})
+}
+
+// Erase erases a publisher's history, for good. It leaves every view at once, and Purge then deletes it.
+func (h *History) Erase(ctx context.Context, actor audit.Actor, id protocol.PublisherID) (audit.Outcome, error) {
+	return h.choose(ctx, actor, id, "erase history", func(c *Choice, name string) audit.Outcome {
+		outcome := audit.Outcome{Changed: !c.Erasing && !c.Off, Summary: fmt.Sprintf("erased the history of %s", name)}
+		if !c.Off {
+			outcome.Warning = restartWarning
+		}
+		c.Erasing, c.Erased = true, c.Updated
+		return outcome
+	})
+}
+
+const restartWarning = "its new history starts within 15 minutes, once the old one has been deleted"
+
+func (h *History) choose(ctx context.Context, actor audit.Actor, id protocol.PublisherID, action string,
+	change func(c *Choice, name string) audit.Outcome,
+) (outcome audit.Outcome, err error) {
+	publisher, err := h.registry.Publisher(ctx, id)
+	if err != nil {
+		return outcome, err
+	}
+	err = h.registry.Decide(ctx, actor, func(d *audit.Decision) error {
+		record, err := store.Load[Choice](ctx, h.store, choiceKey(id))
+		if err != nil {
+			return err
+		}
+		record.Value.Updated = max(d.Now.Unix(), record.Value.Updated+1)
+		outcome = change(&record.Value, fmt.Sprintf("%s (%s)", publisher.Name, id))
+		if outcome.Changed {
+			d.Write(record.Put())
+			d.Record(action, string(id), "")
+		}
+		return nil
+	})
+	if err != nil {
+		return audit.Outcome{}, err
+	}
+	if outcome.Changed {
+		store.StandingChanges.Bump(ctx, h.store, h.log)
+	}
+	return outcome, nil
+}
+
+// eraseDelay is longer than any roll-up. One that began before an erasure may still write what it erased.
+const eraseDelay = 5 * time.Minute
+
+// Purge deletes the history that has been erased. It is upkeep's task, and so runs even while history is off.
+func (h *History) Purge(ctx context.Context) error {
+	records, err := store.LoadAll[Choice](ctx, h.store, store.Query{Kind: store.HistoryChoice})
+	errs := []error{err}
+	for _, choice := range records {
+		if !choice.Value.Erasing || h.now().Sub(time.Unix(choice.Value.Erased, 0)) < eraseDelay {
+			continue
+		}
+		err := h.deleteHistory(ctx, protocol.PublisherID(choice.Sort))
+		if err == nil {
+			choice.Value.Erasing = false
+			err = store.Apply(ctx, h.store, choice.Put())
+			store.StandingChanges.Bump(ctx, h.store, h.log)
+		}
+		if !errors.Is(err, store.ErrConflict) { // something changed meanwhile, and the next run goes on from there
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// deleteHistory deletes the directory's entries last: until then, readers take the publisher out of the totals.
+// Samples are left to expire, since each needs those before it.
+func (h *History) deleteHistory(ctx context.Context, id protocol.PublisherID) error {
+	for _, prefix := range []string{serverPrefix, gamesPrefix} {
+		for it, err := range store.Each(ctx, h.store, store.Query{Kind: store.History, Prefix: prefix + string(id) + "/"}) {
+			if err == nil && prefix == serverPrefix {
+				err = h.deleteMonth(ctx, it)
+			} else if err == nil {
+				err = store.Apply(ctx, h.store, it.Delete())
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	errs := []error{update(ctx, h, cursorKey, func(c *cursor) (int64, bool) {
+		before := len(c.Playing)
+		c.Playing = slices.DeleteFunc(c.Playing, func(g game) bool { return g.Server.Publisher == id })
+		return 0, len(c.Playing) < before
+	})}
+	for _, key := range directoryKeys() {
+		errs = append(errs, update(ctx, h, key, func(d *directory) (int64, bool) {
+			before, expires := len(*d), d.expiry()
+			*d = slices.DeleteFunc(*d, func(e entry) bool { return e.Server.Publisher == id })
+			return expires, len(*d) < before
+		}))
+	}
+	return errors.Join(errs...)
+}
+
+// deleteMonth deletes a month of one server, and in the same commit takes it out of the totals.
+// Otherwise erasing a hidden server would bring its numbers back.
+func (h *History) deleteMonth(ctx context.Context, it store.Item) error {
+	server, err := decode[series](h, it)
+	if err != nil {
+		return err
+	}
+	key := store.History.Key(totalsPrefix + it.Sort[strings.LastIndex(it.Sort, "/")+1:])
+	totals, stored, err := load[series](ctx, h, key)
+	if err != nil {
+		return err
+	}
+	totals.remove(&server)
+	return store.Apply(ctx, h.store, put(stored, totals, it.Expires), it.Delete())
+}
