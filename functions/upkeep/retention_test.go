@@ -101,6 +101,7 @@ func TestASilentProberAndAStalledJobRaiseAlarms(t *testing.T) {
 	for _, name := range []string{health.Prober, routes.Notify.Name} {
 		m.Check(health.Beat(t.Context(), m.Store, m.Now(), name, time.Minute, ""))
 	}
+	m.Check(health.Beat(t.Context(), m.Store, m.Now(), routes.History.Name, time.Hour, ""))
 	after(time.Minute)
 	if prober, job := alarms(); prober+job != 0 {
 		t.Fatalf("false alarms: %s", m.Logged)

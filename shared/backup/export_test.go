@@ -18,6 +18,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/backup"
+	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/players"
@@ -67,7 +68,8 @@ func imported(m *mastertest.Master, text string) backup.Report {
 // stored returns the registry's items as text, less those that an import adds or leaves out on purpose.
 func stored(m *mastertest.Master) (items []string) {
 	for _, it := range m.Memory.Items(store.Registry) {
-		if it.Kind != store.Outbox && (it.Kind != store.Audit || !bytes.Contains(it.Data, []byte(`"action":"import"`))) {
+		ofTheImport := it.Kind == store.Audit && bytes.Contains(it.Data, []byte(`"action":"import"`))
+		if it.Kind != store.Outbox && !ofTheImport && !it.Expired(m.Now()) {
 			items = append(items, fmt.Sprintf("%s %s %d %q", it.Kind.Name, it.Sort, it.Expires, it.Data))
 		}
 	}
@@ -170,6 +172,11 @@ func newFilledMaster(t *testing.T) *filledMaster {
 	b.Check(err)
 	b.did(b.Servers.AddRules(ctx, admin, []namerules.Rule{{Words: "toad", Reason: "private rule"}}))
 	b.did(b.Servers.AddRules(ctx, admin, []namerules.Rule{{Words: "Night Owls", ReservedFor: b.ours.ID}}))
+	b.Check(history.Simulate(ctx, b.History, []history.SimulatedServer{
+		{Publisher: b.ours.ID, Key: b.ours.Key.Public(), Instance: "past", Name: "private past"},
+	}, 48*time.Hour, 1))
+	b.Check(b.History.Sample(ctx, b.List))
+	b.did(b.History.TurnOff(ctx, admin, b.theirs.ID))
 	b.Check(b.Store.Commit(ctx,
 		store.Item{Key: store.Post.Key(string(b.pending.ID))}.Replace([]byte(`{"message":"private <post>"}`),
 			b.Now().Unix()+5000),
@@ -462,7 +469,7 @@ func grown(t testing.TB, publishers int) *mastertest.Master {
 func moveMany(t *testing.T, publishers int) {
 	m := grown(t, publishers)
 	before, text := stored(m), exported(m, backup.Full)
-	if calls := len(m.Spy.Drain()); calls > 20+publishers/50 {
+	if calls := len(m.Spy.Drain()); calls > len(store.Registry.Kinds())+5+publishers/50 {
 		t.Errorf("the export made %d calls", calls)
 	}
 	wipe(m)

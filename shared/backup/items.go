@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -67,6 +68,8 @@ func (p *pass) mergeRule(kind store.Kind) itemRule {
 			}
 			return false, nil
 		})
+	case store.History, store.HistoryChoice:
+		return history.New(p.cache, p.Now, p.Log, p.Settings, p.registry, nil).Importer(p.removed)
 	case store.NameRules:
 		return p.addNameRules
 	case store.NetlistPolicy:

@@ -96,13 +96,20 @@ func (h *History) choose(ctx context.Context, actor audit.Actor, id protocol.Pub
 		if err != nil {
 			return err
 		}
+		erased := record.Value.Erased
 		record.Value.Updated = max(d.Now.Unix(), record.Value.Updated+1)
 		outcome = change(&record.Value, fmt.Sprintf("%s (%s)", publisher.Name, id))
-		if outcome.Changed {
-			d.Write(record.Put())
-			d.Record(action, string(id), "")
+		if !outcome.Changed {
+			return nil
 		}
-		return nil
+		d.Write(record.Put())
+		d.Record(action, string(id), "")
+		if record.Value.Erased == erased {
+			return nil
+		}
+		marker, err := store.MarkRemoved(ctx, h.store, d.Now, record.Key, "")
+		d.Write(marker)
+		return err
 	})
 	if err != nil {
 		return audit.Outcome{}, err

@@ -110,7 +110,7 @@ func TestEveryFigureOfAScriptedWeekEqualsOneWorkedOutApart(t *testing.T) {
 	}
 	f := newFixture(t, weekStart)
 	f.owners["night"], f.owners["home"] = f.other, f.other
-	twin, seen := f.Twin(), truth{}
+	twin, seen := f.Twin("PROBE=off"), truth{}
 	for now := weekStart; now.Before(weekEnd); now = now.Add(time.Minute) {
 		f.moveTo(now.Add(20 * time.Second))
 		switch {
