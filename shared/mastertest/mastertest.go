@@ -86,10 +86,14 @@ func build(
 	return m
 }
 
-// Serve adds a function, which fails the test if it touches a kind of item that its row doesn't allow.
+// Serve adds a function, which fails the test if it touches a kind of item or a secret that its row doesn't allow.
 func (m *Master) Serve(row routes.Function, build func(*master.Master) master.Function) master.Function {
 	parts := m.Parts
-	parts.Store = m.Confined(row.Name, row.Access)
+	parts.Store, parts.Vault = m.Confined(row.Name, row.Access), confinedVault{m.Vault, m.T, row}
+	if !slices.Contains(row.Access.Secrets, config.Key) {
+		// As on AWS, a signature must then ask the vault, and rate counters have a secret of their own.
+		parts.Secret, parts.RateSecret = nil, cmp.Or(m.RateSecret, m.Secret.KeyFile())
+	}
 	f := build(master.New(parts))
 	if f.Handler != nil {
 		m.Router.Add(row, f.Handler)
@@ -232,9 +236,34 @@ func (m *Master) Confined(role string, access routes.Access) store.Store {
 			if !slices.Contains(access.Writes, key.Kind) && (writes || !slices.Contains(access.Reads, key.Kind)) {
 				m.T.Errorf("the role of %s does not allow a %s of a %s item", role, call.Method, key.Kind.Name)
 			}
+			// IAM may judge each write by the keys of the whole transaction.
+			writesBeside := func(w store.Write) bool { return w.Op != store.OpCheck && w.Key.Kind.Table == key.Kind.Table }
+			if !slices.Contains(access.Writes, key.Kind) && slices.ContainsFunc(call.Writes, writesBeside) {
+				m.T.Errorf("the role of %s may be refused a commit that checks a %s item, which it can't write, "+
+					"and writes to the same table", role, key.Kind.Name)
+			}
 		}
 		confined.Drain()
 		return proceed()
 	})
 	return confined
+}
+
+// confinedVault fails the test of a function that uses a secret as its role on AWS could not.
+type confinedVault struct {
+	vault config.Vault
+	t     testing.TB
+	row   routes.Function
+}
+
+func (v confinedVault) Get(ctx context.Context, name config.Name) (string, error) {
+	if name != config.PublicURL && !slices.Contains(v.row.Access.Secrets, name) { // every role reads the URL
+		v.t.Errorf("the role of %s does not allow reading %s", v.row.Name, name)
+	}
+	return v.vault.Get(ctx, name)
+}
+
+func (v confinedVault) Put(ctx context.Context, name config.Name, value string) error {
+	v.t.Errorf("the role of %s does not allow storing %s", v.row.Name, name)
+	return v.vault.Put(ctx, name, value)
 }
