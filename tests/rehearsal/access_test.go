@@ -134,12 +134,16 @@ func TestThePublishRoleWritesItsOwnKindsAndNothingInTheRegistry(t *testing.T) {
 
 func TestEachRoleTouchesWhatItsRowNamesAndNoMore(t *testing.T) {
 	t.Parallel()
-	s := rehearsal.Deploy(t, rehearsal.Options{})
+	s := rehearsal.Deploy(t, rehearsal.Options{Master: []string{"DISCORD_GUILD=1", "DISCORD_CHANNEL=2"}})
 	s.Prober.Stop() // or it would read the items that this test makes
-	roles := map[string]routes.Access{rehearsal.ProberRole: routes.Prober}
+	roles := map[string]routes.Access{rehearsal.ProberRole: routes.Prober, routes.Ceiling.Name: routes.Ceiling.Access}
 	for _, row := range routes.All() {
-		if len(row.Paths) > 0 || row.Schedule.When == nil || row.Name == routes.Standby.Name {
-			roles[row.Name] = row.Access
+		roles[row.Name] = row.Access
+	}
+	secrets := []config.Name{ssm.OriginSecret, ssm.Settings}
+	for _, setting := range config.All() {
+		if setting.Secret {
+			secrets = append(secrets, setting.Name)
 		}
 	}
 	ctx := t.Context()
@@ -152,9 +156,7 @@ func TestEachRoleTouchesWhatItsRowNamesAndNoMore(t *testing.T) {
 				t.Errorf("%s on %s: reads is %v, and writes %v", role, kind.Name, reads, writes)
 			}
 		}
-		for _, name := range []config.Name{
-			config.Key, config.DiscordToken, config.DiscordClientSecret, config.ProberKey, ssm.OriginSecret,
-		} {
+		for _, name := range secrets {
 			reads := allowed(s, func() error { _, err := vault.Get(ctx, name); return err })
 			writes := allowed(s, func() error { return vault.Put(ctx, name, "x") })
 			if writes || reads != slices.Contains(access.Secrets, name) {

@@ -110,15 +110,21 @@ func (s *Stack) Deploy(o Options) {
 	for name, value := range o.Secrets {
 		s.SetSecret(name, value)
 	}
+	s.Start(Synthesize(s.T, o, account.Region), o.Edit)
+}
 
+// Start makes what the templates describe, after edit has changed them if it is not nil.
+// The parameters that they read must be stored already.
+func (s *Stack) Start(templates Templates, edit func(*cfn.Deployment)) {
+	s.T.Helper()
 	s.deployment = &cfn.Deployment{
 		Account: account.ID, Region: account.Region, Domain: s.URL[len("https://"):], Parameter: s.plainParameter,
 	}
-	for stack, text := range Synthesize(s.T, o, account.Region) {
+	for stack, text := range templates {
 		s.deployment.Templates = append(s.deployment.Templates, must(cfn.Parse(stack, text))(s))
 	}
-	if o.Edit != nil {
-		o.Edit(s.deployment)
+	if edit != nil {
+		edit(s.deployment)
 	}
 	s.makeTables()
 	s.makeParameters()
@@ -133,6 +139,9 @@ func (s *Stack) Client(key protocol.SecretKey) *client.Client {
 	c.HTTP = s.HTTP
 	return c
 }
+
+// Account returns the stand-in for SSM and DynamoDB.
+func (s *Stack) Account() *account.Account { return s.account }
 
 // Calls returns every call to AWS so far.
 func (s *Stack) Calls() []account.Call { return s.account.Calls() }

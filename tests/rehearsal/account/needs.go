@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/opence-serverless/master/shared/store/dynamo"
@@ -80,11 +81,26 @@ func dynamoDBNeeds(operation string, body []byte) (needs []iam.Request, err erro
 				needs = append(needs, c.needs(transactionActions[kind], c.partition()))
 			}
 		}
+		needs = append(needs, pooled(needs)...)
 	}
 	if len(needs) == 0 {
 		return nil, fmt.Errorf("the checker doesn't know what this %s needs", operation)
 	}
 	return needs, nil
+}
+
+// pooled returns each need with the keys of them all. AWS doesn't say whether that is how
+// IAM judges a transaction, so a role must allow it that way too.
+func pooled(needs []iam.Request) []iam.Request {
+	var keys []string
+	for _, need := range needs {
+		keys = append(keys, need.LeadingKeys...)
+	}
+	all := slices.Clone(needs)
+	for i := range all {
+		all[i].LeadingKeys = keys
+	}
+	return all
 }
 
 func ssmNeeds(operation string, body []byte) ([]iam.Request, error) {
