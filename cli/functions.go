@@ -18,7 +18,11 @@ import (
 	"github.com/opence-serverless/master/functions/stats"
 	"github.com/opence-serverless/master/functions/upkeep"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/routes"
 )
+
+// FunctionOf returns the code of a row of the route table.
+func FunctionOf(row routes.Function) func(*master.Master) master.Function { return functions[row.Name] }
 
 // functions holds the code of each row of the route table.
 var functions = map[string]func(*master.Master) master.Function{

@@ -32,6 +32,8 @@ type Settings struct {
 	PublicURL  string `env:"PUBLIC_URL" form:"base-url" is:"local" help:"The URL in players' masters.txt. If it has a path, every route lies beneath that."`
 
 	DB             string             `env:"DB" default:"master.db" is:"local" help:"Where items are stored: a SQLite file, dynamodb:NAME (which means NAME-registry and NAME-live), or dynamodb:REGISTRY,LIVE."`
+	ScratchTable   string             `env:"SCRATCH_TABLE" is:"local" help:"A third DynamoDB table, which takes all that the live table would hold but servers and nonces. A stack on AWS has one."`
+	Provisioned    bool               `env:"PROVISIONED" default:"false" is:"local" help:"The live table has provisioned capacity, so ration what strangers may use of it. It needs MASTER_SCRATCH_TABLE."`
 	Key            string             `env:"KEY" default:"master.key" is:"secret" help:"The master's key file, or its 64 hex digits."`
 	PublicKey      protocol.PublicKey `env:"PUBLIC_KEY" is:"local" help:"The master's public key, for a process that has no MASTER_KEY, such as a prober."`
 	Listen         string             `env:"LISTEN" default:"127.0.0.1:8090" form:"listen" is:"local" help:"The address and port of the HTTP server."`
@@ -113,6 +115,12 @@ func (s *Settings) check() error {
 	}
 	if registry, live, ok := s.Tables(); ok && (!tableName.MatchString(registry) || !tableName.MatchString(live)) {
 		return &Error{"DB", "must have a name of letters, digits, '.', '-' and '_' after dynamodb:"}
+	}
+	if _, _, ok := s.Tables(); s.ScratchTable != "" && (!ok || !tableName.MatchString(s.ScratchTable)) {
+		return &Error{"SCRATCH_TABLE", "must be a DynamoDB table's name, and MASTER_DB must begin with dynamodb:"}
+	}
+	if s.Provisioned && s.ScratchTable == "" {
+		return &Error{"PROVISIONED", "needs MASTER_SCRATCH_TABLE, or anyone could use up the live table's capacity"}
 	}
 	if s.Links.RequireGuild && s.Discord.Guild == "" {
 		return &Error{"LINK_REQUIRE_GUILD", "needs MASTER_DISCORD_GUILD, the server that players must be in"}

@@ -86,6 +86,9 @@ func New(p Parts) *Master {
 	m.Web = &api.Env{Settings: p.Settings, Log: p.Log, Metrics: m.Metrics, Now: p.Now, Version: Version}
 	m.BodySigner = api.NewSigner(m.Identity, p.Settings.Name)
 	m.Verifier = &api.Verifier{Master: p.Key.ID(), Store: p.Store, Registry: m.Registry, Now: p.Now}
+	if p.Settings.Provisioned {
+		m.Verifier.Unapproved = api.NewUnapprovedLimit(p.Store, p.Now, p.Log, m.Registry)
+	}
 	m.ListLimit = m.Limiter("list requests", p.Settings.ListRate)
 	return m
 }

@@ -42,6 +42,12 @@ func (r *Registry) Identify(ctx context.Context, id protocol.KeyID) (Owner, erro
 	return owner.Value, err
 }
 
+// LastSeenApproved reports whether the key could publish when this process last read its publisher. It reads nothing.
+func (r *Registry) LastSeenApproved(key protocol.PublicKey) bool {
+	cached := r.cachedKey(key.ID())
+	return cached != nil && r.MayPublish(cached.publisher.Value, key) == nil
+}
+
 // Account reads how an identified key stands now.
 func (r *Registry) Account(ctx context.Context, owner Owner) (Account, error) {
 	if owner.Publisher == "" {

@@ -60,6 +60,7 @@ var (
 	Nonce         = Kind{Live, "nonce"}         // of signed requests
 	Rate          = Kind{Live, "rate"}          // counters of the rate limits
 	Metric        = Kind{Live, "metric"}        // counters behind /metrics
+	ListCopy      = Kind{Live, "listcopy"}      // the list's ration of reads, and its shared copy
 	ChangeCount   = Kind{Live, "stamp"}         // see ChangeCounter
 	Pulse         = Kind{Live, "pulse"}         // when each prober and job last ran
 	ApplyState    = Kind{Live, "intake"}        // the challenges' secret, and this hour's applications
@@ -80,7 +81,7 @@ var kinds = []Kind{
 	Identity, Publisher, KeyOwner, OwnWord, Contact, Application, Applicant, Audit, Outbox, Post, Peer,
 	LinkAccount, LinkKey, NetlistPolicy, NameRules, Note, Timer, PageText, History, HistorySample, HistoryChoice,
 	Server, PublisherLock, HostKeyLock, Refusal, PastNames, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState,
-	Interaction, Delivery, Alert, PeerStatus, SignIn, Session, OAuth, Lease, Netlist, NetlistSource,
+	Interaction, Delivery, Alert, PeerStatus, SignIn, Session, OAuth, Lease, Netlist, NetlistSource, ListCopy,
 }
 
 // Kinds returns the kinds that t holds.

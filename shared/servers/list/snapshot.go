@@ -59,6 +59,7 @@ type Cache struct {
 	now      func() time.Time
 	settings *config.Settings
 	servers  *servers.Servers
+	ration   *ration // nil unless the servers' table has provisioned capacity
 
 	latest   atomic.Pointer[Snapshot]
 	rebuilds singleflight.Group
@@ -66,7 +67,11 @@ type Cache struct {
 
 // New returns a cache that has read nothing yet.
 func New(s store.Store, now func() time.Time, settings *config.Settings, all *servers.Servers) *Cache {
-	return &Cache{store: s, now: now, settings: settings, servers: all}
+	c := &Cache{store: s, now: now, settings: settings, servers: all}
+	if settings.Provisioned {
+		c.ration = newRation(s, now, settings, all)
+	}
+	return c
 }
 
 // Snapshot returns the list as it is now. Between rebuilds that takes one small read.
@@ -120,7 +125,7 @@ func (c *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot,
 		snapshot.Rules = rules
 	}
 
-	live, err := c.servers.Live(ctx)
+	live, err := c.readServers(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -128,6 +133,7 @@ func (c *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot,
 		return nil, err
 	}
 	snapshot.keys = make(map[protocol.ServerID]protocol.PublicKey, len(live))
+	now = snapshot.Time
 	listed := make([]*servers.Server, 0, len(live))
 	for i := range live {
 		server, publisher := &live[i], snapshot.publishers[live[i].Publisher]
@@ -147,6 +153,17 @@ func (c *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot,
 	slices.SortFunc(snapshot.Entries, listOrder)
 	c.latest.Store(snapshot)
 	return snapshot, nil
+}
+
+// readServers returns the live servers. A shared copy of them may be older or newer than the snapshot, so it
+// sets the snapshot's times to match.
+func (c *Cache) readServers(ctx context.Context, snapshot *Snapshot) ([]servers.Server, error) {
+	if c.ration == nil {
+		return c.servers.Live(ctx)
+	}
+	live, readAt, err := c.ration.read(ctx, snapshot.revision)
+	snapshot.Time, snapshot.expires = c.now(), readAt.Add(MaxAge)
+	return live, err
 }
 
 func (c *Cache) entry(server *servers.Server, publisher *registry.Publisher, state servers.State) protocol.Entry {

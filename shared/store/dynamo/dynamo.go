@@ -17,8 +17,19 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Tables names a master's two tables.
-type Tables struct{ Registry, Live string }
+// Tables names a master's tables.
+type Tables struct {
+	Registry, Live string
+	// Scratch is optional. It takes over the live kinds but for StaysInLive, so that Live can have provisioned capacity.
+	Scratch string
+}
+
+func (t Tables) names() []string {
+	if t.Scratch == "" {
+		return []string{t.Registry, t.Live}
+	}
+	return []string{t.Registry, t.Live, t.Scratch}
+}
 
 // Store implements store.Store.
 type Store struct {
@@ -33,10 +44,14 @@ func New(client *dynamodb.Client, tables Tables, now func() time.Time) *Store {
 }
 
 func (s *Store) table(kind store.Kind) *string {
-	if kind.Table == store.Registry {
+	switch {
+	case kind.Table == store.Registry:
 		return &s.tables.Registry
+	case s.tables.Scratch == "" || StaysInLive(kind):
+		return &s.tables.Live
+	default:
+		return &s.tables.Scratch
 	}
-	return &s.tables.Live
 }
 
 const (
@@ -68,7 +83,7 @@ func (s *Store) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error
 	return items, nil
 }
 
-// itemID identifies an item across both tables.
+// itemID identifies an item across the tables.
 type itemID struct{ table, partition, sort string }
 
 func (s *Store) itemID(key store.Key) itemID {

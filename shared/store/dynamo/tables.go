@@ -11,9 +11,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 )
 
-// CreateTables makes whichever of the two tables is missing, and waits for it.
+// CreateTables makes whichever of the tables is missing, and waits for it.
 func (s *Store) CreateTables(ctx context.Context) error {
-	for _, name := range []string{s.tables.Registry, s.tables.Live} {
+	for _, name := range s.tables.names() {
 		_, err := s.client.CreateTable(ctx, &dynamodb.CreateTableInput{
 			TableName:   &name,
 			BillingMode: types.BillingModePayPerRequest,
@@ -51,9 +51,9 @@ func (s *Store) awaitTable(ctx context.Context, name string) error {
 	return waiter.Wait(ctx, &dynamodb.DescribeTableInput{TableName: &name}, 5*time.Minute)
 }
 
-// EnableExpiry has DynamoDB remove expired items from both tables.
+// EnableExpiry has DynamoDB remove expired items from the tables.
 func (s *Store) EnableExpiry(ctx context.Context) error {
-	for _, name := range []string{s.tables.Registry, s.tables.Live} {
+	for _, name := range s.tables.names() {
 		current, err := s.client.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: &name})
 		if err == nil && current.TimeToLiveDescription.TimeToLiveStatus == types.TimeToLiveStatusDisabled {
 			_, err = s.client.UpdateTimeToLive(ctx, &dynamodb.UpdateTimeToLiveInput{

@@ -18,6 +18,8 @@ type Verifier struct {
 	Store    store.Store // holds the used nonces
 	Registry *registry.Registry
 	Now      func() time.Time
+	// Unapproved is nil unless the table of nonces has provisioned capacity.
+	Unapproved *UnapprovedLimit
 }
 
 // SignedRequest is a request whose Authorization header has the right form and time. Its signature is not checked yet.
@@ -96,6 +98,9 @@ func (g *Guard) CheckSignature(r *http.Request, body []byte, bodyErr error) (reg
 	}
 	if err == nil && flooded {
 		owner, err = g.Verifier.Registry.Identify(ctx, signed.Key) // as it is now
+	}
+	if limit := g.Verifier.Unapproved; err == nil && limit != nil {
+		err = limit.spend(ctx, owner)
 	}
 	return owner, signed.Nonce, err
 }
