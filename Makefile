@@ -13,6 +13,9 @@ IN_PROCESS_PACKAGES = $(or $(filter-out $(shell go list -e $(DRIVER_PACKAGES)),$
 	$(error go list found no packages))
 FULL_FILES = $(shell grep -rl --include='*_test.go' --exclude-dir=.tools '^//go:build full' .)
 FULL_TESTS = $(shell grep -ohE '^func (Test|Fuzz|Example)[[:alnum:]_]*' $(FULL_FILES) | cut -d ' ' -f 2 | paste -sd '|' -)
+# .ci/install writes a line here for each test whose tool it couldn't get.
+LEFT_OUT := $(wildcard .tools/left-out)
+SKIP = $(if $(LEFT_OUT),-skip '$(shell cut -d ' ' -f 1 $(LEFT_OUT) | paste -sd '|' -)')
 GOLANGCI_LINT := .tools/golangci-lint-v2.15.0
 
 build-into = CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o '$(1)/' ./cli/opence-master ./prober/cmd/prober
@@ -51,7 +54,8 @@ test:
 
 # Adds the tests in files with the build tag "full". They are slow, or need what .ci/install installs.
 test-full: test
-	@$(GO_TEST) -count=1 -timeout 30m -tags full -run '^($(FULL_TESTS))$$' $(sort $(dir $(FULL_FILES)))
+	@$(GO_TEST) -count=1 -timeout 30m -tags full -run '^($(FULL_TESTS))$$' $(SKIP) $(sort $(dir $(FULL_FILES)))
+	@$(if $(LEFT_OUT),sed 's/^/LEFT OUT: /' $(LEFT_OUT))
 
 lint: $(GOLANGCI_LINT)
 	go build $(PACKAGES)
@@ -79,7 +83,7 @@ cost:
 	@cd tests/cost && $(GO_TEST) -run TestTheBill -args -print -servers 20,100,512 $(ARGS)
 
 synth deploy:
-	$(MAKE) -C infra $@ VERSION='$(VERSION)'
+	@$(MAKE) --no-print-directory -C infra $@ VERSION='$(VERSION)'
 
 clean:
 	rm -rf bin dist infra/cdk.out

@@ -12,7 +12,7 @@ jobs:
   check:
     runs-on: ubuntu-latest
     timeout-minutes: 90
-    # Debian, whose Chromium .ci/install uses. buildah needs the privileges.
+    # Debian, whose Chromium .ci/install uses. tests/release needs the privileges, for its namespaces.
     container:
       image: golang:1.26-bookworm
       options: --privileged
