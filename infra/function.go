@@ -45,6 +45,10 @@ func (s *service) newFunction(row routes.Function, more ...awsiam.PolicyStatemen
 		statements = append(statements, allow([]string{"lambda:InvokeFunction"}, s.standby.FunctionArn()))
 		variables = append(variables, lambda.StandbyVariable+"="+*s.standby.FunctionName())
 	}
+	if row.GetsGoToList {
+		statements = append(statements, allow([]string{"lambda:InvokeFunction"}, s.list.FunctionArn()))
+		variables = append(variables, lambda.ListVariable+"="+*s.list.FunctionName())
+	}
 	role := s.newRole(scope, "lambda.amazonaws.com", access, statements...)
 
 	f := function{Function: row}
@@ -70,8 +74,11 @@ func (s *service) newFunction(row routes.Function, more ...awsiam.PolicyStatemen
 		})
 		newSchedule(scope, every, f.job)
 	}
-	if row.Name == routes.Standby.Name {
+	switch row.Name {
+	case routes.Standby.Name:
 		s.standby = f.job
+	case routes.List.Name:
+		s.list = f.requests
 	}
 	return f
 }

@@ -34,6 +34,8 @@ type service struct {
 	originSecrets *string
 	// standby is the function that probes while no prober runs, or nil if probing is off.
 	standby awslambda.Function
+	// list is the function that answers the GETs which reach publish.
+	list awslambda.Function
 	// topic is where the alarms and the ceiling send mail.
 	topic awssns.Topic
 }

@@ -1,4 +1,4 @@
-// Package list answers what anyone may ask: the list, a publisher's card, what
+// Package list answers what anyone may ask: the list, one server, a publisher's card, what
 // the master is, its health and its metrics.
 package list
 
@@ -45,6 +45,7 @@ func New(m *master.Master) master.Function {
 	exporter := &exporter{list: m.List, registry: m.Registry, metrics: m.Metrics, store: m.Store, now: m.Now}
 	mux := api.NewMux(m.Web)
 	mux.Handle("GET /v1/servers", h.servers)
+	mux.Handle("GET /v1/servers/{id}", api.Limited(m.ListLimit, h.oneServer))
 	mux.Handle("GET /v1/publishers/{id}", api.Limited(m.ListLimit, h.card))
 	mux.Handle("GET /metrics", api.Limited(m.ListLimit, exporter.serve))
 	mux.Handle("GET /v1/master", h.about)
@@ -75,6 +76,25 @@ func (h *handler) servers(w http.ResponseWriter, r *http.Request) error {
 		body := protocol.List{Envelope: h.signer.Envelope(snapshot.Time), Servers: snapshot.Select(filter)}
 		return api.SignJSON(r.Context(), h.signer, body, snapshot.Time)
 	})
+	if err != nil {
+		return err
+	}
+	signed.Serve(w, r, api.ListCaching)
+	return nil
+}
+
+func (h *handler) oneServer(w http.ResponseWriter, r *http.Request) error {
+	h.metrics.Count(metrics.ListRequests, "")
+	snapshot, err := h.list.Snapshot(r.Context())
+	if err != nil {
+		return err
+	}
+	entry, listed := snapshot.Find(protocol.ServerID(r.PathValue("id")))
+	if !listed {
+		return protocol.Refuse(protocol.CodeNotFound, "no such server is listed")
+	}
+	body := protocol.OneServer{Envelope: h.signer.Envelope(snapshot.Time), Server: entry}
+	signed, err := api.SignJSON(r.Context(), h.signer, body, snapshot.Time)
 	if err != nil {
 		return err
 	}

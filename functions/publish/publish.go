@@ -1,5 +1,4 @@
-// Package publish answers /v1/servers/{id}: a game server's publishes and
-// closes, and anyone's request for one listed server.
+// Package publish takes game servers' publishes and closes, at /v1/servers/{id}.
 package publish
 
 import (
@@ -10,14 +9,11 @@ import (
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
-	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
 type handler struct {
 	servers *servers.Servers
-	list    *list.Cache
-	signer  *api.Signer
 	metrics *metrics.Recorder
 	standby standby
 	// Two budgets, so that a key which has used up its publishes can still close.
@@ -27,14 +23,13 @@ type handler struct {
 // New returns the function.
 func New(m *master.Master) master.Function {
 	h := &handler{
-		servers: m.Servers, list: m.List, signer: m.BodySigner, metrics: m.Metrics,
+		servers: m.Servers, metrics: m.Metrics,
 		standby:   standby{start: m.StartStandby, store: m.Store, now: m.Now, log: m.Log},
 		publishes: m.Guard("publishes"), closes: m.Guard("closes"),
 	}
 	mux := api.NewMux(m.Web)
 	mux.Handle("PUT /v1/servers/{id}", h.handle(h.put))
 	mux.Handle("DELETE /v1/servers/{id}", h.handle(h.delete))
-	mux.Handle("GET /v1/servers/{id}", api.Limited(m.ListLimit, h.get))
 	return master.Function{Handler: mux}
 }
 
@@ -84,23 +79,4 @@ func (h *handler) delete(r *http.Request, req servers.Request) (answer protocol.
 		return answer, err
 	}
 	return h.servers.Delete(r.Context(), req)
-}
-
-func (h *handler) get(w http.ResponseWriter, r *http.Request) error {
-	h.metrics.Count(metrics.ListRequests, "")
-	snapshot, err := h.list.Snapshot(r.Context())
-	if err != nil {
-		return err
-	}
-	entry, listed := snapshot.Find(protocol.ServerID(r.PathValue("id")))
-	if !listed {
-		return protocol.Refuse(protocol.CodeNotFound, "no such server is listed")
-	}
-	body := protocol.OneServer{Envelope: h.signer.Envelope(snapshot.Time), Server: entry}
-	signed, err := api.SignJSON(r.Context(), h.signer, body, snapshot.Time)
-	if err != nil {
-		return err
-	}
-	signed.Serve(w, r, api.ListCaching)
-	return nil
 }

@@ -9,8 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/opence-serverless/master/functions/list"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
+	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
@@ -222,6 +224,7 @@ func TestAnAddressIsServedOnlyWithBothConsents(t *testing.T) {
 		for _, declared := range []bool{false, true} {
 			t.Run(fmt.Sprint(setting, declared), func(t *testing.T) {
 				f := newFixture(t, fmt.Sprint("SERVE_ADDRESSES=", setting), "PROBE=false")
+				f.Serve(routes.List, list.New)
 				game := f.Approved(0).Game("main")
 				p := game.Next()
 				if declared {

@@ -19,6 +19,9 @@ type Function struct {
 	MemoryMB int // on AWS, for requests; 0 for 256
 	// StartsStandby lets it start the standby's job on AWS.
 	StartsStandby bool
+	// GetsGoToList gives GET and HEAD on its paths to List, so that it needn't hold the key that signs
+	// their answers. CloudFront routes by path alone, so on AWS the function passes them on itself.
+	GetsGoToList bool
 	Access
 }
 

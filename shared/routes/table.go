@@ -11,20 +11,20 @@ import (
 func All() []Function {
 	return []Function{
 		Standby, // before Publish, whose role names it
-		Publish, List, Me, Keys, PeerSync, Discord, Admin, Pages, Probes, Netlist, Links, Notify, Upkeep, Stats, History,
+		List, Publish, Me, Keys, PeerSync, Discord, Admin, Pages, Probes, Netlist, Links, Notify, Upkeep, Stats, History,
 	}
 }
 
-// Publish takes game servers' publishes, and answers for one server.
+// Publish takes game servers' publishes. It is the most exposed function, so it can't read the master's key.
 var Publish = Function{
 	Name:          "publish",
 	Paths:         []Path{{Pattern: "/v1/servers/*"}},
 	StartsStandby: true,
+	GetsGoToList:  true,
 	Access: Access{
 		Reads: []store.Kind{store.Publisher, store.KeyOwner, store.NameRules, store.Pulse},
 		Writes: []store.Kind{store.Server, store.PublisherLock, store.HostKeyLock, store.Refusal, store.Nonce, store.Rate,
 			store.Metric, store.ChangeCount, store.PastNames},
-		Secrets: []config.Name{config.Key},
 	},
 }
 

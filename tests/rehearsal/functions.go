@@ -66,7 +66,17 @@ func (s *Stack) makeFunctions() {
 		s.findSchedule(f)
 		s.functions = append(s.functions, f)
 	}
-	s.account.StartFunction = s.startFunction
+	s.account.StartFunction, s.account.CallFunction = s.startFunction, s.callFunction
+}
+
+// callFunction is Lambda's synchronous call.
+func (s *Stack) callFunction(arn string, event []byte) ([]byte, error) {
+	for _, f := range s.functions {
+		if f.arn == arn {
+			return f.invoke(s.T.Context(), event)
+		}
+	}
+	return nil, fmt.Errorf("the stack has no function %s", arn)
 }
 
 // startFunction is Lambda's asynchronous call. The test waits for it before it ends.

@@ -22,6 +22,7 @@ type Router struct {
 type route struct {
 	routes.Path
 	handler http.Handler
+	noGets  bool // they go to the next route that matches
 }
 
 // NewRouter returns a router with no functions.
@@ -32,10 +33,13 @@ func NewRouter(env *Env) *Router {
 // Add gives a function's paths to its handler.
 func (rt *Router) Add(f routes.Function, handler http.Handler) {
 	for _, p := range f.Paths {
-		rt.routes = append(rt.routes, route{p, handler})
+		rt.routes = append(rt.routes, route{p, handler, f.GetsGoToList})
 	}
 	slices.SortFunc(rt.routes, func(a, b route) int { return routes.Precedence(a.Path, b.Path) })
 }
+
+// IsGet reports whether r is a GET or a HEAD.
+func IsGet(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
 func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r = WithCaller(r, FromSocket(r, rt.env.Settings.TrustedProxies))
@@ -50,7 +54,7 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if ours && strings.HasPrefix(within, "/") {
 		for _, route := range rt.routes {
-			if route.Matches(within) {
+			if route.Matches(within) && (!route.noGets || !IsGet(r)) {
 				route.handler.ServeHTTP(countedWriter{w, &rt.inFlight, CallerOf(r).Address}, r)
 				return
 			}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/opence-serverless/master/functions/list"
 	"github.com/opence-serverless/master/functions/publish"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
@@ -105,6 +106,7 @@ func TestAPublishNeedsNothingButTheStore(t *testing.T) {
 		t.Errorf("status %d; the log: %s", answer.StatusCode, m.Logged)
 	}
 	m.Probe(true)
+	adapter = lambda.New(cold, routes.List, list.New(cold), lambda.OriginSecrets{secret})
 	answer := invoke(t, adapter, fromEdge("GET", event.RawPath, nil))
 	if !strings.Contains(m.Logged.String(), "the vault was read") {
 		t.Errorf("a signed answer (%d) did not read the vault, so this test would miss a publish that did",

@@ -1,12 +1,14 @@
 package lambda
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -20,41 +22,48 @@ const StandbyVariable = "OPENCE_STANDBY_FUNCTION"
 const startTimeout = 2 * time.Second
 
 // jobStarter returns a function that starts a Lambda function's job and doesn't wait for it, or with no name, nil.
-// It makes its one call by hand, to keep the SDK's Lambda client out of every function's binary.
 func jobStarter(c aws.Config, name string) func(context.Context) error {
 	if name == "" {
 		return nil
 	}
+	return func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, startTimeout)
+		defer cancel()
+		_, err := invoke(ctx, c, name, "Event", []byte(JobEvent))
+		return err
+	}
+}
+
+// invoke calls a Lambda function, and returns its answer. It makes the call by
+// hand, to keep the SDK's Lambda client out of every function's binary.
+func invoke(ctx context.Context, c aws.Config, name, invocationType string, event []byte) ([]byte, error) {
 	endpoint := "https://lambda." + c.Region + ".amazonaws.com"
 	if c.BaseEndpoint != nil {
 		endpoint = *c.BaseEndpoint
 	}
 	endpoint += "/2015-03-31/functions/" + url.PathEscape(name) + "/invocations"
-	return func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, startTimeout)
-		defer cancel()
-		r, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, strings.NewReader(JobEvent))
-		if err != nil {
-			return err
-		}
-		r.Header.Set("X-Amz-Invocation-Type", "Event")
-		r.Close = true // calls are rare, and a kept connection may die while the function is frozen
-		credentials, err := c.Credentials.Retrieve(ctx)
-		if err != nil {
-			return err
-		}
-		hash := fmt.Sprintf("%x", sha256.Sum256([]byte(JobEvent)))
-		if err := v4.NewSigner().SignHTTP(ctx, credentials, r, hash, "lambda", c.Region, time.Now()); err != nil {
-			return err
-		}
-		answer, err := c.HTTPClient.Do(r)
-		if err != nil {
-			return err
-		}
-		defer answer.Body.Close()
-		if answer.StatusCode != http.StatusAccepted {
-			return fmt.Errorf("starting %s: Lambda answered %s %s", name, answer.Status, answer.Header.Get("X-Amzn-Errortype"))
-		}
-		return nil
+	r, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(event))
+	if err != nil {
+		return nil, err
 	}
+	r.Header.Set("X-Amz-Invocation-Type", invocationType)
+	r.Close = true // calls are rare, and a kept connection may die while the function is frozen
+	credentials, err := c.Credentials.Retrieve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	hash := fmt.Sprintf("%x", sha256.Sum256(event))
+	if err := v4.NewSigner().SignHTTP(ctx, credentials, r, hash, "lambda", c.Region, time.Now()); err != nil {
+		return nil, err
+	}
+	answer, err := c.HTTPClient.Do(r)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Body.Close()
+	failure := cmp.Or(answer.Header.Get("X-Amz-Function-Error"), answer.Header.Get("X-Amzn-Errortype"))
+	if answer.StatusCode >= http.StatusMultipleChoices || failure != "" {
+		return nil, fmt.Errorf("calling %s: Lambda answered %s %s", name, answer.Status, failure)
+	}
+	return io.ReadAll(answer.Body)
 }

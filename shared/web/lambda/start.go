@@ -39,7 +39,14 @@ func Start(row routes.Function, build func(*master.Master) master.Function) {
 		os.Exit(2)
 	}
 	level.Set(m.Settings.LogLevel)
-	lambda.Start(New(m, row, build(m), ParseOriginSecrets(os.Getenv(OriginSecretVariable))).Invoke)
+	f, secrets := build(m), ParseOriginSecrets(os.Getenv(OriginSecretVariable))
+	if row.GetsGoToList {
+		c := awsConfig("LAMBDA")
+		f.Handler = PassGetsOn(m, f.Handler, secrets, func(ctx context.Context, event []byte) ([]byte, error) {
+			return invoke(ctx, c, os.Getenv(ListVariable), "RequestResponse", event)
+		})
+	}
+	lambda.Start(New(m, row, f, secrets).Invoke)
 }
 
 // open returns the master that the environment describes. It makes no call.

@@ -69,6 +69,8 @@ type Account struct {
 	dynamoDB http.Handler
 	// StartFunction gives an event to the Lambda function with the given ARN, and doesn't wait for it.
 	StartFunction func(arn string, event []byte)
+	// CallFunction waits for its answer.
+	CallFunction func(arn string, event []byte) ([]byte, error)
 
 	mu       sync.Mutex
 	policies map[string]iam.Policy
@@ -111,6 +113,12 @@ func (a *Account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		a.Parameters.ServeHTTP(w, r)
 	case call.Service == CloudFront, call.Service == CloudWatch, call.Service == SNS:
 		a.Edge.ServeHTTP(w, r)
+	case call.Service == Lambda && r.Header.Get("X-Amz-Invocation-Type") != "Event":
+		answer, err := a.CallFunction(call.Needs[0].Resource, body)
+		if err != nil {
+			w.Header().Set("X-Amz-Function-Error", "Unhandled")
+		}
+		_, _ = w.Write(answer) // the caller may have gone
 	case call.Service == Lambda:
 		a.StartFunction(call.Needs[0].Resource, body)
 		w.WriteHeader(http.StatusAccepted)

@@ -115,8 +115,8 @@ var invoked = regexp.MustCompile(`^/2015-03-31/functions/([\w-]+)/invocations$`)
 
 func lambdaNeeds(r *http.Request) ([]iam.Request, error) {
 	match := invoked.FindStringSubmatch(r.URL.Path)
-	if match == nil || r.Method != http.MethodPost || r.Header.Get("X-Amz-Invocation-Type") != "Event" {
-		return nil, errors.New("of Lambda's calls, the rehearsal has only the asynchronous Invoke")
+	if match == nil || r.Method != http.MethodPost {
+		return nil, errors.New("of Lambda's calls, the rehearsal has only Invoke")
 	}
 	return []iam.Request{{Action: "lambda:InvokeFunction", Resource: ARN("lambda", "function:"+match[1])}}, nil
 }
