@@ -105,7 +105,7 @@ func unexpected(what string, r reply, fix string) Result {
 	case r.Status/100 == 3:
 		fix = "the game follows no redirect: pin the URL that answers, or remove the redirect"
 	case r.Status/100 == 5:
-		fix = "the master is failing: read its log (on AWS: aws logs tail /opence/NAME/functions)"
+		fix = "the master is failing: read its log (on AWS: opence-master --stack NAME logs)"
 	}
 	return fail(fix, "%s got %s", what, r)
 }
