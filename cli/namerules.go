@@ -54,7 +54,7 @@ func (w *wordsOrFile) prepare(_ context.Context, e *env) error {
 	}
 	w.list, err = namerules.ParseList(string(text))
 	if warning := w.list.Warning(); err == nil && warning != "" {
-		e.output.warnf("%s", warning)
+		e.warnf("%s", warning)
 	}
 	return err
 }
@@ -73,7 +73,7 @@ func (f newRuleFlags) add(ctx context.Context, e *env, all *servers.Servers, act
 		return err
 	}
 	if len(preview.Hides) > 0 {
-		e.output.printf("This would hide:")
+		e.printf("This would hide:")
 	}
 	if len(preview.New) > 0 {
 		err = table[servers.RuleBreaker]{
@@ -87,7 +87,7 @@ func (f newRuleFlags) add(ctx context.Context, e *env, all *servers.Servers, act
 	switch {
 	case err != nil:
 	case f.DryRun:
-		e.output.printf("nothing was saved: %d of %d would be new rules", len(preview.New), len(rules))
+		e.printf("nothing was saved: %d of %d would be new rules", len(preview.New), len(rules))
 		return nil
 	case len(preview.Hides) > 0 && !f.Yes:
 		err = e.confirm(ctx, "Save it?")
@@ -95,7 +95,7 @@ func (f newRuleFlags) add(ctx context.Context, e *env, all *servers.Servers, act
 	if err != nil {
 		return err
 	}
-	return e.output.printOutcome(all.AddRules(ctx, actor, rules))
+	return e.printOutcome(all.AddRules(ctx, actor, rules))
 }
 
 type blockWordsCmd struct {

@@ -18,7 +18,7 @@ func (e *env) confirm(ctx context.Context, question string) error {
 	if file, ok := e.stdin.(*os.File); !ok || !isatty.IsTerminal(file.Fd()) {
 		return nil
 	}
-	fmt.Fprintf(e.output.stderr, "%s [y/N] ", printable(question))
+	fmt.Fprintf(e.stderr, "%s [y/N] ", printable(question))
 	typed := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(e.stdin).ReadString('\n') // no answer is a no

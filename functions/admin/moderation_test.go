@@ -18,7 +18,8 @@ func TestARuleShowsWhatItWouldHideBeforeItIsSaved(t *testing.T) {
 	f.listed(o, "toadstool")
 	b := f.signIn(alex)
 	form := b.Open(path).Follow("add a name rule").Want(http.StatusOK, "Simulated toad", "No rules")
-	if typed := form.Submit("add", "words=toad", "reason=é").Want(http.StatusBadRequest, "ASCII").Find("textarea").Text(); typed != "toad" {
+	refused := form.Submit("add", "words=toad", "reason=é").Want(http.StatusBadRequest, "ASCII")
+	if typed := refused.Find("textarea").Text(); typed != "toad" {
 		t.Errorf("after a refusal the form has %q", typed)
 	}
 	question := form.Submit("add", "words=TOAD\r\n\r\nnewt\r\n🐸", "reason=No toads").

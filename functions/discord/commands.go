@@ -38,7 +38,7 @@ var commands = []command{
 		autocomplete("application", "Which, if not the oldest", (*handler).pendingApplications).optional()}},
 
 	{"admin", "Admins: get a link that signs you in to the admin pages", step{admins, (*handler).signIn}, nil},
-	{"mod suspend", "Unlist a publisher's servers until it is resumed, or for a time", step{admins, (*handler).suspend}, []parameter{
+	{"mod suspend", "Unlist a publisher's servers, for a time or until resumed", step{admins, (*handler).suspend}, []parameter{
 		autocomplete("publisher", "Its name or id", publishersWithStatus(protocol.Approved, protocol.Suspended)),
 		reasonParameter, lengthParameter}},
 	{"mod resume", "Lift this master's suspension of a publisher", step{admins, (*handler).resume}, []parameter{
@@ -62,7 +62,8 @@ var commands = []command{
 	{"mod remove-rule", "Remove the rule for some words", step{admins, (*handler).removeNameRule}, []parameter{
 		autocomplete("words", "The rule's words", (*handler).nameRules)}},
 	{"mod note", "Show the private notes on a publisher, or add one", step{admins, (*handler).note}, []parameter{
-		autocomplete("publisher", "Its name or id", publishersWithStatus(protocol.Approved, protocol.Suspended, protocol.Revoked)),
+		autocomplete("publisher", "Its name or id",
+			publishersWithStatus(protocol.Approved, protocol.Suspended, protocol.Revoked)),
 		textParameter("text", "A note to add, which only admins see", registry.MaxNote).optional()}},
 	{"mod block", "Keep a user from applying", step{admins, (*handler).block}, []parameter{userParameter, reasonParameter}},
 	{"mod unblock", "Let a blocked user apply again", step{admins, (*handler).unblock}, []parameter{userParameter}},

@@ -25,7 +25,8 @@ func ruleOf(typed draft) []namerules.Rule {
 // askNameRule answers /mod add-rule with the live servers that the rule would hide.
 func (h *handler) askNameRule(ctx context.Context, in *interaction) (response, error) {
 	typed := draft{
-		fieldWords: optionValue[string](in, "words"), fieldPublisher: optionID[string](in, "reserve-for"), fieldReason: in.reason(),
+		fieldWords: optionValue[string](in, "words"), fieldPublisher: optionID[string](in, "reserve-for"),
+		fieldReason: in.reason(),
 	}
 	preview, err := h.servers.PreviewRules(ctx, ruleOf(typed))
 	if err != nil {

@@ -204,7 +204,8 @@ func TestConcurrentRequestsShareARebuild(t *testing.T) {
 		}
 		players.Wait()
 		if calls := w.Spy.Drain(); len(calls) != 23 {
-			t.Errorf("20 requests made %d calls, want their stamps, the standing stamp, the rules' revision and one range", len(calls))
+			t.Errorf("20 requests made %d calls, want their stamps, the standing stamp, the rules' revision and one range",
+				len(calls))
 		}
 	})
 }

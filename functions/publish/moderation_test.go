@@ -50,9 +50,9 @@ func (f fixture) wantTold(game *gamesim.Game, reason string) {
 // apart returns the master as another process has it, such as a command.
 func (f fixture) apart() *servers.Servers { return f.Twin().Servers }
 
-func (f fixture) block(words, reason string) {
+func (f fixture) blockToad(reason string) {
 	f.t.Helper()
-	f.wantChanged(f.apart().AddRules(f.t.Context(), admin, []namerules.Rule{{Words: words, Reason: reason}}))
+	f.wantChanged(f.apart().AddRules(f.t.Context(), admin, []namerules.Rule{{Words: "toad", Reason: reason}}))
 }
 
 func TestAHideFollowsTheGameUntilItIsLifted(t *testing.T) {
@@ -121,7 +121,7 @@ func TestARuleCoversEveryTextAndActsInTheVeryNextRequest(t *testing.T) {
 			}
 			send()
 			f.wantListed(game)
-			f.block("toad", "No toads")
+			f.blockToad("No toads")
 			f.wantListed()
 			if a := send(); a.Listed || !a.Hidden || a.Reason != `No toads ("toad" in its `+field+` is blocked)` {
 				t.Errorf("under the rule: %+v", a)
@@ -135,7 +135,7 @@ func TestARuleCoversEveryTextAndActsInTheVeryNextRequest(t *testing.T) {
 
 func TestARenamedServerOrPublisherMeetsTheRulesAtOnce(t *testing.T) {
 	f := newFixture(t)
-	f.block("toad", "")
+	f.blockToad("")
 	o, owls := f.Approved(0), f.Approved(0)
 	f.wantChanged(f.apart().AddRules(t.Context(), admin, []namerules.Rule{{Words: "Night Owls", ReservedFor: owls.ID}}))
 	game := f.start(o, "main")
@@ -151,7 +151,7 @@ func TestARenamedServerOrPublisherMeetsTheRulesAtOnce(t *testing.T) {
 func TestAPublishThatRacesWithANewRuleIsUnlistedAtOnceAndToldAfterUpkeep(t *testing.T) {
 	f := newFixture(t)
 	game := named(f.start(f.Approved(0), "main"), "Toad")
-	f.Spy.Before(writesServer, func() { f.block("toad", "") })
+	f.Spy.Before(writesServer, func() { f.blockToad("") })
 	f.publish("", game)
 	f.wait(5)
 	f.wantListed()
@@ -189,7 +189,7 @@ func TestUnder5000RulesASteadyHeartbeatReadsOnlyItsPublisherAndItsRecord(t *test
 
 func TestABadRuleIsRefusedAndNoRuleIsReplaced(t *testing.T) {
 	f := newFixture(t)
-	f.block("toad", "First")
+	f.blockToad("First")
 	for want, rules := range map[string][]namerules.Rule{
 		"at least 2":      {{Words: "newt"}, {Words: "a**"}},
 		"printable ASCII": {{Words: "crapaud géant"}},

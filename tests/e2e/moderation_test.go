@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,12 +18,6 @@ import (
 // moderated is a master that lists a server at its first publish, so that what is missing was kept off by an admin.
 type moderated struct{ *blackbox.Master }
 
-func newModerated(t *testing.T, backend blackbox.Backend) moderated {
-	m := moderated{blackbox.New(t, backend, "PROBE=false", "PUBLISH_MIN_INTERVAL=0s")}
-	m.Serve()
-	return m
-}
-
 func (m moderated) game(key protocol.SecretKey, instance protocol.Instance, name string) *gamesim.Game {
 	return rename(gamesim.NewGame(m.Client(key), instance), name)
 }
@@ -34,9 +29,14 @@ func rename(game *gamesim.Game, name string) *gamesim.Game {
 
 // shownAt returns the public paths that show the game's id or the given name.
 func (m moderated) shownAt(game *gamesim.Game, publisher, name string) (paths []string) {
-	for _, path := range []string{"/v1/servers", "/v1/servers/" + string(game.ID()), "/", "/publishers/" + publisher} {
-		body := string(must(m.Client(protocol.SecretKey{}).Get(m.T.Context(), path)).Body)
-		if strings.Contains(body, string(game.ID())) || strings.Contains(body, name) {
+	id := string(game.ID())
+	for _, path := range []string{
+		"/v1/servers", "/v1/servers/" + id, "/", "/publishers/" + publisher, // the present
+		"/v1/stats/servers/" + id, "/v1/stats/rankings", // history
+	} {
+		answer := must(m.Client(protocol.SecretKey{}).Get(m.T.Context(), path))
+		body := string(answer.Body)
+		if answer.Status == http.StatusOK && (strings.Contains(body, id) || strings.Contains(body, name)) {
 			paths = append(paths, path)
 		}
 	}
@@ -45,7 +45,8 @@ func (m moderated) shownAt(game *gamesim.Game, publisher, name string) (paths []
 
 func TestAPersistentOffenderStaysOffUntilAnAdminLiftsIt(t *testing.T) {
 	blackbox.OnEachBackend(t, func(t *testing.T, backend blackbox.Backend) {
-		m := newModerated(t, backend)
+		m := moderated{blackbox.New(t, backend, "PROBE=false", "PUBLISH_MIN_INTERVAL=0s")}
+		serve := m.Serve()
 		offender, key := m.Publisher("--quota", "10")
 		neighbour, neighbourKey := m.Publisher()
 		secondKey := protocol.GenerateKey()
@@ -63,14 +64,21 @@ func TestAPersistentOffenderStaysOffUntilAnAdminLiftsIt(t *testing.T) {
 		}
 		wantShown := func(game *gamesim.Game, publisher, name string) {
 			t.Helper()
-			if shown := m.shownAt(game, publisher, name); len(shown) != 4 || !must(game.Publish(t.Context())).Listed {
+			if shown := m.shownAt(game, publisher, name); len(shown) < 4 || !must(game.Publish(t.Context())).Listed {
 				t.Fatalf("%q is shown only at %v, or is told that it isn't", name, shown)
 			}
 		}
 		first, innocent := m.game(key, "first", "Toad Hall"), m.game(neighbourKey, "main", "Toadstool Valley")
 		must(first.Publish(t.Context()))
 		must(innocent.Publish(t.Context()))
-		wantShown(first, offender, "Toad Hall")
+		// History is sampled when serve starts, which saves waiting for the next minute.
+		serve.Stop()
+		m.Serve()
+		first.Client, innocent.Client = m.Client(key), m.Client(neighbourKey)
+		everywhere := func(game *gamesim.Game, publisher, name string) bool {
+			return len(m.shownAt(game, publisher, name)) == 6
+		}
+		blackbox.Eventually(t, "the game is in history", func() bool { return everywhere(first, offender, "Toad Hall") })
 
 		m.Must("hide", string(first.ID()), "--reason", "Rude name")
 		tries(first, "Toad Hall", "Rude name")
@@ -94,9 +102,17 @@ func TestAPersistentOffenderStaysOffUntilAnAdminLiftsIt(t *testing.T) {
 		m.Find(`No toads \("toad" in its name is blocked\): take those words out`, "list-servers", offender)
 		wantShown(innocent, neighbour, "Toadstool Valley")
 
-		m.Must("name-rule", "remove", "TOAD")
-		tries(first, "Toad Manor", "Rude name")
 		m.Must("unhide", string(first.ID()))
+		tries(first, "Toad Manor", "No toads")
+		m.Must("suspend", offender, "--for", "7d")
+		m.Must("name-rule", "remove", "TOAD")
+		if shown := m.shownAt(first, offender, "Toad Manor"); shown != nil || !everywhere(innocent, neighbour, "Toadstool Valley") {
+			t.Fatalf("a suspended publisher's game is shown at %v, or its neighbour's is missing", shown)
+		}
+		m.Must("resume", offender)
+		if !everywhere(first, offender, "Toad Manor") {
+			t.Error("the game has not come back to the list, the pages and history")
+		}
 		for game, name := range names {
 			wantShown(game, offender, name)
 		}

@@ -19,11 +19,13 @@ func TestARuleSeesThroughDisguisesButGoesByWholeWords(t *testing.T) {
 	for words, c := range map[string]struct{ hidden, spared []string }{
 		"toad": {
 			hidden: []string{
-				"toad", "TOAD", "t.o.a.d", "T04D", "t o a d", "T 0 4 D", "to ad", "to@d", "7oad", "[TOAD] CTF", "Big Toad!", "t_o-a*d",
+				"toad", "TOAD", "t.o.a.d", "T04D", "t o a d", "T 0 4 D", "to ad", "to@d", "7oad",
+				"[TOAD] CTF", "Big Toad!", "t_o-a*d",
 				"Toad's place", "t'o'a'd", "Toad99", "24toad", "x_T0AD_x", "toadstool toad", "t?oad", "t.t.o.a.d", "+oad",
 			},
 			spared: []string{
-				"", "Toadstool Valley", "Go to Admin", "T04DST00L", "toads", "Bigtoad", "photo ad", "toa", "t.o.a.s.t", "24/7 oad",
+				"", "Toadstool Valley", "Go to Admin", "T04DST00L", "toads", "Bigtoad",
+				"photo ad", "toa", "t.o.a.s.t", "24/7 oad",
 			},
 		},
 		"Night Owls": {

@@ -14,7 +14,8 @@ func TestAWordListAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 		"toad, bull frog, newt,", "\"toad\";\"bull frog\";\n\"newt\";;\n", "toad\tbull frog\tnewt",
 	} {
 		list, err := namerules.ParseList(text)
-		if got := strings.ToLower(strings.Join(list.Words, "|")); err != nil || got != "toad|bull frog|newt" || list.Warning() != "" {
+		got := strings.ToLower(strings.Join(list.Words, "|"))
+		if err != nil || got != "toad|bull frog|newt" || list.Warning() != "" {
 			t.Errorf("%q gave %q, %q, %v", text, got, list.Warning(), err)
 		}
 	}
