@@ -16,6 +16,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/tomlfile"
+	"github.com/opence-serverless/master/shared/store"
 )
 
 // commands is the command line's grammar.
@@ -111,6 +112,7 @@ func Main(ctx context.Context, args, environ []string, stdin io.Reader, stdout, 
 		stack: grammar.Stack, configFlag: grammar.Config, environ: environ,
 		stdin: stdin, output: &output{stdout: stdout, stderr: stderr},
 	}
+	ctx = store.OnDamage(ctx, e.warnOfDamage)
 	err = errors.Join(run(ctx, parsed, e), e.close())
 	if err == nil {
 		return 0

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os/user"
 	"strings"
+	"sync"
 
 	awsssm "github.com/aws/aws-sdk-go-v2/service/ssm"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/opence-serverless/master/shared/config/ssm"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/master/open"
+	"github.com/opence-serverless/master/shared/store"
 )
 
 // env is what a command runs in. It opens nothing until it is asked to.
@@ -36,6 +38,7 @@ type env struct {
 	opener  *open.Opener // set with loaded
 	opened  *master.Master
 	closers []func() error
+	damaged sync.Map // the versions of the items that have been warned of
 }
 
 // settings returns the settings of the master that the command is about.
@@ -54,7 +57,7 @@ func (e *env) settings(ctx context.Context) (*config.Settings, error) {
 	if e.vault == nil {
 		e.vault = settings.Folder()
 	}
-	e.opener = &open.Opener{Settings: settings, Vault: e.vault, Log: e.stderr}
+	e.opener = &open.Opener{Settings: settings, Vault: e.vault, Log: e.stderr, Remote: e.stack != ""}
 	e.closers = append(e.closers, e.opener.Close)
 	return settings, nil
 }
@@ -85,6 +88,13 @@ func (e *env) master(ctx context.Context) (*master.Master, error) {
 	}
 	e.opened = m
 	return m, err
+}
+
+// warnOfDamage names a damaged item that the command goes on without, once.
+func (e *env) warnOfDamage(damage *store.Damage) {
+	if _, again := e.damaged.LoadOrStore(damage.Version, true); !again {
+		e.warnf("%v", damage)
+	}
 }
 
 // currentUser names whoever runs the command, for the audit trail.

@@ -25,7 +25,6 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/routes"
-	"github.com/opence-serverless/master/shared/store/sqlite"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
@@ -80,6 +79,10 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 		return err
 	}
 
+	// Before any job or request meets what a wrong clock wrote.
+	if err := m.Watch().Repair(ctx); err != nil {
+		m.Log.Error("the clock could not be checked", "error", err)
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	if m.Settings.Probe && !c.NoProber {
 		socket, err := prober.Listen(m.Settings.Probing.Listen)
@@ -120,9 +123,7 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 			group.Go(repeat(ctx, m.Log, row.Name, every, m.Monitor.Track(row.Name, every, f.Job)))
 		}
 	}
-	if db, ok := m.Store.(*sqlite.Store); ok {
-		group.Go(repeat(ctx, m.Log, "sweep", time.Minute, db.Sweep))
-	}
+	group.Go(repeat(ctx, m.Log, "sweep", time.Minute, sweepJob(m)))
 	group.Go(func() error { return serveHTTP(ctx, m, listener, router) })
 
 	e.printf("listening on %s", m.Settings.LocalURL())

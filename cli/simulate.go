@@ -94,7 +94,7 @@ func enrol(ctx context.Context, out *output, m *master.Master, key protocol.Secr
 	if err != nil {
 		return err
 	}
-	verdict, err := m.Applications.Approve(ctx, currentUser(), a.ID, max(servers, m.Settings.DefaultQuota))
+	verdict, err := m.Applications.Enrol(ctx, currentUser(), a.ID, max(servers, m.Settings.DefaultQuota))
 	if err == nil {
 		out.printf("%s", verdict.Summary)
 	}

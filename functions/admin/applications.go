@@ -113,15 +113,6 @@ func (h *handler) approve(req *request) (audit.Outcome, error) {
 	return verdict.Outcome, err
 }
 
-// denialReason returns the form's reason, which unlike others may not be empty.
-func denialReason(req *request) (string, error) {
-	reason, err := audit.CleanReason(req.field("reason"))
-	if err == nil && reason == "" {
-		err = protocol.BadField("reason", "is needed, so that the applicant knows what to change")
-	}
-	return reason, err
-}
-
 func (h *handler) confirmDeny(req *request) (confirmation, error) {
 	a, err := h.applications.Get(req.ctx, applicationID(req))
 	if err != nil {
@@ -130,7 +121,7 @@ func (h *handler) confirmDeny(req *request) (confirmation, error) {
 	if a.Status != protocol.Pending {
 		return confirmation{}, protocol.Refuse(protocol.CodeConflict, "%s was %s already, by %s", a.ID, a.Status, a.DecidedBy)
 	}
-	_, err = denialReason(req)
+	_, err = applications.CleanDenial(req.field("reason"))
 	return confirmation{
 		Title:       fmt.Sprintf("Deny the application of %s?", a.Name),
 		Consequence: "The applicant is shown your reason, and would have to apply again.",
@@ -139,10 +130,6 @@ func (h *handler) confirmDeny(req *request) (confirmation, error) {
 }
 
 func (h *handler) deny(req *request) (audit.Outcome, error) {
-	reason, err := denialReason(req)
-	if err != nil {
-		return audit.Outcome{}, err
-	}
-	verdict, err := h.applications.Deny(req.ctx, req.actor(), applicationID(req), reason)
+	verdict, err := h.applications.Deny(req.ctx, req.actor(), applicationID(req), req.field("reason"))
 	return verdict.Outcome, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/status"
+	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/html"
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
@@ -48,6 +49,9 @@ type templateData[T any] struct {
 func render[T any](req *request, view *html.View[templateData[T]], data T) error {
 	if req.notice == nil && req.raw.Method == http.MethodGet {
 		req.notice = req.takeOutcome()
+	}
+	if damage := req.damage.Load(); damage != nil && req.notice == nil {
+		req.notice = &notice{Tone: toneWarn, Text: sentence(damage.Error())}
 	}
 	page := html.Page{Title: req.title, Status: req.status}
 	if req.session.ID != "" {
@@ -102,6 +106,9 @@ func (h *handler) fail(req *request, err error) error {
 	refusal, refused := errors.AsType[*protocol.Error](err)
 	title := "That didn't work"
 	switch {
+	case store.IsDamage(err):
+		h.log.Error("an admin's request failed", "error", err)
+		refusal = protocol.Refuse(protocol.CodeInternal, "%v", err)
 	case errors.Is(err, sessions.ErrRoleUnknown):
 		h.log.Warn("an admin's request was refused", "error", err)
 		title = "Discord can't be reached"

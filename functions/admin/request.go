@@ -9,11 +9,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers/status"
+	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/html"
 	"github.com/opence-serverless/master/shared/web/sessions"
@@ -42,6 +44,8 @@ type request struct {
 	// reports returns every server's report, which it reads once.
 	reports func() ([]status.Report, error)
 
+	damage atomic.Pointer[store.Damage] // the first damaged item that the page has left out
+
 	tab, title string
 	status     int
 	notice     *notice
@@ -50,6 +54,10 @@ type request struct {
 
 func (h *handler) newRequest(w http.ResponseWriter, r *http.Request) *request {
 	req := &request{handler: h, ctx: r.Context(), w: w, raw: r, path: r.URL.EscapedPath()}
+	req.ctx = store.OnDamage(req.ctx, func(damage *store.Damage) {
+		damage.Log(h.log)
+		req.damage.CompareAndSwap(nil, damage)
+	})
 	req.reports = sync.OnceValues(func() ([]status.Report, error) { return h.status.Reports(req.ctx, "") })
 	return req
 }

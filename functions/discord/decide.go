@@ -3,7 +3,6 @@ package discord
 import (
 	"context"
 	"strconv"
-	"strings"
 
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -61,9 +60,6 @@ func (h *handler) openDenial(ctx context.Context, in *interaction) (response, er
 
 func (h *handler) deny(ctx context.Context, in *interaction) (response, error) {
 	typed, err := denialForm.read(in)
-	if err == nil && strings.TrimSpace(typed[fieldReason]) == "" {
-		err = protocol.BadField(string(fieldReason), "must say why, so that the applicant can put it right")
-	}
 	var result applications.Result
 	if err == nil {
 		result, err = h.applications.Deny(ctx, in.actor(), protocol.ApplicationID(in.arg(0)), typed[fieldReason])

@@ -69,7 +69,7 @@ func TestALateDenialShowsTheApprovalThatCameFirst(t *testing.T) {
 func TestABadReasonIsOfferedAgain(t *testing.T) {
 	g := newGuild(t)
 	_, post := g.apply(g.operator)
-	g.refused("**Reason** must say why", func() discordtest.Answer { return g.deny(post, " \n") })
+	g.refused("**Reason** is needed", func() discordtest.Answer { return g.deny(post, " \n") })
 	refusal := g.refused("**Reason** must be printable ASCII", func() discordtest.Answer {
 		return g.deny(post, "Trop tôt")
 	})

@@ -18,15 +18,8 @@ const (
 )
 
 var (
-	// A one-line input may join --keygen's lines, so "key id" can follow at once.
-	prefixedKey   = regexp.MustCompile(`(?i)ed25519 *:((?: *[0-9a-f]){64})(?:\b|key)`)
 	miscountedKey = regexp.MustCompile(`ed25519 *:(?: *[0-9a-f]){0,72}`)
 	base64Proof   = regexp.MustCompile(`[A-Za-z0-9+/]{86}==`)
-	hexLetter     = regexp.MustCompile(`[A-Fa-f]`)
-	// Most of a seed is nearly as bad as all of it.
-	longHex = regexp.MustCompile(`(?i)(?:[0-9a-f] *){48,}`)
-	// Discord cuts a paste to its input's length, so a seed pasted as the name is half of one.
-	halfSeed = regexp.MustCompile(`(?i)^[0-9a-f]{32}$`)
 )
 
 const seedWarning = "has hex digits that may be your secret key, so the master has kept none of them. " +
@@ -49,13 +42,13 @@ func readKeyAndProof(typed draft, nonce string, readErr error) (protocol.PublicK
 	key, keyErr := findKey(keyText, func(key protocol.PublicKey) bool { return indexOfProof(key) >= 0 })
 	if keyErr == nil {
 		typed[fieldKey] = key.String()
-	} else if mayContainSeed(keyText) {
+	} else if applications.MayContainSeed(keyText) {
 		typed[fieldKey] = ""
 	}
 
 	proof := applications.Proof{Nonce: nonce}
 	switch proven := indexOfProof(key); {
-	case containsSeedOf(key, proofText), len(proofs) == 0 && len(findHex(withoutKeys(proofText), keyDigits)) > 0:
+	case containsSeedOf(key, proofText), len(proofs) == 0 && len(findHex(applications.WithoutKeys(proofText), keyDigits)) > 0:
 		proofErr = protocol.BadField(string(fieldProof),
 			seedWarning+". A proof is the 128 hex digits that halo --server --sign prints")
 	case proven >= 0 || len(proofs) == 1:
@@ -64,14 +57,14 @@ func readKeyAndProof(typed draft, nonce string, readErr error) (protocol.PublicK
 		proofErr = protocol.BadField(string(fieldProof),
 			"must be the 128 hex digits that halo --server --sign prints, or their base64")
 	}
-	if proofErr == nil || mayContainSeed(proofText) {
+	if proofErr == nil || applications.MayContainSeed(proofText) {
 		typed[fieldProof] = proof.Signature
 	}
 
-	if containsSeedOf(key, note) || mayContainSeed(withoutKeys(note)) {
+	if containsSeedOf(key, note) || applications.MayContainSeed(applications.WithoutKeys(note)) {
 		typed[fieldNote], noteErr = "", protocol.BadField(string(fieldNote), seedWarning)
 	}
-	if halfSeed.MatchString(typed[fieldName]) {
+	if applications.HalfSeed.MatchString(typed[fieldName]) {
 		typed[fieldName], nameErr = "", protocol.BadField(string(fieldName), seedWarning)
 	}
 	errs := []error{readErr, nameErr, keyErr, proofErr, noteErr}
@@ -87,10 +80,10 @@ func findKey(text string, proven func(protocol.PublicKey) bool) (protocol.Public
 	}
 	text = strings.ToLower(text)
 	var found []string
-	for _, match := range prefixedKey.FindAllStringSubmatch(text, -1) {
+	for _, match := range applications.PrefixedKey.FindAllStringSubmatch(text, -1) {
 		found = append(found, strings.ReplaceAll(match[1], " ", ""))
 	}
-	rest := withoutKeys(text)
+	rest := applications.WithoutKeys(text)
 	for _, bare := range findHex(rest, keyDigits) {
 		// Bare digits could be a seed, unless the proof verifies with them as a public key.
 		if key, err := protocol.ParsePublicKey("ed25519:" + bare); err == nil && proven(key) {
@@ -101,9 +94,9 @@ func findKey(text string, proven func(protocol.PublicKey) bool) (protocol.Public
 	slices.Sort(found)
 	found = slices.Compact(found)
 	switch {
-	case len(found) == 0 && miscountedKey.MatchString(rest) && !mayContainSeed(miscountedKey.ReplaceAllString(rest, ".")):
+	case len(found) == 0 && miscountedKey.MatchString(rest) && !applications.MayContainSeed(miscountedKey.ReplaceAllString(rest, ".")):
 		return badKey(`must have exactly 64 hex digits after "ed25519:"`)
-	case mayContainSeed(rest), len(found) == 1 && proven(keyOfSeed(found[0])):
+	case applications.MayContainSeed(rest), len(found) == 1 && proven(keyOfSeed(found[0])):
 		return badKey(seedWarning)
 	case len(found) == 0:
 		return badKey("holds no key")
@@ -119,7 +112,7 @@ func findKey(text string, proven func(protocol.PublicKey) bool) (protocol.Public
 
 // findProofs returns what could be a signature in normalized text.
 func findProofs(text string) (proofs [][]byte) {
-	text = withoutKeys(text)
+	text = applications.WithoutKeys(text)
 	inBase64 := base64Proof.FindAllString(strings.ReplaceAll(text, " ", ""), 2)
 	for _, candidate := range slices.Concat(findHex(text, proofDigits), inBase64) {
 		if signature, valid := protocol.ParseProof(candidate); valid && !isKeyPair(signature) {
@@ -142,7 +135,7 @@ func keyOfSeed(digits string) protocol.PublicKey {
 
 // containsSeedOf reports whether key's own seed is anywhere in normalized text, whatever stands beside it.
 func containsSeedOf(key protocol.PublicKey, text string) bool {
-	for _, run := range longHex.FindAllString(text, -1) {
+	for _, run := range applications.LongHex.FindAllString(text, -1) {
 		for run = strings.ReplaceAll(run, " ", ""); len(run) >= keyDigits; run = run[1:] {
 			if keyOfSeed(run[:keyDigits]) == key {
 				return true
@@ -165,8 +158,6 @@ func normalize(text string) string {
 	}, text)), " ")
 }
 
-func withoutKeys(text string) string { return prefixedKey.ReplaceAllString(text, ".") }
-
 // findHex returns the first few ways to read the given number of hex digits from adjacent
 // whole words, since a terminal may have wrapped the line.
 func findHex(text string, digits int) (found []string) {
@@ -188,13 +179,4 @@ func findHex(text string, digits int) (found []string) {
 		}
 	}
 	return found
-}
-
-// mayContainSeed reports whether normalized text has a long run of hex digits. A list of
-// port numbers is such a run too, but it has spaces and hardly a letter.
-func mayContainSeed(text string) bool {
-	return slices.ContainsFunc(longHex.FindAllString(text, -1), func(run string) bool {
-		letters := len(hexLetter.FindAllString(run, -1))
-		return letters >= 8 || slices.ContainsFunc(strings.Fields(run), func(word string) bool { return len(word) >= 24 })
-	})
 }

@@ -77,6 +77,9 @@ type run struct {
 	refusing map[destination]bool
 }
 
+// longestWait is more than Discord ever asks for. A notice that is due later was dated by a clock that was ahead.
+const longestWait = 25 * time.Hour
+
 // errStop ends a run early. It is not a failure: the remaining notices wait for a later run.
 var errStop = errors.New("the run can send no more")
 
@@ -104,6 +107,10 @@ func (s *sender) sendQueued(ctx context.Context) error {
 // process delivers a notice, unless it is blocked or not yet due.
 func (r *run) process(ctx context.Context, item store.Item) error {
 	notice, err := store.Decode[outbox.Notice](item)
+	if store.IsDamage(err) { // no import brings a notice back
+		r.log.Error("a notice was dropped", "error", err)
+		return r.dequeue(ctx, notice)
+	}
 	if err != nil {
 		return err
 	}
@@ -117,7 +124,7 @@ func (r *run) process(ctx context.Context, item store.Item) error {
 		return r.dequeue(ctx, notice)
 	case r.blockedDestinations[to] || r.blockedSubjects[subject]:
 		r.block(to, subject, r.refusing[to])
-	case r.now().Unix() < n.Failure.Due:
+	case r.now().Unix() < n.Failure.Due && n.Failure.Due < r.now().Add(longestWait).Unix():
 		r.block(to, subject, n.Failure.Refused)
 	default:
 		failure, err := r.deliver(ctx, notice, to)

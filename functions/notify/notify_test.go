@@ -353,8 +353,10 @@ func TestAnUnreadableNoticeIsReportedAndBlocksNothing(t *testing.T) {
 	f := newFixture(t)
 	f.Check(f.Store.Commit(t.Context(), store.Item{Key: store.Outbox.Key("0")}.Replace([]byte("?"), 0)))
 	f.apply(olga)
-	if f.try() == nil {
-		t.Error("the run reported nothing")
+	f.Check(f.try())
+	f.wantQueued(0)
+	if !strings.Contains(f.Logged.String(), `outbox \"0\" is damaged`) {
+		t.Errorf("the log has %q", f.Logged)
 	}
 	f.wantMessages(f.discord.Posts(), olga)
 }

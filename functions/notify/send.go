@@ -108,7 +108,7 @@ func (r *run) preparePost(ctx context.Context, notice queued) (sendFunc, error) 
 	if err != nil || !a.Exists() {
 		return sendNothing, err
 	}
-	post, err := store.Load[discord.MessageRef](ctx, r.store, store.Post.Key(string(n.Application)))
+	post, err := store.LoadOrAbsent[discord.MessageRef](ctx, r.store, store.Post.Key(string(n.Application)))
 	if err != nil || n.Event == outbox.Closed && !post.Exists() { // one past the hourly limit was never posted
 		return sendNothing, err
 	}

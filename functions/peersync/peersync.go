@@ -40,6 +40,7 @@ type handler struct {
 
 // New returns the function.
 func New(m *master.Master) master.Function {
+	endTimers := m.Watch().Guard(m.Registry.EndTimers)
 	h := &handler{
 		settings: m.Settings, registry: m.Registry, verifier: m.Verifier, signer: m.BodySigner,
 		limit: m.Limiter("requests from this peer", requestsPerMinute), metrics: m.Metrics, now: m.Now,
@@ -47,11 +48,11 @@ func New(m *master.Master) master.Function {
 	mux := api.NewMux(m.Web)
 	mux.Handle("GET /v1/publishers", h.publishers)
 	syncer := peers.Syncer{Settings: m.Settings, Registry: m.Registry, Store: m.Store, Now: m.Now, Log: m.Log}
-	return master.Function{Handler: mux, Job: syncJob(m.Identity, syncer)}
+	return master.Function{Handler: mux, Job: syncJob(m.Identity, syncer, endTimers)}
 }
 
 // syncJob returns the job that fetches the peers' words. The key is not read until the job runs.
-func syncJob(identity *config.Identity, syncer peers.Syncer) func(context.Context) error {
+func syncJob(identity *config.Identity, syncer peers.Syncer, endTimers func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		key, err := identity.SecretKey(ctx)
 		if err != nil {
@@ -60,7 +61,7 @@ func syncJob(identity *config.Identity, syncer peers.Syncer) func(context.Contex
 		withKey := syncer
 		withKey.Key = key
 		// Upkeep ends timers too, but less often, and peers learn of the end only once it is recorded.
-		return errors.Join(syncer.Registry.EndTimers(ctx), withKey.Sync(ctx))
+		return errors.Join(endTimers(ctx), withKey.Sync(ctx))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/opence-serverless/master/functions/publish"
 	"github.com/opence-serverless/master/functions/upkeep"
 	"github.com/opence-serverless/master/shared/mastertest"
+	"github.com/opence-serverless/master/shared/ops/clock"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
@@ -24,7 +25,7 @@ func newUpkeep(t *testing.T) (*mastertest.Master, func(time.Duration)) {
 	job := m.Monitor.Track(routes.Upkeep.Name, routes.Upkeep.Schedule.Every, m.Serve(routes.Upkeep, upkeep.New).Job)
 	return m, func(d time.Duration) {
 		t.Helper()
-		m.Clock.Advance(d)
+		m.RunFor(d)
 		m.Check(job(t.Context()))
 	}
 }
@@ -79,7 +80,8 @@ func TestADeniedApplicationGoesWithItsContact(t *testing.T) {
 			after(30*day - time.Second)
 			_, err = m.Applications.Get(t.Context(), a.ID)
 			m.Check(err)
-			after(time.Second + wait)
+			m.Clock.Advance(wait)
+			after(time.Second + min(wait, clock.MaxDoubt))
 			for _, trace := range []string{contact.DiscordID, contact.DiscordName, key.Public().String()} {
 				if m.Holds(trace) {
 					t.Errorf("%s is still stored", trace)

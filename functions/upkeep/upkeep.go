@@ -23,10 +23,12 @@ func New(m *master.Master) master.Function {
 		servers: m.Servers, status: m.Status, now: m.Now,
 	}
 	alarms := healthChecker{settings: m.Settings, monitor: m.Monitor, log: m.Log}
+	watch := m.Watch()
+	watch.Confirmed = m.GamesConfirmClock
 	tasks := []func(context.Context) error{
-		m.Registry.EndTimers, m.Servers.MarkRuleBreakers, m.List.MarkPastCut,
-		m.Servers.Purge, m.Applications.Purge, m.Players().Purge, alerts.queueAll, alarms.check, m.Probes.Purge,
-		m.History.Purge,
+		watch.Guard(m.Registry.EndTimers, m.Applications.Purge, m.Players().Purge),
+		m.Servers.MarkRuleBreakers, m.List.MarkPastCut,
+		m.Servers.Purge, m.History.Purge, alerts.queueAll, alarms.check, m.Probes.Purge,
 	}
 	return master.Function{Job: func(ctx context.Context) error {
 		var errs []error

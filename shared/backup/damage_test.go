@@ -68,3 +68,15 @@ func TestAPeerNeitherOverwritesADamagedPublisherNorIsHeldUpByIt(t *testing.T) {
 		t.Error("our own word on the publisher, which may have been a revocation, is gone without a trace")
 	}
 }
+
+func TestAnItemThatIsDamagedInTheFileCostsOnlyItself(t *testing.T) {
+	b := newFilledMaster(t)
+	text := strings.Replace(exported(b.Master, backup.Full), `"linkaccount": [`,
+		`"linkaccount": [{"key":"7","format":1,"bytes":"ew=="},`, 1)
+	wipe(b.Master)
+	if warnings := strings.Join(imported(b.Master, text).Warnings, "\n"); !strings.Contains(warnings, "item 7 was left out") {
+		t.Errorf("the warnings are %q", warnings)
+	}
+	_, err := b.links().Pass(t.Context(), b.player)
+	b.Check(err)
+}

@@ -268,7 +268,7 @@ func TestARestoreUndoesNoLaterDecision(t *testing.T) {
 	b.did(r.Revoke(ctx, admin, b.ours.ID, ""))
 	b.did(b.peer.Registry.Revoke(ctx, admin, b.theirs.ID, ""))
 	b.mergePeer()
-	_, err := b.Applications.Deny(ctx, admin, b.pending.ID, "")
+	_, err := b.Applications.Deny(ctx, admin, b.pending.ID, "no")
 	b.Check(err)
 	b.did(b.Applications.Block(ctx, admin, ownerID, ""))
 	b.did(b.links().Revoke(ctx, admin, playerID, "later"))
@@ -459,7 +459,7 @@ func grown(t testing.TB, publishers int) *mastertest.Master {
 			Contact: registry.Contact{DiscordID: fmt.Sprint(i + 1)}}
 		a, err := apps.Apply(t.Context(), admin, form)
 		m.Check(err)
-		_, err = apps.Approve(t.Context(), admin, a.ID, 0)
+		_, err = apps.Enrol(t.Context(), admin, a.ID, 0)
 		m.Check(err)
 	}
 	return m

@@ -196,7 +196,7 @@ func (p *pass) run(ctx context.Context) (Report, error) {
 }
 
 func (p *pass) importPublisher(ctx context.Context, in registry.Imported) (bool, error) {
-	merged, err := p.registry.ImportPublisher(ctx, in)
+	merged, err := p.registry.ImportPublisher(ctx, in.Redated(p.Self, p.removed))
 	if err == nil && !p.removed.Has(registry.ContactKey(in.ID), "") {
 		var added bool
 		added, err = p.applications.ImportContact(ctx, in.ID, in.Contact)

@@ -36,6 +36,16 @@ var removals = map[string]func(b *filledMaster){
 	"a removed netlist rule": func(b *filledMaster) {
 		b.did(b.Netlist().RemoveRule(b.T.Context(), admin, netlist.Target{System: 64500}))
 	},
+	"a note": func(b *filledMaster) {
+		notes, err := b.Registry.Notes(b.T.Context(), b.ours.ID)
+		b.Check(err)
+		b.did(b.Registry.RemoveNote(b.T.Context(), admin, b.ours.ID, notes[0].ID))
+	},
+	"a name rule": func(b *filledMaster) {
+		rules, err := b.Servers.NameRules(b.T.Context())
+		b.Check(err)
+		b.did(b.Servers.RemoveRules(b.T.Context(), admin, []string{rules.Rules[0].Words}))
+	},
 	"a page's text": func(b *filledMaster) {
 		_, err := pagetext.New(b.Store, b.Now).Reset(b.T.Context(), admin, pagetext.Terms)
 		b.Check(err)
@@ -103,4 +113,19 @@ func TestWhatWasMadeAgainAfterItsRemovalIsRestored(t *testing.T) {
 	b.Check(err)
 	_, err = b.links().Add(t.Context(), admin, players.Player{ID: cheatID, Name: "x"}, protocol.GenerateKey().Public())
 	b.Want(protocol.CodeLinkRevoked, err)
+}
+
+func TestASuspensionDatedByAWrongClockIsNotBroughtBack(t *testing.T) {
+	b := newFilledMaster(t)
+	b.Clock.Advance(24 * time.Hour)
+	b.did(b.Registry.Suspend(t.Context(), admin, b.ours.ID, ""))
+	old := exported(b.Master, backup.Full)
+	b.Clock.Advance(-24 * time.Hour)
+	b.did(b.Registry.Resume(t.Context(), admin, b.ours.ID))
+	_, err := b.Registry.Share(t.Context(), 0)
+	b.Check(err)
+	imported(b.Master, old)
+	if p := b.publisher(b.ours.ID); b.Registry.Standing(p).Status != protocol.Approved || p.LastDecisionAt > b.Now().Unix()+60 {
+		t.Errorf("the publisher is %+v", p)
+	}
 }

@@ -54,10 +54,30 @@ func (f Folder) Get(_ context.Context, name Name) (string, error) {
 
 // Put implements Vault.
 func (f Folder) Put(_ context.Context, name Name, value string) error {
-	if err := os.MkdirAll(string(f), 0o700); err != nil {
+	folder := string(f)
+	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(string(f), string(name)), []byte(value+"\n"), 0o600)
+	// The master's user owns its database, or if that is on DynamoDB, the folder that it runs in.
+	model := strings.TrimSuffix(folder, ".secrets")
+	if _, err := os.Stat(model); err != nil {
+		model = filepath.Dir(folder)
+	}
+	if err := ShareOwner(folder, model); err != nil {
+		_ = os.Remove(folder) // only if it is empty
+		return err
+	}
+	// By way of another file, so that a full disk leaves the old secret.
+	temp, err := os.CreateTemp(folder, ".new-*") // mode 0600
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.WriteString(value + "\n")
+	if err := errors.Join(err, temp.Sync(), temp.Close(), ShareOwner(temp.Name(), model)); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), filepath.Join(folder, string(name)))
 }
 
 var seedLike = regexp.MustCompile(`[0-9a-fA-F]{30}[^/\\]*$`)

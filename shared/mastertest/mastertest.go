@@ -146,7 +146,7 @@ func (m *Master) Apply(key protocol.SecretKey, contact registry.Contact) applica
 func (m *Master) Approved(quota int) Operator {
 	m.T.Helper()
 	key := protocol.GenerateKey()
-	verdict, err := m.Applications.Approve(m.T.Context(), Admin, m.Apply(key, registry.Contact{}).ID, quota)
+	verdict, err := m.Applications.Enrol(m.T.Context(), Admin, m.Apply(key, registry.Contact{}).ID, quota)
 	m.Check(err)
 	return Operator{verdict.Application.Publisher, key, m}
 }

@@ -28,8 +28,8 @@ func (n *Netlist) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	state, stateErr := store.Decode[State](items[0])
-	known, copiesErr := store.Decode[copies](items[1])
+	state, stateErr := store.Read[State](ctx, items[0])
+	known, copiesErr := store.Read[copies](ctx, items[1])
 	policy, policyErr := n.loadPolicy(ctx)
 	return Status{
 		State: state.Value, Sources: n.sources(known.Value), Rules: policy.Value.Rules,

@@ -160,7 +160,7 @@ func (s *Accounts) Pass(ctx context.Context, key protocol.PublicKey) (pass proto
 			Player: key, Account: a.ID, Name: a.Name, InGuild: a.InGuild,
 			Issued: e.now.Unix(), Expires: e.now.Add(s.settings.PassTTL).Unix(),
 		}
-		if k := a.Keys[a.find(key)]; e.now.Sub(time.Unix(k.Used, 0)) >= recordUseEvery {
+		if k := a.Keys[a.find(key)]; e.now.Sub(time.Unix(k.Used, 0)).Abs() >= recordUseEvery {
 			k.Used = e.now.Unix()
 			e.set(a.with(k))
 		}

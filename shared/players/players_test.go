@@ -172,7 +172,7 @@ func TestUpkeepDeletesALinkNinetyDaysAfterItsLastPass(t *testing.T) {
 	banned := players.Player{ID: 7, Name: "banned"}
 	f.link(banned)
 	f.revoke(banned)
-	f.Clock.Advance(players.Retention - time.Second)
+	f.RunFor(players.Retention - time.Second)
 	f.Check(job(t.Context()))
 	f.wantPass(used, "")
 	if !f.Holds(idle.String()) || !f.Holds("otto") || !f.Holds("banned") {

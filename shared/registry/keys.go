@@ -249,6 +249,9 @@ func (r *Registry) RevokeKey(ctx context.Context, actor audit.Actor, id protocol
 			e.outcome.Summary = fmt.Sprintf("key %s is revoked already", id)
 			return nil
 		}
+		if slices.Equal(r.ActiveKeys(*e.p), []protocol.KeyID{id}) {
+			e.outcome.Warning = "that was its last active key, so none of its servers can be listed until it has another"
+		}
 		e.setKeyWord(owner.PublicKey, Word{Status: protocol.Revoked, Reason: reason})
 		r.Notify(e.Decision, outbox.Notice{Event: outbox.KeyRevoked, Publisher: e.p.ID, Key: id, Reason: reason})
 		e.recordChange("revoke key", audit.WithReason("key "+string(id), reason),

@@ -43,13 +43,21 @@ func (r *Registry) Share(ctx context.Context, since int64) ([]protocol.SharedPub
 	ids = slices.Compact(ids) // an entry that moved during the range is seen twice
 
 	shared := make([]protocol.SharedPublisher, len(ids))
-	group, ctx := errgroup.WithContext(ctx)
+	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(readsAtOnce)
 	for start := 0; start < len(ids); start += readSize {
-		group.Go(func() error { return r.readShared(ctx, ids[start:min(start+readSize, len(ids))], shared[start:]) })
+		group.Go(func() error { return r.readShared(groupCtx, ids[start:min(start+readSize, len(ids))], shared[start:]) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	for i := range shared {
+		if datedAhead(shared[i], r.now().Unix()) {
+			shared[i], err = r.redate(ctx, shared[i].ID)
+			if err != nil {
+				return nil, err
+			}
+		}
 	}
 	return slices.DeleteFunc(shared, func(p protocol.SharedPublisher) bool { return p.Updated == 0 }), nil
 }

@@ -118,8 +118,8 @@ func (s *Servers) readGuardsAndRecords(ctx context.Context, a *admission) error 
 		return err
 	}
 	var lockErr, claimErr error
-	a.lock, lockErr = store.Decode[guard](items[0])
-	a.claim, claimErr = store.Decode[guard](items[1])
+	a.lock, lockErr = store.Read[guard](ctx, items[0])
+	a.claim, claimErr = store.Read[guard](ctx, items[1])
 	if err := errors.Join(lockErr, claimErr); err != nil {
 		return err
 	}

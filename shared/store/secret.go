@@ -7,7 +7,8 @@ import (
 
 // Secret returns the random text at key, and creates it if there is none.
 func Secret(ctx context.Context, s Store, key Key) (secret string, err error) {
-	err = Update(ctx, s, key, func(record Record[string]) ([]Write, error) {
+	// A damaged secret can check nothing, so a new one takes its place.
+	err = Update(Mending(ctx), s, key, func(record Record[string]) ([]Write, error) {
 		secret = record.Value
 		if record.Exists() {
 			return nil, nil

@@ -48,7 +48,7 @@ func newFleet(b *testing.B, size int, flags ...string) *fleet {
 			a := must(f.direct.Applications.Apply(b.Context(), mastertest.Admin, applications.Form{
 				Name: fmt.Sprint("Publisher ", i/4), Key: key.Public(), Servers: 4,
 			}))
-			must(f.direct.Applications.Approve(b.Context(), mastertest.Admin, a.ID, 0))
+			must(f.direct.Applications.Enrol(b.Context(), mastertest.Admin, a.ID, 0))
 		}
 		f.games = append(f.games, gamesim.NewGame(f.Client(key), protocol.Instance(fmt.Sprint("game-", i%4))))
 		f.games[i].Vary(i)

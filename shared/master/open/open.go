@@ -19,6 +19,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/ops/clock"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
@@ -78,6 +79,8 @@ type Opener struct {
 	AlsoLog slog.Handler
 	// Create lets it make the database. Only a command that starts or fills a master sets it.
 	Create bool
+	// Remote says that the master runs elsewhere, on a clock that is right.
+	Remote bool
 
 	store      store.Store
 	closeStore func() error
@@ -122,12 +125,24 @@ func (o *Opener) Master(ctx context.Context) (m *master.Master, isNew bool, err 
 		return nil, false, noMaster(o.Settings)
 	}
 	if err == nil && owner != key {
-		err = registry.Bind(ctx, m.Store, key)
+		err = errors.Join(registry.Bind(ctx, m.Store, key), o.shareOwner(owner.IsZero()))
 	}
 	if err != nil {
 		return nil, false, explainStoreError(err)
 	}
 	return m, owner.IsZero(), nil
+}
+
+// shareOwner gives a new database to the owner of the key file, in case root is filling it for the service's user.
+func (o *Opener) shareOwner(isNew bool) error {
+	if _, _, onDynamoDB := o.Settings.Tables(); onDynamoDB || !isNew {
+		return nil
+	}
+	var errs []error
+	for _, suffix := range []string{"", "-wal", "-shm"} {
+		errs = append(errs, config.ShareOwner(o.Settings.DB+suffix, o.Settings.Key))
+	}
+	return errors.Join(errs...)
 }
 
 // ForProber opens the master for a prober, which signs nothing. It refuses a database that is not
@@ -184,9 +199,13 @@ func (o *Opener) build(ctx context.Context, key protocol.PublicKey, secret *prot
 	if o.AlsoLog != nil {
 		log = slog.New(slog.NewMultiHandler(log.Handler(), o.AlsoLog))
 	}
+	now := time.Now
+	if _, _, onDynamoDB := o.Settings.Tables(); onDynamoDB && o.Remote && len(o.Settings.Peering.Peers) > 0 {
+		now = clock.NotBehind(ctx, db, now)
+	}
 	return master.New(master.Parts{
 		Settings: o.Settings, Key: key, Secret: secret, Store: db, Vault: o.Vault,
-		Now: time.Now, Log: log,
+		Now: now, Log: log,
 	}), nil
 }
 

@@ -58,7 +58,7 @@ func (f Form) application() (a Application, err error) {
 	case !utf8.ValidString(f.Contact.DiscordName) || utf8.RuneCountInString(f.Contact.DiscordName) > maxDiscordName:
 		return a, protocol.BadField("discord_name", "must be text of %d characters at most", maxDiscordName)
 	}
-	return a, nil
+	return a, f.checkNoSeed()
 }
 
 // Apply checks a form, and stores it as a pending application.

@@ -3,6 +3,7 @@ package applications
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -56,6 +57,28 @@ func (s *Applications) Background(ctx context.Context, a Application) (Backgroun
 		b.Warning = s.registry.QuotaWarning(b.Quota)
 	}
 	return b, nil
+}
+
+// concerns returns what speaks against approving an application.
+func (s *Applications) concerns(a Application, b Background) (found []string) {
+	if len(b.Namesakes) > 0 {
+		found = append(found, fmt.Sprintf("publisher %s has a name that reads the same", b.Namesakes[0].ID))
+	}
+	if !a.Proven {
+		found = append(found, "the applicant has not proven that the key is theirs")
+	}
+	if b.Block != nil {
+		found = append(found, "the applicant is blocked from applying")
+	}
+	if len(b.Denials) > 0 {
+		found = append(found, "the applicant or the key was denied before")
+	}
+	for _, p := range b.Owned {
+		if status := s.registry.Standing(p).Status; status == protocol.Suspended || status == protocol.Revoked {
+			found = append(found, fmt.Sprintf("the applicant's publisher %s is %s", p.ID, status))
+		}
+	}
+	return found
 }
 
 var lookAlikes = strings.NewReplacer("0", "o", "1", "l", "i", "l", "|", "l", "rn", "m")

@@ -3,6 +3,7 @@ package applications
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/audit/outbox"
@@ -20,8 +21,30 @@ type Result struct {
 // QuotaFor returns the quota that approving a grants, unless another is named.
 func (s *Applications) QuotaFor(a Application) int { return max(s.settings.DefaultQuota, a.Servers) }
 
-// Approve makes a publisher of a pending application. A quota of 0 is QuotaFor's.
+// Approve makes a publisher of a pending application, and warns of what speaks against it. A quota of 0 is QuotaFor's.
 func (s *Applications) Approve(ctx context.Context, actor audit.Actor, id protocol.ApplicationID, quota int) (Result, error) {
+	a, err := s.Get(ctx, id)
+	if err != nil {
+		return Result{}, err
+	}
+	background, err := s.Background(ctx, a)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := s.Enrol(ctx, actor, id, quota)
+	if err != nil {
+		return Result{}, err
+	}
+	warnings := s.concerns(a, background)
+	if result.Warning != "" {
+		warnings = append(warnings, result.Warning)
+	}
+	result.Warning = strings.Join(warnings, "; ")
+	return result, nil
+}
+
+// Enrol is Approve without the background, which takes a read of every publisher. It is for made-up publishers.
+func (s *Applications) Enrol(ctx context.Context, actor audit.Actor, id protocol.ApplicationID, quota int) (Result, error) {
 	if quota != 0 {
 		if err := registry.CheckQuota(quota); err != nil {
 			return Result{}, err
@@ -56,9 +79,18 @@ func (s *Applications) Approve(ctx context.Context, actor audit.Actor, id protoc
 	return Result{Outcome: outcome, Application: a}, nil
 }
 
+// CleanDenial tidies and checks the reason for a denial, which unlike others may not be empty.
+func CleanDenial(reason string) (string, error) {
+	reason, err := audit.CleanReason(reason)
+	if err == nil && reason == "" {
+		err = protocol.BadField("reason", "is needed, so that the applicant knows what to change")
+	}
+	return reason, err
+}
+
 // Deny refuses a pending application.
 func (s *Applications) Deny(ctx context.Context, actor audit.Actor, id protocol.ApplicationID, reason string) (Result, error) {
-	reason, err := audit.CleanReason(reason)
+	reason, err := CleanDenial(reason)
 	if err != nil {
 		return Result{}, err
 	}

@@ -133,7 +133,8 @@ func Import(ctx context.Context, s store.Store, imported Stored) (changed bool, 
 		if err != nil {
 			return fmt.Errorf("a rule's %w", err)
 		}
-		changed = len(added) > 0 || !edit.stored.Exists()
+		_, revisionErr := store.Decode[Revision](edit.revision)
+		changed = len(added) > 0 || !edit.stored.Exists() || revisionErr != nil
 		if !changed {
 			return nil
 		}

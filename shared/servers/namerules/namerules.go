@@ -139,17 +139,17 @@ type Cache struct{ latest atomic.Pointer[Set] }
 
 // Current returns the rules as they are now. Unless they have changed, that takes one small read.
 func (c *Cache) Current(ctx context.Context, s store.Store) (*Set, error) {
-	revision, err := store.Load[Revision](ctx, s, RevisionKey)
+	revision, err := store.LoadOrAbsent[Revision](ctx, s, RevisionKey)
 	if err != nil {
 		return nil, err
 	}
-	if !revision.Exists() {
+	if !revision.Exists() && revision.Damaged == "" {
 		return &Set{}, nil
 	}
 	if latest := c.latest.Load(); latest != nil && latest.Revision == revision.Value {
 		return latest, nil
 	}
-	stored, err := store.Load[Stored](ctx, s, RulesKey)
+	stored, err := store.LoadOrAbsent[Stored](ctx, s, RulesKey) // damaged rules must not take the list down
 	if err != nil {
 		return nil, err
 	}

@@ -254,15 +254,11 @@ func (s *Store) Add(ctx context.Context, key store.Key, delta, expires int64) (s
 	return sum, nil
 }
 
-// Sweep removes expired items, as DynamoDB does by itself.
-func (s *Store) Sweep(ctx context.Context) error {
+// Sweep removes a table's expired items, as DynamoDB does by itself.
+func (s *Store) Sweep(ctx context.Context, table store.Table) error {
 	return s.changes.do(ctx, change{do: func(c *connection) error {
-		for _, st := range c.tables {
-			if _, err := st.sweep.Exec(s.now().Unix()); err != nil {
-				return err
-			}
-		}
-		return nil
+		_, err := c.tables[table].sweep.Exec(s.now().Unix())
+		return err
 	}})
 }
 

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -84,7 +85,7 @@ func TestSweepRemovesOnlyExpiredRows(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if err := s.Sweep(t.Context()); err != nil {
+	if err := errors.Join(s.Sweep(t.Context(), store.Live), s.Sweep(t.Context(), store.Registry)); err != nil {
 		t.Fatal(err)
 	}
 	clock.Advance(-time.Hour) // whatever is still there shows again
