@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/store"
@@ -111,15 +113,21 @@ func (c *healthCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	health, err := client.New(protocol.Master{URL: url}, protocol.SecretKey{}).Health(ctx)
+	report, err := client.New(protocol.Master{URL: url}, protocol.SecretKey{}).Health(ctx)
 	if err != nil {
 		return fmt.Errorf("%s is not healthy: %w", url, err)
 	}
-	if c.JSON {
-		return printJSON(e.output, health)
+	var problem error
+	if health.LacksProber(report.Pulses) {
+		problem = fmt.Errorf("%s is not healthy: %s", url, health.NoProber.Explain())
 	}
-	e.printf("ok: %s, version %s", url, health.Version)
-	for _, p := range health.Pulses {
+	if c.JSON {
+		return cmp.Or(printJSON(e.output, report), problem)
+	}
+	if problem == nil {
+		e.printf("ok: %s, version %s", url, report.Version)
+	}
+	for _, p := range report.Pulses {
 		switch {
 		case p.Age == nil:
 			e.printf("%s: no pulse yet", p.Name)
@@ -131,7 +139,7 @@ func (c *healthCmd) Run(ctx context.Context, e *env) error {
 			e.printf("%s: last pulse %d s ago", p.Name, *p.Age)
 		}
 	}
-	return nil
+	return problem
 }
 
 func (c *healthCmd) url(ctx context.Context, e *env) (string, error) {

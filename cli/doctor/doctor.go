@@ -109,6 +109,8 @@ var checks = []struct {
 	{"tls-required", (*checker).tlsRequired},
 	{"forged-address", (*checker).forgedAddress},
 	{"forged-protocol", (*checker).forgedProtocol},
+	{"store", (*checker).store},
+	{"caller-address", (*checker).callerAddress},
 	{"prober", (*checker).prober},
 	{"jobs", (*checker).jobs},
 }

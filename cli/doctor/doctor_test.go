@@ -52,6 +52,7 @@ func newFixture(t *testing.T, settings ...string) *fixture {
 	f.Serve(routes.Publish, publish.New)
 	f.beat(health.Prober, 0, "")
 	f.beat(routes.Upkeep.Name, 0, "")
+	f.beat(routes.History.Name, 0, "")
 
 	f.ports = map[string]*httptest.Server{"example.com:443": httptest.NewTLSServer(f),
 		"example.com:80": httptest.NewServer(f)}
@@ -235,7 +236,21 @@ var faults = map[string]struct {
 	"PUT not allowed": {refusing(func(r *http.Request) bool { return r.Method == http.MethodPut }),
 		statuses{"publish": failed, "forged-protocol": skipped}},
 	"a proxy that hides its callers": {before(func(r *http.Request) { r.RemoteAddr = "127.0.0.1:40000" }),
-		statuses{"tls-required": failed, "forged-protocol": skipped}},
+		statuses{"tls-required": failed, "forged-protocol": skipped, "caller-address": failed}},
+	"such a proxy, with no plain HTTP": {func(f *fixture) {
+		f.From = netip.MustParseAddr("127.0.0.1")
+		delete(f.ports, "example.com:80")
+	}, statuses{"forged-protocol": skipped, "caller-address": failed}},
+	"such a proxy on another machine": {func(f *fixture) { f.From = netip.MustParseAddr("172.17.0.1") },
+		statuses{"caller-address": failed}},
+	"a master on a private network": {func(f *fixture) {
+		f.From = netip.MustParseAddr("192.168.1.7")
+		f.resolves(nil, netip.MustParseAddr("192.168.1.2"))
+	}, statuses{}},
+	"a store that has stopped taking writes": {func(f *fixture) {
+		f.Check(f.Monitor.CheckWrites(f.T.Context(), time.Second))
+		f.Clock.Advance(time.Minute)
+	}, statuses{"store": failed, "caller-address": skipped, "prober": skipped, "jobs": skipped}},
 	"no plain HTTP at all": {func(f *fixture) { delete(f.ports, "example.com:80") }, statuses{"forged-protocol": skipped}},
 	"a plain URL pinned": {func(f *fixture) { f.doctor.Master.URL = "http://example.com" },
 		statuses{"certificate": skipped, "authorization": failed, "publish": failed, "forged-address": skipped}},
@@ -262,7 +277,7 @@ var faults = map[string]struct {
 		f.beat(health.Prober+"/home", 0, "")
 	}, statuses{}},
 	"health blocked": {refusing(func(r *http.Request) bool { return r.URL.Path == "/healthz" }),
-		statuses{"prober": failed, "jobs": skipped}},
+		statuses{"store": failed, "caller-address": skipped, "prober": skipped, "jobs": skipped}},
 	"a stalled job": {func(f *fixture) { f.beat(routes.Upkeep.Name, time.Hour, "") }, statuses{"jobs": failed}},
 	"a job that fails": {func(f *fixture) { f.beat(routes.Upkeep.Name, 0, "its last run failed") },
 		statuses{"jobs": failed}},

@@ -2,28 +2,23 @@ package doctor
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/protocol/client"
 )
 
-func (c *checker) prober(ctx context.Context) Result {
-	r := c.send(ctx, request{target: "/healthz"})
-	answer, err := client.Decode[protocol.Health](r.Answer)
-	if !r.is(http.StatusOK) || err != nil {
-		return unexpected("GET /healthz", r, "let /healthz through to the master")
+func (c *checker) prober(context.Context) Result {
+	if c.health == nil {
+		return noHealth
 	}
-	if answer.Pulses == nil {
+	if c.health.Pulses == nil {
 		return skip("this master reports no pulses")
 	}
-	c.health = &answer
 	const fix = "start a prober, or read its log (on AWS, look at the ECS service's stopped tasks): " +
 		"until one works, no new server is listed"
-	probers := slices.DeleteFunc(slices.Clone(answer.Pulses),
+	probers := slices.DeleteFunc(slices.Clone(c.health.Pulses),
 		func(p protocol.HealthPulse) bool { return !health.IsProber(p.Name) })
 	if len(probers) == 0 {
 		return warn("set MASTER_PROBE=true, unless that is meant", "the master lists servers without probing them")
@@ -42,7 +37,7 @@ func (c *checker) prober(ctx context.Context) Result {
 }
 
 func (c *checker) jobs(context.Context) Result {
-	if c.health == nil {
+	if c.health == nil || c.health.Pulses == nil {
 		return skip("there are no pulses to check")
 	}
 	const fix = "read the job's log, and on AWS check that its schedule is enabled"

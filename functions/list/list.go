@@ -3,14 +3,12 @@
 package list
 
 import (
-	"log/slog"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -23,11 +21,9 @@ type handler struct {
 	list     *list.Cache
 	registry *registry.Registry
 	signer   *api.Signer
-	monitor  *health.Monitor
 	metrics  *metrics.Recorder
 	settings *config.Settings
 	key      protocol.PublicKey
-	log      *slog.Logger
 	now      func() time.Time
 
 	// The list as the game asks for it has a budget of its own, which no search or page spends.
@@ -38,18 +34,21 @@ type handler struct {
 // New returns the function.
 func New(m *master.Master) master.Function {
 	h := &handler{
-		list: m.List, registry: m.Registry, signer: m.BodySigner, monitor: m.Monitor, metrics: m.Metrics,
-		settings: m.Settings, key: m.Key, log: m.Log, now: m.Now,
+		list: m.List, registry: m.Registry, signer: m.BodySigner, metrics: m.Metrics,
+		settings: m.Settings, key: m.Key, now: m.Now,
 		gameLimit: m.Limiter("requests for the whole list", m.Settings.ListRate), searchLimit: m.ListLimit,
 	}
-	exporter := &exporter{list: m.List, registry: m.Registry, metrics: m.Metrics, store: m.Store, now: m.Now}
+	health := &healthReader{monitor: m.Monitor, list: m.List, log: m.Log, now: m.Now}
+	exporter := &exporter{
+		health: health, list: m.List, registry: m.Registry, metrics: m.Metrics, store: m.Store, log: m.Log, now: m.Now,
+	}
 	mux := api.NewMux(m.Web)
 	mux.Handle("GET /v1/servers", h.servers)
 	mux.Handle("GET /v1/servers/{id}", api.Limited(m.ListLimit, h.oneServer))
 	mux.Handle("GET /v1/publishers/{id}", api.Limited(m.ListLimit, h.card))
 	mux.Handle("GET /metrics", api.Limited(m.ListLimit, exporter.serve))
 	mux.Handle("GET /v1/master", h.about)
-	mux.Handle("GET /healthz", h.health)
+	mux.Handle("GET /healthz", health.serve)
 	mux.Handle("/v1/applications", applyInDiscord)
 	mux.Handle("/v1/applications/{rest...}", applyInDiscord)
 	return master.Function{Handler: mux}
@@ -133,17 +132,6 @@ func (h *handler) about(w http.ResponseWriter, _ *http.Request) error {
 	}
 	about.Master.MasterInfo, about.Master.PublicKey = h.signer.Envelope(h.now()).Master, h.key
 	return api.WriteJSON(w, http.StatusOK, about)
-}
-
-func (h *handler) health(w http.ResponseWriter, r *http.Request) error {
-	report, err := h.monitor.Report(r.Context())
-	if err != nil {
-		h.log.Error("the store does not answer", "error", err)
-		refusal := protocol.Refuse(protocol.CodeInternal, "the master's store does not answer")
-		api.WriteError(w, http.StatusServiceUnavailable, refusal, h.now())
-		return nil
-	}
-	return api.WriteJSON(w, http.StatusOK, report)
 }
 
 func applyInDiscord(http.ResponseWriter, *http.Request) error {

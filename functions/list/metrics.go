@@ -3,6 +3,8 @@ package list
 import (
 	"bytes"
 	"context"
+	"errors"
+	"log/slog"
 	"maps"
 	"net/http"
 	"slices"
@@ -14,9 +16,11 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/api"
@@ -24,6 +28,8 @@ import (
 
 // exporter serves /metrics, and keeps its text for as long as a snapshot of the list lasts.
 type exporter struct {
+	health   *healthReader
+	log      *slog.Logger
 	list     *list.Cache
 	registry *registry.Registry
 	metrics  *metrics.Recorder
@@ -51,16 +57,8 @@ func (e *exporter) currentMetrics(ctx context.Context) ([]byte, error) {
 	if e.now().Sub(e.readAt).Abs() < list.MaxAge {
 		return e.text, nil
 	}
-	gauges, err := e.gauges(ctx)
-	if err != nil {
-		return nil, err
-	}
-	counters, err := e.counters(ctx)
-	if err != nil {
-		return nil, err
-	}
 	var text bytes.Buffer
-	for _, family := range slices.Concat(gauges, counters) {
+	for _, family := range e.families(ctx) {
 		if _, err := expfmt.MetricFamilyToText(&text, family); err != nil {
 			return nil, err
 		}
@@ -69,40 +67,89 @@ func (e *exporter) currentMetrics(ctx context.Context) ([]byte, error) {
 	return e.text, nil
 }
 
-func (e *exporter) gauges(ctx context.Context) ([]*dto.MetricFamily, error) {
+// families leaves out what can't be read, since a broken master must still say what is wrong, and 0 would be untrue.
+func (e *exporter) families(ctx context.Context) (families []*dto.MetricFamily) {
+	current := e.health.current(ctx)
+	if current.failure == "" {
+		e.metrics.Flush(ctx) // otherwise it would be slow to fail, and lose the counts
+	}
+	for _, read := range []func(context.Context) ([]*dto.MetricFamily, error){e.listed, e.publishers, e.counters} {
+		some, err := read(ctx)
+		families = append(families, some...)
+		if err != nil && !errors.Is(err, servers.ErrOutage) && current.failure == "" {
+			e.log.Error("some metrics can't be read", "error", err)
+			current.failure = health.CauseOfRead(err)
+		}
+	}
+	build := gauge("master_build_info", "The master's version.", "version", map[string]int64{master.Version: 1})
+	build.Metric[0].Label = append(build.Metric[0].Label,
+		&dto.LabelPair{Name: new("protocol"), Value: new(strconv.Itoa(protocol.Version))})
+	families = slices.Concat(families, healthGauges(current), []*dto.MetricFamily{build})
+	return slices.DeleteFunc(families, func(f *dto.MetricFamily) bool { return len(f.Metric) == 0 })
+}
+
+func (e *exporter) listed(ctx context.Context) ([]*dto.MetricFamily, error) {
 	snapshot, err := e.list.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
 	listed := map[string]int64{"true": 0, "false": 0}
+	var players, games int64
 	for i := range snapshot.Entries {
-		listed[strconv.FormatBool(snapshot.Entries[i].Reachable)]++
-	}
-	all, err := e.registry.Publishers(ctx)
-	if err != nil {
-		return nil, err
-	}
-	publishers := map[string]int64{
-		string(protocol.Approved): 0, string(protocol.Suspended): 0, string(protocol.Revoked): 0,
-	}
-	for _, p := range all {
-		if status := e.registry.Standing(p).Status; status != "" {
-			publishers[string(status)]++
+		entry := &snapshot.Entries[i]
+		listed[strconv.FormatBool(entry.Reachable)]++
+		if snapshot.Doubt(entry.ID) == "" {
+			players += int64(entry.Players)
+			games += oneIf(entry.InProgress)
 		}
 	}
-	build := family("master_build_info", "The master's version.", dto.MetricType_GAUGE,
-		"version", map[string]int64{master.Version: 1})
-	build.Metric[0].Label = append(build.Metric[0].Label,
-		&dto.LabelPair{Name: new("protocol"), Value: new(strconv.Itoa(protocol.Version))})
 	return []*dto.MetricFamily{
-		family("master_servers", "Listed servers.", dto.MetricType_GAUGE, "reachable", listed),
-		family("master_publishers", "Publishers, by how they stand.", dto.MetricType_GAUGE, "status", publishers),
-		build,
+		gauge("master_servers", "Listed servers.", "reachable", listed),
+		gauge("master_players", "Players on listed servers.", "", map[string]int64{"": players}),
+		gauge("master_games", "Games in progress on listed servers.", "", map[string]int64{"": games}),
 	}, nil
 }
 
+func (e *exporter) publishers(ctx context.Context) ([]*dto.MetricFamily, error) {
+	counts, err := e.registry.CountPublishers(ctx)
+	values := map[string]int64{}
+	for status, count := range counts {
+		values[string(status)] = int64(count)
+	}
+	return []*dto.MetricFamily{gauge("master_publishers", "Publishers, by how they stand.", "status", values)}, err
+}
+
+func healthGauges(current condition) []*dto.MetricFamily {
+	problems, ages, stale := map[string]int64{}, map[string]int64{}, map[string]int64{}
+	for _, p := range health.Problems {
+		problems[string(p.Cause)] = oneIf(p.Cause == current.failure)
+	}
+	problems[string(health.NoProber)] = oneIf(health.LacksProber(current.report.Pulses))
+	for _, p := range current.report.Pulses {
+		stale[p.Name] = oneIf(p.Stale)
+		if p.Age != nil {
+			ages[p.Name] = *p.Age
+		}
+	}
+	return []*dto.MetricFamily{
+		gauge("master_problem", "1 while the master has this problem.", "cause", problems),
+		gauge("master_pulse_age_seconds", "Time since a prober or a job was last heard from.", "name", ages),
+		gauge("master_pulse_stale", "1 if a prober or a job is overdue, or has never run.", "name", stale),
+	}
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func gauge(name, help, label string, values map[string]int64) *dto.MetricFamily {
+	return family(name, help, dto.MetricType_GAUGE, label, values)
+}
+
 func (e *exporter) counters(ctx context.Context) (families []*dto.MetricFamily, err error) {
-	e.metrics.Flush(ctx)
 	totals, err := metrics.Totals(ctx, e.store)
 	if err != nil {
 		return nil, err

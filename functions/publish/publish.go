@@ -3,11 +3,13 @@ package publish
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/web/api"
 )
@@ -20,7 +22,7 @@ type handler struct {
 	publishes, closes *api.Guard
 }
 
-// New returns the function.
+// New returns the function. Its job checks that a publish could be stored, with the same role as the handler's.
 func New(m *master.Master) master.Function {
 	h := &handler{
 		servers: m.Servers, metrics: m.Metrics,
@@ -30,7 +32,8 @@ func New(m *master.Master) master.Function {
 	mux := api.NewMux(m.Web)
 	mux.Handle("PUT /v1/servers/{id}", h.handle(h.put))
 	mux.Handle("DELETE /v1/servers/{id}", h.handle(h.delete))
-	return master.Function{Handler: mux}
+	check := func(ctx context.Context) error { return m.Monitor.CheckWrites(ctx, routes.Publish.Schedule.Every) }
+	return master.Function{Handler: mux, Job: check}
 }
 
 // handle does what a PUT and a DELETE share: it requires TLS, counts the result, and writes the answer.
@@ -39,7 +42,7 @@ func (h *handler) handle(take func(*http.Request, servers.Request) (protocol.Pub
 		caller := api.CallerOf(r)
 		req := servers.Request{
 			ID: protocol.ServerID(r.PathValue("id")), Arrival: h.servers.ArrivalAt(caller.Arrived),
-			Source: caller.Address, Relayed: caller.Relayed,
+			Source: caller.Source(), Relayed: caller.Relayed,
 		}
 		var answer protocol.PublishAnswer
 		err := caller.RequireTLS()

@@ -33,8 +33,20 @@ type Health struct {
 	OK         bool          `json:"ok"`
 	Version    string        `json:"version"`
 	Pulses     []HealthPulse `json:"pulses"`
+	Caller     Origin        `json:"caller,omitempty"`
 	MasterTime int64         `json:"master_time"`
 }
+
+// Origin is the kind of address that a master sees a request come from.
+type Origin string
+
+// The origins.
+const (
+	FromPublic   Origin = "public"
+	FromPrivate  Origin = "private"
+	FromLoopback Origin = "loopback"
+	FromProxy    Origin = "proxy" // which hides its caller's address
+)
 
 // HealthPulse says when a prober or a job was last heard from.
 type HealthPulse struct {

@@ -43,7 +43,7 @@ type Schedule struct {
 	Every time.Duration
 	Local func(*config.Settings) time.Duration // under serve, if that differs
 	When  func(*config.Settings) bool          // nil for always
-	// OnlyOnAWS marks a job that serve never runs, and so health expects no pulse under its name.
+	// OnlyOnAWS marks a job that serve doesn't run from this table, and so health expects no pulse under its name.
 	OnlyOnAWS bool
 
 	MemoryMB int // on AWS; 0 for 256

@@ -19,6 +19,7 @@ func All() []Function {
 var Publish = Function{
 	Name:          "publish",
 	Paths:         []Path{{Pattern: "/v1/servers/*"}},
+	Schedule:      &Schedule{Every: time.Minute, OnlyOnAWS: true}, // the write check: see health.WriteCheck
 	StartsStandby: true,
 	GetsGoToList:  true,
 	Access: Access{

@@ -107,8 +107,8 @@ func (s *Servers) probeTarget(req Request, body protocol.Publish) (target netip.
 	switch {
 	case protocol.Global(target.Addr()), !declared && !s.settings.Probe: // allowed
 	case req.Relayed:
-		err = protocol.BadField("address", "is unknown: the request came through a proxy "+
-			"that is not in the master's MASTER_TRUSTED_PROXIES, or sends no X-Forwarded-For")
+		err = protocol.BadField("address", "is unknown: the master sees only a proxy's. "+
+			"The proxy must send X-Forwarded-For, and be in the master's MASTER_TRUSTED_PROXIES")
 	case protocol.MayProbe(target.Addr(), req.Source): // allowed, since the publish came from a private address too
 	case declared:
 		err = protocol.BadField("address",

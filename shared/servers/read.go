@@ -3,6 +3,7 @@ package servers
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
@@ -62,23 +63,23 @@ func (s *Servers) All(ctx context.Context, publisher protocol.PublisherID) (all 
 
 // Live returns the servers that are live now.
 func (s *Servers) Live(ctx context.Context) ([]Server, error) {
-	live, _, err := s.LiveAndSize(ctx)
+	var live []Server
+	err := s.EachLive(ctx, func(server *Server) { live = append(live, *server) })
 	return live, err
-}
-
-// LiveAndSize also returns about how many bytes it read, which include the records that are not live.
-func (s *Servers) LiveAndSize(ctx context.Context) (live []Server, bytes int, err error) {
-	bytes, err = s.eachLive(ctx, func(server *Server) { live = append(live, *server) })
-	return live, bytes, err
 }
 
 // EachLive visits the servers that are live now. It decodes one at a time, to save memory.
 func (s *Servers) EachLive(ctx context.Context, visit func(*Server)) error {
-	_, err := s.eachLive(ctx, visit)
+	_, err := s.each(ctx, func(server *Server, now time.Time) {
+		if server.Live(now) {
+			visit(server)
+		}
+	})
 	return err
 }
 
-func (s *Servers) eachLive(ctx context.Context, visit func(*Server)) (bytes int, err error) {
+// each visits every record, and returns about how many bytes it read.
+func (s *Servers) each(ctx context.Context, visit func(*Server, time.Time)) (bytes int, err error) {
 	const attributes = 60 // an item's version, expiry and attribute names
 	items, err := s.store.Range(ctx, store.Query{Kind: store.Server})
 	if err != nil {
@@ -87,9 +88,7 @@ func (s *Servers) eachLive(ctx context.Context, visit func(*Server)) (bytes int,
 	now := s.now()
 	for _, it := range items {
 		bytes += attributes + len(it.Sort) + len(it.Data)
-		if server := s.decode(it).Value; server.Live(now) {
-			visit(&server)
-		}
+		visit(new(s.decode(it).Value), now)
 	}
 	return bytes, nil
 }

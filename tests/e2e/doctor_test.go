@@ -27,7 +27,7 @@ func TestDoctorOnServe(t *testing.T) {
 		want string
 	}{
 		"only what needs another machine or HTTPS is skipped": {
-			[]string{m.URL, key}, 0, "15 ok, 0 with warnings, 0 failed, 3 skipped",
+			[]string{m.URL, key}, 0, "16 ok, 0 with warnings, 0 failed, 4 skipped",
 		},
 		"the wrong key fails, with a fix": {
 			[]string{m.URL, protocol.GenerateKey().Public().String()}, 1, "fix: pin the key",

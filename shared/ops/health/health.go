@@ -1,10 +1,11 @@
-// Package health records that probers and scheduled jobs are alive.
+// Package health records that probers and scheduled jobs are alive, and that the store takes writes.
 package health
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
@@ -53,6 +54,8 @@ type Monitor struct {
 	Metrics  *metrics.Recorder
 	Now      func() time.Time
 	Version  string
+
+	failure atomic.Pointer[Cause] // of this process's last write check, which it may have been unable to store
 }
 
 // Report returns the pulse of each prober, and of each job that should be running.

@@ -37,10 +37,11 @@ type copies struct {
 // copyHead describes the copy. A process rewrites it to claim a renewal, and again once the parts are stored.
 // If it stops in between, another claims the renewal after copyInterval.
 type copyHead struct {
-	ID       store.Version  `json:"id"`       // of this renewal
-	At       time.Time      `json:"at"`       // just before the servers were read
-	Revision store.Revision `json:"revision"` // as read before that
-	Parts    int            `json:"parts"`    // 0 until they are stored
+	ID       store.Version  `json:"id"`               // of this renewal
+	At       time.Time      `json:"at"`               // just before the servers were read
+	Revision store.Revision `json:"revision"`         // as read before that
+	Parts    int            `json:"parts"`            // 0 until they are stored
+	Outage   bool           `json:"outage,omitempty"` // the renewal met servers.ErrOutage, and so stores no parts
 }
 
 type copyPart struct {
@@ -66,6 +67,8 @@ func (c *copies) get(
 		current := head.Value.Revision == revision || head.Value.ID != first
 		age := c.now().Sub(head.Value.At).Abs()
 		switch {
+		case head.Value.Outage && current && age < copyInterval:
+			return nil, head.Value.At, servers.ErrOutage
 		case head.Value.Parts > 0 && current && age < MaxAge:
 			live, whole, err := c.load(ctx, head.Value)
 			if err != nil || whole {
@@ -96,6 +99,10 @@ func (c *copies) renew(
 		return nil, err
 	}
 	live, err := read(ctx)
+	if errors.Is(err, servers.ErrOutage) {
+		head.Item, head.Value.Outage = claim.Item, true
+		_ = store.Apply(ctx, c.store, head.PutUntil(expires)) // if it fails, the others only wait longer for the same error
+	}
 	if err != nil {
 		return nil, err
 	}

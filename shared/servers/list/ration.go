@@ -57,7 +57,7 @@ func (r *ration) read(ctx context.Context, revision store.Revision) ([]servers.S
 }
 
 func (r *ration) readTable(ctx context.Context) ([]servers.Server, error) {
-	live, bytes, err := r.servers.LiveAndSize(ctx)
+	live, bytes, err := r.servers.LiveForList(ctx)
 	if err == nil {
 		r.mu.Lock()
 		defer r.mu.Unlock()

@@ -8,6 +8,7 @@ package list
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -42,6 +43,7 @@ type Snapshot struct {
 	doubts   map[protocol.ServerID]servers.Doubt
 	unranked map[protocol.ServerID]bool
 
+	err            error          // servers.ErrOutage or nil. It is kept like a list, so that asking again reads no more
 	revision       store.Revision // as read before the rebuild
 	standing       store.Revision // likewise
 	expires        time.Time
@@ -51,6 +53,13 @@ type Snapshot struct {
 
 func (s *Snapshot) validFor(current store.Revision, now time.Time) bool {
 	return s != nil && s.revision == current && now.Before(s.expires) && s.Time.Sub(now) < MaxAge
+}
+
+func (s *Snapshot) orError() (*Snapshot, error) {
+	if s.err != nil {
+		return nil, s.err
+	}
+	return s, nil
 }
 
 // Cache builds snapshots of the list, and keeps the latest.
@@ -75,6 +84,7 @@ func New(s store.Store, now func() time.Time, settings *config.Settings, all *se
 }
 
 // Snapshot returns the list as it is now. Between rebuilds that takes one small read.
+// It returns servers.ErrOutage in place of a list that the master's own failure has emptied.
 func (c *Cache) Snapshot(ctx context.Context) (*Snapshot, error) {
 	now := c.now()
 	current, err := store.ListChanges.Read(ctx, c.store)
@@ -83,7 +93,7 @@ func (c *Cache) Snapshot(ctx context.Context) (*Snapshot, error) {
 	}
 	for {
 		if latest := c.latest.Load(); latest.validFor(current, now) {
-			return latest, nil
+			return latest.orError()
 		}
 		// Only requests that read the same revision share a rebuild: one that
 		// began under an older one may have missed what moved it.
@@ -94,7 +104,7 @@ func (c *Cache) Snapshot(ctx context.Context) (*Snapshot, error) {
 			return nil, err
 		}
 		if snapshot, ok := rebuilt.(*Snapshot); ok && now.Before(snapshot.expires) {
-			return snapshot, nil
+			return snapshot.orError()
 		}
 		now = c.now()
 	}
@@ -126,7 +136,9 @@ func (c *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot,
 	}
 
 	live, err := c.readServers(ctx, snapshot)
-	if err != nil {
+	if errors.Is(err, servers.ErrOutage) {
+		snapshot.err = err
+	} else if err != nil {
 		return nil, err
 	}
 	if err := c.servers.ReadPublishers(ctx, live, snapshot.publishers); err != nil {
@@ -159,7 +171,8 @@ func (c *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot,
 // sets the snapshot's times to match.
 func (c *Cache) readServers(ctx context.Context, snapshot *Snapshot) ([]servers.Server, error) {
 	if c.ration == nil {
-		return c.servers.Live(ctx)
+		live, _, err := c.servers.LiveForList(ctx)
+		return live, err
 	}
 	live, readAt, err := c.ration.read(ctx, snapshot.revision)
 	snapshot.Time, snapshot.expires = c.now(), readAt.Add(MaxAge)

@@ -102,7 +102,7 @@ func (s *Store) getBatch(ctx context.Context, keys []store.Key, found map[itemID
 		}
 		out, err := s.client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{RequestItems: wanted})
 		if err != nil {
-			return err
+			return withFault(err)
 		}
 		for table, items := range out.Responses {
 			for _, item := range items {
@@ -119,7 +119,7 @@ func (s *Store) getBatch(ctx context.Context, keys []store.Key, found map[itemID
 			return ctx.Err()
 		}
 	}
-	return fmt.Errorf("DynamoDB left keys unread after %d tries: the table is throttled", unprocessedTries)
+	return fmt.Errorf("%w: keys were left unread after %d tries", store.ErrThrottled, unprocessedTries)
 }
 
 // Range implements store.Store.
@@ -146,7 +146,7 @@ func (s *Store) Range(ctx context.Context, q store.Query) ([]store.Item, error) 
 	for {
 		page, err := s.client.Query(ctx, in)
 		if err != nil {
-			return nil, err
+			return nil, withFault(err)
 		}
 		for _, raw := range page.Items {
 			it := decode(q.Key(text(raw[SortKey])), raw)
@@ -205,7 +205,7 @@ func classify(err error) error {
 			}
 		}
 	}
-	return err
+	return withFault(err)
 }
 
 func conditionFailed(err error) bool {

@@ -10,7 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	_ "modernc.org/sqlite" // the driver
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
 
 	"github.com/opence-serverless/master/shared/store"
 )
@@ -133,7 +134,7 @@ func connect(ctx context.Context, path, pragma string) (*connection, error) {
 func (c *connection) transact(begin *sql.Stmt, work func() error) error {
 	_, err := begin.Exec()
 	if err != nil {
-		return err
+		return withFault(err)
 	}
 	err = work()
 	if err == nil {
@@ -141,6 +142,21 @@ func (c *connection) transact(begin *sql.Stmt, work func() error) error {
 	}
 	if err != nil {
 		_, _ = c.rollback.Exec() // some failures have rolled back already
+	}
+	return withFault(err)
+}
+
+var faults = map[int]error{
+	codes.SQLITE_FULL: store.ErrDiskFull, codes.SQLITE_BUSY: store.ErrLocked,
+	codes.SQLITE_IOERR: store.ErrDiskError, codes.SQLITE_READONLY: store.ErrDiskError,
+	codes.SQLITE_CORRUPT: store.ErrDiskError, codes.SQLITE_NOTADB: store.ErrDiskError,
+}
+
+// withFault adds to err the store's name for its cause, if there is one.
+func withFault(err error) error {
+	const primaryCode = 0xff
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok && faults[failure.Code()&primaryCode] != nil {
+		return fmt.Errorf("%w: %w", faults[failure.Code()&primaryCode], err)
 	}
 	return err
 }

@@ -15,12 +15,14 @@ import (
 type Caller struct {
 	Address netip.Addr
 	Secure  bool   // by HTTPS, or straight from loopback
-	Relayed bool   // by a proxy that is not trusted, so Address is the proxy's
+	Relayed bool   // Address is a proxy's, and the caller's own is not known
 	Path    string // as it was sent, and so as it was signed
 	// Arrived is set when the request may have come long before its handler runs, as across a cold start.
 	Arrived time.Time
 
 	missingHeader string // a header that a trusted proxy should have sent
+	namedProxy    bool   // Address is that of a trusted proxy
+	perhapsLocal  bool   // and it may be another program on that proxy's machine, which is this one
 }
 
 type callerKey struct{}
@@ -34,6 +36,27 @@ func WithCaller(r *http.Request, c Caller) *http.Request {
 func CallerOf(r *http.Request) Caller {
 	c, _ := r.Context().Value(callerKey{}).(Caller)
 	return c
+}
+
+// Source returns the address of a publisher. It is unspecified in place of a trusted proxy's own.
+func (c Caller) Source() netip.Addr {
+	if c.namedProxy {
+		return netip.IPv4Unspecified()
+	}
+	return c.Address
+}
+
+// Origin returns the kind of address that the request came from.
+func (c Caller) Origin() protocol.Origin {
+	switch {
+	case c.Relayed && !c.perhapsLocal:
+		return protocol.FromProxy
+	case c.Address.IsLoopback():
+		return protocol.FromLoopback
+	case protocol.Global(c.Address):
+		return protocol.FromPublic
+	}
+	return protocol.FromPrivate
 }
 
 // RequireTLS refuses plain HTTP from beyond loopback.
@@ -65,18 +88,23 @@ func FromSocket(r *http.Request, proxies []netip.Prefix) Caller {
 		return slices.ContainsFunc(proxies, func(p netip.Prefix) bool { return p.Contains(a) })
 	}
 	forwarded := slices.ContainsFunc(proxyHeaders, func(name string) bool { return len(r.Header[name]) > 0 })
+	c.namedProxy = trusted(c.Address)
+	if c.namedProxy && r.Header.Get("X-Forwarded-Proto") == "" {
+		c.missingHeader = "X-Forwarded-Proto"
+	}
 	if !forwarded {
+		// No game speaks HTTP/1.0, and nginx does unless it is told otherwise.
+		bareProxy := !r.ProtoAtLeast(1, 1) && protocol.Private(c.Address)
 		c.Secure = c.Secure || c.Address.IsLoopback()
+		c.Relayed = c.namedProxy || bareProxy
+		c.perhapsLocal = c.namedProxy && c.Address.IsLoopback() && !bareProxy
 		return c
 	}
 	c.Relayed = true
-	if !trusted(c.Address) {
+	if !c.namedProxy {
 		return c
 	}
 
-	if r.Header.Get("X-Forwarded-Proto") == "" {
-		c.missingHeader = "X-Forwarded-Proto"
-	}
 	// Each proxy appends, so only the entries to the right can be believed.
 	for _, hop := range slices.Backward(headerList(r.Header, "X-Forwarded-For")) {
 		address, err := netip.ParseAddr(hop)
@@ -88,14 +116,17 @@ func FromSocket(r *http.Request, proxies []netip.Prefix) Caller {
 			return c
 		}
 		c.Address = address.Unmap()
-		if !trusted(c.Address) {
+		c.namedProxy = trusted(c.Address)
+		if !c.namedProxy {
 			break
 		}
 	}
 	if schemes := headerList(r.Header, "X-Forwarded-Proto"); len(schemes) > 0 {
 		c.Secure = strings.EqualFold(schemes[len(schemes)-1], "https")
 	}
-	c.Secure = c.Secure || !c.Relayed && c.Address.IsLoopback()
+	local := !c.Relayed && c.Address.IsLoopback()
+	c.Secure, c.perhapsLocal = c.Secure || local, c.namedProxy && local
+	c.Relayed = c.Relayed || c.namedProxy
 	return c
 }
 

@@ -21,6 +21,7 @@ func TestOnlyATrustedProxyIsBelieved(t *testing.T) {
 		{"a forged entry before the proxy's", "10.0.0.1:1", "127.0.0.1, 1.1.1.1", "https, http", "1.1.1.1"},
 		{"two named proxies", "10.0.0.1:1", "[2606:4700::1]:9, 10.0.0.2", "https", "2606:4700::1 secure"},
 		{"a proxy that hides its caller", "10.0.0.1:1", "", "https", "10.0.0.1 secure relayed"},
+		{"a proxy that names only itself", "10.0.0.1:1", "10.0.0.1", "https", "10.0.0.1 secure relayed"},
 		{"nonsense", "10.0.0.1:1", "unknown", "https", "10.0.0.1 relayed"},
 	} {
 		r := httptest.NewRequest(http.MethodGet, "/v1/%6de?x=1", nil)

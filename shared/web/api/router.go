@@ -17,6 +17,7 @@ type Router struct {
 	routes   []route
 	notFound http.Handler
 	inFlight inFlight
+	proxies  proxyWarning
 }
 
 type route struct {
@@ -27,7 +28,7 @@ type route struct {
 
 // NewRouter returns a router with no functions.
 func NewRouter(env *Env) *Router {
-	return &Router{env: env, base: env.Settings.BasePath(), notFound: NewMux(env)}
+	return &Router{env: env, base: env.Settings.BasePath(), notFound: NewMux(env), proxies: proxyWarning{env: env}}
 }
 
 // Add gives a function's paths to its handler.
@@ -42,7 +43,9 @@ func (rt *Router) Add(f routes.Function, handler http.Handler) {
 func IsGet(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
 func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	r = WithCaller(r, FromSocket(r, rt.env.Settings.TrustedProxies))
+	caller := FromSocket(r, rt.env.Settings.TrustedProxies)
+	rt.proxies.check(r, caller)
+	r = WithCaller(r, caller)
 	within, ours := strings.CutPrefix(r.URL.EscapedPath(), rt.base)
 	if within == "" {
 		within = "/"
@@ -55,7 +58,7 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if ours && strings.HasPrefix(within, "/") {
 		for _, route := range rt.routes {
 			if route.Matches(within) && (!route.noGets || !IsGet(r)) {
-				route.handler.ServeHTTP(countedWriter{w, &rt.inFlight, CallerOf(r).Address}, r)
+				route.handler.ServeHTTP(countedWriter{w, &rt.inFlight, caller.Address}, r)
 				return
 			}
 		}
