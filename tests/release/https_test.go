@@ -19,7 +19,10 @@ import (
 
 	"github.com/opence-serverless/master/cli/doctor"
 	"github.com/opence-serverless/master/shared/backup"
+	"github.com/opence-serverless/master/shared/config/tomlfile"
 	"github.com/opence-serverless/master/shared/discord/discordtest"
+	"github.com/opence-serverless/master/shared/history"
+	"github.com/opence-serverless/master/shared/master/open"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
@@ -160,6 +163,20 @@ func (f *folder) registry() (file backup.File) {
 	return file
 }
 
+// makeUpHistory gives a master that has never run two days of play on one server.
+func (f *folder) makeUpHistory(server history.SimulatedServer) {
+	t := f.network.t
+	file, err := tomlfile.Read(filepath.Join(f.Dir, tomlfile.DefaultPath))
+	check(t, err)
+	settings, _, err := file.Load(nil)
+	check(t, err)
+	opener := &open.Opener{Settings: settings, Log: t.Output()}
+	defer opener.Close()
+	m, _, err := opener.Master(t.Context())
+	check(t, err)
+	check(t, history.Simulate(t.Context(), m.History, []history.SimulatedServer{server}, 48*time.Hour, 1))
+}
+
 func TestAMasterMovesToANewFolderWithNothingLost(t *testing.T) {
 	inNetwork(t, func(n *network) {
 		pebble, bot, old := n.startPebble(90*24*time.Hour), discordtest.New(t), n.newFolder()
@@ -171,9 +188,12 @@ func TestAMasterMovesToANewFolderWithNothingLost(t *testing.T) {
 				t.Fatalf("%+v", got)
 			}
 		}
+		publisher, key := old.Publisher()
+		old.makeUpHistory(history.SimulatedServer{
+			Publisher: protocol.PublisherID(publisher), Key: key.Public(), Instance: "main", Name: "Gulch nights",
+		})
 		serve := old.Serve("--default-quota", "10")
 		certificate := n.served()
-		_, key := old.Publisher()
 		suspended, _ := old.Publisher("--quota", "2")
 		old.Must("suspend", suspended, "--reason", "Fake counts")
 		old.Must("add-link", protocol.GenerateKey().Public().String(), "80351110224678912", "zoë")
@@ -188,7 +208,10 @@ func TestAMasterMovesToANewFolderWithNothingLost(t *testing.T) {
 
 		moved := n.newFolder()
 		moved.create("restore", file)
-		if diff := cmp.Diff(want, moved.registry()); diff != "" || moved.line != old.line || len(want.Publishers) != 2 {
+		if len(want.Publishers) != 2 || len(want.Registry[store.History.Name]) == 0 {
+			t.Fatalf("there was too little to move: %+v", want)
+		}
+		if diff := cmp.Diff(want, moved.registry()); diff != "" || moved.line != old.line {
 			t.Errorf("the master is %s, and its registry differs:\n%s", moved.line, diff)
 		}
 		moved.Serve()
