@@ -56,7 +56,7 @@ type Settings struct {
 
 	DefaultQuota       int           `env:"DEFAULT_QUOTA" default:"4" min:"1" max:"1000" help:"The live servers that a publisher may have, unless granted another number."`
 	PublishMinInterval time.Duration `env:"PUBLISH_MIN_INTERVAL" default:"5s" min:"0s" max:"30s" help:"The least time between one server's publishes, with a burst of 2."`
-	PublishRate        int           `env:"PUBLISH_RATE" default:"120" min:"1" help:"Publishes a minute, per address and per key."`
+	PublishRate        int           `env:"PUBLISH_RATE" default:"120" min:"1" help:"Publishes a minute per key, for each 8 servers of its quota. Also the unverified ones per address."`
 	ListRate           int           `env:"LIST_RATE" default:"60" min:"1" help:"List requests a minute, per address."`
 
 	ApplicationsPerDay  int `env:"APPLICATIONS_PER_DAY" default:"3" min:"1" help:"Applications a day, per Discord user."`
