@@ -138,8 +138,10 @@ func backupJob(m *master.Master, from sources) func(context.Context) error {
 		Folder: m.Settings.BackupFolder(), Days: m.Settings.BackupDays, Master: m.Key.ID(), Store: m.Store, Now: m.Now,
 		Contents: packer{from: from, settings: m.Settings, identity: m.Identity, secrets: m.Secrets}.contents,
 	}
+	// By a clock that is ahead, every backup is overdue, and a new one would lack the links that seem expired.
+	run := m.Watch().Guard(daily.Run)
 	return func(ctx context.Context) error {
-		if err := daily.Run(ctx); err != nil && ctx.Err() == nil {
+		if err := run(ctx); err != nil && ctx.Err() == nil {
 			m.Log.Error(routes.FailingBackup.Message, "error", err)
 		}
 		return nil

@@ -152,7 +152,8 @@ func (in peerRecord) applyTo(p *Publisher) (changes []string) {
 		changes, p.Name = append(changes, fmt.Sprintf("renamed %q to %q", p.Name, in.Name)), in.Name
 	}
 	held, word := WordOf(p.Words, in.Origin), in.word
-	if in.keysOnly {
+	// A revocation is for good, though its master may have lost it in a restore.
+	if in.keysOnly || held.Status == protocol.Revoked {
 		word.Status = held.Status
 	}
 	if word.Status == held.Status {
