@@ -100,13 +100,13 @@ func (a *Account) onStack(c call, s *Stack) bool {
 			s.id, s.name, s.Status, s.Protected, s.tags, a.outputs(s))
 	case "GetTemplate":
 		c.writeXML("<TemplateBody>%s</TemplateBody>", escape(string(s.Template)))
-	case "DescribeStackResources":
+	case "DescribeStackResources", "ListStackResources":
 		var members strings.Builder
 		for id, resource := range s.template().Resources {
-			fmt.Fprintf(&members, "<member><ResourceType>%s</ResourceType><PhysicalResourceId>%s-%s</PhysicalResourceId></member>",
-				resource.Type, s.name, id)
+			fmt.Fprintf(&members, "<member><ResourceType>%s</ResourceType><PhysicalResourceId>%s-%[3]s</PhysicalResourceId>"+
+				"<LogicalResourceId>%[3]s</LogicalResourceId></member>", resource.Type, s.name, id)
 		}
-		c.writeXML("<StackResources>%s</StackResources>", &members)
+		c.writeXML("<StackResources>%[1]s</StackResources><StackResourceSummaries>%[1]s</StackResourceSummaries>", &members)
 	case "DescribeStackEvents":
 		c.writeXML("<StackEvents>%s</StackEvents>", s.events())
 	case "DescribeChangeSet":
