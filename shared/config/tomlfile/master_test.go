@@ -46,7 +46,8 @@ func TestTheTemplateSetsWhatItIsGivenAndShowsEveryOtherDefault(t *testing.T) {
 }
 
 func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
-	s, err := load("master.toml", "\ufeff# mine\r\n\r\n[Master]\r\n  DOMAIN = 'Master.Example.org. '\r\nDefault-Quota = 8 # more\r\n")
+	s, err := load("master.toml",
+		"\ufeff# mine\r\n\r\n[Master]\r\n  DOMAIN = 'Master.Example.org. '\r\nDefault-Quota = 8 # more\r\n")
 	if err != nil || s.DefaultQuota != 8 || s.PublicURL != "https://master.example.org" || s.Listen != ":443" {
 		t.Errorf("%+v, %v", s, err)
 	}
