@@ -24,6 +24,7 @@ import (
 	"github.com/opence-serverless/master/prober"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/web/api"
 )
@@ -124,6 +125,9 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 		}
 	}
 	group.Go(repeat(ctx, m.Log, "sweep", time.Minute, sweepJob(m)))
+	checkWrites := func(ctx context.Context) error { return m.Monitor.CheckWrites(ctx, health.LocalCheckEvery) }
+	_ = checkWrites(ctx) // so that no request sees the last run's overdue check; the loop logs a failure
+	group.Go(repeat(ctx, m.Log, "write check", health.LocalCheckEvery, checkWrites))
 	group.Go(func() error { return serveHTTP(ctx, m, listener, router) })
 
 	e.printf("listening on %s", m.Settings.LocalURL())

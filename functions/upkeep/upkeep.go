@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -22,12 +21,12 @@ func New(m *master.Master) master.Function {
 		settings: m.Settings, store: m.Store, applications: m.Applications,
 		servers: m.Servers, status: m.Status, now: m.Now,
 	}
-	alarms := healthChecker{settings: m.Settings, monitor: m.Monitor, log: m.Log}
+	alarms := healthChecker{monitor: m.Monitor, log: m.Log}
 	watch := m.Watch()
 	watch.Confirmed = m.GamesConfirmClock
 	tasks := []func(context.Context) error{
 		watch.Guard(m.Registry.EndTimers, m.Applications.Purge, m.Players().Purge),
-		m.Servers.MarkRuleBreakers, m.List.MarkPastCut,
+		m.Servers.MarkRuleBreakers, m.List.MarkPastCut, m.Registry.RecountPublishers,
 		m.Servers.Purge, m.History.Purge, alerts.queueAll, alarms.check, m.Probes.Purge,
 	}
 	return master.Function{Job: func(ctx context.Context) error {
@@ -40,9 +39,8 @@ func New(m *master.Master) master.Function {
 }
 
 type healthChecker struct {
-	settings *config.Settings
-	monitor  *health.Monitor
-	log      *slog.Logger
+	monitor *health.Monitor
+	log     *slog.Logger
 }
 
 // check logs an alarm if no prober is working, and one for each job that has stopped running.
@@ -56,15 +54,12 @@ func (h healthChecker) check(ctx context.Context) error {
 	if slices.ContainsFunc(report.Pulses, upkeepIsStale) {
 		return nil
 	}
-	proberOK := !h.settings.Probe
 	for _, p := range report.Pulses {
-		if health.IsProber(p.Name) {
-			proberOK = proberOK || !p.Stale && p.Trouble == ""
-		} else if p.Stale {
+		if p.Stale && !health.IsProber(p.Name) {
 			h.log.Error(routes.StalledJob.Message, "job", p.Name)
 		}
 	}
-	if !proberOK {
+	if health.LacksProber(report.Pulses) {
 		h.log.Error(routes.SilentProber.Message)
 	}
 	return nil

@@ -111,7 +111,7 @@ func TestThePublishRoleWritesItsOwnKindsAndNothingInTheRegistry(t *testing.T) {
 	// Spelt out, so that widening the row takes a change here too.
 	own := []store.Kind{
 		store.Server, store.PublisherLock, store.HostKeyLock, store.Refusal,
-		store.Nonce, store.Rate, store.Metric, store.ChangeCount,
+		store.Nonce, store.Rate, store.Metric, store.ChangeCount, store.PastNames,
 	}
 	ctx, db := t.Context(), s.StoreAs("publish")
 	for _, kind := range everyKind {
