@@ -164,6 +164,7 @@ func TestCommandsAgreeWithTheRunningMaster(t *testing.T) {
 	url, stop := f.with("MASTER_DEFAULT_QUOTA=8").serve()
 	f.approves("8")
 	f.with("MASTER_DEFAULT_QUOTA=9").approves("9")
+	f.with("MASTER_DEFAULT_QUOTA=").approves("6")
 	f.run(t, 0, `^`+url+`/admin/`, "login")
 	f.run(t, 0, `^ok: `+url, "health")
 	stop()

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/opence-serverless/master/cli/pack"
@@ -50,7 +51,8 @@ func (e *env) loadLocal() (*config.Settings, []string, error) {
 	location := tomlfile.Merge(file.Values)
 	maps.DeleteFunc(location, func(name config.Name, _ string) bool { return !isLocation(name) })
 	file.Values = tomlfile.Merge(run.File, location)
-	return file.Load(tomlfile.Merge(run.Variables, e.sources.variables, run.Flags, tomlfile.Values{config.Listen: run.Listen}))
+	variables := tomlfile.Variables(slices.Concat(run.Variables.Environ(), e.environ))
+	return file.Load(tomlfile.Merge(variables, run.Flags, tomlfile.Values{config.Listen: run.Listen}))
 }
 
 // isLocation reports whether a setting says which master a command is about.

@@ -180,12 +180,13 @@ func TestTheDemoListsADozenServers(t *testing.T) {
 	t.Parallel()
 	m := blackbox.New(t, blackbox.SQLite)
 	m.Environ = []string{"TMPDIR=" + m.Dir}
+	before := filesOf(m)
 	demo := m.Start("demo", "--listen", "127.0.0.1:0")
 	line := strings.Fields(demo.Await(`masters.txt line: (.*)\n`))
 	blackbox.Eventually(t, "twelve are listed", func() bool {
 		return strings.Count(m.Must("browse", line[0], line[1], "--json"), `"listing"`) == 12
 	})
-	if code := demo.Stop(); code != 0 || len(filesOf(m)) != 1 {
+	if code := demo.Stop(); code != 0 || !slices.Equal(filesOf(m), before) {
 		t.Errorf("the demo exited %d, and left %v", code, filesOf(m))
 	}
 }
