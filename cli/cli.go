@@ -30,6 +30,7 @@ type commands struct {
 	Applications applicationCommands `embed:"" group:"Applications"`
 	Publishers   publisherCommands   `embed:"" group:"Publishers"`
 	Servers      serverCommands      `embed:"" group:"Servers"`
+	History      historyCommands     `embed:"" group:"History"`
 	Discord      discordCommands     `embed:"" group:"Discord"`
 	Sessions     sessionCommands     `embed:"" group:"Admin pages"`
 	Pages        pageCommands        `embed:"" group:"Public pages"`

@@ -238,7 +238,7 @@ func (s botSetup) checkReady(ctx context.Context, line protocol.Master) error {
 	if err != nil {
 		return err
 	}
-	ready, err := client.Decode[interactions.Readiness](answer)
+	ready, err := client.Decode[protocol.DiscordReadiness](answer)
 	if err == nil && ready.PublicKey != s.app.PublicKey {
 		err = errors.New("it has another application's key: unset its MASTER_DISCORD_PUBLIC_KEY, " +
 			"or give it 5 minutes to read the stored one")

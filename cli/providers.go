@@ -5,6 +5,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/backup"
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/players"
@@ -35,6 +36,7 @@ func (e *env) providers(ctx context.Context) []any {
 		fromMaster(ctx, e, func(m *master.Master) *registry.Registry { return m.Registry }),
 		fromMaster(ctx, e, func(m *master.Master) *applications.Applications { return m.Applications }),
 		fromMaster(ctx, e, func(m *master.Master) *servers.Servers { return m.Servers }),
+		fromMaster(ctx, e, func(m *master.Master) *history.History { return m.History }),
 		fromMaster(ctx, e, func(m *master.Master) *status.Reporter { return m.Status }),
 		fromMaster(ctx, e, func(m *master.Master) *players.Accounts { return m.Players() }),
 		fromMaster(ctx, e, func(m *master.Master) *netlist.Netlist { return m.Netlist() }),

@@ -58,15 +58,17 @@ type site struct {
 	callers  uint16
 }
 
-func newSite(t *testing.T) *site {
+func newSite(t *testing.T, settings ...string) *site {
 	exits := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(w, "1.2.3.4")
 	}))
 	defer exits.Close()
-	m := mastertest.New(t, "NETLIST_ASN_URLS=", "NETLIST_IPTOASN_URL=", "NETLIST_LIST_URLS=", "NETLIST_TOR_URL="+exits.URL,
+	m := mastertest.New(t, append([]string{
+		"NETLIST_ASN_URLS=", "NETLIST_IPTOASN_URL=", "NETLIST_LIST_URLS=", "NETLIST_TOR_URL=" + exits.URL,
 		"PROBE=off", "PROBER_KEY=the probers' secret", "DISCORD_GUILD=1", "DISCORD_API_URL=http://127.0.0.1:1",
 		"DISCORD_CLIENT_ID=1", "DISCORD_CLIENT_SECRET=secret",
-		"DISCORD_PUBLIC_KEY="+strings.TrimPrefix(protocol.GenerateKey().Public().String(), "ed25519:"))
+		"DISCORD_PUBLIC_KEY=" + strings.TrimPrefix(protocol.GenerateKey().Public().String(), "ed25519:"),
+	}, settings...)...)
 	for _, row := range routes.All() {
 		m.Serve(row, functions[row.Name])
 	}

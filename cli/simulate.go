@@ -14,6 +14,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/tomlfile"
+	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
@@ -75,7 +76,7 @@ func (c *simulateCmd) Run(ctx context.Context, e *env) error {
 			return err
 		}
 	}
-	return runGames(ctx, e.output, line, slices.Repeat([]protocol.SecretKey{key}, c.Servers))
+	return runGames(ctx, e.output, line, newGames(line, slices.Repeat([]protocol.SecretKey{key}, c.Servers)))
 }
 
 // enrol applies with a key and approves it, unless it is a publisher's already.
@@ -101,18 +102,25 @@ func enrol(ctx context.Context, out *output, m *master.Master, key protocol.Secr
 	return err
 }
 
-// runGames runs a game for each key until ctx ends.
-func runGames(ctx context.Context, out *output, line protocol.Master, keys []protocol.SecretKey) error {
+// newGames returns a game for each key.
+func newGames(line protocol.Master, keys []protocol.SecretKey) []*gamesim.Game {
+	games := make([]*gamesim.Game, len(keys))
+	for i, key := range keys {
+		games[i] = gamesim.NewGame(client.New(line, key), protocol.Instance(fmt.Sprintf("sim-%d", i+1)))
+		games[i].Vary(i)
+	}
+	return games
+}
+
+// runGames runs the games until ctx ends.
+func runGames(ctx context.Context, out *output, line protocol.Master, games []*gamesim.Game) error {
 	// The games listen on every address only if the master is on another machine.
 	address := netip.IPv4Unspecified()
 	if config.LoopbackURL(line.URL) {
 		address = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
-	games := make([]*gamesim.Game, len(keys))
-	for i, key := range keys {
-		games[i] = gamesim.NewGame(client.New(line, key), protocol.Instance(fmt.Sprintf("sim-%d", i+1)))
-		games[i].Vary(i)
-		socket, err := games[i].Listen(address)
+	for _, game := range games {
+		socket, err := game.Listen(address)
 		if err != nil {
 			return err
 		}
@@ -188,9 +196,41 @@ func (c *demoCmd) simulate(ctx context.Context, out *output, m *master.Master) e
 		}
 		keys = append(keys, slices.Repeat([]protocol.SecretKey{key}, serversEach)...)
 	}
+	games := newGames(line, keys[:c.Servers])
+	if err := simulateHistory(ctx, m, games); err != nil {
+		return err
+	}
+	out.printf("made up a month of history, which is marked as simulated")
 	showURL := time.AfterFunc(2*time.Second, func() {
 		out.printf("see the list at %s/ or with: opence-master browse %s", line.URL, line)
 	})
 	defer showURL.Stop()
-	return runGames(ctx, out, line, keys[:c.Servers])
+	return runGames(ctx, out, line, games)
+}
+
+// simulateHistory gives the games a month's past. The last of several is a newcomer, and one more has stopped.
+func simulateHistory(ctx context.Context, m *master.Master, games []*gamesim.Game) error {
+	const day = 24 * time.Hour
+	var fleet []history.SimulatedServer
+	for _, game := range games {
+		owner, err := m.Registry.KeyHolder(ctx, game.Client.Key.Public().ID())
+		if err != nil {
+			return err
+		}
+		listing, err := protocol.ParseListing(game.Next().Listing)
+		if err != nil {
+			return err
+		}
+		fleet = append(fleet, history.SimulatedServer{
+			Publisher: owner.Publisher, Key: owner.PublicKey, Instance: game.Instance, Name: listing.Name,
+			Region: game.Region, NetworkVersion: listing.NetworkVersion,
+		})
+	}
+	if len(fleet) > 1 {
+		fleet[len(fleet)-1].From = m.Now().Add(-2 * day)
+	}
+	stopped := fleet[0]
+	stopped.Instance, stopped.Name, stopped.Until = "sim-stopped", "Old Guard", m.Now().Add(-4*day)
+	stopped.NetworkVersion--
+	return history.Simulate(ctx, m.History, append(fleet, stopped), 30*day, 1)
 }

@@ -29,6 +29,12 @@ var commands = []command{
 	{"status", "See your application, keys and servers, and why a server isn't listed", step{members, (*handler).status}, nil},
 	{"alerts", "Get a direct message when a server of yours stays unreachable", step{members, (*handler).alerts}, []parameter{
 		menu("turn", "On or off", func(*config.Discord) []string { return []string{"on", "off"} })}},
+	{"history", "See whether your servers' history is kept, or turn it off or erase it", step{members, (*handler).askHistory},
+		[]parameter{
+			menu("change", "Off erases it too", func(*config.Discord) []string {
+				return []string{historyOn, historyOff, historyErase}
+			}).optional(),
+			autocomplete("publisher", "Which, if you own several", (*handler).ownPublishers).optional()}},
 	{"key add", "Give your publisher a new key", step{members, (*handler).askNewKey}, []parameter{
 		autocomplete("publisher", "Which, if you own several", (*handler).ownPublishers).optional()}},
 	{"key revoke", "Revoke a lost or leaked key of yours, for good", step{members, (*handler).askRevokeOwnKey}, []parameter{

@@ -24,6 +24,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/discord"
+	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
@@ -43,6 +44,7 @@ type handler struct {
 	registry     *registry.Registry
 	applications *applications.Applications
 	servers      *servers.Servers
+	history      *history.History
 	reporter     *status.Reporter
 	secrets      *config.Secrets
 	identity     *config.Identity
@@ -56,7 +58,7 @@ func New(m *master.Master) master.Function {
 	h := &handler{
 		settings: m.Settings, store: m.Store, registry: m.Registry, applications: m.Applications,
 		servers: m.Servers, reporter: m.Status, secrets: m.Secrets, identity: m.Identity,
-		actionKey: discord.ActionKeyLoader{Store: m.Store}, now: m.Now, log: m.Log,
+		actionKey: discord.ActionKeyLoader{Store: m.Store}, history: m.History, now: m.Now, log: m.Log,
 	}
 	mux := api.NewMux(m.Web)
 	mux.Handle("GET "+Path, h.ready)
@@ -171,18 +173,12 @@ const (
 	maxSkew = 300      // seconds
 )
 
-// Readiness is the answer to a GET of Path: the key of the Discord application whose interactions the master accepts.
-type Readiness struct {
-	OK        bool   `json:"ok"`
-	PublicKey string `json:"public_key"`
-}
-
 func (h *handler) ready(w http.ResponseWriter, r *http.Request) error {
 	key, err := h.applicationKey(r)
 	if err != nil {
 		return err
 	}
-	return api.WriteJSON(w, http.StatusOK, Readiness{OK: true, PublicKey: hex.EncodeToString(key)})
+	return api.WriteJSON(w, http.StatusOK, protocol.DiscordReadiness{OK: true, PublicKey: hex.EncodeToString(key)})
 }
 
 // applicationKey returns the key that Discord signs with, or why the master can accept no interaction from r.

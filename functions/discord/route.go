@@ -46,6 +46,7 @@ const (
 	verbStatus       discord.Verb = "status"     // page
 	verbRevoke       discord.Verb = "revoke"     // publisher or key, the id of the interaction that asked
 	verbNameRule     discord.Verb = "namerule"   // the id of the interaction that asked
+	verbHistory      discord.Verb = "history"    // off or erase, publisher
 	verbCancel       discord.Verb = "cancel"
 )
 
@@ -56,6 +57,7 @@ var buttons = map[discord.Verb]step{
 	verbRevokeOwnKey: {members, (*handler).revokeOwnKey},
 	verbWithdraw:     {members, (*handler).withdraw},
 	verbStatus:       {members, (*handler).status},
+	verbHistory:      {members, (*handler).confirmHistory},
 	verbCancel:       {members, (*handler).cancel},
 	discord.Approve:  {approvers, (*handler).approve},
 	discord.Deny:     {approvers, (*handler).openDenial},

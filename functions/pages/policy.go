@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry/applications"
@@ -36,6 +37,7 @@ type policyPage struct {
 type facts struct {
 	Probing, ServesAddresses, LogsAddresses bool
 	Bot, Peered, Linking, Netlist           bool
+	History                                 bool
 	OnDynamoDB                              bool
 	BackupDays, DailyBackupDays             int
 
@@ -43,6 +45,7 @@ type facts struct {
 	TTL                                 time.Duration
 
 	ClosedServer, SilentServer, Address, Names, ClosedApplication time.Duration
+	Figures, Games, Samples                                       time.Duration
 	AdminSession, Link, LinkSignIn, LinkSession, Pass             time.Duration
 }
 
@@ -58,6 +61,8 @@ func factsOf(s *config.Settings) facts {
 		ClosedServer: servers.ClosedRetention, SilentServer: servers.SilentRetention, Address: servers.AddressRetention,
 		Names: servers.NameRetention, ClosedApplication: applications.ClosedRetention, AdminSession: sessions.Life,
 		Link: players.Retention, LinkSignIn: players.OAuthTTL, LinkSession: players.SessionTTL, Pass: s.Links.PassTTL,
+
+		History: s.History, Figures: history.Retention, Games: history.GameRetention, Samples: history.SampleRetention,
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package stats answers programs' questions about the master's history.
+// Package stats answers programs' questions about the master's history, and describes every JSON route.
 package stats
 
 import (
@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/history"
@@ -36,6 +37,14 @@ func New(m *master.Master) master.Function {
 	mux.Handle("GET /v1/stats/rankings", api.Limited(limit, cached(h.rankings)))
 	mux.Handle("GET /v1/games", api.Limited(limit, cached(h.games)))
 	mux.Handle("GET /v1/games/{id}", api.Limited(limit, cached(h.game)))
+	description := sync.OnceValues(func() (*api.Body, error) { return describe(m.Settings.Name, m.Settings.BasePath()) })
+	mux.Handle("GET /v1/openapi.json", api.Limited(limit, func(w http.ResponseWriter, r *http.Request) error {
+		body, err := description()
+		if err == nil {
+			body.Serve(w, r, caching)
+		}
+		return err
+	}))
 	return master.Function{Handler: mux}
 }
 

@@ -9,9 +9,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	job "github.com/opence-serverless/master/functions/history"
 	"github.com/opence-serverless/master/functions/publish"
 	"github.com/opence-serverless/master/shared/history"
-	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
@@ -51,9 +51,7 @@ func newFixture(t *testing.T, start time.Time, settings ...string) *fixture {
 	f.moveTo(start)
 	f.club, f.other = f.Approved(0), f.Approved(0)
 	f.Serve(routes.Publish, publish.New)
-	f.job = f.Serve(routes.History, func(m *master.Master) master.Function {
-		return master.Function{Job: func(ctx context.Context) error { return m.History.Sample(ctx, m.List) }}
-	}).Job
+	f.job = f.Serve(routes.History, job.New).Job
 	return f
 }
 

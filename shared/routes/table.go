@@ -33,7 +33,9 @@ var Publish = Function{
 var List = Function{
 	Name: "list",
 	Paths: []Path{
-		{"/v1/servers", &Cache{MaxAge: time.Minute, Query: []string{"network_version", "dedicated", "region", "q", "publisher"}}},
+		{"/v1/servers", &Cache{MaxAge: time.Minute, Query: []string{
+			"network_version", "dedicated", "region", "q", "publisher",
+		}}},
 		{"/v1/publishers/*", &Cache{MaxAge: time.Minute}},
 		{"/metrics", &Cache{MaxAge: time.Minute}},
 		{Pattern: "/healthz"},
@@ -104,7 +106,8 @@ var Discord = Function{
 		Reads: []store.Kind{store.Refusal, store.Pulse},
 		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application,
 			store.Applicant, store.Audit, store.Outbox, store.Post, store.ApplyState, store.Interaction, store.SignIn,
-			store.ChangeCount, store.NameRules, store.Server, store.Timer, store.Note, store.Removal},
+			store.ChangeCount, store.NameRules, store.Server, store.Timer, store.Note, store.Removal,
+			store.HistoryChoice},
 		Secrets: []config.Name{config.DiscordPublicKey, config.PublicURL},
 	},
 }
@@ -219,10 +222,10 @@ var Upkeep = Function{
 	},
 }
 
-// Stats answers programs' questions about the history.
+// Stats answers programs' questions about the history, and describes the JSON routes.
 var Stats = Function{
 	Name:  "stats",
-	Paths: []Path{{"/v1/stats*", statsCache}, {"/v1/games*", statsCache}},
+	Paths: []Path{{"/v1/stats*", statsCache}, {"/v1/games*", statsCache}, {"/v1/openapi.json", statsCache}},
 	Access: Access{
 		Reads:   historyReads,
 		Writes:  []store.Kind{store.Rate},
@@ -246,8 +249,9 @@ var History = Function{
 		When:  func(s *config.Settings) bool { return s.History },
 	},
 	Access: Access{
-		Reads:  []store.Kind{store.Server, store.Publisher, store.NameRules, store.ChangeCount, store.HistoryChoice},
-		Writes: []store.Kind{store.History, store.HistorySample, store.Pulse},
+		// The watch on the clock reads Audit, and writes ChangeCount.
+		Reads:  []store.Kind{store.Server, store.Publisher, store.NameRules, store.HistoryChoice, store.Audit},
+		Writes: []store.Kind{store.History, store.HistorySample, store.Pulse, store.ChangeCount},
 	},
 }
 

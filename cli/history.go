@@ -1,0 +1,295 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/history"
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/stats"
+)
+
+type historyCommands struct {
+	Stats struct {
+		Players    statsPlayersCmd    `cmd:"" default:"withargs" help:"Print players over time, in all or on one server."`
+		Servers    statsServersCmd    `cmd:"" help:"Rank the servers by player-hours."`
+		Publishers statsPublishersCmd `cmd:"" help:"Rank the publishers by player-hours."`
+		Games      statsGamesCmd      `cmd:"" help:"List the games that ended last."`
+	} `cmd:"" help:"Print the history, as a table, JSON or CSV."`
+	History struct {
+		Off   historyOffCmd   `cmd:"" help:"Erase a publisher's history, and keep no more."`
+		On    historyOnCmd    `cmd:"" help:"Keep a publisher's history again."`
+		Erase historyEraseCmd `cmd:"" help:"Erase a publisher's history, and start it afresh."`
+	} `cmd:"" help:"Turn one publisher's history off or on, or erase it."`
+	Verify verifyCmd `cmd:"" help:"Check a game's signed record, offline."`
+}
+
+// formatFlags are the flags of the commands that print history.
+type formatFlags struct {
+	JSON bool `help:"Print JSON, as the API gives it." xor:"format"`
+	CSV  bool `help:"Print CSV, for a spreadsheet." xor:"format"`
+}
+
+type periodFlag struct {
+	Period stats.Period `default:"week" enum:"day,week,month,year" help:"day, week, month or year. Rankings have no year."`
+}
+
+type limitFlag struct {
+	Limit int `default:"20" help:"How many rows, up to 100."`
+}
+
+// formulaStart finds where a spreadsheet could read a formula, a number or a date.
+// Some spreadsheets split a line at its semicolons.
+var formulaStart = regexp.MustCompile(`(^|;)([^A-Za-z;])`)
+
+// text returns an operator's text as a cell. In CSV, an apostrophe keeps it text.
+func (f formatFlags) text(text string) string {
+	if f.CSV {
+		return formulaStart.ReplaceAllString(text, "$1'$2")
+	}
+	return text
+}
+
+// report is one answer, with its rows for a table or CSV.
+type report[T any] struct {
+	answer    T
+	simulated bool
+	heading   []string
+	rows      [][]string
+}
+
+func (r report[T]) print(out *output, format formatFlags) error {
+	if r.simulated {
+		out.warnf("this history is simulated")
+	}
+	switch {
+	case format.JSON:
+		return printJSON(out, r.answer)
+	case format.CSV:
+		heading := strings.Split(strings.ToLower(strings.Join(r.heading, ",")), ",")
+		return csv.NewWriter(out.stdout).WriteAll(append([][]string{heading}, r.rows...))
+	}
+	return table[[]string]{heading: r.heading, cells: func(row []string) []string { return row }, empty: "nothing yet"}.
+		print(out, jsonFlag{}, r.rows)
+}
+
+func decimal(value float64) string { return strconv.FormatFloat(value, 'f', 2, 64) }
+
+type statsPlayersCmd struct {
+	formatFlags
+	periodFlag
+	Step   string            `help:"hour or day: how long each row is." placeholder:"STEP"`
+	Server protocol.ServerID `help:"Print only this server's." placeholder:"ID"`
+}
+
+func (statsPlayersCmd) Help() string {
+	return "A row with no figures is unknown: the master took no sample then. Times are in UTC.\n\n" + examples(
+		"opence-master stats", "opence-master stats --period month --step hour --csv",
+		"opence-master stats --server 4c5f15237c866f6f --json")
+}
+
+func (c *statsPlayersCmd) Run(ctx context.Context, h *history.History, out *output) error {
+	step, err := stats.ParseStep(c.Step)
+	if err != nil {
+		return usageError("--" + err.Error())
+	}
+	if c.Server != "" {
+		server, err := h.Server(ctx, c.Server, c.Period, step)
+		if err != nil {
+			return err
+		}
+		return seriesReport(server, server.Series, "UPTIME").print(out, c.formatFlags)
+	}
+	totals, err := h.Totals(ctx, c.Period, step)
+	if err != nil {
+		return err
+	}
+	return seriesReport(totals, totals.Series, "SERVERS").print(out, c.formatFlags)
+}
+
+func seriesReport[T any](answer T, series stats.Series, servers string) report[T] {
+	r := report[T]{answer: answer, simulated: series.Simulated,
+		heading: []string{"TIME", "MINUTES", "PLAYERS", "PEAK", "PLAYER_HOURS", servers}}
+	for _, point := range series.Points {
+		row := []string{formatTime(point.Time), "0", "", "", "", ""}
+		if seen := point.Seen; seen != nil {
+			row = append(row[:1], strconv.Itoa(seen.Minutes), decimal(seen.Players), strconv.Itoa(seen.PeakPlayers),
+				decimal(seen.PlayerHours), decimal(seen.Servers))
+		}
+		r.rows = append(r.rows, row)
+	}
+	return r
+}
+
+type rankingFlags struct {
+	formatFlags
+	periodFlag
+	limitFlag
+}
+
+// print prints the rankings, with the given rows: each a rank, an id and a name, and then a score.
+func (f rankingFlags) print(ctx context.Context, h *history.History, out *output,
+	rows func(stats.Rankings, func(rank int, id, name string, score stats.Score)),
+) error {
+	rankings, err := h.Rankings(ctx, f.Period, f.Limit)
+	if err != nil {
+		return err
+	}
+	r := report[stats.Rankings]{answer: rankings, simulated: rankings.Simulated,
+		heading: []string{"RANK", "ID", "NAME", "PLAYER_HOURS", "UPTIME", "PROVISIONAL"}}
+	rows(rankings, func(rank int, id, name string, score stats.Score) {
+		r.rows = append(r.rows, []string{strconv.Itoa(rank), id, f.text(name), decimal(score.PlayerHours),
+			strconv.FormatFloat(score.Uptime, 'f', 4, 64), yesNo(score.Provisional)})
+	})
+	return r.print(out, f.formatFlags)
+}
+
+type statsServersCmd struct{ rankingFlags }
+
+func (statsServersCmd) Help() string {
+	return examples("opence-master stats servers --period month --csv")
+}
+
+func (c *statsServersCmd) Run(ctx context.Context, h *history.History, out *output) error {
+	return c.print(ctx, h, out, func(all stats.Rankings, row func(int, string, string, stats.Score)) {
+		for _, s := range all.Servers {
+			row(s.Rank, string(s.Server.ID), s.Server.Name, s.Score)
+		}
+	})
+}
+
+type statsPublishersCmd struct{ rankingFlags }
+
+func (statsPublishersCmd) Help() string {
+	return examples("opence-master stats publishers --period day")
+}
+
+func (c *statsPublishersCmd) Run(ctx context.Context, h *history.History, out *output) error {
+	return c.print(ctx, h, out, func(all stats.Rankings, row func(int, string, string, stats.Score)) {
+		for _, p := range all.Publishers {
+			row(p.Rank, string(p.Publisher.ID), p.Publisher.Name, p.Score)
+		}
+	})
+}
+
+type statsGamesCmd struct {
+	formatFlags
+	limitFlag
+	Server    protocol.ServerID    `help:"List only this server's." placeholder:"ID"`
+	Publisher protocol.PublisherID `help:"List only this publisher's." placeholder:"ID"`
+}
+
+func (statsGamesCmd) Help() string {
+	return examples("opence-master stats games --server 4c5f15237c866f6f --limit 100")
+}
+
+func (c *statsGamesCmd) Run(ctx context.Context, h *history.History, out *output) error {
+	games, err := h.Games(ctx, history.GameQuery{Server: c.Server, Publisher: c.Publisher, Limit: c.Limit})
+	if err != nil {
+		return err
+	}
+	r := report[stats.Games]{answer: games,
+		heading: []string{"ID", "SERVER", "MAP", "TYPE", "START", "END", "PLAYERS", "PEAK"}}
+	for _, g := range games.Games {
+		r.simulated = r.simulated || g.Simulated
+		r.rows = append(r.rows, []string{string(g.ID), c.text(g.ServerName), c.text(g.Map), c.text(g.Gametype),
+			formatTime(g.Start), formatTime(g.End), decimal(g.Players), strconv.Itoa(g.PeakPlayers)})
+	}
+	return r.print(out, c.formatFlags)
+}
+
+type historyOffCmd struct {
+	Publisher protocol.PublisherID `arg:""`
+}
+
+func (historyOffCmd) Help() string {
+	return "The erasure can't be undone. Its games go on counting in the totals, with no name.\n\n" +
+		examples("opence-master history off p_kz3c5lb2xvq7mdpa")
+}
+
+func (c *historyOffCmd) Run(ctx context.Context, h *history.History, actor audit.Actor, e *env) error {
+	if err := e.confirm(ctx, fmt.Sprintf("Erase the history of %s for good, and keep no more?", c.Publisher)); err != nil {
+		return err
+	}
+	return e.printOutcome(h.TurnOff(ctx, actor, c.Publisher))
+}
+
+type historyOnCmd struct {
+	Publisher protocol.PublisherID `arg:""`
+}
+
+func (historyOnCmd) Help() string { return examples("opence-master history on p_kz3c5lb2xvq7mdpa") }
+
+func (c *historyOnCmd) Run(ctx context.Context, h *history.History, actor audit.Actor, out *output) error {
+	return out.printOutcome(h.TurnOn(ctx, actor, c.Publisher))
+}
+
+type historyEraseCmd struct {
+	Publisher protocol.PublisherID `arg:""`
+}
+
+func (historyEraseCmd) Help() string {
+	return "This can't be undone.\n\n" + examples("opence-master history erase p_kz3c5lb2xvq7mdpa")
+}
+
+func (c *historyEraseCmd) Run(ctx context.Context, h *history.History, actor audit.Actor, e *env) error {
+	if err := e.confirm(ctx, fmt.Sprintf("Erase the history of %s for good?", c.Publisher)); err != nil {
+		return err
+	}
+	return e.printOutcome(h.Erase(ctx, actor, c.Publisher))
+}
+
+type verifyCmd struct {
+	File string `arg:"" help:"A game's record, as /v1/games/{id} gives it."`
+	Key  string `arg:"" help:"The master's public key, as masters.txt has it."`
+}
+
+func (verifyCmd) Help() string {
+	return "It needs no settings and no network. It exits 1 unless that master signed the record.\n\n" +
+		examples("opence-master verify game.json ed25519:3d40...")
+}
+
+func (c *verifyCmd) Run(out *output) error {
+	key, err := protocol.ParsePublicKey(c.Key)
+	if err != nil {
+		return usageError("KEY is refused: " + err.Error())
+	}
+	file, err := os.Open(c.File)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, protocol.MaxBody+1))
+	if err != nil {
+		return err
+	}
+	if len(data) > protocol.MaxBody {
+		return fmt.Errorf("%s is over %d bytes, so it is no game's record", c.File, protocol.MaxBody)
+	}
+	record, err := stats.VerifyGame(key, bytes.TrimPrefix(data, []byte("\ufeff")))
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.File, err)
+	}
+	g := record.Game
+	out.printf("verified: signed by %s, key id %s", record.MasterName, record.MasterKey)
+	out.printf("server:   %s (%s), of %s", g.ServerName, g.Server, g.Publisher.Name)
+	out.printf("game:     %s on %s", g.Gametype, g.Map)
+	out.printf("time:     %s to %s, good to a minute", formatTime(g.Start), formatTime(g.End))
+	out.printf("players:  %.1f on average, %d at most", g.Players, g.PeakPlayers)
+	out.printf("%s", record.Attests)
+	if g.Interrupted {
+		out.printf("The master stopped sampling then, so the game may have gone on.")
+	}
+	if g.Simulated {
+		out.printf("This game is simulated: nobody played it.")
+	}
+	return nil
+}
