@@ -9,14 +9,16 @@ import (
 	"github.com/opence-serverless/master/shared/servers"
 )
 
-// New returns the function.
+// New returns the function. It waits while the clock is in doubt: a clock that is far
+// ahead would write over history that seems to have expired, and date the log in the future.
 func New(m *master.Master) master.Function {
-	history, lists := m.History, m.List
-	return master.Function{Job: func(ctx context.Context) error {
+	history, lists, watch := m.History, m.List, m.Watch()
+	watch.Confirmed = m.GamesConfirmClock
+	return master.Function{Job: watch.Guard(func(ctx context.Context) error {
 		err := history.Sample(ctx, lists)
 		if errors.Is(err, servers.ErrOutage) {
 			return nil // the minute stays unknown, and the fault is not this job's
 		}
 		return err
-	}}
+	})}
 }
