@@ -10,6 +10,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -123,7 +124,7 @@ func TestRekeyGivesAnOldMastersDecisionsToANewKey(t *testing.T) {
 	old := newAccount(t)
 	id := old.want(0, "pending", "", "--stack eu add-application --display-name Anna --public-key "+
 		protocol.GenerateKey().Public().String())
-	old.want(0, "approved", "", "--stack eu approve "+id[strings.Index(id, "a_"):][:18])
+	old.want(0, "approved", "", "--stack eu approve "+regexp.MustCompile(`a_\w+`).FindString(id))
 	old.want(0, "exported", "", "--stack eu export --out old.json")
 	text, err := os.ReadFile("old.json")
 	saved := "\ufeff" + strings.ReplaceAll(string(text), "\n", "\r\n")

@@ -44,6 +44,7 @@ func (b budget) set(ctx context.Context, dollars int, email string) error {
 			BudgetName: &b.name, BudgetType: types.BudgetTypeCost, TimeUnit: types.TimeUnitMonthly,
 			BudgetLimit: &types.Spend{Amount: new(strconv.Itoa(dollars)), Unit: new("USD")},
 			// With credits counted, a new account would hear nothing until they were gone.
+			//nolint:staticcheck // AWS still takes it, and it says this directly
 			CostTypes: &types.CostTypes{IncludeCredit: new(false), IncludeRefund: new(false)},
 		},
 		NotificationsWithSubscribers: []types.NotificationWithSubscribers{

@@ -63,7 +63,10 @@ func (d *Deployment) checkGlobalRegion(ctx context.Context) error {
 		part           settings.Part
 		field, instead string
 	}{
-		{settings.Certificate, "stack.hosted_zone_id", "request a certificate in ACM's console there, and set stack.certificate_arn too"},
+		{
+			settings.Certificate, "stack.hosted_zone_id",
+			"request a certificate in ACM's console there, and set stack.certificate_arn too",
+		},
 		{settings.WAF, "stack.waf_rate", "set it to 0"},
 	} {
 		if !d.File.Has(option.part) {

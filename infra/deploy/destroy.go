@@ -74,7 +74,7 @@ func (d *Deployment) confirmByName(ctx context.Context, effect, typed string) (e
 	}
 	d.printLine("The master %q, in %s of account %s: this %s", d.File.Name, d.File.Region, d.account, effect)
 	if typed == "" && d.Terminal != nil {
-		typed, err = d.Terminal.ask("Type its name to go on", "")
+		typed, err = d.Terminal.ask("Type its name to go on")
 	}
 	if err == nil && !strings.EqualFold(typed, string(d.File.Name)) {
 		err = fmt.Errorf("nothing was deleted: type the master's name, or add CONFIRM=%s", d.File.Name)

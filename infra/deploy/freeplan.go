@@ -45,7 +45,8 @@ func (d *Deployment) isOnFreePlan(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(body)))
-	if err := v4.NewSigner().SignHTTP(ctx, credentials, request, hash, "freetier", settings.GlobalRegion, time.Now()); err != nil {
+	err = v4.NewSigner().SignHTTP(ctx, credentials, request, hash, "freetier", settings.GlobalRegion, time.Now())
+	if err != nil {
 		return false, err
 	}
 	response, err := http.DefaultClient.Do(request)

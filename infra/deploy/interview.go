@@ -68,7 +68,7 @@ func (i *interview) take(draft settings.Draft) bool {
 
 func (i *interview) askField(question, table, key string, needed need) error {
 	for {
-		answer, err := i.terminal.ask(question, "")
+		answer, err := i.terminal.ask(question)
 		if err != nil || answer == "" && needed == optional {
 			return err
 		}
@@ -88,11 +88,11 @@ func (i *interview) askRegion(profileRegion string) error {
 func (i *interview) askDomain() error {
 	fmt.Fprintln(i.terminal.out, "Players keep the master's URL, so a domain of your own is best. You can add one later.")
 	for {
-		domain, err := i.terminal.ask("The domain, such as master.example.org (optional)", "")
+		domain, err := i.terminal.ask("The domain, such as master.example.org (optional)")
 		if err != nil || domain == "" {
 			return err
 		}
-		proof, err := i.terminal.ask("Its zone's id in Route 53, or the ARN of its certificate from ACM in us-east-1", "")
+		proof, err := i.terminal.ask("Its zone's id in Route 53, or the ARN of its certificate from ACM in us-east-1")
 		if err != nil {
 			return err
 		}

@@ -20,7 +20,8 @@ func TestOnlyADataStackThatWasNeverMadeLosesItsProtection(t *testing.T) {
 		"CREATE_COMPLETE": true, "UPDATE_ROLLBACK_COMPLETE": true, "UPDATE_ROLLBACK_FAILED": true,
 	} {
 		a := newAccount(t, "")
-		a.Stacks[data], a.failDeploy = &deploytest.Stack{Status: status, Protected: true}, 1 // to show that it happens before the CDK runs
+		a.Stacks[data] = &deploytest.Stack{Status: status, Protected: true}
+		a.failDeploy = 1 // to show that it happens before the CDK runs
 		wantError(t, a.Deploy(t.Context()), "rolled back")
 		if a.Stacks[data].Protected != protected {
 			t.Errorf("a stack in %s became %+v", status, a.Stacks[data])
@@ -80,7 +81,8 @@ func TestDestroyingEverythingLeavesOnlyTheKeyFileAndGoesOnAfterAFailure(t *testi
 	a.Set("/opence/main2/KEY", "another master's")
 	a.Stacks["us-east-1 opence-main-"+region+"-waf"] = &deploytest.Stack{Status: "CREATE_COMPLETE"}
 	a.Stacks[region+" opence-main-data"] = &deploytest.Stack{
-		Status: "CREATE_COMPLETE", Protected: true, Template: []byte(`{"Resources":{"Registry":{"Type":"AWS::DynamoDB::Table"}}}`),
+		Status: "CREATE_COMPLETE", Protected: true,
+		Template: []byte(`{"Resources":{"Registry":{"Type":"AWS::DynamoDB::Table"}}}`),
 	}
 	var tableCalls []string
 	a.Storage = a.Before(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

@@ -19,27 +19,19 @@ func NewTerminal(in io.Reader, out io.Writer) *Terminal { return &Terminal{bufio
 
 var errNoAnswer = errors.New("the input ended before the question was answered")
 
-// ask returns the answer, or fallback for an empty one.
-func (t *Terminal) ask(question, fallback string) (string, error) {
-	if fallback != "" {
-		question += " [" + fallback + "]"
-	}
+func (t *Terminal) ask(question string) (string, error) {
 	fmt.Fprint(t.out, question, ": ")
 	if !t.in.Scan() {
 		fmt.Fprintln(t.out)
 		return "", errors.Join(errNoAnswer, t.in.Err())
 	}
-	answer := strings.TrimSpace(t.in.Text())
-	if answer == "" {
-		return fallback, nil
-	}
-	return answer, nil
+	return strings.TrimSpace(t.in.Text()), nil
 }
 
 // confirm asks until the answer is yes or no.
 func (t *Terminal) confirm(question string) (bool, error) {
 	for {
-		answer, err := t.ask(question+" (yes or no)", "")
+		answer, err := t.ask(question + " (yes or no)")
 		if err != nil {
 			return false, err
 		}

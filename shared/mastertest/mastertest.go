@@ -90,7 +90,7 @@ func build(
 func (m *Master) Serve(row routes.Function, build func(*master.Master) master.Function) master.Function {
 	parts := m.Parts
 	parts.Store, parts.Vault = m.Confined(row.Name, row.Access), confinedVault{m.Vault, m.T, row}
-	if !slices.Contains(row.Access.Secrets, config.Key) {
+	if !slices.Contains(row.Secrets, config.Key) {
 		// As on AWS, a signature must then ask the vault, and rate counters have a secret of their own.
 		parts.Secret, parts.RateSecret = nil, cmp.Or(m.RateSecret, m.Secret.KeyFile())
 	}
@@ -237,7 +237,7 @@ func (m *Master) Confined(role string, access routes.Access) store.Store {
 				m.T.Errorf("the role of %s does not allow a %s of a %s item", role, call.Method, key.Kind.Name)
 			}
 			// IAM may judge each write by the keys of the whole transaction.
-			writesBeside := func(w store.Write) bool { return w.Op != store.OpCheck && w.Key.Kind.Table == key.Kind.Table }
+			writesBeside := func(w store.Write) bool { return w.Op != store.OpCheck && w.Kind.Table == key.Kind.Table }
 			if !slices.Contains(access.Writes, key.Kind) && slices.ContainsFunc(call.Writes, writesBeside) {
 				m.T.Errorf("the role of %s may be refused a commit that checks a %s item, which it can't write, "+
 					"and writes to the same table", role, key.Kind.Name)
@@ -257,7 +257,7 @@ type confinedVault struct {
 }
 
 func (v confinedVault) Get(ctx context.Context, name config.Name) (string, error) {
-	if name != config.PublicURL && !slices.Contains(v.row.Access.Secrets, name) { // every role reads the URL
+	if name != config.PublicURL && !slices.Contains(v.row.Secrets, name) { // every role reads the URL
 		v.t.Errorf("the role of %s does not allow reading %s", v.row.Name, name)
 	}
 	return v.vault.Get(ctx, name)

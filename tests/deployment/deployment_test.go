@@ -79,7 +79,7 @@ func (o *operator) write(name, text string) { o.check(os.WriteFile(o.path(name),
 // apply starts the rehearsal once both stacks are there. The rehearsal knows only its own region.
 func (o *operator) apply(stack string, template []byte) error {
 	if stack == o.failing {
-		return errors.New("Your account must be verified") //nolint:staticcheck // as CloudFront words it
+		return errors.New("the account must be verified")
 	}
 	o.templates[stack] = bytes.ReplaceAll(template, []byte(region), []byte(account.Region))
 	if stack == serviceStack {
