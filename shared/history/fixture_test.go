@@ -3,6 +3,7 @@ package history_test
 import (
 	"context"
 	"encoding/json"
+	"net/netip"
 	"testing"
 	"time"
 
@@ -94,6 +95,10 @@ func (f *fixture) show(all map[string]showing) {
 			continue
 		}
 		if game == nil {
+			f.From = netip.MustParseAddr("8.8.4.4")
+			if f.owner(name).ID == f.other.ID {
+				f.From = netip.MustParseAddr("8.8.8.8")
+			}
 			game = &runningGame{Game: f.owner(name).Game(protocol.Instance(name))}
 			game.Region, f.running[name] = "eu", game
 		}
