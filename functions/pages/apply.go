@@ -26,11 +26,7 @@ type applyPage struct {
 
 func (h *handler) apply() pageFunc {
 	view := html.Parse[applyPage](h.mux, templates, "templates/apply.html", "templates/setup.html", "templates/contact.html")
-	return func(r *http.Request) (*api.Body, error) {
-		setup, err := h.setup(r.Context())
-		if err != nil {
-			return nil, err
-		}
+	render := func(setup setup) (*api.Body, error) {
 		s := h.settings
 		page := html.Page{
 			Title: "Host a server", Section: "/apply", Description: "How to get your OpenCE server onto this master's list.",
@@ -40,6 +36,14 @@ func (h *handler) apply() pageFunc {
 			RequireProof: s.RequireProof, Probing: s.Probe, Peered: len(s.Peering.Peers) > 0,
 			DefaultQuota: s.DefaultQuota, ChallengeLife: applications.ChallengeLife,
 		})
+	}
+	var rendered cache[setup]
+	return func(r *http.Request) (*api.Body, error) {
+		setup, err := h.setup(r.Context())
+		if err != nil {
+			return nil, err
+		}
+		return rendered.get(setup, "", func() (*api.Body, error) { return render(setup) })
 	}
 }
 

@@ -3,6 +3,7 @@ package pages
 import (
 	"cmp"
 	"fmt"
+	"html/template"
 	"strings"
 
 	"github.com/opence-serverless/master/shared/protocol"
@@ -22,16 +23,18 @@ type game struct {
 
 	Doubt servers.Doubt // why its numbers can't be true, if they can't
 
+	listing    []byte
 	searchText string // what a search looks in, in lower case
 }
 
 func newGame(e *protocol.Entry) game {
 	g := game{
-		ID: e.ID, Publisher: e.Publisher, Name: cmp.Or(strings.TrimSpace(e.Name), "Unnamed game"),
-		Map: cmp.Or(mapTitles[strings.ToLower(e.Map)], e.Map), Region: e.Region,
-		Type: cmp.Or(e.Variant, e.Gametype, engineOf(e.Engine).Label), Mode: modeOf(e.Kind),
+		ID: e.ID, Publisher: e.Publisher, Name: serverName(e.Name),
+		Map: mapTitle(e.Map), Region: e.Region,
+		Type: typeName(e.Variant, e.Gametype, e.Engine), Mode: modeOf(e.Kind),
 		Players: int(e.Players), MaxPlayers: int(e.MaxPlayers), NetworkVersion: e.NetworkVersion,
 		Password: e.Password, Dedicated: e.Dedicated, Open: e.Open, InProgress: e.InProgress, Reachable: e.Reachable,
+		listing: e.Listing,
 	}
 	g.searchText = strings.ToLower(strings.Join([]string{g.Name, g.Map, e.Map, g.Type, e.Gametype,
 		engineOf(e.Engine).Label, g.Mode, g.Region, g.Publisher.Name}, "\n"))
@@ -40,6 +43,36 @@ func newGame(e *protocol.Entry) game {
 
 // Full reports whether the game has no place left.
 func (g game) Full() bool { return g.Players >= g.MaxPlayers }
+
+// HasRoom reports whether the game takes another player.
+func (g game) HasRoom() bool { return g.Open && !g.Full() }
+
+// State says in a word or two what someone who joins would find.
+func (g game) State() string {
+	switch {
+	case g.Full():
+		return "Full"
+	case !g.Open:
+		return "Closed"
+	case g.InProgress:
+		return "In game"
+	}
+	return "Lobby"
+}
+
+// JoinLink returns the link that opens the game, or "". It is safe in a page, being a fixed prefix and hex digits.
+func (g game) JoinLink() (template.URL, error) {
+	listing, err := protocol.ParseListing(g.listing)
+	return template.URL(listing.JoinLink()), err
+}
+
+func serverName(name string) string { return cmp.Or(strings.TrimSpace(name), "Unnamed game") }
+
+func mapTitle(file string) string { return cmp.Or(mapTitles[strings.ToLower(file)], file) }
+
+func typeName(variant, gametype string, engine uint8) string {
+	return cmp.Or(variant, gametype, engineOf(engine).Label)
+}
 
 // engines are the game types, by a listing's engine byte.
 var engines = []option{
@@ -82,4 +115,9 @@ var mapTitles = map[string]string{
 	"a10": "The Pillar of Autumn", "a30": "Halo", "a50": "The Truth and Reconciliation", "b30": "The Silent Cartographer",
 	"b40": "Assault on the Control Room", "c10": "343 Guilty Spark", "c20": "The Library", "c40": "Two Betrayals",
 	"d20": "Keyes", "d40": "The Maw",
+}
+
+// typeOnMap names a game in a sentence or a title. A host may leave either part empty.
+func typeOnMap(gameType, mapTitle string) string {
+	return cmp.Or(gameType, "A game") + " on " + cmp.Or(mapTitle, "an unnamed map")
 }

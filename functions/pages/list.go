@@ -1,7 +1,6 @@
 package pages
 
 import (
-	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -20,12 +19,8 @@ type listPage struct {
 
 func (h *handler) list() pageFunc {
 	view := html.Parse[listPage](h.mux, templates, "templates/list.html", "templates/table.html", "templates/setup.html")
-	return func(r *http.Request) (*api.Body, error) {
+	return h.perSnapshot(func(r *http.Request, snapshot *list.Snapshot) (*api.Body, error) {
 		q, err := parseQuery(r.URL.Query())
-		if err != nil {
-			return nil, err
-		}
-		snapshot, err := h.listCache.Snapshot(r.Context())
 		if err != nil {
 			return nil, err
 		}
@@ -41,48 +36,7 @@ func (h *handler) list() pageFunc {
 			Table:      h.newTable(snapshot, snapshot.Entries, q, "/"),
 			SearchForm: newSearchForm(snapshot.Entries, q), Setup: setup,
 		})
-	}
-}
-
-type publisherPage struct {
-	Name, Since string
-	Status      protocol.Status
-	Table       table
-}
-
-func (h *handler) publisher() pageFunc {
-	view := html.Parse[publisherPage](h.mux, templates, "templates/publisher.html", "templates/table.html")
-	return func(r *http.Request) (*api.Body, error) {
-		q, err := parseQuery(r.URL.Query())
-		if err != nil {
-			return nil, err
-		}
-		p, err := h.registry.Publisher(r.Context(), protocol.PublisherID(r.PathValue("id")))
-		if err != nil && protocol.CodeOf(err) != protocol.CodeNotFound {
-			return nil, err
-		}
-		status := h.registry.Standing(p).Status
-		if status == "" { // unknown, or named only by an untrusted peer
-			return nil, protocol.Refuse(protocol.CodeNotFound, "this master has no such publisher")
-		}
-		snapshot, err := h.listCache.Snapshot(r.Context())
-		if err != nil {
-			return nil, err
-		}
-		if snapshot.Rules.Match(p.Name, p.ID) != nil {
-			return nil, protocol.Refuse(protocol.CodeNotFound, "this publisher is not shown")
-		}
-		content := publisherPage{
-			Name: p.Name, Since: time.Unix(p.Since, 0).UTC().Format("January 2006"), Status: status,
-			Table: h.newTable(snapshot, snapshot.OfPublisher(p.ID), q, "/publishers/"+string(p.ID)),
-		}
-		content.Table.OnePublisher = true
-		page := html.Page{Title: p.Name}
-		if status == protocol.Approved {
-			page.Description = fmt.Sprintf("The OpenCE games that %s is running now.", p.Name)
-		}
-		return view.Public(page, content)
-	}
+	})
 }
 
 // pageSize keeps a refresh small, and a phone's scroll short.

@@ -88,11 +88,16 @@ func (f fixture) everyPage() []string {
 	o := f.Approved(0)
 	f.publish(o, "main", "eu", func(*protocol.Listing) {})
 	f.Probe(true)
-	return pagesOf(o.ID)
+	return pagesOf(o.ID, o.Game("main").ID())
 }
 
-func pagesOf(publisher protocol.PublisherID) []string {
-	return []string{"/", "/publishers/" + string(publisher), "/apply", "/privacy", "/terms"}
+func pagesOf(publisher protocol.PublisherID, listed ...protocol.ServerID) []string {
+	paths := []string{"/", "/publishers/" + string(publisher), "/apply", "/privacy", "/terms",
+		"/stats", "/stats/rankings", "/games", "/embed"}
+	for _, id := range listed {
+		paths = append(paths, "/servers/"+string(id))
+	}
+	return paths
 }
 
 func TestEveryPageIsCachedAndCompressedLikeTheList(t *testing.T) {
@@ -121,14 +126,14 @@ func TestEveryPageIsCachedAndCompressedLikeTheList(t *testing.T) {
 }
 
 func TestPagesSpendTheListsLimitAndStaticFilesDoNot(t *testing.T) {
-	f := newFixture(t, "LIST_RATE=5")
+	f := newFixture(t, "LIST_RATE=10")
 	var page htmltest.Page
 	for _, path := range f.everyPage() {
 		page = f.page(path)
 	}
 	if w := f.get("/"); w.Code != http.StatusTooManyRequests || w.Header().Get("Retry-After") == "" ||
 		w.Header().Get("Cache-Control") != "no-store" {
-		t.Errorf("the sixth request: got %d %v", w.Code, w.Header())
+		t.Errorf("the eleventh request: got %d %v", w.Code, w.Header())
 	}
 	f.Want(protocol.CodeRateLimited, f.ListLimit.SpendAddress(t.Context(), netip.MustParseAddr("192.0.2.1")))
 	if w := f.get(page.Find(`link[href$="/site.css"]`).AttrOr("href", "")); w.Code != http.StatusOK {
@@ -151,14 +156,14 @@ func TestNoPageShowsAnAddressAContactOrAReason(t *testing.T) {
 		t.Fatalf("the JSON list has %v", listed)
 	}
 	private := regexp.MustCompile(`9\.9\.9\.9|8\.8\.4\.4|123456789012345678|private_name|private reason`)
-	check := func() {
-		for _, path := range pagesOf(verdict.Application.Publisher) {
+	check := func(listed ...protocol.ServerID) {
+		for _, path := range pagesOf(verdict.Application.Publisher, listed...) {
 			if found := private.FindString(f.page(path).HTML); found != "" {
 				t.Errorf("%s shows %s", path, found)
 			}
 		}
 	}
-	check()
+	check(f.Listed()[0].ID)
 	_, err = f.Registry.Suspend(t.Context(), mastertest.Admin, verdict.Application.Publisher, "private reason")
 	f.Check(err)
 	check()
@@ -173,7 +178,7 @@ func TestMarkupInAnyNameStaysText(t *testing.T) {
 	f.Check(err)
 	f.publish(o, "main", "eu", func(l *protocol.Listing) { l.Name, l.Map, l.Gametype = markup, markup, markup })
 	f.Probe(true)
-	for _, path := range append(pagesOf(o.ID), "/?q=%22%27%3E%3Cx-y+z%3D1%3E") {
+	for _, path := range append(pagesOf(o.ID, f.Listed()[0].ID), "/?q=%22%27%3E%3Cx-y+z%3D1%3E") {
 		if page := f.page(path); strings.Contains(page.HTML, "<x-y") || !strings.Contains(page.Text(), markup) {
 			t.Errorf("%s: %s", path, page.HTML)
 		}
@@ -188,7 +193,7 @@ func TestEveryLinkIsUnderTheBasePathAndNothingLoadsFromElsewhere(t *testing.T) {
 		for _, attribute := range []string{"href", "src", "action"} {
 			for _, element := range page.Find("[" + attribute + "]").EachIter() {
 				link := element.AttrOr(attribute, "")
-				if !strings.HasPrefix(link, "/halo/") && !strings.HasPrefix(link, "#") {
+				if !strings.HasPrefix(link, "/halo/") && !strings.HasPrefix(link, "#") && !strings.HasPrefix(link, "halo://join/") {
 					t.Errorf("%s links to %s", path, link)
 				}
 			}
@@ -201,7 +206,7 @@ func TestAFailingStoreIsAnErrorAndNeverAnEmptyList(t *testing.T) {
 	f := newFixture(t)
 	paths := f.everyPage()
 	f.Spy.Intercept(func(context.Context, storetest.Call, func() error) error { return errors.New("the store is down") })
-	for _, path := range []string{"/", paths[1], "/privacy", "/terms"} {
+	for _, path := range []string{"/", paths[1], "/privacy", "/terms", "/stats", "/embed", paths[len(paths)-1]} {
 		if w := f.get(path); w.Code != http.StatusInternalServerError || w.Header().Get("Cache-Control") != "no-store" {
 			t.Errorf("%s: got %d %v", path, w.Code, w.Header())
 		}
@@ -211,7 +216,7 @@ func TestAFailingStoreIsAnErrorAndNeverAnEmptyList(t *testing.T) {
 func TestAnUnknownPathOrPublisherIsA404Page(t *testing.T) {
 	f := newFixture(t)
 	for _, path := range []string{"/nothing", "/publishers/", "/publishers/p_aaaaaaaaaaaaaaaa", "/publishers/%00",
-		"//apply"} {
+		"//apply", "/servers/0123456789abcdef", "/servers/x", "/servers/x/badge.svg", "/games/0123456789abcdef-1", "/games/x"} {
 		if w := f.get(path); w.Code != http.StatusNotFound || !strings.Contains(w.Body.String(), "<h1>Nothing here</h1>") {
 			t.Errorf("%s: got %d %s", path, w.Code, w.Body)
 		}

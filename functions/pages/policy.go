@@ -69,22 +69,28 @@ func factsOf(s *config.Settings) facts {
 func (h *handler) policy(which pagetext.Page, title, description string) pageFunc {
 	view := html.Parse[policyPage](h.mux, templates, "templates/policy.html", "templates/contact.html",
 		"templates/"+string(which)+".html")
-	return func(r *http.Request) (*api.Body, error) {
+	render := func(text pagetext.Text) (*api.Body, error) {
 		s := h.settings
-		content := policyPage{Title: title, Operator: s.Operator, Contact: newContact(s.Contact), Facts: factsOf(s)}
+		content := policyPage{
+			Title: title, Operator: s.Operator, Contact: newContact(s.Contact), Text: text, Facts: factsOf(s),
+		}
 		if which == pagetext.Privacy {
 			content.DataPolicy = newContact(s.DataPolicy)
 		}
 		var err error
-		content.Text, err = h.texts.Get(r.Context(), which)
-		if err != nil {
-			return nil, err
-		}
 		content.TextHTML, err = content.Text.HTML()
 		if err != nil {
 			return nil, err
 		}
 		return view.Public(html.Page{Title: title, Description: description}, content)
+	}
+	var rendered cache[pagetext.Text]
+	return func(r *http.Request) (*api.Body, error) {
+		text, err := h.texts.Get(r.Context(), which)
+		if err != nil {
+			return nil, err
+		}
+		return rendered.get(text, "", func() (*api.Body, error) { return render(text) })
 	}
 }
 

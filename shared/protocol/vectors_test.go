@@ -158,6 +158,16 @@ func TestVectorsOfListings(t *testing.T) {
 	}
 }
 
+func TestOnlyAnOpenGameWithoutAPasswordHasAJoinLink(t *testing.T) {
+	l, err := protocol.VerifyListing(loadCoreVectors(t).Published.Listing.Hex)
+	wantEqual(t, "error", err, nil)
+	wantEqual(t, "link", l.JoinLink(), "halo://join/53b9b9fb0818ee833e1becf4de759873a0a1a2a3a4a5a6a7a8a9aaabacadaeaf")
+	for _, flag := range []protocol.ListingFlags{protocol.FlagPassword, protocol.FlagClosed} {
+		l.Flags = flag
+		wantEqual(t, "link", l.JoinLink(), "")
+	}
+}
+
 func TestVectorOfASignedList(t *testing.T) {
 	v := loadCoreVectors(t)
 	want, key := v.Published.List, v.Keys.Master.secret(t)

@@ -33,9 +33,7 @@ var Publish = Function{
 var List = Function{
 	Name: "list",
 	Paths: []Path{
-		{"/v1/servers", &Cache{MaxAge: time.Minute, Query: []string{
-			"network_version", "dedicated", "region", "q", "publisher",
-		}}},
+		{"/v1/servers", listCache},
 		{"/v1/publishers/*", &Cache{MaxAge: time.Minute}},
 		{"/metrics", &Cache{MaxAge: time.Minute}},
 		{Pattern: "/healthz"},
@@ -47,6 +45,8 @@ var List = Function{
 		Secrets: []config.Name{config.Key},
 	},
 }
+
+var listCache = &Cache{MaxAge: time.Minute, Query: []string{"network_version", "dedicated", "region", "q", "publisher"}}
 
 // Me tells a key's holder the status of their publisher, keys and servers.
 var Me = Function{
@@ -135,12 +135,14 @@ var Pages = Function{
 	Name: "pages",
 	Paths: []Path{
 		{"/static/*", &Cache{MaxAge: 365 * 24 * time.Hour}},
+		// These share the API's cache policies, since an account may have only 20, of 10 keys each.
+		{"/servers/*", statsCache}, {"/stats*", statsCache}, {"/games*", statsCache}, {"/embed", listCache},
 		{"*", &Cache{MaxAge: time.Minute, Query: []string{
 			"q", "region", "network_version", "dedicated", "type", "show", "sort", "page",
 		}}},
 	},
 	Access: Access{
-		Reads:   []store.Kind{store.Publisher, store.Server, store.ChangeCount, store.PageText, store.NameRules},
+		Reads:   append([]store.Kind{store.Server, store.PageText}, historyReads...),
 		Writes:  []store.Kind{store.Rate},
 		Secrets: []config.Name{config.PublicURL},
 	},

@@ -202,3 +202,24 @@ func (b *Browser) WithoutScripts() {
 			emulation.SetScriptExecutionDisabledParams{Value: true})
 	})
 }
+
+// InTimeZone puts the reader in a time zone, such as Europe/Berlin.
+func (b *Browser) InTimeZone(zone string) {
+	b.t.Helper()
+	step(b, "setting the time zone", func(ctx context.Context) (cdp.Empty, error) {
+		return chromedp.Call(ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: zone})
+	})
+}
+
+// WithLatency delays every request, as a slow network does.
+func (b *Browser) WithLatency(delay time.Duration) {
+	b.t.Helper()
+	const unlimited = -1
+	slow := &network.Conditions{
+		Latency: float64(delay.Milliseconds()), DownloadThroughput: unlimited, UploadThroughput: unlimited,
+	}
+	step(b, "slowing the network", func(ctx context.Context) (network.EmulateNetworkConditionsByRuleResult, error) {
+		return chromedp.Call(ctx, network.EmulateNetworkConditionsByRule,
+			network.EmulateNetworkConditionsByRuleParams{MatchedNetworkConditions: []*network.Conditions{slow}})
+	})
+}

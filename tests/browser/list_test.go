@@ -63,7 +63,7 @@ func awaitGames(t *testing.T, b *browser.Browser, want ...string) {
 	t.Helper()
 	blackbox.Eventually(t, fmt.Sprintf("the list shows %q", want), func() bool {
 		return slices.Equal(want, browser.Eval[[]string](b,
-			`[...document.querySelectorAll(".games .name")].map((cell) => cell.firstChild.data.trim())`))
+			`[...document.querySelectorAll(".games .name")].map((cell) => cell.firstChild.textContent)`))
 	})
 }
 

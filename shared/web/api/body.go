@@ -36,6 +36,9 @@ func NewBody(contentType string, data []byte) *Body {
 	}
 }
 
+// Bytes returns the body, uncompressed. Don't change it.
+func (b *Body) Bytes() []byte { return b.data }
+
 // Hash returns a short text that changes whenever the body does.
 func (b *Body) Hash() string { return strings.Trim(b.etag, `"`) }
 

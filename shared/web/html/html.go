@@ -11,6 +11,7 @@
 //	})
 //
 // A view's files define the template "content", which writes its own <h1>.
+// They may also define "head", to link more static files.
 // The policy forbids inline scripts and styles.
 //
 // # Functions in templates
@@ -121,6 +122,11 @@ func (mux *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	// Here, because a Lambda function is frozen once it has answered.
 	mux.env.Metrics.FlushIfDue(r.Context())
+}
+
+// AllowFraming lets any site put the answer in a frame. Such a page may submit no form.
+func AllowFraming(w http.ResponseWriter) {
+	w.Header().Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; object-src 'none'; form-action 'none'")
 }
 
 // serves reports whether a route, and not one of ServeMux's own answers, takes r's path.

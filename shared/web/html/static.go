@@ -13,14 +13,20 @@ var (
 	stylesheet []byte
 	//go:embed static/site.js
 	script []byte
+	//go:embed static/history.css
+	historyStylesheet []byte
+	//go:embed static/history.js
+	historyScript []byte
 	//go:embed static/icon.svg
 	icon []byte
 )
 
 var statics = map[string]*api.Body{
-	"site.css": api.NewBody("text/css; charset=utf-8", stylesheet),
-	"site.js":  api.NewBody("text/javascript; charset=utf-8", script),
-	"icon.svg": api.NewBody("image/svg+xml", icon),
+	"site.css":    api.NewBody("text/css; charset=utf-8", stylesheet),
+	"site.js":     api.NewBody("text/javascript; charset=utf-8", script),
+	"history.css": api.NewBody("text/css; charset=utf-8", historyStylesheet),
+	"history.js":  api.NewBody("text/javascript; charset=utf-8", historyScript),
+	"icon.svg":    api.NewBody("image/svg+xml", icon),
 }
 
 // staticURL returns a static file's link, which changes whenever the file does.

@@ -27,6 +27,7 @@ const htmlType = "text/html; charset=utf-8"
 type Page struct {
 	Title       string
 	Description string // for search engines and link previews; a page without one is not indexed
+	Unindexed   bool   // it has a preview, but search engines must not keep it
 	Status      int    // 0 is 200
 	Section     string // the path of the header's link that the page belongs under
 	Tabs        []Tab  // secondary navigation
@@ -49,6 +50,7 @@ type View[T any] struct {
 type layoutData[T any] struct {
 	Page
 	Master, Operator, Version string
+	KeepsHistory              bool
 	Content                   T
 }
 
@@ -80,11 +82,19 @@ func (v *View[T]) Public(page Page, content T) (*api.Body, error) {
 	return api.NewBody(htmlType, html), err
 }
 
+// Fragment returns the view's content without the layout, to be kept and put into other pages.
+func (v *View[T]) Fragment(content T) (*api.Body, error) {
+	var html bytes.Buffer
+	err := v.template.ExecuteTemplate(&html, "content", content)
+	return api.NewBody(htmlType, html.Bytes()), err
+}
+
 func (v *View[T]) execute(page Page, content T) ([]byte, error) {
 	var html bytes.Buffer
 	settings := v.mux.env.Settings
 	err := v.template.ExecuteTemplate(&html, "layout", layoutData[T]{
-		Page: page, Master: settings.Name, Operator: settings.Operator, Version: v.mux.env.Version, Content: content,
+		Page: page, Master: settings.Name, Operator: settings.Operator, Version: v.mux.env.Version,
+		KeepsHistory: settings.History, Content: content,
 	})
 	return html.Bytes(), err
 }

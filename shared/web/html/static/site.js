@@ -2,21 +2,25 @@
 // current by fetching its page again and swapping the parts marked data-live.
 "use strict";
 
-for (const button of document.querySelectorAll("[data-copy]")) {
-  button.hidden = false;
-  button.addEventListener("click", async () => {
-    const text = button.previousElementSibling;
-    try {
-      await navigator.clipboard.writeText(text.textContent);
-      button.textContent = "Copied";
-    } catch {
-      // There is no clipboard over plain HTTP.
-      getSelection().selectAllChildren(text);
-      button.textContent = "Selected";
-    }
-    setTimeout(() => (button.textContent = "Copy"), 2000);
-  });
+function showCopyButtons(page) {
+  for (const button of page.querySelectorAll("[data-copy]")) button.hidden = false;
 }
+
+showCopyButtons(document);
+// On the document, because a refresh may bring new buttons.
+document.addEventListener("click", async ({ target: button }) => {
+  if (!button.matches("[data-copy]")) return;
+  const text = button.previousElementSibling;
+  try {
+    await navigator.clipboard.writeText(text.textContent);
+    button.textContent = "Copied";
+  } catch {
+    // There is no clipboard over plain HTTP.
+    getSelection().selectAllChildren(text);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+});
 
 if (document.querySelector("[data-live]")) keepCurrent();
 
@@ -66,6 +70,7 @@ function keepCurrent() {
 
   // show swaps in what has changed, and returns a note if it had to hold the list back.
   function show(page) {
+    showCopyButtons(page);
     const held = !searching && inUse(byID("games"));
     for (const part of document.querySelectorAll("[data-live]")) {
       const fresh = page.getElementById(part.id);
@@ -74,7 +79,7 @@ function keepCurrent() {
     }
     if (searching) byID("announcement").textContent = byID("matches").textContent.split("·")[0];
     searching = false;
-    return held ? "Held while you are in the list" : "";
+    return held ? "Held while you are using it" : "";
   }
 
   // inUse tells whether swapping a part would take the keyboard's place, an open menu or a selection.
