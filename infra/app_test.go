@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/dynamo"
 )
 
@@ -92,12 +93,14 @@ func TestTheRegistryIsRetainedProtectedAndBackedUp(t *testing.T) {
 
 func TestTablesExpireItemsHaveNoFixedNameAndHaveACeilingByDefault(t *testing.T) {
 	forEachDeployment(t, func(t *testing.T, d deployment) {
-		for _, stack := range []template{d.data, d.service} {
-			p := only[table](t, stack, "DynamoDB::Table").Properties
+		tables := all[table](d.service, "DynamoDB::Table")
+		tables["registry"] = only[table](t, d.data, "DynamoDB::Table")
+		for id, r := range tables {
+			p := r.Properties
 			ttl := p.TimeToLiveSpecification
 			limited := p.OnDemandThroughput.MaxReadRequestUnits > 0 && p.OnDemandThroughput.MaxWriteRequestUnits > 0
 			if p.TableName != "" || !ttl.Enabled || ttl.AttributeName != dynamo.ExpiryAttribute ||
-				limited != (d.file == standard.file) {
+				limited != (d.file == standard.file && id != tableIDs[store.Live]) {
 				t.Errorf("got %+v", p)
 			}
 		}
@@ -105,9 +108,10 @@ func TestTablesExpireItemsHaveNoFixedNameAndHaveACeilingByDefault(t *testing.T) 
 }
 
 func TestDestroyingTheServiceLeavesNoAddressAndTakesNoSecret(t *testing.T) {
-	live := only[table](t, standard.service, "DynamoDB::Table").Properties
-	if live.DeletionProtectionEnabled || live.PointInTimeRecoverySpecification.PointInTimeRecoveryEnabled {
-		t.Errorf("live is %+v", live)
+	for id, r := range all[table](standard.service, "DynamoDB::Table") {
+		if p := r.Properties; p.DeletionProtectionEnabled || p.PointInTimeRecoverySpecification.PointInTimeRecoveryEnabled {
+			t.Errorf("%s is %+v", id, p)
+		}
 	}
 	for id, r := range standard.service.Resources {
 		if r.DeletionPolicy != "" && r.DeletionPolicy != "Delete" {
@@ -134,7 +138,8 @@ func TestSynthesisNeedsNoAccount(t *testing.T) {
 
 // A new kind of resource may be billed by the hour, or keep addresses: look before you add it here.
 func TestTheStacksHoldOnlyKindsOfResourceWhoseCostIsKnown(t *testing.T) {
-	known := strings.Fields(`CertificateManager::Certificate
+	known := strings.Fields(`ApplicationAutoScaling::ScalableTarget ApplicationAutoScaling::ScalingPolicy
+		CertificateManager::Certificate
 		CloudFront::CachePolicy CloudFront::Distribution CloudFront::OriginRequestPolicy
 		CloudWatch::Alarm CloudWatch::Dashboard DynamoDB::Table EC2::InternetGateway EC2::Route EC2::RouteTable
 		EC2::SecurityGroup EC2::Subnet EC2::SubnetRouteTableAssociation EC2::VPC EC2::VPCGatewayAttachment

@@ -27,7 +27,10 @@ func (s *service) newCeiling(edge awscloudfront.Distribution, functions []functi
 	resources := distribution.Resources{
 		Distribution: *edge.DistributionId(), Topic: *s.topic.TopicArn(),
 		DailyCap: s.file.DailyCap, Stopped: s.file.Stopped,
-		Tables: []string{*s.registry.TableName(), *s.live.TableName()},
+		Tables: []string{*s.registry.TableName(), *s.scratch.TableName()},
+	}
+	if !s.file.Provisioned {
+		resources.Tables = append(resources.Tables, *s.live.TableName())
 	}
 	for _, f := range functions {
 		if f.requests != nil {

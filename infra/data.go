@@ -1,6 +1,9 @@
 package infra
 
 import (
+	"cmp"
+	"math"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
 	"github.com/aws/constructs-go/constructs/v10"
@@ -22,16 +25,42 @@ func newDataStack(app constructs.Construct, file *settings.File) awsdynamodb.Tab
 	return awsdynamodb.NewTable(stack, new("Registry"), props)
 }
 
+// newLiveTable returns the table of servers and nonces, which takes nearly every write.
 func newLiveTable(stack awscdk.Stack, file *settings.File) awsdynamodb.Table {
 	props := tableProps(file)
-	props.RemovalPolicy = awscdk.RemovalPolicy_DESTROY
-	live := awsdynamodb.NewTable(stack, new("Live"), props)
-	suppressNag(live, "DDB3",
-		"It holds addresses, which must not outlast their deletion, and servers fill it again as they publish.")
+	if !file.Provisioned {
+		return newUnbackedTable(stack, "Live", props)
+	}
+	least := number(file.MinUnits)
+	props.BillingMode, props.ReadCapacity, props.WriteCapacity = awsdynamodb.BillingMode_PROVISIONED, least, least
+	props.MaxReadRequestUnits, props.MaxWriteRequestUnits = nil, nil
+	live := newUnbackedTable(stack, "Live", props)
+	upTo := func(most int) *awsdynamodb.EnableScalingProps {
+		return &awsdynamodb.EnableScalingProps{
+			MinCapacity: least, MaxCapacity: number(max(file.MinUnits, cmp.Or(most, settings.MaxUnits))),
+		}
+	}
+	aimFor := func(share float64) *awsdynamodb.UtilizationScalingProps {
+		return &awsdynamodb.UtilizationScalingProps{TargetUtilizationPercent: new(math.Round(100 * share))}
+	}
+	live.AutoScaleReadCapacity(upTo(file.MaxReads)).ScaleOnUtilization(aimFor(dynamo.ReadTarget))
+	live.AutoScaleWriteCapacity(upTo(file.MaxWrites)).ScaleOnUtilization(aimFor(dynamo.WriteTarget))
 	return live
 }
 
-// tableProps returns what both tables have in common. It sets no name, because a retained table
+// newScratchTable returns the table of all other short-lived items. Strangers drive those, so it is always on demand.
+func newScratchTable(stack awscdk.Stack, file *settings.File) awsdynamodb.Table {
+	return newUnbackedTable(stack, "Scratch", tableProps(file))
+}
+
+func newUnbackedTable(stack awscdk.Stack, id string, props *awsdynamodb.TableProps) awsdynamodb.Table {
+	props.RemovalPolicy = awscdk.RemovalPolicy_DESTROY
+	table := awsdynamodb.NewTable(stack, &id, props)
+	suppressNag(table, "DDB3", "It holds addresses, which must not outlast their deletion, and it fills again by itself.")
+	return table
+}
+
+// tableProps returns what the tables have in common. It sets no name, because a retained table
 // with a fixed name would block the retry of a failed first deployment.
 func tableProps(file *settings.File) *awsdynamodb.TableProps {
 	return &awsdynamodb.TableProps{

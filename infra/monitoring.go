@@ -79,7 +79,7 @@ func (a *alarms) addLogAlarm(alarm routes.Alarm, pattern string, period time.Dur
 	a.add(alarm, whenAboveZero(filter.Metric(sumOver(period))))
 }
 
-// addThrottleAlarm watches the live table, which takes nearly every call, and all of
+// addThrottleAlarm watches the live table, which every heartbeat needs, and all of
 // the region's functions, which share one pool of instances.
 func (a *alarms) addThrottleAlarm(alarm routes.Alarm) {
 	a.add(alarm, whenAboveZero(awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{
@@ -159,6 +159,8 @@ func (s *service) newDashboard(
 				graph("DynamoDB units",
 					s.live.MetricConsumedReadCapacityUnits(labelled("live reads")),
 					s.live.MetricConsumedWriteCapacityUnits(labelled("live writes")),
+					s.scratch.MetricConsumedReadCapacityUnits(labelled("scratch reads")),
+					s.scratch.MetricConsumedWriteCapacityUnits(labelled("scratch writes")),
 					s.registry.MetricConsumedReadCapacityUnits(labelled("registry reads")),
 					s.registry.MetricConsumedWriteCapacityUnits(labelled("registry writes"))),
 			},

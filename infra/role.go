@@ -24,6 +24,7 @@ var (
 func (s *service) newRole(
 	scope constructs.Construct, principal string, access routes.Access, more ...awsiam.PolicyStatement,
 ) awsiam.Role {
+	access = access.OnAWS()
 	readable := slices.Concat(access.Reads, access.Writes)
 	statements := slices.Concat(more,
 		// One statement, since one read may name both tables. No kind is in both.
@@ -58,11 +59,13 @@ func (s *service) allowWrites(writable, readable []store.Kind, table store.Table
 
 // allowKinds allows actions on the kinds' partition keys, in those of the tables that hold any of the kinds.
 func (s *service) allowKinds(actions []string, kinds []store.Kind, tables ...store.Table) []awsiam.PolicyStatement {
-	arns := map[store.Table]*string{store.Registry: s.registry.TableArn(), store.Live: s.live.TableArn()}
+	arns := map[store.Table][]*string{
+		store.Registry: {s.registry.TableArn()}, store.Live: {s.live.TableArn(), s.scratch.TableArn()},
+	}
 	var resources []*string
 	for _, table := range tables {
 		if slices.ContainsFunc(kinds, func(kind store.Kind) bool { return kind.Table == table }) {
-			resources = append(resources, arns[table])
+			resources = append(resources, arns[table]...)
 		}
 	}
 	if len(resources) == 0 {

@@ -55,6 +55,7 @@ func (d deployment) roleOf(t *testing.T, row routes.Function) role {
 var tableIDs = map[store.Table]string{store.Registry: "Registry4DB9CCA5", store.Live: "Live848578DF"}
 
 func checkRole(t *testing.T, d deployment, r role, access routes.Access) {
+	access = access.OnAWS()
 	if len(r.Policies) != 1 || len(r.ManagedPolicyArns) > 0 {
 		t.Fatalf("it has more than its one policy: %+v", r)
 	}

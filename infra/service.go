@@ -2,6 +2,7 @@ package infra
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -22,10 +23,10 @@ import (
 
 // service is the service stack, and what its constructs share.
 type service struct {
-	stack          awscdk.Stack
-	file           *settings.File
-	assets         assets.Built
-	registry, live awsdynamodb.Table
+	stack                   awscdk.Stack
+	file                    *settings.File
+	assets                  assets.Built
+	registry, live, scratch awsdynamodb.Table
 	// logGroup is one group for all the functions, so that one filter watches them all.
 	logGroup awslogs.LogGroup
 	// environ is the master's settings, with the tables and the public key.
@@ -49,11 +50,13 @@ func newServiceStack(
 		stack.AddStackDependency(needed, nil)
 	}
 	s := &service{stack: stack, file: file, assets: built, registry: registry, live: newLiveTable(stack, file)}
+	s.scratch = newScratchTable(stack, file)
 	s.logGroup = s.newLogGroup(stack, "functions")
 	s.originSecrets = s.readParameter("OriginSecret", ssm.OriginSecret, true)
 	publicKey := s.readParameter("PublicKey", ssm.PublicKey, false)
 	s.environ = append(slices.Clone(file.Environ),
-		"MASTER_DB=dynamodb:"+*registry.TableName()+","+*s.live.TableName(), "MASTER_PUBLIC_KEY="+*publicKey)
+		"MASTER_DB=dynamodb:"+*registry.TableName()+","+*s.live.TableName(), "MASTER_PUBLIC_KEY="+*publicKey,
+		"MASTER_SCRATCH_TABLE="+*s.scratch.TableName(), "MASTER_PROVISIONED="+strconv.FormatBool(file.Provisioned))
 
 	var functions []function
 	for _, row := range file.Functions() {

@@ -34,6 +34,7 @@ domain = "master.example.org"
 hosted_zone_id = "Z0123"
 prober_task = false
 dashboard = false
+provisioned = false
 daily_cap = 0
 monthly_budget = 0
 max_reads = 0

@@ -11,6 +11,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/config/ssm"
 	"github.com/opence-serverless/master/shared/ops/prices"
+	"github.com/opence-serverless/master/shared/store/dynamo"
 )
 
 // Stack is the [stack] table.
@@ -26,6 +27,9 @@ type Stack struct {
 	ProberTask bool `toml:"prober_task" help:"Run the prober on Fargate Spot, for about $6 a month. Without it a function probes, which can't tell a NAT's changed port from a firewall."`
 	Dashboard  bool `toml:"dashboard" help:"Make a CloudWatch dashboard. An account's first three are free, and others cost $3 a month."`
 
+	Provisioned bool `toml:"provisioned" help:"Give the servers' table provisioned capacity, which scales by itself. An account has 25 units free in each region. If another table uses those they cost $14 a month, so set false, for on demand."`
+	MinUnits    int  `toml:"min_units" help:"The least read and write units that the table is provisioned with. 25 take 250 servers. Raise it before more than that arrive at once: 1 for every 10 servers."`
+
 	DailyCap float64 `toml:"daily_cap" help:"Turn the master off until midnight UTC once its traffic has cost this many dollars in a day, at list prices. At half, send an alarm. 0 for no cap."`
 
 	MonthlyBudget       int  `toml:"monthly_budget" help:"Send an alert when the whole account's bill for the month, before credits, passes this many dollars or is forecast to. It stops nothing. 0 for no alert."`
@@ -36,9 +40,13 @@ type Stack struct {
 	Stopped             bool `toml:"stopped" help:"Keep CloudFront off, and keep everything else. In an emergency, opence-master turn-off is quicker."`
 }
 
+// MaxUnits is the most units a second that AWS gives a table, unless it is asked for more.
+const MaxUnits = 40_000
+
 func defaults() Stack {
 	return Stack{
 		Name: "main", ProberTask: true, Dashboard: true,
+		Provisioned: true, MinUnits: dynamo.FreeUnits,
 		DailyCap: prices.DefaultDailyCap, MonthlyBudget: 30, MaxReads: 2000, MaxWrites: 1000,
 	}
 }
@@ -83,8 +91,9 @@ func (s *Stack) check() error {
 
 	require(s.DailyCap == 0 || s.DailyCap >= 1 && s.DailyCap <= 1e6, "daily_cap", "must be 0, or from 1 to 1000000 dollars")
 	require(s.MonthlyBudget >= 0, "monthly_budget", "must not be negative")
-	require(s.MaxReads >= 0 && s.MaxReads <= 40_000, "max_reads", "must be from 0 to 40000")
-	require(s.MaxWrites >= 0 && s.MaxWrites <= 40_000, "max_writes", "must be from 0 to 40000")
+	require(s.MinUnits >= dynamo.FreeUnits && s.MinUnits <= MaxUnits, "min_units", "must be from 25 to 40000")
+	require(s.MaxReads >= 0 && s.MaxReads <= MaxUnits, "max_reads", "must be from 0 to 40000")
+	require(s.MaxWrites >= 0 && s.MaxWrites <= MaxUnits, "max_writes", "must be from 0 to 40000")
 	require(s.ReservedConcurrency >= NeverReserve, "reserved_concurrency", "must be -1, 0 or more")
 	require(s.WAFRate == 0 || s.WAFRate >= 10 && s.WAFRate <= 2e9, "waf_rate", "must be 0, or from 10 to 2000000000")
 	return errors.Join(errs...)

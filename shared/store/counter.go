@@ -26,6 +26,9 @@ var (
 	ProbeChanges = ChangeCounter{key: ChangeCount.Key("probes")}
 )
 
+// Key returns where the counter is stored.
+func (c ChangeCounter) Key() Key { return c.key }
+
 // Revision is a value of a change counter. Compare revisions only for equality.
 type Revision int64
 

@@ -111,7 +111,7 @@ func TestThePublishRoleWritesItsOwnKindsAndNothingInTheRegistry(t *testing.T) {
 	// Spelt out, so that widening the row takes a change here too.
 	own := []store.Kind{
 		store.Server, store.PublisherLock, store.HostKeyLock, store.Refusal,
-		store.Nonce, store.Rate, store.Metric, store.ChangeCount, store.PastNames,
+		store.Nonce, store.Rate, store.Metric, store.ChangeCount, store.ListCopy, store.PastNames,
 	}
 	ctx, db := t.Context(), s.StoreAs("publish")
 	for _, kind := range everyKind {
@@ -138,7 +138,7 @@ func TestEachRoleTouchesWhatItsRowNamesAndNoMore(t *testing.T) {
 	s.Prober.Stop() // or it would read the items that this test makes
 	roles := map[string]routes.Access{rehearsal.ProberRole: routes.Prober, routes.Ceiling.Name: routes.Ceiling.Access}
 	for _, row := range routes.All() {
-		roles[row.Name] = row.Access
+		roles[row.Name] = row.Access.OnAWS()
 	}
 	secrets := []config.Name{ssm.OriginSecret, ssm.Settings}
 	for _, setting := range config.All() {

@@ -68,9 +68,12 @@ func (s *Stack) makeTables() {
 	for name, table := range propertiesByRef(s, "AWS::DynamoDB::Table", cfn.Properties[dynamodb.CreateTableInput]) {
 		table.TableName = &name
 		must(client.CreateTable(s.T.Context(), &table))(s)
-		if strings.Contains(name, "-Registry") {
+		switch {
+		case strings.Contains(name, "-Registry"):
 			s.tables.Registry = name
-		} else {
+		case strings.Contains(name, "-Scratch"):
+			s.tables.Scratch = name
+		default:
 			s.tables.Live = name
 		}
 	}

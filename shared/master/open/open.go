@@ -65,7 +65,7 @@ func openStore(ctx context.Context, s *config.Settings, create bool) (store.Stor
 	if err != nil {
 		return nil, nil, fmt.Errorf("reading the AWS configuration: %w", err)
 	}
-	tables := dynamo.Tables{Registry: registry, Live: live}
+	tables := dynamo.Tables{Registry: registry, Live: live, Scratch: s.ScratchTable}
 	return dynamo.New(dynamodb.NewFromConfig(aws), tables, time.Now), func() error { return nil }, nil
 }
 

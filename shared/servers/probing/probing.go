@@ -27,6 +27,7 @@ type Probes struct {
 	now      func() time.Time
 	settings *config.Settings
 	servers  *servers.Servers
+	pace     pace
 }
 
 // New returns the probes of the given servers.

@@ -50,6 +50,9 @@ func (s *Scheduler) Due(ctx context.Context) ([]Job, error) {
 	if !s.probes.settings.Probe {
 		return nil, nil
 	}
+	if err := s.probes.pace.wait(ctx, s.probes.now()); err != nil {
+		return nil, err
+	}
 	now := s.probes.now()
 	revision, err := store.ProbeChanges.Read(ctx, s.probes.store)
 	if err != nil {
@@ -117,11 +120,14 @@ func (s *Scheduler) dueLocked(now time.Time) []Job {
 
 func (s *Scheduler) load(ctx context.Context) error {
 	live := make(map[servers.Ref]*entry, len(s.live))
-	err := s.probes.servers.EachLive(ctx, func(server *servers.Server) {
+	bytes, err := s.probes.servers.EachLiveAndSize(ctx, func(server *servers.Server) {
 		live[server.Ref] = newEntry(server)
 	})
 	if err != nil {
 		return err
+	}
+	if s.probes.settings.Provisioned {
+		s.probes.pace.spend(s.probes.now(), bytes)
 	}
 	s.live = live
 	s.reachable = newWitnessPool(live, func(Job) bool { return true })

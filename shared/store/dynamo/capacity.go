@@ -12,8 +12,13 @@ const (
 	ReadTarget  = 0.4
 )
 
-// StaysInLive reports whether a kind stays in the Live table when there is a Scratch table.
-// These are the kinds that publishing's invariants rest on, and that no stranger can write freely.
-func StaysInLive(kind store.Kind) bool {
-	return kind == store.Server || kind == store.PublisherLock || kind == store.HostKeyLock || kind == store.Nonce
+// StaysInLive reports whether an item stays in the Live table when there is a Scratch table. Those are the
+// items that publishing's invariants rest on, and the counter that probers poll. No stranger can use them freely.
+func StaysInLive(key store.Key) bool {
+	switch key.Kind {
+	case store.Server, store.PublisherLock, store.HostKeyLock, store.Nonce:
+		return true
+	default:
+		return key == store.ProbeChanges.Key()
+	}
 }

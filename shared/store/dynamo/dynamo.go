@@ -20,7 +20,7 @@ import (
 // Tables names a master's tables.
 type Tables struct {
 	Registry, Live string
-	// Scratch is optional. It takes over the live kinds but for StaysInLive, so that Live can have provisioned capacity.
+	// Scratch is optional. It takes over the live items but for StaysInLive, so that Live can have provisioned capacity.
 	Scratch string
 }
 
@@ -43,11 +43,11 @@ func New(client *dynamodb.Client, tables Tables, now func() time.Time) *Store {
 	return &Store{client, tables, now}
 }
 
-func (s *Store) table(kind store.Kind) *string {
+func (s *Store) table(key store.Key) *string {
 	switch {
-	case kind.Table == store.Registry:
+	case key.Kind.Table == store.Registry:
 		return &s.tables.Registry
-	case s.tables.Scratch == "" || StaysInLive(kind):
+	case s.tables.Scratch == "" || StaysInLive(key):
 		return &s.tables.Live
 	default:
 		return &s.tables.Scratch
@@ -87,13 +87,13 @@ func (s *Store) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error
 type itemID struct{ table, partition, sort string }
 
 func (s *Store) itemID(key store.Key) itemID {
-	return itemID{*s.table(key.Kind), key.Partition(), key.Sort}
+	return itemID{*s.table(key), key.Partition(), key.Sort}
 }
 
 func (s *Store) getBatch(ctx context.Context, keys []store.Key, found map[itemID]attributes) error {
 	wanted := map[string]types.KeysAndAttributes{}
 	for _, key := range keys {
-		table := *s.table(key.Kind)
+		table := *s.table(key)
 		wanted[table] = types.KeysAndAttributes{Keys: append(wanted[table].Keys, encodeKey(key))}
 	}
 	for try := range unprocessedTries {
@@ -129,7 +129,7 @@ func (s *Store) Range(ctx context.Context, q store.Query) ([]store.Item, error) 
 		return nil, nil
 	}
 	in := &dynamodb.QueryInput{
-		TableName:                 s.table(q.Kind),
+		TableName:                 s.table(q.Key("")),
 		ConsistentRead:            aws.Bool(true),
 		ScanIndexForward:          aws.Bool(!q.Reverse),
 		KeyConditionExpression:    aws.String("pk = :pk AND sk <= :high"),
@@ -224,7 +224,7 @@ func (s *Store) Add(ctx context.Context, key store.Key, delta, expires int64) (i
 			":delta": ofNumber(delta), ":now": ofNumber(s.now().Unix()), ":expires": ofNumber(cmp.Or(expires, farFuture)),
 		}
 		out, err := s.client.UpdateItem(ctx, &dynamodb.UpdateItemInput{
-			TableName: s.table(key.Kind), Key: encodeKey(key), ReturnValues: types.ReturnValueAllNew,
+			TableName: s.table(key), Key: encodeKey(key), ReturnValues: types.ReturnValueAllNew,
 			ConditionExpression: &condition, UpdateExpression: &expression, ExpressionAttributeValues: values,
 		}, func(o *dynamodb.Options) { o.Retryer = aws.NopRetryer{} })
 		if err != nil {

@@ -95,14 +95,14 @@ func (s *Store) encodeWrite(w store.Write) types.TransactWriteItem {
 		// The SDK repeats a put whose answer it lost.
 		condition += " OR v = :own"
 		values[":own"] = ofText(string(w.Version))
-		return types.TransactWriteItem{Put: &types.Put{TableName: s.table(w.Kind), Item: encode(w.Item),
+		return types.TransactWriteItem{Put: &types.Put{TableName: s.table(w.Key), Item: encode(w.Item),
 			ConditionExpression: &condition, ExpressionAttributeValues: values}}
 	case store.OpDelete:
-		return types.TransactWriteItem{Delete: &types.Delete{TableName: s.table(w.Kind), Key: encodeKey(w.Key),
+		return types.TransactWriteItem{Delete: &types.Delete{TableName: s.table(w.Key), Key: encodeKey(w.Key),
 			ConditionExpression: &condition, ExpressionAttributeValues: values}}
 	default:
 		return types.TransactWriteItem{ConditionCheck: &types.ConditionCheck{
-			TableName: s.table(w.Kind), Key: encodeKey(w.Key),
+			TableName: s.table(w.Key), Key: encodeKey(w.Key),
 			ConditionExpression: &condition, ExpressionAttributeValues: values,
 		}}
 	}

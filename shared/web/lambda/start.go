@@ -63,7 +63,7 @@ func open(log *slog.Logger) (*master.Master, error) {
 	if err := stack.Check(); err != nil {
 		return nil, fmt.Errorf("%s %w", StackVariable, err)
 	}
-	tables := dynamo.Tables{Registry: registry, Live: live}
+	tables := dynamo.Tables{Registry: registry, Live: live, Scratch: settings.ScratchTable}
 	return master.New(master.Parts{
 		Settings: settings, Key: settings.PublicKey, Now: time.Now, Log: log,
 		Store: dynamo.New(dynamodb.NewFromConfig(awsConfig("DYNAMODB")), tables, time.Now),
