@@ -16,8 +16,10 @@ import (
 func runDoctor(t *testing.T, s *rehearsal.Stack) (code int, notOK []string) {
 	s.BuildFunctions("list", "me", "publish")
 	blackbox.Eventually(t, "the task is healthy", s.Prober.Healthy)
-	if err := s.RunJob("upkeep"); err != nil {
-		t.Fatal(err)
+	for _, job := range []string{"upkeep", "history"} {
+		if err := s.RunJob(job); err != nil {
+			t.Fatal(err)
+		}
 	}
 	run := s.Run("doctor", s.URL, s.Key.Public().String(), "--plain-url", s.PlainURL, "--json")
 	var results []doctor.Result
@@ -26,7 +28,8 @@ func runDoctor(t *testing.T, s *rehearsal.Stack) (code int, notOK []string) {
 	}
 	for _, result := range results {
 		t.Logf("%+v", result)
-		if result.Status != doctor.OK {
+		onLoopback := result.Check == "caller-address" && result.Status == doctor.Skipped // it needs another machine
+		if result.Status != doctor.OK && !onLoopback {
 			notOK = append(notOK, result.Check)
 		}
 	}

@@ -89,7 +89,7 @@ func TestWithNoTaskAndNoRemoteProberTheStandbyListsAServer(t *testing.T) {
 	if err := coreFlow(s); err != nil { // which runs no schedule but upkeep's
 		t.Fatal(err)
 	}
-	for _, job := range []string{"standby", "upkeep"} {
+	for _, job := range []string{"standby", "history", "upkeep"} {
 		if err := s.RunJob(job); err != nil {
 			t.Fatal(err)
 		}
