@@ -54,15 +54,15 @@ func TestHistoryIsSampledStoredServedAndErasedUnderTheStacksRoles(t *testing.T) 
 	past := earlier(account.Operator, 5*time.Hour)
 	check(history.Simulate(ctx, past.History,
 		[]history.SimulatedServer{{Publisher: publisher, Key: key.Public(), Instance: "old", Name: "Old"}}, 48*time.Hour, 1))
+	check(past.History.Sample(ctx, past.List))
 	_, err := game.Publish(ctx)
 	check(err)
-	check(past.History.Sample(ctx, past.List))
 	check(s.RunJob("history"))
 
 	server, err := client.Decode[stats.Server](get("/v1/stats/servers/" + string(game.ID()) + "?period=day"))
 	check(err)
-	if server.Period != stats.Day || server.Summary.PeakPlayers != 15 || server.Summary.PlayerHours != 0.5 {
-		t.Errorf("two samples of 15 players give %+v in %+v", server.Summary, server.Window)
+	if server.Period != stats.Day || server.Summary.PeakPlayers != 15 || server.Summary.PlayerHours != 0.25 {
+		t.Errorf("a sample of 15 players gives %+v in %+v", server.Summary, server.Window)
 	}
 	games, err := client.Decode[stats.Games](get("/v1/games?limit=1"))
 	check(err)
