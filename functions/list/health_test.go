@@ -2,8 +2,10 @@ package list
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/storetest"
 )
@@ -68,7 +71,7 @@ func (f *fleet) failWrites(matches func(storetest.Call) bool) {
 
 // listed returns how many servers a process that has just started lists, or -1 for an error.
 func (f *fleet) listed() int {
-	snapshot, err := f.Twin("PROBE=false").List.Snapshot(f.T.Context())
+	snapshot, err := master.New(f.Parts).List.Snapshot(f.T.Context())
 	if err != nil {
 		return -1
 	}
@@ -77,13 +80,9 @@ func (f *fleet) listed() int {
 
 func (f *fleet) wantListed(counts ...int) func() {
 	return func() {
-		got := f.listed()
-		for _, count := range counts {
-			if got == count {
-				return
-			}
+		if got := f.listed(); !slices.Contains(counts, got) {
+			f.T.Fatalf("at %d s the list has %d servers, want one of %v", f.seconds, got, counts)
 		}
-		f.T.Fatalf("at %d s the list has %d servers, want one of %v", f.seconds, got, counts)
 	}
 }
 
@@ -99,6 +98,18 @@ func TestAnOutageNeverShortensTheList(t *testing.T) {
 				f.run(30, f.wantListed(3, -1))
 				f.run(5, f.wantListed(3))
 			})
+		}
+	}
+}
+
+func TestAnOutageNeverShortensASharedCopyOfTheList(t *testing.T) {
+	f := newFleet(t, 1, "PROVISIONED=true", "SCRATCH_TABLE=scratch", "DB=dynamodb:test")
+	f.failWrites(func(call storetest.Call) bool { return call.Touches(store.Nonce) })
+	f.run(100, func() {})
+	// So many processes that the later ones are past the budget for reading the table.
+	for range 20 {
+		if _, err := master.New(f.Parts).List.Snapshot(t.Context()); !errors.Is(err, servers.ErrOutage) {
+			t.Fatalf("got %v", err)
 		}
 	}
 }

@@ -62,5 +62,8 @@ func TestAMasterWithNoProberIsNotHealthy(t *testing.T) {
 	}
 	// It does take publishes, so nothing should take it out of service.
 	wantAnswer(t, must(m.Client(m.Key).Get(t.Context(), "/healthz")), 200)
-	wantAnswer(t, must(m.Client(m.Key).Get(t.Context(), "/metrics")), 200, `master_problem{cause="no_prober"} 1`)
+	metrics := string(must(m.Client(m.Key).Get(t.Context(), "/metrics")).Body)
+	if !strings.Contains(metrics, `master_problem{cause="no_prober"} 1`) {
+		t.Errorf("/metrics doesn't name the missing prober:\n%s", metrics)
+	}
 }
