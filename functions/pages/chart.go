@@ -142,7 +142,7 @@ func tickLabel(period stats.Period, t time.Time) string {
 	case period == stats.Day && t.Hour()%6 == 0:
 		return t.Format("15:04")
 	case period == stats.Week && t.Hour() == 0:
-		return t.Format("Mon 2")
+		return t.Format("Mon")
 	case period == stats.Month && t.Weekday() == time.Monday:
 		return t.Format("2 Jan")
 	case period == stats.Year && t.Day() == 1 && t.Month()%2 == 1:

@@ -12,6 +12,7 @@ import (
 // formats are the functions that these pages' templates have beyond package html's.
 var formats = template.FuncMap{
 	"decimal":    decimal,
+	"hours":      hours,
 	"percent":    percent,
 	"serverName": serverName,
 	"typeOnMap":  typeOnMap,
@@ -21,6 +22,14 @@ var formats = template.FuncMap{
 func utc(unix int64) time.Time { return time.Unix(unix, 0).UTC() }
 
 func decimal(value float64) string { return humanize.FormatFloat("#,###.#", value) }
+
+// hours leaves out the tenths where they no longer matter.
+func hours(value float64) string {
+	if value >= 1000 {
+		return humanize.Commaf(math.Round(value))
+	}
+	return decimal(value)
+}
 
 // percent writes a part of 1. It rounds down, so that only a server that was never down has 100%.
 func percent(part float64) string {

@@ -137,8 +137,12 @@ func (h *handler) serverHistory(ctx context.Context, id protocol.ServerID, perio
 		return serverHistory{}, err
 	}
 	games, err := h.gameTable(ctx, history.GameQuery{Server: id, Limit: gamesInBrief})
+	periods := h.periodLinks("/servers/"+string(id), period, chartPeriods)
+	for i := range periods {
+		periods[i].Value += "#history" // on a phone, the charts are a screen down
+	}
 	return serverHistory{
-		Server: past, Games: games, Periods: h.periodLinks("/servers/"+string(id), period, chartPeriods),
+		Server: past, Games: games, Periods: periods,
 		Charts: []chart{playersChart(past.Series), uptimeChart(past.Series)},
 		ShareLists: []shareList{
 			newShareList("Favourite maps", past.Shares.Maps, mapTitle),

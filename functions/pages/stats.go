@@ -65,7 +65,7 @@ func newShareList(title string, all []stats.Share, label func(name string) strin
 			rest.Share += share.Share
 		}
 	}
-	if rest.Share > 0 {
+	if rest.Share >= 0.001 { // less would read as 0%
 		list.Shares = append(list.Shares, rest)
 	}
 	return list

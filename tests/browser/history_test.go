@@ -56,6 +56,8 @@ func TestTheWeekdayMapAndTheChartsAreInTheReadersTimeZone(t *testing.T) {
 	game := s.Approved(0).Game("main")
 	// Two Saturdays at 20:00 in Berlin, on either side of the end of its summer time.
 	s.playAnHour(game, "2025-10-25 18:00:00", 4)
+	s.RunFor(4 * time.Hour)
+	s.Check(s.History.Sample(t.Context(), s.List)) // which stores that hour, before its samples expire
 	s.playAnHour(game, "2025-11-01 19:00:00", 8)
 	b := browser.Start(t)
 	for zone, want := range map[string][2]string{
@@ -103,6 +105,8 @@ func TestAnOpenPageFollowsItsServerThroughARestartAndAStop(t *testing.T) {
 	b.WithLatency(100 * time.Millisecond)
 	b.Open(s.url)
 	b.Click(".games .name a")
+	// A refresh leaves alone what has the keyboard's focus, but not if that is an old link.
+	browser.Run(b, "tabbing to Join", chromedp.Steps(chromedp.Focus(chromedp.CSS(".hero p a")), chromedp.KeyEvent(kb.Tab)))
 
 	s.RunFor(30 * time.Second)
 	game = o.Game("main")
@@ -123,6 +127,24 @@ func TestAnOpenPageFollowsItsServerThroughARestartAndAStop(t *testing.T) {
 	awaitText(t, b, ".hero", "Offline")
 	if b.Count(`a[href^="halo:"], .join-link`) > 0 {
 		t.Error("the stopped server can still be joined")
+	}
+}
+
+func TestAnOpenPageOfAPlayersGameGoesWhenTheGameEnds(t *testing.T) {
+	s := newPublicSite(t)
+	game := s.Approved(0).Game("main")
+	game.Change(func(l *protocol.Listing) { l.Flags &^= protocol.FlagDedicated })
+	s.publish(game)
+	b := browser.Start(t)
+	b.Open(s.pageOf(game))
+	_, err := game.Close(t.Context())
+	s.Check(err)
+	status := b.Load("refreshing", chromedp.Evaluate[chromedp.Void](`void document.dispatchEvent(new Event("visibilitychange"))`))
+	if status != http.StatusNotFound || !strings.Contains(b.Text("main"), "not listed now") {
+		t.Errorf("got %d, %q", status, b.Text("main"))
+	}
+	if errors := b.ConsoleErrors(); len(errors) != 1 || !strings.Contains(errors[0], "404") {
+		t.Errorf("the console has %q, want only the refresh's 404", errors)
 	}
 }
 
@@ -200,6 +222,7 @@ func TestEveryPageOfTheHistoryFitsEveryScreen(t *testing.T) {
 	b.Open(s.pageOf(running))
 	b.Press(".share summary")
 	b.Press(".chart summary")
-	b.Press(".chart .plot")
+	browser.Run(b, "reading the chart by keyboard",
+		chromedp.Steps(chromedp.Focus(chromedp.CSS(".chart .plot")), chromedp.KeyEvent(kb.ArrowLeft)))
 	b.CheckLayout("server-opened")
 }

@@ -31,8 +31,9 @@ func rename(game *gamesim.Game, name string) *gamesim.Game {
 func (m moderated) shownAt(game *gamesim.Game, publisher, name string) (paths []string) {
 	id := string(game.ID())
 	for _, path := range []string{
-		"/v1/servers", "/v1/servers/" + id, "/", "/publishers/" + publisher, // the present
-		"/v1/stats/servers/" + id, "/v1/stats/rankings", // history
+		"/v1/servers", "/v1/servers/" + id, "/", "/publishers/" + publisher, "/embed", // the present
+		"/servers/" + id, "/servers/" + id + "/badge.svg", // both
+		"/v1/stats/servers/" + id, "/v1/stats/rankings", "/stats", "/stats/rankings", // history
 	} {
 		answer := must(m.Client(protocol.SecretKey{}).Get(m.T.Context(), path))
 		body := string(answer.Body)
@@ -64,7 +65,7 @@ func TestAPersistentOffenderStaysOffUntilAnAdminLiftsIt(t *testing.T) {
 		}
 		wantShown := func(game *gamesim.Game, publisher, name string) {
 			t.Helper()
-			if shown := m.shownAt(game, publisher, name); len(shown) < 4 || !must(game.Publish(t.Context())).Listed {
+			if shown := m.shownAt(game, publisher, name); len(shown) < 7 || !must(game.Publish(t.Context())).Listed {
 				t.Fatalf("%q is shown only at %v, or is told that it isn't", name, shown)
 			}
 		}
@@ -76,7 +77,7 @@ func TestAPersistentOffenderStaysOffUntilAnAdminLiftsIt(t *testing.T) {
 		m.Serve()
 		first.Client, innocent.Client = m.Client(key), m.Client(neighbourKey)
 		everywhere := func(game *gamesim.Game, publisher, name string) bool {
-			return len(m.shownAt(game, publisher, name)) == 6
+			return len(m.shownAt(game, publisher, name)) == 11
 		}
 		blackbox.Eventually(t, "the game is in history", func() bool { return everywhere(first, offender, "Toad Hall") })
 

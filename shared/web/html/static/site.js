@@ -51,6 +51,8 @@ function keepCurrent() {
         cache: "no-cache",
         signal: AbortSignal.any?.([signal, AbortSignal.timeout(giveUpAfter)]) ?? signal,
       });
+      // What the page showed is gone, such as a player's game, and its link to join must go too.
+      if (answer.status === 404) return location.reload();
       if (!answer.ok) {
         wait = 1000 * Number(answer.headers.get("Retry-After")) || wait;
         throw new Error(answer.statusText);
@@ -71,7 +73,8 @@ function keepCurrent() {
   // show swaps in what has changed, and returns a note if it had to hold the list back.
   function show(page) {
     showCopyButtons(page);
-    const held = !searching && inUse(byID("games"));
+    const joinLink = (of) => of.querySelector(".join-link code")?.textContent;
+    const held = !searching && inUse(byID("games")) && joinLink(document) === joinLink(page);
     for (const part of document.querySelectorAll("[data-live]")) {
       const fresh = page.getElementById(part.id);
       const waits = ["games", "as-of"].includes(part.id) ? held : inUse(part);
