@@ -56,7 +56,7 @@ func TestWithoutTheOriginSecretNoFunctionCallsStorage(t *testing.T) {
 	}
 	// In a rotation both values are right.
 	for _, secret := range []string{"new", "old"} {
-		if status, calls := send("list", "/healthz", secret); status != http.StatusOK || calls == 0 {
+		if status, calls := send("list", "/v1/servers", secret); status != http.StatusOK || calls == 0 {
 			t.Errorf("with the secret %q: got %d, after %d calls", secret, status, calls)
 		}
 	}
