@@ -30,7 +30,7 @@ type discordSetupCmd struct {
 
 func (discordSetupCmd) Help() string {
 	return "It checks the token and stores it, prints the bot's invite link, registers the commands, " +
-		"sets the interactions URL, and checks the roles and the log channel. " +
+		"sets the interactions URL, and checks the roles and the channels. " +
 		"The master must be running. Run it again whenever you like.\n\n" + examples(
 		"opence-master discord setup --token-stdin < token.txt",
 		"opence-master --stack main discord setup --commands-only")
@@ -145,7 +145,7 @@ func (s botSetup) register(ctx context.Context) error {
 	return nil
 }
 
-// setUpGuild registers the commands, and checks the roles and the log channel.
+// setUpGuild registers the commands, and checks the roles and the channels.
 func (s botSetup) setUpGuild(ctx context.Context) error {
 	if err := s.register(ctx); err != nil {
 		return err
@@ -155,15 +155,20 @@ func (s botSetup) setUpGuild(ctx context.Context) error {
 		return fmt.Errorf("reading the Discord server's roles: %w", err)
 	}
 	settings := s.settings.Discord
-	roleErr := errors.Join(
+	problems := errors.Join(
 		s.checkRoles(guild, "DISCORD_APPROVER_ROLES", settings.ApproverRoles, "approve"),
-		s.checkRoles(guild, "DISCORD_ADMIN_ROLES", settings.AdminRoles, "moderate"))
+		s.checkRoles(guild, "DISCORD_ADMIN_ROLES", settings.AdminRoles, "moderate"),
+		s.checkPlayersChannel(ctx, guild, "DISCORD_LIVE_CHANNEL", settings.LiveChannel, "the live message"),
+		s.checkPlayersChannel(ctx, guild, "DISCORD_DIGEST_CHANNEL", settings.DigestChannel, "the "+settings.Digest+" digest"))
+	if settings.DigestChannel != "" && !s.settings.History {
+		s.warnf("MASTER_HISTORY is off, so no digest is posted")
+	}
 	if settings.Channel == "" {
-		return errors.Join(roleErr,
+		return errors.Join(problems,
 			errors.New("MASTER_DISCORD_CHANNEL is not set, so no application is posted: "+
 				"set it to a channel that only approvers see"))
 	}
-	channel, err := s.client.CheckChannel(ctx, s.app, guild)
+	channel, err := s.client.CheckChannel(ctx, s.app, guild, "DISCORD_CHANNEL", settings.Channel)
 	if err == nil {
 		s.printf("the bot can post in #%s", channel.Name)
 	}
@@ -171,7 +176,23 @@ func (s botSetup) setUpGuild(ctx context.Context) error {
 		s.warnf("every member can read #%s, where applicants' names and notes are posted: "+
 			"take View Channel there from @everyone", channel.Name)
 	}
-	return errors.Join(roleErr, err)
+	return errors.Join(problems, err)
+}
+
+// checkPlayersChannel checks a channel that is meant for players to read, if it is set.
+func (s botSetup) checkPlayersChannel(ctx context.Context, guild *discordgo.Guild, setting config.Name, id, what string) error {
+	if id == "" {
+		return nil
+	}
+	channel, err := s.client.CheckChannel(ctx, s.app, guild, setting, id)
+	if err != nil {
+		return err
+	}
+	s.printf("%s goes to #%s", what, channel.Name)
+	if !channel.Public {
+		s.warnf("a member with no role can't read %s in #%s", what, channel.Name)
+	}
+	return nil
 }
 
 func (s botSetup) checkRoles(guild *discordgo.Guild, setting config.Name, ids []string, action string) error {

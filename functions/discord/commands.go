@@ -8,6 +8,7 @@ import (
 	"github.com/bwmarrin/discordgo"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
@@ -27,7 +28,7 @@ var commands = []command{
 		number("servers", "How many servers you will run at once", applications.MaxServersAsked)}},
 	{"withdraw", "Take back your pending application", step{members, (*handler).askWithdraw}, nil},
 	{"status", "See your application, keys and servers, and why a server isn't listed", step{members, (*handler).status}, nil},
-	{"alerts", "Get a direct message when a server of yours stays unreachable", step{members, (*handler).alerts}, []parameter{
+	{"alerts", "Get a direct message when a server of yours vanishes or stays unreachable", step{members, (*handler).alerts}, []parameter{
 		menu("turn", "On or off", func(*config.Discord) []string { return []string{"on", "off"} })}},
 	{"history", "See whether your servers' history is kept, or turn it off or erase it", step{members, (*handler).askHistory},
 		[]parameter{
@@ -39,6 +40,12 @@ var commands = []command{
 		autocomplete("publisher", "Which, if you own several", (*handler).ownPublishers).optional()}},
 	{"key revoke", "Revoke a lost or leaked key of yours, for good", step{members, (*handler).askRevokeOwnKey}, []parameter{
 		autocomplete("key", "The key's id", (*handler).ownKeys)}},
+
+	{"servers", "See who is playing now", step{members, (*handler).showServers}, nil},
+	{"notify start", "Get a direct message when enough people are playing, at most once a day",
+		step{members, (*handler).startAlert}, []parameter{
+			number("players", "How many, on all servers together", players.MaxAlertPlayers)}},
+	{"notify stop", "Stop those messages, and delete your request", step{members, (*handler).stopAlert}, nil},
 
 	{"review", "Approvers: show a pending application, with its buttons", step{approvers, (*handler).review}, []parameter{
 		autocomplete("application", "Which, if not the oldest", (*handler).pendingApplications).optional()}},
@@ -76,8 +83,9 @@ var commands = []command{
 }
 
 var groupHelp = map[string]string{
-	"key": "Replace your publisher's keys",
-	"mod": "Admins: moderate publishers, servers and applicants",
+	"key":    "Replace your publisher's keys",
+	"notify": "Be told when people are playing",
+	"mod":    "Admins: moderate publishers, servers and applicants",
 }
 
 // Commands returns the commands to register. Every member sees them all:

@@ -1,5 +1,5 @@
-// Package discord answers the bot's slash commands, buttons and forms, which Discord calls interactions. Members apply
-// and manage their keys, approvers decide applications, and admins moderate.
+// Package discord answers the bot's slash commands, buttons and forms, which Discord calls interactions. Members see
+// who is playing, apply and manage their keys, approvers decide applications, and admins moderate.
 //
 // Discord waits only 3 seconds, so every answer is made from the store alone. Posts and direct messages are queued in
 // the outbox, for the notify job. Each step passes its state to the next in a signed custom_id, so any process can
@@ -26,10 +26,12 @@ import (
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/api"
@@ -44,6 +46,8 @@ type handler struct {
 	registry     *registry.Registry
 	applications *applications.Applications
 	servers      *servers.Servers
+	list         *list.Cache
+	players      *players.Accounts
 	history      *history.History
 	reporter     *status.Reporter
 	secrets      *config.Secrets
@@ -59,6 +63,7 @@ func New(m *master.Master) master.Function {
 		settings: m.Settings, store: m.Store, registry: m.Registry, applications: m.Applications,
 		servers: m.Servers, reporter: m.Status, secrets: m.Secrets, identity: m.Identity,
 		actionKey: discord.ActionKeyLoader{Store: m.Store}, history: m.History, now: m.Now, log: m.Log,
+		list: m.List, players: m.Players(),
 	}
 	mux := api.NewMux(m.Web)
 	mux.Handle("GET "+Path, h.ready)

@@ -47,6 +47,7 @@ const (
 	verbRevoke       discord.Verb = "revoke"     // publisher or key, the id of the interaction that asked
 	verbNameRule     discord.Verb = "namerule"   // the id of the interaction that asked
 	verbHistory      discord.Verb = "history"    // off or erase, publisher
+	verbServers      discord.Verb = "servers"
 	verbCancel       discord.Verb = "cancel"
 )
 
@@ -58,6 +59,7 @@ var buttons = map[discord.Verb]step{
 	verbWithdraw:     {members, (*handler).withdraw},
 	verbStatus:       {members, (*handler).status},
 	verbHistory:      {members, (*handler).confirmHistory},
+	verbServers:      {members, (*handler).showServers},
 	verbCancel:       {members, (*handler).cancel},
 	discord.Approve:  {approvers, (*handler).approve},
 	discord.Deny:     {approvers, (*handler).openDenial},

@@ -85,11 +85,12 @@ func (h *handler) describeUser(ctx context.Context, discordID string) (paragraph
 	case len(paragraphs) == 0:
 		paragraphs = append(paragraphs, "You have no application or publisher on this master. `/apply` begins one.")
 	case len(owned) > 0 && applicant.Alerts:
-		paragraphs = append(paragraphs, "-# Alerts are on: a server that stays unreachable brings you a direct message.")
+		paragraphs = append(paragraphs, "-# Alerts are on: a server that vanishes or stays unreachable brings you a direct message.")
 	case len(owned) > 0:
 		paragraphs = append(paragraphs, "-# Alerts are off: `/alerts` turns them on.")
 	}
-	return paragraphs, nil
+	alert, err := h.alertStatus(ctx, discordID)
+	return append(paragraphs, alert...), err
 }
 
 func describeApplication(a applications.Application) string {
@@ -162,8 +163,8 @@ func describeServer(r status.Report) string {
 func (h *handler) alerts(ctx context.Context, in *interaction) (response, error) {
 	switch optionValue[string](in, "turn") {
 	case "on":
-		text := "**Alerts are on.** You get a direct message when a server stays unreachable, and one when it is back. " +
-			"Allow direct messages from this Discord server, or they can't reach you."
+		text := "**Alerts are on.** You get a direct message when a server stays unreachable, " +
+			"or a dedicated one vanishes without closing, and one when it is back. Allow direct messages from this Discord server, or they can't reach you."
 		return private(discord.Message{Text: text}), h.applications.SetAlerts(ctx, in.user(), true)
 	case "off":
 		return private(discord.Message{Text: "**Alerts are off.**"}), h.applications.SetAlerts(ctx, in.user(), false)

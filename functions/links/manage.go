@@ -19,6 +19,7 @@ const (
 type managePage struct {
 	On        bool            // whether anyone can sign in
 	Account   players.Account // with no id, nobody is signed in
+	Alert     players.Alert
 	Token     string
 	Notice    string
 	Expired   bool // a form came without a good session
@@ -56,6 +57,10 @@ func (h *handler) manage(w http.ResponseWriter, r *http.Request) (err error) {
 	}
 	if id != 0 {
 		page.Account, err = h.links.Account(ctx, id)
+		if err != nil {
+			return err
+		}
+		page.Alert, err = h.links.Alert(ctx, id)
 		if err != nil {
 			return err
 		}

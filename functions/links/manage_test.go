@@ -29,6 +29,16 @@ func TestAPlayerUnlinksOneKeyAndThenDeletesEverything(t *testing.T) {
 	}
 }
 
+func TestAPlayerWithNoLinkCanDeleteTheirAlert(t *testing.T) {
+	f := newFixture(t)
+	_, err := f.Players().SetAlert(t.Context(), nelly, 12)
+	f.Check(err)
+	f.browser().signIn().Want(http.StatusOK, "players reaches 12").Submit("delete").Want(http.StatusOK, "Your data is deleted")
+	if f.Holds(nelly.String()) {
+		t.Error("the player's id is still stored")
+	}
+}
+
 func TestDeletingOnesDataDoesNotLiftARevocation(t *testing.T) {
 	f := newFixture(t)
 	game, b := f.game(), f.browser()

@@ -41,7 +41,7 @@ func (s *sender) applicationText(ctx context.Context, n outbox.Notice) (string, 
 	return fmt.Sprintf("Your application as %s was **approved**. Key `%s` may list %s at once.\n"+
 		"Put this line in your server's `masters.txt`, beside `config.toml`:\n```\n%s\n```\n"+
 		"That file replaces the game's built-in master, so name every master that you want: the first four count.\n"+
-		"`/status` shows your servers, and why one isn't listed. `/alerts` tells you when one stays unreachable.",
+		"`/status` shows your servers, and why one isn't listed. `/alerts` tells you when one is down.",
 		discord.Quote(a.Name), a.PublicKey.ID(), english.Plural(s.registry.Standing(p).Quota, "server", ""), line), err
 }
 
@@ -89,6 +89,11 @@ func (s *sender) publisherText(ctx context.Context, n outbox.Notice) (string, er
 	case outbox.Unreachable:
 		return server + " is **unreachable**: " + discord.Escape(n.Reason) +
 			"\n`/status` shows how it is now. `/alerts` turns these messages off.", nil
+	case outbox.Vanished:
+		return server + " has **vanished**: " + discord.Escape(n.Reason) +
+			"\nCheck that it runs, and that its machine is online. `/alerts` turns these messages off.", nil
+	case outbox.Returned:
+		return server + " is **back**, and listed again.", nil
 	case outbox.Reachable:
 		return server + " is **reachable again**.", nil
 	default:

@@ -14,21 +14,26 @@
 // A notice that waits blocks the later ones that have its destination or its subject (application or publisher), which
 // keeps them in order. All others go ahead. A global rate limit or a bad token ends the run, which then leaves the
 // lease in place until Discord may be called again. The store drops a notice that is older than outbox.Retention.
+//
+// With the time that is left, and under the same lease, a run then sends the messages for players: see announce.
 package notify
 
 import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/discord"
+	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
+	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -41,6 +46,9 @@ type sender struct {
 	store        store.Store
 	registry     *registry.Registry
 	applications *applications.Applications
+	list         *list.Cache
+	history      *history.History
+	players      *players.Accounts
 	secrets      *config.Secrets
 	identity     *config.Identity
 	actionKey    discord.ActionKeyLoader
@@ -48,13 +56,16 @@ type sender struct {
 	log          *slog.Logger
 
 	noTokenLoggedAt time.Time
+	announcedAt     atomic.Int64 // in Unix minutes
+	nextPlayerAlert atomic.Int64 // when they may go again, after one has failed
+	unknownDigest   atomic.Int64 // the end of a period of which the history has nothing
 }
 
 // New returns the function.
 func New(m *master.Master) master.Function {
 	s := &sender{
 		settings: m.Settings, store: m.Store, registry: m.Registry, applications: m.Applications,
-		secrets: m.Secrets, identity: m.Identity,
+		secrets: m.Secrets, identity: m.Identity, list: m.List, history: m.History, players: m.Players(),
 		now: m.Now, log: m.Log, actionKey: discord.ActionKeyLoader{Store: m.Store},
 	}
 	return master.Function{Job: s.sendQueued}
@@ -97,11 +108,23 @@ func (s *sender) sendQueued(ctx context.Context) error {
 			break
 		}
 		errs = append(errs, err)
-		if ctx.Err() != nil || !s.now().Before(r.deadline) {
+		if r.outOfTime(ctx) {
 			break
 		}
 	}
+	if r.lease.keepUntil == 0 {
+		errs = append(errs, r.announce(ctx))
+	}
 	return errors.Join(append(errs, r.lease.release(ctx))...)
+}
+
+func (r *run) outOfTime(ctx context.Context) bool {
+	return ctx.Err() != nil || !r.now().Before(r.deadline)
+}
+
+// waiting reports whether the next try after a failure is not yet due.
+func (r *run) waiting(f outbox.Failure) bool {
+	return r.now().Unix() < f.Due && f.Due < r.now().Add(longestWait).Unix()
 }
 
 // process delivers a notice, unless it is blocked or not yet due.
@@ -124,7 +147,7 @@ func (r *run) process(ctx context.Context, item store.Item) error {
 		return r.dequeue(ctx, notice)
 	case r.blockedDestinations[to] || r.blockedSubjects[subject]:
 		r.block(to, subject, r.refusing[to])
-	case r.now().Unix() < n.Failure.Due && n.Failure.Due < r.now().Add(longestWait).Unix():
+	case r.waiting(n.Failure):
 		r.block(to, subject, n.Failure.Refused)
 	default:
 		failure, err := r.deliver(ctx, notice, to)
@@ -149,7 +172,12 @@ func (r *run) block(to destination, subject string, refused bool) {
 
 // deliver sends a notice and dequeues it. If Discord fails, it records the failure on the notice, and returns it.
 func (r *run) deliver(ctx context.Context, notice queued, to destination) (outbox.Failure, error) {
-	if err := r.openAndLease(ctx, notice); err != nil {
+	err := r.openAndLease(ctx, notice.Check())
+	if errors.Is(err, discord.ErrNoToken) && r.now().Sub(r.noTokenLoggedAt) >= maxRetryDelay {
+		r.noTokenLoggedAt = r.now()
+		r.logUndelivered(notice.Value, err)
+	}
+	if err != nil {
 		return outbox.Failure{}, err
 	}
 	send, err := r.prepare(ctx, notice, to)
@@ -170,32 +198,22 @@ func (r *run) deliver(ctx context.Context, notice queued, to destination) (outbo
 	if err := store.Apply(ctx, r.store, notice.PutUntil(notice.Expires)); err != nil {
 		return n.Failure, err
 	}
-	// Discord bans an address that goes on calling after either of these.
-	if answer := discord.ErrorOf(sendErr); answer.Global || answer.Status == http.StatusUnauthorized {
-		r.lease.keepUntil = n.Failure.Due
-		return n.Failure, errStop
-	}
-	return n.Failure, nil
+	return n.Failure, r.stopIfBarred(sendErr, n.Failure)
 }
 
-// openAndLease gets the client and the lease, unless the run has them. It is called late, so an idle run costs one read.
-func (r *run) openAndLease(ctx context.Context, first queued) error {
+// openAndLease gets the client and the lease, unless the run has them. It is called late, so an idle run writes nothing.
+func (r *run) openAndLease(ctx context.Context, checks ...store.Write) error {
 	if r.client != nil {
 		return nil
 	}
 	client, err := discord.Open(ctx, r.settings.Discord, r.secrets)
 	if errors.Is(err, discord.ErrNoToken) {
-		// No try is recorded, so that the notices go as soon as there is a token.
-		if r.now().Sub(r.noTokenLoggedAt) >= maxRetryDelay {
-			r.noTokenLoggedAt = r.now()
-			r.logUndelivered(first.Value, err)
-		}
-		return errStop
+		return errors.Join(errStop, err) // no try is recorded, so that messages go as soon as there is a token
 	}
 	if err != nil {
 		return err
 	}
-	if err := r.lease.acquire(ctx, r.now(), first.Item); err != nil {
+	if err := r.lease.acquire(ctx, r.now(), checks); err != nil {
 		return err
 	}
 	r.client = client
@@ -231,11 +249,11 @@ type lease struct {
 	keepUntil int64      // if set, release keeps every run from calling Discord until this Unix time
 }
 
-// acquire takes the lease, before the run sends its first notice. It returns errStop if another run holds
-// the lease, or has changed that notice since this run read it.
-func (l *lease) acquire(ctx context.Context, now time.Time, first store.Item) error {
+// acquire takes the lease, before the run sends its first message. It returns errStop if another run holds
+// the lease, or has changed a checked item since this run read it.
+func (l *lease) acquire(ctx context.Context, now time.Time, checks []store.Write) error {
 	create := store.Item{Key: store.Delivery.Key("turn")}.Replace(nil, now.Add(leaseTime).Unix())
-	err := store.Apply(ctx, l.store, create, first.Check())
+	err := store.Apply(ctx, l.store, append(checks, create)...)
 	if errors.Is(err, store.ErrConflict) {
 		return errStop
 	}

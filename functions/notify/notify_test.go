@@ -322,12 +322,18 @@ func TestNothingPilesUpWithoutABotAChannelOrAContact(t *testing.T) {
 	f.wantCalls(0)
 }
 
-func TestAnIdleRunIsOneRead(t *testing.T) {
+func TestAnIdleRunIsOneReadAndTwoMoreEachMinute(t *testing.T) {
 	f := newFixture(t)
-	f.run(0)
-	if calls := f.Spy.Drain(); len(calls) != 1 || calls[0].Method != storetest.Range {
-		t.Errorf("the calls are %+v", calls)
+	job := f.Serve(routes.Notify, notify.New).Job
+	for _, want := range []int{3, 1} {
+		f.Spy.Drain()
+		f.Check(job(t.Context()))
+		calls := f.Spy.Drain()
+		if len(calls) != want || slices.ContainsFunc(calls, func(c storetest.Call) bool { return c.Method == storetest.Commit }) {
+			t.Errorf("the calls are %+v, want %d reads", calls, want)
+		}
 	}
+	f.wantCalls(0)
 }
 
 func TestAlertsGoOnlyToAnOwnerWhoStillWantsThem(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/bwmarrin/discordgo"
@@ -39,7 +40,7 @@ func (s *sender) destinationOf(ctx context.Context, n outbox.Notice) (destinatio
 		var a store.Record[applications.Application]
 		a, err = s.application(ctx, n)
 		contact = a.Value.Contact
-	case outbox.Unreachable, outbox.Reachable:
+	case outbox.Unreachable, outbox.Reachable, outbox.Vanished, outbox.Returned:
 		if wanted, err := s.applications.WantsAlerts(ctx, n.Publisher); !wanted {
 			return nowhere, err
 		}
@@ -92,11 +93,11 @@ func (r *run) prepare(ctx context.Context, notice queued, to destination) (sendF
 // sendEither returns a function that sends message, or bare if Discord refuses message for its content.
 // Users' text can cause that, so bare must have none.
 func sendEither(message, bare discord.Message, send func(context.Context, discord.Message) ([]store.Write, error)) sendFunc {
-	return func(ctx context.Context) ([]store.Write, error) {
-		writes, err := send(ctx, message)
-		if discord.ErrorOf(err).RefusesContent() {
-			return send(ctx, bare)
-		}
+	return func(ctx context.Context) (writes []store.Write, err error) {
+		err = orBare(message, bare, func(m discord.Message) (err error) {
+			writes, err = send(ctx, m)
+			return err
+		})
 		return writes, err
 	}
 }
@@ -161,11 +162,17 @@ func (r *run) sendWithinRateLimit(ctx context.Context, send sendFunc) ([]store.W
 	}
 }
 
+// isUnreachableUser reports whether a direct message failed because its user takes none from the bot.
+func isUnreachableUser(err error) bool {
+	return slices.Contains([]int{
+		discordgo.ErrCodeCannotSendMessagesToThisUser, codeNoMutualGuilds, discordgo.ErrCodeUnknownUser,
+		discordgo.ErrCodeInvalidRecipients,
+	}, discord.ErrorOf(err).Code)
+}
+
 // shouldDrop reports whether a failure is permanent, and logs it if so.
 func (r *run) shouldDrop(n outbox.Notice, sendErr error) bool {
-	switch discord.ErrorOf(sendErr).Code {
-	case discordgo.ErrCodeCannotSendMessagesToThisUser, codeNoMutualGuilds, discordgo.ErrCodeUnknownUser,
-		discordgo.ErrCodeInvalidRecipients, discordgo.ErrCodeUnknownMessage, discordgo.ErrCodeCannotEditFromAnotherUser:
+	if isUnreachableUser(sendErr) || isLost(sendErr) {
 		r.log.Debug("a notice has nowhere to go", "event", n.Event, "error", sendErr)
 		return true
 	}

@@ -30,7 +30,7 @@ type game struct {
 func newGame(e *protocol.Entry) game {
 	g := game{
 		ID: e.ID, Publisher: e.Publisher, Name: serverName(e.Name),
-		Map: mapTitle(e.Map), Region: e.Region,
+		Map: protocol.MapTitle(e.Map), Region: e.Region,
 		Type: typeName(e.Variant, e.Gametype, e.Engine), Mode: modeOf(e.Kind),
 		Players: int(e.Players), MaxPlayers: int(e.MaxPlayers), NetworkVersion: e.NetworkVersion,
 		Password: e.Password, Dedicated: e.Dedicated, Open: e.Open, InProgress: e.InProgress, Reachable: e.Reachable,
@@ -68,8 +68,6 @@ func (g game) JoinLink() (template.URL, error) {
 
 func serverName(name string) string { return cmp.Or(strings.TrimSpace(name), "Unnamed game") }
 
-func mapTitle(file string) string { return cmp.Or(mapTitles[strings.ToLower(file)], file) }
-
 func typeName(variant, gametype string, engine uint8) string {
 	return cmp.Or(variant, gametype, engineOf(engine).Label)
 }
@@ -102,19 +100,6 @@ func modeOf(kind uint8) string {
 		return strings.TrimSpace("Hardcore " + mode)
 	}
 	return mode
-}
-
-// mapTitles has the stock maps, which a listing names by their files.
-var mapTitles = map[string]string{
-	"beavercreek": "Battle Creek", "bloodgulch": "Blood Gulch", "boardingaction": "Boarding Action", "carousel": "Derelict",
-	"chillout": "Chill Out", "damnation": "Damnation", "dangercanyon": "Danger Canyon", "deathisland": "Death Island",
-	"gephyrophobia": "Gephyrophobia", "hangemhigh": "Hang 'Em High", "icefields": "Ice Fields", "infinity": "Infinity",
-	"longest": "Longest", "prisoner": "Prisoner", "putput": "Chiron TL-34", "ratrace": "Rat Race",
-	"sidewinder": "Sidewinder", "timberland": "Timberland", "wizard": "Wizard",
-
-	"a10": "The Pillar of Autumn", "a30": "Halo", "a50": "The Truth and Reconciliation", "b30": "The Silent Cartographer",
-	"b40": "Assault on the Control Room", "c10": "343 Guilty Spark", "c20": "The Library", "c40": "Two Betrayals",
-	"d20": "Keyes", "d40": "The Maw",
 }
 
 // typeOnMap names a game in a sentence or a title. A host may leave either part empty.

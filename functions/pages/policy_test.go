@@ -31,6 +31,7 @@ func TestEachClaimAppearsOnlyUnderItsSetting(t *testing.T) {
 		{"DISCORD_GUILD=123456789012345678", "/privacy", "names whoever decided it", ""},
 		{"DISCORD_CLIENT_ID=123456789012345678", "/privacy", "Linking gets you a pass", "Linking through Discord is off"},
 		{"DISCORD_CLIENT_ID=123456789012345678", "/privacy", "publishes a netlist", ""},
+		{"DISCORD_GUILD=123456789012345678", "/privacy", "when the bot last wrote to you", ""},
 		{"NETLIST=on", "/privacy", "publishes a netlist", ""},
 		{"DB=dynamodb:master", "/privacy", "up to 35 days", "a file on the operator's machine"},
 		{"BACKUP_DAYS=5", "/privacy", "records for up to 5 days", "records for up to 14 days"},

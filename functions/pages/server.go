@@ -145,7 +145,7 @@ func (h *handler) serverHistory(ctx context.Context, id protocol.ServerID, perio
 		Server: past, Games: games, Periods: periods,
 		Charts: []chart{playersChart(past.Series), uptimeChart(past.Series)},
 		ShareLists: []shareList{
-			newShareList("Favourite maps", past.Shares.Maps, mapTitle),
+			newShareList("Favourite maps", past.Shares.Maps, protocol.MapTitle),
 			newShareList("Game types", past.Shares.GameTypes, gameTypeLabel),
 		},
 	}, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/stats"
 	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/html"
@@ -117,7 +118,7 @@ func (h *handler) stats() pageFunc {
 			Charts: []chart{playersChart(totals.Series), serversChart(totals.Series)}, WeekMap: newWeekMap(month.Series),
 			Top: top.Servers, TopPeriod: periodLabels[topPeriod],
 			ShareLists: []shareList{
-				newShareList("Maps", totals.Shares.Maps, mapTitle),
+				newShareList("Maps", totals.Shares.Maps, protocol.MapTitle),
 				newShareList("Game types", totals.Shares.GameTypes, gameTypeLabel),
 				newShareList("Regions", totals.Shares.Regions, strings.ToUpper),
 				newShareList("Network versions", totals.Shares.NetworkVersions, func(name string) string { return "v" + name }),

@@ -10,7 +10,9 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/status"
@@ -25,6 +27,8 @@ const (
 	alertInterval = 24 * time.Hour
 	// maxAlerts bounds a publisher's outage alerts within alertInterval, and its notices in one run.
 	maxAlerts = 8
+	// returnWindow is how long after a server vanished its return is still told.
+	returnWindow = 7 * 24 * time.Hour
 )
 
 // outages is the stored record of the last outage that a publisher's owner was alerted to, for each server.
@@ -32,10 +36,11 @@ type outages map[protocol.ServerID]outage
 
 type outage struct {
 	AlertedAt int64 `json:"told"`
-	Over      bool  `json:"over,omitempty"` // the owner has been told that the server is back
+	Over      bool  `json:"over,omitempty"`     // the owner has been told that the server is back
+	Vanished  bool  `json:"vanished,omitempty"` // it was silent, not unreachable
 }
 
-// alerter queues notices of servers that stay unreachable, and of their return, for the owners who asked for them.
+// alerter queues notices of servers that vanish or stay unreachable, and of their return, for owners who asked for them.
 type alerter struct {
 	settings     *config.Settings
 	store        store.Store
@@ -45,12 +50,16 @@ type alerter struct {
 	now          func() time.Time
 }
 
-// queueAll looks at each publisher that has a failed probe, or an outage on record.
+// queueAll looks at each publisher that has a failed probe, a vanished server, or an outage on record.
 func (a alerter) queueAll(ctx context.Context) error {
 	if !a.settings.Discord.Enabled() {
 		return nil
 	}
-	live, err := a.servers.Live(ctx)
+	check, err := health.ReadWriteCheck(ctx, a.store)
+	if err != nil {
+		return err
+	}
+	all, err := a.servers.All(ctx, "")
 	if err != nil {
 		return err
 	}
@@ -59,9 +68,10 @@ func (a alerter) queueAll(ctx context.Context) error {
 		return err
 	}
 	publishers := map[protocol.PublisherID]bool{}
-	for i := range live {
-		if live[i].Probe.Status == protocol.ProbeFailed {
-			publishers[live[i].Publisher] = true
+	gone := vanished(all, check, a.now())
+	for i := range all {
+		if s := &all[i]; gone[s.Ref] || s.Live(a.now()) && s.Probe.Status == protocol.ProbeFailed {
+			publishers[s.Publisher] = true
 		}
 	}
 	for _, it := range recorded {
@@ -69,13 +79,13 @@ func (a alerter) queueAll(ctx context.Context) error {
 	}
 	var errs []error
 	for publisher := range publishers {
-		errs = append(errs, a.queueFor(ctx, publisher))
+		errs = append(errs, a.queueFor(ctx, publisher, gone))
 	}
 	return errors.Join(errs...)
 }
 
 // queueFor commits a publisher's notices together with its outages, so that two runs at once can't both queue them.
-func (a alerter) queueFor(ctx context.Context, publisher protocol.PublisherID) error {
+func (a alerter) queueFor(ctx context.Context, publisher protocol.PublisherID, gone map[servers.Ref]bool) error {
 	wanted, err := a.applications.WantsAlerts(ctx, publisher)
 	if err != nil {
 		return err
@@ -89,7 +99,7 @@ func (a alerter) queueFor(ctx context.Context, publisher protocol.PublisherID) e
 			if err != nil {
 				return nil, err
 			}
-			next, notices = r.Value.update(reports, a.now())
+			next, notices = r.Value.update(reports, gone, a.now())
 		}
 		switch {
 		case maps.Equal(next, r.Value):
@@ -107,7 +117,8 @@ func (a alerter) queueFor(ctx context.Context, publisher protocol.PublisherID) e
 }
 
 // update returns the record as it should now be, and the notices that the servers' reports call for.
-func (old outages) update(reports []status.Report, now time.Time) (next outages, notices []outbox.Notice) {
+func (old outages) update(reports []status.Report, gone map[servers.Ref]bool, now time.Time,
+) (next outages, notices []outbox.Notice) {
 	next = outages{}
 	recentAlerts := 0
 	for id, o := range old {
@@ -115,7 +126,9 @@ func (old outages) update(reports []status.Report, now time.Time) (next outages,
 		if recent {
 			recentAlerts++
 		}
-		if recent || !o.Over && slices.ContainsFunc(reports, func(r status.Report) bool { return r.Server.ID == id }) {
+		known := slices.ContainsFunc(reports, func(r status.Report) bool { return r.Server.ID == id })
+		awaited := o.Vanished && now.Sub(time.Unix(o.AlertedAt, 0)) < returnWindow
+		if recent || !o.Over && (known || awaited) {
 			next[id] = o
 		}
 	}
@@ -127,13 +140,23 @@ func (old outages) update(reports []status.Report, now time.Time) (next outages,
 		unchangedFor := now.Sub(time.Unix(r.Server.Probe.Since, 0))
 		failingFor := now.Sub(time.Unix(cmp.Or(r.Server.Probe.FailingSince, r.Server.Probe.Since), 0))
 		o, alerted := next[r.Server.ID]
+		awaited := o.Vanished && !o.Over
 		switch {
-		case !alerted && unreachable(r) && failingFor >= minDowntime && recentAlerts < maxAlerts:
+		// A server that is refused is not silent, and one that is not to be shown is missed by nobody.
+		case !alerted && gone[r.Server.Ref] && !r.Live && r.Refusal == nil && r.Shown() && recentAlerts < maxAlerts:
+			notice.Event = outbox.Vanished
+			notice.Reason = "it did not close, and has not published since " + registry.FormatTime(r.Server.Updated) + "."
+			next[r.Server.ID] = outage{AlertedAt: now.Unix(), Vanished: true}
+			recentAlerts++
+		case awaited && r.Listed && now.Sub(time.Unix(r.Server.Started, 0)) >= minUptime:
+			notice.Event = outbox.Returned
+			next[r.Server.ID] = outage{AlertedAt: o.AlertedAt, Over: true}
+		case (!alerted || awaited) && unreachable(r) && failingFor >= minDowntime && recentAlerts < maxAlerts:
 			notice.Event = outbox.Unreachable
 			notice.Reason += ": " + r.Explanation.Cure
 			next[r.Server.ID] = outage{AlertedAt: now.Unix()}
 			recentAlerts++
-		case alerted && !o.Over && r.Listed && r.Reachable() && unchangedFor >= minUptime:
+		case alerted && !o.Over && !awaited && r.Listed && r.Reachable() && unchangedFor >= minUptime:
 			notice.Event = outbox.Reachable
 			next[r.Server.ID] = outage{AlertedAt: o.AlertedAt, Over: true}
 		default:

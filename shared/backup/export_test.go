@@ -132,6 +132,8 @@ func newFilledMaster(t *testing.T) *filledMaster {
 	b := &filledMaster{peer: mastertest.New(t), player: protocol.GenerateKey().Public()}
 	b.Master = mastertest.New(t, "DISCORD_GUILD=1", "PEERS=https://peer.test "+b.peer.Key.String())
 	ctx, r := t.Context(), b.Registry
+	_, alertErr := b.links().SetAlert(ctx, playerID, 8)
+	b.Check(alertErr)
 
 	b.ours.Key = protocol.GenerateKey()
 	owner := registry.Contact{DiscordID: ownerID, DiscordName: "private <owner> é"}

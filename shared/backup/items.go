@@ -36,6 +36,8 @@ func checkReadable(it store.Item) error {
 		return readAs[registry.Note](it)
 	case it.Kind == store.PageText:
 		return readAs[pagetext.Text](it)
+	case it.Kind == store.PlayerAlert:
+		return readAs[players.Alert](it)
 	case it.Kind == store.Removal:
 		return readAs[int64](it)
 	case it.Key == namerules.RulesKey:
@@ -68,6 +70,8 @@ func (p *pass) mergeRule(kind store.Kind) itemRule {
 			}
 			return false, nil
 		})
+	case store.PlayerAlert:
+		return p.addPlayerAlert
 	case store.History, store.HistoryChoice:
 		return history.New(p.cache, p.Now, p.Log, p.Settings, p.registry, nil).Importer(p.removed)
 	case store.NameRules:
@@ -136,6 +140,15 @@ func (p *pass) addMissing(ctx context.Context, it store.Item) (bool, error) {
 		return err == nil, err
 	}
 	return true, p.batch.Commit(ctx, held.Replace(it.Data, it.Expires))
+}
+
+// addPlayerAlert adds an alert that the player has not stopped since. One that is here stands.
+func (p *pass) addPlayerAlert(ctx context.Context, it store.Item) (bool, error) {
+	alert, err := store.Decode[players.Alert](it)
+	if err != nil || alert.Value.Removed(p.removed) {
+		return false, err
+	}
+	return p.addMissing(ctx, it)
 }
 
 // wasRemoved reports whether an item has been removed since the file was made. A post goes with its application.

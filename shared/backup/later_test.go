@@ -24,6 +24,7 @@ var removals = map[string]func(b *filledMaster){
 	"a player's own unlinking": func(b *filledMaster) {
 		b.Check(b.links().UnlinkOwn(b.T.Context(), playerID, b.player.ID()))
 	},
+	"a player's stopped alert": func(b *filledMaster) { b.Check(b.links().DeleteAlert(b.T.Context(), playerID)) },
 	"a player's deleted data": func(b *filledMaster) {
 		_, err := b.links().DeleteData(b.T.Context(), playerID)
 		b.Check(err)

@@ -71,6 +71,9 @@ type Discord struct {
 	PublicKey     string   `env:"DISCORD_PUBLIC_KEY" is:"local" help:"The Discord application's public key, in hex."`
 	Guild         string   `env:"DISCORD_GUILD" form:"snowflake" help:"The id of the master's Discord server. Setting it turns the bot on."`
 	Channel       string   `env:"DISCORD_CHANNEL" form:"snowflake" help:"The id of the log channel, where applications are posted."`
+	LiveChannel   string   `env:"DISCORD_LIVE_CHANNEL" form:"snowflake" help:"The id of a channel where the bot keeps one message that shows who is playing."`
+	DigestChannel string   `env:"DISCORD_DIGEST_CHANNEL" form:"snowflake" help:"The id of a channel where the bot posts a digest of the history."`
+	Digest        string   `env:"DISCORD_DIGEST" default:"weekly" form:"lower" help:"How often that digest is posted: daily or weekly."`
 	ApproverRoles []string `env:"DISCORD_APPROVER_ROLES" form:"snowflake" help:"The ids of the roles that may approve and deny. With none, nobody may."`
 	AdminRoles    []string `env:"DISCORD_ADMIN_ROLES" form:"snowflake" help:"The ids of the roles that may moderate, and sign in to the admin pages."`
 	Invite        string   `env:"DISCORD_INVITE" form:"url" help:"An invite to the Discord server, for the /apply page."`
@@ -87,6 +90,9 @@ func (d *Discord) check() error {
 	const maxChoices = 25
 	if len(d.Regions) > maxChoices {
 		return &Error{"REGIONS", "has more than the 25 choices that a Discord menu holds"}
+	}
+	if d.Digest != "daily" && d.Digest != "weekly" {
+		return &Error{"DISCORD_DIGEST", "must be daily or weekly: for no digest, unset MASTER_DISCORD_DIGEST_CHANNEL"}
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
 // Package discord is the bot's client of Discord's REST API. It also builds what more than one function needs: an
-// application's message, signed ids for buttons, and users' text made safe to show.
+// application's message, who is playing, signed ids for buttons, and users' text made safe to show.
 package discord
 
 import (

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -77,14 +78,18 @@ func (c *Client) Edit(ctx context.Context, at MessageRef, m Message) error {
 	return err
 }
 
+// ErrNoDMChannel marks a failure of SendDM that came before the message was sent.
+var ErrNoDMChannel = errors.New("opening a direct message")
+
 // SendDM sends a direct message, with a dedupKey as for Post.
 func (c *Client) SendDM(ctx context.Context, userID, dedupKey string, m Message) error {
 	channel, err := call[discordgo.Channel](ctx, c, http.MethodPost, "/users/@me/channels", struct {
 		Recipient string `json:"recipient_id"`
 	}{userID})
-	if err == nil {
-		_, err = c.Post(ctx, channel.ID, dedupKey, m)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrNoDMChannel, err)
 	}
+	_, err = c.Post(ctx, channel.ID, dedupKey, m)
 	return err
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/bwmarrin/discordgo"
+
+	"github.com/opence-serverless/master/shared/config"
 )
 
 // Application is the Discord application that a bot belongs to.
@@ -40,7 +42,7 @@ func (c *Client) SetCommands(ctx context.Context, app Application, commands []di
 	return err
 }
 
-// permissions are what the bot needs in the log channel, by the names that Discord shows.
+// permissions are what the bot needs in a channel, by the names that Discord shows.
 var permissions = []struct {
 	bit  int64
 	name string
@@ -68,29 +70,31 @@ func (c *Client) Guild(ctx context.Context) (*discordgo.Guild, error) {
 	return &guild, err
 }
 
-// LogChannel is the channel that applications are posted in.
-type LogChannel struct {
+// Channel is a channel that the bot can post in.
+type Channel struct {
 	Name   string
 	Public bool // a member with no role can read it
 }
 
-// CheckChannel returns the log channel, or what keeps the bot from posting there. It posts nothing.
-func (c *Client) CheckChannel(ctx context.Context, app Application, guild *discordgo.Guild) (LogChannel, error) {
-	channel, err := call[discordgo.Channel](ctx, c, http.MethodGet, "/channels/"+c.settings.Channel, nil)
+// CheckChannel returns the channel that a setting names, or what keeps the bot from posting there. It posts nothing.
+func (c *Client) CheckChannel(ctx context.Context, app Application, guild *discordgo.Guild,
+	setting config.Name, id string,
+) (Channel, error) {
+	channel, err := call[discordgo.Channel](ctx, c, http.MethodGet, "/channels/"+id, nil)
 	isText := channel.Type == discordgo.ChannelTypeGuildText || channel.Type == discordgo.ChannelTypeGuildNews
 	switch code := ErrorOf(err).Code; {
 	case code == discordgo.ErrCodeMissingAccess:
-		return LogChannel{}, fmt.Errorf(
-			"the bot can't see channel %s: give it View Channel, Send Messages and Embed Links there", c.settings.Channel)
+		return Channel{}, fmt.Errorf(
+			"the bot can't see channel %s: give it View Channel, Send Messages and Embed Links there", id)
 	case code == discordgo.ErrCodeUnknownChannel || err == nil && (channel.GuildID != guild.ID || !isText):
-		return LogChannel{}, fmt.Errorf(
-			"MASTER_DISCORD_CHANNEL is %s, which is no text channel of the Discord server", c.settings.Channel)
+		return Channel{}, fmt.Errorf(
+			"%s is %s, which is no text channel of the Discord server", setting.Variable(), id)
 	case err != nil:
-		return LogChannel{}, err
+		return Channel{}, err
 	}
 	roles, err := c.MemberRoles(ctx, app.Bot.ID)
 	if err != nil {
-		return LogChannel{}, err
+		return Channel{}, err
 	}
 
 	// discordgo works out permissions from a gateway's state, so it is given one.
@@ -102,11 +106,11 @@ func (c *Client) CheckChannel(ctx context.Context, app Application, guild *disco
 		{GuildID: guild.ID, User: &anyone},
 	}
 	if err := state.GuildAdd(&snapshot); err != nil {
-		return LogChannel{}, err
+		return Channel{}, err
 	}
 	granted, err := state.UserChannelPermissions(app.Bot.ID, channel.ID)
 	if err != nil {
-		return LogChannel{}, err
+		return Channel{}, err
 	}
 	var missing []string
 	for _, p := range permissions {
@@ -115,9 +119,9 @@ func (c *Client) CheckChannel(ctx context.Context, app Application, guild *disco
 		}
 	}
 	if len(missing) > 0 {
-		return LogChannel{}, fmt.Errorf("the bot can't post in #%s: give it %s there",
+		return Channel{}, fmt.Errorf("the bot can't post in #%s: give it %s there",
 			channel.Name, strings.Join(missing, " and "))
 	}
 	granted, err = state.UserChannelPermissions(anyone.ID, channel.ID)
-	return LogChannel{Name: channel.Name, Public: granted&discordgo.PermissionViewChannel != 0}, err
+	return Channel{Name: channel.Name, Public: granted&discordgo.PermissionViewChannel != 0}, err
 }

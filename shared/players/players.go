@@ -32,7 +32,7 @@ type Player struct {
 	InGuild bool               `json:"in_guild,omitempty"` // at their last link
 }
 
-// Account is all that the master keeps of one player.
+// Account is all that the master keeps of one player, but for their Alert.
 type Account struct {
 	Player
 	Keys    []Key       `json:"keys,omitempty"` // the most recently used first
@@ -190,6 +190,9 @@ func (s *Accounts) UnlinkOwn(ctx context.Context, id protocol.DiscordID, key pro
 
 // DeleteData deletes a player's data. A revoked account keeps its id, its keys and the revocation.
 func (s *Accounts) DeleteData(ctx context.Context, id protocol.DiscordID) (revoked bool, err error) {
+	if err := s.DeleteAlert(ctx, id); err != nil {
+		return false, err
+	}
 	err = s.editAccount(ctx, id, func(e *edit, a Account) error {
 		a.Player = Player{ID: id}
 		revoked = a.Revoked != nil

@@ -107,7 +107,7 @@ var Discord = Function{
 		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application,
 			store.Applicant, store.Audit, store.Outbox, store.Post, store.ApplyState, store.Interaction, store.SignIn,
 			store.ChangeCount, store.NameRules, store.Server, store.Timer, store.Note, store.Removal,
-			store.HistoryChoice},
+			store.HistoryChoice, store.PlayerAlert},
 		Secrets: []config.Name{config.DiscordPublicKey, config.PublicURL},
 	},
 }
@@ -184,13 +184,13 @@ var Links = Function{
 	Name:  "links",
 	Paths: []Path{{Pattern: "/link"}, {Pattern: "/link/*"}, {Pattern: "/v1/pass"}},
 	Access: Access{
-		Writes: []store.Kind{store.LinkAccount, store.LinkKey, store.OAuth, store.Rate, store.Removal},
+		Writes: []store.Kind{store.LinkAccount, store.LinkKey, store.PlayerAlert, store.OAuth, store.Rate, store.Removal},
 		// The bot's token asks whether a player is in the master's Discord server.
 		Secrets: []config.Name{config.Key, config.PublicURL, config.DiscordClientSecret, config.DiscordToken},
 	},
 }
 
-// Notify delivers the outbox.
+// Notify delivers the outbox, and tells players in Discord who is playing.
 var Notify = Function{
 	Name: "notify",
 	Schedule: &Schedule{
@@ -200,9 +200,9 @@ var Notify = Function{
 	},
 	Alarms: []Alarm{StuckNotices},
 	Access: Access{
-		Reads: []store.Kind{store.Application, store.Applicant, store.KeyOwner, store.Publisher, store.Contact,
-			store.Server},
-		Writes:  []store.Kind{store.Outbox, store.Post, store.Delivery, store.Pulse},
+		Reads: append([]store.Kind{store.Application, store.Applicant, store.KeyOwner, store.Contact, store.Server},
+			historyReads...),
+		Writes:  []store.Kind{store.Outbox, store.Post, store.Delivery, store.Pulse, store.PlayerAlert, store.Removal},
 		Secrets: []config.Name{config.DiscordToken, config.PublicURL},
 	},
 }

@@ -35,10 +35,11 @@ var (
 	Applicant     = Kind{Registry, "applicant"}     // a Discord user's applications and publishers
 	Audit         = Kind{Registry, "audit"}         // one entry for each decision
 	Outbox        = Kind{Registry, "outbox"}        // notices that wait for delivery
-	Post          = Kind{Registry, "post"}          // an application's message in the log channel
+	Post          = Kind{Registry, "post"}          // the bot's messages in channels
 	Peer          = Kind{Registry, "peer"}          // a peer's cursor
 	LinkAccount   = Kind{Registry, "linkaccount"}   // a player's Discord account
 	LinkKey       = Kind{Registry, "linkkey"}       // a player's key
+	PlayerAlert   = Kind{Registry, "playeralert"}   // a player's request to be told when people are playing
 	NetlistPolicy = Kind{Registry, "netlistpolicy"} // the admins' blocked and allowed ranges
 	NameRules     = Kind{Registry, "namerules"}     // the words that admins block or reserve
 	Note          = Kind{Registry, "note"}          // admins' notes, sorted by publisher, then time
@@ -79,7 +80,8 @@ var (
 var kinds = []Kind{
 	Removal, // first, so that a backup which has a marker never has what it says was removed
 	Identity, Publisher, KeyOwner, OwnWord, Contact, Application, Applicant, Audit, Outbox, Post, Peer,
-	LinkAccount, LinkKey, NetlistPolicy, NameRules, Note, Timer, PageText, History, HistorySample, HistoryChoice,
+	LinkAccount, LinkKey, PlayerAlert, NetlistPolicy, NameRules, Note, Timer, PageText,
+	History, HistorySample, HistoryChoice,
 	Server, PublisherLock, HostKeyLock, Refusal, PastNames, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState,
 	Interaction, Delivery, Alert, PeerStatus, SignIn, Session, OAuth, Lease, Netlist, NetlistSource, ListCopy,
 }

@@ -119,6 +119,8 @@ func TestSetupNamesWhatIsLeftToDoAndCanBeRunAgain(t *testing.T) {
 	good := slices.Clone(b.Environ)
 	for setting, want := range map[string]string{
 		"DISCORD_CHANNEL=42": "no text channel", "DISCORD_CHANNEL=": "MASTER_DISCORD_CHANNEL is not set",
+		"DISCORD_LIVE_CHANNEL=42":                     "MASTER_DISCORD_LIVE_CHANNEL is 42, which is no text channel",
+		"DISCORD_DIGEST_CHANNEL=42":                   "MASTER_DISCORD_DIGEST_CHANNEL is 42, which is no text channel",
 		"DISCORD_ADMIN_ROLES=42":                      "has 42, which is no role",
 		"DISCORD_APPROVER_ROLES=" + discordtest.Guild: "which is no role",
 	} {
@@ -126,6 +128,11 @@ func TestSetupNamesWhatIsLeftToDoAndCanBeRunAgain(t *testing.T) {
 		again(1, want)
 		b.Environ = slices.Clone(good)
 	}
+	b.Set("DISCORD_DIGEST_CHANNEL="+discordtest.PlayersChannel, "DISCORD_DIGEST=Daily")
+	again(0, "the daily digest goes to #playing")
+	b.Set("DISCORD_DIGEST=monthly")
+	again(2, "must be daily or weekly")
+	b.Environ = slices.Clone(good)
 	b.Set("DISCORD_APPROVER_ROLES=")
 	again(0, "nobody may approve")
 
@@ -150,7 +157,7 @@ func TestCommandsOnlyKeepsTheCommandsCurrentAndDoesNothingWithoutAToken(t *testi
 		t.Fatalf("it called %v", calls)
 	}
 	b.Set("DISCORD_TOKEN="+b.discord.Token, "REGIONS=moon,mars")
-	b.wantResult(b.Run("discord", "setup", "--commands-only"), 0, "registered 8 commands")
+	b.wantResult(b.Run("discord", "setup", "--commands-only"), 0, "registered 10 commands")
 	apply := b.discord.Commands()[0]
 	want := []discordtest.Choice{{Name: "moon", Value: "moon"}, {Name: "mars", Value: "mars"}}
 	if apply.Name != "apply" || !slices.Equal(apply.Options[0].Choices, want) {

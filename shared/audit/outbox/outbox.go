@@ -27,10 +27,12 @@ const (
 	Hidden     Event = "hidden"
 	Unhidden   Event = "unhidden"
 
-	// These two are sent only to an owner who has turned alerts on. Their
+	// These are sent only to an owner who has turned alerts on. Their
 	// Reason is the server's explanation.
 	Unreachable Event = "unreachable"
 	Reachable   Event = "reachable"
+	Vanished    Event = "vanished" // it stopped publishing, and did not close
+	Returned    Event = "returned"
 )
 
 // Notice is one message that waits for delivery.

@@ -25,6 +25,8 @@ const (
 	Channel       = "900000000000000003"
 	ApproverRole  = "900000000000000004"
 	AdminRole     = "900000000000000005"
+	// PlayersChannel is a second channel, where every member may read and the bot may post.
+	PlayersChannel = "900000000000000006"
 )
 
 const apiPath = "/api/v10"
@@ -176,15 +178,20 @@ func (d *Discord) Posts() []Message {
 	return d.find(func(m *Message) bool { return m.Channel == Channel })
 }
 
+// PlayersPosts is Posts for PlayersChannel.
+func (d *Discord) PlayersPosts() []Message {
+	return d.find(func(m *Message) bool { return m.Channel == PlayersChannel })
+}
+
 // DMs returns the direct messages to a user, oldest first.
 func (d *Discord) DMs(userID string) []Message {
 	return d.find(func(m *Message) bool { return d.dms[m.Channel] == userID })
 }
 
-// DeletePosts empties the log channel, as a moderator might.
+// DeletePosts empties both channels, as a moderator might.
 func (d *Discord) DeletePosts() {
 	d.change(func() {
-		d.messages = slices.DeleteFunc(d.messages, func(m *Message) bool { return m.Channel == Channel })
+		d.messages = slices.DeleteFunc(d.messages, func(m *Message) bool { return d.dms[m.Channel] == "" })
 	})
 }
 

@@ -194,7 +194,7 @@ func (d *Discord) may(w http.ResponseWriter, r *http.Request, permissions int64)
 	switch user, direct := d.dms[r.PathValue("channel")]; {
 	case direct && d.closed[user] != 0:
 		refuse(w, http.StatusForbidden, d.closed[user], "Cannot send messages to this user")
-	case direct:
+	case direct, d.invited && r.PathValue("channel") == PlayersChannel:
 		return true
 	case r.PathValue("channel") != Channel:
 		refuse(w, http.StatusNotFound, discordgo.ErrCodeUnknownChannel, "Unknown Channel")
@@ -210,6 +210,10 @@ func (d *Discord) may(w http.ResponseWriter, r *http.Request, permissions int64)
 
 func (d *Discord) channel(w http.ResponseWriter, r *http.Request) {
 	if !d.may(w, r, mayView) {
+		return
+	}
+	if r.PathValue("channel") == PlayersChannel {
+		answer(w, http.StatusOK, discordgo.Channel{ID: PlayersChannel, GuildID: Guild, Name: "playing"})
 		return
 	}
 	everyone := &discordgo.PermissionOverwrite{ID: Guild, Type: discordgo.PermissionOverwriteTypeRole, Deny: d.denied}
