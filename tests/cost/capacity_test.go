@@ -228,3 +228,22 @@ func TestAFullLivelyMasterStaysUnderTheCeilingsWarning(t *testing.T) {
 		t.Errorf("it spends $%.2f a day", day)
 	}
 }
+
+// A flood may be any size, so even one read for each request, or for each instance, would be too much.
+func TestNoPublicRouteUsesTheTableBeyondItsRation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := deploy(t, flooded(setup{servers: 20, prober: task}))
+		tr := &trial{d, d.startServers(0, d.servers, time.Second)}
+		time.Sleep(2 * time.Minute) // so that history knows them
+		d.usage.take()
+		tr.floodRoutes()
+		time.Sleep(20 * time.Second)
+		for function, m := range d.usage.take() {
+			// The prober polls, servers publish, and the probers' status is renewed once.
+			allowed := map[string]float64{"prober": 50, routes.Publish.Name: 21, routes.Probes.Name: 1}[function]
+			if m.partialReads > allowed || m.live.writes > 2*allowed {
+				t.Errorf("%s wrote %.0f units, and made %.0f reads of its own", function, m.live.writes, m.partialReads)
+			}
+		}
+	})
+}

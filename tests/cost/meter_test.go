@@ -37,7 +37,9 @@ type meter struct {
 	charge
 	invocations, calls float64
 	bytes              float64 // read, or answered with
-	waited             time.Duration
+	// partialReads is the calls that read some of the Live table's items, but not all servers as the list does.
+	partialReads float64
+	waited       time.Duration
 
 	edgeRequests, bytesSent, bytesUploaded float64
 }
@@ -103,6 +105,9 @@ func (s metered) Get(ctx context.Context, keys ...store.Key) ([]store.Item, erro
 		bytes += dynamo.BilledBytes(it)
 		c.add(it.Key, units{reads: roundUp(dynamo.BilledBytes(it), 4096)})
 	}
+	if c.live.reads > 0 {
+		s.usage.count(s.name, func(m *meter) { m.partialReads++ })
+	}
 	if err := s.bill(bytes, c); err != nil {
 		return nil, err
 	}
@@ -121,6 +126,9 @@ func (s metered) Range(ctx context.Context, q store.Query) ([]store.Item, error)
 		bytes += dynamo.BilledBytes(it)
 	}
 	c.add(q.Key(""), units{reads: roundUp(bytes, 4096)})
+	if c.live.reads > 0 && q != (store.Query{Kind: store.Server}) {
+		s.usage.count(s.name, func(m *meter) { m.partialReads++ })
+	}
 	if err := s.bill(bytes, c); err != nil {
 		return nil, err
 	}
