@@ -47,9 +47,10 @@ func TestWithHistoryOffThePagesSaySoAndTheMenuDropsThem(t *testing.T) {
 	newFixture(t).wantElements("/", `.masthead a[href="/stats"]`)
 	f := newFixture(t, "HISTORY=off")
 	o := f.Approved(0)
-	game := f.start(o, "main")
+	game := f.start(o)
 	for _, path := range []string{"/", pathOf(game), "/publishers/" + string(o.ID)} {
-		if page := f.page(path); page.Find(`[href^="/stats"], [href^="/games"]`).Length() > 0 || page.Find(joinLinks).Length() != 1 {
+		page := f.page(path)
+		if page.Find(`[href^="/stats"], [href^="/games"]`).Length() > 0 || page.Find(joinLinks).Length() != 1 {
 			t.Errorf("%s links to the history, or has no Join", path)
 		}
 	}
@@ -65,7 +66,7 @@ func TestAnEmptyHistoryShowsNoFigures(t *testing.T) {
 	f.wantText("/stats", "No figures for this period yet", "!Average")
 	f.wantText("/stats/rankings", "Nothing to rank yet")
 	f.wantText("/games", "No games to show")
-	f.play(2, f.start(f.Approved(0), "main", func(l *protocol.Listing) { l.Players = 0 }))
+	f.play(2, f.start(f.Approved(0), func(l *protocol.Listing) { l.Players = 0 }))
 	f.wantText("/stats", "Average players 0.0", "!Record", "!busiest")
 }
 

@@ -193,7 +193,8 @@ func TestEveryLinkIsUnderTheBasePathAndNothingLoadsFromElsewhere(t *testing.T) {
 		for _, attribute := range []string{"href", "src", "action"} {
 			for _, element := range page.Find("[" + attribute + "]").EachIter() {
 				link := element.AttrOr(attribute, "")
-				if !strings.HasPrefix(link, "/halo/") && !strings.HasPrefix(link, "#") && !strings.HasPrefix(link, "halo://join/") {
+				if !strings.HasPrefix(link, "/halo/") && !strings.HasPrefix(link, "#") &&
+					!strings.HasPrefix(link, "halo://join/") {
 					t.Errorf("%s links to %s", path, link)
 				}
 			}

@@ -17,9 +17,9 @@ const joinLinks = `a[href^="halo:"]`
 func pathOf(game *gamesim.Game) string { return "/servers/" + string(game.ID()) }
 
 // start lists a game that has three players in a match.
-func (f fixture) start(o mastertest.Operator, instance protocol.Instance, edits ...func(*protocol.Listing)) *gamesim.Game {
+func (f fixture) start(o mastertest.Operator, edits ...func(*protocol.Listing)) *gamesim.Game {
 	f.T.Helper()
-	game := o.Game(instance)
+	game := o.Game("main")
 	game.Region = "eu"
 	game.Change(func(l *protocol.Listing) { l.Name, l.Players, l.Flags = "Alpha", 3, l.Flags|protocol.FlagInProgress })
 	for _, edit := range edits {
@@ -64,7 +64,7 @@ func (f fixture) preview(path string) string {
 func TestJoinIsTheRunningGamesLinkAndNeverAnOlderOne(t *testing.T) {
 	f := newFixture(t)
 	o := f.Approved(0)
-	game := f.start(o, "main")
+	game := f.start(o)
 	places := []string{"/", "/publishers/" + string(o.ID), "/embed", pathOf(game)}
 	wantLink := func(game *gamesim.Game) string {
 		t.Helper()
@@ -88,7 +88,7 @@ func TestJoinIsTheRunningGamesLinkAndNeverAnOlderOne(t *testing.T) {
 	}
 	first := wantLink(game)
 	f.play(2, game)
-	restarted := f.start(o, "main")
+	restarted := f.start(o)
 	if wantLink(restarted) == first {
 		t.Error("the restarted game has the same link")
 	}
@@ -100,7 +100,7 @@ func TestJoinIsTheRunningGamesLinkAndNeverAnOlderOne(t *testing.T) {
 	f.wantText(pathOf(game), "has a password")
 
 	f.RunFor(30 * time.Second)
-	again := f.start(o, "main")
+	again := f.start(o)
 	wantLink(again)
 	f.stop(again)
 	wantNone()
@@ -111,7 +111,7 @@ func TestAServersPageShowsTheGameNowAndStaysWhenItStops(t *testing.T) {
 	o := f.Approved(0)
 	_, err := f.Registry.Rename(t.Context(), mastertest.Admin, o.ID, "Night Owls")
 	f.Check(err)
-	game := f.start(o, "main")
+	game := f.start(o)
 	path := pathOf(game)
 	if got := f.page("/").Href(".name a"); !strings.HasSuffix(got, path) {
 		t.Errorf("the list links to %s", got)
@@ -146,9 +146,9 @@ func TestAServersPageShowsTheGameNowAndStaysWhenItStops(t *testing.T) {
 
 func TestAServerWithNoHistorySaysWhy(t *testing.T) {
 	f := newFixture(t)
-	atHome := f.start(f.Approved(0), "main", func(l *protocol.Listing) { l.Flags &^= protocol.FlagDedicated })
+	atHome := f.start(f.Approved(0), func(l *protocol.Listing) { l.Flags &^= protocol.FlagDedicated })
 	private := f.Approved(0)
-	optedOut := f.start(private, "main", func(l *protocol.Listing) { l.Name = "Bravo" })
+	optedOut := f.start(private, func(l *protocol.Listing) { l.Name = "Bravo" })
 	f.play(2, atHome, optedOut)
 	f.wantText(pathOf(optedOut), "Uptime")
 	_, err := f.History.TurnOff(t.Context(), mastertest.Admin, private.ID)
@@ -165,7 +165,7 @@ func TestAServerWithNoHistorySaysWhy(t *testing.T) {
 func TestAHideShowsInTheNextRequestForEveryKeptPage(t *testing.T) {
 	f := newFixture(t)
 	o := f.Approved(0)
-	game := f.start(o, "main")
+	game := f.start(o)
 	f.play(2, game)
 	game.Change(func(l *protocol.Listing) { l.Map = "wizard" }) // which ends a game
 	f.play(2, game)

@@ -32,7 +32,8 @@ func snippetsOf(s server, masterURL string) []snippet {
 		{"A live list of this publisher's servers", frame("publisher", string(s.Publisher.ID))},
 	}
 	if s.Region != "" {
-		snippets = append(snippets, snippet{"A live list of the servers in " + strings.ToUpper(s.Region), frame("region", s.Region)})
+		label := "A live list of the servers in " + strings.ToUpper(s.Region)
+		snippets = append(snippets, snippet{label, frame("region", s.Region)})
 	}
 	return snippets
 }
@@ -81,7 +82,8 @@ func (h *handler) badge() pageFunc {
 			return nil, err
 		}
 		if g := s.Game; g != nil {
-			b.Online, b.State = true, badgeText(strings.TrimSuffix(fmt.Sprintf("%d/%d · %s", g.Players, g.MaxPlayers, g.Map), " · "))
+			state := fmt.Sprintf("%d/%d · %s", g.Players, g.MaxPlayers, g.Map)
+			b.Online, b.State = true, badgeText(strings.TrimSuffix(state, " · "))
 		}
 		var svg bytes.Buffer
 		err = picture.Execute(&svg, b)

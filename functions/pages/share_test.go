@@ -30,7 +30,7 @@ func (f fixture) badgeTexts(path string) []string {
 func TestTheBadgeFollowsTheServerAndKeepsItsNameAsText(t *testing.T) {
 	const name = `</text><script>&nbsp;"']]>`
 	f := newFixture(t)
-	game := f.start(f.Approved(0), "main", func(l *protocol.Listing) { l.Name = name })
+	game := f.start(f.Approved(0), func(l *protocol.Listing) { l.Name = name })
 	want := func(path string, texts ...string) {
 		t.Helper()
 		if got := f.badgeTexts(path); !slices.Equal(got, texts) {
