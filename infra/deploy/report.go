@@ -13,7 +13,7 @@ import (
 )
 
 // What make cost works out for a master with no task, in whole dollars a month.
-const billAt20Servers, billAt100Servers = 2, 6
+const billAt20Servers, billAt100Servers = 2, 5
 
 func (d *Deployment) printBill() {
 	fixed := 0.0
