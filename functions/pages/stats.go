@@ -19,7 +19,9 @@ func parseHistory[T any](h *handler, files ...string) *html.View[T] {
 // historyPage returns a page under the menu's "Stats", on the tab with the given path.
 func historyPage(title, description, tab string) html.Page {
 	page := html.Page{Title: title, Description: description, Section: "/stats", Tabs: []html.Tab{
-		{Label: "Overview", Path: "/stats"}, {Label: "Rankings", Path: "/stats/rankings"}, {Label: "Recent games", Path: "/games"},
+		{Label: "Overview", Path: "/stats"},
+		{Label: "Rankings", Path: "/stats/rankings"},
+		{Label: "Recent games", Path: "/games"},
 	}}
 	for i := range page.Tabs {
 		page.Tabs[i].Current = page.Tabs[i].Path == tab
