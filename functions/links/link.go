@@ -2,9 +2,11 @@ package links
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -25,13 +27,24 @@ type confirmPage struct {
 type linkedPage struct {
 	Name      string
 	Retention time.Duration
+	MaxKeys   int
+	Unlinked  []players.Key // to make room
 }
 
 type refusedPage struct {
 	Message string
 	Refusal protocol.Code
 	Invite  string
+	Retry   string // Discord's page, for the same sign-in
 }
+
+// retryable is a refusal that another visit to Discord may get past.
+type retryable struct {
+	error
+	consentURL string
+}
+
+func (r retryable) Unwrap() error { return r.error }
 
 // showRefusal shows a step's refusal on a page that tells a player how to go on.
 func (h *handler) showRefusal(step api.Handler) api.Handler {
@@ -44,6 +57,9 @@ func (h *handler) showRefusal(step api.Handler) api.Handler {
 		page, status := refusedPage{Message: html.Sentence(refusal), Refusal: refusal.Code}, refusal.Code.Status()
 		if refusal.Code == protocol.CodeUnauthorized { // signed in, but against the master's rules
 			page.Invite, status = h.settings.Discord.Invite, http.StatusForbidden
+		}
+		if again, ok := errors.AsType[retryable](err); ok {
+			page.Retry = again.consentURL
 		}
 		return h.refusedView.Render(w, html.Page{Title: "That didn't go through", Status: status}, page)
 	}
@@ -63,7 +79,7 @@ func (h *handler) confirm(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return h.confirmView.Render(w, html.Page{Title: "Link your Discord account"}, confirmPage{
+	return h.confirmView.Render(w, html.Page{Title: "Link your Discord account", Section: managePath}, confirmPage{
 		Code: request.Code(), Discord: discord, Rules: h.settings.Links, Invite: h.settings.Discord.Invite,
 	})
 }
@@ -109,23 +125,45 @@ func (h *handler) callback(w http.ResponseWriter, r *http.Request) error {
 		return protocol.Refuse(protocol.CodeSchema, "the sign-in was cancelled at Discord")
 	}
 	player, err := h.exchangeCode(ctx, client, query.Get("code"))
+	if err == nil && !pending.Key.IsZero() {
+		player.InGuild, err = h.inGuild(ctx, player.ID)
+	}
+	if protocol.CodeOf(err) == protocol.CodeUnavailable {
+		// The state and the code are spent, so reloading this page could not work.
+		consentURL, beginErr := h.beginOAuth(w, r, client, pending)
+		return cmp.Or[error](beginErr, retryable{err, consentURL})
+	}
 	if err != nil {
 		return err
 	}
 	if pending.Key.IsZero() {
 		return h.startSession(w, r, player.ID)
 	}
-	player.InGuild, err = h.inGuild(ctx, player.ID)
+	dropped, err := h.link(ctx, player, pending.Key)
 	if err != nil {
 		return err
 	}
-	if err := h.links.Link(ctx, player, pending.Key); err != nil {
-		return err
-	}
-	return h.linkedView.Render(w, html.Page{Title: "Linked"}, linkedPage{Name: player.Name, Retention: players.Retention})
+	return h.linkedView.Render(w, html.Page{Title: "Linked", Section: managePath}, linkedPage{
+		Name: player.Name, Retention: players.Retention, MaxKeys: h.settings.Links.MaxKeys, Unlinked: dropped,
+	})
 }
 
-// cookie is a random secret that a browser keeps for a while.
+// link links a key, and returns the keys that the account lost by it.
+func (h *handler) link(ctx context.Context, player players.Player, key protocol.PublicKey) ([]players.Key, error) {
+	before, err := h.links.Account(ctx, player.ID)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.links.Link(ctx, player, key); err != nil {
+		return nil, err
+	}
+	after, err := h.links.Account(ctx, player.ID)
+	return slices.DeleteFunc(before.Keys, func(k players.Key) bool {
+		return slices.ContainsFunc(after.Keys, func(kept players.Key) bool { return kept.PublicKey == k.PublicKey })
+	}), err
+}
+
+// cookie is a value that a browser keeps for a while.
 type cookie struct {
 	name string
 	life time.Duration
@@ -134,6 +172,8 @@ type cookie struct {
 var (
 	browserCookie = cookie{"opence-link", players.OAuthTTL}
 	sessionCookie = cookie{"opence-player", players.SessionTTL}
+	// noticeCookie takes a form's outcome to the next page. In the address, it would outlive its truth.
+	noticeCookie = cookie{"opence-notice", players.RepeatWindow}
 )
 
 // of returns the cookie as r's browser knows it. The prefix keeps a sibling
@@ -145,10 +185,10 @@ func (c cookie) of(r *http.Request) html.Cookie {
 	return html.Cookie{Name: "__Host-" + c.name, Path: "/", Secure: true}
 }
 
-// get returns the secret, or "".
+// get returns the value, or "".
 func (c cookie) get(r *http.Request) string { return c.of(r).Get(r) }
 
-// set gives the browser a secret or, with "", takes it away.
-func (c cookie) set(w http.ResponseWriter, r *http.Request, secret string) {
-	c.of(r).Set(w, secret, c.life)
+// set gives the browser a value or, with "", takes it away.
+func (c cookie) set(w http.ResponseWriter, r *http.Request, value string) {
+	c.of(r).Set(w, value, c.life)
 }

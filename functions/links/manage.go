@@ -26,12 +26,15 @@ type managePage struct {
 	Retention time.Duration
 }
 
-// notices are looked up by a key in the query, so that a link can't put its own text on the page.
+const unlinked = "unlinked"
+
+// notices are looked up by the key in noticeCookie.
 var notices = map[string]string{
-	"unlinked":   "That key is not linked any more.",
-	"deleted":    "Your data is deleted, and you are signed out.",
-	"name-gone":  "Your username is deleted, and you are signed out. The revocation stays, with your account's id and keys.",
-	"signed-out": "You are signed out.",
+	unlinked:                    "That key is not linked any more.",
+	string(players.SignedOut):   "You are signed out.",
+	string(players.DataDeleted): "Your data is deleted, and you are signed out everywhere.",
+	string(players.NameDeleted): "Your username is deleted, and you are signed out everywhere. " +
+		"The revocation stays, with your account's id and keys.",
 }
 
 func (h *handler) startSession(w http.ResponseWriter, r *http.Request, id protocol.DiscordID) error {
@@ -46,7 +49,10 @@ func (h *handler) startSession(w http.ResponseWriter, r *http.Request, id protoc
 
 func (h *handler) manage(w http.ResponseWriter, r *http.Request) (err error) {
 	ctx, session := r.Context(), sessionCookie.get(r)
-	page := managePage{Notice: notices[r.URL.Query().Get("done")], Retention: players.Retention}
+	page := managePage{Notice: notices[noticeCookie.get(r)], Retention: players.Retention}
+	if page.Notice != "" {
+		noticeCookie.set(w, r, "")
+	}
 	page.On, err = h.secrets.LinkingOn(ctx)
 	if err != nil {
 		return err
@@ -66,7 +72,7 @@ func (h *handler) manage(w http.ResponseWriter, r *http.Request) (err error) {
 		}
 		page.Token = html.FormToken(session)
 	}
-	return h.manageView.Render(w, html.Page{Title: "Your links"}, page)
+	return h.manageView.Render(w, html.Page{Title: "Your links", Section: managePath}, page)
 }
 
 // action does what a signed-in player's form asks, and returns the notice that says so. The form is in r.PostForm.
@@ -84,35 +90,47 @@ func (h *handler) formHandler(do action) api.Handler {
 			return err
 		}
 		r.PostForm, _ = url.ParseQuery(string(body)) // a malformed form has no token
-		if id == 0 || !html.ValidFormToken(session, r.PostForm.Get("token")) {
-			page := managePage{On: true, Expired: true, Retention: players.Retention}
-			return h.manageView.Render(w, html.Page{Title: "Your links", Status: http.StatusForbidden}, page)
+		var notice string
+		if id != 0 && html.ValidFormToken(session, r.PostForm.Get("token")) {
+			notice, err = do(w, r, id)
+		} else {
+			notice, err = h.repeated(r)
 		}
-		notice, err := do(w, r, id)
-		if err == nil {
-			h.pages.Redirect(w, managePath+"?done="+notice)
+		if err != nil {
+			return err
 		}
-		return err
+		if notice == "" {
+			page := html.Page{Title: "Your links", Section: managePath, Status: http.StatusForbidden}
+			return h.manageView.Render(w, page, managePage{On: true, Expired: true, Retention: players.Retention})
+		}
+		noticeCookie.set(w, r, notice)
+		h.pages.Redirect(w, managePath)
+		return nil
 	}
+}
+
+// formSecret is the same for a form and its repeat, which may come without the session's cookie.
+func formSecret(r *http.Request) string { return r.URL.Path + " " + r.PostForm.Get("token") }
+
+// repeated returns the notice of a form that has just ended its own session, or "".
+func (h *handler) repeated(r *http.Request) (string, error) {
+	ending, err := h.links.EndedBy(r.Context(), formSecret(r))
+	return string(ending), err
 }
 
 func (h *handler) unlink(_ http.ResponseWriter, r *http.Request, id protocol.DiscordID) (string, error) {
-	return "unlinked", h.links.UnlinkOwn(r.Context(), id, protocol.KeyID(r.PostForm.Get("key")))
+	return unlinked, h.links.UnlinkOwn(r.Context(), id, protocol.KeyID(r.PostForm.Get("key")))
 }
 
 func (h *handler) deleteData(w http.ResponseWriter, r *http.Request, id protocol.DiscordID) (string, error) {
-	revoked, err := h.links.DeleteData(r.Context(), id)
-	if err != nil {
-		return "", err
+	ending, err := h.links.DeleteAndSignOut(r.Context(), id, formSecret(r))
+	if err == nil {
+		sessionCookie.set(w, r, "")
 	}
-	_, err = h.signOut(w, r, id)
-	if revoked {
-		return "name-gone", err
-	}
-	return "deleted", err
+	return string(ending), err
 }
 
 func (h *handler) signOut(w http.ResponseWriter, r *http.Request, _ protocol.DiscordID) (string, error) {
 	sessionCookie.set(w, r, "")
-	return "signed-out", h.links.SignOut(r.Context(), sessionCookie.get(r))
+	return string(players.SignedOut), h.links.SignOut(r.Context(), sessionCookie.get(r), formSecret(r))
 }

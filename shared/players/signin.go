@@ -71,9 +71,68 @@ func (s *Accounts) SignedIn(ctx context.Context, secret string) (protocol.Discor
 	return record.Value, err
 }
 
-// SignOut ends a session.
-func (s *Accounts) SignOut(ctx context.Context, secret string) error {
-	key := hashedKey("session", secret)
+// Ending is what a form that ended its own session did.
+type Ending string
+
+// The endings.
+const (
+	SignedOut   Ending = "signed-out"
+	DataDeleted Ending = "deleted"
+	NameDeleted Ending = "name-deleted" // of a revoked account, which keeps the rest
+)
+
+// RepeatWindow is how long a form that ended its session gets the same answer, as after a double click.
+const RepeatWindow = 30 * time.Second
+
+// SignOut ends a session. form is a secret that only a repeat of the same form would bring: see EndedBy.
+func (s *Accounts) SignOut(ctx context.Context, secret, form string) error {
+	if err := s.recordEnding(ctx, form, SignedOut); err != nil {
+		return err
+	}
+	return s.endSession(ctx, hashedKey("session", secret))
+}
+
+// DeleteAndSignOut deletes a player's data, and ends all their sessions, which hold their id.
+func (s *Accounts) DeleteAndSignOut(ctx context.Context, id protocol.DiscordID, form string) (Ending, error) {
+	revoked, err := s.DeleteData(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	ending := DataDeleted
+	if revoked {
+		ending = NameDeleted
+	}
+	if err := s.recordEnding(ctx, form, ending); err != nil {
+		return "", err
+	}
+	// Sessions are short, so there are few to read.
+	sessions := store.Query{Kind: store.OAuth, Prefix: "session/"}
+	for session, err := range store.EachRecord[protocol.DiscordID](ctx, s.store, sessions) {
+		if err == nil && session.Value == id {
+			err = s.endSession(ctx, session.Key)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return ending, nil
+}
+
+// EndedBy returns what a form did within the last RepeatWindow, or "".
+func (s *Accounts) EndedBy(ctx context.Context, form string) (Ending, error) {
+	record, err := store.Load[Ending](ctx, s.store, hashedKey("ending", form))
+	return record.Value, err
+}
+
+// recordEnding comes before the session ends, so that a repeat finds one or the other.
+func (s *Accounts) recordEnding(ctx context.Context, form string, ending Ending) error {
+	return store.Update(ctx, s.store, hashedKey("ending", form), func(r store.Record[Ending]) ([]store.Write, error) {
+		r.Value = ending
+		return []store.Write{r.PutUntil(s.now().Add(RepeatWindow).Unix())}, nil
+	})
+}
+
+func (s *Accounts) endSession(ctx context.Context, key store.Key) error {
 	return store.Update(ctx, s.store, key, func(r store.Record[protocol.DiscordID]) ([]store.Write, error) {
 		return []store.Write{r.Delete()}, nil
 	})
