@@ -52,7 +52,7 @@ func TestAnOperatorEditsTheTermsOfARunningMaster(t *testing.T) {
 		if shown := m.Must("show-page", "terms"); shown != edited {
 			t.Errorf("show-page prints %q, want %q", shown, edited)
 		}
-		if page := fetchPage(t, m.URL+"/terms"); !strings.Contains(page, "<h2>Règles</h2>") {
+		if page := fetchPage(t, m.URL+"/terms"); !strings.Contains(page, `<h2 id="règles">Règles</h2>`) {
 			t.Errorf("the page lacks the new wording: %s", page)
 		}
 

@@ -27,6 +27,7 @@ var markdown = goldmark.New(
 		parser.WithBlockParsers(without(parser.DefaultBlockParsers(), parser.NewHTMLBlockParser())...),
 		parser.WithInlineParsers(without(parser.DefaultInlineParsers(), parser.NewRawHTMLParser())...),
 		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
+		parser.WithAutoHeadingID(),
 	)),
 	goldmark.WithExtensions(extension.Linkify,
 		extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone))),
@@ -38,7 +39,8 @@ func without[T comparable](parsers []util.PrioritizedValue, unwanted T) []util.P
 
 // parse returns the document, with the page's own title left as its only first-level heading.
 func parse(source []byte) (document ast.Node, hasImage bool) {
-	document = markdown.Parser().Parse(text.NewReader(source))
+	ids := parser.WithContext(parser.NewContext(parser.WithIDs(newHeadingIDs())))
+	document = markdown.Parser().Parse(text.NewReader(source), ids)
 	_ = ast.Walk(document, func(node ast.Node, _ bool) (ast.WalkStatus, error) { // the walker never fails
 		switch node := node.(type) {
 		case *ast.Heading:

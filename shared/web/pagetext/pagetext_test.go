@@ -59,7 +59,11 @@ func TestABadFileIsRefusedByCauseAndTheOldTextStays(t *testing.T) {
 
 func TestMarkdownIsRenderedAndHTMLStaysText(t *testing.T) {
 	for markdown, want := range map[string]string{
-		"# Title":                    "<h2>Title</h2>",
+		"# Title":                    `<h2 id="title">Title</h2>`,
+		"## Vos *données* (2)":       `<h2 id="vos-données-2">`,
+		"## A\n## A 1\n## A":         `<h2 id="a-2">`,
+		"## Main":                    `<h2 id="main-1">`,
+		"## ?":                       `<h2 id="section">`,
 		"- **one**":                  "<li><strong>one</strong></li>",
 		"See https://master.test/a.": `<a href="https://master.test/a">`,
 		"<script>alert(1)</script>":  "<p>&lt;script&gt;alert(1)&lt;/script&gt;</p>",
