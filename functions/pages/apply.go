@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/html"
@@ -15,12 +16,14 @@ import (
 type applyPage struct {
 	Setup         setup
 	Contact       contact
+	Operator      string
 	Invite        string
 	Bot           bool
 	RequireProof  bool
 	Probing       bool
 	Peered        bool
 	DefaultQuota  int
+	MaxName       int
 	ChallengeLife time.Duration
 }
 
@@ -35,6 +38,7 @@ func (h *handler) apply() pageFunc {
 			Setup: setup, Contact: newContact(s.Contact), Invite: s.Discord.Invite, Bot: s.Discord.Enabled(),
 			RequireProof: s.RequireProof, Probing: s.Probe, Peered: len(s.Peering.Peers) > 0,
 			DefaultQuota: s.DefaultQuota, ChallengeLife: applications.ChallengeLife,
+			Operator: s.Operator, MaxName: protocol.MaxName,
 		})
 	}
 	var rendered cache[setup]

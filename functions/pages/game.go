@@ -68,8 +68,22 @@ func (g game) JoinLink() (template.URL, error) {
 
 func serverName(name string) string { return cmp.Or(strings.TrimSpace(name), "Unnamed game") }
 
+// typeName is the host's name for the game type, and what is played if that name doesn't say: "Team Pro (CTF)".
 func typeName(variant, gametype string, engine uint8) string {
-	return cmp.Or(variant, gametype, engineOf(engine).Label)
+	name, played := cmp.Or(variant, gametype), engineOf(engine)
+	if name == "" || played.Label == "" {
+		return cmp.Or(name, played.Label)
+	}
+	words := func(text string) string {
+		return " " + strings.Join(strings.FieldsFunc(strings.ToLower(text), isPunctuation), " ") + " "
+	}
+	if said := words(name); strings.Contains(said, words(played.Value)) || strings.Contains(said, words(played.Label)) {
+		return name
+	}
+	if played.Value == "ctf" {
+		return name + " (CTF)"
+	}
+	return name + " (" + played.Label + ")"
 }
 
 // engines are the game types, by a listing's engine byte.

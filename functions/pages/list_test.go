@@ -71,9 +71,9 @@ func (f fixture) wantElements(path string, selectors ...string) {
 func TestTheListDescribesEachGameInAPlayersWords(t *testing.T) {
 	f := newFixture(t)
 	f.listFourGames()
-	f.wantText("/", "Players 23 Servers 4 Matches 1 Publishers 2",
+	f.wantText("/", "Players 23 Servers 4 In progress 1 Publishers 2",
 		"Alpha v39 Blood Gulch CTF 5/16 In game eu Night Owls",
-		"bravo v39 Hang 'Em High Snipers Hardcore SWAT 16/16 Full na-east Night Owls",
+		"bravo v39 Hang 'Em High Snipers (Slayer) Hardcore SWAT 16/16 Full na-east Night Owls",
 		"Charlie Password Player-hosted v40 zanzibar_v2 CTF 0/16 Lobby Foxes",
 		"Delta v39 The Silent Cartographer Mode 9 2/16 Closed eu Foxes")
 }

@@ -183,7 +183,7 @@ func TestMarkupInAnyNameStaysText(t *testing.T) {
 			t.Errorf("%s: %s", path, page.HTML)
 		}
 	}
-	f.wantText("/", strings.Repeat(markup+" ", 3)+"0/16")
+	f.wantText("/", strings.Repeat(markup+" ", 3)+"(CTF) 0/16")
 }
 
 func TestEveryLinkIsUnderTheBasePathAndNothingLoadsFromElsewhere(t *testing.T) {
@@ -235,7 +235,7 @@ func TestTheLineComesWithItsCaveats(t *testing.T) {
 
 func TestApplyDescribesThisMastersWayToApply(t *testing.T) {
 	plain := newFixture(t, "CONTACT=Ops <ops@master.test>", "PROBE=off", "REQUIRE_PROOF=off", "DEFAULT_QUOTA=1")
-	plain.wantText("/apply", "/apply", "Discord", "has no Discord bot", "Ops <ops@master.test>", "Optional",
+	plain.wantText("/apply", "/apply", "Discord", "has no Discord bot", "Ops <ops@master.test>", "!Prove",
 		"run 1 server at once", "!UDP", "!/status")
 	withBot := newFixture(t, "DISCORD_GUILD=123456789012345678", "DISCORD_INVITE=https://discord.test/abc")
 	withBot.wantText("/apply", "Run /apply in Discord", "good for 24 hours", "UDP port", "/status", "!Optional",

@@ -213,8 +213,10 @@ func (o order) compare(a, b *game) int {
 	return cmp.Or(compareText(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 }
 
-// compareText ignores case, puts "#2" before "#10", and puts what is missing last. Names are ASCII.
+// compareText ignores case and leading punctuation, puts "#2" before "#10", and puts
+// what is missing last. Names are ASCII.
 func compareText(a, b string) int {
+	a, b = strings.TrimLeftFunc(a, isPunctuation), strings.TrimLeftFunc(b, isPunctuation)
 	if a == "" || b == "" {
 		return cmp.Compare(len(b), len(a))
 	}
@@ -233,6 +235,8 @@ func compareText(a, b string) int {
 	}
 	return cmp.Compare(len(a), len(b))
 }
+
+func isPunctuation(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 
 func leadingDigits(text string) string {
 	return text[:len(text)-len(strings.TrimLeftFunc(text, unicode.IsDigit))]

@@ -57,6 +57,7 @@ import (
 	"cmp"
 	"html/template"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,8 +68,8 @@ import (
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
-// Mux routes one function's pages. It never redirects by itself: behind
-// CloudFront or under a base path, it would name the wrong place.
+// Mux routes one function's pages. It makes none of http.ServeMux's redirects:
+// behind CloudFront or under a base path, they would name the wrong place.
 type Mux struct {
 	env      *api.Env
 	base     string
@@ -136,7 +137,19 @@ func (mux *Mux) serves(r *http.Request, method string) bool {
 	return ours
 }
 
+// withoutSlash returns the page that r would ask for, but for a slash at the end of its path.
+func (mux *Mux) withoutSlash(r *http.Request) (target string, found bool) {
+	page := &url.URL{Path: strings.TrimSuffix(r.URL.Path, "/"), RawQuery: r.URL.RawQuery}
+	found = api.IsGet(r) && strings.HasSuffix(r.URL.EscapedPath(), "/") &&
+		mux.serves(&http.Request{Host: r.Host, URL: page}, r.Method)
+	return page.RequestURI(), found
+}
+
 func (mux *Mux) noRoute(w http.ResponseWriter, r *http.Request) {
+	if target, found := mux.withoutSlash(r); found {
+		mux.Redirect(w, target)
+		return
+	}
 	methods := []string{http.MethodGet, http.MethodHead, http.MethodPost}
 	allowed := slices.DeleteFunc(methods, func(method string) bool { return !mux.serves(r, method) })
 	if len(allowed) == 0 {

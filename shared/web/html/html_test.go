@@ -52,12 +52,12 @@ func (s site) get(path string, headers ...string) *httptest.ResponseRecorder {
 	return s.do(http.MethodGet, path, headers...)
 }
 
-func TestTheMuxNeverRedirectsByItself(t *testing.T) {
+func TestTheMuxMakesNoneOfServeMuxsRedirects(t *testing.T) {
 	s := newSite(t)
 	show(s, "GET /a", "a", html.Page{}, 0)
 	show(s, "GET /tree/{$}", "tree", html.Page{}, 0)
 	for path, want := range map[string]int{
-		"/a": 200, "/tree/": 200, "/tree": 404, "//a": 404, "/b/../a": 404, "/./a": 404, "/a/": 404,
+		"/a": 200, "/tree/": 200, "/tree": 404, "//a": 404, "/b/../a": 404, "/./a": 404,
 	} {
 		if w := s.get(path); w.Code != want || !strings.HasPrefix(w.Body.String(), "<!doctype html>") {
 			t.Errorf("%s: got %d %.40q, want a page with %d", path, w.Code, w.Body, want)

@@ -49,9 +49,9 @@ type View[T any] struct {
 // layoutData is what the layout is executed with.
 type layoutData[T any] struct {
 	Page
-	Master, Operator, Version string
-	KeepsHistory              bool
-	Content                   T
+	Master, Operator, Version  string
+	KeepsHistory, LinksPlayers bool
+	Content                    T
 }
 
 // Funcs adds functions for the views that are parsed from now on.
@@ -94,7 +94,7 @@ func (v *View[T]) execute(page Page, content T) ([]byte, error) {
 	settings := v.mux.env.Settings
 	err := v.template.ExecuteTemplate(&html, "layout", layoutData[T]{
 		Page: page, Master: settings.Name, Operator: settings.Operator, Version: v.mux.env.Version,
-		KeepsHistory: settings.History, Content: content,
+		KeepsHistory: settings.History, LinksPlayers: settings.Discord.ClientID != "", Content: content,
 	})
 	return html.Bytes(), err
 }
