@@ -104,7 +104,7 @@ func TestAKilledProberUnlistsNobodyAndHealthShowsIt(t *testing.T) {
 		}
 		newcomer := f.game()
 		f.pass(20 * time.Second)
-		f.wantCause(newcomer, status.CauseProberSilent)
+		f.wantCause(newcomer, servers.CauseProberSilent)
 	})
 }
 
@@ -209,7 +209,7 @@ func TestAProberOutlastsAFailingStoreAndLosesNoProbe(t *testing.T) {
 				f.pass(20 * time.Second)
 				f.Spy.Intercept(nil)
 				if name == "every call" {
-					f.wantCause(g, status.CauseProberSilent)
+					f.wantCause(g, servers.CauseProberSilent)
 				} else {
 					f.wantCause(g, status.CausePending)
 				}

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -178,4 +179,36 @@ func TestAFirewalledServerIsProbedAgainWithoutARereadOfAllServers(t *testing.T) 
 	if ranges, _ := f.reads(poll); ranges != 0 || len(due) != 1 || due[0].ID != games[0].ID() {
 		t.Errorf("after %d rereads, these are due: %v", ranges, due)
 	}
+}
+
+// Each admission holds all of its publisher's records, so a fleet's memory would otherwise grow with its size squared.
+func TestAProcessReadsAFleetsRecordsOnceForEachServerAndOneAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 200
+		m := mastertest.New(t)
+		m.Serve(routes.Publish, publish.New)
+		o := m.Approved(size)
+		var reading, overlaps, reads, admitted atomic.Int64
+		m.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
+			if call.Method == storetest.Range && call.Touches(store.Server) {
+				reads.Add(1)
+				overlaps.Add(reading.Add(1) - 1)
+				defer reading.Add(-1)
+			}
+			time.Sleep(time.Millisecond)
+			return proceed()
+		})
+		var games sync.WaitGroup
+		for i := range size {
+			games.Go(func() {
+				if _, err := o.Game(protocol.Instance(fmt.Sprint(i))).Publish(t.Context()); err == nil {
+					admitted.Add(1)
+				}
+			})
+		}
+		games.Wait()
+		if admitted.Load() != size || reads.Load() != size || overlaps.Load() != 0 {
+			t.Errorf("%d were admitted, after %d reads with %d overlaps", admitted.Load(), reads.Load(), overlaps.Load())
+		}
+	})
 }

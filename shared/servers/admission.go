@@ -57,6 +57,11 @@ type admission struct {
 
 // admit commits the admission and returns the stored record, or says why the server can't be admitted.
 func (s *Servers) admit(ctx context.Context, q *queue, wanted admission) (Server, error) {
+	done, err := s.waitInLine(ctx, wanted.own.Value.Publisher, q.deadline)
+	if err != nil {
+		return Server{}, err
+	}
+	defer done()
 	for {
 		a, began := new(wanted), time.Now()
 		if err := s.readGuardsAndRecords(ctx, a); err != nil {

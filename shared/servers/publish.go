@@ -67,6 +67,9 @@ func (s *Servers) publish(ctx context.Context, a *attempt, body protocol.Publish
 		return answer, err
 	}
 	answer = s.answer(a, &stored)
+	if answer.Probe == protocol.ProbePending && answer.Reason == "" {
+		answer.Reason = s.reasonForWait(ctx, &stored)
+	}
 	answer.Warnings = append(answer.Warnings, body.Warnings...)
 	if stored.Game.HostKey == p.game.HostKey && stored.Game.Sequence > p.game.Sequence {
 		answer.Warnings = append(answer.Warnings, "listing has a lower sequence than the one that the master holds, which stays")

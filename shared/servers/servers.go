@@ -21,6 +21,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
+	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers/namerules"
 	"github.com/opence-serverless/master/shared/store"
@@ -41,12 +42,14 @@ type Servers struct {
 
 	mu          sync.Mutex
 	lastArrival Arrival
+	lines       map[protocol.PublisherID]*admissionLine
 }
 
 // New returns the servers in s.
 func New(s store.Store, now func() time.Time, log *slog.Logger, settings *config.Settings, r *registry.Registry) *Servers {
 	return &Servers{
 		store: s, now: now, log: log, settings: settings, registry: r,
+		lines:               map[protocol.PublisherID]*admissionLine{},
 		publishesByKey:      ratelimit.New(s, now, log, "publishes with this key", settings.PublishRate),
 		closesByKey:         ratelimit.New(s, now, log, "closes with this key", settings.PublishRate),
 		refusalsByPublisher: ratelimit.New(s, now, log, "noted refusals", refusalWritesPerMinute),

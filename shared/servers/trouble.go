@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/store"
 )
@@ -30,6 +31,7 @@ const (
 	CauseNotSent                     = protocol.Cause(NotSent)
 	CauseUnconfirmed                 = protocol.Cause(Unconfirmed)
 	CauseProberCutOff protocol.Cause = "prober_cut_off"
+	CauseProberSilent protocol.Cause = "prober_silent"
 	CauseListFull     protocol.Cause = "list_full"
 )
 
@@ -70,6 +72,31 @@ func because(cause protocol.Cause, since int64, message, cure string) *protocol.
 func ProberCutOff(since int64) *protocol.Explanation {
 	return because(CauseProberCutOff, since,
 		"nothing answers the master's prober, so the fault may not be this one's", TellAdmins)
+}
+
+// maxFirstProbeSeconds is the longest that a first probe takes, with one remote prober.
+const maxFirstProbeSeconds = 15
+
+// ProbeOverdue reports whether a pending server has waited longer than a working prober takes.
+func (s *Server) ProbeOverdue(now time.Time) bool {
+	return now.Unix()-s.Probe.Since > maxFirstProbeSeconds
+}
+
+// ProberSilent explains a probe that is overdue while no prober runs.
+func ProberSilent(since int64) *protocol.Explanation {
+	return because(CauseProberSilent, since, "it waits for its probe, and the master's prober is not running", TellAdmins)
+}
+
+// reasonForWait returns the line for a pending server's log, if no prober is running. A new server's costs no read.
+func (s *Servers) reasonForWait(ctx context.Context, server *Server) string {
+	if !server.ProbeOverdue(s.now()) {
+		return ""
+	}
+	probers, err := health.FreshProbers(ctx, s.store, s.now())
+	if err != nil || len(probers) > 0 { // the publish is stored, so it is answered even so
+		return ""
+	}
+	return reasonOf(ProberSilent(server.Probe.Since))
 }
 
 func (s *Server) explainFailure() *protocol.Explanation {

@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/opence-serverless/master/shared/ops/health"
@@ -16,16 +17,11 @@ const (
 	CauseHidden   protocol.Cause = "hidden"
 	CauseNameRule protocol.Cause = "name_rule"
 	CausePending  protocol.Cause = "probe_pending"
-
-	// CauseProberSilent is the master's own fault. Package servers has the causes that a record alone shows.
-	CauseProberSilent protocol.Cause = "prober_silent"
+	// CauseSharedPort needs a server's siblings. Package servers has the causes that a record alone shows.
+	CauseSharedPort protocol.Cause = "shared_port"
 )
 
-const (
-	askAdmins = "ask the master's admins"
-	// maxFirstProbeSeconds is the longest that a first probe takes, with one remote prober.
-	maxFirstProbeSeconds = 15
-)
+const askAdmins = "ask the master's admins"
 
 func because(cause protocol.Cause, since int64, message, cure string) protocol.Explanation {
 	return protocol.Explanation{Cause: cause, Since: since, Message: message, Cure: cure}
@@ -43,7 +39,6 @@ func (s *Reporter) explain(r *Report, p *registry.Publisher, probers []health.Pu
 		return because(protocol.Cause(protocol.CodeOf(refused)), s.registry.Standing(*p).Updated, refused.Error(), askAdmins)
 	}
 	trouble := server.Trouble(r.State, s.now())
-	waited := s.now().Unix() - server.Probe.Since
 	switch {
 	case r.Hide != nil:
 		return because(CauseHidden, r.Hide.HiddenSince, r.HiddenReason(server.ID), askAdmins)
@@ -64,15 +59,19 @@ func (s *Reporter) explain(r *Report, p *registry.Publisher, probers []health.Pu
 			why.Message = "it is listed as unreachable, because " + why.Message
 		}
 		return why
-	case r.Probe == protocol.ProbePending && len(probers) == 0 && waited > maxFirstProbeSeconds:
-		return because(CauseProberSilent, server.Probe.Since,
-			"it waits for its probe, and the master's prober is not running", servers.TellAdmins)
+	case r.Probe == protocol.ProbePending && len(probers) == 0 && server.ProbeOverdue(s.now()):
+		return *servers.ProberSilent(server.Probe.Since)
 	case r.Probe == protocol.ProbePending:
 		return because(CausePending, server.Probe.Since, "its first probe at this address is under way", "wait a few seconds")
 	case r.Doubt == servers.Overfull:
 		return because(CauseListed, server.Started, "it is listed, but "+r.Doubt.Notice(), "publish its true number of players")
 	case r.Doubt == servers.Duplicate:
 		return because(CauseListed, server.Started, "it is listed, but "+r.Doubt.Notice(), "publish each game under one instance")
+	case r.sharesPort:
+		return because(CauseSharedPort, server.Started,
+			fmt.Sprintf("it is listed, but another server of this key has the same address and UDP port %d, "+
+				"so the probes may reach only one", server.Target.Port()),
+			"give each server a network.tunnel_port of its own, and forward that port to it")
 	case r.Unranked:
 		return because(CauseListed, server.Started, "it is listed, but "+servers.UnrankedNotice, askAdmins)
 	case !r.Reachable():
@@ -112,8 +111,30 @@ func blameProbers(why protocol.Explanation, server *servers.Server, probers []he
 	case len(probers) > 0 && !slices.ContainsFunc(probers, hearsAnswers):
 		return *servers.ProberCutOff(why.Since)
 	case len(probers) == 0 && server.Probe.Asked:
-		return because(CauseProberSilent, why.Since,
+		return because(servers.CauseProberSilent, why.Since,
 			"its last probe failed, and the master's prober is not running to try again", servers.TellAdmins)
 	}
 	return why
+}
+
+// sharingPorts returns the servers that have the key, address and port of another that is running. A probe's
+// answer names only the key, so one game answers for both.
+func sharingPorts(listed []*servers.Server) map[servers.Ref]bool {
+	type endpoint struct {
+		key    protocol.PublicKey
+		target netip.AddrPort
+	}
+	seen, sharing := map[endpoint][]*servers.Server{}, map[servers.Ref]bool{}
+	for _, server := range listed {
+		at := endpoint{server.Key, server.Target}
+		for _, other := range seen[at] {
+			// A game that crashed is listed for a while beside the one that replaced it.
+			if server.Updated > other.Started && other.Updated > server.Started {
+				sharing[server.Ref], sharing[other.Ref] = true, true
+				break
+			}
+		}
+		seen[at] = append(seen[at], server)
+	}
+	return sharing
 }

@@ -24,6 +24,8 @@ type Report struct {
 	Refusal       *servers.Refusal // the last, if no publish has been taken since
 	Doubt         servers.Doubt    // why its numbers can't be true, if it is listed and they can't
 	Explanation   protocol.Explanation
+
+	sharesPort bool
 }
 
 // Reporter makes reports.
@@ -97,10 +99,11 @@ func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) 
 			listed = append(listed, &report.Server)
 		}
 	}
-	doubts, reports := servers.Doubts(listed), make([]Report, 0, len(found))
+	doubts, sharing := servers.Doubts(listed), sharingPorts(listed)
+	reports := make([]Report, 0, len(found))
 	for ref, report := range found {
 		if report.Listed {
-			report.Doubt = doubts[ref.ID]
+			report.Doubt, report.sharesPort = doubts[ref.ID], sharing[ref] && report.Reachable()
 		}
 		report.Explanation = s.explain(report, publisherOf(ref), probers)
 		reports = append(reports, *report)

@@ -153,3 +153,47 @@ func TestAServerPastTheListsLengthIsToldSoUntilThereIsRoom(t *testing.T) {
 	m.Check(err)
 	m.wantCause(heartbeat(), "listed")
 }
+
+func TestAPublishThatWaitsForNoProberIsToldSo(t *testing.T) {
+	m := newFixture(t)
+	reason := func() string {
+		answer, err := m.game.Publish(t.Context())
+		m.Check(err)
+		return answer.Reason
+	}
+	if got := reason(); got != "" {
+		t.Errorf("the first publish was told %q", got)
+	}
+	m.Clock.Advance(30 * time.Second)
+	if got, why := reason(), m.report().Explanation; why.Cause != "prober_silent" || got != why.Message+": "+why.Cure {
+		t.Errorf("the publish was told %q, and the report says %+v", got, why)
+	}
+	m.beat("", false)
+	if got := reason(); got != "" {
+		t.Errorf("with a prober, the publish was told %q", got)
+	}
+}
+
+func TestTwoRunningServersAtOnePortAreToldSo(t *testing.T) {
+	m := newFixture(t)
+	m.operator = m.Approved(2)
+	m.game = m.operator.Game("main")
+	other := m.operator.Game("other")
+	m.publish(other, "")
+	m.Clock.Advance(10 * time.Second)
+	m.pass()
+	m.Clock.Advance(10 * time.Second)
+	m.publish(m.game, "")
+	if why := m.report().Explanation; why.Cause != "listed" {
+		t.Errorf("beside a server that may have crashed: %+v", why)
+	}
+	m.publish(other, "")
+	if r := m.report(); r.Explanation.Cause != "shared_port" || !r.NeedsAttention() {
+		t.Errorf("beside a running server: %+v", r.Explanation)
+	}
+	other.Port++
+	m.publish(other, "")
+	if why := m.report().Explanation; why.Cause != "listed" {
+		t.Errorf("with a port each: %+v", why)
+	}
+}
