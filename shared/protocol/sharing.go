@@ -35,6 +35,8 @@ type SharedPublisher struct {
 	// a lone quota as "approved" with this set, and that is not an approval.
 	QuotaOnly bool        `json:"quota_only,omitempty"`
 	Keys      []SharedKey `json:"keys"`
+	// Redated says that Updated is the time of the answer, because the record's own was too far ahead.
+	Redated bool `json:"-"`
 }
 
 // SharedKey is a key that the sharing master added or revoked.
@@ -69,24 +71,26 @@ func ParseSharedPublisher(raw []byte, answered int64) (SharedPublisher, error) {
 	case p.Updated == 0:
 		return p, errors.New("updated is missing")
 	}
-	if err := cmp.Or(checkSharedTime("since", p.Since, answered), checkSharedTime("updated", p.Updated, answered)); err != nil {
+	p.Redated = p.Updated > answered+MaxAhead
+	if err := cmp.Or(limitSharedTime("since", &p.Since, answered), limitSharedTime("updated", &p.Updated, answered)); err != nil {
 		return p, err
 	}
-	for _, k := range p.Keys {
-		if err := cmp.Or(k.Check(), checkSharedTime("updated of key "+string(k.KeyID), k.Updated, answered)); err != nil {
+	for i, k := range p.Keys {
+		if err := cmp.Or(k.Check(), limitSharedTime("updated of key "+string(k.KeyID), &p.Keys[i].Updated, answered)); err != nil {
 			return p, err
 		}
 	}
 	return p, nil
 }
 
-// checkSharedTime refuses a time far ahead, which would outrank its master's later words.
-func checkSharedTime(field string, t, answered int64) error {
-	switch {
-	case t < 0:
+// limitSharedTime moves a time that is far ahead back to just before the answer. As it was, it would outrank
+// its master's later words. And to refuse it would lose a revocation that follows a decision made by a wrong clock.
+func limitSharedTime(field string, t *int64, answered int64) error {
+	if *t < 0 {
 		return fmt.Errorf("%s is negative", field)
-	case t > answered+MaxAhead:
-		return fmt.Errorf("%s is %d s in the future", field, t-answered)
+	}
+	if *t > answered+MaxAhead {
+		*t = answered - 1
 	}
 	return nil
 }

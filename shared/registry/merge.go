@@ -28,6 +28,7 @@ type peerRecord struct {
 	Publisher // its Origin is the peer
 	word      Word
 	keysOnly  bool // its status is null, which takes back nothing
+	redated   bool // its time is that of the fetch, and so no news
 	// final says that the record's second was over when it was sent. Some
 	// masters date two changes in one second alike, and this is then the last.
 	final bool
@@ -38,6 +39,7 @@ func newPeerRecord(peer protocol.KeyID, answered int64, shared protocol.SharedPu
 		Publisher: Publisher{ID: shared.ID, Name: shared.Name, Origin: peer, Since: cmp.Or(shared.Since, shared.Updated)},
 		word:      Word{Source: peer, Quota: min(shared.Quota, MaxQuota), Updated: shared.Updated},
 		keysOnly:  shared.Status == nil,
+		redated:   shared.Redated,
 		final:     answered > shared.Updated,
 	}
 	if shared.Status != nil && (!shared.QuotaOnly || *shared.Status != protocol.Approved) {
@@ -158,6 +160,9 @@ func (in peerRecord) applyTo(p *Publisher) (changes []string) {
 	}
 	if word.Status == held.Status {
 		word.Reason = held.Reason // from an import
+	}
+	if in.redated && word.Status == held.Status && word.Quota == held.Quota {
+		return changes
 	}
 	if in.keysOnly && word.Quota == 0 || word == held || !in.supersedes(held.Updated) {
 		return changes

@@ -219,17 +219,17 @@ func TestABadPeerCostsOnlyItsOwnSync(t *testing.T) {
 func TestABadRecordCostsOnlyItselfAndIsReported(t *testing.T) {
 	smallOrder := protocol.PublicKey{1}
 	for cause, replacements := range map[string][]string{
-		"quota may not be string":         {`"quota":4`, `"quota":"4"`},
-		"quota is negative":               {`"quota":4`, `"quota":-1`},
-		"id is not a publisher's":         {"$id", `p_\n\u001b`},
-		"name is missing":                 {"Gulch Club", " "},
-		"status is not":                   {"approved", "pending"},
-		"not active or revoked":           {"active", "approved"},
-		"updated is missing":              {"$updated", "null"},
-		"followed by 64 hex digits":       {"$public", "ed25519:zz"},
-		"small order":                     {"$public", smallOrder.String(), "$keyid", string(smallOrder.ID())},
-		"is not its key's id":             {"$keyid", "0123456789abcdef"},
-		"updated is 3601 s in the future": {"$updated", "1760903601"},
+		"quota may not be string":   {`"quota":4`, `"quota":"4"`},
+		"quota is negative":         {`"quota":4`, `"quota":-1`},
+		"id is not a publisher's":   {"$id", `p_\n\u001b`},
+		"name is missing":           {"Gulch Club", " "},
+		"status is not":             {"approved", "pending"},
+		"not active or revoked":     {"active", "approved"},
+		"updated is missing":        {"$updated", "null"},
+		"followed by 64 hex digits": {"$public", "ed25519:zz"},
+		"small order":               {"$public", smallOrder.String(), "$keyid", string(smallOrder.ID())},
+		"is not its key's id":       {"$keyid", "0123456789abcdef"},
+		"updated is negative":       {"$updated", "-1"},
 	} {
 		t.Run(cause, func(t *testing.T) {
 			r := newFixture(t)
