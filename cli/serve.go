@@ -24,6 +24,7 @@ import (
 	"github.com/opence-serverless/master/prober"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/ops/clock"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/web/api"
@@ -142,8 +143,15 @@ func backupJob(m *master.Master, from sources) func(context.Context) error {
 		Folder: m.Settings.BackupFolder(), Days: m.Settings.BackupDays, Master: m.Key.ID(), Store: m.Store, Now: m.Now,
 		Contents: packer{from: from, settings: m.Settings, identity: m.Identity, secrets: m.Secrets}.contents,
 	}
-	// By a clock that is ahead, every backup is overdue, and a new one would lack the links that seem expired.
-	run := m.Watch().Guard(daily.Run)
+	run := func(ctx context.Context) error {
+		// By a clock that is far ahead, every backup is overdue, and a new one would lack the links that seem expired.
+		step, err := m.Watch().DoubtedStep(ctx)
+		if err != nil || step > clock.MaxOutage {
+			return err
+		}
+		daily.KeepOld = step > 0
+		return daily.Run(ctx)
+	}
 	return func(ctx context.Context) error {
 		if err := run(ctx); err != nil && ctx.Err() == nil {
 			m.Log.Error(routes.FailingBackup.Message, "error", err)

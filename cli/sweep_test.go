@@ -38,3 +38,15 @@ func TestServingWithTheClockFarAheadSweepsNoLinkAndDeletesNoBackup(t *testing.T)
 	_, err = m.Players().Pass(ctx, key)
 	f.Check(err)
 }
+
+func TestAfterAWeekendOffABackupIsMadeAndNoneIsDeleted(t *testing.T) {
+	backups := t.TempDir()
+	m := mastertest.New(t, "BACKUP_DIR="+backups, "BACKUP_DAYS=2")
+	for _, step := range []time.Duration{0, 3 * 24 * time.Hour} {
+		m.Clock.Advance(step)
+		m.Check(backupJob(m.Master, sources{file: new(tomlfile.File)})(t.Context()))
+	}
+	if kept, err := os.ReadDir(backups); len(kept) != 2 {
+		t.Errorf("the backups are %v (%v)\n%s", kept, err, m.Logged)
+	}
+}

@@ -20,6 +20,7 @@ const CheckEvery = time.Hour
 type Daily struct {
 	Folder   string
 	Days     int
+	KeepOld  bool // delete none, as while the clock is in doubt
 	Master   protocol.KeyID
 	Store    store.Store
 	Contents func(context.Context) (Contents, error)
@@ -65,6 +66,9 @@ func (d Daily) Run(ctx context.Context) error {
 		default:
 			good = today
 		}
+	}
+	if d.KeepOld {
+		return err
 	}
 	for _, f := range files {
 		// It may be CheckEvery until the next run.

@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -36,5 +37,27 @@ func TestAListThatAnOutageEmptiedIsNotSampled(t *testing.T) {
 	m.Clock.Advance(time.Minute)
 	if !sampled() {
 		t.Error("a list that is really empty was not sampled")
+	}
+}
+
+func TestSamplingGoesOnAfterAWeekendOffButWaitsAfterALeap(t *testing.T) {
+	const day = 24 * time.Hour
+	for off, want := range map[time.Duration]bool{3 * day: true, 100 * day: false} {
+		m := mastertest.New(t, "PROBE=false")
+		m.Serve(routes.Publish, publish.New)
+		sample, o := m.Serve(routes.History, history.New).Job, m.Approved(0)
+		for _, step := range []time.Duration{0, off} {
+			m.Clock.Advance(step)
+			_, err := o.Game("main").Publish(t.Context())
+			m.Check(err)
+			m.Spy.Drain()
+			m.Check(sample(t.Context()))
+		}
+		got := slices.ContainsFunc(m.Spy.Drain(), func(call storetest.Call) bool {
+			return call.Method == storetest.Commit && call.Touches(store.HistorySample)
+		})
+		if got != want {
+			t.Errorf("after %s, sampled: %t", off, got)
+		}
 	}
 }

@@ -21,15 +21,19 @@ const (
 	MaxStep = 25 * time.Hour
 	// MaxDoubt is the longest that a longer one is doubted. It is never doubted for longer than itself.
 	MaxDoubt = 3 * 24 * time.Hour
+	// MaxOutage is the longest step after which work that only adds goes on. So short a step is far more
+	// often an outage than a wrong clock, and if it is a wrong clock, what it has dated soon comes right.
+	MaxOutage = 7 * 24 * time.Hour
 	// recordEvery is how often the time is stored, and so the least step back that is noticed.
 	recordEvery = 10 * time.Minute
 )
 
 // reading is what the master last saw of its clock. It never expires, so no clock can hide it.
 type reading struct {
-	Seen         time.Time `json:"seen"`
-	DoubtedUntil time.Time `json:"doubted_until,omitzero"`
-	WentBack     bool      `json:"went_back,omitempty"` // since Repair last ran
+	Seen         time.Time     `json:"seen"`
+	DoubtedUntil time.Time     `json:"doubted_until,omitzero"`
+	DoubtedStep  time.Duration `json:"doubted_step,omitempty"`
+	WentBack     bool          `json:"went_back,omitempty"` // since Repair last ran
 }
 
 // readingKey is beside the change counters, which every job that decides by the clock may write.
@@ -48,8 +52,8 @@ type Watch struct {
 // whatever deletes from the registry, or decides, because a time has passed.
 func (w Watch) Guard(jobs ...func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		r, err := w.read(ctx)
-		if err != nil || w.Now().Before(r.DoubtedUntil) {
+		step, err := w.DoubtedStep(ctx)
+		if err != nil || step > 0 {
 			return err
 		}
 		var errs []error
@@ -58,6 +62,15 @@ func (w Watch) Guard(jobs ...func(context.Context) error) func(context.Context) 
 		}
 		return errors.Join(errs...)
 	}
+}
+
+// DoubtedStep returns how far the clock has stepped forward, while that is in doubt. It is 0 for a trusted clock.
+func (w Watch) DoubtedStep(ctx context.Context) (time.Duration, error) {
+	r, err := w.read(ctx)
+	if err != nil || !w.Now().Before(r.DoubtedUntil) {
+		return 0, err
+	}
+	return r.DoubtedStep, nil
 }
 
 // read brings the stored reading up to date, and returns it.
@@ -75,7 +88,10 @@ func (w Watch) read(ctx context.Context) (r reading, err error) {
 		step = now.Sub(r.Seen)
 		switch {
 		case step > MaxStep:
-			r.DoubtedUntil = now.Add(min(step, MaxDoubt))
+			if !r.Seen.Before(r.DoubtedUntil) {
+				r.DoubtedStep = 0
+			}
+			r.DoubtedUntil, r.DoubtedStep = now.Add(min(step, MaxDoubt)), max(step, r.DoubtedStep)
 		case step < -recordEvery:
 			r.WentBack = true
 			if r.Seen.Before(r.DoubtedUntil) {
