@@ -184,7 +184,9 @@ func TestEveryPageOfTheHistoryFitsEveryScreen(t *testing.T) {
 		}
 		b.CheckLayout(name)
 	}
-	for name, path := range map[string]string{"stats": "/stats", "rankings": "/stats/rankings", "games": "/games", "embed": "/embed"} {
+	for name, path := range map[string]string{
+		"stats": "/stats", "rankings": "/stats/rankings", "games": "/games", "embed": "/embed",
+	} {
 		check(name+"-empty", s.url+path)
 	}
 
