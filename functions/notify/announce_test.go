@@ -318,6 +318,17 @@ func TestAPlayersAlertThatFailsComesOnceAndHoldsUpNoOther(t *testing.T) {
 	}
 }
 
+func TestAPlayerWhomDiscordAlwaysRefusesHoldsUpNoOther(t *testing.T) {
+	a := newArena(t)
+	a.ask(pia, 1)
+	a.ask(paul, 1)
+	a.discord.CloseDMs(pia.String(), discordgo.ErrCodeMissingAccess)
+	a.add("Gulch", 3)
+	a.pass(0)
+	a.pass(time.Minute)
+	a.wantMessages(a.discord.DMs(paul.String()), "`Gulch`")
+}
+
 func TestTheAlertOfAPlayerWhoCantBeReachedIsDeleted(t *testing.T) {
 	a := newArena(t)
 	a.ask(pia, 1)

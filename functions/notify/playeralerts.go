@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/discord"
@@ -69,10 +70,12 @@ func (r *run) alertPlayer(ctx context.Context, alert players.Alert, message, bar
 	answer := discord.ErrorOf(sendErr)
 	failure := nextFailure(outbox.Failure{}, sendErr, r.now())
 	r.nextPlayerAlert.Store(failure.Due)
-	if answer.Status/100 == 4 && !answer.RefusesContent() || errors.Is(sendErr, discord.ErrNoDMChannel) {
+	notSent := answer.Status/100 == 4 || errors.Is(sendErr, discord.ErrNoDMChannel)
+	// A refusal that waiting won't cure uses up the day's message, or this player would hold up all those after them.
+	if notSent && (!failure.Refused || answer.Status == http.StatusUnauthorized) {
 		if _, err := r.players.MoveAlertSent(ctx, alert.User, now, alert.Sent); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(r.stopIfBarred(sendErr, failure), errStop) // the others would fail in the same way
+	return cmp.Or(r.stopIfBarred(sendErr, failure), errStop) // the others may fail in the same way
 }

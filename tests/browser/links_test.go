@@ -66,6 +66,29 @@ func TestAPlayerLinksUnlinksAndDeletesWithoutScripts(t *testing.T) {
 	}
 }
 
+func TestAPlayerDeletesTheirRequestForDirectMessages(t *testing.T) {
+	discord := discordtest.New(t)
+	m := blackbox.New(t, blackbox.SQLite, slices.Concat(discord.Settings(), discord.LinkSettings())...)
+	m.Serve()
+	discord.SetEndpoint(m.URL + "/discord/interactions")
+	player := discord.Join("pia")
+	player.Run("notify start", discordtest.Number("players", 12))
+	discord.SignIn(discordtest.Account{ID: player.ID, Username: player.Name})
+
+	b := browser.Start(t)
+	b.Open(m.URL + "/privacy")
+	b.CheckLayout("privacy-with-bot")
+	b.Open(m.URL + "/link/manage")
+	b.Click("#continue")
+	clickAndWant(t, b, "#authorize", http.StatusOK, "players reaches 12")
+	b.Press("summary")
+	b.CheckLayout("link-manage-alert")
+	clickAndWant(t, b, "#delete", http.StatusOK, "Your data is deleted")
+	if status := player.Run("status").Text(); strings.Contains(status, "You get a direct message") {
+		t.Errorf("/status says: %s", status)
+	}
+}
+
 func TestAnAdminRunsTheNetlistAndTheLinks(t *testing.T) {
 	sources := netlisttest.New(t)
 	m := blackbox.New(t, blackbox.SQLite, sources.Settings()...)

@@ -157,7 +157,7 @@ func TestCommandsOnlyKeepsTheCommandsCurrentAndDoesNothingWithoutAToken(t *testi
 		t.Fatalf("it called %v", calls)
 	}
 	b.Set("DISCORD_TOKEN="+b.discord.Token, "REGIONS=moon,mars")
-	b.wantResult(b.Run("discord", "setup", "--commands-only"), 0, "registered 10 commands")
+	b.wantResult(b.Run("discord", "setup", "--commands-only"), 0, "registered 11 commands")
 	apply := b.discord.Commands()[0]
 	want := []discordtest.Choice{{Name: "moon", Value: "moon"}, {Name: "mars", Value: "mars"}}
 	if apply.Name != "apply" || !slices.Equal(apply.Options[0].Choices, want) {
