@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
-	"slices"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -158,9 +157,7 @@ func (h *handler) link(ctx context.Context, player players.Player, key protocol.
 		return nil, err
 	}
 	after, err := h.links.Account(ctx, player.ID)
-	return slices.DeleteFunc(before.Keys, func(k players.Key) bool {
-		return slices.ContainsFunc(after.Keys, func(kept players.Key) bool { return kept.PublicKey == k.PublicKey })
-	}), err
+	return before.KeysNotIn(after), err
 }
 
 // cookie is a value that a browser keeps for a while.

@@ -78,8 +78,19 @@ func (s *Accounts) decide(
 // Add links a key for an admin, whatever the account's age or guild.
 func (s *Accounts) Add(ctx context.Context, actor audit.Actor, p Player, key protocol.PublicKey) (audit.Outcome, error) {
 	return s.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
+		before, err := e.account(ctx, p.ID)
+		if err != nil {
+			return "", err
+		}
+		if err := e.link(ctx, p, key); err != nil {
+			return "", err
+		}
 		d.Record("add-link", string(key.ID()), "")
-		return fmt.Sprintf("linked key %s to Discord account %s (%s)", key.ID(), p.ID, p.Name), e.link(ctx, p, key)
+		summary := fmt.Sprintf("linked key %s to Discord account %s (%s)", key.ID(), p.ID, p.Name)
+		for _, k := range before.KeysNotIn(e.changed[p.ID]) {
+			summary += fmt.Sprintf("; unlinked key %s to make room", k.PublicKey.ID())
+		}
+		return summary, nil
 	})
 }
 

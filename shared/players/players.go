@@ -72,6 +72,11 @@ func (a Account) find(key protocol.PublicKey) int {
 
 func (a Account) has(key protocol.PublicKey) bool { return a.find(key) >= 0 }
 
+// KeysNotIn returns the keys of a that another account, or a later state of it, lacks.
+func (a Account) KeysNotIn(other Account) []Key {
+	return slices.DeleteFunc(slices.Clone(a.Keys), func(k Key) bool { return other.has(k.PublicKey) })
+}
+
 // empty reports whether there is no reason to keep the account.
 func (a Account) empty() bool { return len(a.Keys) == 0 && a.Revoked == nil }
 

@@ -344,3 +344,13 @@ func TestBrowsingReadsOneBatchButAWholeIDIsFoundAnywhere(t *testing.T) {
 		t.Error("there is a batch past the last")
 	}
 }
+
+func TestAnAdminIsToldWhichKeyMadeRoomForANewOne(t *testing.T) {
+	f := fixture{mastertest.New(t, "LINK_MAX_KEYS=1")}
+	first := f.link(nelly)
+	outcome, err := f.Players().Add(t.Context(), mastertest.Admin, nelly, newKey())
+	if want := "to make room"; err != nil || !strings.Contains(outcome.Summary, want) ||
+		!strings.Contains(outcome.Summary, string(first.ID())) {
+		t.Errorf("got %+v, %v", outcome, err)
+	}
+}
