@@ -28,8 +28,9 @@ var commands = []command{
 		number("servers", "How many servers you will run at once", applications.MaxServersAsked)}},
 	{"withdraw", "Take back your pending application", step{members, (*handler).askWithdraw}, nil},
 	{"status", "See your application, keys and servers, and why a server isn't listed", step{members, (*handler).status}, nil},
-	{"alerts", "Get a direct message when a server of yours vanishes or stays unreachable", step{members, (*handler).alerts}, []parameter{
-		menu("turn", "On or off", func(*config.Discord) []string { return []string{"on", "off"} })}},
+	{"alerts", "Get a direct message when a server of yours vanishes or stays unreachable",
+		step{members, (*handler).alerts}, []parameter{
+			menu("turn", "On or off", func(*config.Discord) []string { return []string{"on", "off"} })}},
 	{"history", "See whether your servers' history is kept, or turn it off or erase it", step{members, (*handler).askHistory},
 		[]parameter{
 			menu("change", "Off erases it too", func(*config.Discord) []string {

@@ -85,7 +85,8 @@ func (h *handler) describeUser(ctx context.Context, discordID string) (paragraph
 	case len(paragraphs) == 0:
 		paragraphs = append(paragraphs, "You have no application or publisher on this master. `/apply` begins one.")
 	case len(owned) > 0 && applicant.Alerts:
-		paragraphs = append(paragraphs, "-# Alerts are on: a server that vanishes or stays unreachable brings you a direct message.")
+		paragraphs = append(paragraphs,
+			"-# Alerts are on: a server that vanishes or stays unreachable brings you a direct message.")
 	case len(owned) > 0:
 		paragraphs = append(paragraphs, "-# Alerts are off: `/alerts` turns them on.")
 	}

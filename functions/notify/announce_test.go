@@ -28,6 +28,7 @@ const (
 
 var (
 	harmfulLink = discordtest.Fault{Status: http.StatusBadRequest, Code: 240000}
+	rateLimit   = discordtest.Fault{Status: http.StatusTooManyRequests, RetryAfter: time.Second}
 	lostAnswer  = discordtest.Fault{Status: http.StatusBadGateway, Done: true}
 )
 
@@ -300,7 +301,7 @@ func TestAPlayersAlertThatFailsComesOnceAndHoldsUpNoOther(t *testing.T) {
 	}{
 		"a lost answer":   {[]discordtest.Fault{{}, lostAnswer}, []string{"`Gulch`"}},
 		"an outage":       {[]discordtest.Fault{{Status: http.StatusBadGateway}}, []string{"`Gulch`"}},
-		"a rate limit":    {[]discordtest.Fault{{}, {Status: http.StatusTooManyRequests, RetryAfter: time.Second}}, []string{"`Gulch`"}},
+		"a rate limit":    {[]discordtest.Fault{{}, rateLimit}, []string{"`Gulch`"}},
 		"a refused name":  {[]discordtest.Fault{{}, harmfulLink}, []string{"**3/16** players"}},
 		"refused as well": {[]discordtest.Fault{{}, harmfulLink, {}, harmfulLink}, nil},
 	} {

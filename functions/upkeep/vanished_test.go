@@ -92,7 +92,9 @@ func TestOnlyAWantedDedicatedServerThatDidNotCloseVanishes(t *testing.T) {
 			_, err := f.Servers.HideFor(f.T.Context(), mastertest.Admin, f.Ref(g.ID()), "", 0)
 			f.Check(err)
 		},
-		"alerts are off": func(f *fleet, _ *gamesim.Game) { f.Check(f.Applications.SetAlerts(f.T.Context(), alertedUser, false)) },
+		"alerts are off": func(f *fleet, _ *gamesim.Game) {
+			f.Check(f.Applications.SetAlerts(f.T.Context(), alertedUser, false))
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFleet(t, 1)
