@@ -182,7 +182,7 @@ func (p *pass) addRemoval(ctx context.Context, key string, at int64) (changed bo
 	return changed, err
 }
 
-// addNameRules adds the file's name rules, unless some rule has been removed since: those that are here then stand.
+// addNameRules adds the file's name rules, less those that have been removed since.
 func (p *pass) addNameRules(ctx context.Context, it store.Item) (bool, error) {
 	if it.Key != namerules.RulesKey { // the revision is written with the rules
 		return false, nil
@@ -196,10 +196,12 @@ func (p *pass) addNameRules(ctx context.Context, it store.Item) (bool, error) {
 		return false, err
 	}
 	if held.Exists() && p.removed.Has(it.Key, "") {
-		p.warn("the file's name rules were left out, because some rules have been removed since it was made")
+		p.warn("the file's name rules were left out, because a long list of rules has been removed since it was made")
 		return false, nil
 	}
-	return namerules.Import(ctx, p.cache, filed.Value)
+	kept := slices.DeleteFunc(filed.Value.Rules(),
+		func(r namerules.Rule) bool { return p.removed.Has(it.Key, namerules.Fold(r.Words)) })
+	return namerules.Import(ctx, p.cache, kept, filed.Value.Revision)
 }
 
 // addRules adds the rules for targets that have none here.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/backup"
+	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers/namerules"
@@ -40,5 +41,35 @@ func TestRulesNotesAndTimersStillWorkAfterAnImportAndJoinThoseThatAreThere(t *te
 			t.Errorf("want %+v, got %+v", step, p)
 		}
 		b.Clock.Advance(24 * time.Hour)
+	}
+}
+
+func TestAnImportLeavesOutOnlyTheRulesThatWereRemovedSince(t *testing.T) {
+	for _, happen := range []string{"wiped", "damaged"} {
+		m, ctx := mastertest.New(t), t.Context()
+		add := func(rules ...namerules.Rule) {
+			_, err := m.Servers.AddRules(ctx, admin, rules)
+			m.Check(err)
+		}
+		add(namerules.Rule{Words: "toad"}, namerules.Rule{Words: "newt"})
+		text := exported(m, backup.Full)
+		if happen == "wiped" {
+			wipe(m)
+			m = m.Twin()
+			add(namerules.Rule{Words: "TOAD"})
+		}
+		_, err := m.Servers.RemoveRules(ctx, admin, []string{"toad"})
+		m.Check(err)
+		if happen == "damaged" {
+			items, err := m.Memory.Get(ctx, namerules.RulesKey)
+			m.Check(err)
+			m.Check(m.Memory.Commit(ctx, items[0].Replace([]byte("{"), 0)))
+		}
+		imported(m, text)
+		set, err := m.Twin().Servers.NameRules(ctx)
+		m.Check(err)
+		if !slices.Equal(set.Sorted(), []namerules.Rule{{Words: "newt"}}) {
+			t.Errorf("%s: the rules are %+v", happen, set.Sorted())
+		}
 	}
 }

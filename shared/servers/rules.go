@@ -98,9 +98,21 @@ func (s *Servers) RemoveRules(ctx context.Context, actor audit.Actor, words []st
 		}
 		summary := "removed the rule for " + namerules.Describe(removed)
 		d.Record("name-rule remove", auditSubject, summary)
-		// One marker stands for them all, since a commit has no room for one each.
-		return edit, audit.Outcome{Changed: true, Summary: summary}, d.MarkRemoved(ctx, s.store, namerules.RulesKey, "")
+		return edit, audit.Outcome{Changed: true, Summary: summary}, s.markRulesRemoved(ctx, d, removed)
 	})
+}
+
+// markRulesRemoved keeps an import from bringing the rules back.
+func (s *Servers) markRulesRemoved(ctx context.Context, d *audit.Decision, removed []namerules.Rule) error {
+	if len(removed) > store.MaxWrites/2 { // the commit has no room for a marker each, so one stands for all rules
+		return d.MarkRemoved(ctx, s.store, namerules.RulesKey, "")
+	}
+	for _, rule := range removed {
+		if err := d.MarkRemoved(ctx, s.store, namerules.RulesKey, namerules.Fold(rule.Words)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 const auditSubject = "name rules"

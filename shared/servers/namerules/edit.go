@@ -122,14 +122,14 @@ func (e *Edit) writes(revision Revision) ([]store.Write, error) {
 	return []store.Write{put, store.Record[Revision]{Item: e.revision, Value: revision}.Put()}, nil
 }
 
-// Import adds an export's rules for words that have none here.
-func Import(ctx context.Context, s store.Store, imported Stored) (changed bool, err error) {
+// Import adds an export's rules, which had the given revision, for words that have none here.
+func Import(ctx context.Context, s store.Store, rules []Rule, revision Revision) (changed bool, err error) {
 	err = store.Retry(ctx, func() error {
 		edit, err := NewEdit(ctx, s)
 		if err != nil {
 			return err
 		}
-		added, err := edit.Add(imported.Rules())
+		added, err := edit.Add(rules)
 		if err != nil {
 			return fmt.Errorf("a rule's %w", err)
 		}
@@ -138,7 +138,7 @@ func Import(ctx context.Context, s store.Store, imported Stored) (changed bool, 
 		if !changed {
 			return nil
 		}
-		writes, err := edit.writes(max(edit.stored.Value.Revision+1, imported.Revision))
+		writes, err := edit.writes(max(edit.stored.Value.Revision+1, revision))
 		if err != nil {
 			return err
 		}
