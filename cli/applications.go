@@ -12,14 +12,15 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
+	"github.com/opence-serverless/master/shared/servers/lookup"
 )
 
 type applicationCommands struct {
 	Challenge        challengeCmd        `cmd:"" help:"Print a nonce for an applicant to sign."`
 	AddApplication   addApplicationCmd   `cmd:"" help:"File an application for someone."`
 	ListApplications listApplicationsCmd `cmd:"" help:"List the pending applications."`
-	Approve          approveCmd          `cmd:"" help:"Make a publisher of an application."`
-	Deny             denyCmd             `cmd:"" help:"Refuse an application."`
+	Approve          approveCmd          `cmd:"" help:"Make a publisher of each application."`
+	Deny             denyCmd             `cmd:"" help:"Refuse one application, or several."`
 }
 
 // count is a flag's number from 1 up, or 0 if the flag is absent or empty.
@@ -61,14 +62,25 @@ type addApplicationCmd struct {
 	ProofSignature string `help:"The key's signature of it, in hex or base64." placeholder:"SIGNATURE"`
 	DiscordID      string `help:"The applicant's Discord id." placeholder:"ID"`
 	DiscordName    string `help:"The applicant's Discord name." placeholder:"NAME"`
+	Approve        bool   `help:"Approve it at once."`
+	quotaFlag
+}
+
+func (c *addApplicationCmd) prepare(ctx context.Context, e *env) error {
+	if c.Quota != 0 && !c.Approve {
+		return usageError("--quota needs --approve")
+	}
+	return c.quotaFlag.prepare(ctx, e)
 }
 
 func (addApplicationCmd) Help() string {
 	return examples(`opence-master add-application --display-name "Gulch Club" --public-key ed25519:d75a... \`,
-		"  --proof-nonce opence-apply-1760900000-0123456789abcdef --proof-signature 8e7d...")
+		"  --proof-nonce opence-apply-1760900000-0123456789abcdef --proof-signature 8e7d... --approve")
 }
 
-func (c *addApplicationCmd) Run(ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output) error {
+func (c *addApplicationCmd) Run(
+	ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output,
+) error {
 	key, err := protocol.ParsePublicKey(c.PublicKey)
 	if err != nil {
 		return fmt.Errorf("--public-key: %w", err)
@@ -78,10 +90,15 @@ func (c *addApplicationCmd) Run(ctx context.Context, apps *applications.Applicat
 		Proof:   applications.Proof{Nonce: c.ProofNonce, Signature: c.ProofSignature},
 		Contact: registry.Contact{DiscordID: c.DiscordID, DiscordName: c.DiscordName},
 	})
-	if err == nil {
-		out.printf("application %s: key %s, %s, proof of key %t", a.ID, key.ID(), a.Status, a.Proven)
+	if err != nil {
+		return err
 	}
-	return err
+	out.printf("application %s: key %s, %s, proof of key %t", a.ID, key.ID(), a.Status, a.Proven)
+	if !c.Approve {
+		return nil
+	}
+	verdict, err := apps.Approve(ctx, actor, a.ID, int(c.Quota))
+	return out.printOutcome(verdict.Outcome, err)
 }
 
 type listApplicationsCmd struct {
@@ -114,39 +131,74 @@ func (c *listApplicationsCmd) Run(ctx context.Context, apps *applications.Applic
 	}.print(out, c.jsonFlag, all)
 }
 
-type approveCmd struct {
-	Application protocol.ApplicationID `arg:""`
-	Quota       count                  `help:"Its live servers at once. By default, the larger of MASTER_DEFAULT_QUOTA and the number asked for." placeholder:"N"`
+// quotaFlag is the flag of a command that approves.
+type quotaFlag struct {
+	Quota count `help:"Its live servers at once. By default, the larger of MASTER_DEFAULT_QUOTA and the number asked for." placeholder:"N"`
 }
 
-func (approveCmd) Help() string {
-	return examples("opence-master approve a_kz3c5lb2xvq7mdpa --quota 8")
-}
+var errBadQuota = usageError(fmt.Sprintf("a quota is from 1 to %d", registry.MaxQuota))
 
-func (c *approveCmd) prepare(context.Context, *env) error {
-	if c.Quota > registry.MaxQuota {
+func (f *quotaFlag) prepare(context.Context, *env) error {
+	if f.Quota > registry.MaxQuota {
 		return errBadQuota
 	}
 	return nil
 }
 
-func (c *approveCmd) Run(ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output) error {
-	verdict, err := apps.Approve(ctx, actor, c.Application, int(c.Quota))
-	return out.printOutcome(verdict.Outcome, err)
+// applicationsArg is the argument of a decision about applications.
+type applicationsArg struct {
+	Application []string `arg:"" sep:"none" help:"The name or id of each."`
 }
 
-var errBadQuota = usageError(fmt.Sprintf("a quota is from 1 to %d", registry.MaxQuota))
+// decideEach decides nothing unless it knows every name.
+func (a applicationsArg) decideEach(ctx context.Context, names *lookup.Names, out *output,
+	decide func(protocol.ApplicationID) (applications.Result, error),
+) error {
+	var ids []protocol.ApplicationID
+	for _, typed := range a.Application {
+		id, err := names.Application(ctx, typed)
+		if err != nil {
+			return err
+		}
+		ids = append(ids, id)
+	}
+	_, refusals, err := applications.DecideEach(ids, func(id protocol.ApplicationID) (applications.Result, error) {
+		verdict, err := decide(id)
+		return verdict, out.printOutcome(verdict.Outcome, err)
+	})
+	return errors.Join(append(refusals, err)...)
+}
+
+type approveCmd struct {
+	applicationsArg
+	quotaFlag
+}
+
+func (approveCmd) Help() string {
+	return examples("opence-master approve a_kz3c5lb2xvq7mdpa --quota 8", `opence-master approve "Gulch Club" "Sniper Den"`)
+}
+
+func (c *approveCmd) Run(
+	ctx context.Context, names *lookup.Names, apps *applications.Applications, actor audit.Actor, out *output,
+) error {
+	return c.decideEach(ctx, names, out, func(id protocol.ApplicationID) (applications.Result, error) {
+		return apps.Approve(ctx, actor, id, int(c.Quota))
+	})
+}
 
 type denyCmd struct {
-	Application protocol.ApplicationID `arg:""`
-	Reason      string                 `required:"" help:"Why, for the applicant." placeholder:"TEXT"`
+	applicationsArg
+	Reason string `required:"" help:"Why, for the applicant." placeholder:"TEXT"`
 }
 
 func (denyCmd) Help() string {
 	return examples(`opence-master deny a_kz3c5lb2xvq7mdpa --reason "That name is another community's"`)
 }
 
-func (c *denyCmd) Run(ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output) error {
-	verdict, err := apps.Deny(ctx, actor, c.Application, c.Reason)
-	return out.printOutcome(verdict.Outcome, err)
+func (c *denyCmd) Run(
+	ctx context.Context, names *lookup.Names, apps *applications.Applications, actor audit.Actor, out *output,
+) error {
+	return c.decideEach(ctx, names, out, func(id protocol.ApplicationID) (applications.Result, error) {
+		return apps.Deny(ctx, actor, id, c.Reason)
+	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/opence-serverless/master/shared/config/ssm"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/master/open"
+	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -97,11 +98,25 @@ func (e *env) warnOfDamage(damage *store.Damage) {
 	}
 }
 
-// currentUser names whoever runs the command, for the audit trail.
+// currentUser names the account that runs the command.
 func currentUser() audit.Actor {
 	actor := audit.Actor{Via: audit.CommandLine, Name: "operator"}
 	if current, err := user.Current(); err == nil {
 		actor.Name = current.Username
+	}
+	return actor
+}
+
+// actor names whoever runs the command, for the audit trail. Under sudo
+// it has both their name and the account's, since anyone can set the variable.
+func (e *env) actor() audit.Actor {
+	actor := currentUser()
+	for _, pair := range e.environ {
+		variable, name, _ := strings.Cut(pair, "=")
+		if (variable == "SUDO_USER" || variable == "DOAS_USER") && name != "" && name != actor.Name {
+			actor.Name = protocol.Sanitize(name, maxAdminName/2) + " as " + actor.Name
+			break
+		}
 	}
 	return actor
 }

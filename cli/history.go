@@ -15,6 +15,7 @@ import (
 	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/stats"
+	"github.com/opence-serverless/master/shared/servers/lookup"
 )
 
 type historyCommands struct {
@@ -86,8 +87,8 @@ func decimal(value float64) string { return strconv.FormatFloat(value, 'f', 2, 6
 type statsPlayersCmd struct {
 	formatFlags
 	periodFlag
-	Step   string            `help:"hour or day: how long each row is." placeholder:"STEP"`
-	Server protocol.ServerID `help:"Print only this server's." placeholder:"ID"`
+	Step   string `help:"hour or day: how long each row is." placeholder:"STEP"`
+	Server string `help:"Print only this server's." placeholder:"NAME-OR-ID"`
 }
 
 func (statsPlayersCmd) Help() string {
@@ -96,13 +97,17 @@ func (statsPlayersCmd) Help() string {
 		"opence-master stats --server 4c5f15237c866f6f --json")
 }
 
-func (c *statsPlayersCmd) Run(ctx context.Context, h *history.History, out *output) error {
+func (c *statsPlayersCmd) Run(ctx context.Context, names *lookup.Names, h *history.History, out *output) error {
 	step, err := stats.ParseStep(c.Step)
 	if err != nil {
 		return usageError("--" + err.Error())
 	}
 	if c.Server != "" {
-		server, err := h.Server(ctx, c.Server, c.Period, step)
+		id, err := names.ServerID(ctx, c.Server)
+		if err != nil {
+			return err
+		}
+		server, err := h.Server(ctx, id, c.Period, step)
 		if err != nil {
 			return err
 		}
@@ -183,16 +188,24 @@ func (c *statsPublishersCmd) Run(ctx context.Context, h *history.History, out *o
 type statsGamesCmd struct {
 	formatFlags
 	limitFlag
-	Server    protocol.ServerID    `help:"List only this server's." placeholder:"ID"`
-	Publisher protocol.PublisherID `help:"List only this publisher's." placeholder:"ID"`
+	Server    string `help:"List only this server's." placeholder:"NAME-OR-ID"`
+	Publisher string `help:"List only this publisher's." placeholder:"NAME-OR-ID"`
 }
 
 func (statsGamesCmd) Help() string {
 	return examples("opence-master stats games --server 4c5f15237c866f6f --limit 100")
 }
 
-func (c *statsGamesCmd) Run(ctx context.Context, h *history.History, out *output) error {
-	games, err := h.Games(ctx, history.GameQuery{Server: c.Server, Publisher: c.Publisher, Limit: c.Limit})
+func (c *statsGamesCmd) Run(ctx context.Context, names *lookup.Names, h *history.History, out *output) error {
+	server, err := names.OptionalServerID(ctx, c.Server)
+	if err != nil {
+		return err
+	}
+	publisher, err := names.OptionalPublisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
+	games, err := h.Games(ctx, history.GameQuery{Server: server, Publisher: publisher, Limit: c.Limit})
 	if err != nil {
 		return err
 	}
@@ -207,7 +220,7 @@ func (c *statsGamesCmd) Run(ctx context.Context, h *history.History, out *output
 }
 
 type historyOffCmd struct {
-	Publisher protocol.PublisherID `arg:""`
+	publisherArg
 }
 
 func (historyOffCmd) Help() string {
@@ -215,36 +228,54 @@ func (historyOffCmd) Help() string {
 		examples("opence-master history off p_kz3c5lb2xvq7mdpa")
 }
 
-func (c *historyOffCmd) Run(ctx context.Context, h *history.History, actor audit.Actor, e *env) error {
+func (c *historyOffCmd) Run(
+	ctx context.Context, names *lookup.Names, h *history.History, actor audit.Actor, e *env,
+) error {
+	id, err := names.Publisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
 	if err := e.confirm(ctx, fmt.Sprintf("Erase the history of %s for good, and keep no more?", c.Publisher)); err != nil {
 		return err
 	}
-	return e.printOutcome(h.TurnOff(ctx, actor, c.Publisher))
+	return e.printOutcome(h.TurnOff(ctx, actor, id))
 }
 
 type historyOnCmd struct {
-	Publisher protocol.PublisherID `arg:""`
+	publisherArg
 }
 
 func (historyOnCmd) Help() string { return examples("opence-master history on p_kz3c5lb2xvq7mdpa") }
 
-func (c *historyOnCmd) Run(ctx context.Context, h *history.History, actor audit.Actor, out *output) error {
-	return out.printOutcome(h.TurnOn(ctx, actor, c.Publisher))
+func (c *historyOnCmd) Run(
+	ctx context.Context, names *lookup.Names, h *history.History, actor audit.Actor, out *output,
+) error {
+	id, err := names.Publisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(h.TurnOn(ctx, actor, id))
 }
 
 type historyEraseCmd struct {
-	Publisher protocol.PublisherID `arg:""`
+	publisherArg
 }
 
 func (historyEraseCmd) Help() string {
 	return "This can't be undone.\n\n" + examples("opence-master history erase p_kz3c5lb2xvq7mdpa")
 }
 
-func (c *historyEraseCmd) Run(ctx context.Context, h *history.History, actor audit.Actor, e *env) error {
+func (c *historyEraseCmd) Run(
+	ctx context.Context, names *lookup.Names, h *history.History, actor audit.Actor, e *env,
+) error {
+	id, err := names.Publisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
 	if err := e.confirm(ctx, fmt.Sprintf("Erase the history of %s for good?", c.Publisher)); err != nil {
 		return err
 	}
-	return e.printOutcome(h.Erase(ctx, actor, c.Publisher))
+	return e.printOutcome(h.Erase(ctx, actor, id))
 }
 
 type verifyCmd struct {

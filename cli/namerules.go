@@ -10,8 +10,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/lookup"
 	"github.com/opence-serverless/master/shared/servers/namerules"
 )
 
@@ -115,8 +115,8 @@ func (c *blockWordsCmd) Run(ctx context.Context, e *env, all *servers.Servers, a
 }
 
 type reserveWordsCmd struct {
-	Words     string               `arg:"" help:"A word, or several in quotes."`
-	Publisher protocol.PublisherID `arg:"" help:"The publisher that may show them."`
+	Words     string `arg:"" help:"A word, or several in quotes."`
+	Publisher string `arg:"" help:"The name or id of the publisher that may show them."`
 	newRuleFlags
 }
 
@@ -131,8 +131,14 @@ func (c *reserveWordsCmd) prepare(context.Context, *env) error {
 	return nil
 }
 
-func (c *reserveWordsCmd) Run(ctx context.Context, e *env, all *servers.Servers, actor audit.Actor) error {
-	return c.add(ctx, e, all, actor, []namerules.Rule{{Words: c.Words, ReservedFor: c.Publisher, Reason: c.Reason}})
+func (c *reserveWordsCmd) Run(
+	ctx context.Context, names *lookup.Names, e *env, all *servers.Servers, actor audit.Actor,
+) error {
+	id, err := names.Publisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
+	return c.add(ctx, e, all, actor, []namerules.Rule{{Words: c.Words, ReservedFor: id, Reason: c.Reason}})
 }
 
 type listNameRulesCmd struct{ jsonFlag }

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/opence-serverless/master/shared/audit"
-	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/servers/lookup"
 )
 
 type noteCommands struct {
@@ -15,27 +15,37 @@ type noteCommands struct {
 }
 
 type addNoteCmd struct {
-	Publisher protocol.PublisherID `arg:""`
-	Text      string               `arg:"" help:"Up to 1,000 characters, in quotes."`
+	publisherArg
+	Text string `arg:"" help:"Up to 1,000 characters, in quotes."`
 }
 
 func (addNoteCmd) Help() string {
 	return examples(`opence-master note add p_kz3c5lb2xvq7mdpa "Warned about fake player counts"`)
 }
 
-func (c *addNoteCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
-	return out.printOutcome(reg.AddNote(ctx, actor, c.Publisher, c.Text))
+func (c *addNoteCmd) Run(
+	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+) error {
+	id, err := names.Publisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(reg.AddNote(ctx, actor, id, c.Text))
 }
 
 type listNotesCmd struct {
-	Publisher protocol.PublisherID `arg:""`
+	publisherArg
 	jsonFlag
 }
 
 func (listNotesCmd) Help() string { return examples("opence-master note list p_kz3c5lb2xvq7mdpa") }
 
-func (c *listNotesCmd) Run(ctx context.Context, reg *registry.Registry, out *output) error {
-	notes, err := reg.Notes(ctx, c.Publisher)
+func (c *listNotesCmd) Run(ctx context.Context, names *lookup.Names, reg *registry.Registry, out *output) error {
+	id, err := names.Publisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
+	notes, err := reg.Notes(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -47,14 +57,20 @@ func (c *listNotesCmd) Run(ctx context.Context, reg *registry.Registry, out *out
 }
 
 type removeNoteCmd struct {
-	Publisher protocol.PublisherID `arg:""`
-	Note      string               `arg:"" help:"Its id, from note list."`
+	publisherArg
+	Note string `arg:"" help:"Its id, from note list."`
 }
 
 func (removeNoteCmd) Help() string {
 	return examples("opence-master note remove p_kz3c5lb2xvq7mdpa q7mdx2")
 }
 
-func (c *removeNoteCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
-	return out.printOutcome(reg.RemoveNote(ctx, actor, c.Publisher, c.Note))
+func (c *removeNoteCmd) Run(
+	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+) error {
+	id, err := names.Publisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(reg.RemoveNote(ctx, actor, id, c.Note))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/lookup"
 	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/pagetext"
@@ -25,7 +26,7 @@ func (e *env) providers(ctx context.Context) []any {
 		func() context.Context { return ctx },
 		func() *env { return e },
 		func() *output { return e.output },
-		currentUser, // the audit.Actor
+		e.actor,
 		func() (*config.Settings, error) { return e.settings(ctx) },
 
 		fromMaster(ctx, e, func(m *master.Master) store.Store { return m.Store }),
@@ -42,6 +43,9 @@ func (e *env) providers(ctx context.Context) []any {
 		fromMaster(ctx, e, func(m *master.Master) *netlist.Netlist { return m.Netlist() }),
 		fromMaster(ctx, e, func(m *master.Master) *sessions.Sessions { return sessions.New(m.Store, m.Now) }),
 		fromMaster(ctx, e, func(m *master.Master) *pagetext.Texts { return pagetext.New(m.Store, m.Now) }),
+		fromMaster(ctx, e, func(m *master.Master) *lookup.Names {
+			return lookup.New(m.Store, m.Registry, m.Applications, m.Servers)
+		}),
 		fromMaster(ctx, e, func(m *master.Master) *backup.Importer {
 			return &backup.Importer{
 				Self: m.Key.ID(), Settings: m.Settings, Registry: m.Registry, Store: m.Store, Now: m.Now, Log: m.Log,

@@ -11,6 +11,8 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
+	"github.com/opence-serverless/master/shared/servers/lookup"
+	"github.com/opence-serverless/master/shared/store"
 )
 
 type publisherCommands struct {
@@ -60,6 +62,11 @@ func (c *listPublishersCmd) Run(ctx context.Context, reg *registry.Registry, out
 	}.print(out, c.jsonFlag, rows)
 }
 
+// publisherArg is the argument of a command about a publisher.
+type publisherArg struct {
+	Publisher string `arg:"" help:"Its name or id."`
+}
+
 // reasonFlag is the flag of a decision whose reason the operator sees.
 type reasonFlag struct {
 	Reason string `help:"Why, for the operator and the game's log." placeholder:"TEXT"`
@@ -80,50 +87,86 @@ func (f *lengthFlag) prepare(context.Context, *env) (err error) {
 }
 
 type suspendCmd struct {
-	Publisher protocol.PublisherID `arg:""`
+	publisherArg
 	reasonFlag
 	lengthFlag
 }
 
 func (suspendCmd) Help() string {
-	return examples(`opence-master suspend p_kz3c5lb2xvq7mdpa --reason "Fake player counts"`,
+	return examples(`opence-master suspend "Gulch Club" --reason "Fake player counts"`,
 		"opence-master suspend p_kz3c5lb2xvq7mdpa --for 7d")
 }
 
-func (c *suspendCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
-	return out.printOutcome(reg.SuspendFor(ctx, actor, c.Publisher, c.Reason, c.length))
+func (c *suspendCmd) Run(
+	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+) error {
+	id, err := names.Publisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(reg.SuspendFor(ctx, actor, id, c.Reason, c.length))
 }
 
 type resumeCmd struct {
-	Publisher protocol.PublisherID `arg:""`
+	publisherArg
 }
 
 func (resumeCmd) Help() string { return examples("opence-master resume p_kz3c5lb2xvq7mdpa") }
 
-func (c *resumeCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
-	return out.printOutcome(reg.Resume(ctx, actor, c.Publisher))
+func (c *resumeCmd) Run(
+	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+) error {
+	id, err := names.Publisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(reg.Resume(ctx, actor, id))
 }
 
 type revokeCmd struct {
-	Subject string `arg:"" name:"publisher-or-key-id"`
+	Subject string `arg:"" name:"publisher-or-key-id" help:"A publisher's name or id, or a key id."`
 	reasonFlag
 }
 
 func (revokeCmd) Help() string {
-	return "This can't be undone, and the game stops publishing here.\n\n" +
+	return "This can't be undone, and the game stops publishing here. On a terminal it asks first.\n\n" +
 		examples("opence-master revoke p_kz3c5lb2xvq7mdpa", `opence-master revoke 21fe31dfa154a261 --reason "Leaked"`)
 }
 
-func (c *revokeCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
+func (c *revokeCmd) Run(
+	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, e *env,
+) error {
 	if key := protocol.KeyID(strings.ToLower(c.Subject)); key.Valid() {
-		return out.printOutcome(reg.RevokeKey(ctx, actor, key, c.Reason))
+		holder, err := reg.KeyHolder(ctx, key)
+		if err != nil {
+			return err
+		}
+		if err := confirmRevoke(ctx, e, reg, fmt.Sprintf("key %s of", key), holder.Publisher); err != nil {
+			return err
+		}
+		return e.printOutcome(reg.RevokeKey(ctx, actor, key, c.Reason))
 	}
-	return out.printOutcome(reg.Revoke(ctx, actor, protocol.PublisherID(c.Subject), c.Reason))
+	id, err := names.Publisher(ctx, c.Subject)
+	if err != nil {
+		return err
+	}
+	if err := confirmRevoke(ctx, e, reg, "publisher", id); err != nil {
+		return err
+	}
+	return e.printOutcome(reg.Revoke(ctx, actor, id, c.Reason))
+}
+
+func confirmRevoke(ctx context.Context, e *env, reg *registry.Registry, what string, id protocol.PublisherID) error {
+	p, err := reg.Publisher(ctx, id)
+	if err != nil && !store.IsDamage(err) { // a damaged publisher can still be revoked
+		return err
+	}
+	return e.confirm(ctx, fmt.Sprintf("Revoke %s %q (%s) for good? This can't be undone.", what, p.Name, id))
 }
 
 type quotaCmd struct {
-	Publisher protocol.PublisherID `arg:""`
-	Servers   int                  `arg:"" help:"From 1 to 1000."`
+	publisherArg
+	Servers int `arg:"" help:"From 1 to 1000."`
 }
 
 func (quotaCmd) Help() string { return examples("opence-master quota p_kz3c5lb2xvq7mdpa 12") }
@@ -135,26 +178,38 @@ func (c *quotaCmd) prepare(context.Context, *env) error {
 	return nil
 }
 
-func (c *quotaCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
-	return out.printOutcome(reg.SetQuota(ctx, actor, c.Publisher, c.Servers))
+func (c *quotaCmd) Run(
+	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+) error {
+	id, err := names.Publisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(reg.SetQuota(ctx, actor, id, c.Servers))
 }
 
 type renameCmd struct {
-	Publisher protocol.PublisherID `arg:""`
-	Name      string               `arg:""`
+	publisherArg
+	Name string `arg:""`
 }
 
 func (renameCmd) Help() string {
 	return examples(`opence-master rename p_kz3c5lb2xvq7mdpa "Gulch Club"`)
 }
 
-func (c *renameCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
-	return out.printOutcome(reg.Rename(ctx, actor, c.Publisher, c.Name))
+func (c *renameCmd) Run(
+	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+) error {
+	id, err := names.Publisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(reg.Rename(ctx, actor, id, c.Name))
 }
 
 type addKeyCmd struct {
-	Publisher protocol.PublisherID `arg:""`
-	PublicKey string               `arg:""`
+	publisherArg
+	PublicKey string `arg:""`
 
 	key protocol.PublicKey // set by prepare
 }
@@ -168,12 +223,18 @@ func (c *addKeyCmd) prepare(context.Context, *env) (err error) {
 	return err
 }
 
-func (c *addKeyCmd) Run(ctx context.Context, reg *registry.Registry, actor audit.Actor, out *output) error {
-	return out.printOutcome(reg.AddKey(ctx, actor, c.Publisher, c.key))
+func (c *addKeyCmd) Run(
+	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+) error {
+	id, err := names.Publisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(reg.AddKey(ctx, actor, id, c.key))
 }
 
 type forgetContactCmd struct {
-	Publisher protocol.PublisherID `arg:""`
+	publisherArg
 }
 
 func (forgetContactCmd) Help() string {
@@ -183,6 +244,12 @@ func (forgetContactCmd) Help() string {
 		examples("opence-master forget-contact p_kz3c5lb2xvq7mdpa")
 }
 
-func (c *forgetContactCmd) Run(ctx context.Context, apps *applications.Applications, actor audit.Actor, out *output) error {
-	return out.printOutcome(apps.ForgetContact(ctx, actor, c.Publisher))
+func (c *forgetContactCmd) Run(
+	ctx context.Context, names *lookup.Names, apps *applications.Applications, actor audit.Actor, out *output,
+) error {
+	id, err := names.Publisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
+	return out.printOutcome(apps.ForgetContact(ctx, actor, id))
 }

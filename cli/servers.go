@@ -7,6 +7,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/lookup"
 	"github.com/opence-serverless/master/shared/servers/status"
 )
 
@@ -24,15 +25,19 @@ type serverCommands struct {
 
 type listServersCmd struct {
 	jsonFlag
-	Publisher protocol.PublisherID `arg:"" optional:"" help:"List only this publisher's."`
+	Publisher string `arg:"" optional:"" help:"List only those of the publisher with this name or id."`
 }
 
 func (listServersCmd) Help() string {
 	return examples("opence-master list-servers", "opence-master list-servers p_kz3c5lb2xvq7mdpa --json")
 }
 
-func (c *listServersCmd) Run(ctx context.Context, reporter *status.Reporter, out *output) error {
-	reports, err := reporter.Reports(ctx, c.Publisher)
+func (c *listServersCmd) Run(ctx context.Context, names *lookup.Names, reporter *status.Reporter, out *output) error {
+	id, err := names.OptionalPublisher(ctx, c.Publisher)
+	if err != nil {
+		return err
+	}
+	reports, err := reporter.Reports(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -62,7 +67,7 @@ func (c *listServersCmd) Run(ctx context.Context, reporter *status.Reporter, out
 
 // serverArg is the argument of a decision about a server.
 type serverArg struct {
-	Server protocol.ServerID `arg:"" help:"Its id, from list-servers."`
+	Server string `arg:"" help:"Its name or id, from list-servers."`
 }
 
 type hideCmd struct {
@@ -73,11 +78,13 @@ type hideCmd struct {
 
 func (hideCmd) Help() string {
 	return "It also hides any server of the same publisher that shows the same name or host key.\n\n" +
-		examples(`opence-master hide 4c5f15237c866f6f --reason "Offensive name"`, "opence-master hide 4c5f15237c866f6f --for 12h")
+		examples(`opence-master hide "Toad Hall" --reason "Offensive name"`, "opence-master hide 4c5f15237c866f6f --for 12h")
 }
 
-func (c *hideCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Actor, out *output) error {
-	ref, err := all.Find(ctx, c.Server)
+func (c *hideCmd) Run(
+	ctx context.Context, names *lookup.Names, all *servers.Servers, actor audit.Actor, out *output,
+) error {
+	ref, err := names.Server(ctx, c.Server)
 	if err != nil {
 		return err
 	}
@@ -88,8 +95,10 @@ type unhideCmd struct{ serverArg }
 
 func (unhideCmd) Help() string { return examples("opence-master unhide 4c5f15237c866f6f") }
 
-func (c *unhideCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Actor, out *output) error {
-	ref, err := all.Find(ctx, c.Server)
+func (c *unhideCmd) Run(
+	ctx context.Context, names *lookup.Names, all *servers.Servers, actor audit.Actor, out *output,
+) error {
+	ref, err := names.Server(ctx, c.Server)
 	if err != nil {
 		return err
 	}
@@ -100,8 +109,10 @@ type trustCmd struct{ serverArg }
 
 func (trustCmd) Help() string { return examples("opence-master trust 4c5f15237c866f6f") }
 
-func (c *trustCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Actor, out *output) error {
-	ref, err := all.Find(ctx, c.Server)
+func (c *trustCmd) Run(
+	ctx context.Context, names *lookup.Names, all *servers.Servers, actor audit.Actor, out *output,
+) error {
+	ref, err := names.Server(ctx, c.Server)
 	if err != nil {
 		return err
 	}
@@ -112,8 +123,10 @@ type untrustCmd struct{ serverArg }
 
 func (untrustCmd) Help() string { return examples("opence-master untrust 4c5f15237c866f6f") }
 
-func (c *untrustCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Actor, out *output) error {
-	ref, err := all.Find(ctx, c.Server)
+func (c *untrustCmd) Run(
+	ctx context.Context, names *lookup.Names, all *servers.Servers, actor audit.Actor, out *output,
+) error {
+	ref, err := names.Server(ctx, c.Server)
 	if err != nil {
 		return err
 	}
@@ -124,8 +137,10 @@ type unrankCmd struct{ serverArg }
 
 func (unrankCmd) Help() string { return examples("opence-master unrank 4c5f15237c866f6f") }
 
-func (c *unrankCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Actor, out *output) error {
-	ref, err := all.Find(ctx, c.Server)
+func (c *unrankCmd) Run(
+	ctx context.Context, names *lookup.Names, all *servers.Servers, actor audit.Actor, out *output,
+) error {
+	ref, err := names.Server(ctx, c.Server)
 	if err != nil {
 		return err
 	}
@@ -136,8 +151,10 @@ type rankCmd struct{ serverArg }
 
 func (rankCmd) Help() string { return examples("opence-master rank 4c5f15237c866f6f") }
 
-func (c *rankCmd) Run(ctx context.Context, all *servers.Servers, actor audit.Actor, out *output) error {
-	ref, err := all.Find(ctx, c.Server)
+func (c *rankCmd) Run(
+	ctx context.Context, names *lookup.Names, all *servers.Servers, actor audit.Actor, out *output,
+) error {
+	ref, err := names.Server(ctx, c.Server)
 	if err != nil {
 		return err
 	}
@@ -151,8 +168,12 @@ type recentNamesCmd struct {
 
 func (recentNamesCmd) Help() string { return examples("opence-master recent-names 4c5f15237c866f6f") }
 
-func (c *recentNamesCmd) Run(ctx context.Context, all *servers.Servers, out *output) error {
-	names, err := all.RecentNames(ctx, c.Server)
+func (c *recentNamesCmd) Run(ctx context.Context, names *lookup.Names, all *servers.Servers, out *output) error {
+	id, err := names.ServerID(ctx, c.Server)
+	if err != nil {
+		return err
+	}
+	recent, err := all.RecentNames(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -160,5 +181,5 @@ func (c *recentNamesCmd) Run(ctx context.Context, all *servers.Servers, out *out
 		heading: []string{"LAST PUBLISHED", "NAME"},
 		cells:   func(n servers.PastName) []string { return []string{formatTime(n.Until), n.Name} },
 		empty:   "no names",
-	}.print(out, c.jsonFlag, names)
+	}.print(out, c.jsonFlag, recent)
 }

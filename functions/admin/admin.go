@@ -20,6 +20,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/lookup"
 	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/html"
@@ -61,6 +62,7 @@ type handler struct {
 	applications *applications.Applications
 	servers      *servers.Servers
 	status       *status.Reporter
+	names        *lookup.Names
 	monitor      *health.Monitor
 	links        *players.Accounts
 	netlist      *netlist.Netlist
@@ -83,7 +85,8 @@ func newHandler(m *master.Master) *handler {
 		settings: m.Settings, identity: m.Identity, secrets: m.Secrets, store: m.Store, now: m.Now, log: m.Log,
 		registry: m.Registry, applications: m.Applications, servers: m.Servers, status: m.Status,
 		monitor: m.Monitor, links: m.Players(), netlist: m.Netlist(),
-		mux: html.NewMux(m.Web), sessions: sessions.New(m.Store, m.Now),
+		names: lookup.New(m.Store, m.Registry, m.Applications, m.Servers),
+		mux:   html.NewMux(m.Web), sessions: sessions.New(m.Store, m.Now),
 		tokens: &tokenLimit{wrong: m.Limiter("wrong sign-in links and cookies", m.Settings.ListRate)},
 	}
 	h.mux.Funcs(h.templateFuncs())

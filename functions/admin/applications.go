@@ -18,7 +18,8 @@ func (h *handler) applicationsSection() section {
 	return section{
 		label: "Applications",
 		pages: []page{
-			newPage(h, applicationsPath, "Applications", "applications.html", h.listApplications),
+			newPage(h, applicationsPath, "Applications", "applications.html", h.listApplications,
+				action{name: "decide", run: h.decideSeveral, confirm: h.confirmSeveral}),
 			newPage(h, applicationsPath+"/{application}", "Application", "application.html", h.showApplication,
 				action{name: "approve", run: h.approve},
 				action{name: "deny", run: h.deny, confirm: h.confirmDeny}),
@@ -46,7 +47,22 @@ func (h *handler) applicationAlerts(req *request) ([]alert, error) {
 	return []alert{waiting}, nil
 }
 
-func (h *handler) listApplications(req *request) (l results[applications.Application], err error) {
+type applicationsPage struct {
+	results[applications.Application]
+	ticked []string // in a form that was refused
+}
+
+// AnyPending reports whether a row can be decided. Those come first.
+func (p applicationsPage) AnyPending() bool {
+	return len(p.Rows) > 0 && p.Rows[0].Status == protocol.Pending
+}
+
+// Ticked reports whether an application's box should be ticked.
+func (p applicationsPage) Ticked(id protocol.ApplicationID) bool {
+	return slices.Contains(p.ticked, string(id))
+}
+
+func (h *handler) listApplications(req *request) (l applicationsPage, err error) {
 	filters := []string{string(protocol.Pending), string(protocol.Approved), string(protocol.Denied),
 		string(protocol.Withdrawn)}
 	search, err := parseSearch(req.raw.URL.Query(), filters...)
@@ -72,7 +88,7 @@ func (h *handler) listApplications(req *request) (l results[applications.Applica
 		}
 		return cmp.Compare(b.Updated, a.Updated)
 	})
-	l = paginate(search, found, filters...)
+	l = applicationsPage{results: paginate(search, found, filters...), ticked: req.form["application"]}
 	l.NextBatch = search.linkFrom(batch.Next)
 	return l, err
 }
@@ -110,6 +126,7 @@ func (h *handler) approve(req *request) (audit.Outcome, error) {
 		return audit.Outcome{}, err
 	}
 	verdict, err := h.applications.Approve(req.ctx, req.actor(), applicationID(req), quota)
+	req.actedOn = verdict.Application.Name
 	return verdict.Outcome, err
 }
 
@@ -131,5 +148,6 @@ func (h *handler) confirmDeny(req *request) (confirmation, error) {
 
 func (h *handler) deny(req *request) (audit.Outcome, error) {
 	verdict, err := h.applications.Deny(req.ctx, req.actor(), applicationID(req), req.field("reason"))
+	req.actedOn = verdict.Application.Name
 	return verdict.Outcome, err
 }

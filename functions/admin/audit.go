@@ -1,6 +1,12 @@
 package admin
 
-import "github.com/opence-serverless/master/shared/audit"
+import (
+	"errors"
+
+	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers/lookup"
+)
 
 const auditPath = home + "/audit"
 
@@ -16,14 +22,24 @@ type auditPage struct {
 }
 
 func (h *handler) showAudit(req *request) (p auditPage, err error) {
-	p.Search, err = parseSearch(req.raw.URL.Query())
+	query := req.raw.URL.Query()
+	p.Search, err = parseSearch(query)
 	if err != nil {
 		return p, err
 	}
-	p.Page, err = audit.Browse(req.ctx, h.store, audit.Filter{Text: p.Search.Text, Before: p.Search.Cursor, Limit: pageSize})
+	p.Search.Since, p.Search.Until = query.Get("since"), query.Get("until")
+	period, err := lookup.ParsePeriod(p.Search.Since, p.Search.Until, h.now())
+	if refusal, refused := errors.AsType[*protocol.Error](err); refused {
+		req.refuse(refusal)
+		return p, nil
+	}
+	p.Page, err = audit.Browse(req.ctx, h.store, audit.Filter{
+		Text: p.Search.Text, Before: p.Search.Cursor, Limit: pageSize, Period: period, Names: h.names,
+	})
 	p.Older, p.Unfinished = p.Search.linkFrom(p.Next), p.Next != "" && len(p.Records) < pageSize
-	if p.Search.Cursor != "" {
-		p.Newest = search{Text: p.Search.Text}.link()
+	if newest := p.Search; newest.Cursor != "" {
+		newest.Cursor = ""
+		p.Newest = newest.link()
 	}
 	return p, err
 }

@@ -2,11 +2,12 @@ package admin
 
 import (
 	"slices"
-	"time"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/status"
+	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/html"
 )
 
@@ -14,8 +15,9 @@ const disputesPath = home + "/disputes"
 
 func (h *handler) disputesSection() section {
 	return section{
-		label:  "Disputes",
-		pages:  []page{newPage(h, disputesPath, "Disputes", "disputes.html", h.listDisputes)},
+		label: "Disputes",
+		pages: []page{newPage(h, disputesPath, "Disputes", "disputes.html", h.listDisputes,
+			action{name: "dismiss", run: h.dismissDispute})},
 		alerts: h.disputeAlerts,
 	}
 }
@@ -34,13 +36,9 @@ func (h *handler) disputes(req *request) ([]dispute, error) {
 	if err != nil || len(refusals) == 0 {
 		return nil, err
 	}
-	reports, err := req.reports()
+	byRef, err := h.reportsOfParties(req, refusals)
 	if err != nil {
 		return nil, err
-	}
-	byRef := make(map[servers.Ref]status.Report, len(reports))
-	for _, r := range reports {
-		byRef[r.Server.Ref] = r
 	}
 	var open, over []dispute
 	for _, refusal := range refusals {
@@ -59,11 +57,30 @@ func (h *handler) disputes(req *request) ([]dispute, error) {
 	return append(open, over...), nil
 }
 
+// reportsOfParties reads the servers of the publishers in the disputes, and no others.
+func (h *handler) reportsOfParties(req *request, refusals []servers.Refusal) (map[servers.Ref]status.Report, error) {
+	parties := map[protocol.PublisherID]bool{}
+	for _, refusal := range refusals {
+		parties[refusal.Publisher], parties[refusal.Rival.Publisher] = true, true
+	}
+	byRef := map[servers.Ref]status.Report{}
+	for id := range parties {
+		reports, err := h.status.Reports(req.ctx, id)
+		if err := store.SkipDamage(req.ctx, err); err != nil && protocol.CodeOf(err) != protocol.CodeNotFound {
+			return nil, err
+		}
+		for _, r := range reports {
+			byRef[r.Server.Ref] = r
+		}
+	}
+	return byRef, nil
+}
+
 // isOpen reports whether one server still holds the key, and the other still wants it.
 func (h *handler) isOpen(req *request, d dispute) (bool, error) {
-	// A refusal that goes on is written again at each RefusalRefresh.
-	stopped := h.now().Sub(time.Unix(d.Last, 0)) > 2*servers.RefusalRefresh
-	if stopped || d.Refused.Live || !d.Holder.Live || d.Holder.Flags.Hidden {
+	// A holder gives the key up only to a hide, and not to a name rule.
+	settled := d.Dismissed || d.Refused.Hidden() || d.Holder.Hide != nil
+	if settled || d.Stopped(h.now()) || d.Refused.Live || !d.Holder.Live {
 		return false, nil
 	}
 	for _, id := range []protocol.PublisherID{d.Publisher, d.Rival.Publisher} {
@@ -81,6 +98,16 @@ func (h *handler) listDisputes(req *request) (l results[dispute], err error) {
 	}
 	all, err := h.disputes(req)
 	return paginate(search, all), err
+}
+
+func (h *handler) dismissDispute(req *request) (audit.Outcome, error) {
+	refused := servers.Ref{
+		Publisher: protocol.PublisherID(req.field("publisher")), ID: protocol.ServerID(req.field("server")),
+	}
+	if report, err := h.status.Report(req.ctx, refused); err == nil {
+		req.actedOn = serverName(report)
+	}
+	return h.servers.DismissDispute(req.ctx, req.actor(), refused, protocol.ServerID(req.field("rival")))
 }
 
 func (h *handler) disputeAlerts(req *request) ([]alert, error) {

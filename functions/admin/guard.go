@@ -1,12 +1,14 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/web/api"
@@ -33,12 +35,18 @@ func (h *handler) guard(tab string, handle func(*request) error) api.Handler {
 		token := sessions.Token(req.cookie(sessionCookie))
 		var session sessions.Session
 		err := h.tokens.check(req, token, func() (err error) {
-			session, err = h.sessions.Check(r.Context(), token, h.isAdmin)
+			session, err = h.sessions.Check(r.Context(), token, h.roleCheckFor(req))
 			return err
 		})
 		switch {
 		case errors.Is(err, sessions.ErrNoSession):
+			if h.endedItsOwnSession(req) {
+				return nil
+			}
 			return h.askToSignIn(req, token, err)
+		case errors.Is(err, sessions.ErrRoleUnknown):
+			req.formKey = html.FormToken(string(token)) // so that the page offers to sign out
+			return h.fail(req, err)
 		case protocol.CodeOf(err) == protocol.CodeRateLimited:
 			return err
 		case err != nil:
@@ -52,6 +60,34 @@ func (h *handler) guard(tab string, handle func(*request) error) api.Handler {
 		}
 		return nil
 	}
+}
+
+// roleCheckFor returns nil for signing out, which must work while Discord is down.
+func (h *handler) roleCheckFor(req *request) sessions.RoleCheck {
+	if req.raw.Pattern == http.MethodPost+" "+sessionsPath+"/"+signOutAction {
+		return nil
+	}
+	return h.isAdmin
+}
+
+// endedItsOwnSession answers the repeat of a form that signed its sender out, and reports whether it was one.
+func (h *handler) endedItsOwnSession(req *request) bool {
+	formKey := sessions.Token(req.field(formKeyField))
+	if !formKey.Valid() || !strings.HasPrefix(req.path, sessionsPath+"/") {
+		return false
+	}
+	var first result
+	err := h.tokens.check(req, formKey, func() (err error) {
+		first, _, err = audit.ResultOf[result](req.ctx, h.store, req.receiptKey())
+		if first.Path != sessions.LoginPath {
+			return cmp.Or(err, sessions.ErrNoSession)
+		}
+		return err
+	})
+	if err == nil {
+		req.redirectWith(first)
+	}
+	return err == nil
 }
 
 // checkAndReadForm refuses plain HTTP and another site's form, and reads a posted form into req.form.

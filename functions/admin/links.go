@@ -19,9 +19,10 @@ func (h *handler) linksSection() section {
 	return section{
 		label: "Player links",
 		pages: []page{newPage(h, linksPath, "Player links", "links.html", h.listLinks,
-			action{name: "unlink", run: actOn(h.unchangedAccount, h.unlink), confirm: h.confirmUnlink},
-			action{name: "revoke", run: actOn(h.unchangedAccount, h.revokeLink)},
-			action{name: "lift", run: actOn(h.unchangedAccount, h.liftLink)})},
+			action{name: "unlink", run: actOn(h.loadAccount, h.unlink), unchanged: h.accountUnchanged,
+				confirm: h.confirmUnlink},
+			action{name: "revoke", run: actOn(h.loadAccount, h.revokeLink), unchanged: h.accountUnchanged},
+			action{name: "lift", run: actOn(h.loadAccount, h.liftLink), unchanged: h.accountUnchanged})},
 	}
 }
 
@@ -43,22 +44,34 @@ func accountState(a players.Account) string {
 	return fingerprint(*cmp.Or(a.Revoked, &players.Revocation{}))
 }
 
-// unchangedAccount returns the Discord account that the form names, unless it has changed
-// since its row was shown. The form in which an admin types an id has no row, so it is not checked.
-func (h *handler) unchangedAccount(req *request) (players.Account, error) {
+// loadAccount returns the Discord account that the form names.
+func (h *handler) loadAccount(req *request) (players.Account, error) {
 	id, err := protocol.ParseDiscordID(req.field("discord_id"))
 	if err != nil {
 		return players.Account{}, err
 	}
 	a, err := h.links.Account(req.ctx, id)
-	if err != nil || !req.form.Has(seenField) {
-		return a, err
+	req.actedOn = a.Name
+	return a, err
+}
+
+func (h *handler) accountUnchanged(req *request) error {
+	a, err := h.loadAccount(req)
+	switch {
+	case err != nil:
+		return err
+	case req.form.Has(seenField):
+		return req.checkSeen("this account", accountState(a))
+	case a.Revoked != nil: // the form in which an admin types an id shows no account
+		return protocol.Refuse(protocol.CodeConflict,
+			"Discord account %s is revoked already (%s), so nothing was done. To give another reason, lift that first",
+			a.ID, a.Revoked.Reason)
 	}
-	return a, req.checkUnchanged("this account", accountState(a))
+	return nil
 }
 
 func (h *handler) confirmUnlink(req *request) (confirmation, error) {
-	a, err := h.unchangedAccount(req)
+	a, err := h.loadAccount(req)
 	key := protocol.KeyID(req.field("key"))
 	if err == nil && !slices.ContainsFunc(a.Keys, func(k players.Key) bool { return k.PublicKey.ID() == key }) {
 		err = protocol.Refuse(protocol.CodeConflict, "that key is no longer linked to Discord account %s", a.ID)

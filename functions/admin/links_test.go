@@ -44,9 +44,9 @@ func TestAnAdminRevokesLiftsAndUnlinks(t *testing.T) {
 	admin.Open(linksPath).Submit("revoke", "reason=").Want(http.StatusBadRequest, "Reason is needed").
 		Submit("revoke", "reason=Ban evasion").Want(http.StatusOK, "it gets no more passes")
 	f.wantPass(key, protocol.CodeLinkRevoked)
-	page := admin.Open(linksPath+"?show=revoked").Want(http.StatusOK, "nelly", "Ban evasion").Submit("lift").
+	admin.Open(linksPath+"?show=revoked").Want(http.StatusOK, "nelly", "Ban evasion").Submit("lift").
 		Want(http.StatusOK, "Lifted")
-	question := page.Submit("unlink").Want(http.StatusOK, "Unlink key "+string(key.ID()))
+	question := admin.Open(linksPath).Submit("unlink").Want(http.StatusOK, "Unlink key "+string(key.ID()))
 	f.wantPass(key, "")
 	question.Submit("unlink").Want(http.StatusOK, "Unlinked", "No links").
 		Submit("revoke", "discord_id=nelly", "reason=x").Want(http.StatusBadRequest, "all digits")

@@ -8,6 +8,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/web/api"
+	"github.com/opence-serverless/master/shared/web/html"
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
@@ -58,7 +59,9 @@ func (h *handler) signIn(w http.ResponseWriter, r *http.Request) error {
 	var token sessions.Token
 	link := sessions.Token(req.field(sessions.TokenField))
 	err := h.tokens.check(req, link, func() (err error) {
-		token, err = h.sessions.SignIn(req.ctx, link)
+		token, err = h.sessions.SignInFrom(req.ctx, link, sessions.Browser{
+			PageID: req.field(html.PageField), Session: sessions.Token(req.cookie(sessionCookie)),
+		})
 		return err
 	})
 	if errors.Is(err, sessions.ErrBadLink) {

@@ -166,7 +166,7 @@ func TestSessionsCanBeListedAndEnded(t *testing.T) {
 	page := b.Open(home+"/sessions").Want(http.StatusOK, "alex this browser", "robin command line")
 	page.Submit("end", "session="+string(all[1].ID)).Want(http.StatusOK, "Ended session "+string(all[1].ID)+" of robin")
 	other.Open(home).Want(http.StatusUnauthorized)
-	page.Submit("end", "session="+string(all[1].ID)).Want(http.StatusNotFound, "may have ended already")
+	b.Open(sessionsPath).Submit("end", "session="+string(all[1].ID)).Want(http.StatusNotFound, "may have ended already")
 
 	page.Submit("sign-out").Want(http.StatusOK, "You are signed out")
 	if left, err := f.Store.Range(t.Context(), store.Query{Kind: store.Session}); err != nil || len(left) > 0 {

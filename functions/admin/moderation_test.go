@@ -29,11 +29,12 @@ func TestARuleShowsWhatItWouldHideBeforeItIsSaved(t *testing.T) {
 	f.wantListed(1)
 	b.Open(path).Want(http.StatusOK, "Hidden by a name rule", "No toads")
 
+	stale := b.Open(nameRulesPath)
 	rules.Submit("remove").Want(http.StatusOK, `Removed the rule for "TOAD"`)
 	f.wantListed(2)
 	_, err := f.Servers.AddRules(t.Context(), alex, []namerules.Rule{{Words: "toad", ReservedFor: o.ID}})
 	f.Check(err)
-	rules.Submit("remove").Want(http.StatusConflict, "has changed since", "reserved for")
+	stale.Submit("remove").Want(http.StatusConflict, "has changed since", "reserved for")
 }
 
 func TestAListOf5000WordsCanBePasted(t *testing.T) {

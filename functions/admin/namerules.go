@@ -3,7 +3,6 @@ package admin
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -18,7 +17,7 @@ func (h *handler) nameRulesSection() section {
 		label: "Name rules",
 		pages: []page{newPage(h, nameRulesPath, "Name rules", "namerules.html", h.listNameRules,
 			action{name: "add", run: h.addNameRules, confirm: h.confirmNameRules},
-			action{name: "remove", run: h.removeNameRule})},
+			action{name: "remove", run: h.removeNameRule, unchanged: h.nameRuleUnchanged})},
 	}
 }
 
@@ -64,16 +63,18 @@ func (h *handler) listNameRules(req *request) (p nameRulesPage, err error) {
 }
 
 // typedRules returns the rules of the form, and a warning about any entries that it skipped.
-func typedRules(req *request) (rules []namerules.Rule, warning string, err error) {
+func (h *handler) typedRules(req *request) (rules []namerules.Rule, warning string, err error) {
 	list, err := namerules.ParseList(req.field("words"))
-	like := namerules.Rule{
-		ReservedFor: protocol.PublisherID(strings.ToLower(req.field("publisher"))), Reason: req.field("reason"),
+	if err != nil {
+		return nil, "", err
 	}
+	owner, err := h.names.OptionalPublisher(req.ctx, req.field("publisher"))
+	like := namerules.Rule{ReservedFor: owner, Reason: req.field("reason")}
 	return list.Rules(like), list.Warning(), err
 }
 
 func (h *handler) confirmNameRules(req *request) (c confirmation, err error) {
-	rules, warning, err := typedRules(req)
+	rules, warning, err := h.typedRules(req)
 	if err != nil {
 		return c, err
 	}
@@ -86,7 +87,8 @@ func (h *handler) confirmNameRules(req *request) (c confirmation, err error) {
 	}
 	c = confirmation{
 		Title:       "Block " + namerules.Describe(preview.New) + "?",
-		Consequence: "This would hide no live server.", Button: "Save", Warning: sentence(warning), Reversible: true,
+		Consequence: "This would hide no live server.", Button: "Save", Warning: sentence(warning),
+		Reversible: true, HideFields: true,
 	}
 	if owner := preview.New[0].ReservedFor; owner != "" {
 		p, err := h.registry.Publisher(req.ctx, owner)
@@ -106,23 +108,31 @@ func (h *handler) confirmNameRules(req *request) (c confirmation, err error) {
 }
 
 func (h *handler) addNameRules(req *request) (audit.Outcome, error) {
-	rules, _, err := typedRules(req)
+	rules, _, err := h.typedRules(req)
 	if err != nil {
 		return audit.Outcome{}, err
+	}
+	if len(rules) > 0 && rules[0].ReservedFor != "" {
+		p, err := h.registry.Publisher(req.ctx, rules[0].ReservedFor)
+		if err != nil {
+			return audit.Outcome{}, err
+		}
+		req.actedOn = p.Name
 	}
 	return h.servers.AddRules(req.ctx, req.actor(), rules)
 }
 
-func (h *handler) removeNameRule(req *request) (audit.Outcome, error) {
+func (h *handler) nameRuleUnchanged(req *request) error {
 	set, err := h.servers.NameRules(req.ctx)
 	if err != nil {
-		return audit.Outcome{}, err
+		return err
 	}
-	words := req.field("words")
-	if rule, found := set.Find(words); found {
-		if err := req.checkUnchanged("this rule", fingerprint(rule)); err != nil {
-			return audit.Outcome{}, err
-		}
+	if rule, found := set.Find(req.field("words")); found {
+		return req.checkSeen("this rule", fingerprint(rule))
 	}
-	return h.servers.RemoveRules(req.ctx, req.actor(), []string{words})
+	return nil
+}
+
+func (h *handler) removeNameRule(req *request) (audit.Outcome, error) {
+	return h.servers.RemoveRules(req.ctx, req.actor(), []string{req.field("words")})
 }

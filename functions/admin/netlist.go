@@ -15,8 +15,8 @@ func (h *handler) netlistSection() section {
 	return section{
 		label: "Netlist",
 		pages: []page{newPage(h, netlistPath, "Netlist", "netlist.html", h.showNetlist,
-			action{name: "set", run: h.setNetlistRule},
-			action{name: "remove", run: h.removeNetlistRule},
+			action{name: "set", run: h.setNetlistRule, unchanged: h.netlistRuleUnchanged},
+			action{name: "remove", run: h.removeNetlistRule, unchanged: h.netlistRuleUnchanged},
 			action{name: "publish", run: h.publishNetlist})},
 		alerts: h.netlistAlerts,
 	}
@@ -28,6 +28,7 @@ type netlistPage struct {
 	NoTable        bool // no table of autonomous systems was fetched, so a rule on one has no effect
 	Address        string
 	Finding        *netlist.Finding
+	BadAddress     string // why it can't be looked up
 }
 
 func (h *handler) showNetlist(req *request) (p netlistPage, err error) {
@@ -47,7 +48,8 @@ func (h *handler) showNetlist(req *request) (p netlistPage, err error) {
 	}
 	finding, err := h.netlist.Find(req.ctx, p.Address)
 	if refusal, refused := errors.AsType[*protocol.Error](err); refused {
-		req.refuse(refusal)
+		// Not a notice at the top, since the look-up scrolls to its own form.
+		req.status, p.BadAddress = refusal.Code.Status(), sentence(refusal.Message)
 		return p, nil
 	}
 	p.Finding = &finding
@@ -67,6 +69,19 @@ func (h *handler) netlistAlerts(req *request) (alerts []alert, err error) {
 	return alerts, err
 }
 
+func (h *handler) netlistRuleUnchanged(req *request) error {
+	target, err := netlist.ParseTarget(req.field("target"))
+	if err != nil {
+		return err
+	}
+	status, err := h.netlist.Status(req.ctx)
+	i := slices.IndexFunc(status.Rules, func(r netlist.Rule) bool { return r.Target == target })
+	if err != nil || i < 0 {
+		return err
+	}
+	return req.checkSeen("this rule", fingerprint(status.Rules[i]))
+}
+
 func (h *handler) setNetlistRule(req *request) (audit.Outcome, error) {
 	target, err := netlist.ParseTarget(req.field("target"))
 	if err != nil {
@@ -79,14 +94,6 @@ func (h *handler) setNetlistRule(req *request) (audit.Outcome, error) {
 
 func (h *handler) removeNetlistRule(req *request) (audit.Outcome, error) {
 	target, err := netlist.ParseTarget(req.field("target"))
-	if err != nil {
-		return audit.Outcome{}, err
-	}
-	status, err := h.netlist.Status(req.ctx)
-	i := slices.IndexFunc(status.Rules, func(r netlist.Rule) bool { return r.Target == target })
-	if err == nil && i >= 0 {
-		err = req.checkUnchanged("this rule", fingerprint(status.Rules[i]))
-	}
 	if err != nil {
 		return audit.Outcome{}, err
 	}

@@ -93,3 +93,20 @@ func TestAStaleRowRemovesNoRuleThatHasChanged(t *testing.T) {
 		Submit("remove").Want(http.StatusOK, "Removed the rule")
 	stale.Submit("remove").Want(http.StatusNotFound, "no rule for AS13335")
 }
+
+func TestTheNetlistTakesAnAddressWithItsPort(t *testing.T) {
+	f, _ := startNetlist(t)
+	f.signIn(alex).Open(netlistPath+"?address=45.10.3.4:2302").Want(http.StatusOK, "45.10.3.4 listed").
+		Submit("set", "target=9.9.9.9:2302", "verdict=block").Want(http.StatusOK, "Blocked 9.9.9.9.")
+}
+
+func TestABlockThatAnAllowOutranksSaysSo(t *testing.T) {
+	f, _ := startNetlist(t)
+	page := f.signIn(alex).Open(netlistPath).
+		Submit("set", "target=9.9.9.0/24", "verdict=allow").Submit("set", "target=AS64500", "verdict=allow")
+	for target, allowed := range map[string]string{"9.9.9.9": "9.9.9.0/24", "5.0.0.9": "AS64500"} {
+		page.Submit("set", "target="+target, "verdict=block").
+			Want(http.StatusOK, target+" is not blocked", "allows "+allowed).Lacks("Blocked")
+	}
+	page.Submit("set", "target=9.9.0.0/16", "verdict=block").Want(http.StatusOK, "Blocked 9.9.0.0/16", "allows 9.9.9.0/24")
+}

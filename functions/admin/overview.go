@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -66,9 +67,17 @@ func (h *handler) overview(req *request) (p overviewPage, err error) {
 		}
 	}
 	p.Hosts = len(hosts)
+	if leftOut := p.Listed - protocol.MaxListEntries; leftOut > 0 {
+		p.Listed, p.Unlisted = protocol.MaxListEntries, p.Unlisted+leftOut
+		p.Alerts = append(p.Alerts, alert{
+			Text: "The list is full",
+			Detail: fmt.Sprintf("It holds %d servers, and leaves out %s. The first to go have impossible numbers, "+
+				"then those that are not dedicated, then the emptiest.", p.Listed, html.Count(leftOut, "other")),
+		})
+	}
 
 	const recent = 5
-	trail, err := audit.Browse(req.ctx, h.store, audit.Filter{Limit: recent})
+	trail, err := audit.Browse(req.ctx, h.store, audit.Filter{Limit: recent, Names: h.names})
 	p.Recent = trail.Records
 	return p, err
 }

@@ -23,14 +23,16 @@ func (h *handler) publishersSection() section {
 		pages: []page{
 			newPage(h, publishersPath, "Publishers", "publishers.html", h.listPublishers),
 			newPage(h, publishersPath+"/{publisher}", "Publisher", "publisher.html", h.showPublisher,
-				action{name: "suspend", run: actOn(h.unchangedPublisher, h.suspend)},
-				action{name: "resume", run: actOn(h.unchangedPublisher, h.resume)},
-				action{name: "quota", run: actOn(h.unchangedPublisher, h.setQuota)},
-				action{name: "rename", run: actOn(h.unchangedPublisher, h.rename)},
+				action{name: "suspend", run: actOn(h.loadPublisher, h.suspend), unchanged: h.publisherUnchanged},
+				action{name: "resume", run: actOn(h.loadPublisher, h.resume), unchanged: h.publisherUnchanged},
+				action{name: "quota", run: actOn(h.loadPublisher, h.setQuota), unchanged: h.publisherUnchanged},
+				action{name: "rename", run: actOn(h.loadPublisher, h.rename), unchanged: h.publisherUnchanged},
 				action{name: "add-note", run: actOn(h.loadPublisher, h.addNote)},
 				action{name: "remove-note", run: actOn(h.loadPublisher, h.removeNote)},
-				action{name: "revoke", run: actOn(h.unchangedPublisher, h.revoke), confirm: h.confirmRevoke},
-				action{name: "revoke-key", run: actOn(h.unchangedPublisher, h.revokeKey), confirm: h.confirmRevokeKey}),
+				action{name: "revoke", run: actOn(h.loadPublisher, h.revoke), unchanged: h.publisherUnchanged,
+					confirm: h.confirmRevoke},
+				action{name: "revoke-key", run: actOn(h.loadPublisher, h.revokeKey), unchanged: h.publisherUnchanged,
+					confirm: h.confirmRevokeKey}),
 		},
 	}
 }
@@ -38,7 +40,26 @@ func (h *handler) publishersSection() section {
 type publisherRow struct {
 	registry.Publisher
 	Standing     registry.Word
+	Contact      registry.Contact
 	Live, Listed int
+}
+
+func (row publisherRow) matches(s search) bool {
+	hasKey := func(k registry.Key) bool { return s.matches(string(k.PublicKey.ID()), k.PublicKey.String()) }
+	return s.matches(string(row.ID), row.Name, row.Contact.DiscordName, row.Contact.DiscordID, row.Contact.Email) ||
+		slices.ContainsFunc(row.Keys, hasKey)
+}
+
+func (h *handler) addContacts(req *request, rows []publisherRow) error {
+	ids := make([]protocol.PublisherID, len(rows))
+	for i := range rows {
+		ids[i] = rows[i].ID
+	}
+	contacts, err := h.registry.Contacts(req.ctx, ids)
+	for i, contact := range contacts {
+		rows[i].Contact = contact
+	}
+	return err
 }
 
 func (h *handler) publisherRow(p registry.Publisher) publisherRow {
@@ -59,18 +80,26 @@ func (h *handler) listPublishers(req *request) (l results[publisherRow], err err
 	}
 	var found []publisherRow
 	for _, p := range batch.Records {
-		hasKey := func(k registry.Key) bool { return search.matches(string(k.PublicKey.ID()), k.PublicKey.String()) }
-		row := h.publisherRow(p)
-		if (search.Show == "" || search.Show == string(row.Standing.Status)) &&
-			(search.matches(string(p.ID), p.Name) || slices.ContainsFunc(p.Keys, hasKey)) {
+		if row := h.publisherRow(p); search.Show == "" || search.Show == string(row.Standing.Status) {
 			found = append(found, row)
 		}
+	}
+	if search.Text != "" {
+		if err := h.addContacts(req, found); err != nil {
+			return l, err
+		}
+		found = slices.DeleteFunc(found, func(row publisherRow) bool { return !row.matches(search) })
 	}
 	slices.SortStableFunc(found, func(a, b publisherRow) int {
 		return cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
 	})
 	l = paginate(search, found, filters...)
 	l.NextBatch = search.linkFrom(batch.Next)
+	if search.Text == "" {
+		if err := h.addContacts(req, l.Rows); err != nil {
+			return l, err
+		}
+	}
 
 	live, err := h.servers.Live(req.ctx)
 	counts := map[protocol.PublisherID]int{}
@@ -87,7 +116,6 @@ type publisherPage struct {
 	publisherRow
 	Ours      registry.Word // this master's word on the publisher
 	FromHere  bool          // it came from this master, which may rename it
-	Contact   registry.Contact
 	Notes     []registry.Note
 	KeyRows   []keyRow
 	Revocable []protocol.KeyID
@@ -100,7 +128,9 @@ type keyRow struct {
 }
 
 func (h *handler) loadPublisher(req *request) (registry.Publisher, error) {
-	return h.registry.Publisher(req.ctx, protocol.PublisherID(req.raw.PathValue("publisher")))
+	p, err := h.registry.Publisher(req.ctx, protocol.PublisherID(req.raw.PathValue("publisher")))
+	req.actedOn = p.Name
+	return p, err
 }
 
 // publisherState is the fingerprint of a publisher. It leaves out the keys: a publisher
@@ -146,13 +176,12 @@ func (h *handler) showPublisher(req *request) (page publisherPage, err error) {
 	return page, err
 }
 
-// unchangedPublisher returns the publisher of the page, unless it has changed since the page was shown.
-func (h *handler) unchangedPublisher(req *request) (registry.Publisher, error) {
+func (h *handler) publisherUnchanged(req *request) error {
 	p, err := h.loadPublisher(req)
 	if err != nil {
-		return p, err
+		return err
 	}
-	return p, req.checkUnchanged("this publisher", publisherState(p))
+	return req.checkSeen("this publisher", publisherState(p))
 }
 
 func (h *handler) suspend(req *request, p registry.Publisher) (audit.Outcome, error) {
@@ -188,7 +217,7 @@ func (h *handler) rename(req *request, p registry.Publisher) (audit.Outcome, err
 }
 
 func (h *handler) confirmRevoke(req *request) (confirmation, error) {
-	p, err := h.unchangedPublisher(req)
+	p, err := h.loadPublisher(req)
 	if err == nil {
 		_, err = audit.CleanReason(req.field("reason"))
 	}
@@ -219,7 +248,7 @@ func (h *handler) chosenKey(req *request, p registry.Publisher) (protocol.KeyID,
 }
 
 func (h *handler) confirmRevokeKey(req *request) (confirmation, error) {
-	p, err := h.unchangedPublisher(req)
+	p, err := h.loadPublisher(req)
 	if err != nil {
 		return confirmation{}, err
 	}

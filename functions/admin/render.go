@@ -32,6 +32,7 @@ const (
 // notice is the message at the top of a page.
 type notice struct {
 	Tone          tone
+	Name          string // of what an action acted on
 	Text, Warning string
 	ShowInput     bool // show what was typed beside it
 }
@@ -42,6 +43,7 @@ type templateData[T any] struct {
 	Session sessions.Session
 	Notice  *notice
 	FormKey string
+	PageID  string
 	Seen    string
 	req     *request
 }
@@ -63,6 +65,7 @@ func render[T any](req *request, view *html.View[templateData[T]], data T) error
 	}
 	return view.Render(req.w, page, templateData[T]{
 		Data: data, Session: req.session, Notice: req.notice, FormKey: req.formKey, Seen: req.seen, req: req,
+		PageID: html.NewPageID(),
 	})
 }
 
@@ -70,7 +73,18 @@ func render[T any](req *request, view *html.View[templateData[T]], data T) error
 func (d templateData[T]) Self() string { return d.req.handler.mux.URL(d.req.path) }
 
 // Action returns the URL of one of the page's actions.
-func (d templateData[T]) Action(name string) string { return d.Self() + "/" + name }
+func (d templateData[T]) Action(name string) string { return d.Self() + "/" + name + d.Query() }
+
+// Query returns the search that led to the page, for a URL that should keep it.
+func (d templateData[T]) Query() string { return d.req.keptQuery() }
+
+// BackToSearch returns the URL of the results that led to a row's page, or "" on any other page.
+func (d templateData[T]) BackToSearch() string {
+	if d.req.tab == "" || d.req.path == d.req.tab || d.Query() == "" {
+		return ""
+	}
+	return d.req.handler.mux.URL(d.req.tab) + d.Query()
+}
 
 // Posted returns the name of the action that was posted, if one was.
 func (d templateData[T]) Posted() string { return d.req.action }
@@ -93,9 +107,10 @@ func (f field) Label() string {
 // Fields returns the fields that were posted, except the hidden ones that frame.html adds.
 func (d templateData[T]) Fields() (fields []field) {
 	for _, name := range slices.Sorted(maps.Keys(d.req.form)) {
-		value := d.req.form.Get(name)
-		if value != "" && name != formKeyField && name != seenField && name != confirmedField {
-			fields = append(fields, field{name, value})
+		for _, value := range d.req.form[name] {
+			if value != "" && !slices.Contains([]string{formKeyField, html.PageField, seenField, confirmedField}, name) {
+				fields = append(fields, field{name, value})
+			}
 		}
 	}
 	return fields

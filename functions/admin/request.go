@@ -2,10 +2,10 @@ package admin
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -39,6 +39,7 @@ type request struct {
 	formKey string
 	form    url.Values
 	action  string // the name of the action that was posted
+	actedOn string // the name of what it acts on, for the banner
 	// path is the page's, without the base path. An action changes it to redirect elsewhere.
 	path string
 	// reports returns every server's report, which it reads once.
@@ -49,7 +50,7 @@ type request struct {
 	tab, title string
 	status     int
 	notice     *notice
-	seen       string // the fingerprint of what the page shows: see checkUnchanged
+	seen       string // the fingerprint of what the page shows: see checkSeen
 }
 
 func (h *handler) newRequest(w http.ResponseWriter, r *http.Request) *request {
@@ -79,20 +80,14 @@ func (req *request) refuse(refusal *protocol.Error) {
 	req.status, req.notice = refusal.Code.Status(), &notice{Tone: toneDanger, Text: sentence(refusal.Message)}
 }
 
-// fingerprint returns a short hash of state, which must hold no pointer.
-func fingerprint[T any](state T) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", state))
-	return fmt.Sprintf("%x", sum[:8])
-}
-
-// checkUnchanged refuses a form whose page showed another fingerprint than the
-// present one, so that nobody overrules a decision that they haven't seen.
-func (req *request) checkUnchanged(what, present string) error {
-	if req.field(seenField) != present {
-		return protocol.Refuse(protocol.CodeConflict,
-			"%s has changed since you opened the page, so nothing was done. This is how it stands now", what)
-	}
-	return nil
+// keptQuery returns the part of the request's query that holds a search, with its "?", or "". A row's page
+// and every form pass it on, so that an admin gets back to the results that they came from.
+func (req *request) keptQuery() string {
+	query := req.raw.URL.Query()
+	maps.DeleteFunc(query, func(key string, values []string) bool {
+		return values[0] == "" || !slices.Contains([]string{"q", "show", "from", "page", "address"}, key)
+	})
+	return strings.TrimSuffix("?"+query.Encode(), "?")
 }
 
 type cookieKind string
@@ -127,10 +122,15 @@ func plainLoopback(r *http.Request) bool {
 }
 
 // saveOutcome puts an outcome in a cookie, for the page that the browser is redirected to.
-func (req *request) saveOutcome(o audit.Outcome) {
-	const longest = 500 // so that both, escaped, fit a cookie's 4 KB
-	cut := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), longest)], "") }
-	values := url.Values{"summary": {cut(o.Summary)}, "warning": {cut(o.Warning)}}
+func (req *request) saveOutcome(o result) {
+	const longest = 500 // so that all, escaped, fit a cookie's 4 KB
+	cut := func(text string) string {
+		if len(text) <= longest {
+			return text
+		}
+		return strings.ToValidUTF8(text[:longest], "") + "..."
+	}
+	values := url.Values{"summary": {cut(o.Summary)}, "warning": {cut(o.Warning)}, "name": {o.Name}}
 	if o.Changed {
 		values.Set("changed", "1")
 	}
@@ -144,7 +144,10 @@ func (req *request) takeOutcome() *notice {
 		return nil
 	}
 	req.setCookie(outcomeCookie, "", 0)
-	n := &notice{Tone: toneWarn, Text: sentence(values.Get("summary")), Warning: sentence(values.Get("warning"))}
+	n := &notice{
+		Tone: toneWarn, Name: values.Get("name"),
+		Text: sentence(values.Get("summary")), Warning: sentence(values.Get("warning")),
+	}
 	if values.Has("changed") {
 		n.Tone = toneOK
 	}

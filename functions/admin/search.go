@@ -23,6 +23,8 @@ type search struct {
 	Show   string // one of the page's filters, or "" for all
 	Cursor string // from: where in the store the search starts
 	page   int
+
+	Since, Until string // only the audit trail has these
 }
 
 // parseSearch reads a search from a query. filters are the values that show may have.
@@ -54,13 +56,16 @@ func (s search) matches(fields ...string) bool {
 
 // link returns the search as a relative URL.
 func (s search) link() string {
-	query := url.Values{"q": {s.Text}, "show": {s.Show}, "from": {s.Cursor}}
+	query := url.Values{"q": {s.Text}, "show": {s.Show}, "from": {s.Cursor}, "since": {s.Since}, "until": {s.Until}}
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
 	if s.page > 1 {
 		query.Set("page", strconv.Itoa(s.page))
 	}
 	return "?" + query.Encode()
 }
+
+// Query returns the search for the end of a row's link, or "" if it asks for nothing.
+func (s search) Query() string { return strings.TrimSuffix(s.link(), "?") }
 
 // results is one page of the rows that a search found.
 type results[T any] struct {

@@ -59,7 +59,7 @@ func TestTheTrailIsPagedSearchableAndNamesThePerson(t *testing.T) {
 		t.Errorf("the second page has %d rows", older.Rows())
 	}
 	b.Open(auditPath+"?q=SAM").Want(http.StatusOK, "Older entries may match too").Lacks("Nothing matches").
-		Follow("Older").Want(http.StatusOK, "suspend "+string(o.ID)+" sam (Discord) Long ago").Lacks("Older").
+		Follow("Older").Want(http.StatusOK, string(o.ID)+" sam (Discord) Long ago").Lacks("Older").
 		Follow(string(o.ID)).Want(http.StatusOK, "Each master's word")
 }
 

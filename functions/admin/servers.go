@@ -20,12 +20,12 @@ func (h *handler) serversSection() section {
 		pages: []page{
 			newPage(h, serversPath, "Servers", "servers.html", h.listServers),
 			newPage(h, publishersPath+"/{publisher}/servers/{server}", "Server", "server.html", h.showServer,
-				action{name: "hide", run: h.onServer(h.hide)},
-				action{name: "unhide", run: h.onServer(h.unhide)},
-				action{name: "unrank", run: h.onServer(h.unrank)},
-				action{name: "rank", run: h.onServer(h.rank)},
-				action{name: "trust", run: h.onServer(h.trust)},
-				action{name: "untrust", run: h.onServer(h.untrust)},
+				action{name: "hide", run: h.onServer(h.hide), unchanged: h.serverUnchanged},
+				action{name: "unhide", run: h.onServer(h.unhide), unchanged: h.serverUnchanged},
+				action{name: "unrank", run: h.onServer(h.unrank), unchanged: h.serverUnchanged},
+				action{name: "rank", run: h.onServer(h.rank), unchanged: h.serverUnchanged},
+				action{name: "trust", run: h.onServer(h.trust), unchanged: h.serverUnchanged},
+				action{name: "untrust", run: h.onServer(h.untrust), unchanged: h.serverUnchanged},
 				action{name: "probe", run: h.onServer(h.probeAgain)}),
 		},
 	}
@@ -72,9 +72,15 @@ func (h *handler) listServers(req *request) (l results[status.Report], err error
 	found := slices.DeleteFunc(slices.Clone(reports), func(r status.Report) bool {
 		server := &r.Server
 		fields := []string{string(server.ID), string(server.Instance), server.Game.Name, server.Game.Map, server.Region,
-			string(server.Publisher), r.PublisherName}
+			string(server.Publisher), r.PublisherName, string(r.Public().KeyID)}
 		if server.Source.IsValid() {
-			fields = append(fields, server.Source.String(), server.Target.String())
+			fields = append(fields, server.Source.String())
+		}
+		if server.Target.IsValid() {
+			fields = append(fields, server.Target.String())
+		}
+		if !server.IsCloseMarker() {
+			fields = append(fields, server.Key.String(), string(server.Game.HostKey.ID()))
 		}
 		return !matchesFilter(search.Show, &r) || !search.matches(fields...)
 	})
@@ -130,16 +136,23 @@ func (h *handler) showServer(req *request) (serverPage, error) {
 	return page, err
 }
 
-// onServer runs an operation on the server of the page, unless it has changed since the page was shown.
+func (h *handler) serverUnchanged(req *request) error {
+	p, err := h.registry.Publisher(req.ctx, protocol.PublisherID(req.raw.PathValue("publisher")))
+	if err != nil {
+		return err
+	}
+	flags := p.Flags[protocol.ServerID(req.raw.PathValue("server"))]
+	return req.checkSeen("this server", fingerprint(flags.At(h.now())))
+}
+
+// onServer runs an operation on the server of the page.
 func (h *handler) onServer(run func(*request, servers.Ref) (audit.Outcome, error)) actionFunc {
 	return func(req *request) (outcome audit.Outcome, err error) {
 		r, err := h.loadServer(req)
 		if err != nil {
 			return outcome, err
 		}
-		if err := req.checkUnchanged("this server", fingerprint(r.Flags)); err != nil {
-			return outcome, err
-		}
+		req.actedOn = serverName(r)
 		if err := h.checkNotMoved(req, &r.Server); err != nil {
 			return outcome, err
 		}

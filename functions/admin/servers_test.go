@@ -112,8 +112,8 @@ func TestHidingTheHolderEndsADispute(t *testing.T) {
 	f := start(t)
 	_, refused, _ := copied(f)
 	b := f.signIn(alex)
-	page := b.Open(home).Follow("1 dispute over a host key").Want(http.StatusOK, "open refused", "listing_taken")
-	page.Follow("refused").Want(http.StatusOK, "Last refusal listing_taken")
+	page := b.Open(home).Follow("1 dispute over a host key").Want(http.StatusOK, "open Simulated refused", "listing_taken")
+	page.Follow("Simulated refused").Want(http.StatusOK, "Last refusal listing_taken")
 	page.Follow("Simulated holder").Submit("hide")
 	b.Open(home).Lacks("dispute over")
 	_, err := refused.Publish(t.Context())
@@ -126,7 +126,7 @@ func TestSuspendingTheRefusedPublisherEndsADispute(t *testing.T) {
 	_, _, o := copied(f)
 	b := f.signIn(alex)
 	b.Open(publishersPath + "/" + string(o.ID)).Submit("suspend")
-	b.Open(disputesPath).Want(http.StatusOK, "over refused")
+	b.Open(disputesPath).Want(http.StatusOK, "over Simulated refused")
 }
 
 func TestADisputeThatGoesOnStaysOpenAndIsWrittenOnlyEveryTenMinutes(t *testing.T) {
@@ -152,9 +152,9 @@ func TestADisputeThatGoesOnStaysOpenAndIsWrittenOnlyEveryTenMinutes(t *testing.T
 	if writes := publish(holder, refused); writes != 3 {
 		t.Errorf("60 refusals made %d writes, want 3", writes)
 	}
-	b.Open(disputesPath).Want(http.StatusOK, "open refused")
+	b.Open(disputesPath).Want(http.StatusOK, "open Simulated refused")
 	publish(holder)
-	b.Open(disputesPath).Want(http.StatusOK, "over refused")
+	b.Open(disputesPath).Want(http.StatusOK, "over Simulated refused")
 }
 
 func TestATakeoverIsShown(t *testing.T) {
@@ -181,4 +181,36 @@ func TestTheTableSaysThatAListedServerWhosePublishesAreRefusedWillExpire(t *test
 	_, err := game.Publish(t.Context())
 	f.Want(protocol.CodeSchema, err)
 	f.signIn(alex).Open(serversPath).Want(http.StatusOK, "needs attention", "will expire")
+}
+
+func TestAHiddenCopyDoesNotReopenItsDispute(t *testing.T) {
+	f := start(t)
+	thief, b := f.Approved(0), f.signIn(alex)
+	fake, page := f.listed(thief, "fake")
+	host, again := f.Approved(0).Game("host"), thief.Game("again")
+	host.Host, again.Host = fake.Host, fake.Host
+	b.Open(page).Submit("hide")
+	_, err := host.Publish(t.Context())
+	f.Check(err)
+	f.Clock.Advance(30 * time.Second)
+	for _, game := range []*gamesim.Game{fake, again} {
+		_, err = game.Publish(t.Context())
+		f.Want(protocol.CodeListingTaken, err)
+		b.Open(home).Lacks("over a host key")
+	}
+}
+
+func TestADismissedDisputeStaysDismissedWhileItGoesOn(t *testing.T) {
+	f := start(t)
+	holder, refused, _ := copied(f)
+	b := f.signIn(alex)
+	b.Open(disputesPath).Submit("dismiss").Want(http.StatusOK, "Dismissed the dispute")
+	for range 30 {
+		f.Clock.Advance(30 * time.Second)
+		_, err := holder.Publish(t.Context())
+		f.Check(err)
+		_, err = refused.Publish(t.Context())
+		f.Want(protocol.CodeListingTaken, err)
+	}
+	b.Open(home).Want(http.StatusOK, "dismiss dispute").Lacks("over a host key")
 }

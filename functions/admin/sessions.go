@@ -4,16 +4,22 @@ import (
 	"fmt"
 
 	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/web/html"
 	"github.com/opence-serverless/master/shared/web/sessions"
+)
+
+const (
+	sessionsPath  = home + "/sessions"
+	signOutAction = "sign-out"
 )
 
 func (h *handler) sessionsSection() section {
 	return section{
 		label: "Sessions",
-		pages: []page{newPage(h, home+"/sessions", "Sessions", "sessions.html", h.listSessions,
+		pages: []page{newPage(h, sessionsPath, "Sessions", "sessions.html", h.listSessions,
 			action{name: "end", run: h.endChosenSession},
-			action{name: "sign-out", run: h.signOut},
+			action{name: signOutAction, run: h.signOut},
 			action{name: "end-all", run: h.endAllSessions, confirm: confirmEndAllSessions})},
 	}
 }
@@ -32,7 +38,12 @@ func (h *handler) endChosenSession(req *request) (audit.Outcome, error) {
 }
 
 func (h *handler) signOut(req *request) (audit.Outcome, error) {
-	return h.endSession(req, req.session.ID)
+	outcome, err := h.endSession(req, req.session.ID)
+	// A refusal would show the sessions to someone whose role has not been checked.
+	if protocol.CodeOf(err) == protocol.CodeNotFound {
+		return req.signedOut(), nil
+	}
+	return outcome, err
 }
 
 func (h *handler) endSession(req *request, id sessions.ID) (audit.Outcome, error) {
@@ -41,8 +52,7 @@ func (h *handler) endSession(req *request, id sessions.ID) (audit.Outcome, error
 		return audit.Outcome{}, err
 	}
 	if id == req.session.ID {
-		req.dropSession()
-		return audit.Outcome{Changed: true, Summary: "you are signed out"}, nil
+		return req.signedOut(), nil
 	}
 	return audit.Outcome{Changed: true, Summary: fmt.Sprintf("ended session %s of %s", id, ended.Person.Name)}, nil
 }
@@ -61,14 +71,13 @@ func (h *handler) endAllSessions(req *request) (audit.Outcome, error) {
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	req.dropSession()
+	req.path = sessions.LoginPath
 	return audit.Outcome{
 		Changed: true, Summary: "ended " + html.Count(ended, "session") + ", and voided every unused link",
 	}, nil
 }
 
-// dropSession removes the session cookie, and makes the action redirect to the sign-in page.
-func (req *request) dropSession() {
-	req.setCookie(sessionCookie, "", 0)
+func (req *request) signedOut() audit.Outcome {
 	req.path = sessions.LoginPath
+	return audit.Outcome{Changed: true, Summary: "you are signed out"}
 }

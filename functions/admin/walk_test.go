@@ -120,7 +120,8 @@ func TestEveryRouteRefusesAVisitorWithNoSession(t *testing.T) {
 				Lacks("Signed in as", "Overview")
 		})
 		for _, call := range p.Spy.Drain() {
-			if !call.Touches(store.Session) && !call.Touches(store.Rate) || len(call.Writes) > 0 {
+			if !slices.ContainsFunc([]store.Kind{store.Session, store.Receipt, store.Rate}, call.Touches) ||
+				len(call.Writes) > 0 {
 				t.Errorf("a visitor caused %+v", call)
 			}
 		}

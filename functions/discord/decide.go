@@ -17,13 +17,17 @@ var denialForm = form{title: "Deny the application", inputs: []input{{
 
 // review answers /review, which also finds an application that was not posted.
 func (h *handler) review(ctx context.Context, in *interaction) (response, error) {
-	id := optionID[protocol.ApplicationID](in, "application")
-	if id == "" {
+	typed := optionID[string](in, "application")
+	if typed == "" {
 		pending, err := h.pendingApplications(ctx, in)
 		if err != nil || len(pending) == 0 {
 			return private(discord.Message{Text: "No application is pending."}), err
 		}
-		id = protocol.ApplicationID(pending[0].Value)
+		typed = pending[0].Value
+	}
+	id, err := h.names.Application(ctx, typed)
+	if err != nil {
+		return response{}, err
 	}
 	a, err := h.applications.Get(ctx, id)
 	if err != nil {

@@ -32,6 +32,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/list"
+	"github.com/opence-serverless/master/shared/servers/lookup"
 	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/api"
@@ -50,6 +51,7 @@ type handler struct {
 	players      *players.Accounts
 	history      *history.History
 	reporter     *status.Reporter
+	names        *lookup.Names
 	secrets      *config.Secrets
 	identity     *config.Identity
 	actionKey    discord.ActionKeyLoader
@@ -62,6 +64,7 @@ func New(m *master.Master) master.Function {
 	h := &handler{
 		settings: m.Settings, store: m.Store, registry: m.Registry, applications: m.Applications,
 		servers: m.Servers, reporter: m.Status, secrets: m.Secrets, identity: m.Identity,
+		names:     lookup.New(m.Store, m.Registry, m.Applications, m.Servers),
 		actionKey: discord.ActionKeyLoader{Store: m.Store}, history: m.History, now: m.Now, log: m.Log,
 		list: m.List, players: m.Players(),
 	}

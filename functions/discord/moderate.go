@@ -14,30 +14,43 @@ import (
 	"github.com/opence-serverless/master/shared/web/sessions"
 )
 
-func (in *interaction) publisher() protocol.PublisherID {
-	return optionID[protocol.PublisherID](in, "publisher")
+// typedPublisher returns the publisher whose suggestion was picked, or whose name was typed.
+func (h *handler) typedPublisher(ctx context.Context, in *interaction) (protocol.PublisherID, error) {
+	return h.names.Publisher(ctx, optionID[string](in, "publisher"))
 }
 
 func (in *interaction) reason() string { return optionValue[string](in, "reason") }
 
 func (h *handler) suspend(ctx context.Context, in *interaction) (response, error) {
+	id, err := h.typedPublisher(ctx, in)
+	if err != nil {
+		return response{}, err
+	}
 	length, err := registry.ParseLength(optionValue[string](in, "for"))
 	if err != nil {
 		return response{}, err
 	}
-	return in.report(h.registry.SuspendFor(ctx, in.actor(), in.publisher(), in.reason(), length))
+	return in.report(h.registry.SuspendFor(ctx, in.actor(), id, in.reason(), length))
 }
 
 func (h *handler) resume(ctx context.Context, in *interaction) (response, error) {
-	return in.report(h.registry.Resume(ctx, in.actor(), in.publisher()))
+	id, err := h.typedPublisher(ctx, in)
+	if err != nil {
+		return response{}, err
+	}
+	return in.report(h.registry.Resume(ctx, in.actor(), id))
 }
 
 func (h *handler) quota(ctx context.Context, in *interaction) (response, error) {
-	return in.report(h.registry.SetQuota(ctx, in.actor(), in.publisher(), optionValue[int](in, "servers")))
+	id, err := h.typedPublisher(ctx, in)
+	if err != nil {
+		return response{}, err
+	}
+	return in.report(h.registry.SetQuota(ctx, in.actor(), id, optionValue[int](in, "servers")))
 }
 
 func (h *handler) hide(ctx context.Context, in *interaction) (response, error) {
-	ref, err := h.servers.Find(ctx, optionID[protocol.ServerID](in, "server"))
+	ref, err := h.names.Server(ctx, optionID[string](in, "server"))
 	if err != nil {
 		return response{}, err
 	}
@@ -49,7 +62,7 @@ func (h *handler) hide(ctx context.Context, in *interaction) (response, error) {
 }
 
 func (h *handler) unhide(ctx context.Context, in *interaction) (response, error) {
-	ref, err := h.servers.Find(ctx, optionID[protocol.ServerID](in, "server"))
+	ref, err := h.names.Server(ctx, optionID[string](in, "server"))
 	if err != nil {
 		return response{}, err
 	}
@@ -65,7 +78,7 @@ func (h *handler) rank(ctx context.Context, in *interaction) (response, error) {
 }
 
 func (h *handler) setUnranked(ctx context.Context, in *interaction, unranked bool) (response, error) {
-	ref, err := h.servers.Find(ctx, optionID[protocol.ServerID](in, "server"))
+	ref, err := h.names.Server(ctx, optionID[string](in, "server"))
 	if err != nil {
 		return response{}, err
 	}
@@ -74,10 +87,14 @@ func (h *handler) setUnranked(ctx context.Context, in *interaction, unranked boo
 
 // note answers /mod note. With no text, it shows the newest notes.
 func (h *handler) note(ctx context.Context, in *interaction) (response, error) {
-	if text := optionValue[string](in, "text"); text != "" {
-		return in.report(h.registry.AddNote(ctx, in.actor(), in.publisher(), text))
+	id, err := h.typedPublisher(ctx, in)
+	if err != nil {
+		return response{}, err
 	}
-	notes, err := h.registry.Notes(ctx, in.publisher())
+	if text := optionValue[string](in, "text"); text != "" {
+		return in.report(h.registry.AddNote(ctx, in.actor(), id, text))
+	}
+	notes, err := h.registry.Notes(ctx, id)
 	const room = 1800 // of a message's 2,000 characters
 	var text string
 	for i, n := range notes {
@@ -106,13 +123,20 @@ func (h *handler) askRevoke(ctx context.Context, in *interaction) (response, err
 		return response{}, err
 	}
 	target := optionID[string](in, "target")
-	id, key := protocol.PublisherID(target), protocol.KeyID(target)
+	var id protocol.PublisherID
+	key := protocol.KeyID(target)
 	if key.Valid() {
 		holder, err := h.registry.KeyHolder(ctx, key)
 		if err != nil {
 			return response{}, err
 		}
 		id = holder.Publisher
+	} else {
+		id, err = h.names.Publisher(ctx, target)
+		if err != nil {
+			return response{}, err
+		}
+		target = string(id)
 	}
 	p, err := h.registry.Publisher(ctx, id)
 	if err != nil {

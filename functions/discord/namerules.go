@@ -24,8 +24,12 @@ func ruleOf(typed draft) []namerules.Rule {
 
 // askNameRule answers /mod add-rule with the live servers that the rule would hide.
 func (h *handler) askNameRule(ctx context.Context, in *interaction) (response, error) {
+	owner, err := h.names.OptionalPublisher(ctx, optionID[string](in, "reserve-for"))
+	if err != nil {
+		return response{}, err
+	}
 	typed := draft{
-		fieldWords: optionValue[string](in, "words"), fieldPublisher: optionID[string](in, "reserve-for"),
+		fieldWords: optionValue[string](in, "words"), fieldPublisher: string(owner),
 		fieldReason: in.reason(),
 	}
 	preview, err := h.servers.PreviewRules(ctx, ruleOf(typed))

@@ -2,6 +2,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -42,6 +43,10 @@ type Entry struct {
 	Action  string `json:"action"`
 	Subject string `json:"subject"`
 	Detail  string `json:"detail,omitempty"`
+
+	// These are never stored, so that an erased name can't be found here. A Namer sets them.
+	SubjectName string `json:"subject_name,omitempty"`
+	ServerName  string `json:"server_name,omitempty"`
 }
 
 // Decision collects what one attempt at a decision will commit.
@@ -71,24 +76,41 @@ func (d *Decision) Record(action, subject, detail string) {
 
 // Decide calls decide, and commits its writes and its entry together, once or
 // not at all. On a conflict it calls decide again, which must read again.
+// See also WithCheck and Once.
 func Decide(ctx context.Context, s store.Store, now func() time.Time, actor Actor, decide func(*Decision) error) error {
 	key := store.Audit.Key(store.SortByTime(now()))
+	sub, _ := ctx.Value(submissionKey{}).(*submission)
 	tried := false
 	return store.Retry(ctx, func() error {
 		if tried {
 			// What looked like a conflict may have been our own commit, repeated.
-			if items, err := s.Get(ctx, key); err != nil || items[0].Exists() {
+			items, err := s.Get(ctx, key)
+			if err != nil {
 				return err
+			}
+			if items[0].Exists() {
+				sub.markDecided()
+				return nil
 			}
 		}
 		d := &Decision{Now: now()}
 		d.entry = Entry{ID: key.Sort, Time: d.Now.Unix(), Actor: actor}
-		if err := decide(d); err != nil || d.entry.Action == "" {
+		err := decide(d)
+		// A failed check comes first: it explains a refusal, or why there is nothing to do.
+		err = cmp.Or(runCheck(ctx), err)
+		if err != nil || d.entry.Action == "" {
+			return err
+		}
+		if err := sub.addReceipt(ctx, s, d); err != nil {
 			return err
 		}
 		tried = true
 		entry := store.Record[Entry]{Item: store.Item{Key: key}, Value: d.entry}
-		return store.Apply(ctx, s, slices.Insert(d.writes, 0, entry.Put())...)
+		err = store.Apply(ctx, s, slices.Insert(d.writes, 0, entry.Put())...)
+		if err == nil {
+			sub.markDecided()
+		}
+		return err
 	})
 }
 

@@ -1,21 +1,57 @@
 package audit
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/opence-serverless/master/shared/store"
 )
 
 // Filter selects entries.
 type Filter struct {
-	Text   string // in the actor, action, subject or detail, in any case
+	Text   string // in the actor, action, subject, detail or names, in any case
 	Before string // an entry's id, to go on from
 	Limit  int    // 0 is no limit
+	Period
+	Names Namer // nil leaves the entries without names
+}
+
+// Namer gives entries their SubjectName and ServerName.
+type Namer interface {
+	NameEntries(ctx context.Context, entries []Entry) error
+}
+
+// Period is the time from Start until just before End. Either may be zero, for no bound.
+type Period struct{ Start, End time.Time }
+
+// sortKeyAt returns a text that sorts just before the ids of the entries made from t on.
+func sortKeyAt(t time.Time) string {
+	return fmt.Sprintf("%010d%09d", min(max(t.Unix(), 0), 9_999_999_999), t.Nanosecond())
+}
+
+// load returns the entries that q selects, with their names, as far back as the period's start.
+func (f Filter) load(ctx context.Context, s store.Store, q store.Query) (entries []Entry, err error) {
+	records, err := store.LoadAll[Entry](ctx, s, q)
+	start := sortKeyAt(f.Start)
+	for _, record := range records {
+		if record.Sort >= start {
+			record.Value.ID = record.Sort
+			entries = append(entries, record.Value)
+		}
+	}
+	if err == nil && f.Names != nil {
+		err = f.Names.NameEntries(ctx, entries)
+	}
+	return entries, err
 }
 
 func (f Filter) matches(e Entry) bool {
-	text := strings.Join([]string{e.Actor.String(), e.Actor.DiscordID, e.Action, e.Subject, e.Detail}, "\n")
+	text := strings.Join([]string{
+		e.Actor.String(), e.Actor.DiscordID, e.Action, e.Subject, e.SubjectName, e.ServerName, e.Detail,
+	}, "\n")
 	return strings.Contains(strings.ToLower(text), strings.ToLower(f.Text))
 }
 
@@ -54,24 +90,27 @@ func Browse(ctx context.Context, s store.Store, f Filter) (Page, error) {
 	if f.Text == "" && f.Limit > 0 {
 		q.Limit = min(batch, f.Limit+1) // one more shows whether there is a next page
 	}
+	if end := sortKeyAt(f.End); !f.End.IsZero() {
+		q.After = min(end, cmp.Or(q.After, end))
+	}
 	var page Page
 	for looked := 0; looked < Reach; {
-		records, err := store.LoadAll[Entry](ctx, s, q)
+		entries, err := f.load(ctx, s, q)
 		if err != nil {
 			return Page{}, err
 		}
-		for _, record := range records {
-			if f.matches(record.Value) {
+		for _, entry := range entries {
+			if f.matches(entry) {
 				if f.Limit > 0 && len(page.Records) == f.Limit {
 					page.Next = q.After
 					return page, nil
 				}
-				page.Records = append(page.Records, record.Value)
+				page.Records = append(page.Records, entry)
 			}
-			q.After, page.Reached = record.Sort, record.Value.Time
+			q.After, page.Reached = entry.ID, entry.Time
 			looked++
 		}
-		if len(records) < q.Limit {
+		if len(entries) < q.Limit {
 			return page, nil
 		}
 	}

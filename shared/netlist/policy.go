@@ -1,10 +1,12 @@
 package netlist
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/bits"
+	"net/netip"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -76,7 +78,7 @@ func (p Policy) find(t Target) int {
 // SetRule adds a rule, or replaces the one for its target, and builds again.
 func (n *Netlist) SetRule(ctx context.Context, actor audit.Actor, rule Rule) (audit.Outcome, error) {
 	rule.Note = strings.Join(strings.Fields(rule.Note), " ")
-	return n.changePolicy(ctx, actor, func(p *Policy, d *audit.Decision) (audit.Outcome, error) {
+	outcome, err := n.changePolicy(ctx, actor, func(p *Policy, d *audit.Decision) (audit.Outcome, error) {
 		switch i := p.find(rule.Target); {
 		case i < 0:
 			p.Rules = append(p.Rules, rule)
@@ -88,6 +90,14 @@ func (n *Netlist) SetRule(ctx context.Context, actor audit.Actor, rule Rule) (au
 		d.Record("netlist-"+string(rule.Action), rule.Target.String(), rule.Note)
 		return audit.Outcome{Changed: true, Summary: fmt.Sprintf("%sed %s", rule.Action, rule.Target)}, p.Check()
 	})
+	if err != nil || rule.Action != Block {
+		return outcome, err
+	}
+	if err := n.noteAllows(ctx, rule.Target, &outcome); err != nil {
+		n.log.Error("a new block could not be compared with the allowed ranges", "error", err)
+		outcome.Warning = cmp.Or(outcome.Warning, "the rule is saved, but look the address up: another rule may allow it")
+	}
+	return outcome, nil
 }
 
 // RemoveRule removes a target's rule, and builds again.
@@ -137,7 +147,7 @@ type Target struct {
 
 // ParseTarget reads a system, an address, a CIDR range, or two addresses joined by a dash.
 func ParseTarget(text string) (Target, error) {
-	text = strings.TrimSpace(text)
+	text = withoutPort(text)
 	if system, err := parseSystem(text); err == nil {
 		return Target{System: system}, nil
 	}
@@ -150,6 +160,15 @@ func ParseTarget(text string) (Target, error) {
 			"must be like 198.51.100.7, 198.51.100.0/24, 198.51.100.7-198.51.100.9 or AS64496")
 	}
 	return Target{Range: r}, nil
+}
+
+// withoutPort trims typed text, and takes the port off an address as the pages show it.
+func withoutPort(text string) string {
+	text = strings.TrimSpace(text)
+	if address, err := netip.ParseAddrPort(text); err == nil {
+		return address.Addr().String()
+	}
+	return text
 }
 
 func (t Target) String() string {

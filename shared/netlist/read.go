@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
@@ -118,7 +117,7 @@ type Finding struct {
 
 // Find looks an address up.
 func (n *Netlist) Find(ctx context.Context, text string) (f Finding, err error) {
-	parsed, _ := netip.ParseAddr(strings.TrimSpace(text)) // the zero address is not IPv4
+	parsed, _ := netip.ParseAddr(withoutPort(text)) // the zero address is not IPv4
 	address, is4 := protocol.IPv4Of(parsed)
 	if !is4 {
 		return f, protocol.BadField("address", "must be an IPv4 address, such as 198.51.100.7")

@@ -117,12 +117,13 @@ var Admin = Function{
 	Name:  "admin",
 	Paths: []Path{{Pattern: "/admin"}, {Pattern: "/admin/*"}},
 	Access: Access{
-		Reads: []store.Kind{store.Refusal, store.Pulse, store.PeerStatus, store.PastNames},
+		Reads: []store.Kind{store.Pulse, store.PeerStatus, store.PastNames},
 		Writes: []store.Kind{
 			store.Rate, store.SignIn, store.Session, store.Audit, store.Outbox, store.ChangeCount, store.Server,
 			store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application, store.Applicant,
 			store.Netlist, store.NetlistPolicy, store.LinkAccount, store.LinkKey, store.NameRules, store.Timer, store.Note,
 			store.Removal,
+			store.Receipt, store.Refusal,
 			// A rebuild only checks this, but in a transaction IAM may take that for a write.
 			store.NetlistSource,
 		},

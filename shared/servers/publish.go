@@ -35,7 +35,7 @@ func (s *Servers) Publish(
 		answer, err = s.publish(ctx, a, body)
 	}
 	if err != nil && !body.Closed {
-		s.recordRefusal(ctx, a, body.Instance, err)
+		s.recordRefusal(ctx, a, body, err)
 	}
 	return answer, err
 }

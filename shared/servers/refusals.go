@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 	"time"
 
+	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/store"
 )
@@ -25,24 +28,37 @@ const (
 // kept so that the operator can be told. Each publisher has one item with all of its own.
 type Refusal struct {
 	Ref
-	Key      protocol.KeyID    `json:"key,omitempty"`
-	Instance protocol.Instance `json:"instance,omitempty"`
-	Code     protocol.Code     `json:"code"`
-	Message  string            `json:"message,omitempty"`
-	Rival    Ref               `json:"rival,omitzero"`     // who has the host key; for admins only
-	Takeover bool              `json:"takeover,omitempty"` // the rival took it from this server
-	First    int64             `json:"first"`
-	Last     int64             `json:"last"` // to within RefusalRefresh
+	Key       protocol.KeyID    `json:"key,omitempty"`
+	Instance  protocol.Instance `json:"instance,omitempty"`
+	Code      protocol.Code     `json:"code"`
+	Message   string            `json:"message,omitempty"`
+	Rival     Ref               `json:"rival,omitzero"`     // who has the host key; for admins only
+	Takeover  bool              `json:"takeover,omitempty"` // the rival took it from this server
+	First     int64             `json:"first"`
+	Last      int64             `json:"last"`                // to within RefusalRefresh
+	Dismissed bool              `json:"dismissed,omitempty"` // an admin has seen this dispute, and wants no alert of it
+
+	// What the refused publish showed, for a server that has no record.
+	Name    string             `json:"name,omitempty"`
+	HostKey protocol.PublicKey `json:"host_key,omitzero"`
+	Source  netip.Addr         `json:"source,omitzero"`
 }
 
+// Stopped reports whether the refusal no longer repeats.
+func (r Refusal) Stopped(now time.Time) bool { return now.Sub(time.Unix(r.Last, 0)) > 2*RefusalRefresh }
+
 // recordRefusal remembers why an approved publisher's publish was refused.
-func (s *Servers) recordRefusal(ctx context.Context, a *attempt, instance protocol.Instance, cause error) {
+func (s *Servers) recordRefusal(ctx context.Context, a *attempt, body protocol.Publish, cause error) {
 	refused, ok := errors.AsType[*protocol.Error](cause)
 	if !ok || refused.Code.Status() >= http.StatusTooManyRequests || !a.ID.Valid() {
 		return
 	}
 	refusal := Refusal{
-		Ref: a.record.Value.Ref, Key: a.account.Key.ID(), Instance: instance, Code: refused.Code, Message: refused.Message,
+		Ref: a.record.Value.Ref, Key: a.account.Key.ID(), Instance: body.Instance, Source: a.Source,
+		Code: refused.Code, Message: refused.Message,
+	}
+	if game, err := protocol.ParseListing(body.Listing); err == nil {
+		refusal.Name, refusal.HostKey = game.Name, game.HostKey
 	}
 	if taken, ok := errors.AsType[*listingTakenError](cause); ok {
 		refusal.Rival = taken.holder
@@ -66,7 +82,10 @@ func (s *Servers) putRefusal(ctx context.Context, refusal Refusal, lastAccepted 
 		next := refusal
 		next.First, next.Last = now.Unix(), now.Unix()
 		if i := slices.IndexFunc(r.Value, func(old Refusal) bool { return old.ID == next.ID }); i >= 0 {
-			if old := r.Value[i]; old.Code == next.Code && old.Rival == next.Rival && old.Last >= lastAccepted {
+			old := r.Value[i]
+			same := old.Code == next.Code && old.Rival == next.Rival
+			next.Dismissed = same && old.Dismissed
+			if same && old.Last >= lastAccepted {
 				if recent(old) {
 					return nil, nil
 				}
@@ -82,6 +101,11 @@ func (s *Servers) putRefusal(ctx context.Context, refusal Refusal, lastAccepted 
 		}
 		if !refusal.Takeover && s.refusalsByPublisher.Spend(ctx, string(refusal.Publisher)) != nil {
 			return nil, nil // it is recorded when it happens again
+		}
+		for i, old := range r.Value {
+			if old.Stopped(now) { // or each write, which extends the item's life, would keep its address longer
+				r.Value[i].Source = netip.Addr{}
+			}
 		}
 		r.Value = append(r.Value, next)
 		return []store.Write{r.PutUntil(now.Add(refusalRetention).Unix())}, nil
@@ -110,4 +134,34 @@ func (s *Servers) Disputes(ctx context.Context) ([]Refusal, error) {
 	all = slices.DeleteFunc(all, func(r Refusal) bool { return r.Code != protocol.CodeListingTaken })
 	slices.SortStableFunc(all, func(a, b Refusal) int { return cmp.Compare(b.Last, a.Last) })
 	return all, err
+}
+
+// DismissDispute stops the alerts of a dispute between a refused server and its rival, however long it goes on.
+func (s *Servers) DismissDispute(
+	ctx context.Context, actor audit.Actor, refused Ref, rival protocol.ServerID,
+) (outcome audit.Outcome, err error) {
+	gone := protocol.Refuse(protocol.CodeConflict, "that dispute has ended or changed, so nothing was done")
+	if !refused.Publisher.Valid() {
+		return outcome, gone
+	}
+	err = s.registry.Decide(ctx, actor, func(d *audit.Decision) error {
+		all, err := store.Load[[]Refusal](ctx, s.store, store.Refusal.Key(string(refused.Publisher)))
+		i := slices.IndexFunc(all.Value, func(r Refusal) bool {
+			return r.Ref == refused && r.Code == protocol.CodeListingTaken && r.Rival.ID == rival
+		})
+		if i < 0 {
+			return cmp.Or[error](err, gone)
+		}
+		if all.Value[i].Dismissed {
+			outcome = audit.Outcome{Summary: "that dispute is dismissed already"}
+			return nil
+		}
+		all.Value[i].Dismissed = true
+		parties := fmt.Sprintf("server %s with server %s", refused.ID, rival)
+		d.Write(all.PutUntil(all.Expires))
+		d.Record("dismiss dispute", string(refused.Publisher), parties)
+		outcome = audit.Outcome{Changed: true, Summary: "dismissed the dispute of " + parties}
+		return nil
+	})
+	return outcome, err
 }

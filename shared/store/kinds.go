@@ -71,6 +71,7 @@ var (
 	PeerStatus    = Kind{Live, "peerstatus"}    // a peer's last success and failure
 	SignIn        = Kind{Live, "signin"}        // admins' sign-in links
 	Session       = Kind{Live, "session"}       // admins' sessions
+	Receipt       = Kind{Live, "receipt"}       // the outcome of an admin's form, for when it is sent again
 	OAuth         = Kind{Live, "oauth"}         // players' sign-ins
 	Lease         = Kind{Live, "lease"}         // probes handed to remote probers
 	Netlist       = Kind{Live, "netlist"}       // builds, in chunks
@@ -83,7 +84,8 @@ var kinds = []Kind{
 	LinkAccount, LinkKey, PlayerAlert, NetlistPolicy, NameRules, Note, Timer, PageText,
 	History, HistorySample, HistoryChoice,
 	Server, PublisherLock, HostKeyLock, Refusal, PastNames, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState,
-	Interaction, Delivery, Alert, PeerStatus, SignIn, Session, OAuth, Lease, Netlist, NetlistSource, ListCopy,
+	Interaction, Delivery, Alert, PeerStatus, SignIn, Session, Receipt,
+	OAuth, Lease, Netlist, NetlistSource, ListCopy,
 }
 
 // Kinds returns the kinds that t holds.

@@ -43,7 +43,7 @@ func TestAnAdminSignsInApprovesHidesAndSuspends(t *testing.T) {
 	clickAndWant(t, b, `.notice a[href*="applications"]`, http.StatusOK, "Test servers")
 	clickAndWant(t, b, "tbody th a", http.StatusOK, application)
 	b.Type("[name=quota]", "2")
-	clickAndWant(t, b, `[action$="/approve"] button`, http.StatusOK, "quota 2")
+	clickAndWant(t, b, `[action*="/approve"] button`, http.StatusOK, "quota 2")
 	hidden, other := blackbox.Game(t, m.Client(key), "hidden"), blackbox.Game(t, m.Client(key), "other")
 	for _, game := range []*gamesim.Game{hidden, other} {
 		if _, err := game.Publish(t.Context()); err != nil {
@@ -58,7 +58,7 @@ func TestAnAdminSignsInApprovesHidesAndSuspends(t *testing.T) {
 	clickAndWant(t, b, "[role=search] button", http.StatusOK, "Simulated hidden")
 	clickAndWant(t, b, "tbody strong a", http.StatusOK, string(hidden.ID()))
 	b.Type("[name=reason]", "<b>Rude</b> name")
-	clickAndWant(t, b, `[action$="/hide"] button`, http.StatusOK, "<b>Rude</b> name")
+	clickAndWant(t, b, `[action*="/hide"] button`, http.StatusOK, "<b>Rude</b> name")
 	if slices.Contains(blackbox.Listed(t, other.Client), hidden.ID()) {
 		t.Error("the hidden server is listed")
 	}

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"slices"
 
@@ -32,7 +35,7 @@ func (r *run) fetch(ctx context.Context, since int64) (answer, error) {
 	case errors.Is(err, context.DeadlineExceeded):
 		return answer{}, fmt.Errorf("there was no whole answer within %s", FetchTimeout)
 	case err != nil:
-		return answer{}, err
+		return answer{}, explainFailure(err)
 	case got.Status/100 == 3:
 		return answer{}, fmt.Errorf("the answer is a redirect (HTTP %d), which is never followed: "+
 			"put the final URL in MASTER_PEERS", got.Status)
@@ -45,6 +48,31 @@ func (r *run) fetch(ctx context.Context, since int64) (answer, error) {
 		return answer{}, err
 	}
 	return parseAnswer(got.Body)
+}
+
+// explainFailure says in plain words why a request got no answer, and what to check.
+func explainFailure(err error) error {
+	const advice = "the peer may be down, or its URL in MASTER_PEERS may be wrong"
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return errors.New("its host name could not be looked up: check its URL in MASTER_PEERS")
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return errors.New("its certificate is not accepted: it has expired, is for another name, or has an unknown issuer")
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return errors.New("it speaks plain HTTP at an https:// URL: check its URL in MASTER_PEERS")
+	}
+	cause := err
+	for errors.Unwrap(cause) != nil {
+		cause = errors.Unwrap(cause)
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		return fmt.Errorf("no connection could be made (%w): %s", cause, advice)
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the connection broke before the whole answer came: " + advice)
+	}
+	return fmt.Errorf("the request failed (%w): %s", cause, advice)
 }
 
 // parseAnswer reads records one by one, so that a bad one costs only itself.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/opence-serverless/master/shared/ops/health"
@@ -19,7 +20,7 @@ import (
 // and Refusal may name another publisher's server: both are for admins. Public is for its operator.
 type Report struct {
 	servers.State
-	Server        servers.Server // only its Ref and Instance, if every publish was refused
+	Server        servers.Server // if every publish was refused, only its Ref, Instance, name, host key and Source
 	PublisherName string
 	Refusal       *servers.Refusal // the last, if no publish has been taken since
 	Doubt         servers.Doubt    // why its numbers can't be true, if it is listed and they can't
@@ -79,6 +80,9 @@ func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) 
 	for _, refusal := range refusals {
 		if report := reportOf(refusal.Ref); refusedSince(&report.Server, refusal) {
 			report.Refusal, report.Server.Instance = &refusal, cmp.Or(report.Server.Instance, refusal.Instance)
+			if server := &report.Server; server.IsCloseMarker() {
+				server.Game.Name, server.Game.HostKey, server.Source = refusal.Name, refusal.HostKey, refusal.Source
+			}
 		}
 	}
 	for _, p := range publishers {
@@ -109,10 +113,14 @@ func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) 
 		reports = append(reports, *report)
 	}
 	slices.SortFunc(reports, func(a, b Report) int {
-		return cmp.Or(cmp.Compare(a.PublisherName, b.PublisherName), cmp.Compare(a.Server.Publisher, b.Server.Publisher),
-			cmp.Compare(a.Server.Instance, b.Server.Instance), cmp.Compare(a.Server.ID, b.Server.ID))
+		return cmp.Or(compareText(a.PublisherName, b.PublisherName), cmp.Compare(a.Server.Publisher, b.Server.Publisher),
+			compareText(a.Server.Instance, b.Server.Instance), cmp.Compare(a.Server.ID, b.Server.ID))
 	})
 	return reports, nil
+}
+
+func compareText[T ~string](a, b T) int {
+	return cmp.Compare(strings.ToLower(string(a)), strings.ToLower(string(b)))
 }
 
 // refusedSince reports whether the refusal came after the last change to the record.

@@ -1,11 +1,17 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/config"
@@ -68,30 +74,70 @@ func (s *Sessions) loadLink(ctx context.Context, token Token) (record store.Reco
 	return record, err
 }
 
+// Browser is what a browser sends with a link's token.
+type Browser struct {
+	PageID  string // a random secret of the page whose button was pressed
+	Session Token  // the session that it has already, if any
+}
+
+// repeatWindow is how long a browser that has used a link may send it again.
+const repeatWindow = time.Minute
+
 // SignIn uses up a link's token, and returns a new session's, or ErrBadLink.
 func (s *Sessions) SignIn(ctx context.Context, linkToken Token) (Token, error) {
-	issued, err := s.loadLink(ctx, linkToken)
-	if err != nil {
-		return "", err
-	}
-	token := newToken()
-	record := store.Absent[Session](store.Session.Key(token.hash()))
-	session := &record.Value
-	*session = Session{ID: ID(record.Sort[:idLength]), Person: issued.Value.Person, RoleConfirmed: issued.Value.Issued}
-	err = audit.Decide(ctx, s.store, s.now, session.Actor(), func(d *audit.Decision) error {
-		unused, err := s.loadLink(ctx, linkToken)
-		if err != nil {
-			return err
+	return s.SignInFrom(ctx, linkToken, Browser{})
+}
+
+// SignInFrom is SignIn, and ends the session that the browser had. A browser drops the answer to the first
+// click of a double click, so the session's token comes from the link and the page, and the second gets it too.
+func (s *Sessions) SignInFrom(ctx context.Context, linkToken Token, browser Browser) (Token, error) {
+	mac := hmac.New(sha256.New, []byte(linkToken))
+	mac.Write([]byte(cmp.Or(browser.PageID, rand.Text())))
+	token := Token(hex.EncodeToString(mac.Sum(nil)))
+
+	err := s.begin(ctx, linkToken, token, browser.Session)
+	if errors.Is(err, ErrBadLink) && linkToken.Valid() && browser.PageID != "" {
+		first, loadErr := store.Load[Session](ctx, s.store, store.Session.Key(token.hash()))
+		if loadErr != nil || first.Exists() && s.now().Sub(time.Unix(first.Value.Started, 0)).Abs() < repeatWindow {
+			err = loadErr
 		}
-		session.Started, session.Expires = d.Now.Unix(), d.Now.Add(Life).Unix()
-		d.Write(unused.Delete(), record.PutUntil(session.Expires))
-		d.Record("sign in", string(session.ID), "with a link from "+string(session.Person.Via))
-		return nil
-	})
+	}
 	if err != nil {
 		return "", err
 	}
 	return token, nil
+}
+
+// begin exchanges a link for the session with the given token, in place of the previous one.
+func (s *Sessions) begin(ctx context.Context, linkToken, token, previous Token) error {
+	issued, err := s.loadLink(ctx, linkToken)
+	if err != nil {
+		return err
+	}
+	record := store.Absent[Session](store.Session.Key(token.hash()))
+	session := &record.Value
+	*session = Session{ID: ID(record.Sort[:idLength]), Person: issued.Value.Person, RoleConfirmed: issued.Value.Issued}
+	return audit.Decide(ctx, s.store, s.now, session.Actor(), func(d *audit.Decision) error {
+		unused, err := s.loadLink(ctx, linkToken)
+		if err != nil {
+			return err
+		}
+		detail := "with a link from " + string(session.Person.Via)
+		if previous.Valid() && previous != token {
+			old, err := store.Load[Session](ctx, s.store, store.Session.Key(previous.hash()))
+			if err != nil {
+				return err
+			}
+			if old.Exists() {
+				d.Write(old.Delete())
+				detail += ", which ends session " + string(old.Value.ID)
+			}
+		}
+		session.Started, session.Expires = d.Now.Unix(), d.Now.Add(Life).Unix()
+		d.Write(unused.Delete(), record.PutUntil(session.Expires))
+		d.Record("sign in", string(session.ID), detail)
+		return nil
+	})
 }
 
 // deleteUnusedLinks deletes the links that have not been used.

@@ -70,6 +70,7 @@ type RoleCheck func(ctx context.Context, discordID string) (bool, error)
 
 // Check returns the session of a token. If it came from Discord, and Discord
 // has not confirmed the role within RoleLife, isAdmin decides whether it goes on.
+// A nil isAdmin skips that, which is only for signing out.
 func (s *Sessions) Check(ctx context.Context, token Token, isAdmin RoleCheck) (Session, error) {
 	if !token.Valid() {
 		return Session{}, ErrNoSession
@@ -82,7 +83,8 @@ func (s *Sessions) Check(ctx context.Context, token Token, isAdmin RoleCheck) (S
 		return Session{}, ErrNoSession
 	}
 	session, asked := record.Value, s.now()
-	if session.Person.Via != audit.Discord || asked.Sub(time.Unix(session.RoleConfirmed, 0)).Abs() < RoleLife {
+	confirmed := asked.Sub(time.Unix(session.RoleConfirmed, 0)).Abs() < RoleLife
+	if session.Person.Via != audit.Discord || confirmed || isAdmin == nil {
 		return session, nil
 	}
 

@@ -1,0 +1,111 @@
+package lookup
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/registry/applications"
+	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/store"
+)
+
+// serverInDetail is how an entry about one of a publisher's servers begins its detail.
+var serverInDetail = regexp.MustCompile(`^server ([0-9a-f]{16})\b`)
+
+// keysOf returns where an entry's subject and server are stored. Either is the zero key if there is none.
+func keysOf(e audit.Entry) (subject, server store.Key) {
+	if protocol.ApplicationID(e.Subject).Valid() {
+		return store.Application.Key(e.Subject), server
+	}
+	publisher := protocol.PublisherID(e.Subject)
+	if !publisher.Valid() {
+		return subject, server
+	}
+	if match := serverInDetail.FindStringSubmatch(e.Detail); match != nil {
+		server = servers.Ref{Publisher: publisher, ID: protocol.ServerID(match[1])}.Key()
+	}
+	return registry.PublisherKey(publisher), server
+}
+
+// NameEntries sets the entries' names, in one read. It implements audit.Namer. The trail itself holds
+// no such name, so one is gone from it as soon as its application or its server's record is deleted.
+func (n *Names) NameEntries(ctx context.Context, entries []audit.Entry) error {
+	names := map[store.Key]string{}
+	for _, e := range entries {
+		subject, server := keysOf(e)
+		names[subject], names[server] = "", ""
+	}
+	delete(names, store.Key{})
+	if len(names) == 0 {
+		return nil
+	}
+	items, err := n.store.Get(ctx, slices.Collect(maps.Keys(names))...)
+	for _, it := range items {
+		names[it.Key] = nameIn(it)
+	}
+	for i := range entries {
+		subject, server := keysOf(entries[i])
+		entries[i].SubjectName, entries[i].ServerName = names[subject], names[server]
+	}
+	return err
+}
+
+// nameIn returns the name in an item, or "" if the item is absent or damaged.
+func nameIn(it store.Item) string {
+	switch it.Kind {
+	case store.Application:
+		a, _ := store.Decode[applications.Application](it)
+		return a.Value.Name
+	case store.Publisher:
+		p, _ := store.Decode[registry.Publisher](it)
+		return p.Value.Name
+	}
+	s, _ := store.Decode[servers.Server](it)
+	return s.Value.Game.Name
+}
+
+// ParsePeriod reads the bounds of a search of the trail, either of which may be empty.
+// The period includes the whole day, minute or second that until names.
+func ParsePeriod(since, until string, now time.Time) (audit.Period, error) {
+	start, _, sinceErr := parseTime("since", since, now)
+	end, precision, untilErr := parseTime("until", until, now)
+	if err := cmp.Or(sinceErr, untilErr); err != nil {
+		return audit.Period{}, err
+	}
+	period := audit.Period{Start: start, End: end.Add(precision)}
+	if !period.End.IsZero() && !period.Start.Before(period.End) {
+		return audit.Period{}, protocol.BadField("since", "must be earlier than until")
+	}
+	return period, nil
+}
+
+var timeLayouts = map[string]time.Duration{
+	time.DateOnly: 24 * time.Hour, "2006-01-02 15:04": time.Minute, "2006-01-02 15:04 UTC": time.Minute,
+	time.DateTime: time.Second, "2006-01-02 15:04:05Z07:00": time.Second, time.RFC3339: time.Second,
+}
+
+func parseTime(field, text string, now time.Time) (at time.Time, precision time.Duration, err error) {
+	text = strings.ToUpper(audit.PlainText(text))
+	if text == "" {
+		return at, 0, nil
+	}
+	for layout, precision := range timeLayouts {
+		if at, err := time.Parse(layout, text); err == nil {
+			return at, precision, nil
+		}
+	}
+	length, err := registry.ParseLength(text)
+	if err != nil {
+		return at, 0, protocol.BadField(field,
+			"must be a time in UTC, such as 2026-10-19 or 2026-10-19 18:53, or how long ago, such as 12h or 7d")
+	}
+	return now.Add(-length), 0, nil
+}
