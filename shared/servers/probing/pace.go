@@ -32,7 +32,7 @@ func (p *pace) spend(now time.Time, bytes int) {
 // wait returns once the process may read the servers again.
 func (p *pace) wait(ctx context.Context, now time.Time) error {
 	p.mu.Lock()
-	wait := min(p.fullAt.Sub(now)-paceBurst, maxPaceWait)
+	wait := min(p.fullAt.Sub(now.Add(paceBurst)), maxPaceWait)
 	p.mu.Unlock()
 	if wait <= 0 {
 		return nil
