@@ -87,7 +87,9 @@ func newHandler(m *master.Master) *handler {
 		monitor: m.Monitor, links: m.Players(), netlist: m.Netlist(),
 		names: lookup.New(m.Store, m.Registry, m.Applications, m.Servers),
 		mux:   html.NewMux(m.Web), sessions: sessions.New(m.Store, m.Now),
-		tokens: &tokenLimit{wrong: m.Limiter("wrong sign-in links and cookies", m.Settings.ListRate)},
+	}
+	h.tokens = &tokenLimit{
+		wrong: m.Limiter("wrong sign-in links and cookies", m.Settings.ListRate), known: h.sessions.NewKnown(),
 	}
 	h.mux.Funcs(h.templateFuncs())
 	h.confirmView = parse[confirmation](h, "confirm.html")

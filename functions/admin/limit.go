@@ -2,9 +2,7 @@ package admin
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
-	"sync"
 
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
 	"github.com/opence-serverless/master/shared/web/api"
@@ -14,28 +12,22 @@ import (
 // tokenLimit limits the wrong links and cookies from an address, each of which costs a read.
 type tokenLimit struct {
 	wrong *ratelimit.Limiter
-	// good holds the hashes of tokens that this process has found good, so that a flood
-	// from an admin's address doesn't sign them out. It only lets a token be looked up.
-	good sync.Map
+	known *sessions.Known // so that a flood from an admin's address doesn't keep them out
 }
 
-// check calls lookUp, which reads token from the store, unless the caller has sent too many wrong ones.
+// check calls lookUp, which reads token from the store, unless it is one more of too many wrong ones.
 func (l *tokenLimit) check(req *request, token sessions.Token, lookUp func() error) error {
 	if !token.Valid() {
 		return lookUp() // it is refused without a read
 	}
-	address, hash := api.CallerOf(req.raw).Address, sha256.Sum256([]byte(token))
-	if _, good := l.good.Load(hash); !good {
-		if err := l.wrong.RefusingAddress(address); err != nil {
-			return err
+	address := api.CallerOf(req.raw).Address
+	if refusal := l.wrong.RefusingAddress(address); refusal != nil {
+		if known, err := l.known.Has(req.ctx, token); !known {
+			return cmp.Or(err, refusal)
 		}
 	}
 	err := lookUp()
-	switch {
-	case err == nil:
-		l.good.Store(hash, true)
-	case errors.Is(err, sessions.ErrNoSession), errors.Is(err, sessions.ErrBadLink):
-		l.good.Delete(hash)
+	if errors.Is(err, sessions.ErrNoSession) || errors.Is(err, sessions.ErrBadLink) {
 		return cmp.Or(l.wrong.SpendAddress(req.ctx, address), err)
 	}
 	return err

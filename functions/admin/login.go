@@ -71,6 +71,7 @@ func (h *handler) signIn(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	h.tokens.known.Add(token)
 	req.setCookie(sessionCookie, string(token), sessions.Life)
 	h.mux.Redirect(w, home)
 	return nil
