@@ -94,7 +94,7 @@ func FromSocket(r *http.Request, proxies []netip.Prefix) Caller {
 	}
 	if !forwarded {
 		// No game speaks HTTP/1.0, and nginx does unless it is told otherwise.
-		bareProxy := !r.ProtoAtLeast(1, 1) && protocol.Private(c.Address)
+		bareProxy := !r.ProtoAtLeast(1, 1)
 		c.Secure = c.Secure || c.Address.IsLoopback()
 		c.Relayed = c.namedProxy || bareProxy
 		c.perhapsLocal = c.namedProxy && c.Address.IsLoopback() && !bareProxy
