@@ -15,7 +15,8 @@ func TestTheEmergencyStopWorksOrSaysWhatToDoInstead(t *testing.T) {
 	t.Setenv("AWS_ENDPOINT_URL_CLOUDFRONT", server.URL)
 	want := func(enabled bool) {
 		t.Helper()
-		if stored := a.Get("/opence/eu/ENABLED").Value; edge.Enabled() != enabled || strings.HasPrefix(stored, "false,") == enabled {
+		stored := a.Get("/opence/eu/ENABLED").Value
+		if edge.Enabled() != enabled || strings.HasPrefix(stored, "false,") == enabled {
 			t.Errorf("enabled is %v, and the parameter %q", edge.Enabled(), stored)
 		}
 	}

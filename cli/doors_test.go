@@ -27,7 +27,9 @@ func TestApprovingWarnsOfWhatThePagesAndTheBotShow(t *testing.T) {
 	revoked := m.run(t, 0, `publisher (p_\w+)`, "approve", m.apply(t, "Other", user...))
 	m.run(t, 0, ``, "revoke", revoked)
 	said := m.run(t, 0, `(?s).*`, "approve", m.apply(t, "GuIch club", user...))
-	for _, warning := range []string{first + " has a name that reads the same", "not proven", "denied before", revoked + " is revoked"} {
+	for _, warning := range []string{
+		first + " has a name that reads the same", "not proven", "denied before", revoked + " is revoked",
+	} {
 		if !strings.Contains(said, warning) {
 			t.Errorf("%q lacks %q", said, warning)
 		}

@@ -159,7 +159,8 @@ func (c *demoCmd) Run(ctx context.Context, e *env) error {
 	dbFile, keyFile := filepath.Join(folder, "master.db"), filepath.Join(folder, "master.key")
 	own := []string{"MASTER_DB=" + dbFile, "MASTER_KEY=" + keyFile, "MASTER_LISTEN=" + c.Listen}
 	e.sources.file = new(tomlfile.File)
-	e.environ = slices.Concat(own, []string{"MASTER_NAME=OpenCE Demo", "MASTER_BACKUP_DAYS=0", "MASTER_PROBE_LISTEN=127.0.0.1:0", "MASTER_STUN_SERVERS=",
+	e.environ = slices.Concat(own, []string{"MASTER_NAME=OpenCE Demo", "MASTER_BACKUP_DAYS=0",
+		"MASTER_PROBE_LISTEN=127.0.0.1:0", "MASTER_STUN_SERVERS=",
 		"MASTER_PUBLISH_RATE=100000", "MASTER_LIST_RATE=100000"}) // everything comes from one address
 	if err := config.WriteKeyFile(keyFile, protocol.GenerateKey()); err != nil {
 		return err

@@ -254,7 +254,9 @@ func publisherOf(p registry.Publisher, c registry.Contact, holds func(protocol.P
 			out.Quotas = append(out.Quotas, Quota{Source: w.Source, Quota: w.Quota, Updated: w.Updated})
 			continue
 		}
-		opinion := Opinion{Source: w.Source, Status: w.Status, Quota: w.Quota, Reason: w.Reason, Updated: w.Updated, Until: w.Until}
+		opinion := Opinion{
+			Source: w.Source, Status: w.Status, Quota: w.Quota, Reason: w.Reason, Updated: w.Updated, Until: w.Until,
+		}
 		out.Opinions = append(out.Opinions, opinion)
 	}
 	for _, k := range p.Keys {

@@ -76,7 +76,8 @@ func ParseSharedPublisher(raw []byte, answered int64) (SharedPublisher, error) {
 		return p, err
 	}
 	for i, k := range p.Keys {
-		if err := cmp.Or(k.Check(), limitSharedTime("updated of key "+string(k.KeyID), &p.Keys[i].Updated, answered)); err != nil {
+		timeErr := limitSharedTime("updated of key "+string(k.KeyID), &p.Keys[i].Updated, answered)
+		if err := cmp.Or(k.Check(), timeErr); err != nil {
 			return p, err
 		}
 	}
