@@ -113,7 +113,11 @@ func TestOnlyPublishMayStartTheStandbyAndItKnowsItsName(t *testing.T) {
 		}
 		for otherID, other := range functions {
 			may := roles[f.Properties.Role.target()].Properties.allows("lambda:InvokeFunction", otherID, "")
-			if may != (isPublish && other.Metadata.Main == assets.Main(routes.Standby)) {
+			// Publish also passes on the GETs that CloudFront sends it.
+			isCalled := other.Metadata.Main == assets.Main(routes.Standby) ||
+				otherID == f.Properties.Environment.Variables[lambda.ListVariable].target() &&
+					other.Metadata.Main == assets.Main(routes.List)
+			if may != (isPublish && isCalled) {
 				t.Errorf("%s may invoke %s: %v", id, otherID, may)
 			}
 		}

@@ -34,8 +34,8 @@ var List = Function{
 	Name: "list",
 	Paths: []Path{
 		{"/v1/servers", listCache},
-		{"/v1/publishers/*", &Cache{MaxAge: time.Minute}},
-		{"/metrics", &Cache{MaxAge: time.Minute}},
+		{"/v1/publishers/*", plainCache},
+		{"/metrics", plainCache},
 		{Pattern: "/healthz"},
 		{Pattern: "/v1/*"},
 	},
@@ -152,7 +152,7 @@ var Pages = Function{
 // Probes leases probes to remote probers, and serves the public status of probing.
 var Probes = Function{
 	Name:  "probes",
-	Paths: []Path{{"/v1/probes/status", &Cache{MaxAge: time.Minute}}, {Pattern: "/v1/probes/*"}},
+	Paths: []Path{{"/v1/probes/status", plainCache}, {Pattern: "/v1/probes/*"}},
 	Access: Access{
 		Writes:  []store.Kind{store.Server, store.Lease, store.ChangeCount, store.Pulse, store.Rate, store.Metric},
 		Secrets: []config.Name{config.ProberKey},
@@ -162,7 +162,7 @@ var Probes = Function{
 // Netlist builds and serves the netlist.
 var Netlist = Function{
 	Name:  "netlist",
-	Paths: []Path{{"/v1/netlist", &Cache{MaxAge: 5 * time.Minute}}},
+	Paths: []Path{{"/v1/netlist", plainCache}},
 	Schedule: &Schedule{
 		Every:    time.Hour,
 		MemoryMB: 512,
@@ -235,6 +235,9 @@ var Stats = Function{
 		Secrets: []config.Name{config.Key},
 	},
 }
+
+// plainCache is for the API's paths that have no query. They share one policy, since an account may have only 20.
+var plainCache = &Cache{MaxAge: 5 * time.Minute}
 
 var statsCache = &Cache{MaxAge: time.Minute, Query: []string{"period", "step", "limit", "server", "publisher", "before"}}
 
