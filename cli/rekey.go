@@ -1,14 +1,16 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
+	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/opence-serverless/master/shared/backup"
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/protocol"
 )
 
 type rekeyCmd struct {
@@ -30,40 +32,41 @@ func (c *rekeyCmd) Run(out *output) error {
 	if err != nil {
 		return err
 	}
-	text, err := c.read()
+	source, err := os.Open(c.File)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	contents, err := backup.Read(source)
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.File, err)
 	}
-	var old, rekeyed backup.File
-	if err := json.Unmarshal(text, &old); err != nil {
-		return err
-	}
-	if old.Master == key.Public().ID() {
+	oldID, newID := contents.Master(), key.Public().ID()
+	if oldID == newID {
 		return fmt.Errorf("%s was made under the key in %s already", c.File, c.Key)
 	}
-	// Stored items name the master too, in shapes that only their own packages know.
-	if err := json.Unmarshal(bytes.ReplaceAll(text, []byte(old.Master), []byte(key.Public().ID())), &rekeyed); err != nil {
-		return err
-	}
-	write := func(w io.Writer) (backup.Summary, error) {
-		encoder := json.NewEncoder(w)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", " ")
-		return backup.Summary{}, encoder.Encode(rekeyed)
-	}
+	write := func(w io.Writer) (backup.Summary, error) { return backup.Summary{}, replaceID(w, source, oldID, newID) }
 	if _, err := backup.Save(c.Out, write); err != nil {
 		return fmt.Errorf("writing %s: %w", c.Out, err)
 	}
-	out.printf("wrote %s, in which the decisions of master %s are those of master %s", c.Out, old.Master, rekeyed.Master)
+	out.printf("wrote %s, in which the decisions of master %s are those of master %s", c.Out, oldID, newID)
 	return nil
 }
 
-// read returns the file's JSON, if it is a valid export.
-func (c *rekeyCmd) read() ([]byte, error) {
-	text, err := os.ReadFile(c.File)
-	if err != nil {
-		return nil, err
+// replaceID copies an export, with newID for oldID. It works on the text, because stored items
+// name the master too, in shapes that only their own packages know.
+func replaceID(to io.Writer, from io.Reader, oldID, newID protocol.KeyID) error {
+	reader, writer := bufio.NewReader(from), bufio.NewWriter(to)
+	for {
+		piece, readErr := reader.ReadString('"') // no id has a quote, so none is cut in two
+		if _, err := writer.WriteString(strings.ReplaceAll(piece, string(oldID), string(newID))); err != nil {
+			return err
+		}
+		if errors.Is(readErr, io.EOF) {
+			return writer.Flush()
+		}
+		if readErr != nil {
+			return readErr
+		}
 	}
-	_, err = backup.Read(bytes.NewReader(text))
-	return bytes.TrimPrefix(text, []byte("\ufeff")), err
 }
