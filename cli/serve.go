@@ -93,11 +93,9 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 		}
 		group.Go(func() error { return prober.OnStore(m, socket).Run(ctx) })
 	}
-	stopped, err := recordRun(m.Settings, e.sources)
-	if err != nil {
-		e.warnf("other commands won't know serve's flags and variables: %v", err)
-	} else {
-		e.closers = append(e.closers, stopped)
+	stopped, recordErr := recordRun(m.Settings, e.sources, m.Log)
+	if recordErr != nil {
+		e.warnf("other commands won't know serve's flags and variables: %v", recordErr)
 	}
 	warnOfDeadEnds(ctx, e.output, m)
 	if keeper != nil {
@@ -134,7 +132,13 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 	e.printf("listening on %s", m.Settings.LocalURL())
 	e.printf("masters.txt line: %s", line)
 	ready(m)
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err // to the next start, this is a crash
+	}
+	if recordErr == nil {
+		e.closers = append(e.closers, stopped)
+	}
+	return nil
 }
 
 // backupJob returns the job that keeps the daily backups. Its failures have an alarm of their own.

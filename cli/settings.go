@@ -4,15 +4,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/opence-serverless/master/cli/pack"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/tomlfile"
+	"github.com/opence-serverless/master/shared/routes"
 )
 
 // sources are where a command's settings come from. Later fields override earlier ones.
@@ -74,7 +77,12 @@ type lastRun struct {
 	Variables tomlfile.Values `json:"variables"`
 	Flags     tomlfile.Values `json:"flags"`
 	Secrets   []config.Name   `json:"secrets"` // the names of those that its environment had
+	// CrashAlarmAt is when serve last raised the alarm about a crash.
+	CrashAlarmAt time.Time `json:"crash_alarm_at,omitzero"`
 }
+
+// crashAlarmEvery keeps a serve that crashes at every start from sending an alarm every few seconds.
+const crashAlarmEvery = 15 * time.Minute
 
 func lastRunPath(s *config.Settings) string { return s.BesideDB(".serve") }
 
@@ -98,7 +106,8 @@ func (run lastRun) write(s *config.Settings) error {
 }
 
 // recordRun tells other commands what serve runs with, until stopped is called.
-func recordRun(s *config.Settings, from sources) (stopped func() error, err error) {
+// It raises an alarm if the run before this one never called that.
+func recordRun(s *config.Settings, from sources, log *slog.Logger) (stopped func() error, err error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, err
@@ -111,6 +120,14 @@ func recordRun(s *config.Settings, from sources) (stopped func() error, err erro
 		if s.Given(name) != "" {
 			run.Secrets = append(run.Secrets, name)
 		}
+	}
+	before, _ := readLastRun(s) // one that is damaged tells nothing, and is replaced below
+	run.CrashAlarmAt = before.CrashAlarmAt
+	// A serve on another port may still be running. One whose port this serve has got is not.
+	crashed := before.Running && before.Listen == run.Listen
+	if crashed && time.Since(run.CrashAlarmAt).Abs() > crashAlarmEvery {
+		run.CrashAlarmAt = time.Now()
+		log.Error(routes.Crashed.Message)
 	}
 	return func() error {
 		if newest, err := readLastRun(s); err != nil || newest.Listen != run.Listen {

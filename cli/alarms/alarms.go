@@ -72,7 +72,8 @@ func alarmOf(message string) (routes.Alarm, time.Duration) {
 			return alarm, max(minQuiet, 3*f.Schedule.Every)
 		}
 	}
-	for _, alarm := range []routes.Alarm{routes.UpkeepNotRunning, routes.BadCertificate, routes.FailingBackup} {
+	ofServe := []routes.Alarm{routes.UpkeepNotRunning, routes.BadCertificate, routes.FailingBackup, routes.Crashed}
+	for _, alarm := range ofServe {
 		if alarm.Message == message {
 			return alarm, 3 * time.Hour // three runs of the slowest, the backup
 		}

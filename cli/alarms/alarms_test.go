@@ -59,7 +59,7 @@ func (o *owner) want(names string, fail error) {
 func TestEveryAlarmOfTheStackIsSentUnderItsName(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		o := newOwner(t)
-		all := []routes.Alarm{routes.UpkeepNotRunning, routes.BadCertificate, routes.FailingBackup}
+		all := []routes.Alarm{routes.UpkeepNotRunning, routes.BadCertificate, routes.FailingBackup, routes.Crashed}
 		for _, f := range routes.All() {
 			all = append(all, f.Alarms...)
 		}

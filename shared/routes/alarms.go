@@ -8,7 +8,8 @@ var (
 	UpkeepNotRunning = Alarm{
 		Name: "upkeep-not-running", Message: "upkeep has stopped, so nothing watches the prober or the other jobs",
 	}
-	// BadCertificate and FailingBackup are raised only under serve.
+	// BadCertificate, FailingBackup and Crashed are raised only under serve.
 	BadCertificate = Alarm{Name: "bad-certificate", Message: "the HTTPS certificate is missing, or is not being renewed"}
 	FailingBackup  = Alarm{Name: "failing-backup", Message: "there is no good backup of today"}
+	Crashed        = Alarm{Name: "crashed", Message: "the master is back after a crash, a kill or a power cut"}
 )
