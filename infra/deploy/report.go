@@ -12,19 +12,14 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
-// What make cost works out for a master with no task, in whole dollars a month.
-const billAt20Servers, billAt100Servers = 2, 5
-
 func (d *Deployment) printBill() {
-	fixed := 0.0
-	if d.File.HasProberTask() {
-		fixed += prices.SpotTask + prices.PublicIPv4
-	}
+	bill := prices.Expected[prices.Plan{ProberTask: d.File.HasProberTask(), Provisioned: d.File.Provisioned}]
+	waf := 0.0
 	if d.File.WAFRate > 0 {
-		fixed += prices.WAF
+		waf = prices.WAF
 	}
 	d.printLine("Expect a bill of about $%.0f a month with 20 game servers, and $%.0f with 100: see docs/cost.md.",
-		fixed+billAt20Servers, fixed+billAt100Servers)
+		bill.At20Servers+waf, bill.At100Servers+waf)
 	if d.File.DailyCap > 0 {
 		d.printLine("In a flood, the master turns itself off once it has spent $%g in a day.", d.File.DailyCap)
 	} else {
