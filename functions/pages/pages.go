@@ -42,7 +42,7 @@ type pageFunc func(*http.Request) (*api.Body, error)
 func New(m *master.Master) master.Function {
 	h := &handler{
 		settings: m.Settings, identity: m.Identity, registry: m.Registry, listCache: m.List,
-		texts: pagetext.New(m.Store, m.Now), limit: m.ListLimit, mux: html.NewMux(m.Web), history: m.History,
+		texts: pagetext.New(m.Store, m.Now), limit: m.ListLimit, mux: html.NewMux(m.Web), history: m.PublicHistory(),
 	}
 	h.mux.Funcs(formats)
 	h.mux.HandleStatic()

@@ -28,7 +28,7 @@ type handler struct {
 
 // New returns the function.
 func New(m *master.Master) master.Function {
-	h := &handler{history: m.History, identity: m.Identity, name: m.Settings.Name}
+	h := &handler{history: m.PublicHistory(), identity: m.Identity, name: m.Settings.Name}
 	// Apart from the list's limit, so that a program can't use up what its address's game needs.
 	limit := m.Limiter("requests for history", m.Settings.ListRate)
 	mux := api.NewMux(m.Web)

@@ -116,13 +116,34 @@ func (m *Master) rateSecret(ctx context.Context) (string, error) {
 
 // Guard returns the checks of a signed route, limited at the publish rate. what names its requests, in the plural.
 func (m *Master) Guard(what string) *api.Guard {
-	return &api.Guard{
+	g := &api.Guard{
 		Verifier:   m.Verifier,
 		Unverified: m.Limiter("unverified "+what+" from this address", m.Settings.PublishRate),
 		Nonces:     ratelimit.NewLocal(m.Now, "uses of this nonce", 1),
 		ByAddress:  m.Limiter(what+" with this key from this address", m.Settings.PublishRate),
 		ByKey:      m.Limiter(what+" with this key", m.Settings.PublishRate),
 	}
+	if _, _, onDynamoDB := m.Settings.Tables(); onDynamoDB {
+		g.AllUnverified = ratelimit.NewLocal(m.Now, "unverified "+what, unverifiedAMinute)
+	}
+	return g
+}
+
+// A stack's Registry table serves 2,000 read units a second by default, and heartbeats need some. These
+// keep strangers' share of them low.
+const (
+	unverifiedAMinute   = 120    // made-up keys that one process looks up
+	historyUnitsAMinute = 30_000 // among all processes
+)
+
+// PublicHistory returns the history for answering anyone's questions. One of those may read hundreds of items, so
+// on DynamoDB they are rationed.
+func (m *Master) PublicHistory() *history.History {
+	if _, _, onDynamoDB := m.Settings.Tables(); !onDynamoDB {
+		return m.History
+	}
+	rationed := ratelimit.RationReads(m.Store, m.Now, "history", historyUnitsAMinute)
+	return history.New(rationed, m.Now, m.Log, m.Settings, m.Registry, m.Servers)
 }
 
 // Players returns the players' accounts.

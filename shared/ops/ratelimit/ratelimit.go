@@ -181,3 +181,6 @@ func (l *Local) Spend(caller string) error {
 	}
 	return nil
 }
+
+// Refusing is as for a Limiter.
+func (l *Local) Refusing(caller string) error { return l.counts.Refusing(caller) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/netip"
 	"time"
 
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
@@ -57,6 +58,9 @@ type Guard struct {
 	Unverified, ByAddress, ByKey *ratelimit.Limiter
 	// Nonces allows each nonce once, so that replays don't spend ByAddress. The store has the last word on nonces.
 	Nonces *ratelimit.Local
+	// AllUnverified counts the unverified requests of all addresses together, and refuses none: past its limit,
+	// made-up keys cost no read. It is nil unless the registry's table has a limit on reads.
+	AllUnverified *ratelimit.Local
 }
 
 // CheckSignature checks that a publisher's or an applicant's key signed the request. bodyErr is ReadBody's
@@ -65,7 +69,7 @@ func (g *Guard) CheckSignature(r *http.Request, body []byte, bodyErr error) (reg
 	ctx, address := r.Context(), CallerOf(r).Address
 	fail := func(err error) (registry.Owner, protocol.Nonce, error) {
 		if protocol.CodeOf(err) != protocol.CodeInternal {
-			err = cmp.Or(g.Unverified.SpendAddress(ctx, address), err)
+			err = cmp.Or(g.countUnverified(ctx, address), err)
 		}
 		return registry.Owner{}, protocol.Nonce{}, err
 	}
@@ -78,7 +82,7 @@ func (g *Guard) CheckSignature(r *http.Request, body []byte, bodyErr error) (reg
 		return registry.Owner{}, protocol.Nonce{}, err
 	}
 
-	identify, flooded := g.Verifier.Registry.Identify, g.Unverified.RefusingAddress(address) != nil
+	identify, flooded := g.Verifier.Registry.Identify, g.flooded(address)
 	if flooded {
 		identify = g.Verifier.Registry.KnownOwner
 	}
@@ -103,6 +107,18 @@ func (g *Guard) CheckSignature(r *http.Request, body []byte, bodyErr error) (reg
 		err = limit.spend(ctx, owner)
 	}
 	return owner, signed.Nonce, err
+}
+
+func (g *Guard) countUnverified(ctx context.Context, address netip.Addr) error {
+	if g.AllUnverified != nil {
+		_ = g.AllUnverified.Spend("") // flooded looks at the result
+	}
+	return g.Unverified.SpendAddress(ctx, address)
+}
+
+// flooded reports whether this minute has had too many unverified requests, from the address or from all together.
+func (g *Guard) flooded(address netip.Addr) bool {
+	return g.Unverified.RefusingAddress(address) != nil || g.AllUnverified != nil && g.AllUnverified.Refusing("") != nil
 }
 
 // Check checks a request, in the order of a publish's checks, and returns its account and body.
