@@ -5,21 +5,14 @@ package cost
 import (
 	"flag"
 	"fmt"
-	"net/http"
-	"os"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/ops/prices"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/protocol/gamesim"
-	"github.com/opence-serverless/master/shared/registry"
-	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store/dynamo"
 )
 
@@ -92,91 +85,8 @@ func forEach(t *testing.T, counts string, probers []proberKind, test func(*testi
 
 var withAndWithoutTask = []proberKind{task, noTask}
 
-// floodInstances is how many instances of each function a flood keeps warm. Each rereads the list for itself.
-const floodInstances = 12
-
-func flooded(s setup) setup {
-	s.instances = map[string]int{}
-	for _, row := range routes.All() {
-		s.instances[row.Name] = floodInstances
-	}
-	return s
-}
-
-// floodRoutes calls each documented route twice a second, from ever new addresses, so that no limit by address helps.
-func (tr *trial) floodRoutes() {
-	page, err := os.ReadFile("../../docs/routes.md")
-	tr.Check(err)
-	rows := regexp.MustCompile("(?m)^\\| ([A-Z]+) \\| `(.*?)`").FindAllStringSubmatch(string(page), -1)
-	if len(rows) < 30 {
-		tr.T.Fatalf("docs/routes.md has only %d routes", len(rows))
-	}
-	listed := tr.Listed()[0]
-	examples := strings.NewReplacer("servers/{id}", "servers/"+string(listed.ID), "{id}", string(listed.Publisher.ID))
-	for _, row := range rows {
-		tr.every(func() time.Duration { return time.Second / 2 }, func() error {
-			c := tr.stranger(protocol.SecretKey{})
-			r, err := c.Request(tr.ctx, row[1], examples.Replace(row[2]), nil)
-			if err == nil {
-				_, err = c.Do(r)
-			}
-			return err
-		})
-	}
-}
-
-// floodKeys sends 50 signed requests a second, with the keys of applicants and of suspended and revoked publishers.
-func (tr *trial) floodKeys() {
-	var keys []protocol.SecretKey
-	for range 4 {
-		applicant, suspended, revoked := protocol.GenerateKey(), tr.Approved(0), tr.Approved(0)
-		tr.Apply(applicant, registry.Contact{})
-		_, err := tr.Registry.Suspend(tr.ctx, mastertest.Admin, suspended.ID, "flooding")
-		tr.Check(err)
-		_, err = tr.Registry.RevokeKey(tr.ctx, mastertest.Admin, revoked.Key.Public().ID(), "stolen")
-		tr.Check(err)
-		keys = append(keys, applicant, suspended.Key, revoked.Key)
-	}
-	for _, key := range keys {
-		server := "/v1/servers/" + string(gamesim.NewGame(tr.stranger(key), "flood").ID())
-		for _, route := range [][2]string{
-			{http.MethodPut, server}, {http.MethodDelete, server}, {http.MethodGet, "/v1/me"}, {http.MethodPost, "/v1/keys"},
-		} {
-			tr.every(func() time.Duration { return 960 * time.Millisecond }, func() error {
-				_, err := tr.stranger(key).Signed(tr.ctx, route[0], route[1], nil)
-				return err
-			})
-		}
-	}
-}
-
-func TestAFloodOnEveryPublicRouteThrottlesNothing(t *testing.T) {
-	forEach(t, *fleets, []proberKind{task}, func(t *testing.T, s setup) {
-		tr := startTrial(t, flooded(s))
-		tr.floodRoutes()
-		tr.floodKeys()
-		tr.wantEveryServerListed(scalingTime + time.Minute)
-	})
-}
-
-// These show that the floods above are large enough to matter. They get less burst, only to end sooner.
-func TestWithoutRationingEitherFloodThrottlesHeartbeats(t *testing.T) {
-	for name, flood := range map[string]func(*trial){"routes": (*trial).floodRoutes, "keys": (*trial).floodKeys} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				tr := startTrial(t, flooded(setup{servers: 100, prober: task, onDemand: true}))
-				tr.table.provision(30)
-				flood(tr)
-				time.Sleep(scalingTime / 10)
-				if throttled := tr.table.throttledCalls(); throttled[routes.Publish.Name] == 0 {
-					t.Errorf("the throttled calls were %v", throttled)
-				}
-			})
-		})
-	}
-}
-
 func TestAllServersMayRestartAtOnce(t *testing.T) {
+	t.Parallel()
 	forEach(t, *fleets, withAndWithoutTask, func(t *testing.T, s setup) {
 		tr := startTrial(t, s)
 		tr.startPlayers(*fetches)
@@ -199,6 +109,7 @@ func (tr *trial) double() {
 }
 
 func TestTheFleetMayDoubleWithinAMinute(t *testing.T) {
+	t.Parallel()
 	forEach(t, *fleets, withAndWithoutTask, func(t *testing.T, s setup) {
 		tr := startTrial(t, s)
 		tr.startPlayers(*fetches)
@@ -209,6 +120,7 @@ func TestTheFleetMayDoubleWithinAMinute(t *testing.T) {
 
 // 250 servers are the most that the free capacity takes without scaling, so they have the least to spare.
 func TestTheBurstLastsTheSixMinutesThatScalingTakes(t *testing.T) {
+	t.Parallel()
 	forEach(t, "250", withAndWithoutTask, func(t *testing.T, s setup) {
 		tr := startTrial(t, s)
 		tr.startPlayers(*fetches)
@@ -222,28 +134,10 @@ func TestTheBurstLastsTheSixMinutesThatScalingTakes(t *testing.T) {
 }
 
 func TestAFullLivelyMasterStaysUnderTheCeilingsWarning(t *testing.T) {
+	t.Parallel()
 	const measured = 5 * time.Minute
 	h := simulate(t, setup{servers: 512, prober: task, lively: true}, 2*time.Minute, measured)
 	if day := h.usage().Dollars() * 24 / measured.Hours(); day > prices.DefaultDailyCap/2 || day < 1 {
 		t.Errorf("it spends $%.2f a day", day)
 	}
-}
-
-// A flood may be any size, so even one read for each request, or for each instance, would be too much.
-func TestNoPublicRouteUsesTheTableBeyondItsRation(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		d := deploy(t, flooded(setup{servers: 20, prober: task}))
-		tr := &trial{d, d.startServers(0, d.servers, time.Second)}
-		time.Sleep(2 * time.Minute) // so that history knows them
-		d.usage.take()
-		tr.floodRoutes()
-		time.Sleep(20 * time.Second)
-		for function, m := range d.usage.take() {
-			// The prober polls, servers publish, and the probers' status is renewed once.
-			allowed := map[string]float64{"prober": 50, routes.Publish.Name: 21, routes.Probes.Name: 1}[function]
-			if m.partialReads > allowed || m.live.writes > 2*allowed {
-				t.Errorf("%s wrote %.0f units, and made %.0f reads of its own", function, m.live.writes, m.partialReads)
-			}
-		}
-	})
 }

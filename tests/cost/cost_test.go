@@ -77,6 +77,7 @@ func simulate(t *testing.T, s setup, warmUp, duration time.Duration) (h hour) {
 }
 
 func TestTheBillMeetsItsGoals(t *testing.T) {
+	t.Parallel()
 	if *perPublisher < 1 || *listInstances < 1 || *edgeHits < 0 || *edgeHits > 1 ||
 		!slices.Contains([]string{"none", "cloudfront", "all"}, *freeTier) {
 		t.Fatal("-per-publisher and -list-instances are at least 1, -edge-hits is from 0 to 1, " +

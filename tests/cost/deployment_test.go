@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -40,6 +41,8 @@ type setup struct {
 	lively  bool // a third of the servers change every 15 s, and a tenth are firewalled
 	// onDemand turns off the rationing that goes with provisioned capacity.
 	onDemand bool
+	// everyRoute adds what the workload lacks, so that its routes find something: past games, and players' links.
+	everyRoute bool
 	// instances is how many of each function are warm, where that is more than one.
 	instances map[string]int
 	// publishLatency is how long each of the publish function's storage calls takes.
@@ -62,12 +65,20 @@ type deployment struct {
 
 // deploy starts every function of the route table, and the prober. It has no servers yet.
 func deploy(t *testing.T, s setup) *deployment {
-	m := mastertest.New(t, "DISCORD_GUILD=1", "DISCORD_CHANNEL=2", "PROBER_KEY="+proberKey)
+	settings := []string{"DISCORD_GUILD=1", "DISCORD_CHANNEL=2", "PROBER_KEY=" + proberKey}
+	if s.everyRoute {
+		settings = append(settings, "DISCORD_API_URL=http://127.0.0.1:1", "DISCORD_CLIENT_ID=1", "DISCORD_CLIENT_SECRET=secret",
+			"DISCORD_PUBLIC_KEY="+strings.TrimPrefix(protocol.GenerateKey().Public().String(), "ed25519:"))
+	}
+	m := mastertest.New(t, settings...)
 	parts := m.Parts
 	parts.Now, parts.Store = time.Now, storetest.NewMemory(time.Now)
 	m.Master = master.New(parts)
 	// The publishers are approved as if long ago: without a bot, so that no notice is queued.
 	m.Registry = registry.New(parts.Store, time.Now, m.Log, m.Twin("APPLICATIONS_PER_HOUR=100000").Settings, m.Key.ID())
+	if s.everyRoute {
+		m.SimulateHistory(8, 48*time.Hour)
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	d := &deployment{Master: m, setup: s, usage: newUsage(), table: new(table), network: new(network), ctx: ctx}
 	d.idleStandbys = make(chan *master.Master, 10_000)
@@ -100,7 +111,7 @@ func deploy(t *testing.T, s setup) *deployment {
 // process returns an instance of a function.
 func (d *deployment) process(name string) *master.Master {
 	parts, settings := d.Parts, *d.Settings
-	settings.Provisioned = !d.onDemand
+	settings.DB, settings.Provisioned = "dynamodb:registry,live", !d.onDemand
 	billed := metered{Store: parts.Store, usage: d.usage, table: d.table, name: name}
 	if name == routes.Publish.Name {
 		billed.latency = d.publishLatency

@@ -1,12 +1,9 @@
 package cost
 
 import (
-	"context"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"net/netip"
-	"sync"
 	"testing"
 	"time"
 
@@ -25,12 +22,13 @@ import (
 // block, near the end of a month, when its items are largest. Every server's players change each minute, and
 // its map every 16. It counts all units as on demand, and no free tier.
 func TestHistoryCostsLittle(t *testing.T) {
+	t.Parallel()
 	for count, goal := range map[int]float64{20: 0.25, 512: 2} {
 		m := mastertest.New(t, "PROBE=off")
 		m.Clock.Advance(time.Date(2025, time.October, 30, 12, 0, 0, 0, time.UTC).Sub(m.Now()))
 		fleet := newPlayedFleet(m, count)
-		used, parts := &onDemandStore{Store: m.Memory}, m.Parts
-		parts.Store = used
+		meters, parts := newUsage(), m.Parts
+		parts.Store = metered{Store: m.Memory, usage: meters, table: new(table), name: routes.History.Name}
 		process := master.New(parts)
 		job := process.Monitor.Track(routes.History.Name, routes.History.Schedule.Every, history.New(process).Job)
 
@@ -41,8 +39,8 @@ func TestHistoryCostsLittle(t *testing.T) {
 			m.Spy.Drain()
 			m.Clock.Advance(time.Minute)
 		}
-		milliseconds := measured**baseMS + used.calls**callMS + used.bytes/1000**kilobyteMS
-		used.Invocations, used.GigabyteSeconds = measured, milliseconds/1000/4
+		meters.count(routes.History.Name, func(m *meter) { m.invocations = measured })
+		used := hour{setup: setup{onDemand: true}, meters: meters.take()}.usageOf(routes.History)
 		month := used.Dollars() * prices.HoursAMonth / 4
 		t.Logf("history of %d servers: $%.2f a month, for %.0f read and %.0f write units in 4 hours",
 			count, month, used.ReadUnits, used.WriteUnits)
@@ -96,54 +94,3 @@ func (f *playedFleet) play(minute int) {
 
 // hostKeyOffset is where a listing's host key starts. Its token and its number of players follow.
 const hostKeyOffset = 14
-
-// onDemandStore counts the units that DynamoDB would bill on demand.
-type onDemandStore struct {
-	store.Store
-	mu sync.Mutex
-	prices.Usage
-	calls, bytes float64
-}
-
-// storedSize is an item's size with its keys, and the names of its attributes.
-func storedSize(it store.Item) float64 {
-	return float64(len(it.Partition()) + len(it.Sort) + len(it.Version) + len(it.Data) + 40)
-}
-
-func (s *onDemandStore) count(bytes, reads, writes float64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.calls++
-	s.bytes += bytes
-	s.ReadUnits += reads
-	s.WriteUnits += writes
-}
-
-func (s *onDemandStore) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
-	items, err := s.Store.Get(ctx, keys...)
-	var bytes, reads float64
-	for _, it := range items {
-		bytes, reads = bytes+storedSize(it), reads+math.Ceil(storedSize(it)/4096)
-	}
-	s.count(bytes, reads, 0)
-	return items, err
-}
-
-func (s *onDemandStore) Range(ctx context.Context, q store.Query) ([]store.Item, error) {
-	items, err := s.Store.Range(ctx, q)
-	var bytes float64
-	for _, it := range items {
-		bytes += storedSize(it)
-	}
-	s.count(bytes, max(1, math.Ceil(bytes/4096)), 0)
-	return items, err
-}
-
-func (s *onDemandStore) Commit(ctx context.Context, writes ...store.Write) error {
-	var units float64
-	for _, w := range writes {
-		units += math.Ceil(storedSize(w.Item)/1024) * float64(min(len(writes), 2)) // a transaction costs double
-	}
-	s.count(0, 0, units)
-	return s.Store.Commit(ctx, writes...)
-}

@@ -22,13 +22,19 @@ func (u *units) add(more units) {
 }
 
 // charge is the units of one or more calls: in the Live table, which may be provisioned, and in the others.
-type charge struct{ live, others units }
+type charge struct {
+	live, others  units
+	registryReads float64 // the part of others.reads that is in the Registry table
+}
 
 func (c *charge) add(key store.Key, more units) {
 	if dynamo.StaysInLive(key) {
 		c.live.add(more)
 	} else {
 		c.others.add(more)
+	}
+	if key.Kind.Table == store.Registry {
+		c.registryReads += more.reads
 	}
 }
 
@@ -89,6 +95,7 @@ func (s metered) bill(bytes int, c charge) error {
 		m.bytes += float64(bytes)
 		m.live.add(c.live)
 		m.others.add(c.others)
+		m.registryReads += c.registryReads
 	})
 	return nil
 }
@@ -173,7 +180,7 @@ func TestUnitsAreCountedAsDynamoDBCountsThem(t *testing.T) {
 	_, _ = s.Get(t.Context(), store.Server.Key("c"), store.Publisher.Key("none")) // 2, and 1 elsewhere
 	_, _ = s.Range(t.Context(), store.Query{Kind: store.Server})                  // 2
 	_, _ = s.Add(t.Context(), store.Rate.Key("r"), 1, 0)                          // 1 elsewhere
-	want := charge{live: units{reads: 4, writes: 16}, others: units{reads: 1, writes: 1}}
+	want := charge{live: units{reads: 4, writes: 16}, others: units{reads: 1, writes: 1}, registryReads: 1}
 	if got := s.usage.take()["test"].charge; got != want {
 		t.Errorf("counted %+v", got)
 	}

@@ -44,7 +44,10 @@ func (h hour) ceilingRequests() float64 {
 }
 
 // usage returns the hour's use of all that is billed by use.
-func (h hour) usage() (u prices.Usage) {
+func (h hour) usage() prices.Usage { return h.usageOf(append(routes.All(), routes.Ceiling)...) }
+
+// usageOf is usage, with the invocations and time of only the given functions.
+func (h hour) usageOf(functions ...routes.Function) (u prices.Usage) {
 	for _, m := range h.meters {
 		u.EdgeRequests += m.edgeRequests
 		u.BytesSent += m.bytesSent
@@ -53,7 +56,7 @@ func (h hour) usage() (u prices.Usage) {
 		u.ReadUnits += paid.reads
 		u.WriteUnits += paid.writes
 	}
-	for _, row := range append(routes.All(), routes.Ceiling) {
+	for _, row := range functions {
 		m, memory := h.meters[row.Name], row.MemoryMB
 		if len(row.Paths) == 0 {
 			memory = row.Schedule.MemoryMB
