@@ -34,15 +34,20 @@ func TestAnAdminSignsInAndActsThroughTheEdgeWherePublishCannotMakeASession(t *te
 	b.Open(s.PlainURL+"/admin").Want(http.StatusForbidden, "needs HTTPS")
 	link := s.Find(`^(`+regexp.QuoteMeta(home)+`/login\?token=\w+)\n$`, "login", "--name", "Sam")
 	signIn := b.Open(link).Want(http.StatusOK, "Sam")
-	signIn.Submit("login").Want(http.StatusOK, "Needs attention")
-	signIn.Submit("login").Want(http.StatusUnauthorized, "has been used")
+	other := adminBrowser(t, s).Open(link)
+	for range 2 { // a double click
+		signIn.Submit("login").Want(http.StatusOK, "Needs attention")
+	}
+	other.Submit("login").Want(http.StatusUnauthorized, "has been used")
 
 	page := b.Open(publisher).Want(http.StatusOK, "Test servers")
 	b.FormHeader.Set("Origin", "https://elsewhere.test")
 	page.Submit("suspend", "reason=Fake counts").Want(http.StatusUnauthorized, "another site")
 	b.FormHeader.Set("Origin", s.URL)
 	// The outcome comes back in a second cookie, beside the session's.
-	page.Submit("suspend", "reason=Fake counts").Want(http.StatusOK, "Suspended "+id)
+	for range 2 {
+		page.Submit("suspend", "reason=Fake counts").Want(http.StatusOK, "Suspended "+id)
+	}
 	_, err := blackbox.Game(t, s.Client(key), "main").Publish(t.Context())
 	if protocol.CodeOf(err) != protocol.CodePublisherSuspended {
 		t.Errorf("after the suspension a publish gave %v", err)
