@@ -132,7 +132,8 @@ func TestMadeUpAdminTokensCostFewReadsAndLockNoAdminOut(t *testing.T) {
 		for range 200 {
 			last = s.send(http.MethodGet, path, header)
 		}
-		if reads := s.reads(); last != http.StatusTooManyRequests || reads > 61 {
+		// The limit, the request that passes it, and one reading of all links and of all sessions.
+		if reads := s.reads(); last != http.StatusTooManyRequests || reads > 60+1+2 {
 			t.Errorf("200 requests for %s cost %d reads, and the last got %d", path, reads, last)
 		}
 		wantSignedIn()
