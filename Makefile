@@ -4,6 +4,7 @@ DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 FUZZTIME ?= 30s
 SEEDS ?= 600
+BENCH ?= .
 
 LDFLAGS := -s -w -X github.com/opence-serverless/master/shared/master.Version=$(VERSION)
 PACKAGES := ./... ./infra/... ./tests/...
@@ -76,8 +77,9 @@ fuzz:
 		$(GO_TEST) "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; \
 	done
 
+# BENCH picks benchmarks by name. SEED repeats the inputs of an earlier run.
 bench:
-	$(GO_TEST) -timeout 30m ./tests/load -run '^$$' -bench . -benchtime 1x
+	$(GO_TEST) -timeout 30m ./tests/load -run '^$$' -bench '$(BENCH)' -benchtime 1x $(if $(SEED),-seed $(SEED))
 
 cost:
 	@cd tests/cost && $(GO_TEST) -run TestTheBill -args -print -servers 20,100,512 $(ARGS)

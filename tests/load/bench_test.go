@@ -27,9 +27,9 @@ func BenchmarkList(b *testing.B) {
 		from(startBare(b, "write", bareConfig{Body: answer.Body})))
 	b.Logf("%d bytes: %.0f a second; bare, %.0f with the same headers and %.0f with none", len(answer.Body), rates[0],
 		rates[1], rates[2])
-	atLeast(b, "of-bare", rates[0]/rates[1], 0.8)
-	atLeast(b, "of-bare-without-headers", rates[0]/rates[2], 0.8)
-	atMost(b, "serve-MB", peakMB(f.serve), 64)
+	atLeast(b, "The gzipped list, against the same headers and body", rates[0]/rates[1], 0.8, "of bare")
+	atLeast(b, "The gzipped list, against the body alone", rates[0]/rates[2], 0.8, "of bare")
+	atMost(b, "`serve` at 512 servers, under load", peakMB(f.serve), 64, "MB")
 }
 
 func BenchmarkFloodOfSearches(b *testing.B) {
@@ -48,7 +48,7 @@ func BenchmarkFloodOfSearches(b *testing.B) {
 	}
 	early, late := flood(0, 5000), flood(5000, 45000)
 	b.Logf("%.1f MB after 5,000 searches", early)
-	atMost(b, "serve-MB", late, 64)
+	atMost(b, "`serve` after 50,000 different searches", late, 64, "MB")
 }
 
 func BenchmarkHeartbeats(b *testing.B) {
@@ -63,15 +63,15 @@ func BenchmarkHeartbeats(b *testing.B) {
 		return f.publish(f.URL, count)
 	}, func() time.Duration { return f.publish(bare, count) })
 	b.Logf("%.0f a second, and %.0f bare", rates[0], rates[1])
-	atLeast(b, "of-bare", rates[0]/rates[1], 0.5)
+	atLeast(b, "Heartbeats, against the two signature checks alone", rates[0]/rates[1], 0.65, "of bare")
 }
 
 func BenchmarkTenTimesTheServers(b *testing.B) {
 	const count, rebuilds = 5120, 20
-	small, large := listedFleet(b, 512), listedFleet(b, 5120)
+	few, many := listedFleet(b, 512), listedFleet(b, 5120)
 	heartbeats := func(f *fleet) func() time.Duration { return func() time.Duration { return f.publish(f.URL, count) } }
-	rates := compare(count, heartbeats(small), heartbeats(large))
-	atMost(b, "heartbeat-times", rates[0]/rates[1], 1.2)
+	rates := compare(count, heartbeats(few), heartbeats(many))
+	atMost(b, "A heartbeat at 5,120 servers, against 512", rates[0]/rates[1], 1.2, "times")
 
 	rebuild := func(f *fleet) func() time.Duration {
 		return func() (took time.Duration) {
@@ -86,9 +86,9 @@ func BenchmarkTenTimesTheServers(b *testing.B) {
 			return took
 		}
 	}
-	rates = compare(rebuilds, rebuild(small), rebuild(large))
+	rates = compare(rebuilds, rebuild(few), rebuild(many))
 	b.Logf("a rebuild takes %.1f ms, and %.1f ms", 1000/rates[0], 1000/rates[1])
-	atMost(b, "rebuild-times", rates[0]/rates[1], 12)
+	atMost(b, "Rebuilding the list at 5,120 servers, against 512", rates[0]/rates[1], 12, "times")
 }
 
 func BenchmarkFirstPublish(b *testing.B) {
@@ -103,7 +103,7 @@ func BenchmarkFirstPublish(b *testing.B) {
 		}
 		slowest = max(slowest, time.Since(start))
 	}
-	atMost(b, "slowest-s", slowest.Seconds(), 1)
+	atMost(b, "From a first publish to the list, at worst of 20", slowest.Seconds(), 1, "s")
 }
 
 func BenchmarkProbesDueAtOnce(b *testing.B) {
@@ -132,8 +132,8 @@ func BenchmarkProbesDueAtOnce(b *testing.B) {
 			}) {
 				time.Sleep(250 * time.Millisecond)
 			}
-			atMost(b, "settled-s", time.Since(start).Seconds(), 10)
-			atMost(b, "prober-MB", peakMB(prober), 64)
+			atMost(b, "Settling 5,000 probes due at once, all "+name, time.Since(start).Seconds(), 10, "s")
+			atMost(b, "The prober's memory meanwhile, all "+name, peakMB(prober), 64, "MB")
 		})
 	}
 }

@@ -17,7 +17,7 @@ func BenchmarkListWithAYearOfHistory(b *testing.B) {
 			Publisher: owner.Publisher, Key: owner.PublicKey, Instance: game.Instance, Name: string(game.ID()), Region: game.Region,
 		})
 	}
-	if err := history.Simulate(b.Context(), f.direct.History, past, 365*24*time.Hour, 1); err != nil {
+	if err := history.Simulate(b.Context(), f.direct.History, past, 365*24*time.Hour, *seed); err != nil {
 		b.Fatal(err)
 	}
 	f.publish(f.URL, len(f.games))
@@ -34,5 +34,5 @@ func BenchmarkListWithAYearOfHistory(b *testing.B) {
 		}
 		return list
 	})
-	atMost(b, "serve-MB", peakMB(f.serve), 64)
+	atMost(b, "`serve` at 512 servers, under load, with a year of history", peakMB(f.serve), 64, "MB")
 }

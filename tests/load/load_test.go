@@ -6,11 +6,14 @@ package load
 import (
 	"bufio"
 	"bytes"
+	"flag"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,6 +29,24 @@ func TestMain(m *testing.M) {
 		serveBare(role)
 	}
 	blackbox.Main(m)
+	printTables(os.Stdout)
+}
+
+var seed = flag.Uint64("seed", uint64(time.Now().Unix()), "what the benchmarks draw their inputs from")
+
+// random returns a source of inputs that depends only on the seed.
+func random() *rand.Rand { return rand.New(rand.NewPCG(*seed, 0)) }
+
+// median runs work several times, and returns the time of the middle run.
+func median(runs int, work func()) time.Duration {
+	took := make([]time.Duration, runs)
+	for i := range took {
+		start := time.Now()
+		work()
+		took[i] = time.Since(start)
+	}
+	slices.Sort(took)
+	return took[runs/2]
 }
 
 func must[T any](value T, err error) T {
@@ -106,18 +127,4 @@ func peakMB(p *blackbox.Process) float64 {
 	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID())))
 	kilobytes := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]
 	return must(strconv.ParseFloat(string(kilobytes), 64)) * 1024 / 1e6
-}
-
-func atLeast(b *testing.B, unit string, figure, goal float64) {
-	report(b, unit, figure, "at least", goal, figure >= goal)
-}
-
-func atMost(b *testing.B, unit string, figure, goal float64) {
-	report(b, unit, figure, "at most", goal, figure <= goal)
-}
-
-func report(b *testing.B, unit string, figure float64, bound string, goal float64, met bool) {
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(figure, unit)
-	b.Logf("%s: %.2f, goal %s %g: %s", unit, figure, bound, goal, map[bool]string{true: "met", false: "MISSED"}[met])
 }
