@@ -1,7 +1,6 @@
 package load
 
 import (
-	"fmt"
 	"net"
 	"slices"
 	"sync"
@@ -14,60 +13,21 @@ import (
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 
-func BenchmarkList(b *testing.B) {
-	const count = 30000
-	f := listedFleet(b, 512)
-	f.keepPublishing()
-	answer, request := must(f.games[0].Client.Do(f.listRequest(""))), rawRequest(f.listRequest(""))
-	from := func(url string) func() time.Duration {
-		return func() time.Duration { return sendAll(b, url, count, func(int) []byte { return request }) }
-	}
-	rates := compare(count, from(f.URL),
-		from(startBare(b, "write", bareConfig{Header: answer.Header, Body: answer.Body})),
-		from(startBare(b, "write", bareConfig{Body: answer.Body})))
-	b.Logf("%d bytes: %.0f a second; bare, %.0f with the same headers and %.0f with none", len(answer.Body), rates[0],
-		rates[1], rates[2])
-	atLeast(b, "The gzipped list, against the same headers and body", rates[0]/rates[1], 0.8, "of bare")
-	atLeast(b, "The gzipped list, against the body alone", rates[0]/rates[2], 0.8, "of bare")
-	atMost(b, "`serve` at 512 servers, under load", peakMB(f.serve), 64, "MB")
-}
-
-func BenchmarkFloodOfSearches(b *testing.B) {
-	f := listedFleet(b, 512)
-	f.keepPublishing()
-	// One in 16 finds much of the list, so its body is large.
-	common := []rune("aeilnorst 1234567890")
-	flood := func(from, count int) float64 {
-		sendAll(b, f.URL, count, func(i int) []byte {
-			if i%16 == 0 {
-				return rawRequest(f.listRequest(fmt.Sprintf("?q=%%%02x", common[i/16%len(common)])))
-			}
-			return rawRequest(f.listRequest(fmt.Sprint("?q=", from+i)))
-		})
-		return peakMB(f.serve)
-	}
-	early, late := flood(0, 5000), flood(5000, 45000)
-	b.Logf("%.1f MB after 5,000 searches", early)
-	atMost(b, "`serve` after 50,000 different searches", late, 64, "MB")
-}
-
 func BenchmarkHeartbeats(b *testing.B) {
-	const count = 5120
+	const count = 2560
 	f := listedFleet(b, 512)
 	cfg := bareConfig{Body: make([]byte, 180), Master: f.Key.Public().ID(), Keys: map[protocol.KeyID]protocol.PublicKey{}}
 	for _, game := range f.games {
 		cfg.Keys[game.Client.Key.Public().ID()] = game.Client.Key.Public()
 	}
-	bare := startBare(b, "verify", cfg)
-	rates := compare(count, func() time.Duration {
-		return f.publish(f.URL, count)
-	}, func() time.Duration { return f.publish(bare, count) })
-	b.Logf("%.0f a second, and %.0f bare", rates[0], rates[1])
-	atLeast(b, "Heartbeats, against the two signature checks alone", rates[0]/rates[1], 0.65, "of bare")
+	share := f.shareOfBare(startBare(b, "verify", cfg), count, func(url string) time.Duration {
+		return f.publish(url, count)
+	})
+	atLeast(b, "Heartbeats, against the two signature checks alone", share, 0.65, "of bare")
 }
 
 func BenchmarkTenTimesTheServers(b *testing.B) {
-	const count, rebuilds = 5120, 20
+	const count, rebuilds = 2560, 8
 	few, many := listedFleet(b, 512), listedFleet(b, 5120)
 	heartbeats := func(f *fleet) func() time.Duration { return func() time.Duration { return f.publish(f.URL, count) } }
 	rates := compare(count, heartbeats(few), heartbeats(many))
@@ -124,8 +84,8 @@ func BenchmarkProbesDueAtOnce(b *testing.B) {
 			}
 			f.publish(f.URL, len(f.games))
 
-			binary, start := blackbox.Build(b, blackbox.ProberBinary), time.Now()
-			prober := blackbox.Start(b, f.Dir, f.Environ, binary)
+			program, start := blackbox.Build(b, blackbox.ProberBinary), time.Now()
+			prober := blackbox.Start(b, f.Dir, f.Environ, program)
 			want := map[bool]protocol.ProbeStatus{true: protocol.ProbeOK, false: protocol.ProbeFailed}[answering]
 			for slices.ContainsFunc(must(f.direct.Servers.Live(b.Context())), func(s servers.Server) bool {
 				return s.Probe.Status != want

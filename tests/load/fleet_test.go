@@ -33,6 +33,7 @@ func newFleet(b *testing.B, size int, flags ...string) *fleet {
 	f := &fleet{b: b, Master: blackbox.New(b, blackbox.SQLite,
 		"PUBLISH_MIN_INTERVAL=0", "LIST_RATE="+unlimited, "PUBLISH_RATE="+unlimited, "APPLICATIONS_PER_HOUR="+unlimited,
 		"REQUIRE_PROOF=no")}
+	f.Binary = *masterBinary
 	f.serve = f.Serve(flags...)
 	settings, _, err := config.Load(f.Environ)
 	db := must(sqlite.Open(b.Context(), filepath.Join(f.Dir, "master.db"), time.Now))
@@ -41,7 +42,11 @@ func newFleet(b *testing.B, size int, flags ...string) *fleet {
 		Settings: must(settings, err), Key: f.Key.Public(), Store: db, Now: time.Now, Log: slog.Default(),
 	})
 
+	// It must not ask for gzip by itself, since the game doesn't.
+	transport := &http.Transport{TLSClientConfig: clientTLS(), DisableCompression: true}
+	b.Cleanup(transport.CloseIdleConnections)
 	var key protocol.SecretKey
+	first := random().IntN(1000)
 	for i := range size {
 		if i%4 == 0 {
 			key = protocol.GenerateKey()
@@ -51,14 +56,15 @@ func newFleet(b *testing.B, size int, flags ...string) *fleet {
 			must(f.direct.Applications.Enrol(b.Context(), mastertest.Admin, a.ID, 0))
 		}
 		f.games = append(f.games, gamesim.NewGame(f.Client(key), protocol.Instance(fmt.Sprint("game-", i%4))))
-		f.games[i].Vary(i)
+		f.games[i].Client.HTTP.Transport = transport
+		f.games[i].Vary(first + i)
 	}
 	return f
 }
 
 // listedFleet returns a fleet whose games are all listed, with probes off.
-func listedFleet(b *testing.B, size int) *fleet {
-	f := newFleet(b, size, "--probe", "off")
+func listedFleet(b *testing.B, size int, flags ...string) *fleet {
+	f := newFleet(b, size, append(flags, "--probe", "off")...)
 	f.direct.Settings.Probe = false
 	f.publish(f.URL, size)
 	return f
@@ -99,9 +105,16 @@ func (f *fleet) keepPublishing() {
 	}()
 }
 
-// listRequest returns a request for the gzipped list.
-func (f *fleet) listRequest(query string) *http.Request {
-	r := must(f.games[0].Client.Request(f.b.Context(), http.MethodGet, "/v1/servers"+query, nil))
+// browserGet returns a request as a browser sends it: for gzip, on a connection that is kept alive.
+func (f *fleet) browserGet(target string) *http.Request {
+	r := must(f.games[0].Client.Request(f.b.Context(), http.MethodGet, target, nil))
 	r.Header.Set("Accept-Encoding", "gzip")
+	return r
+}
+
+// gameGet returns a request as the game sends it: for no gzip, on a connection of its own.
+func (f *fleet) gameGet(target string) *http.Request {
+	r := must(f.games[0].Client.Request(f.b.Context(), http.MethodGet, target, nil))
+	r.Close = true
 	return r
 }

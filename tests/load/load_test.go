@@ -4,20 +4,14 @@
 package load
 
 import (
-	"bufio"
-	"bytes"
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"net"
-	"net/http"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -33,6 +27,8 @@ func TestMain(m *testing.M) {
 }
 
 var seed = flag.Uint64("seed", uint64(time.Now().Unix()), "what the benchmarks draw their inputs from")
+
+var masterBinary = flag.String("binary", "", "an opence-master to measure over HTTP, such as one with symbols for a profiler")
 
 // random returns a source of inputs that depends only on the seed.
 func random() *rand.Rand { return rand.New(rand.NewPCG(*seed, 0)) }
@@ -56,57 +52,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// rawRequest returns a request as it is sent, so that sending it takes little CPU.
-func rawRequest(r *http.Request) []byte {
-	var text bytes.Buffer
-	if err := r.Write(&text); err != nil {
-		panic(err)
-	}
-	return text.Bytes()
-}
-
-const connections = 32
-
-// sendAll sends count requests over kept-alive connections, and returns how long they took.
-func sendAll(b *testing.B, url string, count int, request func(i int) []byte) time.Duration {
-	var next atomic.Int64
-	var senders sync.WaitGroup
-	start := time.Now()
-	for range connections {
-		senders.Go(func() {
-			conn := must(net.Dial("tcp", strings.TrimPrefix(url, "http://")))
-			defer conn.Close()
-			reader := bufio.NewReaderSize(conn, 256<<10)
-			for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
-				must(conn.Write(request(i)))
-				if status := skipAnswer(reader); status/100 != 2 {
-					b.Errorf("got %d", status)
-					return
-				}
-			}
-		})
-	}
-	senders.Wait()
-	return time.Since(start)
-}
-
-// skipAnswer reads past an answer, and returns its status. It looks at no header
-// but the length, since the sender shares the machine with what it measures.
-func skipAnswer(reader *bufio.Reader) (status int) {
-	status, length := must(strconv.Atoi(string(must(reader.ReadSlice('\n'))[len("HTTP/1.1 "):][:3]))), 0
-	for line := must(reader.ReadSlice('\n')); len(line) > len("\r\n"); line = must(reader.ReadSlice('\n')) {
-		if value, found := bytes.CutPrefix(line, []byte("Content-Length: ")); found {
-			length = must(strconv.Atoi(string(bytes.TrimSpace(value))))
-		}
-	}
-	must(reader.Discard(length))
-	return status
-}
-
 // compare runs loads of count requests by turns, so that changes in the machine's speed affect all
 // alike, and returns their rates.
 func compare(count int, loads ...func() time.Duration) []float64 {
-	const turns = 6
+	const turns = 10
 	took := make([]time.Duration, len(loads))
 	for turn := range 1 + turns {
 		for i, load := range loads {
@@ -127,4 +76,12 @@ func peakMB(p *blackbox.Process) float64 {
 	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID())))
 	kilobytes := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]
 	return must(strconv.ParseFloat(string(kilobytes), 64)) * 1024 / 1e6
+}
+
+// cpuTime returns the CPU time that a process has used, to 10 ms. It needs Linux.
+func cpuTime(p *blackbox.Process) time.Duration {
+	_, afterName, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.PID())))), ") ")
+	fields := strings.Fields(afterName)
+	user, system := must(strconv.Atoi(fields[11])), must(strconv.Atoi(fields[12]))
+	return time.Duration(user+system) * 10 * time.Millisecond
 }
