@@ -125,7 +125,7 @@ func TestABadFileIsRefusedByCauseWithNothingWritten(t *testing.T) {
 		"discord_id":            with("80351110224678912", "zoe"),
 		`the kind "future"`:     carrying(`"future":[]`),
 		`the kind "session"`:    carrying(`"session":[]`),
-		"newer version":         carrying(`"post":[{"key":"a","format":2,"value":1}]`),
+		"newer version":         carrying(`"post":[{"key":"a","format":99,"value":1}]`),
 		"linkaccount item 7":    carrying(`"linkaccount":[{"key":"7","format":1,"value":{"discord_id":"7"}}]`),
 		"not JSON: line 13":     with(`"since": 1760000000`, `"since": 17x`),
 		"verdict must be": carrying(

@@ -95,3 +95,20 @@ func (t Table) Kinds() []Kind {
 
 // Key returns the key of the kind's item with the given sort key.
 func (k Kind) Key(sort string) Key { return Key{Kind: k, Sort: sort} }
+
+// format returns the format that the kind's items are written in: the oldest whose binary can write them again
+// and lose no decision. A higher one would stop that binary's work during an upgrade, and after one that is
+// rolled back. When a kind of Registry gains a field, raise Format, and take the kind out of this list.
+func (k Kind) format() int {
+	switch k {
+	case Identity, KeyOwner, OwnWord, Contact, Application, Applicant, Post, Peer,
+		LinkAccount, LinkKey, NetlistPolicy, PageText:
+		return 1
+	case Outbox: // a binary that can't delete a notice would send it again and again
+		return 1
+	}
+	if k.Table == Live { // it holds no decision
+		return 1
+	}
+	return Format
+}

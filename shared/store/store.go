@@ -31,8 +31,8 @@ type Store interface {
 	Add(ctx context.Context, key Key, delta, expires int64) (int64, error)
 }
 
-// Format is the version of the items that this binary writes.
-const Format = 1
+// Format is the newest version of items that this binary knows. It never overwrites a newer one.
+const Format = 2
 
 // The limits of a commit. They are DynamoDB's, and every back end keeps them.
 const (
@@ -156,7 +156,7 @@ func (it Item) Delete() Write { return it.change(OpDelete) }
 // Replace returns a write that puts data in the item's place.
 func (it Item) Replace(data []byte, expires int64) Write {
 	w := it.change(OpPut)
-	w.Version, w.Format, w.Expires, w.Data = Version(rand.Text()[:20]), Format, expires, data
+	w.Version, w.Format, w.Expires, w.Data = Version(rand.Text()[:20]), it.Kind.format(), expires, data
 	return w
 }
 

@@ -3,23 +3,18 @@ package stored
 
 import (
 	"bytes"
-	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
+	"slices"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/opence-serverless/master/functions/publish"
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/discord"
-	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/players"
@@ -28,43 +23,10 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/registry/peers"
-	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/servers/namerules"
 	"github.com/opence-serverless/master/shared/store"
-	"github.com/opence-serverless/master/shared/store/sqlite"
 	"github.com/opence-serverless/master/shared/web/pagetext"
 )
-
-func keyOf(seed byte) protocol.SecretKey { return protocol.NewSecretKey([32]byte{seed}) }
-
-// The keys in the stored registry, and the settings that it was made under.
-var (
-	masterKey, peerKey                  = keyOf(1), keyOf(2)
-	publisherKey, revokedKey, deniedKey = keyOf(3), keyOf(4), keyOf(5)
-	pendingKey, peersPublisherKey       = keyOf(6), keyOf(7)
-	playerKey, cheatKey                 = keyOf(8), keyOf(9)
-
-	settings = []string{"DISCORD_GUILD=1", "DISCORD_CHANNEL=2", "PEERS=https://peer.test " + peerKey.Public().String()}
-)
-
-// open returns a master on the stored registry, at the time when it was made.
-func open(t *testing.T) *mastertest.Master {
-	m, path := mastertest.New(t, settings...), filepath.Join(t.TempDir(), "master.db")
-	dump, err := os.ReadFile("../../testdata/registry-1.sql")
-	m.Check(err)
-	raw, err := sql.Open("sqlite", path)
-	m.Check(err)
-	_, err = raw.Exec(string(dump))
-	m.Check(errors.Join(err, raw.Close()))
-
-	db, err := sqlite.Open(t.Context(), path, m.Now)
-	m.Check(err)
-	t.Cleanup(func() { db.Close() })
-	parts := m.Parts
-	parts.Store, parts.Key, parts.Secret = db, masterKey.Public(), &masterKey
-	m.Master = master.New(parts)
-	m.Check(registry.Bind(t.Context(), db, m.Key))
-	return m
-}
 
 // keepsFields checks that an item has the same fields after it is read and written again.
 func keepsFields[T any](it store.Item) error {
@@ -80,7 +42,6 @@ func keepsFields[T any](it store.Item) error {
 }
 
 func TestEveryStoredItemKeepsEveryField(t *testing.T) {
-	m := open(t)
 	checks := map[store.Kind]func(store.Item) error{
 		store.Identity:      keepsFields[registry.Identity],
 		store.Publisher:     keepsFields[registry.Publisher],
@@ -93,23 +54,37 @@ func TestEveryStoredItemKeepsEveryField(t *testing.T) {
 		store.LinkAccount:   keepsFields[players.Account],
 		store.NetlistPolicy: keepsFields[netlist.Policy],
 		store.PageText:      keepsFields[pagetext.Text],
+		store.PlayerAlert:   keepsFields[players.Alert],
+		store.Note:          keepsFields[registry.Note],
+		store.Removal:       keepsFields[int64],
+		store.HistoryChoice: keepsFields[history.Choice],
+		store.NameRules: func(it store.Item) error {
+			if it.Key == namerules.RevisionKey {
+				return keepsFields[namerules.Revision](it)
+			}
+			return keepsFields[namerules.Stored](it)
+		},
 		store.Post: func(it store.Item) error {
-			if bytes.HasPrefix(it.Data, []byte(`"`)) {
+			switch it.Sort {
+			case "seal":
 				return keepsFields[discord.ActionKey](it)
+			case "live", "digest": // see TestTheBotRepeatsNoStoredPost
+				return nil
 			}
 			return keepsFields[discord.MessageRef](it)
 		},
-		// These have no exported type, and are read through their operations below.
-		store.OwnWord: nil, store.Peer: nil, store.LinkKey: nil,
+		// These have no exported type, and are read through their operations.
+		store.OwnWord: nil, store.Peer: nil, store.LinkKey: nil, store.Timer: nil,
+		store.History: nil, store.HistorySample: nil,
 	}
+	samples := []store.Store{openSQL(t, registry1).Store, openSQL(t, registry2).Store}
 	for _, kind := range store.Registry.Kinds() {
-		items, err := m.Store.Range(t.Context(), store.Query{Kind: kind})
 		check, known := checks[kind]
-		m.Check(err)
-		if len(items) == 0 || !known {
+		stored := slices.Concat(items(t, samples[0], kind), items(t, samples[1], kind))
+		if len(stored) == 0 || !known {
 			t.Errorf("no stored registry has a %s item, or nothing checks it", kind.Name)
 		}
-		for _, it := range items {
+		for _, it := range stored {
 			if check != nil && check(it) != nil {
 				t.Errorf("%s %s: %v", kind.Name, it.Sort, check(it))
 			}
@@ -117,9 +92,34 @@ func TestEveryStoredItemKeepsEveryField(t *testing.T) {
 	}
 }
 
-func TestEveryStoredDecisionStillHolds(t *testing.T) {
-	m, ctx := open(t), t.Context()
-	m.Router.Add(routes.Publish, publish.New(m.Master).Handler)
+// The first release overwrites only items of format 1. It must go on working during an upgrade and after a rollback.
+func TestOnlyWhatTheFirstReleaseWouldDamageIsWrittenInALaterFormat(t *testing.T) {
+	for kind, want := range map[store.Kind]int{
+		store.Publisher: 2, store.Outbox: 1, store.Peer: 1, store.LinkAccount: 1, store.Server: 1, store.Pulse: 1,
+	} {
+		if got := store.Absent[int](kind.Key("a")).Put().Format; got != want {
+			t.Errorf("a %s item is written in format %d, want %d", kind.Name, got, want)
+		}
+	}
+}
+
+func TestEveryDecisionOfFormat1StillHolds(t *testing.T) {
+	for name, open := range map[string]func(*testing.T) *mastertest.Master{
+		"SQLite":                 func(t *testing.T) *mastertest.Master { return openSQL(t, registry1) },
+		"DynamoDB, two tables":   func(t *testing.T) *mastertest.Master { return onDynamo(openSQL(t, registry1), "") },
+		"DynamoDB, three tables": func(t *testing.T) *mastertest.Master { return onDynamo(openSQL(t, registry1), "scratch") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := open(t)
+			wantFirstDecisions(t, m)
+			wantSharing(t, m, 2)
+		})
+	}
+}
+
+// wantFirstDecisions checks the decisions of registry-1.sql, which every other sample has too.
+func wantFirstDecisions(t *testing.T, m *mastertest.Master) {
+	ctx := t.Context()
 	for want, key := range map[protocol.Code]protocol.SecretKey{
 		"": publisherKey, protocol.CodeKeyRevoked: revokedKey, protocol.CodeApplicationDenied: deniedKey,
 		protocol.CodePublisherPending: pendingKey, protocol.CodePublisherSuspended: peersPublisherKey,
@@ -144,9 +144,29 @@ func TestEveryStoredDecisionStillHolds(t *testing.T) {
 	_, err = m.Players().Pass(ctx, cheatKey.Public())
 	m.Want(protocol.CodeLinkRevoked, err)
 
+	terms, err := pagetext.New(m.Store, m.Now).Get(ctx, pagetext.Terms)
+	m.Check(err)
+	if terms.Markdown != "Play *fair*.\n" || !terms.Alone {
+		t.Errorf("the terms are %+v", terms)
+	}
+	policy, err := store.Load[netlist.Policy](ctx, m.Store, netlist.PolicyKey)
+	m.Check(err)
+	if !slices.ContainsFunc(policy.Value.Rules, func(r netlist.Rule) bool { return r.Target.String() == "1.2.3.0/24" }) {
+		t.Errorf("the netlist's rules are %+v", policy.Value)
+	}
+	theirs, err := m.Registry.Publisher(ctx, peersPublisher)
+	m.Check(err)
+	if ours := m.Registry.OurWord(theirs); ours.Quota != 3 || ours.Status != "" {
+		t.Errorf("our word on the peer's publisher is %+v, want only a quota of 3", ours)
+	}
+}
+
+// wantSharing checks how many publishers we share, and that the peer is asked only for what is new.
+func wantSharing(t *testing.T, m *mastertest.Master, publishers int) {
+	ctx := t.Context()
 	shared, err := m.Registry.Share(ctx, 0)
 	m.Check(err)
-	if len(shared) != 2 {
+	if len(shared) != publishers {
 		t.Errorf("we share %+v", shared)
 	}
 	var asked recordingPeer
@@ -155,7 +175,7 @@ func TestEveryStoredDecisionStillHolds(t *testing.T) {
 		Log: m.Log, Transport: &asked,
 	}
 	m.Check(syncer.Sync(ctx))
-	if want := fmt.Sprint("since=", m.Now().Add(-2*time.Minute).Unix()); string(asked) != want {
+	if want := "since=1760899880"; string(asked) != want {
 		t.Errorf("the peer is asked %s, want %s", asked, want)
 	}
 }
