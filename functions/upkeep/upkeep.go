@@ -25,7 +25,7 @@ func New(m *master.Master) master.Function {
 	watch := m.Watch()
 	watch.Confirmed = m.GamesConfirmClock
 	tasks := []func(context.Context) error{
-		watch.Guard(m.Registry.EndTimers, m.Applications.Purge, m.Players().Purge),
+		watch.Guard(m.Registry.EndTimers, m.Applications.Purge, m.Players().Purge, m.History.PurgeSamples),
 		m.Servers.MarkRuleBreakers, m.List.MarkPastCut, m.Registry.RecountPublishers,
 		m.Servers.Purge, m.History.Purge, alerts.queueAll, alarms.check, m.Probes.Purge,
 	}

@@ -145,7 +145,7 @@ func (h *History) Purge(ctx context.Context) error {
 }
 
 // deleteHistory deletes the directory's entries last: until then, readers take the publisher out of the totals.
-// Samples are left to expire, since each needs those before it.
+// Samples are left to PurgeSamples, since each needs those before it.
 func (h *History) deleteHistory(ctx context.Context, id protocol.PublisherID) error {
 	for _, prefix := range []string{serverPrefix, gamesPrefix} {
 		for it, err := range store.Each(ctx, h.store, store.Query{Kind: store.History, Prefix: prefix + string(id) + "/"}) {

@@ -35,7 +35,7 @@ const (
 	Retention = 365 * 24 * time.Hour
 	// GameRetention counts from the end of the day on which a game ended.
 	GameRetention = 30 * 24 * time.Hour
-	// SampleRetention counts from the end of a sample's block.
+	// SampleRetention counts from the end of a sample's block. A master that is off then deletes it when it is back.
 	SampleRetention = 2 * 24 * time.Hour
 )
 

@@ -59,7 +59,7 @@ func join[T any](ctx context.Context, h *History, filed store.Item, merge func(o
 	return changed, err
 }
 
-// importChoice keeps the later of two choices.
+// importChoice keeps the later of two choices. If what that erased is still here, it has Purge delete it.
 func (h *History) importChoice(ctx context.Context, filed store.Item) (changed bool, err error) {
 	theirs, err := store.Decode[Choice](filed)
 	if err != nil {
@@ -71,10 +71,25 @@ func (h *History) importChoice(ctx context.Context, filed store.Item) (changed b
 		if !changed {
 			return err
 		}
-		ours.Value = theirs.Value
+		choice := theirs.Value
+		choice.Erased = max(choice.Erased, ours.Value.Erased)
+		left, err := h.holdsErased(ctx, protocol.PublisherID(filed.Sort), choice.Erased)
+		if err != nil {
+			return err
+		}
+		choice.Erasing = choice.Erasing || left
+		ours.Value = choice
 		return store.Apply(ctx, h.store, ours.Put())
 	})
 	return changed, err
+}
+
+// holdsErased reports whether the directory has a server of the publisher's from before an erasure.
+func (h *History) holdsErased(ctx context.Context, id protocol.PublisherID, erased int64) (bool, error) {
+	entries, err := h.readDirectory(ctx)
+	return slices.ContainsFunc(entries, func(e entry) bool {
+		return e.Server.Publisher == id && e.FirstSeen+aMinute <= erased
+	}), err
 }
 
 // join adds up two days that have no hour in common, as after a move. Otherwise it keeps the fuller one.

@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -41,6 +42,44 @@ func (h *History) rollUp(ctx context.Context) error {
 	}
 	c.Through = open // past any blocks with no sample
 	return h.moveCursor(ctx, c)
+}
+
+// PurgeSamples deletes the oldest samples, if they are past SampleRetention. They don't expire by themselves then,
+// because a master that was off has yet to store them. It is upkeep's task, and so runs even while history is off.
+func (h *History) PurgeSamples(ctx context.Context) error {
+	const mostInARun = 500
+	firstKept := blockPrefix(h.now().Add(-SampleRetention).Unix())
+	q := store.Query{Kind: store.HistorySample, Limit: 1}
+	oldest, err := h.store.Range(ctx, q)
+	if err != nil || len(oldest) == 0 || oldest[0].Sort >= firstKept {
+		return err
+	}
+	c, _, err := load[cursor](ctx, h, cursorKey)
+	if err == nil && blockPrefix(c.Through) < firstKept {
+		err = h.rollUp(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	q.Limit = mostInARun
+	oldest, err = h.store.Range(ctx, q)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelCalls)
+	for _, it := range oldest {
+		if it.Sort >= firstKept {
+			break
+		}
+		group.Go(func() error {
+			if err := store.Apply(ctx, h.store, it.Delete()); !errors.Is(err, store.ErrConflict) {
+				return err
+			}
+			return nil // another run has deleted it
+		})
+	}
+	return group.Wait()
 }
 
 func (h *History) moveCursor(ctx context.Context, to cursor) error {

@@ -287,7 +287,7 @@ func (s *sampler) append(next sample, follows int64) (writes []store.Write) {
 	if number, sameBlock := strings.CutPrefix(s.after, prefix); sameBlock {
 		place, _ = strconv.Atoi(number)
 	}
-	expires := startOf(aBlock, next.Time) + aBlock + int64(SampleRetention.Seconds())
+	expires := monthExpiry(next.Time) // as its figures would. PurgeSamples deletes it long before, once they are stored
 	for _, part := range append(parts, next) {
 		place++
 		part.Follows, follows = follows, next.Time

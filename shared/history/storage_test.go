@@ -118,6 +118,25 @@ func TestADamagedItemCostsOnlyItsOwnFigures(t *testing.T) {
 	}
 }
 
+func TestSamplesThatWereNotStoredOutlastALongOutageAndAnOldExport(t *testing.T) {
+	for _, moved := range []bool{false, true} {
+		f := newEvening(t)
+		text := f.export()
+		f.Clock.Advance(20 * 24 * time.Hour)
+		if moved {
+			f.move()
+			f.restore(text)
+		}
+		f.Check(f.History.PurgeSamples(t.Context())) // upkeep may run before the job does
+		if f.holds("", store.HistorySample) {
+			t.Error("old samples are still kept")
+		}
+		f.sample()
+		same(t, "the player-hours", f.totals(stats.Month).Summary.PlayerHours, 12)
+		same(t, "the games", len(f.games(history.GameQuery{Limit: 10}).Games), 4)
+	}
+}
+
 func TestHistoryIsDeletedWhenThePrivacyPageSays(t *testing.T) {
 	f := newEvening(t)
 	f.play(240, nil)
@@ -126,7 +145,10 @@ func TestHistoryIsDeletedWhenThePrivacyPageSays(t *testing.T) {
 		at   time.Time
 		kept func() bool
 	}{
-		{"samples", march(28, 0, 0), func() bool { return f.holds("toad", store.HistorySample) }},
+		{"samples", march(28, 0, 0), func() bool {
+			f.Check(f.History.PurgeSamples(t.Context()))
+			return f.holds("toad", store.HistorySample)
+		}},
 		{"games", march(26, 0, 0).Add(history.GameRetention), func() bool { return f.holds("games/", store.History) }},
 		{"the name", march(25, 20, 30).Add(history.Retention), func() bool { return f.holds("toad", store.History) }},
 		{"figures", march(32, 0, 0).Add(history.Retention), func() bool { return f.holds("swamp", store.History) }},
@@ -216,6 +238,47 @@ func TestAnOlderExportDoesNotBringBackErasedHistory(t *testing.T) {
 	if f.holds("toad", store.History) {
 		t.Error("the erased history is stored again")
 	}
+}
+
+func TestAnErasureInANewerExportDeletesWhatAnOlderOneBrought(t *testing.T) {
+	f := newEvening(t)
+	game, older := f.toadsGame(), f.export()
+	purge := func() {
+		f.Clock.Advance(10 * time.Minute)
+		f.Check(f.History.Purge(t.Context()))
+	}
+	f.did(f.History.Erase(t.Context(), admin, f.other.ID))
+	purge()
+	newer := f.export()
+	f.move()
+	f.restore(older)
+	f.restore(newer)
+	purge()
+	f.wantOnlyFair(game)
+	if f.holds("toad", store.History) {
+		t.Error("the erased history is still stored")
+	}
+	f.play(15, map[string]showing{"fair": {}, "toad": {mapName: "wizard", players: 4}})
+	same(t, "its new player-hours", f.server("toad", stats.Week).Summary.PlayerHours, 1)
+}
+
+func TestAnOptOutAndWhatFollowedAnErasureSurviveAMove(t *testing.T) {
+	f, ctx := newEvening(t), t.Context()
+	f.did(f.History.TurnOff(ctx, admin, f.other.ID))
+	f.did(f.History.Erase(ctx, admin, f.club.ID))
+	both := map[string]showing{"fair": {players: 4}, "toad": {players: 4}}
+	f.play(6, both)
+	f.Check(f.History.Purge(ctx))
+	f.moveTo(march(25, 23, 50))
+	f.play(15, both)
+	text := f.export()
+	f.move()
+	f.restore(text)
+	f.play(15, both)
+	f.Check(f.History.Purge(ctx))
+	same(t, "the club's player-hours", f.server("fair", stats.Week).Summary.PlayerHours, 2)
+	_, err := f.History.Server(ctx, f.id("toad"), stats.Week, 0)
+	f.Want(protocol.CodeNotFound, err)
 }
 
 func TestASampleOfMoreServersThanOneItemDescribesCountsThemAll(t *testing.T) {

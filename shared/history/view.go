@@ -94,16 +94,9 @@ func (h *History) readView(ctx context.Context) (v *view, err error) {
 	if err != nil {
 		return nil, err
 	}
-	items, err := h.store.Get(ctx, directoryKeys()...)
+	v.entries, err = h.readDirectory(ctx)
 	if err != nil {
 		return nil, err
-	}
-	for _, it := range items {
-		part, err := decode[directory](h, it)
-		if err != nil {
-			return nil, err
-		}
-		v.entries = append(v.entries, part...)
 	}
 	for _, b := range v.unstored {
 		v.entries.addBlock(b, func(servers.Ref) bool { return true })
@@ -115,6 +108,18 @@ func (h *History) readView(ctx context.Context) (v *view, err error) {
 		v.totals.addBlock(b.after.Through, &b.totals)
 	}
 	return v, err
+}
+
+func (h *History) readDirectory(ctx context.Context) (all directory, err error) {
+	items, err := h.store.Get(ctx, directoryKeys()...)
+	for _, it := range items {
+		part, err := decode[directory](h, it)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, part...)
+	}
+	return all, err
 }
 
 // readMonths joins the months that cover a span of time.
