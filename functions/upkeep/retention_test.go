@@ -66,6 +66,24 @@ func TestServersRecordsAndAddressesGoOnTime(t *testing.T) {
 	}
 }
 
+func TestTheHistorysSamplesGoOnTime(t *testing.T) {
+	m, after := newUpkeep(t)
+	_, err := m.Approved(0).Game("main").Publish(t.Context())
+	m.Check(err)
+	m.Probe(true)
+	m.Check(m.History.Sample(t.Context(), m.List))
+	for _, step := range []struct {
+		wait    time.Duration
+		samples int
+	}{{2 * day, 1}, {4 * time.Hour, 0}} {
+		after(step.wait)
+		samples, err := m.Memory.Range(t.Context(), store.Query{Kind: store.HistorySample})
+		if err != nil || len(samples) != step.samples {
+			t.Fatalf("%+v: there are %d samples, %v", step, len(samples), err)
+		}
+	}
+}
+
 func TestADeniedApplicationGoesWithItsContact(t *testing.T) {
 	for what, wait := range map[string]time.Duration{"on time": 0, "after upkeep was down": 10 * day} {
 		t.Run(what, func(t *testing.T) {

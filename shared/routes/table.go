@@ -219,7 +219,7 @@ var Upkeep = Function{
 			store.Alert, store.Outbox,
 			store.Application, store.Applicant, store.KeyOwner, store.Post, store.Audit,
 			store.LinkAccount, store.LinkKey, store.Rate, store.PastNames,
-			store.History, store.HistoryChoice,
+			store.History, store.HistorySample, store.HistoryChoice,
 			// To end timed suspensions and hides:
 			store.Timer, store.Publisher, store.OwnWord, store.ChangeCount, store.Removal},
 	},
