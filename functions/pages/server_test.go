@@ -144,6 +144,18 @@ func TestAServersPageShowsTheGameNowAndStaysWhenItStops(t *testing.T) {
 	}
 }
 
+func TestAPublishersDayThatTheMasterMissedIsUnknownAndNotZero(t *testing.T) {
+	f := newFixture(t)
+	o := f.Approved(0)
+	game := f.start(o, func(l *protocol.Listing) { l.Players = 3 })
+	f.play(30, game)
+	f.stop(game)
+	f.Clock.Advance(30 * time.Hour)
+	f.wantText("/publishers/"+string(o.ID), "Player-hours in 24 hours Unknown")
+	f.play(5)
+	f.wantText("/publishers/"+string(o.ID), "Player-hours in 24 hours 0.0")
+}
+
 func TestAServerWithNoHistorySaysWhy(t *testing.T) {
 	f := newFixture(t)
 	atHome := f.start(f.Approved(0), func(l *protocol.Listing) { l.Flags &^= protocol.FlagDedicated })

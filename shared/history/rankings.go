@@ -25,10 +25,11 @@ func (h *History) Rankings(ctx context.Context, period stats.Period, limit int) 
 	if err := checkLimit(limit); err != nil {
 		return stats.Rankings{}, err
 	}
-	w, scored, err := h.scoreServers(ctx, period, func(s shownServer) bool { return !s.unranked })
+	v, w, err := h.rankingView(ctx, period)
 	if err != nil {
 		return stats.Rankings{}, err
 	}
+	scored := v.scoreServers(w, func(s shownServer) bool { return !s.unranked })
 	byPublisher := map[protocol.PublisherID][]scoredServer{}
 	for _, s := range scored {
 		byPublisher[s.publisher.ID] = append(byPublisher[s.publisher.ID], s)
@@ -54,8 +55,16 @@ func (h *History) Rankings(ctx context.Context, period stats.Period, limit int) 
 
 // Publisher returns what a publisher's dedicated servers did in a day, week or month.
 func (h *History) Publisher(ctx context.Context, id protocol.PublisherID, period stats.Period) (stats.Publisher, error) {
-	w, own, err := h.scoreServers(ctx, period, func(s shownServer) bool { return s.publisher.ID == id })
-	return stats.Publisher{Window: w, Score: scoreOf(w, own...), Servers: rank(w, own)}, err
+	v, w, err := h.rankingView(ctx, period)
+	if err != nil {
+		return stats.Publisher{}, err
+	}
+	own := v.scoreServers(w, func(s shownServer) bool { return s.publisher.ID == id })
+	answer := stats.Publisher{Window: w, Score: scoreOf(w, own...), Servers: rank(w, own), Unknown: true}
+	for t := w.From; t <= w.To && answer.Unknown; t += anHour {
+		answer.Unknown = v.totals.at(t).Known == 0
+	}
+	return answer, nil
 }
 
 // scoredServer is a server with its minutes in a window.
@@ -64,17 +73,20 @@ type scoredServer struct {
 	watched, listed, playerMinutes int64
 }
 
-// scoreServers returns the servers that pass the filter and were listed in the period, the most played first.
-func (h *History) scoreServers(ctx context.Context, period stats.Period, passes func(shownServer) bool,
-) (w stats.Window, scored []scoredServer, err error) {
+// rankingView returns the view and its window, for a period that has rankings.
+func (h *History) rankingView(ctx context.Context, period stats.Period) (*view, stats.Window, error) {
 	if period == stats.Year {
-		return w, nil, protocol.BadField("period", "must be day, week or month for a ranking")
+		return nil, stats.Window{}, protocol.BadField("period", "must be day, week or month for a ranking")
 	}
 	v, err := h.view(ctx)
 	if err != nil {
-		return w, nil, err
+		return nil, stats.Window{}, err
 	}
-	w = v.window(period)
+	return v, v.window(period), nil
+}
+
+// scoreServers returns the servers that pass the filter and were listed in the window, the most played first.
+func (v *view) scoreServers(w stats.Window, passes func(shownServer) bool) (scored []scoredServer) {
 	var hours []hour
 	for t := w.From; t <= w.To; t += anHour {
 		hours = append(hours, v.totals.at(t))
@@ -93,7 +105,7 @@ func (h *History) scoreServers(ctx context.Context, period stats.Period, passes 
 	slices.SortFunc(scored, func(a, b scoredServer) int {
 		return cmp.Or(cmp.Compare(b.playerMinutes, a.playerMinutes), cmp.Compare(a.Server.ID, b.Server.ID))
 	})
-	return w, scored, nil
+	return scored
 }
 
 func scoreOf(w stats.Window, together ...scoredServer) stats.Score {

@@ -101,6 +101,22 @@ func TestAnOldListIsCalledOldAfterBack(t *testing.T) {
 	awaitText(t, b, "#refresh-note", "10 min ago")
 }
 
+func TestAListThatHasBeenPausedForLongOffersNoOldLinkToJoin(t *testing.T) {
+	s, _, b := openThroughProxy(t)
+	const joinable = `[...document.querySelectorAll('a[href^="halo:"]')].some((a) =>
+		a.checkVisibility({ visibilityProperty: true }))`
+	b.Press("#pause")
+	awaitTrue(t, b, joinable)
+	b.MoveClock(10 * time.Minute)
+	awaitText(t, b, "#refresh-note", "Paused")
+	if browser.Eval[bool](b, joinable) {
+		t.Error("a link that is 10 minutes old is still offered")
+	}
+	s.Clock.Advance(10 * time.Second)
+	b.Press("#pause")
+	awaitTrue(t, b, joinable)
+}
+
 func TestAFilterAnswersAtOnceWhileTheMasterHangs(t *testing.T) {
 	_, p, b := openThroughProxy(t)
 	p.fail(hang)
@@ -125,7 +141,7 @@ func TestNoStockMapsNameBreaksInsideAWord(t *testing.T) {
 	b := browser.Start(t)
 	b.Open(s.url)
 	b.CheckLayout("list-long-maps")
-	for _, width := range []int64{360, 740, 860, 992, 1000, 1100, 1190, 1280} {
+	for _, width := range []int64{360, 740, 768, 860, 992, 1000, 1100, 1190, 1280} {
 		browser.Run(b, "resizing", chromedp.EmulateViewport(width, 800))
 		broken := browser.Eval[[]string](b, `[...document.querySelectorAll("td.map")].flatMap(({ firstChild: text }) =>
 			[...text.data.matchAll(/\w+/g)].filter((word) => {

@@ -36,16 +36,21 @@ func TestHistoryCostsLittle(t *testing.T) {
 		for minute := range warmUp + measured + 2 { // the block is stored 2 minutes after its end
 			fleet.play(minute)
 			m.Check(job(t.Context()))
+			if minute%5 == 0 { // as upkeep does
+				m.Check(process.History.PurgeSamples(t.Context()))
+			}
 			m.Spy.Drain()
 			m.Clock.Advance(time.Minute)
 		}
+		m.Clock.Advance(48 * time.Hour) // when the block's samples are deleted
+		m.Check(process.History.PurgeSamples(t.Context()))
 		meters.count(routes.History.Name, func(m *meter) { m.invocations = measured })
 		used := hour{setup: setup{onDemand: true}, meters: meters.take()}.usageOf(routes.History)
 		month := used.Dollars() * prices.HoursAMonth / 4
 		t.Logf("history of %d servers: $%.2f a month, for %.0f read and %.0f write units in 4 hours",
 			count, month, used.ReadUnits, used.WriteUnits)
-		if month > goal || used.WriteUnits < float64(measured+2*count) {
-			t.Errorf("the goal is $%.2f, for at least a write a minute and two a server", goal)
+		if month > goal || used.WriteUnits < float64(2*measured+2*count) {
+			t.Errorf("the goal is $%.2f, for at least two writes a minute and two a server", goal)
 		}
 	}
 }

@@ -199,6 +199,7 @@ type Publisher struct {
 	Score
 	// Servers has those that were listed in the period, ranked among themselves. Without any, Score means nothing.
 	Servers []RankedServer `json:"servers"`
+	Unknown bool           `json:"unknown"` // the master took no sample in the period
 }
 
 // ByWeekday returns the average number of players at each hour of each weekday in a time zone, indexed by

@@ -105,6 +105,8 @@ function keepCurrent() {
     write("refresh-note", trouble || (searching ? "Searching…" : held ? "Held while you are using it" : ""));
     write("age", `(${ago(age())})`);
     byID("refresh-note").classList.toggle("pinned", Boolean(trouble));
+    // A game that has restarted has a new link. While the master is down, though, the old ones are all there is.
+    document.body.classList.toggle("long-paused", paused && age() >= oldAfter);
     if (searching) byID("games").setAttribute("aria-busy", "true");
     else byID("games").removeAttribute("aria-busy");
   }
