@@ -57,3 +57,15 @@ func TestTheAlarmSoundsForAJobThatHasMissedThreeRuns(t *testing.T) {
 		}
 	}
 }
+
+func TestAJobThatAnUpgradeAddsGetsTimeForItsFirstRun(t *testing.T) {
+	m := mastertest.New(t)
+	for _, alarm := range []bool{false, true} {
+		m.Check(health.Beat(t.Context(), m.Store, m.Now(), routes.Upkeep.Name, routes.Upkeep.Schedule.Every, ""))
+		m.Check(m.Serve(routes.Upkeep, upkeep.New).Job(t.Context()))
+		if log := m.Logged.String(); strings.Contains(log, routes.StalledJob.Message+`" job=history`) != alarm {
+			t.Errorf("want an alarm: %t. The log has:\n%s", alarm, log)
+		}
+		m.Clock.Advance(routes.Upkeep.Schedule.Every)
+	}
+}

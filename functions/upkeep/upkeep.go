@@ -13,6 +13,7 @@ import (
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/store"
 )
 
 // New returns the function.
@@ -55,9 +56,17 @@ func (h healthChecker) check(ctx context.Context) error {
 		return nil
 	}
 	for _, p := range report.Pulses {
-		if p.Stale && !health.IsProber(p.Name) {
-			h.log.Error(routes.StalledJob.Message, "job", p.Name)
+		if !p.Stale || health.IsProber(p.Name) {
+			continue
 		}
+		if p.Age == nil { // an upgrade may have only just added the job, so it has until the next check
+			expires := h.monitor.Now().Add(3 * routes.Upkeep.Schedule.Every).Unix()
+			misses, err := h.monitor.Store.Add(ctx, store.Rate.Key("no-pulse/"+p.Name), 1, expires)
+			if err == nil && misses == 1 {
+				continue
+			}
+		}
+		h.log.Error(routes.StalledJob.Message, "job", p.Name)
 	}
 	if health.LacksProber(report.Pulses) {
 		h.log.Error(routes.SilentProber.Message)
