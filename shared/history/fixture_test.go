@@ -22,6 +22,10 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
+func march(day, hour, minute int) time.Time {
+	return time.Date(2027, time.March, day, hour, minute, 0, 0, time.UTC)
+}
+
 // showing is what a server shows in the list.
 type showing struct {
 	name             string // if it is not the server's instance name

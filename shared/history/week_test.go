@@ -1,3 +1,5 @@
+//go:build full
+
 package history_test
 
 import (
@@ -16,10 +18,6 @@ import (
 
 // The week runs from Thursday 25 March 2027 to 22:30 on Wednesday 31, in UTC. Berlin's summer time begins on Sunday.
 var weekStart = march(25, 0, 0)
-
-func march(day, hour, minute int) time.Time {
-	return time.Date(2027, time.March, day, hour, minute, 0, 0, time.UTC)
-}
 
 func within(t, from, until time.Time) bool { return !t.Before(from) && t.Before(until) }
 
@@ -125,6 +123,7 @@ func TestEveryFigureOfAScriptedWeekEqualsOneWorkedOutApart(t *testing.T) {
 		if now.Minute()%30 == 2 { // the job runs three times, first in another process, also when it stores a block
 			f.Check(twin.History.Sample(t.Context(), twin.List))
 			f.sample()
+			f.Check(f.History.PurgeSamples(t.Context()))
 		}
 		f.sample()
 	}
