@@ -17,7 +17,8 @@ func TestRunningWithTheClockFarAheadDeletesAndEndsNothing(t *testing.T) {
 			ctx, key, suspended := t.Context(), protocol.GenerateKey().Public(), m.Approved(0)
 			_, err := m.Players().Add(ctx, mastertest.Admin, players.Player{ID: 7, Name: "nelly"}, key)
 			m.Check(err)
-			denied, err := m.Applications.Deny(ctx, mastertest.Admin, m.Apply(protocol.GenerateKey(), registry.Contact{}).ID, "no")
+			denied, err := m.Applications.Deny(ctx, mastertest.Admin,
+				m.Apply(protocol.GenerateKey(), registry.Contact{}).ID, "no")
 			m.Check(err)
 			_, err = m.Registry.SuspendFor(ctx, mastertest.Admin, suspended.ID, "", 30*day)
 			m.Check(err)
@@ -44,7 +45,8 @@ func TestRunningWithTheClockFarAheadDeletesAndEndsNothing(t *testing.T) {
 
 func TestDeletionsGoOnOnceOthersConfirmTheClock(t *testing.T) {
 	m, after := newUpkeep(t)
-	_, err := m.Players().Add(t.Context(), mastertest.Admin, players.Player{ID: 7, Name: "nelly"}, protocol.GenerateKey().Public())
+	_, err := m.Players().Add(t.Context(), mastertest.Admin, players.Player{ID: 7, Name: "nelly"},
+		protocol.GenerateKey().Public())
 	m.Check(err)
 	after(0)
 	m.Clock.Advance(players.Retention)
