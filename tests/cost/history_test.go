@@ -70,7 +70,8 @@ func newPlayedFleet(m *mastertest.Master, count int) *playedFleet {
 		game.Vary(n)
 		_, err := game.Publish(m.T.Context())
 		m.Check(err)
-		record, err := store.Load[servers.Server](m.T.Context(), m.Memory, servers.Ref{Publisher: operator.ID, ID: game.ID()}.Key())
+		ref := servers.Ref{Publisher: operator.ID, ID: game.ID()}
+		record, err := store.Load[servers.Server](m.T.Context(), m.Memory, ref.Key())
 		m.Check(err)
 		fleet.records = append(fleet.records, record)
 	}
