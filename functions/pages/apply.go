@@ -41,13 +41,13 @@ func (h *handler) apply() pageFunc {
 			Operator: s.Operator, MaxName: protocol.MaxName,
 		})
 	}
-	var rendered cache[setup]
+	var rendered api.Cache[setup]
 	return func(r *http.Request) (*api.Body, error) {
 		setup, err := h.setup(r.Context())
 		if err != nil {
 			return nil, err
 		}
-		return rendered.get(setup, "", func() (*api.Body, error) { return render(setup) })
+		return rendered.Get(setup, "", func() (*api.Body, error) { return render(setup) })
 	}
 }
 

@@ -4,79 +4,10 @@ import (
 	"context"
 	"html/template"
 	"net/http"
-	"sync"
-
-	"golang.org/x/sync/singleflight"
 
 	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/web/api"
 )
-
-// maxCacheBytes bounds the bodies and keys in one cache. Their gzipped copies add about a fifth.
-const maxCacheBytes = 2 << 20
-
-// cache keeps what was rendered from the latest version of some data. The zero cache is empty.
-type cache[Version comparable] struct {
-	mu      sync.Mutex
-	version Version
-	bodies  *bodies
-}
-
-// get returns the body under key, and renders it if need be. An error is not kept.
-func (c *cache[Version]) get(version Version, key string, render func() (*api.Body, error)) (*api.Body, error) {
-	c.mu.Lock()
-	if c.bodies == nil || c.version != version {
-		c.version, c.bodies = version, &bodies{byKey: map[string]*api.Body{}}
-	}
-	kept := c.bodies
-	c.mu.Unlock()
-
-	if body := kept.find(key); body != nil {
-		return body, nil
-	}
-	rendered, err, _ := kept.rendering.Do(key, func() (any, error) {
-		if body := kept.find(key); body != nil { // another request has just finished it
-			return body, nil
-		}
-		body, err := render()
-		if err == nil {
-			kept.add(key, body)
-		}
-		return body, err
-	})
-	body, _ := rendered.(*api.Body)
-	return body, err
-}
-
-// bodies are what was rendered from one version.
-type bodies struct {
-	rendering singleflight.Group
-
-	mu    sync.Mutex
-	byKey map[string]*api.Body
-	bytes int
-}
-
-func (b *bodies) find(key string) *api.Body {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.byKey[key]
-}
-
-// add makes room by dropping bodies at random. A version lasts seconds, so it matters little which.
-func (b *bodies) add(key string, body *api.Body) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.bytes += len(key) + len(body.Bytes())
-	for otherKey, other := range b.byKey {
-		if b.bytes <= maxCacheBytes {
-			break
-		}
-		b.bytes -= len(otherKey) + len(other.Bytes())
-		delete(b.byKey, otherKey)
-	}
-	b.byKey[key] = body
-}
 
 // perSnapshot renders a page once for each snapshot of the list. Every admin's decision brings a new one.
 func (h *handler) perSnapshot(render func(*http.Request, *list.Snapshot) (*api.Body, error)) pageFunc {
@@ -85,7 +16,7 @@ func (h *handler) perSnapshot(render func(*http.Request, *list.Snapshot) (*api.B
 		if err != nil {
 			return nil, err
 		}
-		return h.bySnapshot.get(snapshot, r.URL.RequestURI(), func() (*api.Body, error) { return render(r, snapshot) })
+		return h.bySnapshot.Get(snapshot, r.URL.RequestURI(), func() (*api.Body, error) { return render(r, snapshot) })
 	}
 }
 
@@ -96,7 +27,7 @@ func (h *handler) perStamp(render pageFunc) pageFunc {
 		if err != nil {
 			return nil, err
 		}
-		return h.byStamp.get(stamp, r.URL.RequestURI(), func() (*api.Body, error) { return render(r) })
+		return h.byStamp.Get(stamp, r.URL.RequestURI(), func() (*api.Body, error) { return render(r) })
 	}
 }
 
@@ -107,7 +38,7 @@ func (h *handler) historyFragment(ctx context.Context, key string, render func()
 	if err != nil {
 		return "", err
 	}
-	body, err := h.byStamp.get(stamp, key, render)
+	body, err := h.byStamp.Get(stamp, key, render)
 	if err != nil {
 		return "", err
 	}

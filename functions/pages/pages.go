@@ -31,8 +31,8 @@ type handler struct {
 	mux       *html.Mux
 	history   *history.History
 
-	bySnapshot cache[*list.Snapshot]
-	byStamp    cache[history.Stamp]
+	bySnapshot api.Cache[*list.Snapshot]
+	byStamp    api.Cache[history.Stamp]
 }
 
 // pageFunc builds the answer to a request.

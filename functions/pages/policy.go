@@ -84,13 +84,13 @@ func (h *handler) policy(which pagetext.Page, title, description string) pageFun
 		}
 		return view.Public(html.Page{Title: title, Description: description}, content)
 	}
-	var rendered cache[pagetext.Text]
+	var rendered api.Cache[pagetext.Text]
 	return func(r *http.Request) (*api.Body, error) {
 		text, err := h.texts.Get(r.Context(), which)
 		if err != nil {
 			return nil, err
 		}
-		return rendered.get(text, "", func() (*api.Body, error) { return render(text) })
+		return rendered.Get(text, "", func() (*api.Body, error) { return render(text) })
 	}
 }
 

@@ -24,6 +24,7 @@ type handler struct {
 	history  *history.History
 	identity *config.Identity
 	name     string
+	answers  api.Cache[history.Stamp]
 }
 
 // New returns the function.
@@ -32,11 +33,11 @@ func New(m *master.Master) master.Function {
 	// Apart from the list's limit, so that a program can't use up what its address's game needs.
 	limit := m.Limiter("requests for history", m.Settings.ListRate)
 	mux := api.NewMux(m.Web)
-	mux.Handle("GET /v1/stats", api.Limited(limit, cached(h.totals)))
-	mux.Handle("GET /v1/stats/servers/{id}", api.Limited(limit, cached(h.server)))
-	mux.Handle("GET /v1/stats/rankings", api.Limited(limit, cached(h.rankings)))
-	mux.Handle("GET /v1/games", api.Limited(limit, cached(h.games)))
-	mux.Handle("GET /v1/games/{id}", api.Limited(limit, cached(h.game)))
+	mux.Handle("GET /v1/stats", api.Limited(limit, cached(h, h.totals)))
+	mux.Handle("GET /v1/stats/servers/{id}", api.Limited(limit, cached(h, h.server)))
+	mux.Handle("GET /v1/stats/rankings", api.Limited(limit, cached(h, h.rankings)))
+	mux.Handle("GET /v1/games", api.Limited(limit, cached(h, h.games)))
+	mux.Handle("GET /v1/games/{id}", api.Limited(limit, cached(h, h.game)))
 	description := sync.OnceValues(func() (*api.Body, error) { return describe(m.Settings.Name, m.Settings.BasePath()) })
 	mux.Handle("GET /v1/openapi.json", api.Limited(limit, func(w http.ResponseWriter, r *http.Request) error {
 		body, err := description()
@@ -48,18 +49,26 @@ func New(m *master.Master) master.Function {
 	return master.Function{Handler: mux}
 }
 
-// cached returns a handler whose answers the edge and browsers may keep.
-func cached[T any](answer func(*http.Request, *query) (T, error)) api.Handler {
+// cached returns a handler that works out an answer once for each reading of the history.
+// The edge and browsers may keep it too.
+func cached[T any](h *handler, answer func(*http.Request, *query) (T, error)) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		body, err := answer(r, &query{values: r.URL.Query()})
+		stamp, err := h.history.Stamp(r.Context())
 		if err != nil {
 			return err
 		}
-		data, err := protocol.Marshal(body)
+		body, err := h.answers.Get(stamp, r.URL.RequestURI(), func() (*api.Body, error) {
+			value, err := answer(r, &query{values: r.URL.Query()})
+			if err != nil {
+				return nil, err
+			}
+			data, err := protocol.Marshal(value)
+			return api.NewBody(api.JSON, data), err
+		})
 		if err != nil {
 			return err
 		}
-		api.NewBody(api.JSON, data).Serve(w, r, caching)
+		body.Serve(w, r, caching)
 		return nil
 	}
 }

@@ -1,4 +1,4 @@
-package pages
+package api
 
 import (
 	"errors"
@@ -6,23 +6,21 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-
-	"github.com/opence-serverless/master/shared/web/api"
 )
 
 func TestACacheRendersOnceForEachVersionAndKeepsNoError(t *testing.T) {
-	var c cache[int]
+	var c Cache[int]
 	var renders atomic.Int64
 	failed := errors.New("failed")
-	if _, err := c.get(1, "/", func() (*api.Body, error) { return nil, failed }); !errors.Is(err, failed) {
+	if _, err := c.Get(1, "/", func() (*Body, error) { return nil, failed }); !errors.Is(err, failed) {
 		t.Errorf("got %v", err)
 	}
 	for version := 1; version <= 2; version++ {
 		var requests sync.WaitGroup
 		for range 20 {
 			requests.Go(func() {
-				body, err := c.get(version, "/", func() (*api.Body, error) {
-					return api.NewBody("text/plain", strconv.AppendInt(nil, renders.Add(1), 10)), nil
+				body, err := c.Get(version, "/", func() (*Body, error) {
+					return NewBody("text/plain", strconv.AppendInt(nil, renders.Add(1), 10)), nil
 				})
 				if err != nil || string(body.Bytes()) != strconv.Itoa(version) {
 					t.Errorf("version %d: got %v, %v", version, body, err)
@@ -34,10 +32,10 @@ func TestACacheRendersOnceForEachVersionAndKeepsNoError(t *testing.T) {
 }
 
 func TestACacheStaysWithinItsSizeWhateverIsAskedFor(t *testing.T) {
-	var c cache[int]
-	body := api.NewBody("text/plain", make([]byte, 10_000))
+	var c Cache[int]
+	body := NewBody("text/plain", make([]byte, 10_000))
 	for i := range 1000 {
-		if _, err := c.get(1, strconv.Itoa(i), func() (*api.Body, error) { return body, nil }); err != nil {
+		if _, err := c.Get(1, strconv.Itoa(i), func() (*Body, error) { return body, nil }); err != nil {
 			t.Fatal(err)
 		}
 	}
