@@ -68,26 +68,23 @@ func AcceptsGzip(r *http.Request) bool {
 	})
 }
 
-// compressors are few, because each one's tables are larger than most lists. A nil one is yet to be made.
-var compressors = func() chan *gzip.Writer {
-	pool := make(chan *gzip.Writer, 2)
-	for range cap(pool) {
-		pool <- nil
-	}
-	return pool
-}()
+// There is one compressor, because its tables are larger than most lists, and a body is compressed only once.
+var compressor struct {
+	sync.Mutex
+	*gzip.Writer
+}
 
 // Gzip returns body compressed.
 func Gzip(body []byte) []byte {
-	var packed bytes.Buffer
-	compressor := <-compressors
-	if compressor == nil {
-		compressor = gzip.NewWriter(nil)
+	compressor.Lock()
+	defer compressor.Unlock()
+	if compressor.Writer == nil {
+		compressor.Writer = gzip.NewWriter(nil)
 	}
+	var packed bytes.Buffer
 	compressor.Reset(&packed)
 	_, _ = compressor.Write(body) // a buffer takes everything
 	_ = compressor.Close()
-	compressors <- compressor
 	return packed.Bytes()
 }
 

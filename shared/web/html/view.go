@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -43,7 +44,7 @@ type Tab struct {
 // View is a template that shows a T inside the layout.
 type View[T any] struct {
 	mux      *Mux
-	template *template.Template
+	template func() *template.Template
 }
 
 // layoutData is what the layout is executed with.
@@ -57,11 +58,14 @@ type layoutData[T any] struct {
 // Funcs adds functions for the views that are parsed from now on.
 func (mux *Mux) Funcs(funcs template.FuncMap) { maps.Copy(mux.funcs, funcs) }
 
-// Parse returns the view whose "content" the named files define. They are
-// embedded, so it panics if they don't parse.
+// Parse returns the view whose "content" the named files define. They are parsed when the view is first
+// shown, since a process shows few of its views. They are embedded, so that panics if they don't parse.
 func Parse[T any](mux *Mux, files fs.FS, patterns ...string) *View[T] {
-	layout := template.Must(template.New("layout.html").Funcs(mux.funcs).ParseFS(templates, "templates/layout.html"))
-	return &View[T]{mux, template.Must(layout.ParseFS(files, patterns...))}
+	funcs := maps.Clone(mux.funcs)
+	return &View[T]{mux, sync.OnceValue(func() *template.Template {
+		layout := template.Must(template.New("layout.html").Funcs(funcs).ParseFS(templates, "templates/layout.html"))
+		return template.Must(layout.ParseFS(files, patterns...))
+	})}
 }
 
 // Render answers with a page that no cache may keep. It is not compressed,
@@ -85,14 +89,14 @@ func (v *View[T]) Public(page Page, content T) (*api.Body, error) {
 // Fragment returns the view's content without the layout, to be kept and put into other pages.
 func (v *View[T]) Fragment(content T) (*api.Body, error) {
 	var html bytes.Buffer
-	err := v.template.ExecuteTemplate(&html, "content", content)
+	err := v.template().ExecuteTemplate(&html, "content", content)
 	return api.NewBody(htmlType, html.Bytes()), err
 }
 
 func (v *View[T]) execute(page Page, content T) ([]byte, error) {
 	var html bytes.Buffer
 	settings := v.mux.env.Settings
-	err := v.template.ExecuteTemplate(&html, "layout", layoutData[T]{
+	err := v.template().ExecuteTemplate(&html, "layout", layoutData[T]{
 		Page: page, Master: settings.Name, Operator: settings.Operator, Version: v.mux.env.Version,
 		KeepsHistory: settings.History, LinksPlayers: settings.Discord.ClientID != "", Content: content,
 	})
