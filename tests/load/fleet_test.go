@@ -35,12 +35,7 @@ func newFleet(b *testing.B, size int, flags ...string) *fleet {
 		"REQUIRE_PROOF=no")}
 	f.Binary = *masterBinary
 	f.serve = f.Serve(flags...)
-	settings, _, err := config.Load(f.Environ)
-	db := must(sqlite.Open(b.Context(), filepath.Join(f.Dir, "master.db"), time.Now))
-	b.Cleanup(func() { db.Close() })
-	f.direct = master.New(master.Parts{
-		Settings: must(settings, err), Key: f.Key.Public(), Store: db, Now: time.Now, Log: slog.Default(),
-	})
+	f.direct = openDirectly(b, f.Master)
 
 	// It must not ask for gzip by itself, since the game doesn't.
 	transport := &http.Transport{TLSClientConfig: clientTLS(), DisableCompression: true}
@@ -60,6 +55,16 @@ func newFleet(b *testing.B, size int, flags ...string) *fleet {
 		f.games[i].Vary(first + i)
 	}
 	return f
+}
+
+// openDirectly opens a master's database in this process.
+func openDirectly(b *testing.B, m *blackbox.Master) *master.Master {
+	settings, _, err := config.Load(m.Environ)
+	db := must(sqlite.Open(b.Context(), filepath.Join(m.Dir, "master.db"), time.Now))
+	b.Cleanup(func() { db.Close() })
+	return master.New(master.Parts{
+		Settings: must(settings, err), Key: m.Key.Public(), Store: db, Now: time.Now, Log: slog.Default(),
+	})
 }
 
 // listedFleet returns a fleet whose games are all listed, with probes off.

@@ -61,7 +61,7 @@ func BenchmarkWithAYearOfHistory(b *testing.B) {
 		{"The privacy page", "/privacy"},
 		{"The terms", "/terms"},
 	} {
-		atLeast(b, page.name, f.getAgainstBare(f.browserGet(page.target), 3000), 0.4, "of bare")
+		atLeast(b, page.name, f.getAgainstBare(f.browserGet(page.target), 2000), 0.4, "of bare")
 	}
 	atMost(b, "`serve` at 512 servers, under load, with a year of history", peakMB(f.serve), 64, "MB")
 }

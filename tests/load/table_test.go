@@ -49,7 +49,6 @@ func atMost(b *testing.B, work string, figure, goal float64, unit string) {
 
 func addGoal(b *testing.B, row goalRow) {
 	b.ReportMetric(0, "ns/op")
-	b.Logf("%s: %s", row.work, row.measured)
 	goals = append(goals, row)
 }
 
