@@ -172,7 +172,8 @@ func listen(ctx context.Context, s *config.Settings) (listener net.Listener, kee
 			return nil, nil, err
 		}
 	}
-	listener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.Listen)
+	// The server's timeouts end dead connections. TCP's keep-alive would cost each new one four system calls.
+	listener, err = (&net.ListenConfig{KeepAlive: -1}).Listen(ctx, "tcp", s.Listen)
 	if errors.Is(err, os.ErrPermission) {
 		err = fmt.Errorf("%w: a port below 1024 needs the right that opence-master.service grants", err)
 	}
@@ -189,7 +190,7 @@ func listen(ctx context.Context, s *config.Settings) (listener net.Listener, kee
 // serveHTTP answers requests until ctx ends, and gives the last of them 3 seconds.
 func serveHTTP(ctx context.Context, m *master.Master, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
-		Handler: handler, MaxHeaderBytes: 16 << 10,
+		Handler: handler, ConnContext: api.WithSocket, MaxHeaderBytes: 16 << 10,
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
 		WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute,
 		ErrorLog: log.New(io.Discard, "", 0), // its lines name callers' addresses

@@ -81,6 +81,8 @@ func fromACME(s *config.Settings) (*Keeper, error) {
 func (k *Keeper) TLSConfig() *tls.Config {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS12,
+		// Small first records help a browser to begin a long page. The game can use only the whole list.
+		DynamicRecordSizingDisabled: true,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			if certificate := k.current.Load(); certificate != nil {
 				return certificate, nil

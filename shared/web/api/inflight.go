@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
@@ -78,11 +79,12 @@ func (f *inFlight) forget(a *answer) {
 	}
 }
 
-// countedWriter counts its large writes as in flight while they last.
+// countedWriter counts its large writes as in flight while they last, and sends them in full packets.
 type countedWriter struct {
 	http.ResponseWriter
 	inFlight *inFlight
 	caller   netip.Addr
+	socket   syscall.RawConn // nil if it is not known
 }
 
 func (w countedWriter) Write(body []byte) (int, error) {
@@ -90,6 +92,10 @@ func (w countedWriter) Write(body []byte) (int, error) {
 		a := &answer{caller: ratelimit.Network(w.caller), body: body, w: w.ResponseWriter}
 		w.inFlight.add(a)
 		defer w.inFlight.done(a)
+	}
+	if len(body) > oneWrite && w.socket != nil {
+		cork(w.socket, true)
+		defer cork(w.socket, false)
 	}
 	return w.ResponseWriter.Write(body)
 }
