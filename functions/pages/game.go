@@ -31,13 +31,13 @@ func newGame(e *protocol.Entry) game {
 	g := game{
 		ID: e.ID, Publisher: e.Publisher, Name: serverName(e.Name),
 		Map: protocol.MapTitle(e.Map), Region: e.Region,
-		Type: typeName(e.Variant, e.Gametype, e.Engine), Mode: modeOf(e.Kind),
+		Type: protocol.GametypeTitle(e.Variant, e.Gametype, e.Engine), Mode: modeOf(e.Kind),
 		Players: int(e.Players), MaxPlayers: int(e.MaxPlayers), NetworkVersion: e.NetworkVersion,
 		Password: e.Password, Dedicated: e.Dedicated, Open: e.Open, InProgress: e.InProgress, Reachable: e.Reachable,
 		listing: e.Listing,
 	}
 	g.searchText = strings.ToLower(strings.Join([]string{g.Name, g.Map, e.Map, g.Type, e.Gametype,
-		engineOf(e.Engine).Label, g.Mode, g.Region, g.Publisher.Name}, "\n"))
+		protocol.EngineOf(e.Engine).Title, g.Mode, g.Region, g.Publisher.Name}, "\n"))
 	return g
 }
 
@@ -68,37 +68,13 @@ func (g game) JoinLink() (template.URL, error) {
 
 func serverName(name string) string { return cmp.Or(strings.TrimSpace(name), "Unnamed game") }
 
-// typeName is the host's name for the game type, and what is played if that name doesn't say: "Team Pro (CTF)".
-func typeName(variant, gametype string, engine uint8) string {
-	name, played := cmp.Or(variant, gametype), engineOf(engine)
-	if name == "" || played.Label == "" {
-		return cmp.Or(name, played.Label)
+// engines are the choices of game type.
+var engines = func() (options []option) {
+	for _, engine := range protocol.Engines {
+		options = append(options, option{Value: engine.Name, Label: engine.Title})
 	}
-	words := func(text string) string {
-		return " " + strings.Join(strings.FieldsFunc(strings.ToLower(text), isPunctuation), " ") + " "
-	}
-	if said := words(name); strings.Contains(said, words(played.Value)) || strings.Contains(said, words(played.Label)) {
-		return name
-	}
-	if played.Value == "ctf" {
-		return name + " (CTF)"
-	}
-	return name + " (" + played.Label + ")"
-}
-
-// engines are the game types, by a listing's engine byte.
-var engines = []option{
-	{Value: "coop", Label: "Co-op"}, {Value: "ctf", Label: "Capture the Flag"}, {Value: "slayer", Label: "Slayer"},
-	{Value: "oddball", Label: "Oddball"}, {Value: "king", Label: "King of the Hill"}, {Value: "race", Label: "Race"},
-}
-
-// engineOf returns the zero option for an engine that is newer than this code.
-func engineOf(engine uint8) option {
-	if int(engine) < len(engines) {
-		return engines[engine]
-	}
-	return option{}
-}
+	return options
+}()
 
 // modeOf names a listing's kind.
 func modeOf(kind uint8) string {

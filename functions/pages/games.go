@@ -31,7 +31,8 @@ type pastGame struct {
 func newPastGame(g stats.Game) pastGame {
 	g.ServerName = serverName(g.ServerName)
 	return pastGame{
-		Game: g, MapTitle: protocol.MapTitle(g.Map), Type: typeName(g.Variant, g.Gametype, g.Engine), Mode: modeOf(g.Kind),
+		Game: g, MapTitle: protocol.MapTitle(g.Map), Mode: modeOf(g.Kind),
+		Type:    protocol.GametypeTitle(g.Variant, g.Gametype, g.Engine),
 		Minutes: int((g.End - g.Start) / 60),
 	}
 }

@@ -81,7 +81,7 @@ func (q query) Filtered() bool {
 func (q query) selects(e *protocol.Entry, g *game) bool {
 	filter := q.Filter
 	filter.Search = ""
-	if !filter.Selects(e) || q.Type != "" && q.Type != engineOf(e.Engine).Value {
+	if !filter.Selects(e) || q.Type != "" && q.Type != protocol.EngineOf(e.Engine).Name {
 		return false
 	}
 	for term := range strings.FieldsSeq(apostrophes.Replace(q.Search)) {

@@ -67,7 +67,8 @@ func (p Playing) message(site string, describe func(*protocol.Entry) string) Mes
 
 func describeGame(e *protocol.Entry) string {
 	parts := []string{QuoteName(cmp.Or(strings.TrimSpace(e.Name), "Unnamed game"))}
-	for _, text := range []string{protocol.MapTitle(e.Map), cmp.Or(e.Variant, e.Gametype), strings.ToUpper(e.Region)} {
+	gametype := protocol.GametypeTitle(e.Variant, e.Gametype, e.Engine)
+	for _, text := range []string{protocol.MapTitle(e.Map), gametype, strings.ToUpper(e.Region)} {
 		if text != "" {
 			parts = append(parts, QuoteName(text))
 		}

@@ -1,0 +1,46 @@
+package protocol
+
+import (
+	"cmp"
+	"strings"
+	"unicode"
+)
+
+// Engine is what a game plays, whatever its host calls it.
+type Engine struct {
+	Name  string // in URLs and statistics
+	Title string // as players say it
+}
+
+// Engines are in the order of a listing's engine byte.
+var Engines = []Engine{
+	{"coop", "Co-op"}, {"ctf", "Capture the Flag"}, {"slayer", "Slayer"},
+	{"oddball", "Oddball"}, {"king", "King of the Hill"}, {"race", "Race"},
+}
+
+// EngineOf returns the zero Engine for one that is newer than this code.
+func EngineOf(engine uint8) Engine {
+	if int(engine) < len(Engines) {
+		return Engines[engine]
+	}
+	return Engine{}
+}
+
+// GametypeTitle is the host's name for the game type, and what is played if that name doesn't say: "Team Pro (CTF)".
+func GametypeTitle(variant, gametype string, engine uint8) string {
+	name, played := cmp.Or(variant, gametype), EngineOf(engine)
+	if name == "" || played.Title == "" {
+		return cmp.Or(name, played.Title)
+	}
+	words := func(text string) string {
+		between := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+		return " " + strings.Join(strings.FieldsFunc(strings.ToLower(text), between), " ") + " "
+	}
+	if said := words(name); strings.Contains(said, words(played.Name)) || strings.Contains(said, words(played.Title)) {
+		return name
+	}
+	if played.Name == "ctf" {
+		return name + " (CTF)"
+	}
+	return name + " (" + played.Title + ")"
+}
