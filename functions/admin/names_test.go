@@ -12,7 +12,9 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/web/html/htmltest"
 )
 
 func TestTheTrailShowsAndFindsNamesButNoneOfAnErasedApplicant(t *testing.T) {
@@ -37,6 +39,25 @@ func TestTheTrailShowsAndFindsNamesButNoneOfAnErasedApplicant(t *testing.T) {
 			t.Errorf("the trail holds %s", entry.Data)
 		}
 	}
+}
+
+func TestTheTrailFindsAServerByARecentNameAfterARenameAndAfterItsRecordHasGone(t *testing.T) {
+	f := start(t)
+	game, _ := f.listed(f.Approved(0), "one")
+	f.did(f.Servers.HideFor(t.Context(), robin, f.Ref(game.ID()), "Rude", time.Hour))
+	f.Clock.Advance(time.Minute)
+	game.Change(func(l *protocol.Listing) { l.Name = "Quiet Pond" })
+	_, err := game.Publish(t.Context())
+	f.Check(err)
+	after := func(d time.Duration) htmltest.Page {
+		f.Clock.Advance(d)
+		f.Check(f.Registry.EndTimers(t.Context()))
+		f.Check(f.Servers.Purge(t.Context()))
+		return f.signIn(alex).Open(auditPath + "?q=simulated+one")
+	}
+	after(0).Want(http.StatusOK, "Rude", "Quiet Pond")
+	after(servers.SilentRetention+time.Hour).Want(http.StatusOK, "Rude", "Quiet Pond")
+	after(servers.NameRetention).Lacks("Rude")
 }
 
 func TestTheTrailFiltersByTime(t *testing.T) {

@@ -47,6 +47,8 @@ type Entry struct {
 	// These are never stored, so that an erased name can't be found here. A Namer sets them.
 	SubjectName string `json:"subject_name,omitempty"`
 	ServerName  string `json:"server_name,omitempty"`
+	// RecentNames are all the server's names of late, one to a line. A search finds the entry by any of them.
+	RecentNames string `json:"-"`
 }
 
 // Decision collects what one attempt at a decision will commit.

@@ -19,7 +19,7 @@ type Filter struct {
 	Names Namer // nil leaves the entries without names
 }
 
-// Namer gives entries their SubjectName and ServerName.
+// Namer gives entries their SubjectName, ServerName and RecentNames.
 type Namer interface {
 	NameEntries(ctx context.Context, entries []Entry) error
 }
@@ -50,7 +50,7 @@ func (f Filter) load(ctx context.Context, s store.Store, q store.Query) (entries
 
 func (f Filter) matches(e Entry) bool {
 	text := strings.Join([]string{
-		e.Actor.String(), e.Actor.DiscordID, e.Action, e.Subject, e.SubjectName, e.ServerName, e.Detail,
+		e.Actor.String(), e.Actor.DiscordID, e.Action, e.Subject, e.SubjectName, e.RecentNames, e.Detail,
 	}, "\n")
 	return strings.Contains(strings.ToLower(text), strings.ToLower(f.Text))
 }

@@ -38,6 +38,24 @@ func (s *Servers) PastNames(ctx context.Context, server *Server) ([]PastName, er
 	return withoutOverdueNames(past, s.now()), err
 }
 
+// NameKeys returns the items that hold the server's names: its record, and its past names.
+func (r Ref) NameKeys() []store.Key { return []store.Key{r.Key(), namesKey(r.ID)} }
+
+// NamesIn returns the recent names in an item of NameKeys, newest first. An absent or damaged item has none.
+func (s *Servers) NamesIn(it store.Item) (names []string) {
+	if it.Kind == store.Server {
+		if r, err := store.Decode[Server](it); err == nil && !r.Value.IsCloseMarker() {
+			return []string{r.Value.Game.Name}
+		}
+		return nil
+	}
+	past, _ := store.Decode[[]PastName](it)
+	for _, n := range withoutOverdueNames(past.Value, s.now()) {
+		names = append(names, n.Name)
+	}
+	return names
+}
+
 // RecentNames returns the name in a server's record, if it has one, and then its past names. It reads
 // every record, so it is only for an id that a person has typed.
 func (s *Servers) RecentNames(ctx context.Context, id protocol.ServerID) ([]PastName, error) {

@@ -20,56 +20,63 @@ import (
 // serverInDetail is how an entry about one of a publisher's servers begins its detail.
 var serverInDetail = regexp.MustCompile(`^server ([0-9a-f]{16})\b`)
 
-// keysOf returns where an entry's subject and server are stored. Either is the zero key if there is none.
-func keysOf(e audit.Entry) (subject, server store.Key) {
+// keysOf returns where the names of an entry's subject and of its server are stored, if it has them.
+func keysOf(e audit.Entry) (subject, server []store.Key) {
 	if protocol.ApplicationID(e.Subject).Valid() {
-		return store.Application.Key(e.Subject), server
+		return []store.Key{store.Application.Key(e.Subject)}, nil
 	}
 	publisher := protocol.PublisherID(e.Subject)
 	if !publisher.Valid() {
-		return subject, server
+		return nil, nil
 	}
 	if match := serverInDetail.FindStringSubmatch(e.Detail); match != nil {
-		server = servers.Ref{Publisher: publisher, ID: protocol.ServerID(match[1])}.Key()
+		server = servers.Ref{Publisher: publisher, ID: protocol.ServerID(match[1])}.NameKeys()
 	}
-	return registry.PublisherKey(publisher), server
+	return []store.Key{registry.PublisherKey(publisher)}, server
 }
 
 // NameEntries sets the entries' names, in one read. It implements audit.Namer. The trail itself holds
-// no such name, so one is gone from it as soon as its application or its server's record is deleted.
+// no such name, so one is gone from it as soon as the master has deleted that name elsewhere.
 func (n *Names) NameEntries(ctx context.Context, entries []audit.Entry) error {
-	names := map[store.Key]string{}
+	names := map[store.Key][]string{}
 	for _, e := range entries {
-		subject, server := keysOf(e)
-		names[subject], names[server] = "", ""
+		for _, key := range slices.Concat(keysOf(e)) {
+			names[key] = nil
+		}
 	}
-	delete(names, store.Key{})
 	if len(names) == 0 {
 		return nil
 	}
 	items, err := n.store.Get(ctx, slices.Collect(maps.Keys(names))...)
 	for _, it := range items {
-		names[it.Key] = nameIn(it)
+		names[it.Key] = n.namesIn(it)
+	}
+	namesAt := func(keys []store.Key) (found []string) {
+		for _, key := range keys {
+			found = append(found, names[key]...)
+		}
+		return found
 	}
 	for i := range entries {
-		subject, server := keysOf(entries[i])
-		entries[i].SubjectName, entries[i].ServerName = names[subject], names[server]
+		e := &entries[i]
+		subject, server := keysOf(*e)
+		recent := namesAt(server)
+		e.SubjectName, e.ServerName, e.RecentNames = cmp.Or(namesAt(subject)...), cmp.Or(recent...), strings.Join(recent, "\n")
 	}
 	return err
 }
 
-// nameIn returns the name in an item, or "" if the item is absent or damaged.
-func nameIn(it store.Item) string {
+// namesIn returns the names in an item, newest first. One that is absent or damaged gives no name, or "".
+func (n *Names) namesIn(it store.Item) []string {
 	switch it.Kind {
 	case store.Application:
 		a, _ := store.Decode[applications.Application](it)
-		return a.Value.Name
+		return []string{a.Value.Name}
 	case store.Publisher:
 		p, _ := store.Decode[registry.Publisher](it)
-		return p.Value.Name
+		return []string{p.Value.Name}
 	}
-	s, _ := store.Decode[servers.Server](it)
-	return s.Value.Game.Name
+	return n.servers.NamesIn(it)
 }
 
 // ParsePeriod reads the bounds of a search of the trail, either of which may be empty.
