@@ -46,6 +46,7 @@ func eachForm(t *testing.T, test func(*testing.T, *fixture, formCase)) {
 	for _, name := range []string{
 		"approve", "deny", "suspend", "quota", "rename", "revoke", "revoke-key", "add-note", "remove-note", "hide", "unrank",
 		"trust", "add a rule", "remove a rule", "netlist set", "netlist remove", "revoke by id", "sign-out", "end-all",
+		"resume", "unhide", "rank", "untrust", "lift", "decide",
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t)
@@ -59,6 +60,8 @@ func prepareForm(f *fixture, name string) formCase {
 	game, server := f.listed(o, "one")
 	publisher := publishersPath + "/" + string(o.ID)
 	suspend := func() { f.did(f.Registry.Suspend(ctx, robin, o.ID, "Theirs")) }
+	hide := func() { f.did(f.Servers.HideFor(ctx, robin, f.Ref(game.ID()), "Theirs", 0)) }
+	revokeAccount := func() { f.did(f.Players().Revoke(ctx, robin, 77, "Theirs")) }
 	setRule := func(target string) func() {
 		return func() {
 			f.signIn(robin).Open(netlistPath).Submit("set", "target="+target, "verdict=allow", "note=Theirs")
@@ -85,9 +88,22 @@ func prepareForm(f *fixture, name string) formCase {
 	case "remove-note":
 		return formCase{b.Open(publisher).Submit("add-note", "note=Warned"), name, nil, nil}
 	case "hide", "unrank", "trust":
-		return formCase{b.Open(server), name, []string{"reason=Mine"}, func() {
-			f.did(f.Servers.HideFor(ctx, robin, f.Ref(game.ID()), "Theirs", 0))
-		}}
+		return formCase{b.Open(server), name, []string{"reason=Mine"}, hide}
+	case "resume":
+		f.did(f.Registry.Suspend(ctx, robin, o.ID, "Earlier"))
+		return formCase{b.Open(publisher), name, nil, suspend}
+	case "unhide", "rank", "untrust":
+		flagged := b.Open(server).Submit("unrank").Submit("trust").Submit("hide", "reason=Earlier")
+		return formCase{flagged, name, nil, hide}
+	case "lift":
+		f.did(f.Players().Revoke(ctx, robin, 77, "Earlier"))
+		return formCase{b.Open(linksPath), name, nil, revokeAccount}
+	case "decide":
+		a := f.Apply(protocol.GenerateKey(), registry.Contact{})
+		form := b.Open(applicationsPath).Form(name)
+		form.Fields.Set("application", string(a.ID))
+		form.Fields.Set("verdict", "approve")
+		return formCase{b.Send(http.MethodPost, form.URL.String(), form.Fields), name, nil, nil}
 	case "add a rule":
 		return formCase{b.Open(nameRulesPath).Submit("add", "words=toad"), "add", nil, nil}
 	case "remove a rule":
@@ -101,9 +117,7 @@ func prepareForm(f *fixture, name string) formCase {
 	case "netlist remove":
 		return formCase{b.Open(netlistPath), "remove", nil, setRule("AS13335")}
 	case "revoke by id":
-		return formCase{b.Open(linksPath), "revoke", []string{"discord_id=77", "reason=Mine"}, func() {
-			f.did(f.Players().Revoke(ctx, robin, 77, "Theirs"))
-		}}
+		return formCase{b.Open(linksPath), "revoke", []string{"discord_id=77", "reason=Mine"}, revokeAccount}
 	case "end-all":
 		return formCase{b.Open(home + "/sessions").Submit(name), name, nil, nil}
 	}
