@@ -49,6 +49,7 @@ func (e *env) providers(ctx context.Context) []any {
 		fromMaster(ctx, e, func(m *master.Master) *backup.Importer {
 			return &backup.Importer{
 				Self: m.Key.ID(), Settings: m.Settings, Registry: m.Registry, Store: m.Store, Now: m.Now, Log: m.Log,
+				Servers: m.Servers,
 			}
 		}),
 	}

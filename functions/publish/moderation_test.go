@@ -148,15 +148,17 @@ func TestARenamedServerOrPublisherMeetsTheRulesAtOnce(t *testing.T) {
 	f.wantTold(game, "in its publisher's name")
 }
 
-func TestAPublishThatRacesWithANewRuleIsUnlistedAtOnceAndToldAfterUpkeep(t *testing.T) {
+func TestAPublishThatRacesWithAChangeOfRulesIsAnsweredByTheNewOnes(t *testing.T) {
 	f := newFixture(t)
 	game := named(f.start(f.Approved(0), "main"), "Toad")
 	f.Spy.Before(writesServer, func() { f.blockToad("") })
-	f.publish("", game)
-	f.wait(5)
-	f.wantListed()
-	f.Check(f.Servers.MarkRuleBreakers(t.Context()))
 	f.wantTold(game, "is blocked")
+	f.wantTold(game, "is blocked")
+
+	f.wantTold(named(game, "Newt"), "")
+	f.Spy.Before(writesServer, func() { f.wantChanged(f.apart().RemoveRules(t.Context(), admin, []string{"toad"})) })
+	f.wantTold(named(game, "Toad"), "")
+	f.wantTold(game, "")
 }
 
 func TestUnder5000RulesASteadyHeartbeatReadsOnlyItsPublisherAndItsRecord(t *testing.T) {
@@ -243,7 +245,7 @@ func TestAnOperatorIsToldWhyAListedServerIsNotCounted(t *testing.T) {
 		honest:   {"", "it is listed"},
 		overfull: {servers.Overfull.Notice(), "it is listed, but " + servers.Overfull.Notice()},
 		unranked: {servers.UnrankedNotice, "it is listed, but " + servers.UnrankedNotice},
-		twin:     {"", "it is listed, but " + servers.Duplicate.Notice()},
+		twin:     {servers.Duplicate.Notice(), "it is listed, but " + servers.Duplicate.Notice()},
 	} {
 		answer := f.publish("", game)
 		report, err := f.Status.Report(t.Context(), f.Ref(game.ID()))
@@ -252,6 +254,31 @@ func TestAnOperatorIsToldWhyAListedServerIsNotCounted(t *testing.T) {
 			t.Errorf("%s: %+v, %+v", game.Instance, answer, report.Explanation)
 		}
 	}
+}
+
+func TestTheAnswerNamesASecondEntryOnlyWhileTheListCountsAnother(t *testing.T) {
+	f := newFixture(t)
+	o := f.Approved(10)
+	first, second, third := f.start(o, "first"), f.start(o, "second"), f.start(o, "third")
+	wantSecondEntries := func(want map[*gamesim.Game]bool) {
+		t.Helper()
+		for game, duplicate := range want {
+			if answer := f.publish("", game); slices.Contains(answer.Warnings, servers.Duplicate.Notice()) != duplicate {
+				t.Errorf("%s: want %t, got %+v", game.Instance, duplicate, answer)
+			}
+		}
+	}
+	// The one that was admitted first counts, though it is the last to show the host key.
+	for _, game := range []*gamesim.Game{second, first} {
+		game.Host = third.Host
+		f.publish("", game)
+		f.Probe(true)
+	}
+	wantSecondEntries(map[*gamesim.Game]bool{first: false, second: true, third: true})
+	f.close(first)
+	wantSecondEntries(map[*gamesim.Game]bool{second: false, third: true})
+	f.close(second)
+	wantSecondEntries(map[*gamesim.Game]bool{third: false})
 }
 
 func TestAServersRecentNamesOutliveItsRecordAndGoAfter30Days(t *testing.T) {

@@ -37,7 +37,7 @@ var admin = mastertest.Admin
 
 func importer(m *mastertest.Master) *backup.Importer {
 	return &backup.Importer{Self: m.Key.ID(), Settings: m.Settings, Registry: m.Registry, Store: m.Store, Now: m.Now,
-		Log: m.Log}
+		Log: m.Log, Servers: m.Servers}
 }
 
 type exporter func(context.Context, io.Writer, store.Store, protocol.KeyID, time.Time) (backup.Summary, error)

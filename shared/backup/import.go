@@ -16,6 +16,7 @@ import (
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/registry/peers"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -27,6 +28,8 @@ type Importer struct {
 	Store    store.Store
 	Now      func() time.Time
 	Log      *slog.Logger
+	// Servers, if not nil, has its live servers checked against the imported name rules, for their next answers.
+	Servers *servers.Servers
 	// Progress, if not nil, is told of each batch of entries, first as some are tried and then as all are imported.
 	Progress func(dryRun bool, what string, done, total int)
 }
@@ -86,6 +89,9 @@ func (im *Importer) Import(ctx context.Context, actor audit.Actor, c *Contents) 
 		err = im.Registry.ShareAllAgain(ctx)
 	default:
 		err = peers.Seed(ctx, im.Store, c.master, c.time)
+	}
+	if err == nil && im.Servers != nil {
+		err = im.Servers.MarkRuleBreakers(ctx)
 	}
 	if err != nil {
 		return report, fmt.Errorf("the import stopped part way: %w\nRun it again to finish it", err)

@@ -5,10 +5,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/opence-serverless/master/functions/publish"
 	"github.com/opence-serverless/master/shared/backup"
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers/namerules"
 )
 
@@ -41,6 +43,25 @@ func TestRulesNotesAndTimersStillWorkAfterAnImportAndJoinThoseThatAreThere(t *te
 			t.Errorf("want %+v, got %+v", step, p)
 		}
 		b.Clock.Advance(24 * time.Hour)
+	}
+}
+
+func TestALiveServerIsToldOfAnImportedRuleInItsNextAnswer(t *testing.T) {
+	m, ctx := mastertest.New(t), t.Context()
+	_, err := m.Servers.AddRules(ctx, admin, []namerules.Rule{{Words: "toad"}})
+	m.Check(err)
+	text := exported(m, backup.Full)
+	wipe(m)
+	m.Serve(routes.Publish, publish.New)
+	game := m.Approved(0).Game("main")
+	game.Change(func(l *protocol.Listing) { l.Name = "Toad Hall" })
+	m.Clock.Advance(time.Minute)
+	_, err = game.Publish(ctx)
+	m.Check(err)
+	imported(m, text)
+	m.Clock.Advance(30 * time.Second)
+	if answer, err := game.Publish(ctx); err != nil || !answer.Hidden {
+		t.Errorf("got %+v, %v", answer, err)
 	}
 }
 

@@ -94,6 +94,7 @@ func (s *Servers) decide(ctx context.Context, a *admission) error {
 	if err := a.takeHostKey(s.registry); err != nil {
 		return err
 	}
+	a.markSharedHostKey()
 	return a.dropOldRecords()
 }
 

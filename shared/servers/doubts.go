@@ -2,6 +2,7 @@ package servers
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/opence-serverless/master/shared/protocol"
 )
@@ -39,4 +40,40 @@ func Doubts(listed []*Server) map[protocol.ServerID]Doubt {
 		}
 	}
 	return doubts
+}
+
+// markSharedHostKey marks the later of each two live records of the publisher that this admission gives one host key.
+func (a *admission) markSharedHostKey() {
+	own := &a.own.Value
+	own.SharesHostKey = false
+	for _, r := range a.siblings {
+		switch {
+		case !r.Value.Live(a.now) || r.Value.Game.HostKey != own.Game.HostKey:
+		case r.Value.Slot < own.Slot:
+			own.SharesHostKey = true
+		case !r.Value.SharesHostKey:
+			r.Value.SharesHostKey = true
+			a.changes[r.Key] = putChanged(r)
+		}
+	}
+}
+
+// isSecondEntry reports whether the list counts another server in this one's place. It reads only for a marked record.
+func (s *Servers) isSecondEntry(ctx context.Context, a *attempt, server *Server) bool {
+	if !server.SharesHostKey {
+		return false
+	}
+	all, err := s.All(ctx, server.Publisher)
+	rules, rulesErr := s.NameRules(ctx)
+	if err := cmp.Or(err, rulesErr); err != nil {
+		s.log.Warn("a publish was answered without looking for its game's other entry", "error", err)
+		return false
+	}
+	var listed []*Server
+	for i := range all {
+		if s.StateOf(&all[i], &a.account.Publisher.Value, rules, s.now()).Listed {
+			listed = append(listed, &all[i])
+		}
+	}
+	return Doubts(listed)[server.ID] == Duplicate
 }

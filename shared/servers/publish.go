@@ -70,6 +70,9 @@ func (s *Servers) publish(ctx context.Context, a *attempt, body protocol.Publish
 	if answer.Probe == protocol.ProbePending && answer.Reason == "" {
 		answer.Reason = s.reasonForWait(ctx, &stored)
 	}
+	if answer.Listed && s.isSecondEntry(ctx, a, &stored) {
+		answer.Warnings = append(answer.Warnings, Duplicate.Notice())
+	}
 	answer.Warnings = append(answer.Warnings, body.Warnings...)
 	if stored.Game.HostKey == p.game.HostKey && stored.Game.Sequence > p.game.Sequence {
 		answer.Warnings = append(answer.Warnings, "listing has a lower sequence than the one that the master holds, which stays")
@@ -127,7 +130,8 @@ func (s *Servers) probeTarget(req Request, body protocol.Publish) (target netip.
 func (s *Servers) write(ctx context.Context, p checkedPublish) (Server, error) {
 	now, old := s.now(), p.record.Value
 	if p.superseded(&old, Arrival(now.Add(maxClockSpread).UnixNano())) {
-		return old, s.checkRules(ctx, p.attempt, &old, new(old))
+		s.confirmRules(ctx, p.attempt, &old)
+		return old, nil
 	}
 	fullAt, err := spendServerBudget(old.BudgetFullAt, p.Arrival, s.settings.PublishMinInterval)
 	if err != nil {
@@ -136,7 +140,8 @@ func (s *Servers) write(ctx context.Context, p checkedPublish) (Server, error) {
 	next := record{Item: p.record.Item, Value: applyPublish(old, p, now)}
 	next.Value.BudgetFullAt = fullAt
 	next.Value.Inherits = inheritedHide(&old, &next.Value, nil, &p.account.Publisher.Value, now)
-	if err := s.checkRules(ctx, p.attempt, &old, &next.Value); err != nil {
+	newTexts, err := s.checkRules(ctx, p.attempt, &old, &next.Value)
+	if err != nil {
 		return Server{}, err
 	}
 
@@ -149,6 +154,9 @@ func (s *Servers) write(ctx context.Context, p checkedPublish) (Server, error) {
 	}
 	if err != nil {
 		return Server{}, err
+	}
+	if newTexts {
+		s.confirmRules(ctx, p.attempt, &next.Value)
 	}
 	s.announce(ctx, p.attempt, &old, &next.Value)
 	if next.Value.Game.Name != old.Game.Name {

@@ -60,6 +60,9 @@ type Server struct {
 	// BreaksRules is the revision of the name rules in which its texts were found to break one, or 0.
 	// It decides nothing: it tells a heartbeat which rules it needs for its answer. See checkRules.
 	BreaksRules namerules.Revision `cbor:"31,keyasint,omitempty"`
+	// SharesHostKey is set if a record with an earlier slot had its host key when either was admitted.
+	// It decides nothing: it tells a heartbeat to look for that record. See isSecondEntry.
+	SharesHostKey bool `cbor:"32,keyasint,omitempty"`
 
 	Churn   Churn `cbor:"40,keyasint,omitzero"`
 	PastCut int64 `cbor:"41,keyasint,omitempty"` // since when a full list leaves it out, as upkeep last saw it

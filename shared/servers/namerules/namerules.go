@@ -159,6 +159,9 @@ func (c *Cache) Current(ctx context.Context, s store.Store) (*Set, error) {
 	return set, nil
 }
 
+// Latest returns the rules that the process last read, or nil.
+func (c *Cache) Latest() *Set { return c.latest.Load() }
+
 // AtLeast returns rules that are no older than the given revision. It reads nothing if the process has such rules.
 func (c *Cache) AtLeast(ctx context.Context, s store.Store, revision Revision) (*Set, error) {
 	if latest := c.latest.Load(); latest != nil && latest.Revision >= revision {
