@@ -28,10 +28,6 @@ func (listLinksCmd) Help() string {
 }
 
 func (c *listLinksCmd) Run(ctx context.Context, accounts *players.Accounts, out *output) error {
-	found, err := accounts.Search(ctx, players.Filter{Text: c.Text, Revoked: c.Revoked})
-	if err != nil {
-		return err
-	}
 	return table[players.Account]{
 		heading: []string{"DISCORD ID", "NAME", "KEYS", "LAST USED", "STATUS"},
 		cells: func(a players.Account) []string {
@@ -47,7 +43,7 @@ func (c *listLinksCmd) Run(ctx context.Context, accounts *players.Accounts, out 
 			return []string{a.ID.String(), a.Name, strings.Join(keys, " "), formatTime(used), status}
 		},
 		empty: "no links",
-	}.print(out, c.jsonFlag, found)
+	}.printPages(out, c.jsonFlag, accounts.Search(ctx, players.Filter{Text: c.Text, Revoked: c.Revoked}))
 }
 
 type addLinkCmd struct {

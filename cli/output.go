@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 	"unicode"
 
@@ -57,43 +56,16 @@ func (out *output) printOutcome(outcome audit.Outcome, err error) error {
 	return nil
 }
 
-// jsonFlag is the flag of every command that prints a list.
-type jsonFlag struct {
-	JSON bool `help:"Print JSON instead of a table."`
-}
-
-// table says how to print rows of T.
-type table[T any] struct {
-	heading []string
-	cells   func(T) []string
-	empty   string
-}
-
-func (t table[T]) print(out *output, flag jsonFlag, rows []T) error {
-	if flag.JSON {
-		return printJSON(out, append([]T{}, rows...))
-	}
-	if len(rows) == 0 {
-		out.printf("%s", t.empty)
-		return nil
-	}
-	w := tabwriter.NewWriter(out.stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, strings.Join(t.heading, "\t"))
-	for _, row := range rows {
-		cells := t.cells(row)
-		for i := range cells {
-			cells[i] = printable(cells[i])
-		}
-		fmt.Fprintln(w, strings.Join(cells, "\t"))
-	}
-	return w.Flush()
-}
-
 func printJSON[T any](out *output, value T) error {
-	encoder := json.NewEncoder(out.stdout)
-	encoder.SetIndent("", "  ")
+	return newJSONEncoder(out.stdout, "").Encode(value)
+}
+
+// newJSONEncoder returns an encoder that begins each line but the first with a margin.
+func newJSONEncoder(w io.Writer, margin string) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent(margin, "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	return encoder
 }
 
 // formatTime formats a Unix time, in UTC.

@@ -45,10 +45,10 @@ func (h *handler) listNameRules(req *request) (p nameRulesPage, err error) {
 	if err != nil {
 		return p, err
 	}
-	reports, err := req.reports()
+	reports, err := req.liveReports()
 	hides := map[namerules.Rule]int{}
 	for _, r := range reports {
-		if r.Live && r.Match != nil {
+		if r.Match != nil {
 			hides[r.Match.Rule]++
 		}
 	}

@@ -50,7 +50,7 @@ func (h *handler) overview(req *request) (p overviewPage, err error) {
 	urgent := slices.DeleteFunc(slices.Clone(p.Alerts), func(a alert) bool { return !a.Urgent })
 	p.Alerts = slices.Concat(urgent, slices.DeleteFunc(p.Alerts, func(a alert) bool { return a.Urgent }))
 
-	reports, err := req.reports()
+	reports, err := req.liveReports()
 	if err != nil {
 		return p, err
 	}
@@ -62,7 +62,7 @@ func (h *handler) overview(req *request) (p overviewPage, err error) {
 				p.Players += int(r.Server.Game.Players)
 			}
 			hosts[r.Server.Publisher] = true
-		} else if r.Live {
+		} else {
 			p.Unlisted++
 		}
 	}

@@ -50,12 +50,16 @@ func (row publisherRow) matches(s search) bool {
 		slices.ContainsFunc(row.Keys, hasKey)
 }
 
-func (h *handler) addContacts(req *request, rows []publisherRow) error {
+func idsOf(rows []publisherRow) []protocol.PublisherID {
 	ids := make([]protocol.PublisherID, len(rows))
 	for i := range rows {
 		ids[i] = rows[i].ID
 	}
-	contacts, err := h.registry.Contacts(req.ctx, ids)
+	return ids
+}
+
+func (h *handler) addContacts(req *request, rows []publisherRow) error {
+	contacts, err := h.registry.Contacts(req.ctx, idsOf(rows))
 	for i, contact := range contacts {
 		rows[i].Contact = contact
 	}
@@ -101,13 +105,9 @@ func (h *handler) listPublishers(req *request) (l results[publisherRow], err err
 		}
 	}
 
-	live, err := h.servers.Live(req.ctx)
-	counts := map[protocol.PublisherID]int{}
-	for i := range live {
-		counts[live[i].Publisher]++
-	}
-	for i := range l.Rows {
-		l.Rows[i].Live = counts[l.Rows[i].ID]
+	counts, err := h.servers.CountLive(req.ctx, idsOf(l.Rows))
+	for i, count := range counts {
+		l.Rows[i].Live = count
 	}
 	return l, err
 }

@@ -42,8 +42,8 @@ type request struct {
 	actedOn string // the name of what it acts on, for the banner
 	// path is the page's, without the base path. An action changes it to redirect elsewhere.
 	path string
-	// reports returns every server's report, which it reads once.
-	reports func() ([]status.Report, error)
+	// liveReports returns every live server's report, which it reads once.
+	liveReports func() ([]status.Report, error)
 
 	damage atomic.Pointer[store.Damage] // the first damaged item that the page has left out
 
@@ -59,7 +59,7 @@ func (h *handler) newRequest(w http.ResponseWriter, r *http.Request) *request {
 		damage.Log(h.log)
 		req.damage.CompareAndSwap(nil, damage)
 	})
-	req.reports = sync.OnceValues(func() ([]status.Report, error) { return h.status.Reports(req.ctx, "") })
+	req.liveReports = sync.OnceValues(func() ([]status.Report, error) { return h.status.LiveReports(req.ctx) })
 	return req
 }
 

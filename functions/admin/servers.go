@@ -68,33 +68,43 @@ func (h *handler) listServers(req *request) (l results[status.Report], err error
 	if err != nil {
 		return l, err
 	}
-	reports, err := req.reports()
-	found := slices.DeleteFunc(slices.Clone(reports), func(r status.Report) bool {
-		server := &r.Server
-		fields := []string{string(server.ID), string(server.Instance), server.Game.Name, server.Game.Map, server.Region,
-			string(server.Publisher), r.PublisherName, string(r.Public().KeyID)}
-		if server.Source.IsValid() {
-			fields = append(fields, server.Source.String())
-		}
-		if server.Target.IsValid() {
-			fields = append(fields, server.Target.String())
-		}
-		if !server.IsCloseMarker() {
-			fields = append(fields, server.Key.String(), string(server.Game.HostKey.ID()))
-		}
-		return !matchesFilter(search.Show, &r) || !search.matches(fields...)
+	reports, err := h.status.Reports(req.ctx, "")
+	found := slices.DeleteFunc(reports, func(r status.Report) bool {
+		return !matchesFilter(search.Show, &r) || search.Text != "" && !search.matches(searchedFields(&r)...)
 	})
 	return paginate(search, found, filters...), err
 }
 
+// searchedFields returns the texts in which a search looks for a server.
+func searchedFields(r *status.Report) []string {
+	server := &r.Server
+	fields := []string{string(server.ID), string(server.Instance), server.Game.Name, server.Game.Map, server.Region,
+		string(server.Publisher), r.PublisherName, string(r.Public().KeyID)}
+	if server.Source.IsValid() {
+		fields = append(fields, server.Source.String())
+	}
+	if server.Target.IsValid() {
+		fields = append(fields, server.Target.String())
+	}
+	if !server.IsCloseMarker() {
+		fields = append(fields, server.Key.String(), string(server.Game.HostKey.ID()))
+	}
+	return fields
+}
+
 func (h *handler) doubtAlerts(req *request) ([]alert, error) {
-	reports, err := req.reports()
-	doubted := slices.DeleteFunc(slices.Clone(reports), func(r status.Report) bool { return r.Doubt == "" })
-	if len(doubted) == 0 {
+	reports, err := req.liveReports()
+	doubted := 0
+	for i := range reports {
+		if reports[i].Doubt != "" {
+			doubted++
+		}
+	}
+	if doubted == 0 {
 		return nil, err
 	}
 	return []alert{{
-		Text:   html.Count(len(doubted), "server") + " with impossible numbers",
+		Text:   html.Count(doubted, "server") + " with impossible numbers",
 		Detail: "A game with more players than places, or one that is listed twice, counts in no total or ranking.",
 		Path:   serversPath + search{Show: showDoubted}.link(),
 	}}, nil

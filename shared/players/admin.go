@@ -3,6 +3,7 @@ package players
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -22,13 +23,21 @@ func (f Filter) selects(a Account) bool {
 	holds := func(field string) bool { return strings.Contains(strings.ToLower(field), text) }
 	keyHolds := func(k Key) bool { return holds(k.PublicKey.String()) || holds(string(k.PublicKey.ID())) }
 	return !a.empty() && (!f.Revoked || a.Revoked != nil) &&
-		(holds(a.ID.String()) || holds(a.Name) || slices.ContainsFunc(a.Keys, keyHolds))
+		(text == "" || holds(a.ID.String()) || holds(a.Name) || slices.ContainsFunc(a.Keys, keyHolds))
 }
 
-// Search returns every account that f selects, in the order of their ids' text.
-func (s *Accounts) Search(ctx context.Context, f Filter) ([]Account, error) {
-	page, err := s.searchPage(ctx, f, "", 0)
-	return page.Records, err
+// Search yields every account that f selects, in the order of their ids' text, a page at a time.
+// An error is the last thing that it yields.
+func (s *Accounts) Search(ctx context.Context, f Filter) iter.Seq2[[]Account, error] {
+	return func(yield func([]Account, error) bool) {
+		for after := ""; ; {
+			page, err := s.searchPage(ctx, f, after)
+			if !yield(page.Records, err) || err != nil || page.Next == "" {
+				return
+			}
+			after = page.Next
+		}
+	}
 }
 
 // PageSize is the most accounts that one call of Browse reads.
@@ -42,11 +51,12 @@ func (s *Accounts) Browse(ctx context.Context, f Filter, after string) (store.Pa
 			return store.Page[Account]{Records: []Account{a}}, err
 		}
 	}
-	return s.searchPage(ctx, f, after, PageSize)
+	return s.searchPage(ctx, f, after)
 }
 
-func (s *Accounts) searchPage(ctx context.Context, f Filter, after string, size int) (store.Page[Account], error) {
-	page, err := store.LoadPage[Account](ctx, s.store, store.Query{Kind: store.LinkAccount, After: after, Limit: size})
+func (s *Accounts) searchPage(ctx context.Context, f Filter, after string) (store.Page[Account], error) {
+	q := store.Query{Kind: store.LinkAccount, After: after, Limit: PageSize}
+	page, err := store.LoadPage[Account](ctx, s.store, q)
 	var found []Account
 	for _, stored := range page.Records {
 		if a := stored.pruned(s.now()); f.selects(a) {

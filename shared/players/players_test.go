@@ -54,8 +54,11 @@ func (f fixture) revoke(p players.Player) {
 
 func (f fixture) all() []players.Account {
 	f.T.Helper()
-	accounts, err := f.Players().Search(f.T.Context(), players.Filter{})
-	f.Check(err)
+	var accounts []players.Account
+	for page, err := range f.Players().Search(f.T.Context(), players.Filter{}) {
+		f.Check(err)
+		accounts = append(accounts, page...)
+	}
 	return accounts
 }
 

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 
@@ -32,6 +33,40 @@ func (r *Registry) loadPublisher(ctx context.Context, id protocol.PublisherID) (
 func (r *Registry) Publishers(ctx context.Context) ([]Publisher, error) {
 	all, err := store.LoadPage[Publisher](ctx, r.store, store.Query{Kind: store.Publisher})
 	return all.Records, err
+}
+
+// IDs is a set of publishers.
+type IDs map[protocol.PublisherID]bool
+
+// FlaggedPublishers returns the publishers that have a flag on a server, and those that are wanted besides.
+// Nothing indexes flags, so it reads every publisher, but it decodes only those.
+func (r *Registry) FlaggedPublishers(ctx context.Context, wanted IDs) ([]store.Record[Publisher], error) {
+	var items []store.Item
+	for it, err := range store.Each(ctx, r.store, store.Query{Kind: store.Publisher}) {
+		if err != nil {
+			return nil, err
+		}
+		if wanted[protocol.PublisherID(it.Sort)] || bytes.Contains(it.Data, []byte(`"flags":`)) {
+			items = append(items, it)
+		}
+	}
+	return store.DecodeAll[Publisher](ctx, items)
+}
+
+// PublishersByID returns those of the publishers that exist, in one round trip.
+func (r *Registry) PublishersByID(ctx context.Context, wanted IDs) ([]store.Record[Publisher], error) {
+	if len(wanted) == 0 {
+		return nil, nil
+	}
+	var keys []store.Key
+	for id := range wanted {
+		keys = append(keys, PublisherKey(id))
+	}
+	items, err := r.store.Get(ctx, keys...)
+	if err != nil {
+		return nil, err
+	}
+	return store.DecodeAll[Publisher](ctx, items)
 }
 
 // PageSize is how many publishers or applications one request for a web page reads, at most.

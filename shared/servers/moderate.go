@@ -30,13 +30,13 @@ func (s *Servers) Find(ctx context.Context, id protocol.ServerID) (Ref, error) {
 	if found != nil {
 		return found.Ref, nil
 	}
-	publishers, err := s.registry.Publishers(ctx)
+	publishers, err := s.registry.FlaggedPublishers(ctx, nil)
 	if err != nil {
 		return Ref{}, err
 	}
 	for _, p := range publishers {
-		if p.Flags[id].Any() {
-			return Ref{Publisher: p.ID, ID: id}, nil
+		if p.Value.Flags[id].Any() {
+			return Ref{Publisher: p.Value.ID, ID: id}, nil
 		}
 	}
 	return Ref{}, noSuchServer(id)

@@ -2,8 +2,11 @@ package servers
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
@@ -30,9 +33,7 @@ func (s *Servers) records(ctx context.Context, publisher protocol.PublisherID) (
 	}
 	items, err := s.store.Range(ctx, q)
 	records := make([]record, len(items))
-	for i, it := range items {
-		records[i] = s.decode(it)
-	}
+	store.InParallel(len(items), func(i int) { records[i] = s.decode(items[i]) })
 	return records, err
 }
 
@@ -53,12 +54,41 @@ func (s *Servers) Get(ctx context.Context, refs ...Ref) ([]Server, error) {
 // All returns a publisher's servers, live or not, or with "", everyone's.
 func (s *Servers) All(ctx context.Context, publisher protocol.PublisherID) (all []Server, err error) {
 	records, err := s.records(ctx, publisher)
-	for _, r := range records {
-		if !r.Value.IsCloseMarker() {
-			all = append(all, r.Value)
+	all = slices.Grow(all, len(records))
+	for i := range records {
+		if server := &records[i].Value; !server.IsCloseMarker() {
+			all = append(all, *server)
 		}
 	}
 	return all, err
+}
+
+// CountLive returns how many live servers each of the publishers has. Beyond
+// one short read, which is all of a small master, it reads only their records.
+func (s *Servers) CountLive(ctx context.Context, publishers []protocol.PublisherID) ([]int, error) {
+	const shortRead, atOnce = 200, 10
+	first, err := s.store.Range(ctx, store.Query{Kind: store.Server, Limit: shortRead})
+	if err != nil {
+		return nil, err
+	}
+	counts, now := make([]int, len(publishers)), s.now()
+	var counting errgroup.Group
+	counting.SetLimit(atOnce)
+	for i, id := range publishers {
+		counting.Go(func() (err error) {
+			items, prefix := first, string(id)+"/"
+			if len(first) == shortRead {
+				items, err = s.store.Range(ctx, store.Query{Kind: store.Server, Prefix: prefix})
+			}
+			for _, it := range items {
+				if strings.HasPrefix(it.Sort, prefix) && new(s.decode(it).Value).Live(now) {
+					counts[i]++
+				}
+			}
+			return err
+		})
+	}
+	return counts, counting.Wait()
 }
 
 // Live returns the servers that are live now.

@@ -89,21 +89,36 @@ func LoadAll[T any](ctx context.Context, s Store, q Query) ([]Record[T], error) 
 		if err != nil {
 			return nil, err
 		}
-		records = slices.Grow(records, len(items))
-		for _, it := range items {
-			record, err := DecodeOrAbsent[T](ctx, it)
-			if err != nil {
-				return nil, err
-			}
-			if record.Exists() {
-				records = append(records, record)
-			}
-			q.After = it.Sort
+		decoded, err := DecodeAll[T](ctx, items)
+		if err != nil {
+			return nil, err
+		}
+		if records == nil {
+			records = decoded // spares a copy of what is usually everything
+		} else {
+			records = append(records, decoded...)
 		}
 		if wanted == 0 || len(items) < q.Limit || len(records) == wanted {
 			return records, nil
 		}
+		q.After = items[len(items)-1].Sort
 	}
+}
+
+// DecodeAll returns the records of the items that exist, in order. It reports a damaged one, and leaves it out.
+func DecodeAll[T any](ctx context.Context, items []Item) ([]Record[T], error) {
+	records, errs := make([]Record[T], len(items)), make([]error, len(items))
+	InParallel(len(items), func(i int) { records[i], errs[i] = Decode[T](items[i]) })
+	for i, err := range errs {
+		if err == nil {
+			continue
+		}
+		if err := SkipDamage(ctx, err); err != nil {
+			return nil, err
+		}
+		records[i] = Record[T]{}
+	}
+	return slices.DeleteFunc(records, func(r Record[T]) bool { return !r.Exists() }), nil
 }
 
 // EachRecord is Each for decoded records. It reports a damaged one, and leaves it out.

@@ -43,13 +43,14 @@ func (s *Applications) Background(ctx context.Context, a Application) (Backgroun
 			b.Denials = b.Denials.With(summary)
 		}
 	}
+	name := lookAlikeKey(a.Name)
 	for _, p := range publishers {
 		switch {
 		case p.ID == a.Publisher:
 			b.Quota = s.registry.Standing(p).Quota
 		case slices.Contains(applicant.Publishers, p.ID):
 			b.Owned = append(b.Owned, p)
-		case lookAlikeKey(p.Name) == lookAlikeKey(a.Name):
+		case lookAlikeKey(p.Name) == name:
 			b.Namesakes = append(b.Namesakes, p)
 		}
 	}

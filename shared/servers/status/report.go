@@ -45,17 +45,68 @@ func New(s store.Store, now func() time.Time, r *registry.Registry, all *servers
 // Reports returns a publisher's servers, or with "", everyone's: those that
 // have a record, a recent refusal or a flag. They come by publisher and instance.
 func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) ([]Report, error) {
+	records, refusals, err := s.readServers(ctx, publisher)
+	if err != nil {
+		return nil, err
+	}
+	var publishers []store.Record[registry.Publisher]
+	if publisher == "" {
+		publishers, err = s.registry.FlaggedPublishers(ctx, publishersOf(records, refusals))
+	} else {
+		publishers = make([]store.Record[registry.Publisher], 1)
+		publishers[0].Value, err = s.registry.Publisher(ctx, publisher)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.report(ctx, records, refusals, publishers)
+}
+
+// LiveReports is Reports of every live server. It reads only their publishers.
+func (s *Reporter) LiveReports(ctx context.Context) ([]Report, error) {
+	records, refusals, err := s.readServers(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	now := s.now()
+	records = slices.DeleteFunc(records, func(server servers.Server) bool { return !server.Live(now) })
+	publishers, err := s.registry.PublishersByID(ctx, publishersOf(records, nil))
+	if err != nil {
+		return nil, err
+	}
+	reports, err := s.report(ctx, records, refusals, publishers)
+	return slices.DeleteFunc(reports, func(r Report) bool { return !r.Live }), err
+}
+
+func (s *Reporter) readServers(
+	ctx context.Context, publisher protocol.PublisherID,
+) ([]servers.Server, []servers.Refusal, error) {
 	records, err := s.servers.All(ctx, publisher)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	refusals, err := s.servers.Refusals(ctx, publisher)
-	if err != nil {
-		return nil, err
+	return records, refusals, err
+}
+
+func publishersOf(records []servers.Server, refusals []servers.Refusal) registry.IDs {
+	ids := registry.IDs{}
+	for i := range records {
+		ids[records[i].Publisher] = true
 	}
-	publishers, err := s.publishers(ctx, publisher)
-	if err != nil {
-		return nil, err
+	for i := range refusals {
+		ids[refusals[i].Publisher] = true
+	}
+	return ids
+}
+
+// report returns the report of each server that has one of the records or refusals, or a flag of one of the publishers.
+func (s *Reporter) report(
+	ctx context.Context, records []servers.Server, refusals []servers.Refusal, stored []store.Record[registry.Publisher],
+) ([]Report, error) {
+	publishers := make(servers.Publishers, len(stored))
+	for i := range stored {
+		publishers[stored[i].Value.ID] = &stored[i].Value
 	}
 	probers, err := health.FreshProbers(ctx, s.store, s.now())
 	if err != nil {
@@ -67,7 +118,7 @@ func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) 
 		return nil, err
 	}
 
-	found := map[servers.Ref]*Report{}
+	found := make(map[servers.Ref]*Report, len(records))
 	reportOf := func(ref servers.Ref) *Report {
 		if found[ref] == nil {
 			found[ref] = &Report{Server: servers.Server{Ref: ref}}
@@ -92,9 +143,8 @@ func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) 
 	}
 
 	now := s.now()
-	publisherOf := func(ref servers.Ref) *registry.Publisher {
-		return cmp.Or(publishers[ref.Publisher], &registry.Publisher{})
-	}
+	missing := new(registry.Publisher)
+	publisherOf := func(ref servers.Ref) *registry.Publisher { return cmp.Or(publishers[ref.Publisher], missing) }
 	var listed []*servers.Server
 	for ref, report := range found {
 		p := publisherOf(ref)
@@ -104,23 +154,34 @@ func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) 
 		}
 	}
 	doubts, sharing := servers.Doubts(listed), sharingPorts(listed)
-	reports := make([]Report, 0, len(found))
 	for ref, report := range found {
 		if report.Listed {
 			report.Doubt, report.sharesPort = doubts[ref.ID], sharing[ref] && report.Reachable()
 		}
 		report.Explanation = s.explain(report, publisherOf(ref), probers)
-		reports = append(reports, *report)
 	}
-	slices.SortFunc(reports, func(a, b Report) int {
-		return cmp.Or(compareText(a.PublisherName, b.PublisherName), cmp.Compare(a.Server.Publisher, b.Server.Publisher),
-			compareText(a.Server.Instance, b.Server.Instance), cmp.Compare(a.Server.ID, b.Server.ID))
-	})
-	return reports, nil
+	return inOrder(found), nil
 }
 
-func compareText[T ~string](a, b T) int {
-	return cmp.Compare(strings.ToLower(string(a)), strings.ToLower(string(b)))
+// inOrder sorts reports by publisher and instance, in any case.
+func inOrder(found map[servers.Ref]*Report) []Report {
+	type sortable struct {
+		*Report
+		name, instance string
+	}
+	rows := make([]sortable, 0, len(found))
+	for _, r := range found {
+		rows = append(rows, sortable{r, strings.ToLower(r.PublisherName), strings.ToLower(string(r.Server.Instance))})
+	}
+	slices.SortFunc(rows, func(a, b sortable) int {
+		return cmp.Or(strings.Compare(a.name, b.name), cmp.Compare(a.Server.Publisher, b.Server.Publisher),
+			strings.Compare(a.instance, b.instance), cmp.Compare(a.Server.ID, b.Server.ID))
+	})
+	reports := make([]Report, len(rows))
+	for i, row := range rows {
+		reports[i] = *row.Report
+	}
+	return reports
 }
 
 // refusedSince reports whether the refusal came after the last change to the record.
@@ -129,20 +190,6 @@ func refusedSince(s *servers.Server, r servers.Refusal) bool {
 		return r.Last > s.Ended
 	}
 	return r.Last > s.Updated || r.Last == s.Updated && s.Slot == 0
-}
-
-// publishers returns one publisher, or with "", all of them.
-func (s *Reporter) publishers(ctx context.Context, only protocol.PublisherID) (servers.Publishers, error) {
-	if only != "" {
-		p, err := s.registry.Publisher(ctx, only)
-		return servers.Publishers{only: &p}, err
-	}
-	all, err := s.registry.Publishers(ctx)
-	byID := make(servers.Publishers, len(all))
-	for _, p := range all {
-		byID[p.ID] = &p
-	}
-	return byID, err
 }
 
 // Report returns one server's report, or not_found.
