@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -181,7 +182,7 @@ func (s *sampleBuilder) newWord() string {
 	for range 3 + s.random.IntN(2) {
 		word = append(word, consonants[s.random.IntN(len(consonants))], vowels[s.random.IntN(len(vowels))])
 	}
-	return string(word)
+	return strings.ToUpper(string(word[:1])) + string(word[1:])
 }
 
 func (s *sampleBuilder) newDiscordID() protocol.DiscordID {

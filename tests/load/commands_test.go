@@ -1,0 +1,154 @@
+package load
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/tests/blackbox"
+)
+
+func middle(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
+
+// pageLines is how much of a command's output counts as its first page.
+const pageLines = 50
+
+// commandRun is what one run of a command cost.
+type commandRun struct {
+	firstPage, whole time.Duration
+	peakMB           float64
+}
+
+// measure runs a command that must succeed.
+func (m *sampleMaster) measure(args ...string) (run commandRun) {
+	var stderr bytes.Buffer
+	cmd := exec.Command(blackbox.Build(m.T, blackbox.MasterBinary), args...)
+	cmd.Dir, cmd.Env, cmd.Stderr = m.Dir, slices.Concat([]string{"HOME=" + m.Dir}, blackbox.Offline, m.Environ), &stderr
+	stdout, start := bufio.NewReader(must(cmd.StdoutPipe())), time.Now()
+	check(cmd.Start())
+	peak := make(chan float64)
+	go func() { peak <- watchMemory(cmd.Process.Pid) }()
+	for range pageLines {
+		_, _ = stdout.ReadString('\n') // it may print fewer
+	}
+	run.firstPage = time.Since(start)
+	must(io.Copy(io.Discard, stdout))
+	run.whole, run.peakMB = time.Since(start), <-peak
+	if err := cmd.Wait(); err != nil {
+		m.T.Fatalf("%v: %v\n%s", args, err, &stderr)
+	}
+	return run
+}
+
+var peakResident = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// watchMemory returns a process's peak memory, as last seen before it ended. The figure that
+// Linux gives for an ended process would include the memory of its parent.
+func watchMemory(pid int) (megabytes float64) {
+	for ; ; time.Sleep(10 * time.Millisecond) {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		match := peakResident.FindSubmatch(status)
+		if match == nil {
+			return megabytes
+		}
+		megabytes = must(strconv.ParseFloat(string(match[1]), 64)) * 1024 / 1e6
+	}
+}
+
+// expand splits a command into arguments, and puts values in place of those in capitals.
+func expand(command string, values map[string]string) []string {
+	args := strings.Fields(command)
+	for i, arg := range args {
+		if value, found := values[arg]; found {
+			args[i] = value
+		}
+	}
+	return args
+}
+
+var listingCommands = []string{
+	"list-applications", "list-applications --all", "list-publishers", "list-publishers --json",
+	"list-servers", "list-servers --json", "list-servers PUBLISHER", "recent-names SERVER",
+	"list-links", "list-links --json", "list-sessions", "audit", "note list PUBLISHER", "name-rule list",
+	"discord list-blocked", "peers", "netlist", "settings", "secret list",
+	"stats players --period year", "stats servers", "stats publishers", "stats games",
+}
+
+// otherCommands run once each, in this order. A search is here, since it may have to read all to fill a page.
+var otherCommands = []string{
+	"version", "challenge", "login", "list-links PLAYER", "list-links --revoked",
+	"add-application --display-name Newcomer --public-key KEY", "approve APPLICATION", "deny OTHER_APPLICATION --reason No",
+	"suspend PUBLISHER", "resume PUBLISHER_ID", "quota PUBLISHER_ID 12", "add-key PUBLISHER_ID OTHER_KEY",
+	"note add PUBLISHER_ID Watch", "rename PUBLISHER_ID Renamed", "forget-contact PUBLISHER_ID",
+	"hide SERVER", "unhide SERVER_ID", "trust SERVER_ID", "untrust SERVER_ID", "unrank SERVER_ID", "rank SERVER_ID",
+	"name-rule block griefer", "name-rule remove griefer",
+	"add-link KEY DISCORD_ID nelly", "revoke-link DISCORD_ID Cheating", "lift-link DISCORD_ID",
+	"discord block DISCORD_ID", "discord unblock DISCORD_ID", "history off PUBLISHER_ID", "history on PUBLISHER_ID",
+	"revoke PUBLISHER_ID", "export --public",
+}
+
+func BenchmarkCommands(b *testing.B) {
+	for on := range sizes {
+		m := newSampleMaster(b, on).start()
+		server := random().IntN(min(len(m.games), protocol.MaxListEntries)) // one that has a history
+		p, game := m.publishers[server/serversEach], m.games[server]
+		game.Change(func(l *protocol.Listing) { l.Name = "Chosen server" })
+		must(game.Publish(b.Context()))
+		m.serve.Stop()
+		values := map[string]string{
+			"PUBLISHER": p.name, "PUBLISHER_ID": string(p.id), "SERVER": "Chosen server", "SERVER_ID": string(game.ID()),
+			"APPLICATION": string(m.pending[0].ID), "OTHER_APPLICATION": string(m.pending[1].ID),
+			"PLAYER": m.players[0].Name, "DISCORD_ID": m.players[0].ID.String(),
+			"KEY": protocol.GenerateKey().Public().String(), "OTHER_KEY": protocol.GenerateKey().Public().String(),
+		}
+
+		var worst slowest
+		for _, command := range listingCommands {
+			var firstPages []time.Duration
+			timing(b, "`"+command+"`", on, median(3, func() {
+				firstPages = append(firstPages, m.measure(expand(command, values)...).firstPage)
+			}))
+			worst.add(command, middle(firstPages))
+		}
+		if on == large {
+			atMost(b, "The slowest listing command on the large master, to its first page (`"+worst.work+"`)",
+				worst.took.Seconds(), 0.3, "s")
+		}
+		for _, command := range otherCommands {
+			timing(b, "`"+command+"`", on, m.measure(expand(command, values)...).whole)
+		}
+	}
+}
+
+func BenchmarkExportAndImport(b *testing.B) {
+	for on := range sizes {
+		m := newSampleMaster(b, on)
+		exported := m.measure("export", "--out", "export.json")
+		timing(b, "`pack`", on, m.measure("pack", "pack.zip").whole)
+		m.Set("DB=empty.db")
+		tried, imported := m.measure("import", "--dry-run", "export.json"), m.measure("import", "export.json")
+		timing(b, "`export`", on, exported.whole)
+		timing(b, "`import --dry-run`", on, tried.whole)
+		timing(b, "`import`", on, imported.whole)
+		if on == large {
+			file := fmt.Sprintf("a registry of %d MB", must(os.Stat(filepath.Join(m.Dir, "export.json"))).Size()/1e6)
+			atMost(b, "Import of "+file, imported.whole.Seconds(), 10, "s")
+			atMost(b, "Its memory", imported.peakMB, 150, "MB")
+			atMost(b, "The memory of its dry run", tried.peakMB, 150, "MB")
+			atMost(b, "The memory of its export", exported.peakMB, 150, "MB")
+		}
+	}
+}
