@@ -51,8 +51,8 @@ func startCounting(t *testing.T) (*fixture, *readCounter) {
 	return f, reads
 }
 
-// addPublishers stores so many publishers, each with the given number of live servers.
-func addPublishers(f *fixture, count, serversEach int) {
+// addOperators approves so many publishers, each with the given number of live servers.
+func addOperators(f *fixture, count, serversEach int) {
 	for range count {
 		o := f.Approved(0)
 		for i := range serversEach {
@@ -71,8 +71,8 @@ func publishDirectly(f *fixture, o mastertest.Operator, instance protocol.Instan
 func TestPagesAboutLiveServersReadOnlyTheirPublishers(t *testing.T) {
 	t.Parallel()
 	f, reads := startCounting(t)
-	addPublishers(f, 30, 0)
-	addPublishers(f, 2, 3)
+	addOperators(f, 30, 0)
+	addOperators(f, 2, 3)
 	b := f.signIn(alex)
 	// The overview also names the publishers in its five audit entries.
 	for path, most := range map[string]int{home: 2 + 5, nameRulesPath: 2} {
@@ -88,7 +88,7 @@ func TestThePublishersPageCountsOnlyTheServersOfItsRows(t *testing.T) {
 	t.Parallel()
 	const serversEach, shortRead = 3, 200
 	f, reads := startCounting(t)
-	addPublishers(f, 3*pageSize, serversEach)
+	addOperators(f, 3*pageSize, serversEach)
 	b := f.signIn(alex)
 	clear(reads.counts)
 	page := b.Open(publishersPath).Want(http.StatusOK)
