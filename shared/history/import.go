@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/store"
@@ -35,8 +36,20 @@ func (h *History) Importer(since store.Removals) func(context.Context, store.Ite
 				return ours.join(slices.DeleteFunc(theirs, func(e entry) bool { return erased(e.Server.Publisher) }))
 			})
 		}
-		return false, errors.New("this version does not know such an item")
+		return false, errUnknownItem
 	}
+}
+
+var errUnknownItem = errors.New("this version does not know such an item")
+
+// CheckImported refuses an exported item of the kind store.History that Importer would refuse. It decodes nothing.
+func CheckImported(it store.Item, now time.Time) error {
+	prefix, _, _ := strings.Cut(it.Sort, "/")
+	known := []string{totalsPrefix, serverPrefix, gamesPrefix, directoryPrefix}
+	if it.Key == cursorKey || it.Expired(now) || slices.Contains(known, prefix+"/") {
+		return nil
+	}
+	return errUnknownItem
 }
 
 func join[T any](ctx context.Context, h *History, filed store.Item, merge func(ours *T, theirs T) bool) (bool, error) {
@@ -54,7 +67,11 @@ func join[T any](ctx context.Context, h *History, filed store.Item, merge func(o
 		if !changed {
 			return nil
 		}
-		return store.Apply(ctx, h.store, put(held, ours, max(held.Expires, filed.Expires)))
+		expires := max(held.Expires, filed.Expires)
+		if theirs.Value.isPackOf(&ours) { // as in a restore, where compressing it again would take most of the time
+			return store.Apply(ctx, h.store, held.Replace(filed.Data, expires))
+		}
+		return store.Apply(ctx, h.store, put(held, ours, expires))
 	})
 	return changed, err
 }

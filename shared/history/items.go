@@ -65,7 +65,10 @@ func monthExpiry(t int64) int64 { return nextMonth(t) + int64(Retention.Seconds(
 func gamesExpiry(t int64) int64 { return startOf(aDay, t) + aDay + int64(GameRetention.Seconds()) }
 
 // packed stores a value as compressed CBOR, because items are billed by the kilobyte.
-type packed[T any] struct{ value T }
+type packed[T any] struct {
+	value    T
+	unpacked []byte // the CBOR that value was read from, if it was
+}
 
 // compressor is shared, because its tables are larger than any item.
 var compressor struct {
@@ -90,13 +93,28 @@ func (p *packed[T]) MarshalBinary() ([]byte, error) {
 	return out.Bytes(), err
 }
 
+// decompressors are reused for the same reason.
+var decompressors = sync.Pool{New: func() any { return flate.NewReader(nil) }}
+
 func (p *packed[T]) UnmarshalBinary(data []byte) error {
-	const maxUnpacked = 8 << 20 // an imported item may be anything
-	unpacked, err := io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(data)), maxUnpacked))
-	if err != nil {
+	const maxUnpacked, usualRatio = 8 << 20, 4 // an imported item may be anything
+	reader := decompressors.Get().(io.Reader)
+	defer decompressors.Put(reader)
+	if err := reader.(flate.Resetter).Reset(bytes.NewReader(data), nil); err != nil {
 		return err
 	}
-	return cbor.Unmarshal(unpacked, &p.value)
+	unpacked := bytes.NewBuffer(make([]byte, 0, usualRatio*len(data)+bytes.MinRead))
+	if _, err := unpacked.ReadFrom(io.LimitReader(reader, maxUnpacked)); err != nil {
+		return err
+	}
+	p.unpacked = unpacked.Bytes()
+	return cbor.Unmarshal(p.unpacked, &p.value)
+}
+
+// isPackOf reports whether the bytes that p was read from are also those of value.
+func (p *packed[T]) isPackOf(value *T) bool {
+	data, err := cbor.Marshal(value)
+	return err == nil && bytes.Equal(data, p.unpacked)
 }
 
 // decode returns an item's value, or the zero value if it is absent. A damaged item counts
@@ -121,7 +139,7 @@ func load[T any](ctx context.Context, h *History, key store.Key) (value T, it st
 
 // put returns the write that replaces an item with value.
 func put[T any](it store.Item, value T, expires int64) store.Write {
-	return store.Record[packed[T]]{Item: it, Value: packed[T]{value}}.PutUntil(expires)
+	return store.Record[packed[T]]{Item: it, Value: packed[T]{value: value}}.PutUntil(expires)
 }
 
 // update lets change edit one item, and stores it until the time that change returns, if it changed.

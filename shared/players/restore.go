@@ -15,6 +15,13 @@ const maxKeys = 32
 
 // Check refuses an account, from an export, that this master could not have written.
 func (a Account) Check() error {
+	if err := a.checkFields(); err != nil {
+		return fmt.Errorf("the link of Discord account %s: %w", a.ID, err)
+	}
+	return nil
+}
+
+func (a Account) checkFields() error {
 	if a.ID == 0 {
 		return protocol.BadField("discord_id", "is missing")
 	}
@@ -44,12 +51,21 @@ func (a Account) Less(removed store.Removals) (_ Account, kept bool) {
 	return a, wasEmpty || !a.empty()
 }
 
+// Items returns the items that restoring the account reads.
+func (a Account) Items() []store.Key {
+	items := []store.Key{accountKey(a.ID)}
+	for _, k := range a.Keys {
+		items = append(items, indexKey(k.PublicKey))
+	}
+	return items
+}
+
 // Restore adds what an export says of an account to what is known here, and
 // reports whether that changed anything. It never lifts a revocation, and never
 // takes a key from an account.
 func (s *Accounts) Restore(ctx context.Context, saved Account) (changed bool, err error) {
 	if err := saved.Check(); err != nil {
-		return false, fmt.Errorf("the link of Discord account %s: %w", saved.ID, err)
+		return false, err
 	}
 	err = s.editAccount(ctx, saved.ID, func(e *edit, a Account) error {
 		changed = false
