@@ -16,10 +16,10 @@ import (
 )
 
 type applicationCommands struct {
-	Challenge        challengeCmd        `cmd:"" help:"Print a nonce for an applicant to sign."`
-	AddApplication   addApplicationCmd   `cmd:"" help:"File an application for someone."`
+	Challenge        challengeCmd        `cmd:"" help:"Print a one-time text (a nonce) that an applicant signs to prove that a key is theirs."`
+	AddApplication   addApplicationCmd   `cmd:"" help:"Enter an application for an operator, without Discord."`
 	ListApplications listApplicationsCmd `cmd:"" help:"List the pending applications."`
-	Approve          approveCmd          `cmd:"" help:"Make a publisher of each application."`
+	Approve          approveCmd          `cmd:"" help:"Approve one application, or several. Each becomes a publisher, which may list servers."`
 	Deny             denyCmd             `cmd:"" help:"Refuse one application, or several."`
 }
 
@@ -56,10 +56,10 @@ type addApplicationCmd struct {
 	DisplayName    string `required:"" help:"The publisher's name in the list." placeholder:"NAME"`
 	PublicKey      string `required:"" help:"The publisher's key." placeholder:"ed25519:HEX"`
 	Servers        count  `help:"How many servers it will run at once: 1 by default." placeholder:"N"`
-	Region         string `help:"Where they are."`
+	Region         string `help:"The region that the servers are in, such as eu."`
 	Note           string `help:"Anything else for the approvers." placeholder:"TEXT"`
 	ProofNonce     string `help:"The nonce that \"challenge\" printed." placeholder:"NONCE"`
-	ProofSignature string `help:"The key's signature of it, in hex or base64." placeholder:"SIGNATURE"`
+	ProofSignature string `help:"The applicant's signature of that nonce, in hex or base64." placeholder:"SIGNATURE"`
 	DiscordID      string `help:"The applicant's Discord id." placeholder:"ID"`
 	DiscordName    string `help:"The applicant's Discord name." placeholder:"NAME"`
 	Approve        bool   `help:"Approve it at once."`
@@ -133,7 +133,7 @@ func (c *listApplicationsCmd) Run(ctx context.Context, apps *applications.Applic
 
 // quotaFlag is the flag of a command that approves.
 type quotaFlag struct {
-	Quota count `help:"Its live servers at once. By default, the larger of MASTER_DEFAULT_QUOTA and the number asked for." placeholder:"N"`
+	Quota count `help:"How many servers it may run at once. By default, the larger of MASTER_DEFAULT_QUOTA and the number asked for." placeholder:"N"`
 }
 
 var errBadQuota = usageError(fmt.Sprintf("a quota is from 1 to %d", registry.MaxQuota))
@@ -147,7 +147,7 @@ func (f *quotaFlag) prepare(context.Context, *env) error {
 
 // applicationsArg is the argument of a decision about applications.
 type applicationsArg struct {
-	Application []string `arg:"" sep:"none" help:"The name or id of each."`
+	Application []string `arg:"" sep:"none" help:"Each application's name or id."`
 }
 
 // decideEach decides nothing unless it knows every name.
@@ -188,7 +188,7 @@ func (c *approveCmd) Run(
 
 type denyCmd struct {
 	applicationsArg
-	Reason string `required:"" help:"Why, for the applicant." placeholder:"TEXT"`
+	Reason string `required:"" help:"The reason, which the applicant sees." placeholder:"TEXT"`
 }
 
 func (denyCmd) Help() string {

@@ -22,7 +22,7 @@ type checkCmd struct {
 func (checkCmd) Help() string {
 	return "Run it on the game server's machine, with the master's line of masters.txt: " +
 		"it checks that machine's clock too. It exits 0 if a server is listed and " +
-		"nothing needs mending.\n\n" +
+		"nothing needs fixing.\n\n" +
 		examples("opence-master check https://master.example.org ed25519:3d40... --key publisher.key")
 }
 

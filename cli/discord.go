@@ -18,7 +18,7 @@ type discordCommands struct {
 
 type blockCmd struct {
 	User   string `arg:"" help:"Their Discord id."`
-	Reason string `help:"Why, for them to read." placeholder:"TEXT"`
+	Reason string `help:"The reason, which the user sees." placeholder:"TEXT"`
 }
 
 func (blockCmd) Help() string {

@@ -88,7 +88,7 @@ type statsPlayersCmd struct {
 	formatFlags
 	periodFlag
 	Step   string `help:"hour or day: how long each row is." placeholder:"STEP"`
-	Server string `help:"Print only this server's." placeholder:"NAME-OR-ID"`
+	Server string `help:"Print only the players on this server." placeholder:"NAME-OR-ID"`
 }
 
 func (statsPlayersCmd) Help() string {
@@ -188,8 +188,8 @@ func (c *statsPublishersCmd) Run(ctx context.Context, h *history.History, out *o
 type statsGamesCmd struct {
 	formatFlags
 	limitFlag
-	Server    string `help:"List only this server's." placeholder:"NAME-OR-ID"`
-	Publisher string `help:"List only this publisher's." placeholder:"NAME-OR-ID"`
+	Server    string `help:"List only this server's games." placeholder:"NAME-OR-ID"`
+	Publisher string `help:"List only this publisher's games." placeholder:"NAME-OR-ID"`
 }
 
 func (statsGamesCmd) Help() string {

@@ -25,8 +25,8 @@ import (
 type machineCommands struct {
 	Init      initCmd      `cmd:"" help:"Make a new master here: its key, its database and a commented master.toml."`
 	Pack      packCmd      `cmd:"" help:"Put the key, settings, secrets, registry and history in one file, to move the master."`
-	Restore   restoreCmd   `cmd:"" help:"Bring a master back from such a file, or from a daily backup."`
-	TestAlarm testAlarmCmd `cmd:"" help:"Send an alarm as serve would, to see that it reaches you."`
+	Restore   restoreCmd   `cmd:"" help:"Bring a master back from a file that pack made, or from a daily backup."`
+	TestAlarm testAlarmCmd `cmd:"" help:"Send a test alarm, to see that serve's alarms reach you."`
 }
 
 type initCmd struct{ kong.Plugins }

@@ -16,10 +16,10 @@ import (
 )
 
 type nameRuleCommands struct {
-	Block   blockWordsCmd     `cmd:"" help:"Keep every server that shows some words off the list."`
-	Reserve reserveWordsCmd   `cmd:"" help:"Let only one publisher's servers show some words."`
+	Block   blockWordsCmd     `cmd:"" help:"Hide every server that shows a word or phrase."`
+	Reserve reserveWordsCmd   `cmd:"" help:"Let only one publisher's servers show a word or phrase."`
 	List    listNameRulesCmd  `cmd:"" help:"List the name rules."`
-	Remove  removeNameRuleCmd `cmd:"" help:"Remove the rule for some words."`
+	Remove  removeNameRuleCmd `cmd:"" help:"Remove the rule for a word or phrase."`
 }
 
 // wordsOrFile is the words of one rule, or a list of them.
@@ -104,8 +104,8 @@ type blockWordsCmd struct {
 }
 
 func (blockWordsCmd) Help() string {
-	return `A rule sees through case, spacing, punctuation and look-alike digits, but goes by whole words: ` +
-		`"toad" hides "T.0.A.D", and spares "Toadstool Valley".` + "\n\n" +
+	return `A rule matches whole words, whatever their case, spacing, punctuation or look-alike digits: ` +
+		`"toad" hides "T.0.A.D", but not "Toadstool Valley".` + "\n\n" +
 		examples(`opence-master name-rule block toad --reason "No toads, please"`,
 			`opence-master name-rule block --file words.txt --reason "Offensive name" --dry-run`)
 }

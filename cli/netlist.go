@@ -14,7 +14,7 @@ import (
 type netlistCommands struct {
 	Netlist        netlistCmd        `cmd:"" help:"Show the netlist's builds, sources and rules."`
 	BuildNetlist   buildNetlistCmd   `cmd:"" help:"Fetch every source, and build the netlist now."`
-	PublishNetlist publishNetlistCmd `cmd:"" help:"Publish a build that is held."`
+	PublishNetlist publishNetlistCmd `cmd:"" help:"Publish a netlist that was held back because its size changed too much."`
 }
 
 const netlistOff = "the netlist is off: it comes on once players can link, or with MASTER_NETLIST=on"

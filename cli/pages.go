@@ -47,7 +47,7 @@ func dropControl(r rune) rune {
 type setPageCmd struct {
 	pageArg
 	File  string `arg:"" help:"A Markdown or plain text file, or - for standard input."`
-	Alone bool   `help:"Leave out the section that the master writes from its settings."`
+	Alone bool   `help:"Show only your text, without the section that the master writes from its settings."`
 
 	content []byte // set by prepare
 }

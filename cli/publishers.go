@@ -16,7 +16,7 @@ import (
 )
 
 type publisherCommands struct {
-	ListPublishers listPublishersCmd `cmd:"" help:"List the publishers, with how they stand."`
+	ListPublishers listPublishersCmd `cmd:"" help:"List the publishers, with their status."`
 	Suspend        suspendCmd        `cmd:"" help:"Unlist a publisher's servers until it is resumed, or for a time."`
 	Resume         resumeCmd         `cmd:"" help:"Lift this master's suspension of a publisher."`
 	Revoke         revokeCmd         `cmd:"" help:"Revoke a publisher, or one key, for good."`
@@ -69,12 +69,12 @@ type publisherArg struct {
 
 // reasonFlag is the flag of a decision whose reason the operator sees.
 type reasonFlag struct {
-	Reason string `help:"Why, for the operator and the game's log." placeholder:"TEXT"`
+	Reason string `help:"The reason, which the operator sees in the game's log." placeholder:"TEXT"`
 }
 
 // lengthFlag is the flag of a decision that can end by itself.
 type lengthFlag struct {
-	For string `help:"End it by itself after this long, such as 12h, 7d or 2w." placeholder:"LENGTH"`
+	For string `help:"Undo it automatically after this long, such as 12h, 7d or 2w." placeholder:"LENGTH"`
 
 	length time.Duration // set by prepare
 }

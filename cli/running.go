@@ -23,12 +23,12 @@ type runningCommands struct {
 	Keygen       keygenCmd       `cmd:"" help:"Make a key file, for a master or a publisher."`
 	CreateTables createTablesCmd `cmd:"" help:"Make the DynamoDB tables that MASTER_DB names."`
 	Settings     settingsCmd     `cmd:"" help:"List the settings, with their defaults."`
-	Health       healthCmd       `cmd:"" help:"Ask a running master how it is."`
+	Health       healthCmd       `cmd:"" help:"Show the health of a running master."`
 	TurnOff      turnOffCmd      `cmd:"" help:"The emergency stop on AWS: turn CloudFront off, and keep everything else."`
 	TurnOn       turnOnCmd       `cmd:"" help:"Turn CloudFront on again, after turn-off or the daily cap."`
 	Audit        auditCmd        `cmd:"" help:"Show who decided what, newest first."`
 	Version      versionCmd      `cmd:"" help:"Print the version."`
-	Secret       secretCommands  `cmd:"" help:"Manage the secrets that the master reads when its environment has none."`
+	Secret       secretCommands  `cmd:"" help:"Store, list and remove secrets. A MASTER_ variable overrides a stored secret."`
 }
 
 type keygenCmd struct {

@@ -32,7 +32,7 @@ import (
 
 type serveCmd struct {
 	kong.Plugins
-	NoProber bool `help:"Leave probing to a separate prober."`
+	NoProber bool `help:"Don't probe game servers from this process. Run a separate prober instead."`
 
 	hangups chan os.Signal
 }

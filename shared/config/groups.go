@@ -11,7 +11,7 @@ import (
 // Probing holds the probers' settings.
 type Probing struct {
 	Listen string   `env:"PROBE_LISTEN" default:":0" form:"listen" is:"local" help:"The address and UDP port that probes are sent from."`
-	Key    string   `env:"PROBER_KEY" max:"200" form:"ascii" is:"secret" help:"The secret, of 16 characters or more, that remote probers show. While it is unset there are none."`
+	Key    string   `env:"PROBER_KEY" max:"200" form:"ascii" is:"secret" help:"The secret, of 16 characters or more, that remote probers sign in with. While it is unset, they are refused."`
 	Name   string   `env:"PROBER_NAME" is:"local" help:"This prober's public name. Probers on different networks need different names."`
 	STUN   []string `env:"STUN_SERVERS" is:"clearable" form:"host-port" default:"stun.cloudflare.com:3478,stun.l.google.com:19302" help:"The STUN servers that a prober asks when no game answers, to learn whether its own network works. Empty means none."`
 }
@@ -32,7 +32,7 @@ func (p *Probing) check() error {
 // Peering holds the settings of approval sharing.
 type Peering struct {
 	Peers    []protocol.Master `env:"PEERS" help:"The masters to share approvals with: the path of a masters.txt, or its lines ('URL ed25519:KEY') with commas or line breaks between."`
-	Trust    []string          `env:"PEERS_TRUST" default:"all" form:"lower" help:"Whose words count: all, none, or peers' key ids."`
+	Trust    []string          `env:"PEERS_TRUST" default:"all" form:"lower" help:"Which peers' decisions count here: all, none, or a list of their key ids."`
 	Interval time.Duration     `env:"PEERS_INTERVAL" default:"60s" min:"1s" help:"The time between fetches from each peer."`
 }
 
@@ -73,7 +73,7 @@ type Discord struct {
 	Channel       string   `env:"DISCORD_CHANNEL" form:"snowflake" help:"The id of the log channel, where applications are posted."`
 	LiveChannel   string   `env:"DISCORD_LIVE_CHANNEL" form:"snowflake" help:"The id of a channel where the bot keeps one message that shows who is playing."`
 	DigestChannel string   `env:"DISCORD_DIGEST_CHANNEL" form:"snowflake" help:"The id of a channel where the bot posts a digest of the history."`
-	Digest        string   `env:"DISCORD_DIGEST" default:"weekly" form:"lower" help:"How often that digest is posted: daily or weekly."`
+	Digest        string   `env:"DISCORD_DIGEST" default:"weekly" form:"lower" help:"How often the digest is posted: daily or weekly."`
 	ApproverRoles []string `env:"DISCORD_APPROVER_ROLES" form:"snowflake" help:"The ids of the roles that may approve and deny. With none, nobody may."`
 	AdminRoles    []string `env:"DISCORD_ADMIN_ROLES" form:"snowflake" help:"The ids of the roles that may moderate, and sign in to the admin pages."`
 	Invite        string   `env:"DISCORD_INVITE" form:"url" help:"An invite to the Discord server, for the /apply page."`
@@ -109,9 +109,9 @@ func overlap(allowed, held []string) bool {
 
 // Links holds the settings of player links and passes.
 type Links struct {
-	MinAccountDays int           `env:"LINK_MIN_ACCOUNT_DAYS" default:"0" min:"0" help:"The least age, in days, of a Discord account that may link."`
+	MinAccountDays int           `env:"LINK_MIN_ACCOUNT_DAYS" default:"0" min:"0" help:"How many days old a Discord account must be before a player may link it."`
 	RequireGuild   bool          `env:"LINK_REQUIRE_GUILD" default:"false" help:"Link only members of the master's Discord server."`
-	MaxKeys        int           `env:"LINK_MAX_KEYS" default:"3" min:"1" max:"32" help:"The player keys that one account keeps."`
+	MaxKeys        int           `env:"LINK_MAX_KEYS" default:"3" min:"1" max:"32" help:"How many player keys one Discord account may have linked."`
 	PassTTL        time.Duration `env:"PASS_TTL" default:"72h" help:"How long a pass is good for. It must be over 48h."`
 }
 
@@ -132,7 +132,7 @@ type Netlist struct {
 	IPToASNURL  string        `env:"NETLIST_IPTOASN_URL" is:"clearable" form:"url" default:"https://iptoasn.com/data/ip2asn-v4.tsv.gz" help:"The table of each autonomous system's addresses. Empty means none."`
 	ListURLs    []string      `env:"NETLIST_LIST_URLS" is:"clearable" form:"url" default:"https://raw.githubusercontent.com/X4BNet/lists_vpn/main/output/vpn/ipv4.txt,https://raw.githubusercontent.com/X4BNet/lists_vpn/main/output/datacenter/ipv4.txt" help:"Lists of CIDR ranges to block, one on each line. Empty means none."`
 	TorURL      string        `env:"NETLIST_TOR_URL" is:"clearable" form:"url" default:"https://check.torproject.org/torbulkexitlist" help:"The list of Tor exits. Empty means none."`
-	Interval    time.Duration `env:"NETLIST_INTERVAL" default:"24h" min:"1s" help:"The time between fetches of each netlist source but Tor's."`
+	Interval    time.Duration `env:"NETLIST_INTERVAL" default:"24h" min:"1s" help:"The time between fetches of each netlist source, except the Tor exits."`
 	TorInterval time.Duration `env:"NETLIST_TOR_INTERVAL" default:"1h" min:"1s" help:"The time between fetches of the Tor exits."`
 }
 

@@ -36,7 +36,7 @@ type commands struct {
 	AllowPrivate bool            `help:"With --master: probe private and loopback addresses too, for a master on this network. A URL with such an address implies it."`
 
 	Run         struct{} `cmd:"" default:"withargs" help:"Probe until stopped."`
-	Healthcheck struct{} `cmd:"" help:"Exit 0 if the prober with these flags and settings has left a pulse lately."`
+	Healthcheck struct{} `cmd:"" help:"Exit 0 if the prober with these flags and settings has reported in the last 90 seconds."`
 }
 
 // Validate is called by kong.
