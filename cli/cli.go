@@ -17,6 +17,7 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/tomlfile"
 	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/store/sqlite"
 )
 
 // commands is the command line's grammar.
@@ -117,6 +118,9 @@ func Main(ctx context.Context, args, environ []string, stdin io.Reader, stdout, 
 	err = errors.Join(run(ctx, parsed, e), e.close())
 	if err == nil {
 		return 0
+	}
+	if sqlite.IsCorrupt(err) && e.loaded != nil {
+		err = fmt.Errorf("%w\n%s", err, howToRestore(e.loaded))
 	}
 	fmt.Fprintf(stderr, "opence-master: %s\n", printableLines(err.Error()))
 	_, badSetting := errors.AsType[*config.Error](err)

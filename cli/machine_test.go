@@ -224,7 +224,7 @@ func TestAPackNeedsNothingOutsideItself(t *testing.T) {
 	elsewhere.write("key", "its key")
 	const secret = "MASTER_PROBER_KEY=a prober's long secret"
 	_, stop := f.with(secret, "MASTER_PEERS="+elsewhere.path("masters.txt")).serve()
-	f.with(secret).run(t, 0, `serve is running`, "pack", elsewhere.path("early.zip"))
+	f.with(secret).run(t, 0, `\nserve is running, which is fine for a backup`, "pack", elsewhere.path("early.zip"))
 	stop()
 	f.run(t, 1, `serve last ran with MASTER_PROBER_KEY`, "pack", elsewhere.path("full.zip"))
 	f.with(secret, "MASTER_TLS_CERT="+elsewhere.path("cert"), "MASTER_TLS_KEY="+elsewhere.path("key")).

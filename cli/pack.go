@@ -98,7 +98,8 @@ type packCmd struct {
 }
 
 func (packCmd) Help() string {
-	return "Whoever has the file can act as this master, so keep it private. To move a master, stop it first.\n\n" +
+	return "Whoever has the file can act as this master, so keep it private. " +
+		"For a backup, the master can keep running. To move a master, stop it first.\n\n" +
 		examples("opence-master pack master.zip", "opence-master --stack main pack master.zip")
 }
 
@@ -153,7 +154,8 @@ func (c *packCmd) Run(
 		e.warnf(`left out %s: "opence-master export" names them`, english.Plural(manifest.Damaged, "damaged item", ""))
 	}
 	if c.running {
-		e.warnf("serve is running, so what is decided from now on is not in the file: to move, stop it and pack again")
+		e.printf("serve is running, which is fine for a backup. If you are moving the master, " +
+			"use a pack made while it is stopped, so that no later decision is left behind")
 	}
 	return nil
 }
@@ -169,6 +171,18 @@ func (restoreCmd) Help() string {
 	return "It checks the whole file first, overwrites nothing, and is safe to run again. " +
 		"Where the master is here already, it adds what is missing, as import does.\n\n" +
 		examples("opence-master restore master.zip", "opence-master --stack main restore master.zip")
+}
+
+// howToRestore is the advice for a corrupt database, which restore neither mends nor overwrites.
+func howToRestore(s *config.Settings) string {
+	advice := fmt.Sprintf("If %[1]s is the master's database, it is damaged. To bring the master back:\n"+
+		"  1. Stop the master.\n"+
+		"  2. Move %[1]s to another folder, with its -wal and -shm files if it has them.\n"+
+		`  3. Run "opence-master restore FILE" with your newest backup.`, s.DB)
+	if s.BackupDays > 0 {
+		advice += " The daily ones are in " + s.BackupFolder()
+	}
+	return advice
 }
 
 func (c *restoreCmd) prepare(ctx context.Context, e *env) error {

@@ -29,7 +29,8 @@ import (
 )
 
 // ErrNoMaster means that MASTER_DB names a file that no master has been started in.
-var ErrNoMaster = errors.New(`check it and the folder that you are in, or start a new master with "opence-master serve"`)
+var ErrNoMaster = errors.New(`check it and the folder that you are in, ` +
+	`bring back a lost database with "opence-master restore FILE", or start a new master with "opence-master serve"`)
 
 func noMaster(s *config.Settings) error {
 	path, err := filepath.Abs(s.DB)

@@ -154,9 +154,22 @@ var faults = map[int]error{
 
 // withFault adds to err the store's name for its cause, if there is one.
 func withFault(err error) error {
-	const primaryCode = 0xff
-	if failure, ok := errors.AsType[*sqlite.Error](err); ok && faults[failure.Code()&primaryCode] != nil {
-		return fmt.Errorf("%w: %w", faults[failure.Code()&primaryCode], err)
+	if fault := faults[primaryCode(err)]; fault != nil {
+		return fmt.Errorf("%w: %w", fault, err)
 	}
 	return err
+}
+
+// IsCorrupt reports whether err says that the database's file is damaged, or is no database at all.
+func IsCorrupt(err error) bool {
+	code := primaryCode(err)
+	return code == codes.SQLITE_CORRUPT || code == codes.SQLITE_NOTADB
+}
+
+// primaryCode returns SQLite's code for err without its detail, or SQLITE_OK if err is not SQLite's.
+func primaryCode(err error) int {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		return failure.Code() & 0xff
+	}
+	return codes.SQLITE_OK
 }
