@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/protocol/stats"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/list"
 	"github.com/opence-serverless/master/shared/store"
@@ -27,7 +26,7 @@ type setting struct {
 // names returns the name of the setting's share, by aspect.
 func (s setting) names() [4]string {
 	return [...]string{
-		byMap: strings.ToLower(s.Map), byGameType: stats.GameType(s.Engine), byRegion: s.Region,
+		byMap: strings.ToLower(s.Map), byGameType: protocol.EngineOf(s.Engine).Name, byRegion: s.Region,
 		byNetworkVersion: strconv.Itoa(int(s.NetworkVersion)),
 	}
 }

@@ -122,15 +122,6 @@ type Shares struct {
 	NetworkVersions []Share `json:"network_versions"`
 }
 
-// GameType returns the short name of a listing's engine byte, or "" for one that is newer than this code.
-func GameType(engine uint8) string {
-	names := [...]string{"coop", "ctf", "slayer", "oddball", "king", "race"}
-	if int(engine) < len(names) {
-		return names[engine]
-	}
-	return ""
-}
-
 // Totals is the body of GET /v1/stats: every listed game together.
 type Totals struct {
 	Series
