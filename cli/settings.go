@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/opence-serverless/master/cli/pack"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/tomlfile"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/safefile"
 )
 
 // sources are where a command's settings come from. Later fields override earlier ones.
@@ -102,7 +102,7 @@ func readLastRun(s *config.Settings) (run lastRun, err error) {
 }
 
 func (run lastRun) write(s *config.Settings) error {
-	return pack.ReplaceFile(lastRunPath(s), func(file *os.File) error { return json.NewEncoder(file).Encode(run) })
+	return safefile.Replace(lastRunPath(s), func(file *os.File) error { return json.NewEncoder(file).Encode(run) })
 }
 
 // recordRun tells other commands what serve runs with, until stopped is called.

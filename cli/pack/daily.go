@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/safefile"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -99,7 +100,7 @@ func (d Daily) list() (files []dailyFile, err error) {
 	}
 	for _, entry := range entries {
 		f := dailyFile{path: filepath.Join(d.Folder, entry.Name())}
-		if unfinished, _ := filepath.Match(tempPattern, entry.Name()); unfinished {
+		if unfinished, _ := filepath.Match(safefile.TempPattern, entry.Name()); unfinished {
 			if info, err := entry.Info(); err == nil && d.Now().Sub(info.ModTime()) > CheckEvery {
 				if err := os.Remove(f.path); err != nil {
 					return nil, err

@@ -7,26 +7,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+
+	"github.com/opence-serverless/master/shared/safefile"
 )
 
-// tempPattern names a file that is still being written.
-const tempPattern = ".unfinished-*"
-
-// ReplaceFile writes a file that only its owner may read. It writes beside path and renames,
-// so that a failure leaves what was there.
-func ReplaceFile(path string, write func(*os.File) error) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), tempPattern) // mode 0600
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	if err := errors.Join(write(temp), temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
-}
-
-// AddFile writes a file as ReplaceFile does, and makes its folder. It leaves a file that exists, and then reports false.
+// AddFile writes a file with safefile.Replace, and makes its folder. It leaves a file that exists, and then reports false.
 func AddFile(path string, content []byte) (added bool, err error) {
 	if _, err := os.Lstat(path); !errors.Is(err, os.ErrNotExist) {
 		return false, err
@@ -34,7 +19,7 @@ func AddFile(path string, content []byte) (added bool, err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return false, err
 	}
-	err = ReplaceFile(path, func(file *os.File) error {
+	err = safefile.Replace(path, func(file *os.File) error {
 		_, err := file.Write(content)
 		return err
 	})

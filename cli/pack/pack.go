@@ -21,6 +21,7 @@ import (
 	"github.com/opence-serverless/master/shared/backup"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/safefile"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -66,7 +67,7 @@ type Contents struct {
 // It holds one page of the registry at a time.
 func Save(ctx context.Context, path string, contents Contents, db store.Store, now time.Time) (Manifest, error) {
 	manifest := Manifest{Format: format, Master: contents.Key.Public().ID(), Time: now.Unix()}
-	err := ReplaceFile(path, func(file *os.File) error {
+	err := safefile.Replace(path, func(file *os.File) error {
 		archive := zip.NewWriter(file)
 		if err := errors.Join(write(ctx, archive, &manifest, contents, db), archive.Close()); err != nil {
 			return err
@@ -161,7 +162,7 @@ func (r *Reader) Close() error {
 
 // Read checks the whole pack, and returns what it holds. The registry is unpacked in tempDir, and lasts until Close.
 func (r *Reader) Read(tempDir string) (contents Contents, registry *backup.Contents, err error) {
-	r.unpacked, err = os.CreateTemp(tempDir, tempPattern) // mode 0600
+	r.unpacked, err = os.CreateTemp(tempDir, safefile.TempPattern) // mode 0600
 	if err != nil {
 		return contents, nil, err
 	}

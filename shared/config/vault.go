@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/safefile"
 )
 
 // The settings that a Vault may hold, for when the environment doesn't.
@@ -67,17 +68,10 @@ func (f Folder) Put(_ context.Context, name Name, value string) error {
 		_ = os.Remove(folder) // only if it is empty
 		return err
 	}
-	// By way of another file, so that a full disk leaves the old secret.
-	temp, err := os.CreateTemp(folder, ".new-*") // mode 0600
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.WriteString(value + "\n")
-	if err := errors.Join(err, temp.Sync(), temp.Close(), ShareOwner(temp.Name(), model)); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), filepath.Join(folder, string(name)))
+	return safefile.Replace(filepath.Join(folder, string(name)), func(file *os.File) error {
+		_, err := file.WriteString(value + "\n")
+		return errors.Join(err, ShareOwner(file.Name(), model))
+	})
 }
 
 var seedLike = regexp.MustCompile(`[0-9a-fA-F]{30}[^/\\]*$`)

@@ -18,14 +18,15 @@ const module = "github.com/opence-serverless/master/"
 
 // layers holds patterns for path.Match, lowest layer first. A package may import from its own layer and lower ones.
 var layers = []string{
-	"shared/protocol shared/protocol/stats shared/store shared/store/* shared/store/dynamo/dynamotest",
+	"shared/protocol shared/protocol/stats shared/store shared/store/* shared/store/dynamo/dynamotest shared/safefile",
 	"shared/config shared/routes shared/audit shared/audit/outbox shared/ops/* shared/protocol/client",
 	"shared/registry shared/registry/applications",
 	`shared/servers shared/servers/* shared/registry/peers shared/players shared/netlist shared/netlist/netlisttest
 		shared/backup shared/history shared/web/sessions shared/web/pagetext shared/protocol/gamesim`,
 	"shared/web/api shared/web/html shared/web/html/htmltest shared/discord shared/discord/discordtest",
 	"shared/master",
-	"shared/master/open shared/config/ssm shared/config/ssm/ssmtest shared/distribution shared/distribution/* shared/config/tomlfile",
+	`shared/master/open shared/config/ssm shared/config/ssm/ssmtest shared/config/tomlfile
+		shared/distribution shared/distribution/*`,
 	"shared/web/lambda shared/mastertest",
 	"prober",
 	"functions/* functions/*/lambda prober/cmd/prober",
