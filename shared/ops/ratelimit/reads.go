@@ -17,6 +17,9 @@ const (
 	unitsPerBatch = 100
 )
 
+// ReadUnits returns about how many read units DynamoDB bills for one read of so many bytes.
+func ReadUnits(bytes int) int { return bytes/bytesPerUnit + 1 }
+
 // RationReads returns s with a limit on its reads of the Registry table: so many read units a minute, among all
 // processes that use the same name. Past that, those reads fail with rate_limited until the minute ends.
 func RationReads(s store.Store, now func() time.Time, name string, unitsAMinute int64) store.Store {
@@ -45,7 +48,7 @@ func (r *rationedReads) Get(ctx context.Context, keys ...store.Key) ([]store.Ite
 	items, err := r.Store.Get(ctx, keys...)
 	units := 0
 	for _, it := range items {
-		units += len(it.Data)/bytesPerUnit + 1
+		units += ReadUnits(len(it.Data))
 	}
 	r.pay(ctx, units)
 	return items, err
@@ -63,7 +66,7 @@ func (r *rationedReads) Range(ctx context.Context, q store.Query) ([]store.Item,
 	for _, it := range items {
 		bytes += len(it.Data)
 	}
-	r.pay(ctx, bytes/bytesPerUnit+1)
+	r.pay(ctx, ReadUnits(bytes))
 	return items, err
 }
 

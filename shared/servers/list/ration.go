@@ -61,7 +61,7 @@ func (r *ration) readTable(ctx context.Context) ([]servers.Server, error) {
 	if err == nil {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.units, r.live = int64(bytes/4096+1), int64(len(live))
+		r.units, r.live = int64(ratelimit.ReadUnits(bytes)), int64(len(live))
 	}
 	return live, err
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/opence-serverless/master/shared/ops/ratelimit"
 )
 
 const (
@@ -25,7 +27,7 @@ type pace struct {
 func (p *pace) spend(now time.Time, bytes int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	owed := max(0, p.fullAt.Sub(now)) + time.Duration(bytes/4096+1)*timePerReadUnit
+	owed := max(0, p.fullAt.Sub(now)) + time.Duration(ratelimit.ReadUnits(bytes))*timePerReadUnit
 	p.fullAt = now.Add(min(owed, paceBurst+maxPaceWait))
 }
 
