@@ -169,7 +169,8 @@ func (h *handler) currentStatus(ctx context.Context) (status protocol.ProbingSta
 		return h.cached.status, nil
 	}
 	status = protocol.ProbingStatus{OK: true, MasterTime: now.Unix()}
-	if status.Due, status.Leased, err = h.leases.PublicBacklog(ctx); err != nil {
+	status.Due, status.Leased, err = h.leases.PublicBacklog(ctx)
+	if err != nil {
 		return status, err
 	}
 	h.metrics.Flush(ctx)

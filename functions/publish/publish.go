@@ -70,7 +70,8 @@ func (h *handler) put(r *http.Request, req servers.Request) (answer protocol.Pub
 	if body.Closed {
 		guard = h.closes
 	}
-	if req.Signer, req.Nonce, err = guard.CheckSignature(r, data, sizeErr); err != nil {
+	req.Signer, req.Nonce, err = guard.CheckSignature(r, data, sizeErr)
+	if err != nil {
 		return answer, err
 	}
 	return h.servers.Publish(r.Context(), req, body, parseErr)
@@ -78,7 +79,8 @@ func (h *handler) put(r *http.Request, req servers.Request) (answer protocol.Pub
 
 func (h *handler) delete(r *http.Request, req servers.Request) (answer protocol.PublishAnswer, err error) {
 	data, sizeErr := api.ReadBody(r, protocol.MaxBody)
-	if req.Signer, req.Nonce, err = h.closes.CheckSignature(r, data, sizeErr); err != nil {
+	req.Signer, req.Nonce, err = h.closes.CheckSignature(r, data, sizeErr)
+	if err != nil {
 		return answer, err
 	}
 	return h.servers.Delete(r.Context(), req)

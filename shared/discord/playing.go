@@ -29,7 +29,8 @@ type Playing struct {
 func NewPlaying(snapshot *list.Snapshot) (p Playing) {
 	for i := range snapshot.Entries {
 		if e := &snapshot.Entries[i]; snapshot.Doubt(e.ID) == "" {
-			p.Players, p.games = p.Players+int(e.Players), append(p.games, e)
+			p.Players += int(e.Players)
+			p.games = append(p.games, e)
 		}
 	}
 	slices.SortStableFunc(p.games, func(a, b *protocol.Entry) int { return cmp.Compare(b.Players, a.Players) })

@@ -61,7 +61,8 @@ func (r *Registry) Hide(ctx context.Context, actor audit.Actor, id protocol.Publ
 			flags.Hidden, flags.HiddenSince, flags.Name, flags.HostKey = true, e.Now.Unix(), h.Name, h.HostKey
 		}
 		flags.Reason = cmp.Or(reason, flags.Reason)
-		if flags.HiddenUntil, err = r.startTimer(ctx, e, h.Length); err != nil {
+		flags.HiddenUntil, err = r.startTimer(ctx, e, h.Length)
+		if err != nil {
 			return err
 		}
 		if e.setFlags(server, flags, "hide", withEnd("hidden", flags.HiddenUntil)) {

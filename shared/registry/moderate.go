@@ -61,7 +61,8 @@ func (r *Registry) restrict(ctx context.Context, actor audit.Actor, id protocol.
 		if ours.Status != to.status || reason != "" {
 			next.Status, next.Reason = to.status, reason
 		}
-		if next.Until, err = r.startTimer(ctx, e, to.length); err != nil {
+		next.Until, err = r.startTimer(ctx, e, to.length)
+		if err != nil {
 			return err
 		}
 		if next == ours {

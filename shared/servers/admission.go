@@ -129,7 +129,8 @@ func (s *Servers) readGuardsAndRecords(ctx context.Context, a *admission) error 
 	if err := errors.Join(lockErr, claimErr); err != nil {
 		return err
 	}
-	if a.siblings, err = s.records(ctx, ref.Publisher); err != nil {
+	a.siblings, err = s.records(ctx, ref.Publisher)
+	if err != nil {
 		return err
 	}
 	a.siblings = slices.DeleteFunc(a.siblings, func(r record) bool { return r.Key == a.own.Key })
@@ -138,7 +139,8 @@ func (s *Servers) readGuardsAndRecords(ctx context.Context, a *admission) error 
 	if !a.claim.Exists() || holder == ref.Publisher {
 		return nil
 	}
-	if a.rivalRecords, err = s.records(ctx, holder); err != nil {
+	a.rivalRecords, err = s.records(ctx, holder)
+	if err != nil {
 		return err
 	}
 	rival, err := store.Load[registry.Publisher](ctx, s.store, registry.PublisherKey(holder))

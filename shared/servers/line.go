@@ -11,7 +11,8 @@ import (
 const maxLineWait = 200 * time.Millisecond
 
 // admissionLine lets one process's admissions for a publisher begin one after another. Only one could commit
-// anyway, and each holds all of the publisher's records: a fleet's would take memory by its size squared.
+// anyway, and each holds all of the publisher's records, so n servers starting at once would hold n² records.
+// Between processes, the queue does the same job.
 type admissionLine struct {
 	front    chan struct{} // holds a value while an admission is next to begin
 	previous chan struct{} // closed when the last to begin has ended; only the one in front touches it
@@ -21,7 +22,7 @@ type admissionLine struct {
 func (s *Servers) waitInLine(ctx context.Context, id protocol.PublisherID, deadline time.Time) (done func(), err error) {
 	line := s.lineOf(id)
 	select {
-	case line.front <- struct{}{}: // however late it is, since there is no wait
+	case line.front <- struct{}{}: // an empty line lets it in even after the deadline
 	default:
 		select {
 		case line.front <- struct{}{}:

@@ -16,18 +16,18 @@ var ErrOutage error = protocol.Refuse(protocol.CodeInternal,
 	"the master has been unable to take publishes, so its list is incomplete: ask again shortly")
 
 const (
-	// returnTime is the seconds in which every running server publishes again.
-	returnTime = protocol.PublishInterval + 5
+	// republishSeconds is how long it takes for every running server to publish again.
+	republishSeconds = protocol.PublishInterval + 5
 	// livePerMissing is how many publishing servers make a list worth serving, for each one that is missing.
 	livePerMissing = 10
 )
 
-// LiveForList is Live for those who take the result for all the games that there are. It may return ErrOutage.
+// LiveForList is Live, but returns ErrOutage if an outage has left the result too incomplete to show as the list.
 // It also returns about how many bytes it read, which include the records that are not live.
 func (s *Servers) LiveForList(ctx context.Context) (live []Server, bytes int, err error) {
-	roll := attendance{resumed: math.MaxInt64}
+	seen := publishTimes{resumed: math.MaxInt64}
 	bytes, err = s.each(ctx, func(server *Server, now time.Time) {
-		roll.add(server, now)
+		seen.add(server, now)
 		if server.Live(now) {
 			live = append(live, *server)
 		}
@@ -36,40 +36,41 @@ func (s *Servers) LiveForList(ctx context.Context) (live []Server, bytes int, er
 		return nil, 0, err
 	}
 	now := s.now()
-	roll.now = now.Unix()
-	if !roll.emptiedBy(health.Gap{}) { // not even by the longest gap, so there is no need to read the real one
+	seen.now = now.Unix()
+	if !seen.emptiedBy(health.Gap{}) { // not even by the longest gap, so there is no need to read the real one
 		return live, bytes, nil
 	}
 	check, err := health.ReadWriteCheck(ctx, s.store)
 	if err != nil {
 		return nil, 0, err
 	}
-	if roll.emptied(check, now) {
+	if seen.emptied(check, now) {
 		return nil, bytes, ErrOutage
 	}
 	return live, bytes, nil
 }
 
-// attendance is what the servers' records say about whether publishes are being taken. Times are Unix seconds.
-type attendance struct {
+// publishTimes holds what the servers' records say about whether publishes are being taken. Times are Unix seconds.
+type publishTimes struct {
 	now        int64
 	publishing int     // servers whose last publish is recent
 	resumed    int64   // since when one of those has been live
 	silent     []int64 // the last publish of each server that expired without closing
 }
 
-func (a *attendance) add(server *Server, now time.Time) {
+func (a *publishTimes) add(server *Server, now time.Time) {
 	switch {
 	case server.Slot == 0:
 	case !server.Live(now):
 		a.silent = append(a.silent, server.Updated)
-	case age(server.Updated, now) <= returnTime:
+	case age(server.Updated, now) <= republishSeconds:
 		a.publishing++
 		a.resumed = min(a.resumed, server.Started)
 	}
 }
 
-func (a *attendance) emptied(check health.WriteCheck, now time.Time) bool {
+// emptied reports whether many servers are missing because of an outage: one that still lasts, or the last one.
+func (a *publishTimes) emptied(check health.WriteCheck, now time.Time) bool {
 	// A server may expire before the next check is overdue. Its silence is its own only if a check passed meanwhile.
 	unchecked := check.Due != 0 && slices.ContainsFunc(a.silent, func(updated int64) bool {
 		return updated <= a.now && check.Passed < updated+protocol.PublishInterval
@@ -81,7 +82,7 @@ func (a *attendance) emptied(check health.WriteCheck, now time.Time) bool {
 }
 
 // emptiedBy reports whether many servers expired in a gap between write checks, and may yet come back.
-func (a *attendance) emptiedBy(gap health.Gap) bool {
+func (a *publishTimes) emptiedBy(gap health.Gap) bool {
 	resumed := a.resumed
 	if gap.To != 0 {
 		resumed = min(resumed, gap.To)
@@ -90,7 +91,7 @@ func (a *attendance) emptiedBy(gap health.Gap) bool {
 	for _, updated := range a.silent {
 		expired := updated + protocol.TTL
 		inGap := expired >= gap.From && expired <= a.now && (gap.To == 0 || updated+protocol.PublishInterval <= gap.To)
-		if inGap && a.now-returnTime < max(resumed, expired) {
+		if inGap && a.now-republishSeconds < max(resumed, expired) {
 			missing++
 		}
 	}

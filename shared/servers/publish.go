@@ -42,13 +42,15 @@ func (s *Servers) Publish(
 
 func (s *Servers) publish(ctx context.Context, a *attempt, body protocol.Publish) (answer protocol.PublishAnswer, err error) {
 	p := checkedPublish{attempt: a, body: body}
-	if p.game, err = s.checkListing(a, body); err != nil {
+	p.game, err = s.checkListing(a, body)
+	if err != nil {
 		return answer, err
 	}
 	if body.Closed {
 		return s.close(ctx, a)
 	}
-	if p.target, err = s.probeTarget(a.Request, body); err != nil {
+	p.target, err = s.probeTarget(a.Request, body)
+	if err != nil {
 		return answer, err
 	}
 	if err := s.spend(ctx, s.publishesByKey, a); err != nil {
@@ -94,7 +96,8 @@ func (s *Servers) checkListing(a *attempt, body protocol.Publish) (game protocol
 	if body.Closed && len(body.Listing) == 0 {
 		return game, nil
 	}
-	if game, err = protocol.VerifyListing(body.Listing); err != nil {
+	game, err = protocol.VerifyListing(body.Listing)
+	if err != nil {
 		return game, err
 	}
 	if made, now := int64(game.Time), s.now().Unix(); !protocol.Within(made, now, protocol.MaxListingSkew) {

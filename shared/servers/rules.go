@@ -2,7 +2,6 @@ package servers
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/opence-serverless/master/shared/audit"
@@ -26,7 +25,8 @@ type RuleBreaker struct {
 
 // PreviewRules checks some name rules, and returns the live servers that they would hide. It saves nothing.
 func (s *Servers) PreviewRules(ctx context.Context, rules []namerules.Rule) (preview RulePreview, err error) {
-	if _, preview.New, err = s.editWith(ctx, rules); err != nil {
+	_, preview.New, err = s.editWith(ctx, rules)
+	if err != nil {
 		return preview, err
 	}
 	err = s.matchLive(ctx, namerules.NewSet(preview.New), func(server *Server, publisherName string, match *RuleMatch) {
@@ -77,7 +77,7 @@ func (s *Servers) AddRules(ctx context.Context, actor audit.Actor, rules []namer
 		if owner := added[0].ReservedFor; owner != "" {
 			action, summary = "name-rule reserve", fmt.Sprintf("reserved %s for %s", namerules.Describe(added), owner)
 		}
-		d.Record(action, auditSubject, audit.WithReason(summary, added[0].Reason))
+		d.Record(action, rulesAuditSubject, audit.WithReason(summary, added[0].Reason))
 		if repeated := len(rules) - len(added); repeated > 0 {
 			summary += fmt.Sprintf(" (%d more had a rule already)", repeated)
 		}
@@ -97,7 +97,7 @@ func (s *Servers) RemoveRules(ctx context.Context, actor audit.Actor, words []st
 			return nil, audit.Outcome{}, protocol.Refuse(protocol.CodeNotFound, "there is no rule for those words")
 		}
 		summary := "removed the rule for " + namerules.Describe(removed)
-		d.Record("name-rule remove", auditSubject, summary)
+		d.Record("name-rule remove", rulesAuditSubject, summary)
 		return edit, audit.Outcome{Changed: true, Summary: summary}, s.markRulesRemoved(ctx, d, removed)
 	})
 }
@@ -115,7 +115,7 @@ func (s *Servers) markRulesRemoved(ctx context.Context, d *audit.Decision, remov
 	return nil
 }
 
-const auditSubject = "name rules"
+const rulesAuditSubject = "name rules"
 
 // decideRules commits the edit that decide returns, if its outcome is a change.
 func (s *Servers) decideRules(ctx context.Context, actor audit.Actor,
@@ -123,7 +123,8 @@ func (s *Servers) decideRules(ctx context.Context, actor audit.Actor,
 ) (outcome audit.Outcome, err error) {
 	err = s.registry.Decide(ctx, actor, func(d *audit.Decision) (err error) {
 		var edit *namerules.Edit
-		if edit, outcome, err = decide(d); err != nil || !outcome.Changed {
+		edit, outcome, err = decide(d)
+		if err != nil || !outcome.Changed {
 			return err
 		}
 		writes, err := edit.Writes()
@@ -159,78 +160,4 @@ func (s *Servers) matchLive(ctx context.Context, rules *namerules.Set,
 		visit(server, p.Name, matchOf(server.Subject().Texts, p, rules))
 	}
 	return nil
-}
-
-// MarkRuleBreakers brings each live record's BreaksRules up to date, so that its next heartbeat is answered
-// by the present rules. Call it after they change. Upkeep calls it too, in case that failed.
-func (s *Servers) MarkRuleBreakers(ctx context.Context) error {
-	rules, err := s.NameRules(ctx)
-	if err != nil || rules.Revision == 0 {
-		return err
-	}
-	var errs []error
-	err = s.matchLive(ctx, rules, func(server *Server, _ string, match *RuleMatch) {
-		if mark := revisionIfBroken(rules, match); mark != server.BreaksRules {
-			errs = append(errs, s.setRuleMark(ctx, server, mark))
-		}
-	})
-	return errors.Join(append(errs, err)...)
-}
-
-func (s *Servers) setRuleMark(ctx context.Context, server *Server, mark namerules.Revision) error {
-	return store.Update(ctx, s.store, server.Ref.Key(), func(r record) ([]store.Write, error) {
-		// A publish with other texts has marked the record itself.
-		if r.Value.IsCloseMarker() || r.Value.Subject().Texts != server.Subject().Texts {
-			return nil, nil
-		}
-		r.Value.BreaksRules = mark
-		return []store.Write{putChanged(r)}, nil
-	})
-}
-
-func revisionIfBroken(rules *namerules.Set, match *RuleMatch) namerules.Revision {
-	if match == nil {
-		return 0
-	}
-	return rules.Revision
-}
-
-// checkRules gives a publish the name rules for its answer, and marks its next record if that breaks one. A steady
-// heartbeat reads nothing for this: its texts were checked when they last changed, and at each change of the rules.
-// New texts are marked by the rules that the process has, and need confirmRules after the commit.
-func (s *Servers) checkRules(ctx context.Context, a *attempt, old, next *Server) (newTexts bool, err error) {
-	p, texts := &a.account.Publisher.Value, next.Subject().Texts
-	newTexts = !old.Live(s.now()) || old.Subject().Texts != texts || p.Updated > old.Updated // it may have a new name
-	switch {
-	case newTexts:
-		a.rules = s.rules.Latest()
-	case old.BreaksRules != 0:
-		a.rules, err = s.rules.AtLeast(ctx, s.store, old.BreaksRules)
-	default:
-		a.rules = nil
-	}
-	next.BreaksRules = revisionIfBroken(a.rules, matchOf(texts, p, a.rules))
-	return newTexts, err
-}
-
-// confirmRules reads the rules for a stored record, and corrects its mark. Since the read comes after
-// the record's write, a change of the rules is either seen here, or finds the record in MarkRuleBreakers.
-// A failure doesn't fail the publish, which is stored: the list is right, and upkeep corrects the mark.
-func (s *Servers) confirmRules(ctx context.Context, a *attempt, stored *Server) {
-	for {
-		rules, err := s.NameRules(ctx)
-		if err == nil {
-			a.rules = rules
-			mark := revisionIfBroken(rules, matchOf(stored.Subject().Texts, &a.account.Publisher.Value, rules))
-			if mark == stored.BreaksRules {
-				return
-			}
-			stored.BreaksRules = mark
-			err = s.setRuleMark(ctx, stored, mark)
-		}
-		if err != nil {
-			s.log.Warn("a publish could not be checked against the name rules for its answer", "error", err)
-			return
-		}
-	}
 }

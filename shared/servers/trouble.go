@@ -2,15 +2,11 @@ package servers
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/store"
 )
 
 // What can be wrong with a live server.
@@ -145,72 +141,4 @@ func reasonOf(trouble *protocol.Explanation) string {
 		return trouble.Cure // the protocol gives these very words
 	}
 	return trouble.Message + ": " + trouble.Cure
-}
-
-// Churn is how a live server's host key and address have changed lately. It holds no address.
-type Churn struct {
-	HostKeys []uint32 `cbor:"1,keyasint,omitempty"` // how its last few host keys began
-	TurnAt   int64    `cbor:"2,keyasint,omitempty"` // when one of those came back, which a restart never causes
-	Moves    int      `cbor:"3,keyasint,omitempty"` // changes of address with no restart, each soon after the last
-	MovedAt  int64    `cbor:"4,keyasint,omitempty"`
-}
-
-const (
-	churnSeconds     = 120 // how long a turn or a move counts
-	manyMoves        = 3
-	hostKeysRecalled = 3
-)
-
-func stillRecent(at int64, now time.Time) bool { return protocol.Within(at, now.Unix(), churnSeconds) }
-
-// churnAfter returns the churn of next, which is old with a publish applied.
-func churnAfter(old, next *Server, now time.Time) Churn {
-	churn := old.Churn
-	start := func(s *Server) uint32 { return binary.BigEndian.Uint32(s.Game.HostKey[:]) }
-	switch {
-	case !old.Live(now):
-		return Churn{}
-	case old.Game.HostKey != next.Game.HostKey:
-		if slices.Contains(churn.HostKeys, start(next)) {
-			churn.TurnAt = now.Unix()
-		}
-		churn.HostKeys = append([]uint32{start(old)}, churn.HostKeys[:min(len(churn.HostKeys), hostKeysRecalled-1)]...)
-	case old.Target != next.Target:
-		if !stillRecent(churn.MovedAt, now) {
-			churn.Moves = 0
-		}
-		churn.Moves, churn.MovedAt = min(churn.Moves+1, manyMoves), now.Unix()
-	}
-	return churn
-}
-
-// MarkPastCut notes in each live server's record whether a full list leaves it out, so that explaining one
-// server needs no reading of all the others. leftOut returns those servers, and is called only if there may be any.
-func (s *Servers) MarkPastCut(ctx context.Context, leftOut func() (map[protocol.ServerID]bool, error)) error {
-	live, err := s.Live(ctx)
-	var past map[protocol.ServerID]bool
-	if len(live) > protocol.MaxListEntries {
-		past, err = leftOut()
-	}
-	if err != nil {
-		return err
-	}
-	var errs []error
-	for i := range live {
-		server := &live[i]
-		if past[server.ID] == (server.PastCut != 0) {
-			continue
-		}
-		errs = append(errs, store.Update(ctx, s.store, server.Ref.Key(), func(r record) ([]store.Write, error) {
-			if r.Value.Slot == 0 {
-				return nil, nil
-			}
-			r.Value.PastCut = 0
-			if past[server.ID] {
-				r.Value.PastCut = s.now().Unix()
-			}
-			return []store.Write{putChanged(r)}, nil
-		}))
-	}
-	return errors.Join(errs...)
 }

@@ -98,9 +98,13 @@ func hideOf(server Subject, p *registry.Publisher, now time.Time) (found *Hide) 
 // covers reports whether the hide of one server covers another of the same publisher.
 func covers(hidden protocol.ServerID, flags registry.Flags, other Subject) bool {
 	// A record that is older than the hide inherited an earlier one, which was lifted.
-	return other.inherits == hidden && other.updated >= flags.HiddenSince ||
-		flags.Name != "" && namerules.SameName(flags.Name, other.Name) ||
-		flags.HostKey != "" && flags.HostKey == other.hostKey.ID()
+	if other.inherits == hidden && other.updated >= flags.HiddenSince {
+		return true
+	}
+	if flags.Name != "" && namerules.SameName(flags.Name, other.Name) {
+		return true
+	}
+	return flags.HostKey != "" && flags.HostKey == other.hostKey.ID()
 }
 
 // inheritedHide returns the hidden server whose hide is to cover next from now on, or "". next is a

@@ -62,7 +62,8 @@ func (m *Monitor) CheckWrites(ctx context.Context, every time.Duration) error {
 		check.Failed = failed
 		return []store.Write{r.Put()}, nil
 	})
-	if err = errors.Join(err, recordErr); err != nil {
+	err = errors.Join(err, recordErr)
+	if err != nil {
 		m.failure.Store(new(causeOf(err, StoreUnwritable)))
 		return fmt.Errorf("the master can't take publishes: %w", err)
 	}

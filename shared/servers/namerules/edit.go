@@ -33,7 +33,8 @@ func CleanWords(words string) (string, error) {
 
 // Clean tidies and checks a rule.
 func (r Rule) Clean() (_ Rule, err error) {
-	if r.Words, err = CleanWords(r.Words); err != nil {
+	r.Words, err = CleanWords(r.Words)
+	if err != nil {
 		return r, err
 	}
 	if r.ReservedFor != "" && !r.ReservedFor.Valid() {
@@ -74,11 +75,13 @@ func (e *Edit) Find(words string) (rule Rule, found bool) {
 // Add adds the rules whose words have none yet, and returns them, cleaned. It never replaces a rule.
 func (e *Edit) Add(rules []Rule) (added []Rule, err error) {
 	for _, rule := range rules {
-		if rule, err = rule.Clean(); err != nil {
+		rule, err = rule.Clean()
+		if err != nil {
 			return nil, err
 		}
 		if _, found := e.Find(rule.Words); !found {
-			e.known[Fold(rule.Words)], added = rule, append(added, rule)
+			e.known[Fold(rule.Words)] = rule
+			added = append(added, rule)
 		}
 	}
 	e.rules = append(e.rules, added...)
