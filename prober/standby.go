@@ -65,10 +65,12 @@ func (w *standbyWork) Next(ctx context.Context, cutOff bool) ([]Round, time.Dura
 		case cutOff:
 			trouble = health.CutOff
 		}
-		w.ended, w.err = true, errors.Join(w.err, health.EndStandby(ctx, w.store, w.now(), trouble))
+		w.ended = true
+		w.err = errors.Join(w.err, health.EndStandby(ctx, w.store, w.now(), trouble))
 	}
 	rounds, err := w.dueRounds(ctx)
-	w.looked, w.err = true, errors.Join(w.err, err)
+	w.looked = true
+	w.err = errors.Join(w.err, err)
 	for i := range rounds {
 		report := rounds[i].Report
 		rounds[i].Report = func(ctx context.Context, outcome Outcome) error {
@@ -76,7 +78,8 @@ func (w *standbyWork) Next(ctx context.Context, cutOff bool) ([]Round, time.Dura
 			return report(ctx, outcome)
 		}
 	}
-	if w.running.Add(int64(len(rounds))) == 0 {
+	running := w.running.Add(int64(len(rounds)))
+	if running == 0 {
 		return nil, 0, nil
 	}
 	return rounds, pollEvery, nil

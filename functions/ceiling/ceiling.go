@@ -47,16 +47,16 @@ func (j *Job) Run(ctx context.Context) error {
 	r := run{Job: j, edge: edge, now: now, today: now.Truncate(24 * time.Hour)}
 	switch {
 	case !state.Off():
-		return r.watch(ctx, state)
+		return r.checkSpend(ctx, state)
 	case state.OffBy == ssm.OffByCeiling && state.Since.Before(r.today):
-		return r.reopen(ctx, state)
+		return r.turnOn(ctx, state)
 	default:
 		return r.keepOff(ctx, state)
 	}
 }
 
-// watch compares the spend with the cap. It acts on the metrics that it could read, even if others failed.
-func (r run) watch(ctx context.Context, state ssm.Switch) error {
+// checkSpend compares the spend with the cap. It acts on the metrics that it could read, even if others failed.
+func (r run) checkSpend(ctx context.Context, state ssm.Switch) error {
 	from := r.today
 	if state.Since.After(from) {
 		from = state.Since
@@ -65,7 +65,7 @@ func (r run) watch(ctx context.Context, state ssm.Switch) error {
 	spent := usage.Dollars()
 	switch {
 	case spent >= r.edge.DailyCap:
-		return errors.Join(metricsErr, r.trip(ctx, state, spent))
+		return errors.Join(metricsErr, r.turnOff(ctx, state, spent))
 	case spent >= r.edge.DailyCap/2 && state.Warned.Before(from):
 		return errors.Join(metricsErr, r.warn(ctx, state, spent, usage.EdgeRequests, from))
 	default:
@@ -87,7 +87,7 @@ func (r run) warn(ctx context.Context, state ssm.Switch, spent, requests float64
 	return r.replace(ctx, state, warned)
 }
 
-func (r run) trip(ctx context.Context, state ssm.Switch, spent float64) error {
+func (r run) turnOff(ctx context.Context, state ssm.Switch, spent float64) error {
 	off := ssm.Switch{OffBy: ssm.OffByCeiling, Since: r.now, Spent: spent}
 	if err := r.replace(ctx, state, off); err != nil {
 		// Stop the bill anyway. The next run finds the same spend, and stores the switch.
@@ -124,7 +124,7 @@ func (r run) keepOff(ctx context.Context, state ssm.Switch) error {
 	return r.replace(ctx, current, announced)
 }
 
-func (r run) reopen(ctx context.Context, state ssm.Switch) error {
+func (r run) turnOn(ctx context.Context, state ssm.Switch) error {
 	if _, err := r.edge.SetEnabled(ctx, true); err != nil {
 		return err
 	}

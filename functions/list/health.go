@@ -30,7 +30,7 @@ type healthReader struct {
 	readAt time.Time
 }
 
-// condition is how the master is.
+// condition is one reading of the master's health.
 type condition struct {
 	report  protocol.Health // with no pulses if they could not be read
 	failure health.Cause    // why the master can't take publishes, if so

@@ -24,7 +24,8 @@ type game struct {
 // maxGameGap is the most unknown time that a game goes on through.
 const maxGameGap = 2 * aMinute
 
-func (g *game) goesOnAs(d *description) bool {
+// matches reports whether a server still shows the game's map and rules.
+func (g *game) matches(d *description) bool {
 	was := &g.Server
 	return was.Setting.Map == d.Setting.Map && was.Setting.Engine == d.Setting.Engine &&
 		was.Gametype == d.Gametype && was.Variant == d.Variant && was.Kind == d.Kind
@@ -106,7 +107,8 @@ func (a *adder) finishBlock() {
 		a.cursor.Playing = append(a.cursor.Playing, *g)
 	}
 	a.block.after = a.cursor
-	a.blocks, a.block = append(a.blocks, a.block), nil
+	a.blocks = append(a.blocks, a.block)
+	a.block = nil
 }
 
 func (a *adder) add(s sample) {
@@ -190,7 +192,7 @@ func (a *adder) addServer(d *description, minute int64, players uint8) {
 
 func (a *adder) addToGame(d *description, minute int64, players uint8) {
 	g := a.playing[d.ref()]
-	if g != nil && !g.goesOnAs(d) {
+	if g != nil && !g.matches(d) {
 		a.endGame(g)
 		g = nil
 	}

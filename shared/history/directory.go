@@ -65,8 +65,8 @@ func (e *entry) add(a *activity) {
 	}
 }
 
-// in returns the minutes that the server was listed in a window of a month at most, and its players' minutes.
-func (e *entry) in(w stats.Window) (minutes, playerMinutes int64) {
+// minutesIn returns how long the server was listed in a window of a month at most, and its players' minutes.
+func (e *entry) minutesIn(w stats.Window) (minutes, playerMinutes int64) {
 	recent := e.Days
 	if w.Period == stats.Day {
 		recent = e.Hours
@@ -95,7 +95,8 @@ func (d *directory) addBlock(b *block, passes func(servers.Ref) bool) (added boo
 		}
 		i, known := at[ref]
 		if !known {
-			i, *d = len(*d), append(*d, entry{})
+			i = len(*d)
+			*d = append(*d, entry{})
 		}
 		if e := &(*d)[i]; e.Through < b.after.Through {
 			e.add(a)

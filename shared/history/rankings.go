@@ -93,7 +93,7 @@ func (v *view) scoreServers(w stats.Window, passes func(shownServer) bool) (scor
 	}
 	for _, server := range v.shown {
 		s := scoredServer{shownServer: server}
-		s.listed, s.playerMinutes = server.in(w)
+		s.listed, s.playerMinutes = server.minutesIn(w)
 		if s.listed == 0 || !passes(server) {
 			continue
 		}

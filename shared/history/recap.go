@@ -49,8 +49,8 @@ func (h *History) Recap(ctx context.Context, from, to time.Time) (Recap, error) 
 	recap.Maps = v.sharesOf(&series{Days: totals.Days[:end]}, stats.Window{From: from.Unix()}, "").Maps
 
 	for _, server := range v.shown {
-		_, sinceStart := server.in(stats.Window{From: from.Unix()})
-		_, sinceEnd := server.in(stats.Window{From: to.Unix()})
+		_, sinceStart := server.minutesIn(stats.Window{From: from.Unix()})
+		_, sinceEnd := server.minutesIn(stats.Window{From: to.Unix()})
 		if sinceStart > sinceEnd && !server.unranked {
 			recap.Servers = append(recap.Servers, RecapServer{server.info(), ratio(sinceStart-sinceEnd, 60)})
 		}
