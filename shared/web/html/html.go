@@ -56,6 +56,7 @@ package html
 import (
 	"cmp"
 	"html/template"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -105,17 +106,21 @@ func (mux *Mux) Redirect(w http.ResponseWriter, path string) {
 	w.WriteHeader(http.StatusSeeOther)
 }
 
+var commonHeaders = http.Header{
+	"Content-Security-Policy": {
+		"default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'; form-action 'self'",
+	},
+	"X-Content-Type-Options": {"nosniff"},
+	// Not no-referrer, under which a browser sends our own forms with "Origin: null".
+	"Referrer-Policy": {"same-origin"},
+	"Cache-Control":   {"no-store"},
+}
+
 func (mux *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r, cancel := api.Detach(r)
 	defer cancel()
 
-	h := w.Header()
-	h.Set("Content-Security-Policy",
-		"default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'; form-action 'self'")
-	h.Set("X-Content-Type-Options", "nosniff")
-	// Not no-referrer, under which a browser sends our own forms with "Origin: null".
-	h.Set("Referrer-Policy", "same-origin")
-	h.Set("Cache-Control", "no-store")
+	maps.Copy(w.Header(), commonHeaders)
 	if mux.serves(r, r.Method) {
 		mux.routes.ServeHTTP(w, r)
 	} else {
