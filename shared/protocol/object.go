@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"strconv"
+	"unicode/utf8"
 )
 
 // object reads a JSON object's fields by their exact names, which
@@ -41,6 +42,11 @@ func (o *object) require(name string) {
 }
 
 func (o *object) text(name string) (value string) {
+	// The body has been checked already, so a string with no escapes needs no second decoding.
+	raw := o.fields[name]
+	if bytes.HasPrefix(raw, []byte(`"`)) && !bytes.ContainsRune(raw, '\\') && utf8.Valid(raw) {
+		return string(raw[1 : len(raw)-1])
+	}
 	if o.has(name) && json.Unmarshal(o.fields[name], &value) != nil {
 		o.refuse(name, "must be a string")
 	}
