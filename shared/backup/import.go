@@ -2,7 +2,6 @@ package backup
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
@@ -54,22 +54,18 @@ func (r Report) Changed() (changed int) {
 	return changed
 }
 
-// DryRun makes the whole import in memory, and reports what it would do.
+// DryRun makes the whole import without storing it, and reports what it would do.
 func (im *Importer) DryRun(ctx context.Context, c *Contents) (Report, error) {
 	p, err := im.newPass(ctx, c)
 	if err != nil {
 		return Report{}, err
 	}
-	return p.tryOn(im.Store).run(ctx)
+	return p.dry().run(ctx)
 }
 
 // Import makes many commits, and running it again makes those that are missing.
 func (im *Importer) Import(ctx context.Context, actor audit.Actor, c *Contents) (Report, error) {
 	p, err := im.newPass(ctx, c)
-	if err == nil {
-		// Read has checked all but what the kinds' own merge rules refuse.
-		err = p.tryOn(im.Store).tryMerges(ctx)
-	}
 	if err != nil {
 		return Report{}, fmt.Errorf("nothing was imported: %w", err)
 	}
@@ -81,7 +77,8 @@ func (im *Importer) Import(ctx context.Context, actor audit.Actor, c *Contents) 
 			return nil
 		})
 	}
-	report, err := p.on(store.NewBatch(recorded{im.Store, sync.OnceValue(record)})).run(ctx)
+	target := recorded{im.Store, sync.OnceValue(record)}
+	report, err := p.through(func() cache { return store.NewBatch(target) }).run(ctx)
 	// Also when nothing was left to do, since the last run may have stopped just here.
 	switch {
 	case err != nil:
@@ -123,7 +120,10 @@ type pass struct {
 	*Importer
 	file    *Contents
 	removed store.Removals // since the file was made
+	// keyLinkedTwice says that two of the file's accounts have one key. The first then keeps it, so order matters.
+	keyLinkedTwice bool
 
+	newCache     func() cache
 	cache        cache
 	batch        *store.Batch // nil in a dry run
 	registry     *registry.Registry
@@ -131,24 +131,41 @@ type pass struct {
 	report       Report
 }
 
+// newPass finds, before anything is written, what Read could not: the entries that their kinds refuse.
 func (im *Importer) newPass(ctx context.Context, c *Contents) (*pass, error) {
 	c, err := c.For(im.Self, &im.Settings.Peering, im.Now())
 	if err != nil {
 		return nil, err
 	}
 	removed, err := store.RemovalsSince(ctx, im.Store, c.removals)
-	return &pass{Importer: im, file: c, removed: removed}, err
+	if err != nil {
+		return nil, err
+	}
+	p := &pass{Importer: im, file: c, removed: removed}
+	p.keyLinkedTwice, err = p.dry().checkLinks(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.dry().tryMerges(ctx)
 }
 
-// on returns a fresh run that works through the given cache.
-func (p *pass) on(view cache) *pass {
-	next := &pass{Importer: p.Importer, file: p.file, removed: p.removed, cache: view, registry: p.Registry.On(view)}
-	next.batch, _ = view.(*store.Batch)
-	next.applications = applications.New(view, p.Now, p.Settings, next.registry)
+// through returns a fresh run that works through the caches that newCache makes.
+func (p *pass) through(newCache func() cache) *pass {
+	next := p.on(newCache())
+	next.newCache = newCache
 	return next
 }
 
-func (p *pass) tryOn(s store.Store) *pass { return p.on(store.NewDryRun(s)) }
+func (p *pass) dry() *pass { return p.through(func() cache { return store.NewDryRun(p.Store) }) }
+
+// on returns the run with an empty report, working through the given cache.
+func (p *pass) on(view cache) *pass {
+	next := *p
+	next.cache, next.registry, next.report = view, p.Registry.On(view), Report{}
+	next.batch, _ = view.(*store.Batch)
+	next.applications = applications.New(view, p.Now, p.Settings, next.registry)
+	return &next
+}
 
 // mending lets the master's own file take the place of damaged items, and warns of each.
 func (p *pass) mending(ctx context.Context) context.Context {
@@ -164,29 +181,36 @@ func (p *pass) mending(ctx context.Context) context.Context {
 	}))
 }
 
-// tryMerges runs over the kinds that have a merge rule.
-func (p *pass) tryMerges(ctx context.Context) error {
+// tryMerges runs over the kinds that have a merge rule. Of the two that can be large, it checks only the file's copies.
+func (p *pass) tryMerges(ctx context.Context) (err error) {
 	for _, kind := range copiedKinds() {
-		if p.mergeRule(kind) != nil {
-			if err := p.importItems(p.mending(ctx), kind); err != nil {
-				return err
-			}
+		switch {
+		case err != nil, kind == store.LinkAccount: // see checkLinks
+		case kind == store.History:
+			err = p.checkItems(ctx, kind, func(it store.Item) error { return history.CheckImported(it, p.Now()) })
+		case p.mergeRule(kind) != nil:
+			err = p.importItems(ctx, kind)
 		}
 	}
-	return nil
+	return err
 }
 
 func (p *pass) run(ctx context.Context) (Report, error) {
-	ctx, c := p.mending(ctx), p.file
+	c := p.file
 	// Applicants go first, since the next two add to them. Peers' cursors go
 	// after the publishers, which they say have been stored.
 	err := p.importItems(ctx, store.Applicant)
 	if err == nil {
-		err = inBatches(ctx, p, "publishers", c.publishers, c.publisherAt, registry.Imported.Items, p.importPublisher)
+		err = entries[registry.Imported]{
+			what: "publishers", spans: c.publishers, entryAt: c.publisherAt,
+			items: registry.Imported.Items, importOne: (*pass).importPublisher,
+		}.importAll(ctx, p)
 	}
 	if err == nil {
-		err = inBatches(ctx, p, "applications", c.applications, c.applicationAt, applications.Application.Items,
-			p.importApplication)
+		err = entries[applications.Application]{
+			what: "applications", spans: c.applications, entryAt: c.applicationAt,
+			items: applications.Application.Items, importOne: (*pass).importApplication,
+		}.importAll(ctx, p)
 	}
 	for _, kind := range copiedKinds() {
 		if err == nil && kind != store.Applicant {
@@ -246,60 +270,4 @@ func (p *pass) warnOfUntrusted() {
 				"count only once it is a trusted peer: see MASTER_PEERS", source)
 		}
 	}
-}
-
-// inBatches imports one sort of entry. It holds only a batch of them at a time, whose items it reads in one round trip.
-func inBatches[T any](ctx context.Context, p *pass, what string, spans []span,
-	entryAt func(span) (T, error), items func(T) []store.Key, importOne func(context.Context, T) (changed bool, err error),
-) error {
-	tally, done := Tally{What: what, InFile: len(spans)}, 0
-	for batch := range slices.Chunk(spans, store.MaxWrites) {
-		entries := make([]T, len(batch))
-		var keys []store.Key
-		for i, at := range batch {
-			entry, err := entryAt(at)
-			if err := errors.Join(err, ctx.Err()); err != nil {
-				return err
-			}
-			entries[i], keys = entry, append(keys, items(entry)...)
-		}
-		changed, err := p.importBatch(ctx, keys, len(entries), func(i int) (bool, error) { return importOne(ctx, entries[i]) })
-		if err != nil {
-			return err
-		}
-		tally.Changed += changed
-		done += len(batch)
-		if p.Progress != nil {
-			p.Progress(p.batch == nil, what, done, len(spans))
-		}
-	}
-	if len(spans) > 0 {
-		p.report.Tallies = append(p.report.Tallies, tally)
-	}
-	return nil
-}
-
-// importBatch imports so many entries, all over again if the running master wrote one of their
-// items meanwhile. It returns how many changed.
-func (p *pass) importBatch(ctx context.Context, keys []store.Key, size int, importOne func(int) (bool, error)) (int, error) {
-	changed, warnings := map[int]bool{}, len(p.report.Warnings)
-	err := store.Retry(ctx, func() error {
-		p.report.Warnings = p.report.Warnings[:warnings]
-		err := p.cache.ReadAhead(ctx, keys...)
-		for i := 0; i < size && err == nil; i++ {
-			var made bool
-			made, err = importOne(i)
-			if made {
-				changed[i] = true
-			}
-		}
-		if err == nil && p.batch != nil {
-			err = p.batch.Flush(ctx)
-		}
-		if errors.Is(err, store.ErrStaleBatch) {
-			return store.ErrConflict
-		}
-		return err
-	})
-	return len(changed), err
 }

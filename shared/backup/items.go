@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/history"
@@ -93,20 +94,69 @@ func (p *pass) importItems(ctx context.Context, kind store.Kind) error {
 		}
 		return nil
 	}
-	rule := p.mergeRule(kind)
-	if rule == nil {
-		rule = p.addMissing
-	}
-	return inBatches(ctx, p, kind.Name+" items", spans,
-		func(at span) (store.Item, error) { return p.file.itemAt(kind, at) },
-		func(it store.Item) []store.Key { return []store.Key{it.Key} },
-		func(ctx context.Context, it store.Item) (bool, error) {
-			changed, err := rule(ctx, it)
+	all := p.itemsOf(kind, func(p *pass, ctx context.Context, it store.Item) (bool, error) {
+		if rule := p.mergeRule(kind); rule != nil {
+			return rule(ctx, it)
+		}
+		return p.addMissing(ctx, it)
+	})
+	all.items = itemsReadFor
+	// Publishers and applications add to the applicants.
+	all.independent = kind != store.Applicant && (kind != store.LinkAccount || !p.keyLinkedTwice)
+	return all.importAll(ctx, p)
+}
+
+// itemsOf returns the file's items of a kind, as independent entries that read nothing.
+func (p *pass) itemsOf(kind store.Kind, importOne func(*pass, context.Context, store.Item) (bool, error)) entries[store.Item] {
+	return entries[store.Item]{
+		what: kind.Name + " items", spans: p.file.items[kind], independent: true,
+		entryAt: func(at span) (store.Item, error) { return p.file.itemAt(kind, at) },
+		items:   func(store.Item) []store.Key { return nil },
+		importOne: func(p *pass, ctx context.Context, it store.Item) (bool, error) {
+			changed, err := importOne(p, ctx, it)
 			if err != nil {
 				return p.note(kind.Name+" item "+protocol.Sanitize(it.Sort, 80), registry.Merged{}, err)
 			}
 			return changed, nil
-		})
+		},
+	}
+}
+
+// itemsReadFor returns the stored items that importing one of the file's reads.
+func itemsReadFor(it store.Item) []store.Key {
+	if it.Kind == store.LinkAccount {
+		if account, err := store.Decode[players.Account](it); err == nil { // the merge rule reports any error
+			return account.Value.Items()
+		}
+	}
+	return []store.Key{it.Key}
+}
+
+// checkItems calls check, concurrently, with each of the file's items of a kind.
+func (p *pass) checkItems(ctx context.Context, kind store.Kind, check func(store.Item) error) error {
+	return p.itemsOf(kind, func(_ *pass, _ context.Context, it store.Item) (bool, error) {
+		return false, check(it)
+	}).importAll(ctx, p)
+}
+
+// checkLinks refuses an account that Restore would, and reports whether two accounts have the same key.
+func (p *pass) checkLinks(ctx context.Context) (keyLinkedTwice bool, err error) {
+	var mu sync.Mutex
+	seen := map[protocol.PublicKey]bool{}
+	err = p.checkItems(ctx, store.LinkAccount, func(it store.Item) error {
+		record, err := store.Decode[players.Account](it)
+		account, kept := record.Value.Less(p.removed)
+		if err != nil || !kept {
+			return err
+		}
+		mu.Lock()
+		for _, k := range account.Keys {
+			keyLinkedTwice, seen[k.PublicKey] = keyLinkedTwice || seen[k.PublicKey], true
+		}
+		mu.Unlock()
+		return account.Check()
+	})
+	return keyLinkedTwice, err
 }
 
 func decoded[T any](merge func(ctx context.Context, key string, value T) (bool, error)) itemRule {

@@ -73,6 +73,10 @@ func OpenExisting(ctx context.Context, path string, now func() time.Time) (*Stor
 	s.unsyncedConn, s.checkpointConn = open("synchronous(NORMAL)"), open("synchronous(NORMAL)")
 	s.getConn, s.rangeConn = open("query_only(ON)"), open("query_only(ON)")
 	s.checkpoints.SetLimit(1)
+	if err == nil {
+		// Only an import fills this: the cache is emptied whenever another connection writes.
+		_, err = s.syncedConn.ExecContext(ctx, `PRAGMA cache_size = -16384`)
+	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the database %s: %w", path, err), s.Close())
 	}
@@ -173,7 +177,7 @@ func (s *Store) Commit(ctx context.Context, writes ...store.Write) error {
 	})
 	var holds bool
 	err := s.changes.do(ctx, change{durable: durable, do: func(c *connection) (err error) {
-		holds, err = s.trySinglePut(c, writes)
+		holds, err = s.tryUnchecked(c, writes)
 		if holds || err != nil {
 			return err
 		}
@@ -190,18 +194,38 @@ func (s *Store) Commit(ctx context.Context, writes ...store.Write) error {
 	return err
 }
 
-// trySinglePut makes the commonest commit, a single put, in one statement.
+// tryUnchecked makes the commonest commits with one statement for each write: a single put, and puts of new items.
 // If it reports false, nothing was written, and the caller checks the conditions in full.
-func (s *Store) trySinglePut(c *connection, writes []store.Write) (made bool, err error) {
-	if len(writes) != 1 || writes[0].Op != store.OpPut {
+func (s *Store) tryUnchecked(c *connection, writes []store.Write) (made bool, err error) {
+	if len(writes) == 1 && writes[0].Op == store.OpPut && writes[0].Read != "" {
+		w := writes[0]
+		return changedRow(c.tables[w.Kind.Table].update.Exec(append(row(w), string(w.Read), s.now().Unix())...))
+	}
+	if slices.ContainsFunc(writes, func(w store.Write) bool { return w.Op != store.OpPut || w.Read != "" }) {
 		return false, nil
 	}
-	var result sql.Result
-	if w, st := writes[0], c.tables[writes[0].Kind.Table]; w.Read == "" {
-		result, err = st.insert.Exec(row(w)...)
-	} else {
-		result, err = st.update.Exec(append(row(w), string(w.Read), s.now().Unix())...)
+	for i, w := range writes {
+		inserted, err := changedRow(c.tables[w.Kind.Table].insert.Exec(row(w)...))
+		if err != nil {
+			return false, err
+		}
+		if !inserted {
+			return false, undoInserts(c, writes[:i])
+		}
 	}
+	return true, nil
+}
+
+func undoInserts(c *connection, inserted []store.Write) error {
+	for _, w := range inserted {
+		if _, err := c.tables[w.Kind.Table].remove.Exec(w.Partition(), w.Sort); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func changedRow(result sql.Result, err error) (bool, error) {
 	if err != nil {
 		return false, err
 	}

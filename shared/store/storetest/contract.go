@@ -140,6 +140,11 @@ func commitIsAtomic(f fixture) {
 	f.wantData(a.Key, "new")
 	f.wantData(b.Key, "")
 	f.wantData(c.Key, "c")
+
+	fresh := f.get(store.Publisher.Key("d"))
+	f.commit(store.ErrConflict, fresh.Replace([]byte("d"), 0), stale.Replace([]byte("new"), 0))
+	f.wantData(fresh.Key, "")
+	f.wantData(c.Key, "c")
 }
 
 func expiredIsAbsent(f fixture) {
