@@ -18,7 +18,7 @@ func (c *checker) store(ctx context.Context) Result {
 	answer, err := client.Decode[protocol.Health](r.Answer)
 	switch {
 	case r.is(http.StatusServiceUnavailable) && r.code() != "":
-		return fail("mend that: servers then come back by themselves", "the master can't take publishes: %v", r.Err())
+		return fail("fix that: servers then come back by themselves", "the master can't take publishes: %v", r.Err())
 	case !r.is(http.StatusOK) || err != nil:
 		return unexpected("GET /healthz", r, "let /healthz through to the master")
 	}

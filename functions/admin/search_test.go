@@ -60,7 +60,7 @@ func TestTheTrailIsPagedSearchableAndNamesThePerson(t *testing.T) {
 	}
 	b.Open(auditPath+"?q=SAM").Want(http.StatusOK, "Older entries may match too").Lacks("Nothing matches").
 		Follow("Older").Want(http.StatusOK, string(o.ID)+" sam (Discord) Long ago").Lacks("Older").
-		Follow(string(o.ID)).Want(http.StatusOK, "Each master's word")
+		Follow(string(o.ID)).Want(http.StatusOK, "Each master's decision")
 }
 
 func TestABadQueryIsRefusedWithItsCause(t *testing.T) {

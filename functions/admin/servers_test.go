@@ -61,7 +61,7 @@ func TestUnhidingAServerThatHasNoRecordLeftLeadsToItsPublisher(t *testing.T) {
 	_, err := f.Registry.Hide(t.Context(), alex, o.ID, "0123456789abcdef", registry.Hiding{})
 	f.Check(err)
 	f.signIn(alex).Open(serversPath+"?show=hidden").Follow("0123456789abcdef").Submit("unhide").
-		Want(http.StatusOK, "no longer hidden", "Each master's word")
+		Want(http.StatusOK, "no longer hidden", "Each master's decision")
 }
 
 func TestTheOldPageOfAServerWhoseKeyChangedHandsChangesNothing(t *testing.T) {

@@ -16,7 +16,7 @@ type Damage struct {
 }
 
 func (d *Damage) Error() string {
-	cure := "import a backup to mend it"
+	cure := "import a backup to repair it"
 	if d.Kind.Table == Live {
 		cure = "it is ignored until it is written again"
 	}

@@ -63,7 +63,7 @@ func TestAnAdminSignsInApprovesHidesAndSuspends(t *testing.T) {
 		t.Error("the hidden server is listed")
 	}
 
-	clickAndWant(t, b, ".heading p a", http.StatusOK, "Each master's word")
+	clickAndWant(t, b, ".heading p a", http.StatusOK, "Each master's decision")
 	clickAndWant(t, b, `[action$="/revoke"] button`, http.StatusOK, "can't be undone")
 	clickAndWant(t, b, "form a.button", http.StatusOK, "approved")
 	b.Type(`[action$="/suspend"] [name=reason]`, "Fake counts")
