@@ -23,7 +23,7 @@ func BenchmarkHeartbeats(b *testing.B) {
 	share := f.shareOfBare(startBare(b, "verify", cfg), count, func(url string) time.Duration {
 		return f.publish(url, count)
 	})
-	atLeast(b, "Heartbeats, against the two signature checks alone", share, 0.65, "of bare")
+	atLeast(b, "Heartbeats, against the two signature checks alone", share, 0.65)
 }
 
 func BenchmarkTenTimesTheServers(b *testing.B) {

@@ -8,20 +8,20 @@ import (
 func BenchmarkListAsTheGameFetchesIt(b *testing.B) {
 	f := listedFleet(b, 512)
 	f.keepPublishing()
-	atLeast(b, "The 512-entry list as the game fetches it", f.getAgainstBare(f.gameGet("/v1/servers"), 2000), 0.95, "of bare")
+	atLeast(b, "The 512-entry list as the game fetches it", f.getAgainstBare(f.gameGet("/v1/servers"), 2000), 0.95)
 }
 
 func BenchmarkListOverTLS(b *testing.B) {
 	f := listedFleet(b, 512, tlsFlags(b)...)
 	f.keepPublishing()
-	atLeast(b, "The same over TLS", f.getAgainstBare(f.gameGet("/v1/servers"), 500), 0.95, "of bare")
+	atLeast(b, "The same over TLS", f.getAgainstBare(f.gameGet("/v1/servers"), 500), 0.95)
 }
 
 func BenchmarkGzippedList(b *testing.B) {
 	f := listedFleet(b, 512)
 	f.keepPublishing()
 	share := f.getAgainstBare(f.browserGet("/v1/servers"), 10000)
-	atLeast(b, "The gzipped list on kept-alive connections", share, 0.8, "of bare")
+	atLeast(b, "The gzipped list on kept-alive connections", share, 0.8)
 }
 
 func BenchmarkFloodOfSearches(b *testing.B) {

@@ -14,7 +14,8 @@ func fleetWithHistory(b *testing.B) *fleet {
 	for _, game := range f.games {
 		owner := must(f.direct.Registry.KeyHolder(b.Context(), game.Client.Key.Public().ID()))
 		past = append(past, history.SimulatedServer{
-			Publisher: owner.Publisher, Key: owner.PublicKey, Instance: game.Instance, Name: string(game.ID()), Region: game.Region,
+			Publisher: owner.Publisher, Key: owner.PublicKey, Instance: game.Instance,
+			Name: string(game.ID()), Region: game.Region,
 		})
 	}
 	if err := history.Simulate(b.Context(), f.direct.History, past, 365*24*time.Hour, *seed); err != nil {
@@ -61,7 +62,7 @@ func BenchmarkWithAYearOfHistory(b *testing.B) {
 		{"The privacy page", "/privacy"},
 		{"The terms", "/terms"},
 	} {
-		atLeast(b, page.name, f.getAgainstBare(f.browserGet(page.target), 2000), 0.4, "of bare")
+		atLeast(b, page.name, f.getAgainstBare(f.browserGet(page.target), 2000), 0.4)
 	}
 	atMost(b, "`serve` at 512 servers, under load, with a year of history", peakMB(f.serve), 64, "MB")
 }

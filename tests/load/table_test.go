@@ -37,12 +37,13 @@ const (
 
 func (s size) String() string { return [sizes]string{"small", "large"}[s] }
 
-// atLeast adds a row whose figure should reach the goal. The unit follows both numbers.
-func atLeast(b *testing.B, work string, figure, goal float64, unit string) {
+// atLeast adds a row for a share of a bare handler's rate, which should reach the goal.
+func atLeast(b *testing.B, work string, figure, goal float64) {
+	const unit = "of bare"
 	addGoal(b, goalRow{work, amount(figure, unit), "At least " + amount(goal, unit), figure >= goal})
 }
 
-// atMost adds a row whose figure should not pass the goal.
+// atMost adds a row whose figure should not pass the goal. The unit follows both numbers.
 func atMost(b *testing.B, work string, figure, goal float64, unit string) {
 	addGoal(b, goalRow{work, amount(figure, unit), "At most " + amount(goal, unit), figure <= goal})
 }
