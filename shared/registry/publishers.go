@@ -39,14 +39,38 @@ func (r *Registry) Publishers(ctx context.Context) ([]Publisher, error) {
 type IDs map[protocol.PublisherID]bool
 
 // FlaggedPublishers returns the publishers that have a flag on a server, and those that are wanted besides.
-// Nothing indexes flags, so it reads every publisher, but it decodes only those.
 func (r *Registry) FlaggedPublishers(ctx context.Context, wanted IDs) ([]store.Record[Publisher], error) {
+	return r.sift(ctx, func(it store.Item) bool {
+		return wanted[protocol.PublisherID(it.Sort)] || bytes.Contains(it.Data, []byte(`"flags":`))
+	})
+}
+
+// PublishersWhere returns the publishers whose id and name pass a test, in order of id.
+func (r *Registry) PublishersWhere(
+	ctx context.Context, test func(id protocol.PublisherID, name string) bool,
+) (found []Publisher, err error) {
+	records, err := r.sift(ctx, func(it store.Item) bool {
+		// An item begins with the id and the name. One that doesn't, or whose name has an escape, is tested once decoded.
+		rest, usual := bytes.CutPrefix(it.Data, []byte(`{"id":"`+it.Sort+`","name":"`))
+		name, _, _ := bytes.Cut(rest, []byte(`"`))
+		return !usual || bytes.ContainsRune(name, '\\') || test(protocol.PublisherID(it.Sort), string(name))
+	})
+	for _, record := range records {
+		if p := record.Value; test(p.ID, p.Name) {
+			found = append(found, p)
+		}
+	}
+	return found, err
+}
+
+// sift reads every publisher, since nothing indexes names or flags, but decodes only the items that may be wanted.
+func (r *Registry) sift(ctx context.Context, mayBeWanted func(store.Item) bool) ([]store.Record[Publisher], error) {
 	var items []store.Item
 	for it, err := range store.Each(ctx, r.store, store.Query{Kind: store.Publisher}) {
 		if err != nil {
 			return nil, err
 		}
-		if wanted[protocol.PublisherID(it.Sort)] || bytes.Contains(it.Data, []byte(`"flags":`)) {
+		if mayBeWanted(it) {
 			items = append(items, it)
 		}
 	}

@@ -32,7 +32,10 @@ func (s *Applications) Background(ctx context.Context, a Application) (Backgroun
 	if err != nil {
 		return Background{}, err
 	}
-	publishers, err := s.registry.Publishers(ctx)
+	ours := lookAlikeKey(a.Name)
+	publishers, err := s.registry.PublishersWhere(ctx, func(id protocol.PublisherID, name string) bool {
+		return id == a.Publisher || slices.Contains(applicant.Publishers, id) || lookAlikeKey(name) == ours
+	})
 	if err != nil {
 		return Background{}, err
 	}
@@ -43,14 +46,13 @@ func (s *Applications) Background(ctx context.Context, a Application) (Backgroun
 			b.Denials = b.Denials.With(summary)
 		}
 	}
-	name := lookAlikeKey(a.Name)
 	for _, p := range publishers {
 		switch {
 		case p.ID == a.Publisher:
 			b.Quota = s.registry.Standing(p).Quota
 		case slices.Contains(applicant.Publishers, p.ID):
 			b.Owned = append(b.Owned, p)
-		case lookAlikeKey(p.Name) == name:
+		default:
 			b.Namesakes = append(b.Namesakes, p)
 		}
 	}

@@ -34,7 +34,10 @@ func New(s store.Store, r *registry.Registry, apps *applications.Applications, a
 // Publisher returns the id of the publisher that an admin has typed.
 func (n *Names) Publisher(ctx context.Context, typed string) (protocol.PublisherID, error) {
 	return resolve("publisher", typed, func() (all []candidate[protocol.PublisherID], err error) {
-		publishers, err := n.registry.Publishers(ctx)
+		wanted := fold(typed)
+		publishers, err := n.registry.PublishersWhere(ctx, func(_ protocol.PublisherID, name string) bool {
+			return strings.Contains(fold(name), wanted)
+		})
 		for _, p := range publishers {
 			all = append(all, candidate[protocol.PublisherID]{p.ID, p.Name, string(n.registry.Standing(p).Status)})
 		}
