@@ -96,11 +96,11 @@ func (s *Accounts) Add(ctx context.Context, actor audit.Actor, p Player, key pro
 			return "", err
 		}
 		d.Record("add-link", string(key.ID()), "")
-		summary := fmt.Sprintf("linked key %s to Discord account %s (%s)", key.ID(), p.ID, p.Name)
+		done := []string{fmt.Sprintf("linked key %s to Discord account %s (%s)", key.ID(), p.ID, p.Name)}
 		for _, k := range before.KeysNotIn(e.changed[p.ID]) {
-			summary += fmt.Sprintf("; unlinked key %s to make room", k.PublicKey.ID())
+			done = append(done, fmt.Sprintf("unlinked key %s to make room", k.PublicKey.ID()))
 		}
-		return summary, nil
+		return strings.Join(done, "; "), nil
 	})
 }
 

@@ -36,8 +36,8 @@ var firstRequests = map[string]string{
 }
 
 const (
-	coldStack        ssm.Stack = "bench"
-	coldOriginSecret           = "origin-secret"
+	coldStack        = ssm.Stack("bench")
+	coldOriginSecret = "origin-secret"
 )
 
 // BenchmarkColdStarts starts each function's binary against stand-ins for Lambda's runtime API, DynamoDB and SSM.
@@ -101,14 +101,14 @@ func coldStart(b *testing.B, binary string, environ []string, event []byte) (sta
 	const invocation = "/2018-06-01/runtime/invocation/"
 	answers, runtimeAPI := make(chan []byte, 1), http.NewServeMux()
 	var once sync.Once
-	runtimeAPI.HandleFunc("GET "+invocation+"next", func(w http.ResponseWriter, r *http.Request) {
+	runtimeAPI.HandleFunc("GET "+invocation+"next", func(w http.ResponseWriter, _ *http.Request) {
 		once.Do(func() {
 			w.Header().Set("Lambda-Runtime-Aws-Request-Id", "1")
 			w.Header().Set("Lambda-Runtime-Deadline-Ms", fmt.Sprint(time.Now().Add(30*time.Second).UnixMilli()))
 			must(w.Write(event))
 		})
 	})
-	runtimeAPI.HandleFunc("POST "+invocation+"1/", func(w http.ResponseWriter, r *http.Request) {
+	runtimeAPI.HandleFunc("POST "+invocation+"1/", func(_ http.ResponseWriter, r *http.Request) {
 		answers <- must(io.ReadAll(r.Body))
 		<-r.Context().Done() // so that it asks for no other event
 	})
