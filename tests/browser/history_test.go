@@ -4,6 +4,7 @@ package browser_test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -60,12 +61,14 @@ func TestTheWeekdayMapAndTheChartsAreInTheReadersTimeZone(t *testing.T) {
 	s.Check(s.History.Sample(t.Context(), s.List)) // which stores that hour, before its samples expire
 	s.playAnHour(game, "2025-11-01 19:00:00", 8)
 	b := browser.Start(t)
-	for zone, want := range map[string][2]string{
+	zones := map[string][2]string{
 		"Europe/Berlin":       {"Sat 20=6.0", "20:00"},
 		"America/Los_Angeles": {"Sat 11=4.0, Sat 12=8.0", "12:00"},
 		"Asia/Kolkata":        {"Sat 23=4.0, Sun 0=6.0, Sun 1=8.0", "00:30"},
 		"Pacific/Honolulu":    {"Sat 8=4.0, Sat 9=8.0", "09:00"},
-	} {
+	}
+	for _, zone := range slices.Sorted(maps.Keys(zones)) { // in order, because the steps below read the last zone's page
+		want := zones[zone]
 		b.InTimeZone(zone)
 		b.Open(s.url + "/stats?period=day")
 		if got := playedHours(b); got != want[0] || !strings.Contains(b.Text(".week-map .axis-title"), "your time zone") {

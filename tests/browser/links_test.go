@@ -111,7 +111,7 @@ func TestAnAdminRunsTheNetlistAndTheLinks(t *testing.T) {
 	b.Type("[name=address]", "45.1.2.3")
 	clickAndWant(t, b, "[role=search] button", http.StatusOK, "AS64502")
 	b.CheckLayout("admin-netlist")
-	clickAndWant(t, b, `[action$="/publish"] button`, http.StatusOK, "Published the held build")
+	clickAndWant(t, b, `[action*="/netlist/publish"] button`, http.StatusOK, "Published the held build")
 	list, err := m.Client(protocol.SecretKey{}).Netlist(t.Context())
 	if err != nil || netlisttest.Format(list) != "1.0.0.0/24 5.0.0.0/16 185.220.101.7" {
 		t.Errorf("got %v, %v", list, err)
