@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"errors"
 	"os"
 	"regexp"
 	"strings"
@@ -38,5 +39,19 @@ func TestACorruptDatabaseNamesTheStepsThatRestoreIt(t *testing.T) {
 			f.run(t, 0, `publishers: 1 of 1`, "restore", f.path("backup.zip"))
 			f.run(t, 0, `approved +Anna`, "list-publishers")
 		})
+	}
+}
+
+func TestServeMakesNoEmptyDatabaseBesideTheBackupsOfALostOne(t *testing.T) {
+	f := initFolder(t)
+	if err := errors.Join(os.Mkdir(f.path("master.db.backups"), 0o700), os.Remove(f.path("master.db"))); err != nil {
+		t.Fatal(err)
+	}
+	f.write("master.db.backups/daily.zip", "a backup")
+	// With no certificate to read, a serve that did start would fail too, and not hang the test.
+	f.with("MASTER_TLS_CERT=none.pem", "MASTER_TLS_KEY=none.pem").
+		run(t, 1, `has backups of it\. Run "opence-master restore FILE"`, "serve")
+	if _, err := os.Stat(f.path("master.db")); err == nil {
+		t.Error("serve made a database")
 	}
 }

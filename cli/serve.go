@@ -59,7 +59,11 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 		return usageError("serve runs a master here, and takes no --stack")
 	}
 	e.ownSettings = true
-	if _, err := e.settings(ctx); err != nil {
+	settings, err := e.settings(ctx)
+	if err != nil {
+		return err
+	}
+	if err := checkDatabaseNotLost(settings); err != nil {
 		return err
 	}
 	watcher := alarms.NewWatcher()
@@ -235,4 +239,17 @@ func repeat(
 			}
 		}
 	}
+}
+
+// checkDatabaseNotLost refuses to make a new database beside the backups of an old one.
+// An empty master would look healthy, and turn every game server away.
+func checkDatabaseNotLost(s *config.Settings) error {
+	_, _, onDynamoDB := s.Tables()
+	_, dbErr := os.Stat(s.DB)
+	backups, _ := os.ReadDir(s.BackupFolder()) // no folder means no backups
+	if onDynamoDB || !errors.Is(dbErr, os.ErrNotExist) || len(backups) == 0 {
+		return nil
+	}
+	return fmt.Errorf(`%s is missing, but %s has backups of it. Run "opence-master restore FILE" with the newest, `+
+		"or move that folder away to start with an empty database", s.DB, s.BackupFolder())
 }
