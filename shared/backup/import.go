@@ -212,6 +212,10 @@ func (p *pass) run(ctx context.Context) (Report, error) {
 			items: applications.Application.Items, importOne: (*pass).importApplication,
 		}.importAll(ctx, p)
 	}
+	// No later kind reads what those wrote, so a dry run can forget it.
+	report := p.report
+	*p = *p.on(p.newCache())
+	p.report = report
 	for _, kind := range copiedKinds() {
 		if err == nil && kind != store.Applicant {
 			err = p.importItems(ctx, kind)
