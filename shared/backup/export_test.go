@@ -471,7 +471,8 @@ func grown(t testing.TB, publishers int) *mastertest.Master {
 func moveMany(t *testing.T, publishers int) {
 	m := grown(t, publishers)
 	before, text := stored(m), exported(m, backup.Full)
-	if calls := len(m.Spy.Drain()); calls > len(store.Registry.Kinds())+5+publishers/50 {
+	// It streams: 7 calls for each page of 250 publishers, with their applications, audit entries, keys and contacts.
+	if calls := len(m.Spy.Drain()); calls > len(store.Registry.Kinds())+5+7*publishers/250 {
 		t.Errorf("the export made %d calls", calls)
 	}
 	wipe(m)

@@ -2,6 +2,7 @@ package pagetext_test
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,9 +27,11 @@ func TestEachChangeIsAuditedAndARepeatIsNot(t *testing.T) {
 			t.Fatalf("reset %d: changed %t, %v", i, changed, err)
 		}
 	}
-	for _, action := range []string{"set-page\nterms\n18 bytes", "reset-page\nterms"} {
+	for action, detail := range map[string]string{"set-page": "18 bytes", "reset-page": ""} {
 		entries, err := audit.Search(t.Context(), m.Store, audit.Filter{Text: action})
-		if err != nil || len(entries) != 1 || entries[0].Actor != mastertest.Admin {
+		entries = slices.DeleteFunc(entries, func(e audit.Entry) bool { return e.Action != action })
+		if err != nil || len(entries) != 1 || entries[0].Actor != mastertest.Admin ||
+			entries[0].Subject != "terms" || entries[0].Detail != detail {
 			t.Errorf("%q: got %v, %v", action, entries, err)
 		}
 	}
