@@ -16,7 +16,8 @@ func TestAnUpgradeFromTheFirstReleaseChangesNothingInTheRegistrysStack(t *testin
 		must(err)
 		return decode[struct{ Resources, Outputs any }](text)
 	}
-	released, current := read("testdata/data-stack-1.json"), read(filepath.Join(standard.folder, "opence-main-data.template.json"))
+	released := read("testdata/data-stack-1.json")
+	current := read(filepath.Join(standard.folder, "opence-main-data.template.json"))
 	if diff := cmp.Diff(released, current); diff != "" || released.Resources == nil {
 		t.Errorf("an upgrade would change the registry (-released +now):\n%s", diff)
 	}

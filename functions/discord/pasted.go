@@ -94,7 +94,8 @@ func findKey(text string, proven func(protocol.PublicKey) bool) (protocol.Public
 	slices.Sort(found)
 	found = slices.Compact(found)
 	switch {
-	case len(found) == 0 && miscountedKey.MatchString(rest) && !applications.MayContainSeed(miscountedKey.ReplaceAllString(rest, ".")):
+	case len(found) == 0 && miscountedKey.MatchString(rest) &&
+		!applications.MayContainSeed(miscountedKey.ReplaceAllString(rest, ".")):
 		return badKey(`must have exactly 64 hex digits after "ed25519:"`)
 	case applications.MayContainSeed(rest), len(found) == 1 && proven(keyOfSeed(found[0])):
 		return badKey(seedWarning)

@@ -53,7 +53,9 @@ var Me = Function{
 	Name:  "me",
 	Paths: []Path{{Pattern: "/v1/me"}},
 	Access: Access{
-		Reads:  []store.Kind{store.ChangeCount, store.Publisher, store.KeyOwner, store.Server, store.Refusal, store.Pulse, store.NameRules},
+		Reads: []store.Kind{
+			store.ChangeCount, store.Publisher, store.KeyOwner, store.Server, store.Refusal, store.Pulse, store.NameRules,
+		},
 		Writes: []store.Kind{store.Nonce, store.Rate},
 	},
 }

@@ -43,7 +43,8 @@ func TestAdminFormsOverASlowLineWithNoScripts(t *testing.T) {
 		t.Helper()
 		before := posts.Load()
 		dropNext.Store(true)
-		browser.Run(b, "the first click", chromedp.Evaluate[chromedp.Void](fmt.Sprintf("document.querySelector(%q).click()", button)))
+		browser.Run(b, "the first click",
+			chromedp.Evaluate[chromedp.Void](fmt.Sprintf("document.querySelector(%q).click()", button)))
 		for deadline := time.Now().Add(time.Minute); dropNext.Load() && time.Now().Before(deadline); {
 			time.Sleep(time.Millisecond)
 		}

@@ -54,14 +54,13 @@ func TestAPersistentOffenderStaysOffUntilAnAdminLiftsIt(t *testing.T) {
 		m.Must("add-key", offender, secondKey.Public().String())
 
 		names := map[*gamesim.Game]string{}
-		tries := func(game *gamesim.Game, name, told string) *gamesim.Game {
+		tries := func(game *gamesim.Game, name, told string) {
 			t.Helper()
 			names[game] = name
 			answer := must(rename(game, name).Publish(t.Context()))
 			if shown := m.shownAt(game, offender, name); answer.Listed || !strings.Contains(answer.Reason, told) || shown != nil {
 				t.Fatalf("%q was answered %+v, and is shown at %v", name, answer, shown)
 			}
-			return game
 		}
 		wantShown := func(game *gamesim.Game, publisher, name string) {
 			t.Helper()
@@ -107,7 +106,8 @@ func TestAPersistentOffenderStaysOffUntilAnAdminLiftsIt(t *testing.T) {
 		tries(first, "Toad Manor", "No toads")
 		m.Must("suspend", offender, "--for", "7d")
 		m.Must("name-rule", "remove", "TOAD")
-		if shown := m.shownAt(first, offender, "Toad Manor"); shown != nil || !everywhere(innocent, neighbour, "Toadstool Valley") {
+		if shown := m.shownAt(first, offender, "Toad Manor"); shown != nil ||
+			!everywhere(innocent, neighbour, "Toadstool Valley") {
 			t.Fatalf("a suspended publisher's game is shown at %v, or its neighbour's is missing", shown)
 		}
 		m.Must("resume", offender)

@@ -138,7 +138,7 @@ func TestEachRoleTouchesWhatItsRowNamesAndNoMore(t *testing.T) {
 	s.Prober.Stop() // or it would read the items that this test makes
 	roles := map[string]routes.Access{rehearsal.ProberRole: routes.Prober, routes.Ceiling.Name: routes.Ceiling.Access}
 	for _, row := range routes.All() {
-		roles[row.Name] = row.Access.OnAWS()
+		roles[row.Name] = row.OnAWS()
 	}
 	secrets := []config.Name{ssm.OriginSecret, ssm.Settings}
 	for _, setting := range config.All() {

@@ -225,7 +225,9 @@ func (s *fixture) trackChanges(ignored ...store.Kind) func() []string {
 		items := map[store.Key]store.Item{}
 		for _, it := range slices.Concat(s.Memory.Items(store.Registry), s.Memory.Items(store.Live)) {
 			decides := it.Kind.Table == store.Registry ||
-				slices.Contains([]store.Kind{store.Server, store.PublisherLock, store.HostKeyLock, store.Session, store.SignIn}, it.Kind)
+				slices.Contains([]store.Kind{
+					store.Server, store.PublisherLock, store.HostKeyLock, store.Session, store.SignIn,
+				}, it.Kind)
 			if decides && !slices.Contains(ignored, it.Kind) {
 				items[it.Key] = it
 			}
