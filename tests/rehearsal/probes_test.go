@@ -94,11 +94,12 @@ func TestWithNoTaskAndNoRemoteProberTheStandbyListsAServer(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	report, err := s.Client(protocol.SecretKey{}).Health(t.Context())
-	unwell := func(p protocol.HealthPulse) bool { return p.Stale || p.Trouble != "" }
-	if err != nil || !report.OK || slices.ContainsFunc(report.Pulses, unwell) {
-		t.Errorf("health is %+v (%v)", report, err)
-	}
+	// /healthz answers from memory for a moment, so it may not show the jobs' runs at once.
+	blackbox.Eventually(t, "the prober and every job are healthy", func() bool {
+		report, err := s.Client(protocol.SecretKey{}).Health(t.Context())
+		unwell := func(p protocol.HealthPulse) bool { return p.Stale || p.Trouble != "" }
+		return err == nil && report.OK && !slices.ContainsFunc(report.Pulses, unwell)
+	})
 	if s.Prober != nil || strings.Contains(s.Log(), `"level":"ERROR"`) || strings.Contains(s.Log(), `"level":"WARN"`) {
 		t.Errorf("the task is %v, and the functions logged:\n%s", s.Prober, s.Log())
 	}
