@@ -141,7 +141,8 @@ func (r *reader) lineAt(offset int64) int {
 
 // field reads one of the file's own fields.
 func (r *reader) field(name string) error {
-	switch name = strings.ToLower(name); name {
+	name = strings.ToLower(name)
+	switch name {
 	case "format":
 		return value(r, name, func(format string, _ span) error { r.format = format; return nil })
 	case "master":
