@@ -29,6 +29,8 @@ func checkReadable(it store.Item) error {
 		return readAs[applications.Applicant](it)
 	case it.Kind == store.Audit:
 		return readAs[audit.Entry](it)
+	case it.Kind == store.HistorySample:
+		return history.CheckSample(it)
 	case it.Kind == store.LinkAccount:
 		return readAs[players.Account](it)
 	case it.Kind == store.NetlistPolicy:

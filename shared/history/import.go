@@ -52,6 +52,12 @@ func CheckImported(it store.Item, now time.Time) error {
 	return errUnknownItem
 }
 
+// CheckSample returns the *store.Damage of an item of the kind store.HistorySample, if it doesn't decode.
+func CheckSample(it store.Item) error {
+	_, err := store.Decode[packed[sample]](it)
+	return err
+}
+
 func join[T any](ctx context.Context, h *History, filed store.Item, merge func(ours *T, theirs T) bool) (bool, error) {
 	changed := false
 	err := store.Retry(ctx, func() error {

@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"strings"
@@ -299,4 +300,27 @@ func TestASampleOfMoreServersThanOneItemDescribesCountsThemAll(t *testing.T) {
 		shared += share.PlayerHours
 	}
 	same(t, "the maps' player-hours, of which most are in the rest", shared, 34)
+}
+
+func TestAnImportMendsAnyDamagedItemOfTheHistory(t *testing.T) {
+	f := newEvening(t)
+	text := f.export()
+	for _, kind := range []store.Kind{store.History, store.HistorySample} {
+		items, err := f.Memory.Range(t.Context(), store.Query{Kind: kind})
+		f.Check(err)
+		if len(items) == 0 {
+			t.Fatalf("there is no %s item to damage", kind.Name)
+		}
+		for _, it := range items {
+			f.Check(f.Memory.Commit(t.Context(), it.Replace([]byte("damaged"), it.Expires)))
+		}
+		f.restore(text)
+		for _, it := range items {
+			mended, err := f.Memory.Get(t.Context(), it.Key)
+			f.Check(err)
+			if !bytes.Equal(mended[0].Data, it.Data) {
+				t.Errorf("%s %s is not as it was exported", kind.Name, it.Sort)
+			}
+		}
+	}
 }
