@@ -87,10 +87,17 @@ func (f *fixture) start(work prober.Work) running {
 func (f *fixture) game() *game { return f.gameAt(f.Approved(0), nthAddress(len(f.games))) }
 
 func (f *fixture) gameAt(operator mastertest.Operator, address netip.AddrPort) *game {
+	return f.publishGame(operator, address, f.open)
+}
+
+// silentGame publishes a new publisher's game, which is behind a firewall before a running prober can reach it.
+func (f *fixture) silentGame() *game { return f.publishGame(f.Approved(0), nthAddress(len(f.games)), f.firewall) }
+
+func (f *fixture) publishGame(operator mastertest.Operator, address netip.AddrPort, connect func(*game)) *game {
 	f.From = address.Addr()
 	g := &game{operator.Game(protocol.Instance(fmt.Sprint("game", len(f.games)))), operator, address}
 	f.games = append(f.games, g)
-	f.open(g)
+	connect(g)
 	_, err := g.Publish(f.t.Context())
 	f.Check(err)
 	return g

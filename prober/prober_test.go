@@ -21,8 +21,7 @@ func TestOnTheStoreAServerIsListedWithinASecondOrFailedWithinSeven(t *testing.T)
 	withFixture(t, func(t *testing.T, f *fixture) {
 		f.storeProber("")
 		f.pass(time.Second)
-		open, silent := f.game(), f.game()
-		f.firewall(silent)
+		open, silent := f.game(), f.silentGame()
 		f.pass(750 * time.Millisecond)
 		if !f.listed(open) {
 			t.Error("the server that answers is not listed")
@@ -56,8 +55,7 @@ func TestAReachableServerIsProbedEachFiveMinutesWithANewNonce(t *testing.T) {
 
 func TestAFailedServerIsProbedAgainAtItsFirstPublishAMinuteLater(t *testing.T) {
 	eachProber(t, func(t *testing.T, f *fixture, start starter) {
-		g := f.game()
-		f.firewall(g)
+		g := f.silentGame()
 		p := start(f, "one")
 		f.pass(10 * time.Second)
 		f.open(g)
@@ -141,8 +139,7 @@ func TestAProberWhosePacketsAreDroppedUnlistsNobodyAndHealthShowsIt(t *testing.T
 
 func TestTwoProbersOfOneNameAreHarmless(t *testing.T) {
 	eachProber(t, func(_ *testing.T, f *fixture, start starter) {
-		open, silent := f.game(), f.game()
-		f.firewall(silent)
+		open, silent := f.game(), f.silentGame()
 		start(f, "twin")
 		start(f, "twin")
 		for range 40 {

@@ -102,7 +102,7 @@ func TestWithNoProberAPublishGetsItsServerListedAtOnceAndHeartbeatsStartNothing(
 
 func TestOneRunProbesAFleetThatStartsWhileItIsBusy(t *testing.T) {
 	withStandby(t, func(t *testing.T, s *standby) {
-		s.firewall(s.game())
+		s.silentGame()
 		for range 20 {
 			s.pass(250 * time.Millisecond)
 			s.game()
@@ -118,7 +118,7 @@ func TestOneRunProbesAFleetThatStartsWhileItIsBusy(t *testing.T) {
 func TestNoNewServerWaitsHoweverLongTheRunsAreBusy(t *testing.T) {
 	withStandby(t, func(t *testing.T, s *standby) {
 		for range 30 {
-			s.firewall(s.game())
+			s.silentGame()
 			g := s.game()
 			s.pass(1500 * time.Millisecond)
 			if !s.listed(g) {
@@ -149,8 +149,7 @@ func TestTheStandbyProbesOnlyWhileOtherProbersPulsesAreStale(t *testing.T) {
 		// The task doesn't wait for the standby's opinion, and no stale pulse is left.
 		s.storeProber("")
 		s.pass(time.Second)
-		silent := s.game()
-		s.firewall(silent)
+		silent := s.silentGame()
 		s.pass(7 * time.Second)
 		s.wantCause(silent, servers.CauseNoAnswer)
 		s.minutes(1)
