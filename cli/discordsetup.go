@@ -16,6 +16,7 @@ import (
 	interactions "github.com/opence-serverless/master/functions/discord"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/discord"
+	"github.com/opence-serverless/master/shared/ops/sleep"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 )
@@ -234,9 +235,7 @@ func (s botSetup) setEndpoint(ctx context.Context, wait time.Duration) error {
 		if !time.Now().Before(deadline) {
 			return fmt.Errorf("the interactions URL is not set, because %s is not ready: %w", endpoint, err)
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
+		if !sleep.For(ctx, time.Second) {
 			return ctx.Err()
 		}
 	}

@@ -33,6 +33,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/opence-serverless/master/shared/ops/sleep"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers/probing"
 )
@@ -133,17 +134,10 @@ func (p *Prober) poll(ctx context.Context) {
 		for burst := range slices.Chunk(rounds, burstSize) {
 			p.running.Go(func() { p.runRounds(ctx, burst) })
 			if len(burst) == burstSize {
-				sleep(ctx, burstEvery)
+				sleep.For(ctx, burstEvery)
 			}
 		}
-		sleep(ctx, wait)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
+		sleep.For(ctx, wait)
 	}
 }
 
@@ -180,7 +174,7 @@ func (p *Prober) readAnswers(ctx context.Context) error {
 		case errors.Is(err, net.ErrClosed):
 			return errors.New("the prober's socket was closed")
 		case err != nil:
-			sleep(ctx, time.Millisecond) // so that a lasting error doesn't make a busy loop
+			sleep.For(ctx, time.Millisecond) // so that a lasting error doesn't make a busy loop
 			continue
 		}
 		if p.stun.answeredBy(packet[:n]) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/ops/sleep"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/servers/probing"
@@ -142,7 +143,7 @@ func (b *batch) add(ctx context.Context, result protocol.LeasedResult) error {
 	if !first {
 		return nil
 	}
-	sleep(ctx, batchDelay)
+	sleep.For(ctx, batchDelay)
 	b.mu.Lock()
 	submission := protocol.Submission{Worker: b.remote.Worker, Token: b.token, Results: b.results}
 	b.results = nil

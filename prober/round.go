@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/opence-serverless/master/shared/ops/sleep"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/probing"
@@ -24,7 +25,7 @@ func allowed(job probing.Job) bool { return protocol.MayProbe(job.Target.Addr(),
 func (p *Prober) runRounds(ctx context.Context, rounds []Round) {
 	// At 0 s, the first attempt.
 	waiting := p.send(p.begin(ctx, rounds))
-	sleep(ctx, attemptEvery)
+	sleep.For(ctx, attemptEvery)
 	if ctx.Err() != nil {
 		return
 	}
@@ -35,7 +36,7 @@ func (p *Prober) runRounds(ctx context.Context, rounds []Round) {
 	if len(waiting) == 0 {
 		return
 	}
-	sleep(ctx, attemptEvery/2)
+	sleep.For(ctx, attemptEvery/2)
 
 	// At 3 s, the witnesses, if nothing has been heard since the second attempt.
 	var toWitnesses []*pendingProbe
@@ -44,7 +45,7 @@ func (p *Prober) runRounds(ctx context.Context, rounds []Round) {
 			toWitnesses = append(toWitnesses, p.probeWitnesses(probe.round)...)
 		}
 	}
-	sleep(ctx, witnessWait)
+	sleep.For(ctx, witnessWait)
 
 	// Soon after, the STUN servers, if still nothing has been heard.
 	for _, probe := range p.pending.unanswered(waiting) {
@@ -53,7 +54,7 @@ func (p *Prober) runRounds(ctx context.Context, rounds []Round) {
 			p.askSTUN(ctx, hosts)
 		}
 	}
-	sleep(ctx, attemptEvery/2-witnessWait)
+	sleep.For(ctx, attemptEvery/2-witnessWait)
 	if ctx.Err() != nil {
 		return
 	}
@@ -64,7 +65,7 @@ func (p *Prober) runRounds(ctx context.Context, rounds []Round) {
 		probe.mayBeCutOff = hadSomeoneToAsk && !p.pending.heardSince(p.evidence(probe.round, secondAttempt))
 	}
 	waiting = p.send(waiting)
-	sleep(ctx, attemptEvery)
+	sleep.For(ctx, attemptEvery)
 
 	// At 6 s, each round that is still unanswered fails or is held.
 	for _, probe := range toWitnesses {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/discord"
+	"github.com/opence-serverless/master/shared/ops/sleep"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
@@ -154,9 +155,7 @@ func (r *run) sendWithinRateLimit(ctx context.Context, send sendFunc) ([]store.W
 		if answer.Status != http.StatusTooManyRequests || waits == maxWaits || answer.RetryAfter > r.deadline.Sub(r.now()) {
 			return writes, err
 		}
-		select {
-		case <-time.After(answer.RetryAfter):
-		case <-ctx.Done():
+		if !sleep.For(ctx, answer.RetryAfter) {
 			return nil, ctx.Err()
 		}
 	}

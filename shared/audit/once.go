@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/opence-serverless/master/shared/ops/sleep"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -93,9 +94,7 @@ func ResultOf[T any](ctx context.Context, s store.Store, key store.Key) (result 
 		if r.Value.Result != nil {
 			return *r.Value.Result, true, nil
 		}
-		select {
-		case <-time.After(resultPause):
-		case <-ctx.Done():
+		if !sleep.For(ctx, resultPause) {
 			return result, true, ErrNoResult
 		}
 	}

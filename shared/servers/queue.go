@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/opence-serverless/master/shared/ops/sleep"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/store"
 )
@@ -47,10 +48,8 @@ func (s *Servers) awaitTurn(ctx context.Context, q *queue, lock store.Item, read
 	}
 	wait := time.Duration(number-1) * min(max(5*readTime, minTurn), maxTurn)
 	q.waited, q.behind = true, lock.Version
-	select {
-	case <-time.After(min(wait, time.Until(q.deadline))):
-		return false, nil
-	case <-ctx.Done():
+	if !sleep.For(ctx, min(wait, time.Until(q.deadline))) {
 		return false, ctx.Err()
 	}
+	return false, nil
 }

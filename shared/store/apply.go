@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/opence-serverless/master/shared/ops/sleep"
 )
 
 // Apply commits the writes. If the answer is lost it reads back the first
@@ -44,9 +46,7 @@ func Retry(ctx context.Context, attempt func() error) error {
 			// Not ErrConflict, or an enclosing Retry would begin again.
 			return fmt.Errorf("store: still in conflict with other writers after %s", retryTimeout)
 		}
-		select {
-		case <-time.After(rand.N(pause)):
-		case <-ctx.Done():
+		if !sleep.For(ctx, rand.N(pause)) {
 			return ctx.Err()
 		}
 	}

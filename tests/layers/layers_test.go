@@ -18,7 +18,8 @@ const module = "github.com/opence-serverless/master/"
 
 // layers holds patterns for path.Match, lowest layer first. A package may import from its own layer and lower ones.
 var layers = []string{
-	"shared/protocol shared/protocol/stats shared/store shared/store/* shared/store/dynamo/dynamotest shared/safefile",
+	`shared/protocol shared/protocol/stats shared/store shared/store/* shared/store/dynamo/dynamotest shared/safefile
+		shared/ops/sleep`,
 	"shared/config shared/routes shared/audit shared/audit/outbox shared/ops/* shared/protocol/client",
 	"shared/registry shared/registry/applications",
 	`shared/servers shared/servers/* shared/registry/peers shared/players shared/netlist shared/netlist/netlisttest

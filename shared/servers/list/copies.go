@@ -12,6 +12,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/opence-serverless/master/shared/ops/sleep"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 )
@@ -81,9 +82,7 @@ func (c *copies) get(
 				return live, head.Value.At, err
 			}
 		}
-		select {
-		case <-time.After(copyPoll/2 + rand.N(copyPoll)):
-		case <-ctx.Done():
+		if !sleep.For(ctx, copyPoll/2+rand.N(copyPoll)) {
 			return nil, time.Time{}, fmt.Errorf("waiting for the shared copy of the list: %w", ctx.Err())
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
+	"github.com/opence-serverless/master/shared/ops/sleep"
 )
 
 const (
@@ -39,10 +40,8 @@ func (p *pace) wait(ctx context.Context, now time.Time) error {
 	if wait <= 0 {
 		return nil
 	}
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-ctx.Done():
+	if !sleep.For(ctx, wait) {
 		return ctx.Err()
 	}
+	return nil
 }

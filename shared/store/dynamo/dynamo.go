@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
+	"github.com/opence-serverless/master/shared/ops/sleep"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -113,9 +114,7 @@ func (s *Store) getBatch(ctx context.Context, keys []store.Key, found map[itemID
 		if len(wanted) == 0 {
 			return nil
 		}
-		select {
-		case <-time.After(rand.N(10 * time.Millisecond << try)):
-		case <-ctx.Done():
+		if !sleep.For(ctx, rand.N(10*time.Millisecond<<try)) {
 			return ctx.Err()
 		}
 	}
