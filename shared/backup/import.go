@@ -216,6 +216,9 @@ func (p *pass) run(ctx context.Context) (Report, error) {
 	report := p.report
 	*p = *p.on(p.newCache())
 	p.report = report
+	if err == nil {
+		err = p.applyErasures(ctx)
+	}
 	for _, kind := range copiedKinds() {
 		if err == nil && kind != store.Applicant {
 			err = p.importItems(ctx, kind)

@@ -76,7 +76,7 @@ func (p *pass) mergeRule(kind store.Kind) itemRule {
 	case store.PlayerAlert:
 		return p.addPlayerAlert
 	case store.History, store.HistoryChoice:
-		return history.New(p.cache, p.Now, p.Log, p.Settings, p.registry, nil).Importer(p.removed)
+		return p.history().Importer(p.removed)
 	case store.NameRules:
 		return p.addNameRules
 	case store.NetlistPolicy:
@@ -85,6 +85,18 @@ func (p *pass) mergeRule(kind store.Kind) itemRule {
 		return decoded(p.addRemoval)
 	}
 	return nil
+}
+
+func (p *pass) history() *history.History {
+	return history.New(p.cache, p.Now, p.Log, p.Settings, p.registry, nil)
+}
+
+// applyErasures deletes the history that the file says was erased. The choices themselves are imported,
+// counted and warned of later.
+func (p *pass) applyErasures(ctx context.Context) error {
+	return p.itemsOf(store.HistoryChoice, func(p *pass, ctx context.Context, it store.Item) (bool, error) {
+		return false, p.history().ApplyErasure(ctx, it)
+	}).importAll(ctx, p.on(p.cache))
 }
 
 func (p *pass) importItems(ctx context.Context, kind store.Kind) error {

@@ -2,11 +2,7 @@ package history
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -118,74 +114,4 @@ func (h *History) choose(ctx context.Context, actor audit.Actor, id protocol.Pub
 		store.StandingChanges.Bump(ctx, h.store, h.log)
 	}
 	return outcome, nil
-}
-
-// eraseDelay is longer than any roll-up. One that began before an erasure may still write what it erased.
-const eraseDelay = 5 * time.Minute
-
-// Purge deletes the history that has been erased. It is upkeep's task, and so runs even while history is off.
-func (h *History) Purge(ctx context.Context) error {
-	records, err := store.LoadAll[Choice](ctx, h.store, store.Query{Kind: store.HistoryChoice})
-	errs := []error{err}
-	for _, choice := range records {
-		if !choice.Value.Erasing || h.now().Sub(time.Unix(choice.Value.Erased, 0)) < eraseDelay {
-			continue
-		}
-		err := h.deleteHistory(ctx, protocol.PublisherID(choice.Sort))
-		if err == nil {
-			choice.Value.Erasing = false
-			err = store.Apply(ctx, h.store, choice.Put())
-			store.StandingChanges.Bump(ctx, h.store, h.log)
-		}
-		if !errors.Is(err, store.ErrConflict) { // something changed meanwhile, and the next run goes on from there
-			errs = append(errs, err)
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// deleteHistory deletes the directory's entries last: until then, readers take the publisher out of the totals.
-// Samples are left to PurgeSamples, since each needs those before it.
-func (h *History) deleteHistory(ctx context.Context, id protocol.PublisherID) error {
-	for _, prefix := range []string{serverPrefix, gamesPrefix} {
-		for it, err := range store.Each(ctx, h.store, store.Query{Kind: store.History, Prefix: prefix + string(id) + "/"}) {
-			if err == nil && prefix == serverPrefix {
-				err = h.deleteMonth(ctx, it)
-			} else if err == nil {
-				err = store.Apply(ctx, h.store, it.Delete())
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	errs := []error{update(ctx, h, cursorKey, func(c *cursor) (int64, bool) {
-		before := len(c.Playing)
-		c.Playing = slices.DeleteFunc(c.Playing, func(g game) bool { return g.Server.Publisher == id })
-		return 0, len(c.Playing) < before
-	})}
-	for _, key := range directoryKeys() {
-		errs = append(errs, update(ctx, h, key, func(d *directory) (int64, bool) {
-			before, expires := len(*d), d.expiry()
-			*d = slices.DeleteFunc(*d, func(e entry) bool { return e.Server.Publisher == id })
-			return expires, len(*d) < before
-		}))
-	}
-	return errors.Join(errs...)
-}
-
-// deleteMonth deletes a month of one server, and in the same commit takes it out of the totals.
-// Otherwise erasing a hidden server would bring its numbers back.
-func (h *History) deleteMonth(ctx context.Context, it store.Item) error {
-	server, err := decode[series](h, it)
-	if err != nil {
-		return err
-	}
-	key := store.History.Key(totalsPrefix + it.Sort[strings.LastIndex(it.Sort, "/")+1:])
-	totals, stored, err := load[series](ctx, h, key)
-	if err != nil {
-		return err
-	}
-	totals.remove(&server)
-	return store.Apply(ctx, h.store, put(stored, totals, it.Expires), it.Delete())
 }

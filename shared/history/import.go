@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -82,7 +83,19 @@ func join[T any](ctx context.Context, h *History, filed store.Item, merge func(o
 	return changed, err
 }
 
-// importChoice keeps the later of two choices. If what that erased is still here, it has Purge delete it.
+// ApplyErasure deletes the history here that an exported item of the kind store.HistoryChoice says was erased. Call it
+// before importing the export's history, or an erased day could win over the export's copy of that day.
+func (h *History) ApplyErasure(ctx context.Context, filed store.Item) error {
+	theirs, err := store.Decode[Choice](filed)
+	if err != nil || theirs.Value.Erasing { // the export has the erased history too, so importChoice deletes both at once
+		return err
+	}
+	return store.Retry(ctx, func() error {
+		return h.deleteErased(ctx, erasure{protocol.PublisherID(filed.Sort), theirs.Value.Erased})
+	})
+}
+
+// importChoice keeps the later of two choices, and sees that what it erased is deleted.
 func (h *History) importChoice(ctx context.Context, filed store.Item) (changed bool, err error) {
 	theirs, err := store.Decode[Choice](filed)
 	if err != nil {
@@ -90,29 +103,47 @@ func (h *History) importChoice(ctx context.Context, filed store.Item) (changed b
 	}
 	err = store.Retry(ctx, func() error {
 		ours, err := store.LoadOrAbsent[Choice](ctx, h.store, filed.Key)
-		changed = err == nil && theirs.Value.Updated > ours.Value.Updated
+		changed = err == nil && theirs.Value.follows(ours.Value)
 		if !changed {
 			return err
 		}
 		choice := theirs.Value
 		choice.Erased = max(choice.Erased, ours.Value.Erased)
-		left, err := h.holdsErased(ctx, protocol.PublisherID(filed.Sort), choice.Erased)
+		erased := erasure{protocol.PublisherID(filed.Sort), choice.Erased}
+		if choice.Off { // Purge then deletes what came later too
+			var left bool
+			left, err = h.holds(ctx, erasure{erased.publisher, math.MaxInt64})
+			choice.Erasing = choice.Erasing || left
+		} else {
+			choice.Erasing, err = false, h.deleteErased(ctx, erased)
+		}
 		if err != nil {
 			return err
 		}
-		choice.Erasing = choice.Erasing || left
 		ours.Value = choice
 		return store.Apply(ctx, h.store, ours.Put())
 	})
 	return changed, err
 }
 
-// holdsErased reports whether the directory has a server of the publisher's from before an erasure.
-func (h *History) holdsErased(ctx context.Context, id protocol.PublisherID, erased int64) (bool, error) {
+// follows reports whether the choice is a later one, or the same once its erasure was finished.
+func (c Choice) follows(other Choice) bool {
+	return c.Updated > other.Updated || c.Updated == other.Updated && other.Erasing && !c.Erasing && !c.Off
+}
+
+// deleteErased deletes what an erasure covers, if any of that is here.
+func (h *History) deleteErased(ctx context.Context, e erasure) error {
+	left, err := h.holds(ctx, e)
+	if err != nil || !left {
+		return err
+	}
+	return h.deleteHistory(ctx, e)
+}
+
+// holds reports whether the directory has a server that the erasure covers.
+func (h *History) holds(ctx context.Context, e erasure) (bool, error) {
 	entries, err := h.readDirectory(ctx)
-	return slices.ContainsFunc(entries, func(e entry) bool {
-		return e.Server.Publisher == id && e.FirstSeen+aMinute <= erased
-	}), err
+	return slices.ContainsFunc(entries, e.coversPartOf), err
 }
 
 // join adds up two days that have no hour in common, as after a move. Otherwise it keeps the fuller one.

@@ -67,6 +67,13 @@ func (d *day) addPlay(s setting, playerMinutes uint32) {
 	d.trimShares()
 }
 
+// addUnnamedPlay counts player-minutes in the rest, under each aspect.
+func (d *day) addUnnamedPlay(playerMinutes uint32) {
+	for of := byMap; of <= byNetworkVersion && playerMinutes > 0; of++ {
+		d.share(of, "").PlayerMinutes += playerMinutes
+	}
+}
+
 // trimShares moves the smallest shares into the rest, if there are too many.
 func (d *day) trimShares() {
 	if len(d.Shares) <= maxShares {

@@ -261,6 +261,62 @@ func TestAnErasureInANewerExportDeletesWhatAnOlderOneBrought(t *testing.T) {
 	same(t, "its new player-hours", f.server("toad", stats.Week).Summary.PlayerHours, 1)
 }
 
+func TestAnImportedErasureSparesWhatTheExportRecordedAfterIt(t *testing.T) {
+	for _, olderIsErasing := range []bool{false, true} {
+		f := newEvening(t)
+		older := f.export()
+		f.did(f.History.Erase(t.Context(), admin, f.other.ID))
+		if olderIsErasing {
+			older = f.export()
+		}
+		f.Clock.Advance(10 * time.Minute)
+		f.Check(f.History.Purge(t.Context()))
+		f.play(15, map[string]showing{"fair": {}, "toad": {mapName: "chillout", players: 4}}) // in the erasure's own hour
+		f.play(200, map[string]showing{"fair": {}, "toad": {mapName: "chillout"}})
+		want, newer := f.public(), f.export()
+		f.move()
+		f.restore(older)
+		f.restore(newer)
+		f.Check(f.History.Purge(t.Context()))
+		same(t, "the history", f.public(), want)
+		same(t, "what a second import changes", f.restore(newer), 0)
+		if f.holds("swamp", store.History) || f.holds("pond", store.History) {
+			t.Error("the erased history is still stored")
+		}
+	}
+}
+
+func TestAnImportedErasureSparesWhatThisMasterRecordedAfterIt(t *testing.T) {
+	for _, newerIsErasing := range []bool{false, true} {
+		f := newEvening(t)
+		older := f.export()
+		f.did(f.History.Erase(t.Context(), admin, f.other.ID))
+		if !newerIsErasing {
+			f.Clock.Advance(10 * time.Minute)
+			f.Check(f.History.Purge(t.Context()))
+		}
+		newer := f.export()
+		f.move()
+		f.restore(older)
+		f.moveTo(march(25, 23, 40))
+		f.play(30, map[string]showing{"fair": {}, "toad": {mapName: "chillout", players: 4}}) // on two days
+		f.play(1, map[string]showing{"fair": {}, "toad": {mapName: "chillout"}})
+		f.restore(newer)
+		f.Check(f.History.Purge(t.Context()))
+		same(t, "the player-hours of the server, the totals and the ranking", []float64{
+			f.server("toad", stats.Week).Summary.PlayerHours, f.totals(stats.Week).Summary.PlayerHours,
+			f.places(stats.Week)[0].PlayerHours + f.places(stats.Week)[1].PlayerHours,
+		}, []float64{2, 4, 4})
+		same(t, "its maps", f.server("toad", stats.Week).Shares.Maps, []stats.Share{
+			{Name: "chillout", PlayerHours: 2.0 / 3, Share: 1.0 / 3}, {PlayerHours: 4.0 / 3, Share: 2.0 / 3},
+		})
+		same(t, "its games", len(f.games(history.GameQuery{Server: f.id("toad"), Limit: 10}).Games), 1)
+		if f.holds("swamp", store.History) || f.holds("pond", store.History) {
+			t.Error("the erased history is still stored")
+		}
+	}
+}
+
 func TestAnOptOutAndWhatFollowedAnErasureSurviveAMove(t *testing.T) {
 	f, ctx := newEvening(t), t.Context()
 	f.did(f.History.TurnOff(ctx, admin, f.other.ID))
