@@ -105,7 +105,7 @@ var Discord = Function{
 	// handshakes, and Discord waits 3 seconds.
 	MemoryMB: 1024,
 	Access: Access{
-		Reads: []store.Kind{store.Refusal, store.Pulse},
+		Reads: []store.Kind{store.Refusal, store.Pulse, store.Index},
 		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application,
 			store.Applicant, store.Audit, store.Outbox, store.Post, store.ApplyState, store.Interaction, store.SignIn,
 			store.ChangeCount, store.NameRules, store.Server, store.Timer, store.Note, store.Removal,
@@ -119,7 +119,7 @@ var Admin = Function{
 	Name:  "admin",
 	Paths: []Path{{Pattern: "/admin"}, {Pattern: "/admin/*"}},
 	Access: Access{
-		Reads: []store.Kind{store.Pulse, store.PeerStatus, store.PastNames},
+		Reads: []store.Kind{store.Pulse, store.PeerStatus, store.PastNames, store.Index},
 		Writes: []store.Kind{
 			store.Rate, store.SignIn, store.Session, store.Audit, store.Outbox, store.ChangeCount, store.Server,
 			store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application, store.Applicant,
@@ -203,7 +203,8 @@ var Notify = Function{
 	},
 	Alarms: []Alarm{StuckNotices},
 	Access: Access{
-		Reads: append([]store.Kind{store.Application, store.Applicant, store.KeyOwner, store.Contact, store.Server},
+		Reads: append([]store.Kind{store.Application, store.Applicant, store.KeyOwner, store.Contact, store.Server,
+			store.Index, store.Audit}, // the index is read with the audit entries that are newer
 			historyReads...),
 		Writes:  []store.Kind{store.Outbox, store.Post, store.Delivery, store.Pulse, store.PlayerAlert, store.Removal},
 		Secrets: []config.Name{config.DiscordToken, config.PublicURL},
@@ -220,7 +221,7 @@ var Upkeep = Function{
 		Writes: []store.Kind{store.Server, store.PublisherLock, store.HostKeyLock, store.Lease, store.Pulse,
 			store.Alert, store.Outbox,
 			store.Application, store.Applicant, store.KeyOwner, store.Post, store.Audit,
-			store.LinkAccount, store.LinkKey, store.Rate, store.PastNames,
+			store.LinkAccount, store.LinkKey, store.Rate, store.PastNames, store.Index,
 			store.History, store.HistorySample, store.HistoryChoice,
 			// To end timed suspensions and hides:
 			store.Timer, store.Publisher, store.OwnWord, store.ChangeCount, store.Removal},

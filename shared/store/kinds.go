@@ -61,6 +61,7 @@ var (
 	Nonce         = Kind{Live, "nonce"}         // of signed requests
 	Rate          = Kind{Live, "rate"}          // counters of the rate limits
 	Metric        = Kind{Live, "metric"}        // counters behind /metrics
+	Index         = Kind{Live, "index"}         // publishers and applications by name and state: see package index
 	ListCopy      = Kind{Live, "listcopy"}      // the list's ration of reads, and its shared copy
 	ChangeCount   = Kind{Live, "stamp"}         // see ChangeCounter
 	Pulse         = Kind{Live, "pulse"}         // when each prober and job last ran
@@ -85,7 +86,7 @@ var kinds = []Kind{
 	History, HistorySample, HistoryChoice,
 	Server, PublisherLock, HostKeyLock, Refusal, PastNames, Nonce, Rate, Metric, ChangeCount, Pulse, ApplyState,
 	Interaction, Delivery, Alert, PeerStatus, SignIn, Session, Receipt,
-	OAuth, Lease, Netlist, NetlistSource, ListCopy,
+	OAuth, Lease, Netlist, NetlistSource, ListCopy, Index,
 }
 
 // Kinds returns the kinds that t holds.

@@ -21,7 +21,7 @@ var layers = []string{
 	`shared/protocol shared/protocol/stats shared/store shared/store/* shared/store/dynamo/dynamotest shared/safefile
 		shared/ops/sleep`,
 	"shared/config shared/routes shared/audit shared/audit/outbox shared/ops/* shared/protocol/client",
-	"shared/registry shared/registry/applications",
+	"shared/registry shared/registry/applications shared/registry/index",
 	`shared/servers shared/servers/* shared/registry/peers shared/players shared/netlist shared/netlist/netlisttest
 		shared/backup shared/history shared/web/sessions shared/web/pagetext shared/protocol/gamesim`,
 	"shared/web/api shared/web/html shared/web/html/htmltest shared/discord shared/discord/discordtest",
