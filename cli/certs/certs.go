@@ -17,6 +17,7 @@ import (
 	"golang.org/x/crypto/acme/autocert"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/routes"
 )
 
@@ -145,7 +146,7 @@ func (k *Keeper) refresh(log *slog.Logger) error {
 // its end, or less for a short-lived one: tools renew when a third of the life is left.
 func CheckExpiry(leaf *x509.Certificate, now time.Time) error {
 	margin := min(14*24*time.Hour, leaf.NotAfter.Sub(leaf.NotBefore)/6)
-	end := leaf.NotAfter.UTC().Format("2006-01-02 15:04 UTC")
+	end := protocol.FormatTime(leaf.NotAfter.Unix())
 	switch left := leaf.NotAfter.Sub(now); {
 	case left < 0:
 		return errors.New("the certificate expired at " + end)

@@ -12,7 +12,6 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/status"
@@ -145,7 +144,7 @@ func (old outages) update(reports []status.Report, gone map[servers.Ref]bool, no
 		// A server that is refused is not silent, and one that is not to be shown is missed by nobody.
 		case !alerted && gone[r.Server.Ref] && !r.Live && r.Refusal == nil && r.Shown() && recentAlerts < maxAlerts:
 			notice.Event = outbox.Vanished
-			notice.Reason = "it did not close, and has not published since " + registry.FormatTime(r.Server.Updated) + "."
+			notice.Reason = "it did not close, and has not published since " + protocol.FormatTime(r.Server.Updated) + "."
 			next[r.Server.ID] = outage{AlertedAt: now.Unix(), Vanished: true}
 			recentAlerts++
 		case awaited && r.Listed && now.Sub(time.Unix(r.Server.Started, 0)) >= minUptime:

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Sanitize cleans text as the game does, and cuts it to limit bytes: a zero
@@ -53,6 +54,12 @@ func parseTime(text string) (int64, bool) {
 	t, err := strconv.ParseInt(text, 10, 64)
 	return t, err == nil && t >= 0 && strconv.FormatInt(t, 10) == text
 }
+
+// TimeLayout is how a message or a page writes a time.
+const TimeLayout = "2006-01-02 15:04 UTC"
+
+// FormatTime writes a Unix time for people to read.
+func FormatTime(unix int64) string { return time.Unix(unix, 0).UTC().Format(TimeLayout) }
 
 // Within reports whether the time t is at most skew seconds from now.
 func Within(t, now, skew int64) bool {

@@ -73,7 +73,7 @@ func (r *Registry) restrict(ctx context.Context, actor audit.Actor, id protocol.
 		r.Notify(e.Decision, outbox.Notice{Event: to.event, Publisher: id, Reason: next.Reason, Until: next.Until})
 		detail := next.Reason
 		if next.Until != 0 {
-			detail = audit.WithReason("until "+FormatTime(next.Until), next.Reason)
+			detail = audit.WithReason("until "+protocol.FormatTime(next.Until), next.Reason)
 		}
 		e.recordChange(to.action, detail, withEnd(fmt.Sprintf("%s %s", to.status, id), next.Until))
 		return nil

@@ -30,7 +30,7 @@ func (r *Registry) redate(ctx context.Context, id protocol.PublisherID) (shared 
 		decidedBefore := record.Value.LastDecisionAt
 		record.Value.limitDates(r.self, d.Now.Unix())
 		shared = r.shared(record.Value)
-		d.Record("redate", string(id), "its last decision was dated "+FormatTime(decidedBefore))
+		d.Record("redate", string(id), "its last decision was dated "+protocol.FormatTime(decidedBefore))
 		if err := d.MarkRemoved(ctx, r.store, record.Key, datesPart); err != nil {
 			return err
 		}

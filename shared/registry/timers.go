@@ -47,15 +47,12 @@ func ParseLength(text string) (time.Duration, error) {
 // hasEnded reports whether a timer has run out. 0 is no timer.
 func hasEnded(until int64, now time.Time) bool { return until != 0 && now.Unix() >= until }
 
-// FormatTime writes the end of a timer for people to read.
-func FormatTime(unix int64) string { return time.Unix(unix, 0).UTC().Format("2006-01-02 15:04 UTC") }
-
 // withEnd adds the end of a timer to what was decided, if there is a timer.
 func withEnd(what string, until int64) string {
 	if until == 0 {
 		return what
 	}
-	return what + " until " + FormatTime(until)
+	return what + " until " + protocol.FormatTime(until)
 }
 
 // startTimer returns the time at which something of the given length ends, or 0 for no length.

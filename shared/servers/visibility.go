@@ -155,7 +155,7 @@ func (v Visibility) HiddenReason(id protocol.ServerID) string {
 	case v.Hide != nil:
 		reason := cmp.Or(v.Hide.Reason, "an admin hid this server")
 		if v.Hide.HiddenUntil != 0 {
-			reason = withRemark(reason, "until "+registry.FormatTime(v.Hide.HiddenUntil))
+			reason = withRemark(reason, "until "+protocol.FormatTime(v.Hide.HiddenUntil))
 		}
 		if v.Hide.Server != id {
 			reason = withRemark(reason, "same game as hidden server "+string(v.Hide.Server))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/protocol"
 )
 
 // OffBy is who turned a distribution off.
@@ -68,7 +69,7 @@ func EnsureSwitch(ctx context.Context, vault config.Vault) error {
 
 // Explain says why the distribution is off, and how to turn it on.
 func (s Switch) Explain(stack Stack, region string) string {
-	when := s.Since.UTC().Format("2006-01-02 15:04 UTC")
+	when := protocol.FormatTime(s.Since.Unix())
 	command := fmt.Sprintf("To turn it on now:\n\n    AWS_REGION=%s opence-master --stack %s turn-on\n", region, stack)
 	if s.OffBy == OffByHand {
 		return fmt.Sprintf("The master %q was turned off by hand at %s. It answers nobody, and a deployment leaves it off. %s",

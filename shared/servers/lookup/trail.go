@@ -95,7 +95,7 @@ func ParsePeriod(since, until string, now time.Time) (audit.Period, error) {
 }
 
 var timeLayouts = map[string]time.Duration{
-	time.DateOnly: 24 * time.Hour, "2006-01-02 15:04": time.Minute, "2006-01-02 15:04 UTC": time.Minute,
+	time.DateOnly: 24 * time.Hour, "2006-01-02 15:04": time.Minute, protocol.TimeLayout: time.Minute,
 	time.DateTime: time.Second, "2006-01-02 15:04:05Z07:00": time.Second, time.RFC3339: time.Second,
 }
 

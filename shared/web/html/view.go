@@ -16,6 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
@@ -108,7 +109,7 @@ func (mux *Mux) builtins() template.FuncMap {
 		"url":    mux.link,
 		"static": mux.staticURL,
 		"ago":    func(unix int64) template.HTML { return timeElement(unix, relative(mux.env.Now().Unix()-unix)) },
-		"date":   func(unix int64) template.HTML { return timeElement(unix, date(unix)) },
+		"date":   func(unix int64) template.HTML { return timeElement(unix, protocol.FormatTime(unix)) },
 		"span":   Span,
 		"number": number,
 		"count":  Count,
@@ -120,15 +121,13 @@ func (mux *Mux) link(path string, id ...any) string {
 	return mux.URL(path) + url.PathEscape(fmt.Sprint(id...))
 }
 
-func date(unix int64) string { return time.Unix(unix, 0).UTC().Format("2006-01-02 15:04 UTC") }
-
 // timeElement is safe to mark as HTML because its callers make text from numbers alone.
 func timeElement(unix int64, text string) template.HTML {
 	if unix == 0 {
 		return "never"
 	}
 	exact := time.Unix(unix, 0).UTC().Format(time.RFC3339)
-	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, exact, date(unix), text))
+	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, exact, protocol.FormatTime(unix), text))
 }
 
 func relative(elapsed int64) string {
