@@ -308,8 +308,9 @@ func TestAMasterMovesToAStackAndBackWithItsSecrets(t *testing.T) {
 		t.Fatal(err)
 	}
 	a.Set("/opence/eu/KEY", secret.KeyFile())
-	a.Set("/opence/eu/SETTINGS",
-		`["MASTER_DB=dynamodb:test-registry,test-live", "MASTER_NAME=EU", "MASTER_PUBLIC_KEY=`+secret.Public().String()+`"]`)
+	// The stack adds all of these but the name.
+	a.Set("/opence/eu/SETTINGS", `["MASTER_DB=dynamodb:test-registry,test-live", "MASTER_SCRATCH_TABLE=test-live",
+		"MASTER_PROVISIONED=true", "MASTER_NAME=EU", "MASTER_PUBLIC_KEY=`+secret.Public().String()+`"]`)
 	a.want(0, "restored the secret DISCORD_TOKEN", "", "--stack eu restore there.zip")
 	a.want(0, "packed master "+key, "", "--stack eu pack back.zip")
 

@@ -62,7 +62,10 @@ func (p packer) contents(ctx context.Context) (c pack.Contents, err error) {
 func (p packer) files() (map[string][]byte, error) {
 	file, files := p.from.file, map[string][]byte{}
 	values := withoutLocation(tomlfile.Merge(file.Values, p.from.overrides()))
-	delete(values, config.BackupDir)
+	// These describe the folders and tables that the master is leaving.
+	for _, name := range []config.Name{config.BackupDir, config.ScratchTable, config.Provisioned} {
+		delete(values, name)
+	}
 	if config.IsPath(config.Peers, values[config.Peers]) {
 		lines := make([]string, len(p.settings.Peering.Peers))
 		for i, peer := range p.settings.Peering.Peers {

@@ -9,17 +9,6 @@ import (
 	"strings"
 )
 
-// The settings that say where a master on one machine keeps its files, and where it listens.
-const (
-	DB        Name = "DB"
-	PublicKey Name = "PUBLIC_KEY"
-	Listen    Name = "LISTEN"
-	TLSCert   Name = "TLS_CERT"
-	TLSKey    Name = "TLS_KEY"
-	Peers     Name = "PEERS"
-	BackupDir Name = "BACKUP_DIR"
-)
-
 // IsPath reports whether a setting with this value names a file or a folder.
 func IsPath(name Name, value string) bool {
 	switch name {

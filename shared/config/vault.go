@@ -13,17 +13,6 @@ import (
 	"github.com/opence-serverless/master/shared/safefile"
 )
 
-// The settings that a Vault may hold, for when the environment doesn't.
-const (
-	Key                 Name = "KEY"
-	PublicURL           Name = "PUBLIC_URL"
-	DiscordToken        Name = "DISCORD_TOKEN"
-	DiscordPublicKey    Name = "DISCORD_PUBLIC_KEY"
-	DiscordClientSecret Name = "DISCORD_CLIENT_SECRET"
-	ProberKey           Name = "PROBER_KEY"
-	AlarmWebhook        Name = "ALARM_WEBHOOK"
-)
-
 // Vault keeps the settings that are secret, or are known only once the master runs.
 type Vault interface {
 	// Get returns a setting, or "" if there is none.

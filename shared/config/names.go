@@ -1,0 +1,25 @@
+package config
+
+// The settings that a Vault may hold, for when the environment doesn't.
+const (
+	Key                 Name = "KEY"
+	PublicURL           Name = "PUBLIC_URL"
+	DiscordToken        Name = "DISCORD_TOKEN"
+	DiscordPublicKey    Name = "DISCORD_PUBLIC_KEY"
+	DiscordClientSecret Name = "DISCORD_CLIENT_SECRET"
+	ProberKey           Name = "PROBER_KEY"
+	AlarmWebhook        Name = "ALARM_WEBHOOK"
+)
+
+// The settings that say where a master keeps its data and its files, and where it listens.
+const (
+	DB           Name = "DB"
+	ScratchTable Name = "SCRATCH_TABLE"
+	Provisioned  Name = "PROVISIONED"
+	PublicKey    Name = "PUBLIC_KEY"
+	Listen       Name = "LISTEN"
+	TLSCert      Name = "TLS_CERT"
+	TLSKey       Name = "TLS_KEY"
+	Peers        Name = "PEERS"
+	BackupDir    Name = "BACKUP_DIR"
+)
