@@ -15,6 +15,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/ssm"
+	"github.com/opence-serverless/master/shared/config/tomlfile"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/master/open"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -68,11 +69,12 @@ func (e *env) load(ctx context.Context) (settings *config.Settings, unknown []st
 	if e.stack == "" {
 		return e.loadLocal()
 	}
-	e.environ, e.vault, err = e.loadStack(ctx)
+	environ, vault, err := e.loadStack(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	return config.Load(e.environ)
+	e.vault, e.sources = vault, sources{file: new(tomlfile.File), variables: tomlfile.Variables(environ)}
+	return config.Load(environ)
 }
 
 // master opens the master that the command is about.

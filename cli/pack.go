@@ -111,12 +111,10 @@ func (c *packCmd) prepare(ctx context.Context, e *env) error {
 	if _, err := os.Lstat(c.File); err == nil {
 		return fmt.Errorf("%s exists: name another file", c.File)
 	}
-	e.ownSettings = true
 	if e.stack != "" {
-		_, err := e.settings(ctx)
-		e.sources = sources{file: new(tomlfile.File), variables: tomlfile.Variables(e.environ)}
-		return err
+		return nil
 	}
+	e.ownSettings = true
 	settings, _, err := e.loadLocal()
 	if err != nil {
 		return err

@@ -63,6 +63,13 @@ func TestStackActsOnTheDeployedMasterWhateverTheShellSays(t *testing.T) {
 	a.want(1, "using the tables in MASTER_DB", "", "--stack eu list-applications")
 }
 
+func TestADecisionOnAStackUnderSudoNamesThePerson(t *testing.T) {
+	a := newAccount(t)
+	a.shell = []string{"SUDO_USER=wanda"}
+	a.want(0, "blocked", "", "--stack eu discord block 80351110224678912")
+	a.want(0, "wanda as ", "", "--stack eu audit")
+}
+
 func TestStackSaysWhyItFindsNoMaster(t *testing.T) {
 	a := newAccount(t)
 	a.want(1, `no master named "us" is deployed in us-east-1`, "", "--stack us list-publishers")
