@@ -124,6 +124,9 @@ func (c *importCmd) prepare(ctx context.Context, e *env) error {
 	}
 	if c.DryRun {
 		// A dry run leaves nothing behind, so it tries the file on a database of its own.
+		if err := e.opener.Close(); err != nil { // MASTER_DB may be a database that has no master yet
+			return err
+		}
 		folder, err := os.MkdirTemp("", "opence-import-")
 		if err != nil {
 			return err

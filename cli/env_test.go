@@ -6,6 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"testing"
+	"time"
+
+	"github.com/opence-serverless/master/shared/store/sqlite"
 )
 
 // on returns the same master's settings, with another MASTER_DB.
@@ -38,4 +41,19 @@ func TestAnEmptyFileIsNoDatabaseAndIsLeftAlone(t *testing.T) {
 	if text, err := os.ReadFile(empty); err != nil || len(text) > 0 {
 		t.Errorf("the file has %d bytes (%v)", len(text), err)
 	}
+}
+
+// A first start that was cut short leaves such a database, as did a mistyped MASTER_DB in the first release.
+func TestADryRunLeavesADatabaseWithNoMasterUnowned(t *testing.T) {
+	m, backup, unowned := newLocalMaster(t), filepath.Join(t.TempDir(), "backup.json"), filepath.Join(t.TempDir(), "unowned.db")
+	m.run(t, 0, ``, "export", "--out", backup)
+	db, err := sqlite.Open(t.Context(), unowned, time.Now)
+	if err == nil {
+		err = db.Close()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	m.on(unowned).run(t, 0, `dry run: `, "import", "--dry-run", backup)
+	m.on(unowned).run(t, 2, `there is no master`, "list-publishers")
 }

@@ -71,7 +71,7 @@ func openStore(ctx context.Context, s *config.Settings, create bool) (store.Stor
 }
 
 // Opener opens the master that its settings describe. It opens the store when
-// it is first needed, and only once. It is not safe for concurrent use.
+// it is first needed. It is not safe for concurrent use.
 type Opener struct {
 	Settings *config.Settings
 	Vault    config.Vault
@@ -96,11 +96,12 @@ func (o *Opener) Store(ctx context.Context) (store.Store, error) {
 	return o.store, err
 }
 
-// Close closes the store, if it was opened.
+// Close closes the store, if it is open. A later call that needs the store opens it again.
 func (o *Opener) Close() error {
 	if o.store == nil {
 		return nil
 	}
+	o.store = nil
 	return o.closeStore()
 }
 
