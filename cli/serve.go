@@ -27,6 +27,7 @@ import (
 	"github.com/opence-serverless/master/shared/ops/clock"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
@@ -85,6 +86,7 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 		return err
 	}
 
+	ctx = store.LogDamage(ctx, m.Log) // where the alarms see it
 	// Before any job or request meets what a wrong clock wrote.
 	if err := m.Watch().Repair(ctx); err != nil {
 		m.Log.Error("the clock could not be checked", "error", err)
@@ -196,11 +198,13 @@ func listen(ctx context.Context, s *config.Settings) (listener net.Listener, kee
 
 // serveHTTP answers requests until ctx ends, and gives the last of them 3 seconds.
 func serveHTTP(ctx context.Context, m *master.Master, listener net.Listener, handler http.Handler) error {
+	requests := context.WithoutCancel(ctx)
 	server := &http.Server{
 		Handler: handler, ConnContext: api.WithSocket, MaxHeaderBytes: 16 << 10,
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
 		WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute,
-		ErrorLog: log.New(io.Discard, "", 0), // its lines name callers' addresses
+		BaseContext: func(net.Listener) context.Context { return requests },
+		ErrorLog:    log.New(io.Discard, "", 0), // its lines name callers' addresses
 	}
 	if m.Settings.LogAddresses {
 		server.ErrorLog = slog.NewLogLogger(m.Log.Handler(), slog.LevelWarn)
@@ -212,7 +216,7 @@ func serveHTTP(ctx context.Context, m *master.Master, listener net.Listener, han
 		return err
 	case <-ctx.Done():
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	ctx, cancel := context.WithTimeout(requests, 3*time.Second)
 	defer cancel()
 	if server.Shutdown(ctx) != nil {
 		return server.Close()

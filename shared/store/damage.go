@@ -34,7 +34,7 @@ type keyed interface{ SortKey() string }
 
 type reporterKey struct{}
 
-// OnDamage returns a context in which report, and not the log, is told of each damaged item that a
+// OnDamage returns a context in which report, and not the default log, is told of each damaged item that a
 // reader passes over. report may be called concurrently, and more than once for an item.
 func OnDamage(ctx context.Context, report func(*Damage)) context.Context {
 	return context.WithValue(ctx, reporterKey{}, report)
@@ -42,6 +42,11 @@ func OnDamage(ctx context.Context, report func(*Damage)) context.Context {
 
 // logged holds the versions of the damaged items that this process has logged, since readers meet them again and again.
 var logged sync.Map
+
+// LogDamage returns a context in which each damaged item that a reader passes over is an error in log, once.
+func LogDamage(ctx context.Context, log *slog.Logger) context.Context {
+	return OnDamage(ctx, func(d *Damage) { d.Log(log) })
+}
 
 // Log logs the damage, unless this process has done so already.
 func (d *Damage) Log(log *slog.Logger) {

@@ -20,6 +20,7 @@ import (
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/api"
 )
 
@@ -65,6 +66,7 @@ func (a *Adapter) Invoke(ctx context.Context, event Event) (events.LambdaFunctio
 		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-deadlineMargin))
 		defer cancel()
 	}
+	ctx = store.LogDamage(ctx, a.env.Log) // where the alarms see it
 	if event.Job {
 		return events.LambdaFunctionURLResponse{}, a.run(ctx)
 	}

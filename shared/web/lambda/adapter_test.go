@@ -24,6 +24,7 @@ import (
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/api"
 	"github.com/opence-serverless/master/shared/web/lambda"
 )
@@ -236,6 +237,19 @@ func TestAScheduleRunsTheJobWithTimeLeftForItsPulse(t *testing.T) {
 	pulses, err := health.All(ctx, m.Store)
 	if err != nil || len(pulses) != 1 || pulses[0].Name != "upkeep" || pulses[0].Trouble == "" {
 		t.Errorf("pulses %+v, %v", pulses, err)
+	}
+}
+
+func TestADamagedItemIsLoggedWhereTheAlarmsLook(t *testing.T) {
+	m := mastertest.New(t)
+	key := store.PageText.Key("terms")
+	m.Check(m.Memory.Commit(t.Context(), store.Item{Key: key}.Replace([]byte("{"), 0)))
+	invoke(t, serving(m, func(_ http.ResponseWriter, r *http.Request) {
+		_, err := store.LoadOrAbsent[string](r.Context(), m.Store, key)
+		m.Check(err)
+	}), fromEdge(http.MethodGet, "/terms", nil))
+	if !strings.Contains(m.Logged.String(), `level=ERROR msg="a stored item is damaged"`) {
+		t.Errorf("the log has %q", m.Logged)
 	}
 }
 
