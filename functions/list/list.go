@@ -57,7 +57,7 @@ func New(m *master.Master) master.Function {
 func (h *handler) servers(w http.ResponseWriter, r *http.Request) error {
 	filter, filterErr := list.ParseFilter(r.URL.Query())
 	limit := h.gameLimit
-	if filterErr != nil || filter.Search != "" || filter.Region != "" {
+	if filterErr != nil || filter.Search != "" || filter.Region != "" || filter.Publisher != "" {
 		limit = h.searchLimit
 	}
 	if err := limit.SpendAddress(r.Context(), api.CallerOf(r).Address); err != nil {
@@ -113,6 +113,9 @@ func (h *handler) card(w http.ResponseWriter, r *http.Request) error {
 	snapshot, err := h.list.Snapshot(r.Context())
 	if err != nil {
 		return err
+	}
+	if snapshot.Rules.Match(p.Name, p.ID) != nil {
+		return protocol.Refuse(protocol.CodeNotFound, "this publisher is not shown")
 	}
 	return api.WriteJSON(w, http.StatusOK, protocol.PublisherCard{
 		OK: true, PublisherInfo: p.Info(), Status: status, Servers: len(snapshot.OfPublisher(p.ID)),

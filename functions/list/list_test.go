@@ -274,6 +274,14 @@ func TestThePublicRoutesShareOneLimit(t *testing.T) {
 	}
 }
 
+func TestPollingOnesOwnServersLeavesTheGameItsList(t *testing.T) {
+	w := newWorld(t, "LIST_RATE=1")
+	own := "/v1/servers?publisher=" + string(w.Approved(0).ID)
+	w.Check(w.get(own).Err())
+	w.Want(protocol.CodeRateLimited, w.get(own).Err())
+	w.Check(w.get("/v1/servers?network_version=39").Err())
+}
+
 func TestAFailingStoreIsNeverAnEmptyList(t *testing.T) {
 	w := newWorld(t)
 	w.start(w.Approved(0).Game("main"), func(*protocol.Listing) {})

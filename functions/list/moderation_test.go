@@ -49,6 +49,17 @@ func TestImpossibleNumbersKeepTheirPlaceInTheSignedListButAreTheFirstToBeCut(t *
 	wantFirst(512, honest.ID())
 }
 
+func TestAPublisherWhoseNameIsBlockedHasNoCard(t *testing.T) {
+	w := newWorld(t)
+	p, err := w.Registry.Publisher(t.Context(), w.Approved(0).ID)
+	w.Check(err)
+	card := "/v1/publishers/" + string(p.ID)
+	w.Check(w.get(card).Err())
+	_, err = w.Servers.AddRules(t.Context(), mastertest.Admin, []namerules.Rule{{Words: p.Name}})
+	w.Check(err)
+	w.Want(protocol.CodeNotFound, w.get(card).Err())
+}
+
 // BenchmarkRebuildUnderNameRules times the only step of a list request that meets the rules.
 func BenchmarkRebuildUnderNameRules(b *testing.B) {
 	for _, count := range []int{0, 5000} {
