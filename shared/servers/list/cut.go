@@ -6,7 +6,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
-// MarkPastCut notes which listed servers come after the last entry of a full list, so that their operators are told.
+// MarkPastCut notes which listed servers a full list leaves out, so that their operators are told.
 func (c *Cache) MarkPastCut(ctx context.Context) error {
 	return c.servers.MarkPastCut(ctx, func() (map[protocol.ServerID]bool, error) {
 		snapshot, err := c.Snapshot(ctx)
@@ -14,8 +14,11 @@ func (c *Cache) MarkPastCut(ctx context.Context) error {
 			return nil, err
 		}
 		past := map[protocol.ServerID]bool{}
-		for i := protocol.MaxListEntries; i < len(snapshot.Entries); i++ {
+		for i := range snapshot.Entries {
 			past[snapshot.Entries[i].ID] = true
+		}
+		for _, shown := range snapshot.Select(Filter{}) {
+			delete(past, shown.ID)
 		}
 		return past, nil
 	})

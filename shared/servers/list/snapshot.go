@@ -39,9 +39,8 @@ type Snapshot struct {
 	Entries []protocol.Entry // all of them, in the list's order
 	Rules   *namerules.Set   // the name rules that it was built with
 
-	keys     map[protocol.ServerID]protocol.PublicKey
-	doubts   map[protocol.ServerID]servers.Doubt
-	unranked map[protocol.ServerID]bool
+	keys   map[protocol.ServerID]protocol.PublicKey
+	doubts map[protocol.ServerID]servers.Doubt
 
 	err            error          // servers.ErrOutage or nil. It is kept like a list, so that asking again reads no more
 	revision       store.Revision // as read before the rebuild
@@ -121,7 +120,7 @@ func (c *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot,
 	}
 	snapshot := &Snapshot{
 		Time: now, Entries: []protocol.Entry{}, revision: current, standing: standing, expires: now.Add(MaxAge),
-		publishers: servers.Publishers{}, publishersRead: now, unranked: map[protocol.ServerID]bool{},
+		publishers: servers.Publishers{}, publishersRead: now,
 	}
 	last := c.latest.Load()
 	if last != nil && last.standing == standing && now.Sub(last.publishersRead).Abs() < publishersMaxAge {
@@ -152,9 +151,6 @@ func (c *Cache) rebuild(ctx context.Context, current store.Revision) (*Snapshot,
 		if state := c.servers.StateOf(server, publisher, snapshot.Rules, now); state.Listed {
 			listed = append(listed, server)
 			snapshot.keys[server.ID] = server.Key
-			if state.Unranked {
-				snapshot.unranked[server.ID] = true
-			}
 			snapshot.Entries = append(snapshot.Entries, c.entry(server, publisher, state))
 			if server.Expiry().Before(snapshot.expires) {
 				snapshot.expires = server.Expiry()
@@ -207,9 +203,6 @@ func (s *Snapshot) Key(id protocol.ServerID) protocol.PublicKey { return s.keys[
 
 // Doubt returns why an entry's numbers can't be true, or "". An entry with a doubt counts in no total or ranking.
 func (s *Snapshot) Doubt(id protocol.ServerID) servers.Doubt { return s.doubts[id] }
-
-// Unranked reports whether an admin has left an entry out of the rankings. It still counts in totals.
-func (s *Snapshot) Unranked(id protocol.ServerID) bool { return s.unranked[id] }
 
 // Find returns a listed server's entry, even one that a full list leaves out.
 func (s *Snapshot) Find(id protocol.ServerID) (protocol.Entry, bool) {

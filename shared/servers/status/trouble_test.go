@@ -12,6 +12,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
 	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/list"
 )
 
 // send publishes the game from an address, with a declared one unless that is "".
@@ -149,6 +150,20 @@ func TestAServerPastTheListsLengthIsToldSoUntilThereIsRoom(t *testing.T) {
 		return answer
 	}
 	m.wantCause(heartbeat(), "list_full")
+
+	// A game with impossible numbers sorts first, and yet is the one that the list leaves out.
+	other.Change(func(l *protocol.Listing) { l.Players = 255 })
+	m.publish(other, "")
+	m.Clock.Advance(list.MaxAge)
+	m.wantCause(heartbeat(), "listed")
+	if answer, err := other.Publish(t.Context()); err != nil || !strings.Contains(answer.Reason, "the list is cut") {
+		t.Errorf("the game that is left out was told %q, %v", answer.Reason, err)
+	}
+	other.Change(func(l *protocol.Listing) { l.Players = 5 })
+	m.publish(other, "")
+	m.Clock.Advance(list.MaxAge)
+	m.wantCause(heartbeat(), "list_full")
+
 	_, err := other.Close(t.Context())
 	m.Check(err)
 	m.wantCause(heartbeat(), "listed")
