@@ -70,7 +70,8 @@ func (n *Netlist) sources(known copies) []Source {
 // due reports whether to fetch the source. It says so a little early: otherwise a run
 // that came a second too soon would put the fetch off for an hour.
 func (s Source) due(now time.Time) bool {
-	return s.Failure != "" || now.Sub(time.Unix(s.Fetched, 0)) >= s.every-min(s.every/10, 10*time.Minute)
+	age := now.Sub(time.Unix(s.Fetched, 0)).Abs() // a copy from the future was dated by a wrong clock
+	return s.Failure != "" || age >= s.every-min(s.every/10, 10*time.Minute)
 }
 
 // refresh fetches the sources that are due, or all, and forgets those no longer configured.

@@ -167,6 +167,14 @@ func TestEachSourceIsFetchedAtItsOwnIntervalAndAFailedOneAtEveryRun(t *testing.T
 	}
 }
 
+func TestARunUnderAClockThatIsAheadDelaysNoLaterFetch(t *testing.T) {
+	f := newFixture(t)
+	f.runAfter(100 * day)
+	f.sources.Set(netlisttest.Tor, "185.220.101.9\n")
+	f.runAfter(-100 * day)
+	f.wantListed(strings.Replace(netlisttest.Listed, "101.7", "101.9", 1))
+}
+
 func TestASourceIsATroubleOnceItHasFailedForDaysOrNeverWorked(t *testing.T) {
 	f := newFixture(t)
 	want := func(d time.Duration, text string) {
