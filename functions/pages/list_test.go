@@ -84,6 +84,7 @@ func TestAQuerySelectsAndOrdersGames(t *testing.T) {
 	for query, want := range map[string]string{
 		"":                               "bravo Alpha Delta Charlie",
 		"q=&region=&show=&sort=&other=1": "bravo Alpha Delta Charlie",
+		"publisher=p_other":              "bravo Alpha Delta Charlie",
 		"q=ALPHA":                        "Alpha",
 		"q=+blood+gulch+":                "Alpha",
 		"q=bloodgulch":                   "Alpha",

@@ -43,6 +43,7 @@ var conditions = []condition{
 // parseQuery ignores empty values and unknown keys, as the JSON list does.
 func parseQuery(values url.Values) (query, error) {
 	q := query{SearchText: strings.TrimSpace(values.Get("q")), Type: values.Get("type"), Page: 1}
+	values.Del("publisher") // the JSON list's key: here a publisher has a page of its own
 	var err error
 	q.Filter, err = list.ParseFilter(values)
 	if err != nil {
