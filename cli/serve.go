@@ -190,6 +190,7 @@ func listen(ctx context.Context, s *config.Settings) (listener net.Listener, kee
 		return nil, nil, fmt.Errorf("MASTER_LISTEN: %w", err)
 	}
 	s.Listen = listener.Addr().String()
+	listener = api.GatherWrites(listener)
 	if keeper != nil {
 		listener = tls.NewListener(listener, keeper.TLSConfig())
 	}
@@ -200,7 +201,7 @@ func listen(ctx context.Context, s *config.Settings) (listener net.Listener, kee
 func serveHTTP(ctx context.Context, m *master.Master, listener net.Listener, handler http.Handler) error {
 	requests := context.WithoutCancel(ctx)
 	server := &http.Server{
-		Handler: handler, ConnContext: api.WithSocket, MaxHeaderBytes: 16 << 10,
+		Handler: handler, ConnContext: api.WithConn, MaxHeaderBytes: 16 << 10,
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
 		WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute,
 		BaseContext: func(net.Listener) context.Context { return requests },

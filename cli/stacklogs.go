@@ -30,10 +30,11 @@ func (c *logsCmd) Run(ctx context.Context, e *env) error {
 		return err
 	}
 	group, shown := stack.LogGroup(c.Of), 0
-	pages := cloudwatchlogs.NewFilterLogEventsPaginator(cloudwatchlogs.NewFromConfig(account),
-		&cloudwatchlogs.FilterLogEventsInput{LogGroupName: &group, StartTime: new(c.Since.at.UnixMilli())})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
+	client := cloudwatchlogs.NewFromConfig(account)
+	query := &cloudwatchlogs.FilterLogEventsInput{LogGroupName: &group, StartTime: new(c.Since.at.UnixMilli())}
+	// Not the SDK's paginator, with which the linker would keep all of this service's calls: 2 MB.
+	for more := true; more; more = aws.ToString(query.NextToken) != "" {
+		page, err := client.FilterLogEvents(ctx, query)
 		if _, absent := errors.AsType[*types.ResourceNotFoundException](err); absent {
 			return fmt.Errorf("there is no log %s in %s of this account: check --stack, AWS_REGION and AWS_PROFILE. "+
 				"Only a master with prober_task has a prober's log", group, account.Region)
@@ -41,6 +42,7 @@ func (c *logsCmd) Run(ctx context.Context, e *env) error {
 		if err != nil {
 			return err
 		}
+		query.NextToken = page.NextToken
 		for _, event := range page.Events {
 			line := strings.TrimSpace(aws.ToString(event.Message))
 			if strings.Contains(strings.ToLower(line), strings.ToLower(c.Search)) {

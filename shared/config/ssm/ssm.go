@@ -53,17 +53,22 @@ func (s Stack) LogGroup(of string) string { return "/opence/" + string(s) + "/" 
 
 // Vault implements config.Vault.
 type Vault struct {
-	client *ssm.Client
-	stack  Stack
+	stack Stack
+	// Three calls and not the client, with which the linker would keep all of SSM's: 4 MB in each program.
+	get    func(context.Context, *ssm.GetParameterInput, ...func(*ssm.Options)) (*ssm.GetParameterOutput, error)
+	put    func(context.Context, *ssm.PutParameterInput, ...func(*ssm.Options)) (*ssm.PutParameterOutput, error)
+	remove func(context.Context, *ssm.DeleteParameterInput, ...func(*ssm.Options)) (*ssm.DeleteParameterOutput, error)
 }
 
 // New returns the vault of a stack. It makes no call.
-func New(client *ssm.Client, stack Stack) *Vault { return &Vault{client, stack} }
+func New(client *ssm.Client, stack Stack) *Vault {
+	return &Vault{stack: stack, get: client.GetParameter, put: client.PutParameter, remove: client.DeleteParameter}
+}
 
 // Get implements config.Vault.
 func (v *Vault) Get(ctx context.Context, name config.Name) (string, error) {
 	parameter := v.stack.Parameter(name)
-	out, err := v.client.GetParameter(ctx, &ssm.GetParameterInput{Name: &parameter, WithDecryption: new(true)})
+	out, err := v.get(ctx, &ssm.GetParameterInput{Name: &parameter, WithDecryption: new(true)})
 	if absent(err) {
 		return "", nil
 	}
@@ -84,13 +89,13 @@ func (v *Vault) Put(ctx context.Context, name config.Name, value string) (err er
 	}
 	switch {
 	case value != "":
-		_, err = v.client.PutParameter(ctx, &ssm.PutParameterInput{
+		_, err = v.put(ctx, &ssm.PutParameterInput{
 			Name: &parameter, Value: &value, Type: kind, Overwrite: new(!permanent),
 		})
 	case permanent:
 		err = errors.New("the master's key is never removed")
 	default:
-		_, err = v.client.DeleteParameter(ctx, &ssm.DeleteParameterInput{Name: &parameter})
+		_, err = v.remove(ctx, &ssm.DeleteParameterInput{Name: &parameter})
 		if absent(err) {
 			return nil
 		}

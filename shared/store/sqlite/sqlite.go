@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -26,6 +27,7 @@ type Store struct {
 	gets           *queue[[]store.Item]
 	changes        *queue[change]
 	close          func() error
+	lastReading    atomic.Pointer[reading]
 
 	changed     int // since the last checkpoint began; only serveChanges touches it
 	checkpoints errgroup.Group
@@ -88,6 +90,13 @@ func (s *Store) Close() error { return s.close() }
 
 // Get implements store.Store.
 func (s *Store) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
+	if len(keys) == 1 && keys[0] == listCounter {
+		return s.getListCounter(ctx)
+	}
+	return s.get(ctx, keys...)
+}
+
+func (s *Store) get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
 	items := make([]store.Item, len(keys))
 	for i, key := range keys {
 		items[i].Key = key
@@ -274,6 +283,9 @@ func (s *Store) Add(ctx context.Context, key store.Key, delta, expires int64) (s
 	}})
 	if err != nil {
 		return 0, err
+	}
+	if key == listCounter {
+		time.Sleep(readingLasts)
 	}
 	return sum, nil
 }

@@ -15,7 +15,11 @@ import (
 )
 
 func open(t *testing.T, now func() time.Time) *Store {
-	s, err := Open(t.Context(), filepath.Join(t.TempDir(), "my master?#%.db"), now)
+	return openAt(t, filepath.Join(t.TempDir(), "my master?#%.db"), now)
+}
+
+func openAt(t *testing.T, path string, now func() time.Time) *Store {
+	s, err := Open(t.Context(), path, now)
 	if err != nil {
 		t.Fatal(err)
 	}

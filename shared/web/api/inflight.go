@@ -1,11 +1,11 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 	"net/netip"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/opence-serverless/master/shared/ops/ratelimit"
@@ -79,12 +79,12 @@ func (f *inFlight) forget(a *answer) {
 	}
 }
 
-// countedWriter counts its large writes as in flight while they last, and sends them in full packets.
+// countedWriter counts its large writes as in flight while they last, and sends them in few system calls.
 type countedWriter struct {
 	http.ResponseWriter
 	inFlight *inFlight
 	caller   netip.Addr
-	socket   syscall.RawConn // nil if it is not known
+	conn     *gatheringConn // may be nil
 }
 
 func (w countedWriter) Write(body []byte) (int, error) {
@@ -93,11 +93,12 @@ func (w countedWriter) Write(body []byte) (int, error) {
 		w.inFlight.add(a)
 		defer w.inFlight.done(a)
 	}
-	if len(body) > oneWrite && w.socket != nil {
-		cork(w.socket, true)
-		defer cork(w.socket, false)
+	if len(body) <= oneWrite || w.conn == nil {
+		return w.ResponseWriter.Write(body)
 	}
-	return w.ResponseWriter.Write(body)
+	w.conn.gather()
+	written, err := w.ResponseWriter.Write(body)
+	return written, cmp.Or(err, w.conn.flush())
 }
 
 // Unwrap is for http.ResponseController.

@@ -58,7 +58,7 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if ours && strings.HasPrefix(within, "/") {
 		for _, route := range rt.routes {
 			if route.Matches(within) && (!route.noGets || !IsGet(r)) {
-				route.handler.ServeHTTP(countedWriter{w, &rt.inFlight, caller.Address, socketOf(r)}, r)
+				route.handler.ServeHTTP(countedWriter{w, &rt.inFlight, caller.Address, connOf(r)}, r)
 				return
 			}
 		}
