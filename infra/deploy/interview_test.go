@@ -1,6 +1,7 @@
 package deploy_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -80,5 +81,19 @@ func TestAFileThatCannotTakeARegionIsLeftAsItWas(t *testing.T) {
 	wantError(t, a.SettleRegion(t.Context()), `set region = "eu-west-1"`)
 	if saved, err := os.ReadFile(a.SettingsFile); err != nil || string(saved) != text {
 		t.Errorf("it is now %q: %v", saved, err)
+	}
+}
+
+func TestTheRegionIsWrittenThroughALinkAndTheFileKeepsItsMode(t *testing.T) {
+	a, kept := newUnsettledAccount(t, "[stack]\n"), filepath.Join(t.TempDir(), "kept.toml")
+	check(t, errors.Join(os.Rename(a.SettingsFile, kept), os.Chmod(kept, 0o640), os.Symlink(kept, a.SettingsFile)))
+	a.AWS.Region = region
+	check(t, a.SettleRegion(t.Context()))
+	saved, err := settings.Load(kept)
+	check(t, err)
+	info, err := os.Stat(a.SettingsFile)
+	check(t, err)
+	if saved.Region != region || info.Mode().Perm() != 0o640 {
+		t.Errorf("the link's target has the region %s, and the mode is %v", saved.Region, info.Mode())
 	}
 }

@@ -3,13 +3,16 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	awsssm "github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/opence-serverless/master/infra/settings"
 	"github.com/opence-serverless/master/shared/config/ssm"
+	"github.com/opence-serverless/master/shared/safefile"
 )
 
 // SettleRegion points the deployment at the master's region. If the settings file names none, it chooses
@@ -48,20 +51,25 @@ func (d *Deployment) chooseRegion(ctx context.Context) (string, error) {
 	return d.AWS.Region, nil
 }
 
+// writeRegion puts the region in the settings file, which keeps its mode. If that is a link, its target changes.
 func (d *Deployment) writeRegion(region string) error {
-	text, err := os.ReadFile(d.SettingsFile)
+	path, err := filepath.EvalSymlinks(d.SettingsFile)
 	if err != nil {
+		return err
+	}
+	info, statErr := os.Stat(path)
+	text, readErr := os.ReadFile(path)
+	if err := cmp.Or(statErr, readErr); err != nil {
 		return err
 	}
 	draft := settings.Draft(text).With("stack", "region", region)
-	file, err := settings.Parse(string(draft))
+	parsed, err := settings.Parse(string(draft))
 	if err != nil {
 		return err
 	}
-	// Beside it and then renamed, so that a full disk leaves the file whole.
-	if err := os.WriteFile(d.SettingsFile+".new", []byte(draft), 0o644); err != nil {
-		return err
-	}
-	d.File = file
-	return os.Rename(d.SettingsFile+".new", d.SettingsFile)
+	d.File = parsed
+	return safefile.Replace(path, func(file *os.File) error {
+		_, err := file.WriteString(string(draft))
+		return errors.Join(err, file.Chmod(info.Mode()))
+	})
 }
