@@ -56,7 +56,7 @@ type addApplicationCmd struct {
 	DisplayName    string `required:"" help:"The publisher's name in the list." placeholder:"NAME"`
 	PublicKey      string `required:"" help:"The publisher's key." placeholder:"ed25519:HEX"`
 	Servers        count  `help:"How many servers it will run at once: 1 by default." placeholder:"N"`
-	Region         string `help:"The region that the servers are in, such as eu."`
+	Region         string `help:"The region that the servers are in, such as eu." placeholder:"REGION"`
 	Note           string `help:"Anything else for the approvers." placeholder:"TEXT"`
 	ProofNonce     string `help:"The nonce that \"challenge\" printed." placeholder:"NONCE"`
 	ProofSignature string `help:"The applicant's signature of that nonce, in hex or base64." placeholder:"SIGNATURE"`
@@ -136,7 +136,7 @@ type quotaFlag struct {
 	Quota count `help:"How many servers it may run at once. By default, the larger of MASTER_DEFAULT_QUOTA and the number asked for." placeholder:"N"`
 }
 
-var errBadQuota = usageError(fmt.Sprintf("a quota is from 1 to %d", registry.MaxQuota))
+var errBadQuota = usageError(fmt.Sprintf("a quota must be from 1 to %d", registry.MaxQuota))
 
 func (f *quotaFlag) prepare(context.Context, *env) error {
 	if f.Quota > registry.MaxQuota {

@@ -120,7 +120,7 @@ func (c checkResult) listingProblem() error {
 	case c.Application != nil && c.Application.Status == protocol.Denied:
 		return withReason("the application was denied", c.Application.Reason)
 	case p == nil:
-		return errors.New("the application waits for an approver")
+		return errors.New("the application has not been decided yet: wait for an approver")
 	case p.Status != protocol.Approved:
 		return withReason("the publisher is "+string(p.Status), p.Reason)
 	}

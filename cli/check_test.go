@@ -77,7 +77,7 @@ func TestCheckNamesWhatKeepsAPublisherOffTheList(t *testing.T) {
 			c.start("main", true)
 		}},
 		"an unknown key": {1, "apply with /apply", func(c *checkFixture) { c.key = protocol.GenerateKey() }},
-		"a pending application": {1, "waits for an approver", func(c *checkFixture) {
+		"a pending application": {1, "wait for an approver", func(c *checkFixture) {
 			c.key = protocol.GenerateKey()
 			c.Apply(c.key, registry.Contact{})
 		}},

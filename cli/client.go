@@ -42,8 +42,8 @@ type doctorCmd struct {
 }
 
 func (doctorCmd) Help() string {
-	return "It needs no settings and no credentials, signs with a key that it throws away, " +
-		"and changes nothing but request counters. It exits 1 if a check fails.\n\n" + examples(
+	return "It needs no settings or credentials, and is safe to run on a master that is in use: " +
+		"it changes nothing but request counters. It exits 1 if a check fails.\n\n" + examples(
 		"opence-master doctor https://master.example.org ed25519:3d40...",
 		"opence-master doctor https://master.example.org:8443 ed25519:3d40... --plain-url http://master.example.org:8080")
 }
@@ -92,7 +92,7 @@ type browseCmd struct {
 	masterArgs
 	jsonFlag
 	Search string `help:"Show only games with this text in their name, map or type." placeholder:"TEXT"`
-	Region string `help:"Show only games in this region."`
+	Region string `help:"Show only games in this region." placeholder:"REGION"`
 }
 
 func (browseCmd) Help() string {

@@ -32,7 +32,7 @@ type discordSetupCmd struct {
 func (discordSetupCmd) Help() string {
 	return "It checks the token and stores it, prints the bot's invite link, registers the commands, " +
 		"sets the interactions URL, and checks the roles and the channels. " +
-		"The master must be running. Run it again whenever you like.\n\n" + examples(
+		"The master must be running. It is safe to run again.\n\n" + examples(
 		"opence-master discord setup --token-stdin < token.txt",
 		"opence-master --stack main discord setup --commands-only")
 }
@@ -65,7 +65,7 @@ func (c *discordSetupCmd) Run(
 		return usageError("there is no token: copy it from the Bot page of Discord's developer portal, " +
 			"and give it with --token-stdin < FILE")
 	case strings.Contains(token, " ") || !protocol.Printable(token):
-		return usageError("the token has a space or a stray character in it: copy it again")
+		return usageError("the token has a space or another wrong character in it: copy it again")
 	}
 
 	s := botSetup{
@@ -124,7 +124,7 @@ func (s botSetup) save(ctx context.Context, token string) error {
 			return fmt.Errorf("storing %s: %w", setting.name.Variable(), err)
 		}
 		if given := s.settings.Given(setting.name); given != "" && given != setting.value {
-			s.warnf("%s is set to something else, which a master that has it uses instead: unset it",
+			s.warnf("the variable %s has another value, and overrides the stored one: unset it",
 				setting.name.Variable())
 		}
 	}
@@ -206,7 +206,8 @@ func (s botSetup) checkRoles(guild *discordgo.Guild, setting config.Name, ids []
 		// The guild's own id is @everyone's, which Discord lists among no member's roles.
 		i := slices.IndexFunc(guild.Roles, func(r *discordgo.Role) bool { return r.ID == id && id != guild.ID })
 		if i < 0 {
-			return fmt.Errorf("%s has %s, which is no role that a member of %s can be given", setting.Variable(), id,
+			return fmt.Errorf("%s has %s, which is not a role that a member of %s can be given: "+
+				"copy the role's id again", setting.Variable(), id,
 				guild.Name)
 		}
 		names = append(names, guild.Roles[i].Name)
@@ -245,7 +246,7 @@ func (s botSetup) setEndpoint(ctx context.Context, wait time.Duration) error {
 				"and the master's clock (%w)", endpoint, err)
 		}
 		if s.app.Endpoint != "" {
-			s.warnf("the interactions URL was %s, which now gets none", s.app.Endpoint)
+			s.warnf("the interactions URL was %s, which will no longer get the bot's commands", s.app.Endpoint)
 		}
 	}
 	s.printf("interactions go to %s", endpoint)

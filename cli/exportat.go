@@ -42,8 +42,8 @@ func (c *exportAtCmd) Run(ctx context.Context, e *env) (err error) {
 	_, exists := errors.AsType[*types.TableAlreadyExistsException](err)
 	_, underway := errors.AsType[*types.TableInUseException](err)
 	if _, outside := errors.AsType[*types.InvalidRestoreTimeException](err); outside {
-		return usageError(fmt.Sprintf("DynamoDB has no backup of %s: it has from about 5 minutes ago, "+
-			"back %d days or to the first deployment", c.When, store.BackupDays))
+		return usageError(fmt.Sprintf("DynamoDB has no backup of %s: choose a time at least 5 minutes ago, "+
+			"within the last %d days, and after the first deployment", c.When, store.BackupDays))
 	}
 	if err != nil && !exists && !underway { // those two are from a run that was interrupted
 		return err
@@ -64,7 +64,8 @@ func (c *exportAtCmd) deleteTable(ctx context.Context, client *dynamodb.Client, 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
 	if _, err := client.DeleteTable(ctx, &dynamodb.DeleteTableInput{TableName: &table}); err != nil {
-		return fmt.Errorf("the table %s is left behind: \"export-at %s\" finishes and deletes it (%w)", table, c.When, err)
+		return fmt.Errorf("the temporary table %s still exists: run \"export-at %s\" again to finish, "+
+			"and to delete it (%w)", table, c.When, err)
 	}
 	return nil
 }

@@ -20,15 +20,15 @@ import (
 
 type historyCommands struct {
 	Stats struct {
-		Players    statsPlayersCmd    `cmd:"" default:"withargs" help:"Print players over time, in all or on one server."`
+		Players    statsPlayersCmd    `cmd:"" default:"withargs" help:"Print the number of players over time, on all servers or on one."`
 		Servers    statsServersCmd    `cmd:"" help:"Rank the servers by player-hours."`
 		Publishers statsPublishersCmd `cmd:"" help:"Rank the publishers by player-hours."`
-		Games      statsGamesCmd      `cmd:"" help:"List the games that ended last."`
+		Games      statsGamesCmd      `cmd:"" help:"List the most recently finished games."`
 	} `cmd:"" help:"Print the history, as a table, JSON or CSV."`
 	History struct {
-		Off   historyOffCmd   `cmd:"" help:"Erase a publisher's history, and keep no more."`
-		On    historyOnCmd    `cmd:"" help:"Keep a publisher's history again."`
-		Erase historyEraseCmd `cmd:"" help:"Erase a publisher's history, and start it afresh."`
+		Off   historyOffCmd   `cmd:"" help:"Erase a publisher's history, and stop recording it."`
+		On    historyOnCmd    `cmd:"" help:"Start recording a publisher's history again."`
+		Erase historyEraseCmd `cmd:"" help:"Erase a publisher's history so far, and go on recording it."`
 	} `cmd:"" help:"Turn one publisher's history off or on, or erase it."`
 	Verify verifyCmd `cmd:"" help:"Check a game's signed record, offline."`
 }
@@ -40,7 +40,7 @@ type formatFlags struct {
 }
 
 type periodFlag struct {
-	Period stats.Period `default:"week" enum:"day,week,month,year" help:"day, week, month or year. Rankings have no year."`
+	Period stats.Period `default:"week" enum:"day,week,month,year" help:"How far back to look: day, week, month or year. Rankings go back a month at most."`
 }
 
 type limitFlag struct {
@@ -92,7 +92,7 @@ type statsPlayersCmd struct {
 }
 
 func (statsPlayersCmd) Help() string {
-	return "A row with no figures is unknown: the master took no sample then. Times are in UTC.\n\n" + examples(
+	return "A row has no figures if the master was not recording at that time. Times are in UTC.\n\n" + examples(
 		"opence-master stats", "opence-master stats --period month --step hour --csv",
 		"opence-master stats --server 4c5f15237c866f6f --json")
 }
@@ -224,7 +224,7 @@ type historyOffCmd struct {
 }
 
 func (historyOffCmd) Help() string {
-	return "The erasure can't be undone. Its games go on counting in the totals, with no name.\n\n" +
+	return "The erasure can't be undone. Its games still count in the master's totals, without its name.\n\n" +
 		examples("opence-master history off p_kz3c5lb2xvq7mdpa")
 }
 
@@ -303,7 +303,7 @@ func (c *verifyCmd) Run(out *output) error {
 		return err
 	}
 	if len(data) > protocol.MaxBody {
-		return fmt.Errorf("%s is over %d bytes, so it is no game's record", c.File, protocol.MaxBody)
+		return fmt.Errorf("%s is over %d bytes, which is too large to be a game's record", c.File, protocol.MaxBody)
 	}
 	record, err := stats.VerifyGame(key, bytes.TrimPrefix(data, []byte("\ufeff")))
 	if err != nil {
@@ -317,7 +317,7 @@ func (c *verifyCmd) Run(out *output) error {
 	out.printf("players:  %.1f on average, %d at most", g.Players, g.PeakPlayers)
 	out.printf("%s", record.Attests)
 	if g.Interrupted {
-		out.printf("The master stopped sampling then, so the game may have gone on.")
+		out.printf("The master stopped recording then, so the game may have gone on.")
 	}
 	if g.Simulated {
 		out.printf("This game is simulated: nobody played it.")

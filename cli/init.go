@@ -24,7 +24,7 @@ import (
 
 type machineCommands struct {
 	Init      initCmd      `cmd:"" help:"Make a new master here: its key, its database and a commented master.toml."`
-	Pack      packCmd      `cmd:"" help:"Put the key, settings, secrets, registry and history in one file, to move the master."`
+	Pack      packCmd      `cmd:"" help:"Save the whole master in one file, to move it or back it up: its key, settings, secrets and data."`
 	Restore   restoreCmd   `cmd:"" help:"Bring a master back from a file that pack made, or from a daily backup."`
 	TestAlarm testAlarmCmd `cmd:"" help:"Send a test alarm, to see that serve's alarms reach you."`
 }
@@ -32,8 +32,8 @@ type machineCommands struct {
 type initCmd struct{ kong.Plugins }
 
 func (initCmd) Help() string {
-	return "The file sets what the flags and your MASTER_ variables give, and explains every other setting. " +
-		"A key or a database that is there already is kept.\n\n" + examples(
+	return "master.toml gets the settings that you give as flags or MASTER_ variables, and comments that explain all " +
+		"the others. An existing key or database is kept.\n\n" + examples(
 		`opence-master init --domain master.example.org --name "EU Master" --contact admin@example.org`,
 		"opence-master init --public-url https://master.example.org --trusted-proxies 127.0.0.1")
 }
@@ -137,7 +137,8 @@ func warnOfDeadEnds(ctx context.Context, out *output, m *master.Master) {
 		{s.PublicURL == "", "the masters.txt line has an address that only this machine can use: set domain or public_url"},
 		{strings.HasPrefix(s.PublicURL, "http://"), "public_url is not HTTPS, so no other machine can publish a server"},
 		{!s.ServesTLS() && len(s.TrustedProxies) == 0,
-			"nothing gives the master HTTPS, so no other machine can publish a server: set domain, tls_cert or trusted_proxies"},
+			"the master has no way to serve HTTPS, so no other machine can publish a server: " +
+				"set domain, tls_cert or trusted_proxies"},
 		{s.ServesTLS() && listensOnLoopback && len(s.TrustedProxies) == 0,
 			`listen is on loopback, so no other machine can connect: set it to ":443"`},
 		{s.Contact == "" && s.Discord.Invite == "", "nobody can ask to have a server listed: set contact or discord_invite"},

@@ -13,7 +13,7 @@ type linkCommands struct {
 	ListLinks  listLinksCmd  `cmd:"" help:"List the linked and the revoked Discord accounts."`
 	AddLink    addLinkCmd    `cmd:"" help:"Link a player's key to a Discord account, without a sign-in."`
 	RemoveLink removeLinkCmd `cmd:"" help:"Unlink one key from a Discord account."`
-	RevokeLink revokeLinkCmd `cmd:"" help:"Refuse passes and new links to a Discord account."`
+	RevokeLink revokeLinkCmd `cmd:"" help:"Stop a Discord account from linking games and from getting passes."`
 	LiftLink   liftLinkCmd   `cmd:"" help:"Lift the revocation of a Discord account."`
 }
 
@@ -47,15 +47,15 @@ func (c *listLinksCmd) Run(ctx context.Context, accounts *players.Accounts, out 
 }
 
 type addLinkCmd struct {
-	PublicKey string             `arg:""`
-	DiscordID protocol.DiscordID `arg:""`
+	PublicKey string             `arg:"" help:"The player's public key, which begins with ed25519:."`
+	DiscordID protocol.DiscordID `arg:"" help:"The account's Discord id, which is all digits."`
 	Name      string             `arg:"" help:"The account's username, which its passes carry."`
 
 	key protocol.PublicKey // set by prepare
 }
 
 func (addLinkCmd) Help() string {
-	return "It asks Discord nothing, and skips the rules on age and membership.\n\n" +
+	return "It doesn't contact Discord, and doesn't check the account's age or its membership of your Discord server.\n\n" +
 		examples("opence-master add-link ed25519:08c4... 80351110224678912 nelly")
 }
 
@@ -69,8 +69,8 @@ func (c *addLinkCmd) Run(ctx context.Context, accounts *players.Accounts, actor 
 }
 
 type removeLinkCmd struct {
-	DiscordID protocol.DiscordID `arg:""`
-	KeyID     string             `arg:""`
+	DiscordID protocol.DiscordID `arg:"" help:"The account's Discord id, which is all digits."`
+	KeyID     string             `arg:"" help:"The key's id, from list-links."`
 }
 
 func (removeLinkCmd) Help() string {
@@ -82,7 +82,7 @@ func (c *removeLinkCmd) Run(ctx context.Context, accounts *players.Accounts, act
 }
 
 type revokeLinkCmd struct {
-	DiscordID protocol.DiscordID `arg:""`
+	DiscordID protocol.DiscordID `arg:"" help:"The account's Discord id, which is all digits."`
 	Reason    string             `arg:"" help:"Why. The game shows it to the player."`
 }
 
@@ -96,7 +96,7 @@ func (c *revokeLinkCmd) Run(ctx context.Context, accounts *players.Accounts, act
 }
 
 type liftLinkCmd struct {
-	DiscordID protocol.DiscordID `arg:""`
+	DiscordID protocol.DiscordID `arg:"" help:"The account's Discord id, which is all digits."`
 }
 
 func (liftLinkCmd) Help() string { return examples("opence-master lift-link 80351110224678912") }

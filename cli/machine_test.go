@@ -189,7 +189,7 @@ func TestOnlyAPublicMasterIsWarnedOfItsDeadEnds(t *testing.T) {
 		ready:             "",
 		"--domain=a.test": "nobody can ask",
 		"--domain=a.test --discord-invite=https://discord.test/a":             "",
-		"--contact=me --public-url=https://a.test":                            "nothing gives the master HTTPS",
+		"--contact=me --public-url=https://a.test":                            "no way to serve HTTPS",
 		"--contact=me --public-url=https://a.test --trusted-proxies=10.0.0.1": "",
 		"--contact=me --public-url=http://a.test --trusted-proxies=10.0.0.1":  "public_url is not HTTPS",
 		"--contact=me --listen=:8090 --trusted-proxies=10.0.0.1":              "only this machine can use",

@@ -25,7 +25,7 @@ type nameRuleCommands struct {
 // wordsOrFile is the words of one rule, or a list of them.
 type wordsOrFile struct {
 	Words string `arg:"" optional:"" help:"A word, or several in quotes."`
-	File  string `help:"A word list instead, with one entry on each line, or - for standard input." placeholder:"FILE"`
+	File  string `help:"Read the words from this file, one rule on each line. Use - for standard input." placeholder:"FILE"`
 
 	list namerules.List // set by prepare
 }

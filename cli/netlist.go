@@ -12,7 +12,7 @@ import (
 )
 
 type netlistCommands struct {
-	Netlist        netlistCmd        `cmd:"" help:"Show the netlist's builds, sources and rules."`
+	Netlist        netlistCmd        `cmd:"" help:"Show the state of the netlist (the list of VPN addresses), with its sources and rules."`
 	BuildNetlist   buildNetlistCmd   `cmd:"" help:"Fetch every source, and build the netlist now."`
 	PublishNetlist publishNetlistCmd `cmd:"" help:"Publish a netlist that was held back because its size changed too much."`
 }
@@ -72,8 +72,8 @@ func printNetlist(out *output, status netlist.Status) error {
 type buildNetlistCmd struct{}
 
 func (buildNetlistCmd) Help() string {
-	return "The sources are fetched from this machine. It fails if one of them does, " +
-		"or if the build is not published.\n\n" +
+	return "This machine downloads the sources. The command fails if a source does, " +
+		"or if the new netlist is not published.\n\n" +
 		examples("opence-master build-netlist", "opence-master --stack main build-netlist")
 }
 
@@ -105,7 +105,7 @@ func (buildNetlistCmd) Run(ctx context.Context, list *netlist.Netlist, secrets *
 }
 
 type publishNetlistCmd struct {
-	Build string `arg:"" help:"The held build's id, which the netlist command prints."`
+	Build string `arg:"" help:"The id of the version that was held back. The netlist command prints it."`
 }
 
 func (publishNetlistCmd) Help() string {

@@ -11,9 +11,9 @@ import (
 )
 
 type peerCommands struct {
-	Peers  peersCmd  `cmd:"" help:"Show each peer's trust, last success, last error and refused records."`
-	Export exportCmd `cmd:"" help:"Write the registry to a file, to back it up or move it."`
-	Import importCmd `cmd:"" help:"Add an export to the registry. It never lifts a revocation."`
+	Peers  peersCmd  `cmd:"" help:"Show the other masters that this one shares approvals with, and any problems with them."`
+	Export exportCmd `cmd:"" help:"Write the master's publishers, decisions and history to a JSON file, without its key or secrets."`
+	Import importCmd `cmd:"" help:"Add an export's contents to the master. It never undoes a revocation."`
 	Rekey  rekeyCmd  `cmd:"" help:"Make a copy of an export for a master with a new key."`
 }
 
@@ -41,7 +41,7 @@ func (c *peersCmd) Run(
 	}
 	for _, s := range statuses {
 		if s.Backlog > 0 {
-			out.printf("%s: %d records wait for the next run", s.KeyID, s.Backlog)
+			out.printf("%s: %d records are still to be stored, at the next fetch", s.KeyID, s.Backlog)
 		}
 		if s.LastError != "" {
 			out.printf("%s: last error: %s", s.KeyID, s.LastError)

@@ -17,14 +17,14 @@ import (
 
 type publisherCommands struct {
 	ListPublishers listPublishersCmd `cmd:"" help:"List the publishers, with their status."`
-	Suspend        suspendCmd        `cmd:"" help:"Unlist a publisher's servers until it is resumed, or for a time."`
+	Suspend        suspendCmd        `cmd:"" help:"Take a publisher's servers off the list, until you resume it or for a set time."`
 	Resume         resumeCmd         `cmd:"" help:"Lift this master's suspension of a publisher."`
 	Revoke         revokeCmd         `cmd:"" help:"Revoke a publisher, or one key, for good."`
-	Quota          quotaCmd          `cmd:"" help:"Set how many live servers a publisher may have."`
+	Quota          quotaCmd          `cmd:"" help:"Set how many servers a publisher may run at once."`
 	Rename         renameCmd         `cmd:"" help:"Change a publisher's name."`
 	AddKey         addKeyCmd         `cmd:"" help:"Give a publisher another key."`
 	Note           noteCommands      `cmd:"" help:"Keep private notes on publishers."`
-	ForgetContact  forgetContactCmd  `cmd:"" help:"Erase a publisher's contact details, and leave it publishing."`
+	ForgetContact  forgetContactCmd  `cmd:"" help:"Erase a publisher's contact details. Its servers stay listed."`
 }
 
 type listPublishersCmd struct{ jsonFlag }
@@ -190,7 +190,7 @@ func (c *quotaCmd) Run(
 
 type renameCmd struct {
 	publisherArg
-	Name string `arg:""`
+	Name string `arg:"" help:"The new name: 3 to 32 characters of plain ASCII."`
 }
 
 func (renameCmd) Help() string {
@@ -209,7 +209,7 @@ func (c *renameCmd) Run(
 
 type addKeyCmd struct {
 	publisherArg
-	PublicKey string `arg:""`
+	PublicKey string `arg:"" help:"The new key's public half, which begins with ed25519:."`
 
 	key protocol.PublicKey // set by prepare
 }
@@ -240,7 +240,8 @@ type forgetContactCmd struct {
 func (forgetContactCmd) Help() string {
 	return "It erases the Discord id, name and e-mail address, and the application's note, " +
 		"also from its post in the log channel. " +
-		"This can't be undone: nobody then owns the publisher in Discord, or is told of decisions about it.\n\n" +
+		"This can't be undone. Afterwards nobody can manage the publisher in Discord, and nobody is told of decisions " +
+		"about it.\n\n" +
 		examples("opence-master forget-contact p_kz3c5lb2xvq7mdpa")
 }
 

@@ -20,8 +20,9 @@ type rekeyCmd struct {
 }
 
 func (rekeyCmd) Help() string {
-	return "A master imports only its own decisions. After a stolen key, this makes the old key's decisions the " +
-		"new key's.\n\n" + examples("opence-master rekey old.json --key infra/main2.key --out new.json")
+	return "Use this after the master's key was stolen. An export belongs to the key that it was made under, " +
+		"so a master with a new key can import only this copy.\n\n" +
+		examples("opence-master rekey old.json --key infra/main2.key --out new.json")
 }
 
 func (c *rekeyCmd) Run(out *output) error {

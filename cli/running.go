@@ -19,13 +19,13 @@ import (
 )
 
 type runningCommands struct {
-	Serve        serveCmd        `cmd:"" help:"Run the whole master in this process."`
+	Serve        serveCmd        `cmd:"" help:"Run the master on this machine."`
 	Keygen       keygenCmd       `cmd:"" help:"Make a key file, for a master or a publisher."`
 	CreateTables createTablesCmd `cmd:"" help:"Make the DynamoDB tables that MASTER_DB names."`
 	Settings     settingsCmd     `cmd:"" help:"List the settings, with their defaults."`
 	Health       healthCmd       `cmd:"" help:"Show the health of a running master."`
-	TurnOff      turnOffCmd      `cmd:"" help:"The emergency stop on AWS: turn CloudFront off, and keep everything else."`
-	TurnOn       turnOnCmd       `cmd:"" help:"Turn CloudFront on again, after turn-off or the daily cap."`
+	TurnOff      turnOffCmd      `cmd:"" help:"Take a master on AWS offline at once, in an emergency. Nothing is deleted."`
+	TurnOn       turnOnCmd       `cmd:"" help:"Put a master on AWS back online, after turn-off or after it reached its daily spending cap."`
 	Audit        auditCmd        `cmd:"" help:"Show who decided what, newest first."`
 	Version      versionCmd      `cmd:"" help:"Print the version."`
 	Secret       secretCommands  `cmd:"" help:"Store, list and remove secrets. A MASTER_ variable overrides a stored secret."`
@@ -103,7 +103,7 @@ func (c *settingsCmd) Run(out *output) error {
 
 type healthCmd struct {
 	jsonFlag
-	URL string `help:"The master's URL. By default, that of the master in the settings."`
+	URL string `help:"The master's URL. By default, that of the master in the settings." placeholder:"URL"`
 }
 
 func (healthCmd) Help() string {
@@ -132,13 +132,13 @@ func (c *healthCmd) Run(ctx context.Context, e *env) error {
 	for _, p := range report.Pulses {
 		switch {
 		case p.Age == nil:
-			e.printf("%s: no pulse yet", p.Name)
+			e.printf("%s: has not run yet", p.Name)
 		case p.Stale:
 			e.printf("%s: silent for %d s", p.Name, *p.Age)
 		case p.Trouble != "":
 			e.printf("%s: %s", p.Name, p.Trouble)
 		default:
-			e.printf("%s: last pulse %d s ago", p.Name, *p.Age)
+			e.printf("%s: last ran %d s ago", p.Name, *p.Age)
 		}
 	}
 	return problem

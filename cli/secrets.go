@@ -126,6 +126,6 @@ func (c *removeSecretCmd) Run(ctx context.Context, settings *config.Settings, va
 func (s *secretName) printDone(out *output, settings *config.Settings, verb string) {
 	out.printf("%s %s: the master notices within 5 minutes", verb, s.name)
 	if settings.Given(s.name) != "" {
-		out.warnf("%s is set too, and a master uses that instead", s.name.Variable())
+		out.warnf("the variable %s is set too, and overrides the stored secret", s.name.Variable())
 	}
 }

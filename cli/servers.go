@@ -15,9 +15,9 @@ type serverCommands struct {
 	ListServers listServersCmd   `cmd:"" help:"List the servers, and why each is or isn't listed."`
 	Hide        hideCmd          `cmd:"" help:"Keep a server off the list."`
 	Unhide      unhideCmd        `cmd:"" help:"Let a hidden server be listed again."`
-	Trust       trustCmd         `cmd:"" help:"List a server without a probe."`
-	Untrust     untrustCmd       `cmd:"" help:"Probe a trusted server again."`
-	Unrank      unrankCmd        `cmd:"" help:"Leave a server out of the rankings, but on the list."`
+	Trust       trustCmd         `cmd:"" help:"List a server without testing that its UDP port can be reached."`
+	Untrust     untrustCmd       `cmd:"" help:"Undo trust, so that a server's UDP port is tested again."`
+	Unrank      unrankCmd        `cmd:"" help:"Take a server out of the rankings, but keep it on the list."`
 	Rank        rankCmd          `cmd:"" help:"Put a server back in the rankings."`
 	RecentNames recentNamesCmd   `cmd:"" help:"List the names that a server has had in the last 30 days."`
 	NameRule    nameRuleCommands `cmd:"" help:"Block or reserve words in the list."`
@@ -77,7 +77,8 @@ type hideCmd struct {
 }
 
 func (hideCmd) Help() string {
-	return "It also hides any server of the same publisher that shows the same name or host key.\n\n" +
+	return "It also hides the same publisher's other servers that have the same name, " +
+		"or that are the same running game.\n\n" +
 		examples(`opence-master hide "Toad Hall" --reason "Offensive name"`, "opence-master hide 4c5f15237c866f6f --for 12h")
 }
 

@@ -95,7 +95,7 @@ func (c *listSessionsCmd) Run(ctx context.Context, admins *sessions.Sessions, ou
 
 type endSessionCmd struct {
 	Session sessions.ID `arg:"" optional:"" help:"Its id, from list-sessions."`
-	All     bool        `help:"End every session, and void every sign-in link that is still unused."`
+	All     bool        `help:"End every session, and cancel every sign-in link that is still unused."`
 }
 
 func (endSessionCmd) Help() string {
@@ -113,7 +113,7 @@ func (c *endSessionCmd) Run(ctx context.Context, admins *sessions.Sessions, acto
 	if c.All {
 		ended, err := admins.EndAll(ctx, actor)
 		if err == nil {
-			out.printf("ended every session (%d), and voided every unused link", ended)
+			out.printf("ended every session (%d), and cancelled every unused sign-in link", ended)
 		}
 		return err
 	}

@@ -49,7 +49,7 @@ func (e *env) loadLocal() (*config.Settings, []string, error) {
 	}
 
 	if !maps.Equal(run.File, withoutLocation(file.Values)) {
-		e.warnf("serve has not read the changes to %s, so they don't count yet: restart it", file.Path)
+		e.warnf("serve has not read the changes to %s, so they have no effect yet: restart it", file.Path)
 	}
 	location := tomlfile.Merge(file.Values)
 	maps.DeleteFunc(location, func(name config.Name, _ string) bool { return !isLocation(name) })

@@ -38,7 +38,7 @@ func (f serversFlag) Validate() error {
 type simulateCmd struct {
 	masterArgs
 	Key         string `default:"publisher.key" help:"The publisher's key file. If there is none, it is made." placeholder:"FILE"`
-	Enrol       bool   `help:"First apply with the key and approve it, which needs the master's own settings."`
+	Enrol       bool   `help:"First apply with the key, and approve the application. Run it where the master's other commands work."`
 	serversFlag `set:"servers=4"`
 }
 
@@ -70,7 +70,8 @@ func (c *simulateCmd) Run(ctx context.Context, e *env) error {
 			return err
 		}
 		if m.Key != line.Key {
-			return usageError("--enrol works only on the master in the settings, and this is another's key")
+			return usageError("--enrol works only on your own master, and this key is another master's: " +
+				"run it in that master's folder, or leave out --enrol")
 		}
 		if err := enrol(ctx, e.output, m, key, "Simulated servers", c.Servers); err != nil {
 			return err

@@ -14,7 +14,7 @@ import (
 
 type stackCommands struct {
 	Logs     logsCmd     `cmd:"" help:"Show the log of a master on AWS."`
-	ExportAt exportAtCmd `cmd:"" help:"Export the registry of a master on AWS as it was at a time in the last 35 days."`
+	ExportAt exportAtCmd `cmd:"" help:"Export the data of a master on AWS as it was at any time in the last 35 days."`
 }
 
 // account returns the master that --stack names, and the way to its AWS account.

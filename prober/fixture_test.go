@@ -91,7 +91,9 @@ func (f *fixture) gameAt(operator mastertest.Operator, address netip.AddrPort) *
 }
 
 // silentGame publishes a new publisher's game, which is behind a firewall before a running prober can reach it.
-func (f *fixture) silentGame() *game { return f.publishGame(f.Approved(0), nthAddress(len(f.games)), f.firewall) }
+func (f *fixture) silentGame() *game {
+	return f.publishGame(f.Approved(0), nthAddress(len(f.games)), f.firewall)
+}
 
 func (f *fixture) publishGame(operator mastertest.Operator, address netip.AddrPort, connect func(*game)) *game {
 	f.From = address.Addr()

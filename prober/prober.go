@@ -114,7 +114,8 @@ func (p *Prober) poll(ctx context.Context) {
 	for ctx.Err() == nil {
 		cutOff := p.pending.cutOff()
 		if cutOff && !wasCutOff {
-			p.Log.Warn("no server answers the prober, so it holds its verdicts: check that UDP gets out and back")
+			p.Log.Warn("no server answers the prober, so it will unlist none for now: " +
+				"check that its firewall lets UDP out and back in")
 		}
 		wasCutOff = cutOff
 
@@ -125,9 +126,9 @@ func (p *Prober) poll(ctx context.Context) {
 		switch {
 		case code == lastCode || ctx.Err() != nil:
 		case err != nil:
-			p.Log.Error("the prober can't get its work, and keeps trying", "error", err)
+			p.Log.Error("the prober can't find out which servers to probe, and keeps trying", "error", err)
 		default:
-			p.Log.Info("the prober gets its work again")
+			p.Log.Info("the prober can find out which servers to probe again")
 		}
 		lastCode = code
 
@@ -228,7 +229,8 @@ func (p *Prober) report(ctx context.Context, round *Round, outcome Outcome) {
 func (p *Prober) drain(ctx context.Context) {
 	for e, more := p.reports.next(); more && ctx.Err() == nil; e, more = p.reports.next() {
 		if err := e.round.Report(ctx, e.outcome); err != nil && ctx.Err() == nil {
-			p.Log.Warn("a result was not recorded, so its round will be made again", "server", e.round.Job.ID, "error", err)
+			p.Log.Warn("a probe's result was not saved, so that server will be probed again",
+				"server", e.round.Job.ID, "error", err)
 		}
 	}
 }

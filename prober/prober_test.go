@@ -131,7 +131,7 @@ func TestAProberWhosePacketsAreDroppedUnlistsNobodyAndHealthShowsIt(t *testing.T
 		if f.health().Trouble != "" {
 			t.Errorf("afterwards health has %+v", f.health())
 		}
-		if log := f.Logged.String(); strings.Count(log, "holds its verdicts") != 1 || strings.Contains(log, "9.9.0.") {
+		if log := f.Logged.String(); strings.Count(log, "will unlist none") != 1 || strings.Contains(log, "9.9.0.") {
 			t.Errorf("want one warning, and no address, in the log:\n%s", log)
 		}
 	})
@@ -212,7 +212,7 @@ func TestAProberOutlastsAFailingStoreAndLosesNoProbe(t *testing.T) {
 				}
 				f.pass(30 * time.Second)
 				f.wantCause(g, status.CauseListed)
-				if complaints := strings.Count(f.Logged.String(), "can't get its work"); complaints > 1 {
+				if complaints := strings.Count(f.Logged.String(), "can't find out"); complaints > 1 {
 					t.Errorf("the prober complained %d times", complaints)
 				}
 			})

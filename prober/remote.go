@@ -85,13 +85,13 @@ func (r *Remote) Check(ctx context.Context, want protocol.PublicKey) error {
 
 func (r *Remote) rounds(lease protocol.Lease) (rounds []Round, err error) {
 	if !lease.OK || len(lease.Jobs) > protocol.MaxLeaseJobs {
-		return nil, errors.New("the answer is not a master's lease")
+		return nil, errors.New("the answer is not a master's list of servers to probe: check --master")
 	}
 	b := &batch{remote: r, token: lease.Token}
 	for _, job := range lease.Jobs {
 		probe, valid := protocol.ParseProbe(job.Probe)
 		if !valid || !job.Server.Valid() {
-			return nil, errors.New("the master's lease has a malformed job: are both of one version?")
+			return nil, errors.New("the master sent a malformed job: check that it and the prober are the same version")
 		}
 		round := Round{Job: r.job(job.ProbeTarget), Probe: probe, Report: func(ctx context.Context, o Outcome) error {
 			return b.add(ctx, protocol.LeasedResult{

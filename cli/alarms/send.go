@@ -82,7 +82,7 @@ func postWebhook(ctx context.Context, webhook, text string) error {
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, webhook, bytes.NewReader(body))
 	if err != nil {
-		return errors.New("the webhook is not a URL")
+		return errors.New("the stored ALARM_WEBHOOK is not a URL: set it again")
 	}
 	request.Header.Set("Content-Type", "application/json")
 	// A redirect would turn the POST into a GET, which may succeed and show nothing.

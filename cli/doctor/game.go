@@ -32,7 +32,7 @@ func (c *checker) gameRequest(ctx context.Context) Result {
 	}
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" {
 		return fail("put Accept-Encoding in the cache key: the game can't unpack a list",
-			"%s got Content-Encoding %q, unasked", what, encoding)
+			"%s got Content-Encoding %q, which it didn't ask for", what, encoding)
 	}
 	return pass("%s, as the game sends, gets the list", what)
 }

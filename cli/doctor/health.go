@@ -18,12 +18,13 @@ func (c *checker) store(ctx context.Context) Result {
 	answer, err := client.Decode[protocol.Health](r.Answer)
 	switch {
 	case r.is(http.StatusServiceUnavailable) && r.code() != "":
-		return fail("fix that: servers then come back by themselves", "the master can't take publishes: %v", r.Err())
+		return fail("fix that: servers then come back by themselves",
+			"the master can't store game servers' updates: %v", r.Err())
 	case !r.is(http.StatusOK) || err != nil:
 		return unexpected("GET /healthz", r, "let /healthz through to the master")
 	}
 	c.health = &answer
-	return pass("the master reports no trouble with its store")
+	return pass("the master reports no trouble with its database")
 }
 
 func (c *checker) callerAddress(ctx context.Context) Result {

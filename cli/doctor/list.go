@@ -52,8 +52,8 @@ func (c *checker) list(ctx context.Context) Result {
 
 func (c *checker) signature(context.Context) Result {
 	if err := c.listReply.CheckSignature(c.Master.Key); err != nil {
-		return fail("pin the key of the masters.txt line that serve or make deploy prints, "+
-			"and let no proxy change the body or the Signature headers", "%v", err)
+		return fail("use the key from the masters.txt line that serve or make deploy prints, and make sure that no "+
+			"proxy changes the body or the Signature headers", "%v", err)
 	}
 	return pass("the list is signed by key %s", c.Master.Key.ID())
 }
@@ -81,8 +81,8 @@ func (c *checker) freshness(context.Context) Result {
 
 func (c *checker) headers(context.Context) Result {
 	h := c.listReply.Header
-	const fix = "pass the master's headers on unchanged: no response headers policy and no compression at the edge, " +
-		"which weakens the ETag"
+	const fix = "pass the master's headers on unchanged: turn off the CDN's or proxy's compression, which weakens the " +
+		"ETag, and any response headers policy"
 	for _, want := range []struct{ name, value string }{
 		{protocol.HeaderSignatureTime, strconv.FormatInt(c.envelope().Master.Time, 10)},
 		{"ETag", protocol.ETag(c.listReply.Body)},
@@ -106,7 +106,7 @@ func (c *checker) headers(context.Context) Result {
 }
 
 func (c *checker) notModified(ctx context.Context) Result {
-	const fix = "let the edge cache the list, or forward If-None-Match, and keep the ETag as it is"
+	const fix = "let the CDN or proxy cache the list or forward If-None-Match, and keep the ETag as it is"
 	tag := c.listReply.Header.Get("ETag")
 	// The list changes every few seconds, and a new list is no fault.
 	for range 4 {

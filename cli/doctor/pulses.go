@@ -14,14 +14,15 @@ func (c *checker) prober(context.Context) Result {
 		return noHealth
 	}
 	if c.health.Pulses == nil {
-		return skip("this master reports no pulses")
+		return skip("this master doesn't report on its probers")
 	}
 	const fix = "start a prober, or read its log (on AWS, look at the ECS service's stopped tasks): " +
 		"until one works, no new server is listed"
 	probers := slices.DeleteFunc(slices.Clone(c.health.Pulses),
 		func(p protocol.HealthPulse) bool { return !health.IsProber(p.Name) })
 	if len(probers) == 0 {
-		return warn("set MASTER_PROBE=true, unless that is meant", "the master lists servers without probing them")
+		return warn("set MASTER_PROBE=true, unless you turned probes off on purpose",
+			"the master lists servers without probing them")
 	}
 	result := fail(fix, "no prober has been heard from lately")
 	for _, p := range probers {
@@ -38,7 +39,7 @@ func (c *checker) prober(context.Context) Result {
 
 func (c *checker) jobs(context.Context) Result {
 	if c.health == nil || c.health.Pulses == nil {
-		return skip("there are no pulses to check")
+		return skip("this master doesn't report on its jobs")
 	}
 	const fix = "read the job's log, and on AWS check that its schedule is enabled"
 	var running, waiting []string

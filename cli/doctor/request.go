@@ -103,7 +103,7 @@ func unexpected(what string, r reply, fix string) Result {
 		fix = "use the master's https:// URL; a proxy must send X-Forwarded-Proto and be in MASTER_TRUSTED_PROXIES, " +
 			"and CloudFront must forward CloudFront-Forwarded-Proto"
 	case r.Status/100 == 3:
-		fix = "the game follows no redirect: pin the URL that answers, or remove the redirect"
+		fix = "the game doesn't follow redirects: put the final URL in masters.txt, or remove the redirect"
 	case r.Status/100 == 5:
 		fix = "the master is failing: read its log (on AWS: opence-master --stack NAME logs)"
 	}

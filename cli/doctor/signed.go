@@ -57,7 +57,7 @@ func (c *checker) tlsRequired(ctx context.Context) Result {
 		return skip("plain HTTP is allowed from loopback: run this from another machine")
 	case r.code() == protocol.CodeUnknownKey:
 		return fail("have the proxy send X-Forwarded-For and the true X-Forwarded-Proto, "+
-			"and name it in MASTER_TRUSTED_PROXIES", "a publish over plain HTTP is taken for a secure one")
+			"and name it in MASTER_TRUSTED_PROXIES", "the master mistakes a publish over plain HTTP for HTTPS")
 	case r.code() != "" || r.Status/100 == 5:
 		return unexpected("a publish over plain HTTP", r, "the master should answer tls_required: read its log")
 	}
@@ -94,8 +94,8 @@ func (c *checker) forgedProtocol(ctx context.Context) Result {
 	if !c.refusesPlain {
 		return skip("this needs a master that answers tls_required")
 	}
-	const fix = "the edge must overwrite CloudFront-Forwarded-Proto, " +
-		"and a proxy X-Forwarded-Proto and X-Forwarded-For, whatever the caller sent"
+	const fix = "CloudFront must overwrite CloudFront-Forwarded-Proto, whatever the caller sent; a proxy must " +
+		"overwrite X-Forwarded-Proto and X-Forwarded-For"
 	req := c.closeRequest()
 	req.base = c.PlainURL
 	req.header = http.Header{

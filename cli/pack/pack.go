@@ -142,7 +142,7 @@ func Open(path string) (*Reader, error) {
 	r := &Reader{archive: archive}
 	text, err := readSmall(archive, manifestFile)
 	if err != nil || json.Unmarshal(text, &r.Manifest) != nil {
-		return nil, errors.Join(errors.New("the file is a ZIP file, but has no good "+manifestFile), r.Close())
+		return nil, errors.Join(errors.New("the file is a ZIP file, but has no readable "+manifestFile), r.Close())
 	}
 	if r.Format != format {
 		return nil, errors.Join(fmt.Errorf("the file's format is %q, and this version reads %q: upgrade it",

@@ -73,7 +73,7 @@ func (h *handler) endAllSessions(req *request) (audit.Outcome, error) {
 	}
 	req.path = sessions.LoginPath
 	return audit.Outcome{
-		Changed: true, Summary: "ended " + html.Count(ended, "session") + ", and voided every unused link",
+		Changed: true, Summary: "ended " + html.Count(ended, "session") + ", and cancelled every unused sign-in link",
 	}, nil
 }
 

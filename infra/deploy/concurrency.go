@@ -90,14 +90,15 @@ func (d *Deployment) reservedNow(ctx context.Context) (total int, _ error) {
 // explainConcurrency says what publishing is sure of. If that is nothing, it offers to ask AWS for more.
 func (d *Deployment) explainConcurrency(ctx context.Context) error {
 	if reserved := d.File.Reserved(routes.Publish); reserved > 0 {
-		d.printLine("Publishing has %d Lambda instances to itself, and each other route has a limit.", reserved)
+		d.printLine("%d Lambda instances are reserved for game servers' updates, "+
+			"and each other route has its own limit.", reserved)
 		return nil
 	}
 	if d.File.ReservedConcurrency == settings.NeverReserve || d.lambdaLimit == 0 {
 		return nil
 	}
-	d.printLine("warning: this account runs %d Lambda instances at once, and has no room to reserve any. "+
-		"So one caller can keep game servers from publishing.", d.lambdaLimit)
+	d.printLine("warning: this account runs %d Lambda instances at once, which is too few to reserve any. "+
+		"So a flood of requests could keep game servers off the list.", d.lambdaLimit)
 	switch {
 	case d.lambdaLimit >= wantedQuota-1:
 		d.printLine("Other functions have reserved them. Ask for more in the Service Quotas console, and deploy again.")

@@ -33,7 +33,7 @@ func TestASmallQuotaIsRaisedOnlyIfAskedAndInstancesAreReservedOnceItIs(t *testin
 	}
 	a.Concurrency = 1001
 	a.redeploy()
-	a.wantSaid("Publishing has 100 Lambda instances")
+	a.wantSaid("100 Lambda instances are reserved")
 }
 
 func TestAMasterReservesWhatFitsAndKeepsItFromOneDeploymentToTheNext(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 // Destroy deletes the service stack. The key and the registry stay, so Deploy brings the master back.
 // typed is the master's name if the operator has confirmed already, or "".
 func (d *Deployment) Destroy(ctx context.Context, typed string) error {
-	loses := "Its key and registry are kept."
+	loses := "Its key, publishers and decisions are kept."
 	if d.File.Domain == "" {
 		loses += " Its cloudfront.net URL is lost for good."
 	}
@@ -35,7 +35,7 @@ func (d *Deployment) Destroy(ctx context.Context, typed string) error {
 
 // DestroyEverything deletes the master for good, but for the key's file. It can be run again after any failure.
 func (d *Deployment) DestroyEverything(ctx context.Context, typed string) error {
-	if err := d.confirmByName(ctx, "deletes the master for good, with its registry and its secrets.", typed); err != nil {
+	if err := d.confirmByName(ctx, "deletes the master for good, with all its data and secrets.", typed); err != nil {
 		return err
 	}
 	stored, err := d.vault().Get(ctx, config.Key)

@@ -50,7 +50,8 @@ func (d *Deployment) finish(ctx context.Context, key protocol.PublicKey) error {
 		d.printLine("Keep copies of %s and %s, away from this machine.", d.KeyFile, d.SettingsFile)
 	}
 	if d.File.Domain == "" {
-		d.printLine("Its URL is lost if the service stack is destroyed: set stack.domain before players pin it.")
+		d.printLine("Its URL is lost if the service stack is destroyed: " +
+			"set stack.domain before you give the URL to players.")
 	}
 	d.printLine("Manage it with: %s", d.command("--help"))
 	d.printLine("\nIts line of masters.txt:\n\n    %s\n", line)

@@ -30,7 +30,7 @@ func (d *Deployment) ensureKey(ctx context.Context) (none protocol.PublicKey, _ 
 		return none, err
 	}
 	if pinned != "" && pinned != key.Public().String() {
-		return none, fmt.Errorf("players know this master as %s, but the key at hand is %s: put the right key in %s",
+		return none, fmt.Errorf("players know this master as %s, but the key that was found is %s: put the right key in %s",
 			pinned, key.Public(), d.KeyFile)
 	}
 	// The file exists by now, so a run that stops here is finished by the next.
@@ -39,7 +39,7 @@ func (d *Deployment) ensureKey(ctx context.Context) (none protocol.PublicKey, _ 
 			return none, err
 		}
 		d.printLine("Stored the master's key. Back up %s now, away from this machine: "+
-			"players pin the key, and it can't be made again.", d.KeyFile)
+			"every player's masters.txt depends on the key, and it can't be made again.", d.KeyFile)
 	}
 	if pinned == "" {
 		err = vault.Put(ctx, ssm.PublicKey, key.Public().String())
@@ -68,7 +68,7 @@ func (d *Deployment) chooseKey(stored, pinned string) (protocol.SecretKey, error
 	case hasFile:
 		return onFile, nil
 	case pinned != "":
-		return onFile, fmt.Errorf("%s is gone, and players have pinned its key: restore your backup as %s",
+		return onFile, fmt.Errorf("%s is gone, and players' masters.txt files depend on its key: restore your backup as %s",
 			parameter, d.KeyFile)
 	}
 	key := protocol.GenerateKey()

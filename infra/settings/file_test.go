@@ -98,7 +98,7 @@ func TestABadFieldIsNamedWithItsCause(t *testing.T) {
 		`[master]|db = "master.db"`:                              "master.db does not apply",
 		`[master]|discord_token = "hunter2"`:                     "secret set DISCORD_TOKEN",
 		`[master]|key = "hunter2"`:                               "master.key is a secret",
-		`[master]|regions = "` + strings.Repeat(" ,", 2e3) + `"`: "master.regions is the longest",
+		`[master]|regions = "` + strings.Repeat(" ,", 2e3) + `"`: "master.regions is too long",
 		"\xff\xfe[\x00s\x00":                                     "UTF-16",
 	} {
 		_, err := settings.Parse(strings.ReplaceAll(content, "|", "\n"))

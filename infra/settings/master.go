@@ -37,7 +37,7 @@ func readMaster(table tomlfile.Table) (*config.Settings, []string, error) {
 			return len(values[a]) - len(values[b])
 		})
 		return nil, nil, &Error{Field: tomlfile.Field(longest), Problem: fmt.Sprintf(
-			"is the longest of settings that take %d bytes, where Lambda has room for %d", size, maxEnviron)}
+			"is too long: the settings take %d bytes in all, and Lambda has room for %d", size, maxEnviron)}
 	}
 	return master, variables, nil
 }

@@ -20,24 +20,24 @@ type Stack struct {
 	Region     string    `toml:"region" help:"The AWS region. If it is empty, make deploy writes your AWS profile's here."`
 	AlarmEmail string    `toml:"alarm_email" help:"Where alarms and the budget alert go. make deploy needs it."`
 
-	Domain         string `toml:"domain" help:"The master's own domain name. Use one: players pin the URL, and a cloudfront.net name is lost with its stack. It needs hosted_zone_id or certificate_arn."`
+	Domain         string `toml:"domain" help:"The master's own domain name. Use one: players save the URL, and a cloudfront.net name is lost if its stack is deleted. It needs hosted_zone_id or certificate_arn."`
 	HostedZoneID   string `toml:"hosted_zone_id" help:"The domain's zone, if its DNS is in Route 53. The stack then makes the certificate and the record."`
 	CertificateARN string `toml:"certificate_arn" help:"An ACM certificate for the domain, in us-east-1, if its DNS is elsewhere."`
 
-	ProberTask bool `toml:"prober_task" help:"Run the prober on Fargate Spot, for about $6 a month. Without it a function probes, which can't tell a NAT's changed port from a firewall."`
+	ProberTask bool `toml:"prober_task" help:"Run the prober on Fargate Spot, for about $6 a month. Without it a Lambda function sends the probes, and can't tell an operator whether their router or their firewall is at fault."`
 	Dashboard  bool `toml:"dashboard" help:"Make a CloudWatch dashboard. An account's first three are free, and others cost $3 a month."`
 
-	Provisioned bool `toml:"provisioned" help:"Give the servers' table provisioned capacity, which scales by itself. An account has 25 units free in each region. If another table uses those they cost $14 a month, so set false, for on demand."`
-	MinUnits    int  `toml:"min_units" help:"The least read and write units that the table is provisioned with. 25 take 250 servers. Raise it before more than that arrive at once: 1 for every 10 servers."`
+	Provisioned bool `toml:"provisioned" help:"Give the servers' DynamoDB table provisioned capacity, which scales by itself. An account gets 25 units free in each region. If another table already uses them, this costs $14 a month: set false to pay by the request instead."`
+	MinUnits    int  `toml:"min_units" help:"The fewest read and write units that the table is provisioned with. 25 are enough for 250 servers. If more will arrive at once, first raise it to 1 for every 10 servers."`
 
 	DailyCap float64 `toml:"daily_cap" help:"Turn the master off until midnight UTC once its traffic has cost this many dollars in a day, at list prices. At half, send an alarm. 0 for no cap."`
 
 	MonthlyBudget       int  `toml:"monthly_budget" help:"Send an alert when the whole account's bill for the month, before credits, passes this many dollars or is forecast to. It stops nothing. 0 for no alert."`
 	MaxReads            int  `toml:"max_reads" help:"The most read units a second that each table serves. 0 for no ceiling."`
 	MaxWrites           int  `toml:"max_writes" help:"The most write units a second that each table serves. 0 for no ceiling."`
-	ReservedConcurrency int  `toml:"reserved_concurrency" help:"The Lambda instances that each function with a URL is sure of, and limited to. 0 lets make deploy choose, as the account has room, with most for publishing. -1 for no limits."`
+	ReservedConcurrency int  `toml:"reserved_concurrency" help:"How many Lambda instances to reserve for each function that answers requests. It can't use more. 0 lets make deploy choose numbers that fit the account's quota. -1 reserves none."`
 	WAFRate             int  `toml:"waf_rate" help:"Block an address that makes more requests than this in a minute, cached ones too. It costs $6 a month, and $0.60 a million requests. 0 for no WAF."`
-	Stopped             bool `toml:"stopped" help:"Keep CloudFront off, and keep everything else. In an emergency, opence-master turn-off is quicker."`
+	Stopped             bool `toml:"stopped" help:"Keep the master offline, without deleting anything. In an emergency, opence-master turn-off is quicker."`
 }
 
 // MaxUnits is the most units a second that AWS gives a table, unless it is asked for more.

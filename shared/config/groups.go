@@ -10,7 +10,7 @@ import (
 
 // Probing holds the probers' settings.
 type Probing struct {
-	Listen string   `env:"PROBE_LISTEN" default:":0" form:"listen" is:"local" help:"The address and UDP port that probes are sent from."`
+	Listen string   `env:"PROBE_LISTEN" default:":0" form:"listen" is:"local" help:"The address and UDP port that probes are sent from. Port 0 means any free port."`
 	Key    string   `env:"PROBER_KEY" max:"200" form:"ascii" is:"secret" help:"The secret, of 16 characters or more, that remote probers sign in with. While it is unset, they are refused."`
 	Name   string   `env:"PROBER_NAME" is:"local" help:"This prober's public name. Probers on different networks need different names."`
 	STUN   []string `env:"STUN_SERVERS" is:"clearable" form:"host-port" default:"stun.cloudflare.com:3478,stun.l.google.com:19302" help:"The STUN servers that a prober asks when no game answers, to learn whether its own network works. Empty means none."`
@@ -72,14 +72,14 @@ type Discord struct {
 	Guild         string   `env:"DISCORD_GUILD" form:"snowflake" help:"The id of the master's Discord server. Setting it turns the bot on."`
 	Channel       string   `env:"DISCORD_CHANNEL" form:"snowflake" help:"The id of the log channel, where applications are posted."`
 	LiveChannel   string   `env:"DISCORD_LIVE_CHANNEL" form:"snowflake" help:"The id of a channel where the bot keeps one message that shows who is playing."`
-	DigestChannel string   `env:"DISCORD_DIGEST_CHANNEL" form:"snowflake" help:"The id of a channel where the bot posts a digest of the history."`
+	DigestChannel string   `env:"DISCORD_DIGEST_CHANNEL" form:"snowflake" help:"The id of a channel where the bot posts a digest: a summary of how much was played."`
 	Digest        string   `env:"DISCORD_DIGEST" default:"weekly" form:"lower" help:"How often the digest is posted: daily or weekly."`
-	ApproverRoles []string `env:"DISCORD_APPROVER_ROLES" form:"snowflake" help:"The ids of the roles that may approve and deny. With none, nobody may."`
-	AdminRoles    []string `env:"DISCORD_ADMIN_ROLES" form:"snowflake" help:"The ids of the roles that may moderate, and sign in to the admin pages."`
+	ApproverRoles []string `env:"DISCORD_APPROVER_ROLES" form:"snowflake" help:"The ids of the Discord roles that may approve and deny applications. With none, nobody can do that in Discord."`
+	AdminRoles    []string `env:"DISCORD_ADMIN_ROLES" form:"snowflake" help:"The ids of the Discord roles that may moderate, and sign in to the admin pages."`
 	Invite        string   `env:"DISCORD_INVITE" form:"url" help:"An invite to the Discord server, for the /apply page."`
-	ClientID      string   `env:"DISCORD_CLIENT_ID" form:"snowflake" help:"The Discord application's id, for linking players."`
-	ClientSecret  string   `env:"DISCORD_CLIENT_SECRET" is:"secret" help:"The Discord application's OAuth2 secret, for linking players."`
-	APIURL        string   `env:"DISCORD_API_URL" default:"https://discord.com/api/v10" form:"url" help:"Where Discord's API is."`
+	ClientID      string   `env:"DISCORD_CLIENT_ID" form:"snowflake" help:"The Discord application's id. Players need it to link their game to a Discord account."`
+	ClientSecret  string   `env:"DISCORD_CLIENT_SECRET" is:"secret" help:"The Discord application's OAuth2 secret. Players need it to link their game to a Discord account."`
+	APIURL        string   `env:"DISCORD_API_URL" default:"https://discord.com/api/v10" form:"url" help:"The URL of Discord's API. Change it only for testing."`
 	Regions       []string `env:"REGIONS" default:"eu,na-east,na-west,sa,asia,oce,me,africa" form:"region" help:"The regions in /apply's menu: 25 at most."`
 }
 
@@ -110,9 +110,9 @@ func overlap(allowed, held []string) bool {
 // Links holds the settings of player links and passes.
 type Links struct {
 	MinAccountDays int           `env:"LINK_MIN_ACCOUNT_DAYS" default:"0" min:"0" help:"How many days old a Discord account must be before a player may link it."`
-	RequireGuild   bool          `env:"LINK_REQUIRE_GUILD" default:"false" help:"Link only members of the master's Discord server."`
+	RequireGuild   bool          `env:"LINK_REQUIRE_GUILD" default:"false" help:"Let only members of the master's Discord server link their game."`
 	MaxKeys        int           `env:"LINK_MAX_KEYS" default:"3" min:"1" max:"32" help:"How many player keys one Discord account may have linked."`
-	PassTTL        time.Duration `env:"PASS_TTL" default:"72h" help:"How long a pass is good for. It must be over 48h."`
+	PassTTL        time.Duration `env:"PASS_TTL" default:"72h" help:"How long a linked player's pass lasts. A pass lets them join servers through a VPN. It must be over 48h."`
 }
 
 // passRenewal is how long before a pass expires the game starts asking for a new one.
@@ -127,11 +127,11 @@ func (l *Links) check() error {
 
 // Netlist holds the netlist's settings.
 type Netlist struct {
-	On          bool          `env:"NETLIST" help:"on or off. Unset, the netlist is on once players can link: without passes, it would lock out everyone behind a VPN."`
-	ASNURLs     []string      `env:"NETLIST_ASN_URLS" is:"clearable" form:"url" default:"https://raw.githubusercontent.com/X4BNet/lists_vpn/main/input/datacenter/ASN.txt,https://raw.githubusercontent.com/X4BNet/lists_vpn/main/input/vpn/ASN.txt" help:"Lists of autonomous systems to block, one on each line. Empty means none."`
-	IPToASNURL  string        `env:"NETLIST_IPTOASN_URL" is:"clearable" form:"url" default:"https://iptoasn.com/data/ip2asn-v4.tsv.gz" help:"The table of each autonomous system's addresses. Empty means none."`
-	ListURLs    []string      `env:"NETLIST_LIST_URLS" is:"clearable" form:"url" default:"https://raw.githubusercontent.com/X4BNet/lists_vpn/main/output/vpn/ipv4.txt,https://raw.githubusercontent.com/X4BNet/lists_vpn/main/output/datacenter/ipv4.txt" help:"Lists of CIDR ranges to block, one on each line. Empty means none."`
-	TorURL      string        `env:"NETLIST_TOR_URL" is:"clearable" form:"url" default:"https://check.torproject.org/torbulkexitlist" help:"The list of Tor exits. Empty means none."`
+	On          bool          `env:"NETLIST" help:"Whether to serve the netlist, a list of VPN addresses: on or off. By default it is on only if players can link, because otherwise nobody on a VPN could play."`
+	ASNURLs     []string      `env:"NETLIST_ASN_URLS" is:"clearable" form:"url" default:"https://raw.githubusercontent.com/X4BNet/lists_vpn/main/input/datacenter/ASN.txt,https://raw.githubusercontent.com/X4BNet/lists_vpn/main/input/vpn/ASN.txt" help:"The URLs of lists of networks to block, with one AS number on each line. Empty means none."`
+	IPToASNURL  string        `env:"NETLIST_IPTOASN_URL" is:"clearable" form:"url" default:"https://iptoasn.com/data/ip2asn-v4.tsv.gz" help:"The URL of the table that gives each AS number's addresses. Empty means none."`
+	ListURLs    []string      `env:"NETLIST_LIST_URLS" is:"clearable" form:"url" default:"https://raw.githubusercontent.com/X4BNet/lists_vpn/main/output/vpn/ipv4.txt,https://raw.githubusercontent.com/X4BNet/lists_vpn/main/output/datacenter/ipv4.txt" help:"The URLs of lists of addresses to block, with one CIDR range on each line. Empty means none."`
+	TorURL      string        `env:"NETLIST_TOR_URL" is:"clearable" form:"url" default:"https://check.torproject.org/torbulkexitlist" help:"The URL of the list of Tor exit addresses. Empty means none."`
 	Interval    time.Duration `env:"NETLIST_INTERVAL" default:"24h" min:"1s" help:"The time between fetches of each netlist source, except the Tor exits."`
 	TorInterval time.Duration `env:"NETLIST_TOR_INTERVAL" default:"1h" min:"1s" help:"The time between fetches of the Tor exits."`
 }

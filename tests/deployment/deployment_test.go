@@ -149,7 +149,7 @@ func TestMakeDeployGoesFromAnEmptyAccountToAMasterAndCanAlwaysBeRunAgain(t *test
 	}
 	o.failing = ""
 	line := o.master.URL + " " + key.Public().String()
-	said := o.deploy(true, "a month", "Publishing has 100 Lambda instances", "signature", "masters.txt:\n\n    "+line)
+	said := o.deploy(true, "a month", "100 Lambda instances are reserved", "signature", "masters.txt:\n\n    "+line)
 	o.wantStatus(serviceStack, "CREATE_COMPLETE")
 	if !o.aws.Stacks[region+" "+dataStack].Protected || len(o.aws.Budgets) != 1 || strings.Contains(said, "warning: ") {
 		t.Error("the registry's stack is not protected, there is no budget, or it warned")

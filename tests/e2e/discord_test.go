@@ -93,7 +93,7 @@ func TestSetupNamesWhatIsLeftToDoAndCanBeRunAgain(t *testing.T) {
 	}
 	serve := b.serve()
 	again(2, "--token-stdin")
-	b.setup("two words", 2, "stray character")
+	b.setup("two words", 2, "wrong character")
 	b.setup("wrong", 1, "not one that Discord knows")
 	if stored, _ := os.ReadDir(filepath.Join(b.Dir, "master.db.secrets")); len(stored) > 0 {
 		t.Fatalf("a bad token stored %v", stored)
@@ -121,8 +121,8 @@ func TestSetupNamesWhatIsLeftToDoAndCanBeRunAgain(t *testing.T) {
 		"DISCORD_CHANNEL=42": "no text channel", "DISCORD_CHANNEL=": "MASTER_DISCORD_CHANNEL is not set",
 		"DISCORD_LIVE_CHANNEL=42":                     "MASTER_DISCORD_LIVE_CHANNEL is 42, which is no text channel",
 		"DISCORD_DIGEST_CHANNEL=42":                   "MASTER_DISCORD_DIGEST_CHANNEL is 42, which is no text channel",
-		"DISCORD_ADMIN_ROLES=42":                      "has 42, which is no role",
-		"DISCORD_APPROVER_ROLES=" + discordtest.Guild: "which is no role",
+		"DISCORD_ADMIN_ROLES=42":                      "has 42, which is not a role",
+		"DISCORD_APPROVER_ROLES=" + discordtest.Guild: "which is not a role",
 	} {
 		b.Set(setting)
 		again(1, want)

@@ -33,7 +33,7 @@ func TestAMasterWithOnlyARemoteProberListsWhatAnswersAndFailsWhatDoesNot(t *test
 		_, key := m.Publisher()
 		c, dir := m.Client(key), t.TempDir()
 		code, output := runProber(t, dir, nil, "healthcheck", "--master", m.URL)
-		if code != 1 || !strings.Contains(output, "no pulse") {
+		if code != 1 || !strings.Contains(output, "has not reported") {
 			t.Errorf("with no prober, healthcheck exited %d: %s", code, output)
 		}
 		open, translated := blackbox.Game(t, c, "listed"), gamesim.NewGame(c, "other_port")

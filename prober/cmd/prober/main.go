@@ -114,7 +114,7 @@ func (c *commands) run(ctx context.Context, command string) error {
 	pulses, err := from.pulses(ctx)
 	ownAndFresh := func(p protocol.HealthPulse) bool { return p.Name == name && !p.Stale }
 	if err == nil && !slices.ContainsFunc(pulses, ownAndFresh) {
-		err = fmt.Errorf("%s has left no pulse lately", name)
+		err = fmt.Errorf("%s has not reported to the master lately: check that it is running, and read its log", name)
 	}
 	return err
 }
