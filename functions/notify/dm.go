@@ -90,8 +90,8 @@ func (s *sender) publisherText(ctx context.Context, n outbox.Notice) (string, er
 		return server + " is **unreachable**: " + discord.Escape(n.Reason) +
 			"\n`/status` shows how it is now. `/alerts` turns these messages off.", nil
 	case outbox.Vanished:
-		return server + " has **vanished**: " + discord.Escape(n.Reason) +
-			"\nCheck that it runs, and that its machine is online. `/alerts` turns these messages off.", nil
+		return server + " and the master have **lost touch**: " + discord.Escape(n.Reason) +
+			"\nCheck that the server runs, and that its machine is online. `/alerts` turns these messages off.", nil
 	case outbox.Returned:
 		return server + " is **back**, and listed again.", nil
 	case outbox.Reachable:

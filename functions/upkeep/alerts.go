@@ -69,7 +69,7 @@ func (a alerter) queueAll(ctx context.Context) error {
 	publishers := map[protocol.PublisherID]bool{}
 	gone := vanished(all, check, a.now())
 	for i := range all {
-		if s := &all[i]; gone[s.Ref] || s.Live(a.now()) && s.Probe.Status == protocol.ProbeFailed {
+		if s := &all[i]; gone[s.Ref] != "" || s.Live(a.now()) && s.Probe.Status == protocol.ProbeFailed {
 			publishers[s.Publisher] = true
 		}
 	}
@@ -84,7 +84,7 @@ func (a alerter) queueAll(ctx context.Context) error {
 }
 
 // queueFor commits a publisher's notices together with its outages, so that two runs at once can't both queue them.
-func (a alerter) queueFor(ctx context.Context, publisher protocol.PublisherID, gone map[servers.Ref]bool) error {
+func (a alerter) queueFor(ctx context.Context, publisher protocol.PublisherID, gone silences) error {
 	wanted, err := a.applications.WantsAlerts(ctx, publisher)
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func (a alerter) queueFor(ctx context.Context, publisher protocol.PublisherID, g
 }
 
 // update returns the record as it should now be, and the notices that the servers' reports call for.
-func (old outages) update(reports []status.Report, gone map[servers.Ref]bool, now time.Time,
+func (old outages) update(reports []status.Report, gone silences, now time.Time,
 ) (next outages, notices []outbox.Notice) {
 	next = outages{}
 	recentAlerts := 0
@@ -142,9 +142,8 @@ func (old outages) update(reports []status.Report, gone map[servers.Ref]bool, no
 		awaited := o.Vanished && !o.Over
 		switch {
 		// A server that is refused is not silent, and one that is not to be shown is missed by nobody.
-		case !alerted && gone[r.Server.Ref] && !r.Live && r.Refusal == nil && r.Shown() && recentAlerts < maxAlerts:
-			notice.Event = outbox.Vanished
-			notice.Reason = "it did not close, and has not published since " + protocol.FormatTime(r.Server.Updated) + "."
+		case !alerted && gone[r.Server.Ref] != "" && !r.Live && r.Refusal == nil && r.Shown() && recentAlerts < maxAlerts:
+			notice.Event, notice.Reason = outbox.Vanished, gone[r.Server.Ref]
 			next[r.Server.ID] = outage{AlertedAt: now.Unix(), Vanished: true}
 			recentAlerts++
 		case awaited && r.Listed && now.Sub(time.Unix(r.Server.Started, 0)) >= minUptime:

@@ -9,14 +9,22 @@ import (
 	"github.com/opence-serverless/master/shared/servers"
 )
 
+// silences holds what to tell the owner of each server that has vanished.
+type silences map[servers.Ref]string
+
 // vanished returns the dedicated servers that have been silent for minDowntime without closing,
-// where the master can't be why. all is every server that has a record.
-func vanished(all []servers.Server, check health.WriteCheck, now time.Time) map[servers.Ref]bool {
+// unless the master looks to be why. all is every server that has a record.
+func vanished(all []servers.Server, check health.WriteCheck, now time.Time) silences {
 	since := now.Add(-minDowntime).Unix()
 	if check.Passed == 0 || check.Failing(now) || check.Last.To > since {
 		return nil // the master has not been taking publishes all that time
 	}
-	found := map[servers.Ref]bool{}
+	// The master can't see itself from outside. Only a publish that crossed the internet shows that it can be reached.
+	whoseFault := "No other server has kept reaching the master over the internet, so the master itself may be out of reach."
+	if slices.ContainsFunc(all, func(s servers.Server) bool { return isSteady(&s, now) && protocol.Global(s.Source) }) {
+		whoseFault = "Other servers still reach the master."
+	}
+	found := silences{}
 	for i := range all {
 		s := &all[i]
 		dedicated := s.Dedicated || s.Game.Flags.Has(protocol.FlagDedicated)
@@ -28,10 +36,15 @@ func vanished(all []servers.Server, check health.WriteCheck, now time.Time) map[
 			return other.Publisher == s.Publisher && other.Instance == s.Instance && other.Updated > s.Updated
 		})
 		if !replaced && !othersLostTouch(s, all, now) {
-			found[s.Ref] = true
+			found[s.Ref] = "it did not close, and its last publish came at " + protocol.FormatTime(s.Updated) + ". " + whoseFault
 		}
 	}
 	return found
+}
+
+// isSteady reports whether a server has been publishing throughout the last minDowntime.
+func isSteady(s *servers.Server, now time.Time) bool {
+	return s.Live(now) && s.Started <= now.Add(-minDowntime).Unix()
 }
 
 // othersLostTouch reports whether at least half of the other publishers' servers went silent along with this one, or
@@ -41,7 +54,7 @@ func othersLostTouch(silent *servers.Server, all []servers.Server, now time.Time
 	for i := range all {
 		switch other := &all[i]; {
 		case other.Publisher == silent.Publisher:
-		case other.Live(now) && other.Started <= now.Add(-minDowntime).Unix():
+		case isSteady(other, now):
 			steady++
 		case other.Live(now), other.Ended == 0 && protocol.Within(other.Updated, silent.Updated, protocol.TTL):
 			lost++

@@ -1,6 +1,7 @@
 package upkeep_test
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -64,8 +65,34 @@ func TestAnOwnerIsToldOnceThatAServerVanishedAndOnceThatItIsBack(t *testing.T) {
 	d := discordtest.New(t)
 	f.Check(f.Twin(d.Settings()...).Serve(routes.Notify, notify.New).Job(t.Context()))
 	dms := d.DMs(alertedUser)
-	if len(dms) != 3 || !strings.Contains(dms[1].Text(), "has **vanished**") || !strings.Contains(dms[2].Text(), "is **back**") {
+	if len(dms) != 3 || !strings.Contains(dms[1].Text(), "**lost touch**") || !strings.Contains(dms[2].Text(), "is **back**") {
 		t.Errorf("after the approval, the owner got %+v", dms)
+	}
+}
+
+func TestAnAlertSaysThatTheMasterMayBeOutOfReachUnlessOthersReachIt(t *testing.T) {
+	const doubt, witness = "the master itself may be out of reach", "Other servers still reach the master"
+	for name, c := range map[string]struct{ otherFrom, want, not string }{
+		"it is the only server":                {"", doubt, witness},
+		"the other is on the master's network": {"192.168.1.2", doubt, witness},
+		"another reaches it from outside":      {"8.8.8.8", witness, doubt},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(t, 1)
+			var others []*gamesim.Game
+			if c.otherFrom != "" {
+				f.From = netip.MustParseAddr(c.otherFrom)
+				others = append(others, f.Approved(0).Game("main"))
+			}
+			f.runWith(2, append(others, f.games[0])...)
+			f.runWith(10, others...)
+			d := discordtest.New(t)
+			f.Check(f.Twin(d.Settings()...).Serve(routes.Notify, notify.New).Job(t.Context()))
+			dms := d.DMs(alertedUser)
+			if text := dms[len(dms)-1].Text(); !strings.Contains(text, c.want) || strings.Contains(text, c.not) {
+				t.Errorf("the owner was told %q", text)
+			}
+		})
 	}
 }
 
