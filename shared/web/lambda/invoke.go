@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,6 +18,9 @@ import (
 
 // StandbyVariable names the standby's Lambda function, for a function that may start it.
 const StandbyVariable = "OPENCE_STANDBY_FUNCTION"
+
+// ErrThrottled means that a function which was called has no instance to spare.
+var ErrThrottled = errors.New("the function has no instance to spare")
 
 // startTimeout bounds the time that starting a job adds to a request.
 const startTimeout = 2 * time.Second
@@ -61,6 +65,9 @@ func invoke(ctx context.Context, c aws.Config, name, invocationType string, even
 		return nil, err
 	}
 	defer answer.Body.Close()
+	if answer.StatusCode == http.StatusTooManyRequests {
+		return nil, fmt.Errorf("calling %s: %w", name, ErrThrottled)
+	}
 	failure := cmp.Or(answer.Header.Get("X-Amz-Function-Error"), answer.Header.Get("X-Amzn-Errortype"))
 	if answer.StatusCode >= http.StatusMultipleChoices || failure != "" {
 		return nil, fmt.Errorf("calling %s: Lambda answered %s %s", name, answer.Status, failure)

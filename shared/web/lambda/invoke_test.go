@@ -1,6 +1,7 @@
 package lambda
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -19,6 +20,10 @@ func TestAJobIsStartedByASignedEventAndARefusalIsNamed(t *testing.T) {
 			r.Header.Get("X-Amz-Security-Token") != "token" {
 			t.Errorf("got %s with %v", body, r.Header)
 		}
+		if strings.Contains(r.URL.Path, "/busy/") {
+			w.WriteHeader(http.StatusTooManyRequests)
+			return
+		}
 		if r.URL.Path != "/2015-03-31/functions/standby/invocations" {
 			w.Header().Set("X-Amzn-Errortype", "AccessDeniedException")
 			w.WriteHeader(http.StatusForbidden)
@@ -33,6 +38,9 @@ func TestAJobIsStartedByASignedEventAndARefusalIsNamed(t *testing.T) {
 	}
 	if err := jobStarter(c, "standby")(t.Context()); err != nil {
 		t.Error(err)
+	}
+	if err := jobStarter(c, "busy")(t.Context()); !errors.Is(err, ErrThrottled) {
+		t.Errorf("throttling gave %v", err)
 	}
 	if err := jobStarter(c, "other")(t.Context()); err == nil || !strings.Contains(err.Error(), "AccessDenied") {
 		t.Errorf("a refusal gave %v", err)
