@@ -17,26 +17,41 @@ const (
 	finishEvery = 50 * time.Millisecond
 )
 
-// StandIn makes the rounds that are due, and those that fall due meanwhile, and then returns.
-// It does nothing while another prober is running, or another call is looking for work.
-func StandIn(ctx context.Context, m *master.Master, listen func() (Socket, error)) error {
+// Standby probes in short runs. It remembers the servers from one to the next, because a fleet
+// that starts causes many runs, whose reads of every server would use up the table's capacity.
+type Standby struct {
+	master *master.Master
+	listen func() (Socket, error)
+	work   *storeWork
+}
+
+// NewStandby returns a standby that opens a socket for each run.
+func NewStandby(m *master.Master, listen func() (Socket, error)) *Standby {
+	return &Standby{master: m, listen: listen, work: newStoreWork(m, health.StandbyWorker)}
+}
+
+// Run makes the rounds that are due, and those that fall due meanwhile, and then returns.
+// It does nothing while another prober is running, or another run is looking for work. Make one call at a time.
+func (s *Standby) Run(ctx context.Context) error {
+	m := s.master
 	begun, err := health.BeginStandby(ctx, m.Store, m.Now(), standbyLimit)
 	if !begun {
 		return err
 	}
-	socket, err := listen()
+	socket, err := s.listen()
 	if err != nil {
 		return errors.Join(err, health.EndStandby(ctx, m.Store, m.Now(), health.FailedRun))
 	}
 	probing, stop := context.WithCancel(ctx)
 	defer stop()
-	work := &standbyWork{storeWork: newStoreWork(m, health.StandbyWorker), stop: stop, until: m.Now().Add(standbyLimit)}
+	s.work.forgetUnfinished()
+	work := &standbyWork{storeWork: s.work, stop: stop, until: m.Now().Add(standbyLimit)}
 	err = (&Prober{Work: work, Socket: socket, STUN: m.Settings.Probing.STUN, Log: m.Log}).Run(probing)
 	m.Metrics.FlushIfDue(ctx)
 	return errors.Join(err, work.err, ctx.Err())
 }
 
-// standbyWork is the Work of one call of StandIn.
+// standbyWork is the Work of one run.
 type standbyWork struct {
 	*storeWork
 	stop    func()

@@ -46,14 +46,14 @@ func (s *standby) run() {
 	parts := s.Parts
 	parts.Store = s.Confined("standby", routes.Standby.Access)
 	s.runs.Go(func() {
-		err := prober.StandIn(s.t.Context(), master.New(parts), func() (prober.Socket, error) {
+		err := prober.NewStandby(master.New(parts), func() (prober.Socket, error) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			socket := s.Socket()
 			socket.Block(s.blocked)
 			s.opened = append(s.opened, socket)
 			return socket, nil
-		})
+		}).Run(s.t.Context())
 		if err != nil {
 			s.t.Error(err)
 		}

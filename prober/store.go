@@ -90,6 +90,13 @@ func (w *storeWork) dueRounds(ctx context.Context) ([]Round, error) {
 	return rounds, nil
 }
 
+// forgetUnfinished lets the rounds begin again that a stopped prober never reported.
+func (w *storeWork) forgetUnfinished() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	maps.DeleteFunc(w.skipUntil, func(_ probing.Job, until time.Time) bool { return until.IsZero() })
+}
+
 func (w *storeWork) report(ctx context.Context, job probing.Job, outcome Outcome) error {
 	w.writeSlots <- struct{}{}
 	defer func() { <-w.writeSlots }()

@@ -83,7 +83,7 @@ func startTogether(t *testing.T, size int, ownProcesses bool) (codes map[protoco
 
 func TestAFleetOf64StartsTogetherWithoutAnErrorOrWastedTransactions(t *testing.T) {
 	for _, ownProcesses := range []bool{false, true} {
-		if codes, units := startTogether(t, 64, ownProcesses); codes[""] != 64 || units > 13 {
+		if codes, units := startTogether(t, 64, ownProcesses); codes[""] != 64 || units > 14 {
 			t.Errorf("with a process each (%t): %v, at %.1f write units each", ownProcesses, codes, units)
 		}
 	}
@@ -178,6 +178,56 @@ func TestAFirewalledServerIsProbedAgainWithoutARereadOfAllServers(t *testing.T) 
 	f.close(games[1])
 	if ranges, _ := f.reads(poll); ranges != 0 || len(due) != 1 || due[0].ID != games[0].ID() {
 		t.Errorf("after %d rereads, these are due: %v", ranges, due)
+	}
+}
+
+func TestAProberReadsOnlyTheServerThatStartedOrClosed(t *testing.T) {
+	f := newFixture(t)
+	o := f.Approved(0)
+	f.publish("", o.Game("steady"))
+	f.Probe(true)
+	f.wait(20)
+	scheduler, game := f.Probes.NewScheduler(), o.Game("firewalled")
+	wantDue := func(want, wantRead int) {
+		t.Helper()
+		f.Spy.Drain()
+		jobs, err := scheduler.Due(t.Context())
+		f.Check(err)
+		read := 0
+		for _, call := range f.Spy.Drain() {
+			if call.Touches(store.Server) && call.Method == storetest.Range {
+				t.Error("it read every server")
+			} else if call.Touches(store.Server) {
+				read += len(call.Keys)
+			}
+		}
+		if len(jobs) != want || read != wantRead {
+			t.Errorf("after it read %d servers, these are due: %v", read, jobs)
+		}
+	}
+	_, err := scheduler.Due(t.Context())
+	f.Check(err)
+	f.publish("", game)
+	wantDue(1, 1)
+	wantDue(1, 0)
+	f.close(game) // in the same second
+	wantDue(0, 1)
+}
+
+func TestAProberReadsEveryServerIfAChangeCouldNotBeNoted(t *testing.T) {
+	f := newFixture(t)
+	scheduler := f.Probes.NewScheduler()
+	_, err := scheduler.Due(t.Context())
+	f.Check(err)
+	f.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
+		if call.Method == storetest.Add && call.Touches(store.ChangeCount) && call.Keys[0].Shard != "" {
+			return storetest.ErrInjected
+		}
+		return proceed()
+	})
+	f.publish("", f.Approved(0).Game("main"))
+	if jobs, err := scheduler.Due(t.Context()); err != nil || len(jobs) != 1 {
+		t.Errorf("these are due: %v (%v)", jobs, err)
 	}
 }
 

@@ -3,8 +3,6 @@
 package standby
 
 import (
-	"context"
-
 	"github.com/opence-serverless/master/prober"
 	"github.com/opence-serverless/master/shared/master"
 )
@@ -12,5 +10,5 @@ import (
 // New returns the function.
 func New(m *master.Master) master.Function {
 	listen := func() (prober.Socket, error) { return prober.Listen(m.Settings.Probing.Listen) }
-	return master.Function{Job: func(ctx context.Context) error { return prober.StandIn(ctx, m, listen) }}
+	return master.Function{Job: prober.NewStandby(m, listen).Run}
 }

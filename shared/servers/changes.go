@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/opence-serverless/master/shared/protocol"
@@ -41,8 +42,8 @@ func (s *Servers) tellProbers(ctx context.Context, old, next *Server) {
 	newRound := next.ProbeDue(now) && (!old.ProbeDue(now) || next.Probe.Generation != old.Probe.Generation)
 	switch {
 	case newRound && old.Live(now) && old.Probe.AwaitsRetry(now) && next.Probe.Generation == old.Probe.Generation:
-		store.ProbeChanges.Nudge(ctx, s.store, s.log)
+		store.ProbeChanges.Nudge(ctx, s.store, s.log) // probers know which servers may ask, so this needs no note
 	case newRound, reachable(old) != reachable(next), old.ProbeDue(now) && !next.Live(now):
-		store.ProbeChanges.Bump(ctx, s.store, s.log)
+		s.noteForProbers(ctx, cmp.Or(next.Ref, old.Ref))
 	}
 }

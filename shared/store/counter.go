@@ -21,8 +21,8 @@ var (
 	// StandingChanges is bumped when a publisher, a key, a flag or a name rule changes. That
 	// bumps ListChanges too, so the list polls one counter, and reads this one only to rebuild.
 	StandingChanges = ChangeCounter{key: ChangeCount.Key("standing"), then: &ListChanges}
-	// ProbeChanges is bumped when a probe becomes due, or a server becomes or stops being reachable.
-	// It is only nudged when a server that has failed its probe asks for another.
+	// ProbeChanges is nudged when a probe becomes due, or a server becomes or stops being reachable.
+	// It is bumped only if the writer could leave no note of which server that was.
 	ProbeChanges = ChangeCounter{key: ChangeCount.Key("probes")}
 )
 

@@ -110,12 +110,20 @@ func (tr *trial) double() {
 
 func TestTheFleetMayDoubleWithinAMinute(t *testing.T) {
 	t.Parallel()
-	forEach(t, *fleets, withAndWithoutTask, func(t *testing.T, s setup) {
-		tr := startTrial(t, s)
-		tr.startPlayers(*fetches)
-		tr.double()
-		tr.wantEveryServerListed(scalingTime + time.Minute)
-	})
+	forEach(t, *fleets, withAndWithoutTask, doublesWithinAMinute)
+}
+
+func doublesWithinAMinute(t *testing.T, s setup) {
+	tr := startTrial(t, s)
+	tr.startPlayers(*fetches)
+	tr.double()
+	tr.wantEveryServerListed(scalingTime + time.Minute)
+}
+
+// Each new server starts a run of the standby, and a run that read every server would use up the table's reads.
+func TestAFullFleetMayDoubleWithNoTask(t *testing.T) {
+	t.Parallel()
+	forEach(t, "512", []proberKind{noTask}, doublesWithinAMinute)
 }
 
 // 250 servers are the most that the free capacity takes without scaling, so they have the least to spare.

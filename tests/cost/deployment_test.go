@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -57,10 +58,12 @@ type deployment struct {
 	table   *table
 	network *network
 	// idleStandbys holds the warm instances of the standby function. As on Lambda, a run takes one or starts one.
-	idleStandbys chan *master.Master
+	idleStandbys chan *prober.Standby
 	ctx          context.Context
 	stop         func() // and wait
 	running      sync.WaitGroup
+	// throttledByLambda counts the game servers' requests that found no instance. See reserveInstances.
+	throttledByLambda atomic.Int64
 }
 
 // deploy starts every function of the route table, and the prober. It has no servers yet.
@@ -81,7 +84,7 @@ func deploy(t *testing.T, s setup) *deployment {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	d := &deployment{Master: m, setup: s, usage: newUsage(), table: new(table), network: new(network), ctx: ctx}
-	d.idleStandbys = make(chan *master.Master, 10_000)
+	d.idleStandbys = make(chan *prober.Standby, 10_000)
 	d.stop = func() {
 		cancel()
 		d.running.Wait()
@@ -126,15 +129,17 @@ func (d *deployment) process(name string) *master.Master {
 
 // standIn is one run of the standby function, which is billed while it waits for answers too.
 func (d *deployment) standIn() error {
-	var instance *master.Master
+	var instance *prober.Standby
 	select {
 	case instance = <-d.idleStandbys:
 	default:
-		instance = d.process(routes.Standby.Name)
+		instance = prober.NewStandby(d.process(routes.Standby.Name), func() (prober.Socket, error) {
+			return d.network.listen(), nil
+		})
 	}
 	defer func() { d.idleStandbys <- instance }()
 	start := time.Now()
-	err := prober.StandIn(d.ctx, instance, func() (prober.Socket, error) { return d.network.listen(), nil })
+	err := instance.Run(d.ctx)
 	d.usage.count(routes.Standby.Name, func(m *meter) {
 		m.invocations++
 		m.waited += time.Since(start)
@@ -194,9 +199,9 @@ func (d *deployment) every(pause func() time.Duration, work func() error) {
 	})
 }
 
-// report fails the test with an error, unless the table was throttled: each test judges that for itself.
+// report fails the test with an error, unless a call was throttled: each test judges that for itself.
 func (d *deployment) report(err error) {
-	if err != nil && d.ctx.Err() == nil && len(d.table.throttledCalls()) == 0 {
+	if err != nil && d.ctx.Err() == nil && len(d.table.throttledCalls()) == 0 && d.throttledByLambda.Load() == 0 {
 		d.T.Error(err)
 	}
 }
@@ -209,7 +214,9 @@ func (d *deployment) client(from netip.Addr, key protocol.SecretKey) *client.Cli
 	return c
 }
 
-// stranger returns a client at a random address.
+var strangers = netip.MustParsePrefix("8.2.0.0/16")
+
+// stranger returns a client at a random address among strangers.
 func (d *deployment) stranger(key protocol.SecretKey) *client.Client {
 	n := rand.Uint32()
 	return d.client(netip.AddrFrom4([4]byte{8, 2, byte(n >> 8), byte(n)}), key)

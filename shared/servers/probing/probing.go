@@ -27,7 +27,6 @@ type Probes struct {
 	now      func() time.Time
 	settings *config.Settings
 	servers  *servers.Servers
-	pace     pace
 }
 
 // New returns the probes of the given servers.

@@ -16,8 +16,8 @@ import (
 // RereadAfter is the longest that a scheduler goes without reading the servers.
 const RereadAfter = 30 * time.Second
 
-// Scheduler knows which probes are due. It reads the servers only when the change
-// counter has moved or RereadAfter has passed, so asking it costs one small read.
+// Scheduler knows which probes are due. It reads all servers once in RereadAfter, and in between only
+// those that have changed, when the change counter moves. So asking it usually costs one small read.
 // A result that leaves a server as reachable as before leaves the counter alone, so until the next
 // read the scheduler may name a job that is done.
 type Scheduler struct {
@@ -27,6 +27,9 @@ type Scheduler struct {
 	revision store.Revision
 	readAt   time.Time
 	live     map[servers.Ref]*entry
+	// The writers' notes of changed servers, as last read.
+	notes       servers.ProbeNotes
+	notesReadAt time.Time
 	// The reachable servers, and those of them at global addresses.
 	reachable, global witnessPool
 }
@@ -36,6 +39,7 @@ type entry struct {
 	job    Job
 	probe  servers.Probe
 	expiry time.Time
+	done   bool // its job has been done since it was read
 }
 
 func newEntry(server *servers.Server) *entry {
@@ -50,9 +54,6 @@ func (s *Scheduler) Due(ctx context.Context) ([]Job, error) {
 	if !s.probes.settings.Probe {
 		return nil, nil
 	}
-	if err := s.probes.pace.wait(ctx, s.probes.now()); err != nil {
-		return nil, err
-	}
 	now := s.probes.now()
 	revision, err := store.ProbeChanges.Read(ctx, s.probes.store)
 	if err != nil {
@@ -62,31 +63,36 @@ func (s *Scheduler) Due(ctx context.Context) ([]Job, error) {
 	defer s.mu.Unlock()
 	switch {
 	case revision.BumpedSince(s.revision) || now.Sub(s.readAt).Abs() >= RereadAfter:
-		if err := s.load(ctx); err != nil {
-			return nil, err
-		}
-		s.readAt = now
+		err = s.load(ctx, now)
 	case revision != s.revision:
-		if err := s.loadRetries(ctx, now); err != nil {
-			return nil, err
-		}
+		err = s.loadChanges(ctx, now)
+	}
+	if err != nil {
+		return nil, err
 	}
 	s.revision = revision
 	return s.dueLocked(now), nil
 }
 
-// loadRetries reads only the failed servers that may have asked for another probe.
-func (s *Scheduler) loadRetries(ctx context.Context, now time.Time) error {
-	var refs []servers.Ref
+// loadChanges reads only the servers that writers have noted, and the failed ones that may have asked for another probe.
+func (s *Scheduler) loadChanges(ctx context.Context, now time.Time) error {
+	changed, notes, err := s.probes.servers.ChangedForProbers(ctx, s.notesReadAt, s.notes)
+	if err != nil {
+		return err
+	}
+	wanted := map[servers.Ref]bool{}
+	for _, ref := range changed {
+		wanted[ref] = true
+	}
 	for ref, e := range s.live {
 		if e.probe.AwaitsRetry(now) && !e.probe.Asked {
-			refs = append(refs, ref)
+			wanted[ref] = true
 		}
 	}
-	if len(refs) == 0 {
-		return nil
+	current, err := s.probes.servers.Get(ctx, slices.Collect(maps.Keys(wanted))...)
+	if err != nil {
+		return err
 	}
-	current, err := s.probes.servers.Get(ctx, refs...)
 	for i := range current {
 		if server := &current[i]; server.Live(now) {
 			s.live[server.Ref] = newEntry(server)
@@ -94,7 +100,9 @@ func (s *Scheduler) loadRetries(ctx context.Context, now time.Time) error {
 			delete(s.live, server.Ref)
 		}
 	}
-	return err
+	s.notes, s.notesReadAt = notes, now
+	s.poolWitnesses()
+	return nil
 }
 
 // dueInMemory returns what is due by the servers as they were last read.
@@ -108,7 +116,7 @@ func (s *Scheduler) dueLocked(now time.Time) []Job {
 	var urgent, rechecks []Job
 	for _, e := range s.live {
 		switch {
-		case !now.Before(e.expiry) || !e.probe.Due(now):
+		case e.done || !now.Before(e.expiry) || !e.probe.Due(now):
 		case e.job.Reachable:
 			rechecks = append(rechecks, e.job)
 		default:
@@ -118,21 +126,20 @@ func (s *Scheduler) dueLocked(now time.Time) []Job {
 	return append(urgent, rechecks...)
 }
 
-func (s *Scheduler) load(ctx context.Context) error {
+func (s *Scheduler) load(ctx context.Context, now time.Time) error {
 	live := make(map[servers.Ref]*entry, len(s.live))
-	bytes, err := s.probes.servers.EachLiveAndSize(ctx, func(server *servers.Server) {
-		live[server.Ref] = newEntry(server)
-	})
+	err := s.probes.servers.EachLive(ctx, func(server *servers.Server) { live[server.Ref] = newEntry(server) })
 	if err != nil {
 		return err
 	}
-	if s.probes.settings.Provisioned {
-		s.probes.pace.spend(s.probes.now(), bytes)
-	}
-	s.live = live
-	s.reachable = newWitnessPool(live, func(Job) bool { return true })
-	s.global = newWitnessPool(live, Job.Global)
+	s.live, s.readAt, s.notesReadAt = live, now, now
+	s.poolWitnesses()
 	return nil
+}
+
+func (s *Scheduler) poolWitnesses() {
+	s.reachable = newWitnessPool(s.live, func(Job) bool { return true })
+	s.global = newWitnessPool(s.live, Job.Global)
 }
 
 // stillDue reads the jobs' records, and returns the jobs that nobody has done meanwhile.
@@ -155,12 +162,12 @@ func (s *Scheduler) stillDue(ctx context.Context, jobs []Job) (due []Job, err er
 	return due, nil
 }
 
-// forget drops a job that is done, until the servers are next read.
+// forget drops a job that is done, until its server is next read.
 func (s *Scheduler) forget(job Job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if e := s.live[job.Ref]; e != nil && e.job.Generation == job.Generation {
-		delete(s.live, job.Ref)
+		e.done = true
 	}
 }
 
