@@ -252,6 +252,15 @@ func TestADigestHasExactlyItsPeriodAndComesOnce(t *testing.T) {
 	}
 }
 
+func TestADigestNamesAServerWithNoNameAsThePagesDo(t *testing.T) {
+	a := newArena(t, digestChannel, "DISCORD_DIGEST=daily")
+	a.moveTo(2, 23, 55)
+	a.add("gulch", 6).Change(func(l *protocol.Listing) { l.Name = "" })
+	a.sample(10)
+	a.pass(0)
+	a.wantMessages(a.discord.PlayersPosts(), "1. `Unnamed game`")
+}
+
 func TestARefusedDigestGoesWithoutNames(t *testing.T) {
 	a := newArena(t, digestChannel)
 	a.SimulateHistory(8, 15*24*time.Hour)

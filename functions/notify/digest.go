@@ -85,7 +85,7 @@ func digestMessage(recap history.Recap, site string, quote func(string) string) 
 	}
 	for i, s := range recap.Servers[:min(len(recap.Servers), digestServers)] {
 		lines = append(lines, fmt.Sprintf("%d. %s · %s · [Page](%s)",
-			i+1, quote(s.Name), playerHours(s.PlayerHours), discord.ServerPage(site, s.ID)))
+			i+1, quote(protocol.ServerTitle(s.Name)), playerHours(s.PlayerHours), discord.ServerPage(site, s.ID)))
 	}
 	var maps []string
 	for _, share := range recap.Maps[:min(len(recap.Maps), digestMaps)] {

@@ -161,7 +161,8 @@ func runsOf(points []stats.Point) (runs []run) {
 	first := 0
 	for i := 1; i <= len(points); i++ {
 		if i == len(points) || (points[i].Seen == nil) != (points[first].Seen == nil) {
-			runs, first = append(runs, run{first, points[first:i]}), i
+			runs = append(runs, run{first, points[first:i]})
+			first = i
 		}
 	}
 	return runs

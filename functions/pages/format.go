@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/opence-serverless/master/shared/protocol"
 )
 
 // formats are the functions that these pages' templates have beyond package html's.
@@ -14,7 +16,7 @@ var formats = template.FuncMap{
 	"decimal":    decimal,
 	"hours":      hours,
 	"percent":    percent,
-	"serverName": serverName,
+	"serverName": protocol.ServerTitle,
 	"typeOnMap":  typeOnMap,
 	"utc":        utc,
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/opence-serverless/master/shared/history"
@@ -29,7 +27,7 @@ type pastGame struct {
 }
 
 func newPastGame(g stats.Game) pastGame {
-	g.ServerName = serverName(g.ServerName)
+	g.ServerName = protocol.ServerTitle(g.ServerName)
 	return pastGame{
 		Game: g, MapTitle: protocol.MapTitle(g.Map), Mode: modeOf(g.Kind),
 		Type:    protocol.GametypeTitle(g.Variant, g.Gametype, g.Engine),
@@ -60,25 +58,10 @@ type gamesPage struct {
 	Simulated bool
 }
 
-func parseGameQuery(values url.Values) (history.GameQuery, error) {
-	q := history.GameQuery{
-		Server: protocol.ServerID(values.Get("server")), Publisher: protocol.PublisherID(values.Get("publisher")),
-		Limit: gamesPerPage,
-	}
-	if text := values.Get("before"); text != "" {
-		var err error
-		q.Before, err = strconv.ParseInt(text, 10, 40)
-		if err != nil || q.Before < 1 {
-			return q, protocol.BadField("before", "must be a Unix time in seconds")
-		}
-	}
-	return q, nil
-}
-
 func (h *handler) games() pageFunc {
 	view := parseHistory[gamesPage](h, "templates/games.html")
 	return h.perStamp(func(r *http.Request) (*api.Body, error) {
-		q, err := parseGameQuery(r.URL.Query())
+		q, err := history.ParseGameQuery(r.URL.Query(), gamesPerPage)
 		if err != nil {
 			return nil, err
 		}

@@ -39,7 +39,7 @@ func newSearchForm(entries []protocol.Entry, q query) searchForm {
 	f := searchForm{MaxSearch: list.MaxSearch}
 	f.Menus = append(f.Menus,
 		newMenu("region", "Region", q.Region, regionOptions(regions)),
-		newMenu("type", "Game type", q.Type, slices.Concat([]option{{Label: "Any"}}, engines)))
+		newMenu("type", "Game type", q.Type, typeOptions()))
 	if len(hosts) > 1 || q.Dedicated.Set {
 		options := []option{{Label: "Any"}, {Value: "1", Label: "Dedicated"}, {Value: "0", Label: "A player"}}
 		f.Menus = append(f.Menus, newMenu("dedicated", "Host", q.dedicated(), options))
@@ -63,6 +63,14 @@ func regionOptions(regions map[string]bool) []option {
 		if region != "" {
 			options = append(options, option{Value: region, Label: region})
 		}
+	}
+	return options
+}
+
+func typeOptions() []option {
+	options := []option{{Label: "Any"}}
+	for _, engine := range protocol.Engines {
+		options = append(options, option{Value: engine.Name, Label: engine.Title})
 	}
 	return options
 }

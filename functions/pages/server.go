@@ -19,7 +19,7 @@ import (
 // server is one server, running or not.
 type server struct {
 	stats.ServerInfo
-	Game       *game // nil unless it is listed now
+	Game       *liveGame // nil unless it is listed now
 	HasHistory bool
 	Simulated  bool // it has stopped, and when it was last seen may be made up
 }
@@ -34,7 +34,7 @@ func (h *handler) findServer(ctx context.Context, snapshot *list.Snapshot, id pr
 	entry, listed := snapshot.Find(id)
 	switch {
 	case listed:
-		s.Game = new(newGame(&entry))
+		s.Game = new(newLiveGame(&entry))
 		s.Game.Doubt = snapshot.Doubt(id)
 		s.ID, s.Name, s.Region, s.Publisher = id, entry.Name, entry.Region, entry.Publisher
 	case !h.history.Enabled():
@@ -47,7 +47,7 @@ func (h *handler) findServer(ctx context.Context, snapshot *list.Snapshot, id pr
 			return s, err
 		}
 	}
-	s.Name = serverName(s.Name)
+	s.Name = protocol.ServerTitle(s.Name)
 	return s, nil
 }
 
@@ -151,7 +151,7 @@ func (h *handler) serverHistory(ctx context.Context, id protocol.ServerID, perio
 	}, err
 }
 
-func (h *handler) whyNoHistory(ctx context.Context, g *game) (string, error) {
+func (h *handler) whyNoHistory(ctx context.Context, g *liveGame) (string, error) {
 	switch {
 	case !h.history.Enabled():
 		return "This master keeps no history.", nil

@@ -1,8 +1,8 @@
 package pages
 
 import (
+	"cmp"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/opence-serverless/master/shared/protocol"
@@ -74,12 +74,7 @@ func newShareList(title string, all []stats.Share, label func(name string) strin
 	return list
 }
 
-func gameTypeLabel(name string) string {
-	if i := slices.IndexFunc(engines, func(o option) bool { return o.Value == name }); i >= 0 {
-		return engines[i].Label
-	}
-	return name
-}
+func gameTypeLabel(name string) string { return cmp.Or(engineNamed(name).Title, name) }
 
 type statsPage struct {
 	stats.Totals

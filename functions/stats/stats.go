@@ -2,9 +2,9 @@
 package stats
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strconv"
 	"sync"
 
@@ -51,14 +51,14 @@ func New(m *master.Master) master.Function {
 
 // cached returns a handler that works out an answer once for each reading of the history.
 // The edge and browsers may keep it too.
-func cached[T any](h *handler, answer func(*http.Request, *query) (T, error)) api.Handler {
+func cached[T any](h *handler, answer func(*http.Request) (T, error)) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		stamp, err := h.history.Stamp(r.Context())
 		if err != nil {
 			return err
 		}
 		body, err := h.answers.Get(stamp, r.URL.RequestURI(), func() (*api.Body, error) {
-			value, err := answer(r, &query{values: r.URL.Query()})
+			value, err := answer(r)
 			if err != nil {
 				return nil, err
 			}
@@ -73,42 +73,39 @@ func cached[T any](h *handler, answer func(*http.Request, *query) (T, error)) ap
 	}
 }
 
-func (h *handler) totals(r *http.Request, q *query) (stats.Totals, error) {
-	period, step := q.period(), q.step()
-	if q.err != nil {
-		return stats.Totals{}, q.err
+func (h *handler) totals(r *http.Request) (stats.Totals, error) {
+	period, step, err := periodAndStep(r)
+	if err != nil {
+		return stats.Totals{}, err
 	}
 	return h.history.Totals(r.Context(), period, step)
 }
 
-func (h *handler) server(r *http.Request, q *query) (stats.Server, error) {
-	period, step := q.period(), q.step()
-	if q.err != nil {
-		return stats.Server{}, q.err
+func (h *handler) server(r *http.Request) (stats.Server, error) {
+	period, step, err := periodAndStep(r)
+	if err != nil {
+		return stats.Server{}, err
 	}
 	return h.history.Server(r.Context(), protocol.ServerID(r.PathValue("id")), period, step)
 }
 
-func (h *handler) rankings(r *http.Request, q *query) (stats.Rankings, error) {
-	period, limit := q.period(), q.limit()
-	if q.err != nil {
-		return stats.Rankings{}, q.err
+func (h *handler) rankings(r *http.Request) (stats.Rankings, error) {
+	period, err := stats.ParsePeriod(r.URL.Query().Get("period"))
+	if err != nil {
+		return stats.Rankings{}, err
 	}
-	return h.history.Rankings(r.Context(), period, limit)
+	return h.history.Rankings(r.Context(), period, limitOf(r))
 }
 
-func (h *handler) games(r *http.Request, q *query) (stats.Games, error) {
-	selection := history.GameQuery{
-		Server: protocol.ServerID(q.values.Get("server")), Publisher: protocol.PublisherID(q.values.Get("publisher")),
-		Before: q.before(), Limit: q.limit(),
+func (h *handler) games(r *http.Request) (stats.Games, error) {
+	q, err := history.ParseGameQuery(r.URL.Query(), limitOf(r))
+	if err != nil {
+		return stats.Games{}, err
 	}
-	if q.err != nil {
-		return stats.Games{}, q.err
-	}
-	return h.history.Games(r.Context(), selection)
+	return h.history.Games(r.Context(), q)
 }
 
-func (h *handler) game(r *http.Request, _ *query) (stats.SignedGame, error) {
+func (h *handler) game(r *http.Request) (stats.SignedGame, error) {
 	game, err := h.history.Game(r.Context(), stats.GameID(r.PathValue("id")))
 	if err != nil {
 		return stats.SignedGame{}, err
@@ -120,42 +117,18 @@ func (h *handler) game(r *http.Request, _ *query) (stats.SignedGame, error) {
 	return stats.SignGame(key, h.name, game)
 }
 
-// query reads a request's query, and keeps the last fault that it finds. An empty value means the default.
-type query struct {
-	values url.Values
-	err    error
+func periodAndStep(r *http.Request) (stats.Period, stats.Step, error) {
+	query := r.URL.Query()
+	period, periodErr := stats.ParsePeriod(query.Get("period"))
+	step, stepErr := stats.ParseStep(query.Get("step"))
+	return period, step, cmp.Or(stepErr, periodErr)
 }
 
-func (q *query) period() stats.Period {
-	period, err := stats.ParsePeriod(q.values.Get("period"))
-	if err != nil {
-		q.err = err
-	}
-	return period
-}
-
-func (q *query) step() stats.Step {
-	step, err := stats.ParseStep(q.values.Get("step"))
-	if err != nil {
-		q.err = err
-	}
-	return step
-}
-
-func (q *query) limit() int {
-	text := q.values.Get("limit")
+func limitOf(r *http.Request) int {
+	text := r.URL.Query().Get("limit")
 	if text == "" {
 		return defaultLimit
 	}
 	limit, _ := strconv.Atoi(text) // history refuses the 0 that a bad number gives, and says what is allowed
 	return limit
-}
-
-func (q *query) before() int64 {
-	text := q.values.Get("before")
-	before, err := strconv.ParseInt(text, 10, 40)
-	if text != "" && (err != nil || before < 1) {
-		q.err = protocol.BadField("before", `must be a Unix time in seconds, such as an answer's "next"`)
-	}
-	return before
 }

@@ -1,16 +1,12 @@
 package discord
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
-	"strings"
-	"unicode"
 
 	"github.com/bwmarrin/discordgo"
 )
@@ -91,49 +87,4 @@ func (c *Client) SendDM(ctx context.Context, userID, dedupKey string, m Message)
 	}
 	_, err = c.Post(ctx, channel.ID, dedupKey, m)
 	return err
-}
-
-// maxTextLength bounds what Quote and Escape show, in characters.
-const maxTextLength = 500
-
-// discordLink finds Discord's own links, which its client turns into previews wherever they appear.
-var discordLink = regexp.MustCompile(`(?i)discord(?:app)?\.(?:gg|com|gift|new|me|io)`)
-
-// oneLine returns text as one line that holds nothing invisible, and none of Discord's own links.
-func oneLine(text string) string {
-	visible := []rune(strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return -1
-	}, strings.Join(strings.Fields(text), " ")))
-	if len(visible) > maxTextLength {
-		visible = append(visible[:maxTextLength-1], '…')
-	}
-	return discordLink.ReplaceAllStringFunc(strings.TrimSpace(string(visible)), func(host string) string {
-		return strings.Replace(host, ".", "(.)", 1)
-	})
-}
-
-// Quote shows a user's text as a code span, in which nothing is formatting, a link or a mention.
-func Quote(text string) string {
-	return "`" + cmp.Or(strings.ReplaceAll(oneLine(text), "`", "'"), " ") + "`"
-}
-
-// markup finds what may begin formatting, a mention, an emoji or a link in the middle of a line.
-var markup = regexp.MustCompile("[\\\\*_~|`<>\\[\\]#@]|:\\B/|:\\b")
-
-// Escape escapes the markup in one of the master's sentences, which may hold a user's text. The result
-// must not begin a line, where a dash or a number would begin a list.
-func Escape(text string) string { return markup.ReplaceAllString(oneLine(text), `\$0`) }
-
-// Ago shows a Unix time as each reader's client phrases it, such as "3 days ago".
-func Ago(unix int64) string { return fmt.Sprintf("<t:%d:R>", unix) }
-
-// Because returns the end of a sentence that gives a reason, if there is one.
-func Because(reason string) string {
-	if reason == "" {
-		return "."
-	}
-	return ": " + Quote(reason)
 }

@@ -3,7 +3,6 @@ package discord
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -67,7 +66,7 @@ func (p Playing) message(site string, describe func(*protocol.Entry) string) Mes
 }
 
 func describeGame(e *protocol.Entry) string {
-	parts := []string{QuoteName(cmp.Or(strings.TrimSpace(e.Name), "Unnamed game"))}
+	parts := []string{QuoteName(protocol.ServerTitle(e.Name))}
 	gametype := protocol.GametypeTitle(e.Variant, e.Gametype, e.Engine)
 	for _, text := range []string{protocol.MapTitle(e.Map), gametype, strings.ToUpper(e.Region)} {
 		if text != "" {
@@ -82,10 +81,3 @@ func describeGame(e *protocol.Entry) string {
 
 // ServerPage returns the address of a server's page on the master at site.
 func ServerPage(site string, id protocol.ServerID) string { return site + "/servers/" + string(id) }
-
-// domainEnd finds the dot before what may be the end of a domain name.
-var domainEnd = regexp.MustCompile(`\b\.(\pL{2})`)
-
-// QuoteName is Quote for a name in a message that has many operators' names. It also breaks up domain names:
-// Discord refuses a whole message for one link that it thinks harmful, and doesn't tell us if that was a command's answer.
-func QuoteName(name string) string { return domainEnd.ReplaceAllString(Quote(name), "(.)$1") }

@@ -103,9 +103,7 @@ func (h *History) choose(ctx context.Context, actor audit.Actor, id protocol.Pub
 		if record.Value.Erased == erased {
 			return nil
 		}
-		marker, err := store.MarkRemoved(ctx, h.store, d.Now, record.Key, "")
-		d.Write(marker)
-		return err
+		return d.MarkRemoved(ctx, h.store, record.Key, "")
 	})
 	if err != nil {
 		return audit.Outcome{}, err

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"net/url"
 	"slices"
+	"strconv"
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/stats"
@@ -17,6 +19,22 @@ type GameQuery struct {
 	Publisher protocol.PublisherID
 	Before    int64 // only with Server: games that ended before this time
 	Limit     int   // from 1 to MaxLimit
+}
+
+// ParseGameQuery reads the keys server, publisher and before. It ignores empty values.
+func ParseGameQuery(values url.Values, limit int) (GameQuery, error) {
+	q := GameQuery{
+		Server: protocol.ServerID(values.Get("server")), Publisher: protocol.PublisherID(values.Get("publisher")),
+		Limit: limit,
+	}
+	if text := values.Get("before"); text != "" {
+		before, err := strconv.ParseInt(text, 10, 40)
+		if err != nil || before < 1 {
+			return q, protocol.BadField("before", "must be a Unix time in seconds")
+		}
+		q.Before = before
+	}
+	return q, nil
 }
 
 func (q GameQuery) check() error {

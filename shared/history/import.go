@@ -154,7 +154,9 @@ func (s *series) join(theirs series) (changed bool) {
 		var ourMinutes, theirMinutes uint32
 		for i := range ours.Hours {
 			here, there := ours.Hours[i].minutes(), other.Hours[i].minutes()
-			overlap, ourMinutes, theirMinutes = overlap || here > 0 && there > 0, ourMinutes+here, theirMinutes+there
+			overlap = overlap || here > 0 && there > 0
+			ourMinutes += here
+			theirMinutes += there
 		}
 		switch {
 		case !overlap && theirMinutes > 0:

@@ -120,21 +120,21 @@ func (h *History) storeBlock(ctx context.Context, b *block) error {
 	return group.Wait()
 }
 
-// storeGames stores one server's games, which are in order.
+// storeGames stores one server's games, which are in order, a day at a time.
 func (h *History) storeGames(ctx context.Context, games []game) error {
 	for len(games) > 0 {
 		first := games[0]
-		sameDay := slices.IndexFunc(games, func(g game) bool { return startOf(aDay, g.End) != startOf(aDay, first.End) })
-		if sameDay < 0 {
-			sameDay = len(games)
+		count := slices.IndexFunc(games, func(g game) bool { return startOf(aDay, g.End) != startOf(aDay, first.End) })
+		if count < 0 {
+			count = len(games)
 		}
 		err := update(ctx, h, gamesKey(first.Server.ref(), first.End), func(stored *gameList) (int64, bool) {
-			return gamesExpiry(first.End), stored.add(games[:sameDay])
+			return gamesExpiry(first.End), stored.add(games[:count])
 		})
 		if err != nil {
 			return err
 		}
-		games = games[sameDay:]
+		games = games[count:]
 	}
 	return nil
 }

@@ -3,9 +3,7 @@
 package history_test
 
 import (
-	"context"
 	"runtime"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,30 +12,8 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/stats"
-	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/shared/store/storetest"
 )
-
-// countingStore counts the items that are read.
-type countingStore struct {
-	store.Store
-	items, bytes atomic.Int64
-}
-
-func (s *countingStore) count(items []store.Item, err error) ([]store.Item, error) {
-	for _, it := range items {
-		s.items.Add(1)
-		s.bytes.Add(int64(len(it.Data)))
-	}
-	return items, err
-}
-
-func (s *countingStore) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
-	return s.count(s.Store.Get(ctx, keys...))
-}
-
-func (s *countingStore) Range(ctx context.Context, q store.Query) ([]store.Item, error) {
-	return s.count(s.Store.Range(ctx, q))
-}
 
 func heapInUse() int64 {
 	var memory runtime.MemStats
@@ -52,7 +28,7 @@ func TestAQuestionAboutAYearOf512ServersReadsABoundedNumberOfItems(t *testing.T)
 	first := m.SimulateHistory(512, 365*24*time.Hour)[0]
 	id := protocol.NewServerID(first.Key.Public().ID(), "sim-0")
 	m.Spy.Drain()
-	counted, parts := &countingStore{Store: m.Memory}, m.Parts
+	counted, parts := &storetest.ReadCounter{Store: m.Memory}, m.Parts
 	parts.Store = counted
 	h, before := master.New(parts).History, heapInUse()
 
@@ -72,8 +48,8 @@ func TestAQuestionAboutAYearOf512ServersReadsABoundedNumberOfItems(t *testing.T)
 		{"everyone's games", 1 + 2*20, func() error { return errorOf(h.Games(ctx, history.GameQuery{Limit: 20})) }},
 	} {
 		m.Check(c.ask())
-		items := counted.items.Swap(0)
-		t.Logf("%s: %d items, %d kB", c.what, items, counted.bytes.Swap(0)/1000)
+		items := counted.Items.Swap(0)
+		t.Logf("%s: %d items, %d kB", c.what, items, counted.Bytes.Swap(0)/1000)
 		if items > c.most {
 			t.Errorf("%s read %d items, over %d", c.what, items, c.most)
 		}

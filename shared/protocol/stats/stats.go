@@ -106,7 +106,7 @@ type Series struct {
 
 // Share is the part of all play that one map, game type, region or network version had.
 type Share struct {
-	// Name is a map's file name in lower case, a game type (see GameType), a region or a number.
+	// Name is a map's file name in lower case, a game type (a protocol.Engine's Name), a region or a number.
 	// It is empty for the rest: those not stated, too rare to keep, or not to be shown.
 	Name        string  `json:"name"`
 	PlayerHours float64 `json:"player_hours"`

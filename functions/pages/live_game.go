@@ -10,8 +10,8 @@ import (
 	"github.com/opence-serverless/master/shared/servers"
 )
 
-// game is a listed server as the pages show it. It has no address, so that no template can show one.
-type game struct {
+// liveGame is a listed server as the pages show it. It has no address, so that no template can show one.
+type liveGame struct {
 	ID                  protocol.ServerID
 	Publisher           protocol.PublisherInfo
 	Name, Map, Region   string
@@ -27,9 +27,9 @@ type game struct {
 	searchText string // what a search looks in, in lower case
 }
 
-func newGame(e *protocol.Entry) game {
-	g := game{
-		ID: e.ID, Publisher: e.Publisher, Name: serverName(e.Name),
+func newLiveGame(e *protocol.Entry) liveGame {
+	g := liveGame{
+		ID: e.ID, Publisher: e.Publisher, Name: protocol.ServerTitle(e.Name),
 		Map: protocol.MapTitle(e.Map), Region: e.Region,
 		Type: protocol.GametypeTitle(e.Variant, e.Gametype, e.Engine), Mode: modeOf(e.Kind),
 		Players: int(e.Players), MaxPlayers: int(e.MaxPlayers), NetworkVersion: e.NetworkVersion,
@@ -42,13 +42,13 @@ func newGame(e *protocol.Entry) game {
 }
 
 // Full reports whether the game has no place left.
-func (g game) Full() bool { return g.Players >= g.MaxPlayers }
+func (g liveGame) Full() bool { return g.Players >= g.MaxPlayers }
 
 // HasRoom reports whether the game takes another player.
-func (g game) HasRoom() bool { return g.Open && !g.Full() }
+func (g liveGame) HasRoom() bool { return g.Open && !g.Full() }
 
 // State says in a word or two what someone who joins would find.
-func (g game) State() string {
+func (g liveGame) State() string {
 	switch {
 	case g.Full():
 		return "Full"
@@ -61,20 +61,20 @@ func (g game) State() string {
 }
 
 // JoinLink returns the link that opens the game, or "". It is safe in a page, being a fixed prefix and hex digits.
-func (g game) JoinLink() (template.URL, error) {
+func (g liveGame) JoinLink() (template.URL, error) {
 	listing, err := protocol.ParseListing(g.listing)
 	return template.URL(listing.JoinLink()), err
 }
 
-func serverName(name string) string { return cmp.Or(strings.TrimSpace(name), "Unnamed game") }
-
-// engines are the choices of game type.
-var engines = func() (options []option) {
+// engineNamed returns the zero Engine for an unknown name.
+func engineNamed(name string) protocol.Engine {
 	for _, engine := range protocol.Engines {
-		options = append(options, option{Value: engine.Name, Label: engine.Title})
+		if engine.Name == name {
+			return engine
+		}
 	}
-	return options
-}()
+	return protocol.Engine{}
+}
 
 // modeOf names a listing's kind.
 func modeOf(kind uint8) string {
