@@ -46,20 +46,20 @@ func (h *handler) oauthConfig(ctx context.Context) (*oauth2.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	discord, callback := h.settings.Discord, line.URL+players.CallbackPath
-	if discord.ClientID == "" || secret == "" {
+	settings, callback := h.settings.Discord, line.URL+players.CallbackPath
+	if settings.ClientID == "" || secret == "" {
 		return nil, protocol.Refuse(protocol.CodeUnavailable,
 			"this master doesn't link players. To turn that on, its operator sets "+
 				"MASTER_DISCORD_CLIENT_ID and MASTER_DISCORD_CLIENT_SECRET, "+
 				"and adds %s to the Discord application's redirects", callback)
 	}
-	consent, err := url.Parse(discord.APIURL)
+	consent, err := url.Parse(settings.APIURL)
 	if err != nil {
 		return nil, err
 	}
 	consent.Path = "/oauth2/authorize" // a page of the site, and not of its API
 	return &oauth2.Config{
-		ClientID: discord.ClientID, ClientSecret: secret, RedirectURL: callback, Scopes: []string{"identify"},
+		ClientID: settings.ClientID, ClientSecret: secret, RedirectURL: callback, Scopes: []string{"identify"},
 		Endpoint: oauth2.Endpoint{
 			AuthURL: consent.String(), TokenURL: h.discordURL("/oauth2/token"), AuthStyle: oauth2.AuthStyleInHeader,
 		},

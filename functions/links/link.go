@@ -18,9 +18,9 @@ import (
 )
 
 type confirmPage struct {
-	Code, Discord string
-	Rules         config.Links
-	Invite        string
+	Code, ConsentURL string
+	Rules            config.Links
+	Invite           string
 }
 
 type linkedPage struct {
@@ -74,12 +74,12 @@ func (h *handler) confirm(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	discord, err := h.beginOAuth(w, r, client, players.OAuthState{Key: request.Key})
+	consentURL, err := h.beginOAuth(w, r, client, players.OAuthState{Key: request.Key})
 	if err != nil {
 		return err
 	}
 	return h.confirmView.Render(w, html.Page{Title: "Link your Discord account", Section: managePath}, confirmPage{
-		Code: request.Code(), Discord: discord, Rules: h.settings.Links, Invite: h.settings.Discord.Invite,
+		Code: request.Code(), ConsentURL: consentURL, Rules: h.settings.Links, Invite: h.settings.Discord.Invite,
 	})
 }
 
@@ -89,9 +89,9 @@ func (h *handler) signIn(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	discord, err := h.beginOAuth(w, r, client, players.OAuthState{})
+	consentURL, err := h.beginOAuth(w, r, client, players.OAuthState{})
 	if err == nil {
-		http.Redirect(w, r, discord, http.StatusSeeOther)
+		http.Redirect(w, r, consentURL, http.StatusSeeOther)
 	}
 	return err
 }
@@ -101,7 +101,7 @@ func (h *handler) beginOAuth(
 	w http.ResponseWriter, r *http.Request, client *oauth2.Config, pending players.OAuthState,
 ) (string, error) {
 	browser := cmp.Or(browserCookie.get(r), rand.Text()) // kept, so that a second tab doesn't invalidate the first
-	state, err := h.links.BeginOAuth(r.Context(), browser, pending)
+	state, err := h.accounts.BeginOAuth(r.Context(), browser, pending)
 	if err != nil {
 		return "", err
 	}
@@ -116,7 +116,7 @@ func (h *handler) callback(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	pending, err := h.links.FinishOAuth(ctx, browserCookie.get(r), query.Get("state"))
+	pending, err := h.accounts.FinishOAuth(ctx, browserCookie.get(r), query.Get("state"))
 	if err != nil {
 		return err
 	}
@@ -149,43 +149,13 @@ func (h *handler) callback(w http.ResponseWriter, r *http.Request) error {
 
 // link links a key, and returns the keys that the account lost by it.
 func (h *handler) link(ctx context.Context, player players.Player, key protocol.PublicKey) ([]players.Key, error) {
-	before, err := h.links.Account(ctx, player.ID)
+	before, err := h.accounts.Account(ctx, player.ID)
 	if err != nil {
 		return nil, err
 	}
-	if err := h.links.Link(ctx, player, key); err != nil {
+	if err := h.accounts.Link(ctx, player, key); err != nil {
 		return nil, err
 	}
-	after, err := h.links.Account(ctx, player.ID)
+	after, err := h.accounts.Account(ctx, player.ID)
 	return before.KeysNotIn(after), err
-}
-
-// cookie is a value that a browser keeps for a while.
-type cookie struct {
-	name string
-	life time.Duration
-}
-
-var (
-	browserCookie = cookie{"opence-link", players.OAuthTTL}
-	sessionCookie = cookie{"opence-player", players.SessionTTL}
-	// noticeCookie takes a form's outcome to the next page. In the address, it would outlive its truth.
-	noticeCookie = cookie{"opence-notice", players.RepeatWindow}
-)
-
-// of returns the cookie as r's browser knows it. The prefix keeps a sibling
-// domain from planting one. Only loopback, which may be plain HTTP, goes without.
-func (c cookie) of(r *http.Request) html.Cookie {
-	if r.TLS == nil && api.CallerOf(r).Address.IsLoopback() {
-		return html.Cookie{Name: c.name, Path: "/"}
-	}
-	return html.Cookie{Name: "__Host-" + c.name, Path: "/", Secure: true}
-}
-
-// get returns the value, or "".
-func (c cookie) get(r *http.Request) string { return c.of(r).Get(r) }
-
-// set gives the browser a value or, with "", takes it away.
-func (c cookie) set(w http.ResponseWriter, r *http.Request, value string) {
-	c.of(r).Set(w, value, c.life)
 }

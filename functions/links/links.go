@@ -31,7 +31,7 @@ type handler struct {
 	settings *config.Settings
 	identity *config.Identity
 	secrets  *config.Secrets
-	links    *players.Accounts
+	accounts *players.Accounts
 	now      func() time.Time
 	log      *slog.Logger
 
@@ -47,7 +47,7 @@ type handler struct {
 func New(m *master.Master) master.Function {
 	pages := html.NewMux(m.Web)
 	h := &handler{
-		settings: m.Settings, identity: m.Identity, secrets: m.Secrets, links: m.Players(), now: m.Now, log: m.Log,
+		settings: m.Settings, identity: m.Identity, secrets: m.Secrets, accounts: m.Players(), now: m.Now, log: m.Log,
 		pages: pages, passLimit: ratelimit.NewLocal(m.Now, "pass requests", passesPerKey),
 		confirmView: html.Parse[confirmPage](pages, templates, "templates/confirm.html"),
 		linkedView:  html.Parse[linkedPage](pages, templates, "templates/linked.html"),

@@ -38,7 +38,7 @@ var notices = map[string]string{
 }
 
 func (h *handler) startSession(w http.ResponseWriter, r *http.Request, id protocol.DiscordID) error {
-	session, err := h.links.SignIn(r.Context(), id)
+	session, err := h.accounts.SignIn(r.Context(), id)
 	if err != nil {
 		return err
 	}
@@ -57,16 +57,16 @@ func (h *handler) manage(w http.ResponseWriter, r *http.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	id, err := h.links.SignedIn(ctx, session)
+	id, err := h.accounts.SignedIn(ctx, session)
 	if err != nil {
 		return err
 	}
 	if id != 0 {
-		page.Account, err = h.links.Account(ctx, id)
+		page.Account, err = h.accounts.Account(ctx, id)
 		if err != nil {
 			return err
 		}
-		page.Alert, err = h.links.Alert(ctx, id)
+		page.Alert, err = h.accounts.Alert(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -85,7 +85,7 @@ func (h *handler) formHandler(do action) api.Handler {
 			return err
 		}
 		session := sessionCookie.get(r)
-		id, err := h.links.SignedIn(r.Context(), session)
+		id, err := h.accounts.SignedIn(r.Context(), session)
 		if err != nil {
 			return err
 		}
@@ -114,16 +114,16 @@ func formSecret(r *http.Request) string { return r.URL.Path + " " + r.PostForm.G
 
 // repeated returns the notice of a form that has just ended its own session, or "".
 func (h *handler) repeated(r *http.Request) (string, error) {
-	ending, err := h.links.EndedBy(r.Context(), formSecret(r))
+	ending, err := h.accounts.EndedBy(r.Context(), formSecret(r))
 	return string(ending), err
 }
 
 func (h *handler) unlink(_ http.ResponseWriter, r *http.Request, id protocol.DiscordID) (string, error) {
-	return unlinked, h.links.UnlinkOwn(r.Context(), id, protocol.KeyID(r.PostForm.Get("key")))
+	return unlinked, h.accounts.UnlinkOwn(r.Context(), id, protocol.KeyID(r.PostForm.Get("key")))
 }
 
 func (h *handler) deleteData(w http.ResponseWriter, r *http.Request, id protocol.DiscordID) (string, error) {
-	ending, err := h.links.DeleteAndSignOut(r.Context(), id, formSecret(r))
+	ending, err := h.accounts.DeleteAndSignOut(r.Context(), id, formSecret(r))
 	if err == nil {
 		sessionCookie.set(w, r, "")
 	}
@@ -132,5 +132,5 @@ func (h *handler) deleteData(w http.ResponseWriter, r *http.Request, id protocol
 
 func (h *handler) signOut(w http.ResponseWriter, r *http.Request, _ protocol.DiscordID) (string, error) {
 	sessionCookie.set(w, r, "")
-	return string(players.SignedOut), h.links.SignOut(r.Context(), sessionCookie.get(r), formSecret(r))
+	return string(players.SignedOut), h.accounts.SignOut(r.Context(), sessionCookie.get(r), formSecret(r))
 }

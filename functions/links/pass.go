@@ -17,7 +17,7 @@ func (h *handler) pass(w http.ResponseWriter, r *http.Request) error {
 	if err := h.passLimit.Spend(request.Key.String()); err != nil {
 		return err
 	}
-	pass, err := h.links.Pass(ctx, request.Key)
+	pass, err := h.accounts.Pass(ctx, request.Key)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package notify
 import (
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/opence-serverless/master/shared/audit/outbox"
@@ -91,23 +90,4 @@ func (r *run) sendToChannel(ctx context.Context, what string, post postRecord, s
 		return err
 	}
 	return stop
-}
-
-// stopIfBarred returns errStop, and keeps every run from calling until the failure's next try, after a global rate
-// limit or a refused token. Discord bans an address that goes on calling after either of these.
-func (r *run) stopIfBarred(sendErr error, failure outbox.Failure) error {
-	if answer := discord.ErrorOf(sendErr); answer.Global || answer.Status == http.StatusUnauthorized {
-		r.lease.keepUntil = failure.Due
-		return errStop
-	}
-	return nil
-}
-
-// orBare sends message, or bare if Discord refuses message for its content.
-func orBare(message, bare discord.Message, send func(discord.Message) error) error {
-	err := send(message)
-	if discord.ErrorOf(err).RefusesContent() {
-		return send(bare)
-	}
-	return err
 }

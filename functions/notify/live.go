@@ -4,10 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"net/http"
 	"time"
-
-	"github.com/bwmarrin/discordgo"
 
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/store"
@@ -57,17 +54,11 @@ func (r *run) updateLiveMessage(ctx context.Context) error {
 	})
 }
 
-// isLost reports whether an edit failed because the message was deleted, or is that of a former bot.
-func isLost(err error) bool {
-	code := discord.ErrorOf(err).Code
-	return code == discordgo.ErrCodeUnknownMessage || code == discordgo.ErrCodeCannotEditFromAnotherUser
-}
-
 // retireLiveMessage empties the message in a former live channel, which would otherwise show its last list for good.
 func (r *run) retireLiveMessage(ctx context.Context, post postRecord) error {
 	return r.sendToChannel(ctx, "the former live message", post, func() (channelPost, error) {
 		err := r.client.Edit(ctx, post.Value.Message, discord.Message{Text: "`/servers` shows who is playing now."})
-		if status := discord.ErrorOf(err).Status; status == http.StatusForbidden || status == http.StatusNotFound {
+		if isShutOut(err) {
 			err = nil // nobody will fix a former channel's permissions
 		}
 		return channelPost{Time: post.Value.Time}, err

@@ -3,20 +3,14 @@ package notify
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"slices"
-	"time"
 
-	"github.com/bwmarrin/discordgo"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/discord"
-	"github.com/opence-serverless/master/shared/ops/sleep"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
-	"github.com/opence-serverless/master/shared/routes"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -129,79 +123,9 @@ func (r *run) preparePost(ctx context.Context, notice queued) (sendFunc, error) 
 			return []store.Write{post.Put()}, nil
 		}
 		err = r.client.Edit(ctx, post.Value, message)
-		status := discord.ErrorOf(err).Status
-		if post.Value.Channel != channel && (status == http.StatusForbidden || status == http.StatusNotFound) {
+		if post.Value.Channel != channel && isShutOut(err) {
 			return nil, nil // the post is in a former log channel, whose permissions nobody will fix
 		}
 		return nil, err
 	}), err
-}
-
-const (
-	// maxRetryDelay is the most that a notice waits between tries, unless Discord asks for more.
-	maxRetryDelay = 5 * time.Minute
-	// stuckAfter is the age at which a notice's failure raises the alarm.
-	stuckAfter = 15 * time.Minute
-
-	codeNoMutualGuilds = 50278 // discordgo has no name for it
-)
-
-// sendWithinRateLimit calls send. If a rate limit ends before the run does, it waits and calls again.
-func (r *run) sendWithinRateLimit(ctx context.Context, send sendFunc) ([]store.Write, error) {
-	const maxWaits = 2
-	for waits := 0; ; waits++ {
-		writes, err := send(ctx)
-		answer := discord.ErrorOf(err)
-		if answer.Status != http.StatusTooManyRequests || waits == maxWaits || answer.RetryAfter > r.deadline.Sub(r.now()) {
-			return writes, err
-		}
-		if !sleep.For(ctx, answer.RetryAfter) {
-			return nil, ctx.Err()
-		}
-	}
-}
-
-// isUnreachableUser reports whether a direct message failed because its user takes none from the bot.
-func isUnreachableUser(err error) bool {
-	return slices.Contains([]int{
-		discordgo.ErrCodeCannotSendMessagesToThisUser, codeNoMutualGuilds, discordgo.ErrCodeUnknownUser,
-		discordgo.ErrCodeInvalidRecipients,
-	}, discord.ErrorOf(err).Code)
-}
-
-// shouldDrop reports whether a failure is permanent, and logs it if so.
-func (r *run) shouldDrop(n outbox.Notice, sendErr error) bool {
-	if isUnreachableUser(sendErr) || isLost(sendErr) {
-		r.log.Debug("a notice has nowhere to go", "event", n.Event, "error", sendErr)
-		return true
-	}
-	if discord.ErrorOf(sendErr).RefusesContent() {
-		r.log.Error("Discord refused a notice even without users' text, so it is dropped",
-			"event", n.Event, "application", n.Application, "publisher", n.Publisher, "error", sendErr)
-		return true
-	}
-	return false
-}
-
-// nextFailure returns what to record of a failed try: why it failed, and when the next is due.
-func nextFailure(last outbox.Failure, sendErr error, now time.Time) outbox.Failure {
-	answer := discord.ErrorOf(sendErr)
-	delay := max(min(2*time.Second<<min(last.Tries, 10), maxRetryDelay), answer.RetryAfter+time.Second)
-	failure := outbox.Failure{Tries: last.Tries + 1, Due: now.Add(delay).Unix(), Trouble: sendErr.Error()}
-	limited := answer.Status == http.StatusTooManyRequests || answer.Code == discordgo.ErrCodeOpeningDirectMessagesTooFast
-	failure.Refused = answer.Status/100 == 4 && !limited
-	if failure.Refused {
-		failure.Trouble += `: run "opence-master discord setup"`
-	}
-	return failure
-}
-
-// logUndelivered logs why a notice stays queued, as an alarm once the notice is old.
-func (s *sender) logUndelivered(n outbox.Notice, sendErr error) {
-	log := s.log.With("event", n.Event, "tries", n.Failure.Tries, "error", sendErr)
-	if s.now().Sub(time.Unix(n.Created, 0)) >= stuckAfter {
-		log.Error(routes.StuckNotices.Message)
-	} else {
-		log.Warn("a notice did not reach Discord, and will be tried again")
-	}
 }

@@ -209,3 +209,13 @@ func (n *Netlist) entries(ctx context.Context, s Source) ([]entry, error) {
 	}
 	return n.load(ctx, store.NetlistSource, s.Content)
 }
+
+// table returns the ranges of every system, or none if no such source has been fetched.
+func (n *Netlist) table(ctx context.Context, status Status) ([]entry, error) {
+	for _, source := range status.Sources {
+		if source.Form == Table {
+			return n.entries(ctx, source)
+		}
+	}
+	return nil, nil
+}

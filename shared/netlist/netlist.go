@@ -2,7 +2,7 @@
 //
 // A run fetches the sources that are due, keeping each one's last good copy;
 // compiles the copies and the admins' rules into one set of addresses; and
-// publishes that set unless it is the same, too large, or suspiciously small.
+// publishes that set unless it is the same, too large, or held for an admin (see State.WhyHeld).
 // Copies and builds are stored in chunks (see blob). One item names the copies and another the
 // builds, so a single conditional write switches every reader over.
 package netlist

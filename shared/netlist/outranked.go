@@ -20,12 +20,9 @@ func (n *Netlist) noteAllows(ctx context.Context, target Target, outcome *audit.
 	if len(allows) == 0 {
 		return nil
 	}
-	var table []entry
-	if i := slices.IndexFunc(status.Sources, func(s Source) bool { return s.Form == Table }); i >= 0 {
-		table, err = n.entries(ctx, status.Sources[i])
-		if err != nil {
-			return err
-		}
+	table, err := n.table(ctx, status)
+	if err != nil {
+		return err
 	}
 	systems := map[ASN][]protocol.Range{}
 	for _, row := range table {

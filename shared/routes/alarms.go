@@ -1,5 +1,26 @@
 package routes
 
+// Alarm is a problem that a function reports by logging Message as an error.
+// On AWS, that line sends the operator an e-mail. A function whose job is not
+// scheduled has no alarms, since each is billed.
+type Alarm struct {
+	Name    string
+	Message string
+}
+
+// The alarms that the table's rows name.
+var (
+	// FailingPeer is raised at each run for a peer whose every fetch has failed for an hour.
+	FailingPeer = Alarm{"failing-peer", "a peer has been failing for an hour"}
+	// StuckNetlist is raised while a build is held or too large, or a source has long been failing.
+	StuckNetlist = Alarm{"stuck-netlist", "the netlist needs an admin"}
+	// StuckNotices is raised for a notice that has failed for a quarter of an hour.
+	StuckNotices = Alarm{"stuck-notices", "notices are not reaching Discord"}
+	// SilentProber and StalledJob are raised when the pulses of the probers, or of a job, go stale.
+	SilentProber = Alarm{"silent-prober", "no prober is working"}
+	StalledJob   = Alarm{"stalled-job", "a scheduled job has stalled"}
+)
+
 // The alarms that belong to no row of the table.
 var (
 	// Errors is raised by any error in the log that is not another alarm's.

@@ -109,6 +109,7 @@ func (s *Store) encodeWrite(w store.Write) types.TransactWriteItem {
 }
 
 // BilledBytes returns the size that DynamoDB bills an item at: its attributes' names and values.
+// The cost model's tests use it. It is here so that it measures what the store really writes.
 func BilledBytes(it store.Item) (size int) {
 	for name, value := range encode(it) {
 		size += len(name)
