@@ -9,7 +9,8 @@ BENCH ?= .
 LDFLAGS := -s -w -X github.com/opence-serverless/master/shared/master.Version=$(VERSION)
 PACKAGES := ./... ./infra/... ./tests/...
 # These drive built programs or CDK. The race detector can't see into those, and would compile CDK a second time.
-DRIVER_PACKAGES := ./infra/... ./tests/e2e ./tests/load
+# tests/e2e mostly waits, so it goes first, beside the others' compiling.
+DRIVER_PACKAGES := ./tests/e2e ./tests/load ./infra/...
 IN_PROCESS_PACKAGES = $(or $(filter-out $(shell go list -e $(DRIVER_PACKAGES)),$(shell go list -e $(PACKAGES))), \
 	$(error go list found no packages))
 FULL_FILES = $(shell grep -rl --include='*_test.go' --exclude-dir=.tools '^//go:build full' .)
@@ -23,6 +24,9 @@ build-into = CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o '$(1)/' .
 
 # Nothing that a test runs may dial out.
 GO_TEST := AWS_EC2_METADATA_DISABLED=true CDK_DISABLE_CLI_TELEMETRY=true go test
+# The race detector waits a second as each package ends, so there is one more package at a time than there are cores.
+# SQLite is C turned into Go, and checking its pointers would take longer than running it.
+RACE := -race -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) -gcflags='modernc.org/...=-d=checkptr=0'
 
 .PHONY: build run demo install dist test-short test test-full lint soak fuzz bench cost synth deploy clean
 
@@ -50,7 +54,7 @@ test-short:
 
 # -count=1, because Go's cache can't see into the programs that a test runs.
 test:
-	@$(GO_TEST) -race -count=1 -timeout 30m $(IN_PROCESS_PACKAGES)
+	@CGO_ENABLED=1 $(GO_TEST) $(RACE) -count=1 -timeout 30m $(IN_PROCESS_PACKAGES)
 	$(GO_TEST) -count=1 -timeout 30m $(DRIVER_PACKAGES)
 
 # Adds the tests in files with the build tag "full". They are slow, or need what .ci/install installs.
@@ -59,7 +63,7 @@ test-full: test
 	@$(if $(LEFT_OUT),sed 's/^/LEFT OUT: /' $(LEFT_OUT))
 
 lint: $(GOLANGCI_LINT)
-	go build $(PACKAGES)
+	go build -ldflags '-s -w' $(PACKAGES)
 	go vet -tags full $(PACKAGES)
 	$(GOLANGCI_LINT) run $(PACKAGES)
 
