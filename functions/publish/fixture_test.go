@@ -27,6 +27,11 @@ type fixture struct {
 
 func newFixture(t *testing.T, settings ...string) fixture {
 	t.Parallel()
+	return newSerialFixture(t, settings...)
+}
+
+// newSerialFixture is for a test that can't be parallel, as in a synctest bubble.
+func newSerialFixture(t *testing.T, settings ...string) fixture {
 	m := mastertest.New(t, append([]string{"PUBLISH_MIN_INTERVAL=0", "PUBLISH_RATE=100000"}, settings...)...)
 	m.Serve(routes.Publish, publish.New)
 	return fixture{m, t}

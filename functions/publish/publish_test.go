@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/opence-serverless/master/functions/list"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -345,8 +346,14 @@ func TestAnUnreadableRecordCostsOnlyItsEntry(t *testing.T) {
 	f.wantListed(good, bad)
 }
 
+// The publishes wait in line for each other. On the real clock, a slow machine would make the last ones give up.
 func TestOrdinaryPublishesRestoreTheList(t *testing.T) {
-	f := newFixture(t)
+	t.Parallel()
+	synctest.Test(t, ordinaryPublishesRestoreTheList)
+}
+
+func ordinaryPublishesRestoreTheList(t *testing.T) {
+	f := newSerialFixture(t)
 	var games []*gamesim.Game
 	for range 128 {
 		o := f.Approved(0)
