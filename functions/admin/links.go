@@ -32,9 +32,17 @@ func (h *handler) listLinks(req *request) (l results[players.Account], err error
 		return l, err
 	}
 	filter := players.Filter{Text: search.Text, Revoked: search.Show == revokedFilter}
-	accounts, err := h.links.Browse(req.ctx, filter, search.Cursor)
-	l = paginate(search, accounts.Records, revokedFilter)
-	l.NextBatch = search.linkFrom(accounts.Next)
+	accounts, err := h.links.Browse(req.ctx, filter, search.Cursor, pageSize)
+	l = results[players.Account]{Search: search, Filters: []string{revokedFilter}, Rows: accounts.Records}
+	if first := search; first.Cursor != "" {
+		first.Cursor = ""
+		l.Start = first.link()
+	}
+	if len(l.Rows) == pageSize {
+		l.Next = search.linkFrom(accounts.Next)
+	} else {
+		l.NextBatch = search.linkFrom(accounts.Next)
+	}
 	return l, err
 }
 

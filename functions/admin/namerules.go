@@ -22,7 +22,8 @@ func (h *handler) nameRulesSection() section {
 }
 
 type nameRulesPage struct {
-	Rules results[nameRuleRow]
+	Rules     results[nameRuleRow]
+	CountedAt int64 // see status.Totals
 	// What a link from a server's or a publisher's page has put in the form.
 	Words, Publisher string
 }
@@ -45,21 +46,17 @@ func (h *handler) listNameRules(req *request) (p nameRulesPage, err error) {
 	if err != nil {
 		return p, err
 	}
-	reports, err := req.liveReports()
-	hides := map[namerules.Rule]int{}
-	for _, r := range reports {
-		if r.Match != nil {
-			hides[r.Match.Rule]++
-		}
-	}
+	totals, err := req.totals()
 	var rows []nameRuleRow
 	for _, rule := range set.Sorted() {
 		if search.matches(rule.Words, rule.Reason, string(rule.ReservedFor)) {
-			rows = append(rows, nameRuleRow{Rule: rule, Hides: hides[rule]})
+			rows = append(rows, nameRuleRow{Rule: rule, Hides: totals.ByRule[rule.Words]})
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b nameRuleRow) int { return b.Hides - a.Hides })
-	return nameRulesPage{Rules: paginate(search, rows), Words: query.Get("words"), Publisher: query.Get("publisher")}, err
+	return nameRulesPage{
+		Rules: paginate(search, rows), CountedAt: totals.CountedAt, Words: query.Get("words"), Publisher: query.Get("publisher"),
+	}, err
 }
 
 // typedRules returns the rules of the form, and a warning about any entries that it skipped.

@@ -10,6 +10,7 @@ import (
 	"github.com/opence-serverless/master/shared/audit/outbox"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers/status"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/web/html"
 )
@@ -23,10 +24,10 @@ func (h *handler) overviewSection() section {
 }
 
 type overviewPage struct {
-	Alerts                           []alert
-	Listed, Unlisted, Players, Hosts int
-	Pulses                           []pulseRow
-	Recent                           []audit.Entry
+	status.Totals
+	Alerts []alert
+	Pulses []pulseRow
+	Recent []audit.Entry
 }
 
 type pulseRow struct {
@@ -50,23 +51,10 @@ func (h *handler) overview(req *request) (p overviewPage, err error) {
 	urgent := slices.DeleteFunc(slices.Clone(p.Alerts), func(a alert) bool { return !a.Urgent })
 	p.Alerts = slices.Concat(urgent, slices.DeleteFunc(p.Alerts, func(a alert) bool { return a.Urgent }))
 
-	reports, err := req.liveReports()
+	p.Totals, err = req.totals()
 	if err != nil {
 		return p, err
 	}
-	hosts := map[protocol.PublisherID]bool{}
-	for _, r := range reports {
-		if r.Listed {
-			p.Listed++
-			if r.Doubt == "" {
-				p.Players += int(r.Server.Game.Players)
-			}
-			hosts[r.Server.Publisher] = true
-		} else {
-			p.Unlisted++
-		}
-	}
-	p.Hosts = len(hosts)
 	if leftOut := p.Listed - protocol.MaxListEntries; leftOut > 0 {
 		p.Listed, p.Unlisted = protocol.MaxListEntries, p.Unlisted+leftOut
 		p.Alerts = append(p.Alerts, alert{

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -35,81 +34,6 @@ func (h *handler) publishersSection() section {
 					confirm: h.confirmRevokeKey}),
 		},
 	}
-}
-
-type publisherRow struct {
-	registry.Publisher
-	Standing     registry.Word
-	Contact      registry.Contact
-	Live, Listed int
-}
-
-func (row publisherRow) matches(s search) bool {
-	hasKey := func(k registry.Key) bool { return s.matches(string(k.PublicKey.ID()), k.PublicKey.String()) }
-	return s.matches(string(row.ID), row.Name, row.Contact.DiscordName, row.Contact.DiscordID, row.Contact.Email) ||
-		slices.ContainsFunc(row.Keys, hasKey)
-}
-
-func idsOf(rows []publisherRow) []protocol.PublisherID {
-	ids := make([]protocol.PublisherID, len(rows))
-	for i := range rows {
-		ids[i] = rows[i].ID
-	}
-	return ids
-}
-
-func (h *handler) addContacts(req *request, rows []publisherRow) error {
-	contacts, err := h.registry.Contacts(req.ctx, idsOf(rows))
-	for i, contact := range contacts {
-		rows[i].Contact = contact
-	}
-	return err
-}
-
-func (h *handler) publisherRow(p registry.Publisher) publisherRow {
-	row := publisherRow{Publisher: p, Standing: h.registry.Standing(p)}
-	row.Standing.Status = cmp.Or(row.Standing.Status, untrusted)
-	return row
-}
-
-func (h *handler) listPublishers(req *request) (l results[publisherRow], err error) {
-	filters := []string{string(protocol.Approved), string(protocol.Suspended), string(protocol.Revoked), string(untrusted)}
-	search, err := parseSearch(req.raw.URL.Query(), filters...)
-	if err != nil {
-		return l, err
-	}
-	batch, err := h.registry.Page(req.ctx, search.Cursor)
-	if err != nil {
-		return l, err
-	}
-	var found []publisherRow
-	for _, p := range batch.Records {
-		if row := h.publisherRow(p); search.Show == "" || search.Show == string(row.Standing.Status) {
-			found = append(found, row)
-		}
-	}
-	if search.Text != "" {
-		if err := h.addContacts(req, found); err != nil {
-			return l, err
-		}
-		found = slices.DeleteFunc(found, func(row publisherRow) bool { return !row.matches(search) })
-	}
-	slices.SortStableFunc(found, func(a, b publisherRow) int {
-		return cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
-	})
-	l = paginate(search, found, filters...)
-	l.NextBatch = search.linkFrom(batch.Next)
-	if search.Text == "" {
-		if err := h.addContacts(req, l.Rows); err != nil {
-			return l, err
-		}
-	}
-
-	counts, err := h.servers.CountLive(req.ctx, idsOf(l.Rows))
-	for i, count := range counts {
-		l.Rows[i].Live = count
-	}
-	return l, err
 }
 
 type publisherPage struct {

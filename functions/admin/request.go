@@ -42,8 +42,8 @@ type request struct {
 	actedOn string // the name of what it acts on, for the banner
 	// path is the page's, without the base path. An action changes it to redirect elsewhere.
 	path string
-	// liveReports returns every live server's report, which it reads once.
-	liveReports func() ([]status.Report, error)
+	// totals returns the counts of the live servers, which it reads once.
+	totals func() (status.Totals, error)
 
 	damage atomic.Pointer[store.Damage] // the first damaged item that the page has left out
 
@@ -59,7 +59,7 @@ func (h *handler) newRequest(w http.ResponseWriter, r *http.Request) *request {
 		damage.Log(h.log)
 		req.damage.CompareAndSwap(nil, damage)
 	})
-	req.liveReports = sync.OnceValues(func() ([]status.Report, error) { return h.status.LiveReports(req.ctx) })
+	req.totals = sync.OnceValues(func() (status.Totals, error) { return h.status.Totals(req.ctx) })
 	return req
 }
 
@@ -85,7 +85,7 @@ func (req *request) refuse(refusal *protocol.Error) {
 func (req *request) keptQuery() string {
 	query := req.raw.URL.Query()
 	maps.DeleteFunc(query, func(key string, values []string) bool {
-		return values[0] == "" || !slices.Contains([]string{"q", "show", "from", "page", "address"}, key)
+		return values[0] == "" || !slices.Contains([]string{"q", "show", "from", "after", "page", "address"}, key)
 	})
 	return strings.TrimSuffix("?"+query.Encode(), "?")
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry/index"
 )
 
 const (
@@ -22,6 +23,7 @@ type search struct {
 	Text   string // q
 	Show   string // one of the page's filters, or "" for all
 	Cursor string // from: where in the store the search starts
+	After  string // after: where in an index the page starts
 	page   int
 
 	Since, Until string // only the audit trail has these
@@ -29,7 +31,10 @@ type search struct {
 
 // parseSearch reads a search from a query. filters are the values that show may have.
 func parseSearch(query url.Values, filters ...string) (search, error) {
-	s := search{Text: strings.TrimSpace(query.Get("q")), Show: query.Get("show"), Cursor: query.Get("from"), page: 1}
+	s := search{
+		Text: strings.TrimSpace(query.Get("q")), Show: query.Get("show"), Cursor: query.Get("from"), After: query.Get("after"),
+		page: 1,
+	}
 	if text := query.Get("page"); text != "" {
 		var err error
 		s.page, err = strconv.Atoi(text)
@@ -44,6 +49,8 @@ func parseSearch(query url.Values, filters ...string) (search, error) {
 		return s, protocol.Refuse(protocol.CodeSchema, "this page has no filter %q", protocol.Sanitize(s.Show, 20))
 	case len(s.Cursor) > maxCursor || !protocol.Printable(s.Cursor):
 		return s, protocol.Refuse(protocol.CodeSchema, `the "from" in this address is not one that these pages gave`)
+	case len(s.After) > index.MaxEntry || !protocol.Printable(s.After):
+		return s, protocol.Refuse(protocol.CodeSchema, `the "after" in this address is not one that these pages gave`)
 	}
 	return s, nil
 }
@@ -56,7 +63,9 @@ func (s search) matches(fields ...string) bool {
 
 // link returns the search as a relative URL.
 func (s search) link() string {
-	query := url.Values{"q": {s.Text}, "show": {s.Show}, "from": {s.Cursor}, "since": {s.Since}, "until": {s.Until}}
+	query := url.Values{
+		"q": {s.Text}, "show": {s.Show}, "from": {s.Cursor}, "after": {s.After}, "since": {s.Since}, "until": {s.Until},
+	}
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
 	if s.page > 1 {
 		query.Set("page", strconv.Itoa(s.page))
@@ -69,12 +78,13 @@ func (s search) Query() string { return strings.TrimSuffix(s.link(), "?") }
 
 // results is one page of the rows that a search found.
 type results[T any] struct {
-	Search             search
-	Filters            []string
-	Rows               []T
-	First, Last, Total int
-	Previous, Next     string // links
-	NextBatch          string // the link to the store's next batch, if the rows are from one of several
+	Search                search
+	Filters               []string
+	Rows                  []T
+	First, Last, Total    int    // 0 if the rows were not counted
+	Start, Previous, Next string // links
+	NextBatch             string // the link to the store's next batch, if the rows are from one of several
+	FullSearch            string // the link to the first batch, if the rows are only the closest matches
 }
 
 // paginate returns the page of rows that s asks for, or the last if there are fewer now.
@@ -103,4 +113,39 @@ func (s search) linkFrom(cursor string) string {
 		return ""
 	}
 	return search{Text: s.Text, Show: s.Show, Cursor: cursor}.link()
+}
+
+// paginateBatch is paginate for the rows of one batch. next is the cursor of the batch after it, if there is one.
+func paginateBatch[T any](s search, rows []T, next string, filters ...string) results[T] {
+	l := paginate(s, rows, filters...)
+	l.NextBatch = s.linkFrom(next)
+	return l
+}
+
+// wantsClosest reports whether a large master should first try its index for the search's text.
+func (s search) wantsClosest() bool { return s.Text != "" && s.Cursor == "" }
+
+// paginateClosest is paginate for the rows that an index has found for a text.
+func paginateClosest[T any](s search, rows []T, filters ...string) results[T] {
+	const beforeEveryID = "-"
+	l := paginate(s, rows, filters...)
+	l.FullSearch = s.linkFrom(beforeEveryID)
+	return l
+}
+
+// wantsWalk reports whether the page is to come from an index. One that began so goes on so, with or without it.
+func (s search) wantsWalk(indexed bool) bool {
+	return s.Text == "" && s.Cursor == "" && (indexed || s.After != "")
+}
+
+// walked returns one page of an index's rows, which are not counted.
+func walked[T any](s search, rows []T, next string, filters ...string) results[T] {
+	l := results[T]{Search: s, Filters: filters, Rows: rows}
+	if s.After != "" {
+		l.Start = search{Show: s.Show}.link()
+	}
+	if next != "" {
+		l.Next = search{Show: s.Show, After: next}.link()
+	}
+	return l
 }

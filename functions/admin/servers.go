@@ -1,14 +1,11 @@
 package admin
 
 import (
-	"slices"
-
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/status"
-	"github.com/opence-serverless/master/shared/web/html"
 )
 
 const serversPath = home + "/servers"
@@ -29,85 +26,6 @@ func (h *handler) serversSection() section {
 				action{name: "probe", run: h.onServer(h.probeAgain)}),
 		},
 	}
-}
-
-// The filters of the servers page.
-const (
-	showListed   = "listed"
-	showUnlisted = "live but unlisted"
-	showNotLive  = "not live"
-	showHidden   = "hidden"
-	showTrusted  = "trusted"
-	showDoubted  = "impossible numbers"
-	showUnranked = "unranked"
-)
-
-func matchesFilter(filter string, r *status.Report) bool {
-	switch filter {
-	case showListed:
-		return r.Listed
-	case showUnlisted:
-		return r.Live && !r.Listed
-	case showNotLive:
-		return !r.Live
-	case showHidden:
-		return r.Hidden()
-	case showTrusted:
-		return r.Flags.Trusted
-	case showDoubted:
-		return r.Doubt != ""
-	case showUnranked:
-		return r.Unranked
-	}
-	return true
-}
-
-func (h *handler) listServers(req *request) (l results[status.Report], err error) {
-	filters := []string{showListed, showUnlisted, showNotLive, showHidden, showTrusted, showDoubted, showUnranked}
-	search, err := parseSearch(req.raw.URL.Query(), filters...)
-	if err != nil {
-		return l, err
-	}
-	reports, err := h.status.Reports(req.ctx, "")
-	found := slices.DeleteFunc(reports, func(r status.Report) bool {
-		return !matchesFilter(search.Show, &r) || search.Text != "" && !search.matches(searchedFields(&r)...)
-	})
-	return paginate(search, found, filters...), err
-}
-
-// searchedFields returns the texts in which a search looks for a server.
-func searchedFields(r *status.Report) []string {
-	server := &r.Server
-	fields := []string{string(server.ID), string(server.Instance), server.Game.Name, server.Game.Map, server.Region,
-		string(server.Publisher), r.PublisherName, string(r.Public().KeyID)}
-	if server.Source.IsValid() {
-		fields = append(fields, server.Source.String())
-	}
-	if server.Target.IsValid() {
-		fields = append(fields, server.Target.String())
-	}
-	if !server.IsCloseMarker() {
-		fields = append(fields, server.Key.String(), string(server.Game.HostKey.ID()))
-	}
-	return fields
-}
-
-func (h *handler) doubtAlerts(req *request) ([]alert, error) {
-	reports, err := req.liveReports()
-	doubted := 0
-	for i := range reports {
-		if reports[i].Doubt != "" {
-			doubted++
-		}
-	}
-	if doubted == 0 {
-		return nil, err
-	}
-	return []alert{{
-		Text:   html.Count(doubted, "server") + " with impossible numbers",
-		Detail: "A game with more players than places, or one that is listed twice, counts in no total or ranking.",
-		Path:   serversPath + search{Show: showDoubted}.link(),
-	}}, nil
 }
 
 type serverPage struct {

@@ -1,6 +1,7 @@
 // Package upkeep is the job that runs every few minutes. It records the end of timed suspensions and hides, and deletes
 // records that have passed their retention time. It queues alerts for operators whose servers stay unreachable. And it
 // logs an alarm for the master's own admins if no prober is working, or a job has stopped running.
+// On a large master it also keeps the index and the totals that the admin pages read.
 package upkeep
 
 import (
@@ -29,6 +30,7 @@ func New(m *master.Master) master.Function {
 		watch.Guard(m.Registry.EndTimers, m.Applications.Purge, m.Players().Purge, m.History.PurgeSamples),
 		m.Servers.MarkRuleBreakers, m.List.MarkPastCut, m.Registry.RecountPublishers,
 		m.Servers.Purge, m.History.Purge, alerts.queueAll, alarms.check, m.Probes.Purge,
+		m.Status.RecountTotals, m.Registry.RefreshIndex, m.Applications.RefreshIndex, // last, since they may take long
 	}
 	return master.Function{Job: func(ctx context.Context) error {
 		var errs []error

@@ -337,7 +337,7 @@ func TestBrowsingReadsOneBatchButAWholeIDIsFoundAnywhere(t *testing.T) {
 	f.link(nelly)
 	browse := func(text, cursor string, want int) string {
 		t.Helper()
-		page, err := f.Players().Browse(t.Context(), players.Filter{Text: text}, cursor)
+		page, err := f.Players().Browse(t.Context(), players.Filter{Text: text}, cursor, 50)
 		if err != nil || len(page.Records) != want {
 			t.Fatalf("%q from %q: got %v, %v", text, cursor, page.Records, err)
 		}

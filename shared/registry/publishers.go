@@ -1,9 +1,9 @@
 package registry
 
 import (
-	"bytes"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -35,62 +35,24 @@ func (r *Registry) Publishers(ctx context.Context) ([]Publisher, error) {
 	return all.Records, err
 }
 
-// IDs is a set of publishers.
-type IDs map[protocol.PublisherID]bool
-
-// FlaggedPublishers returns the publishers that have a flag on a server, and those that are wanted besides.
-func (r *Registry) FlaggedPublishers(ctx context.Context, wanted IDs) ([]store.Record[Publisher], error) {
-	return r.sift(ctx, func(it store.Item) bool {
-		return wanted[protocol.PublisherID(it.Sort)] || bytes.Contains(it.Data, []byte(`"flags":`))
-	})
-}
-
-// PublishersWhere returns the publishers whose id and name pass a test, in order of id.
-func (r *Registry) PublishersWhere(
-	ctx context.Context, test func(id protocol.PublisherID, name string) bool,
-) (found []Publisher, err error) {
-	records, err := r.sift(ctx, func(it store.Item) bool {
-		// An item begins with the id and the name. One that doesn't, or whose name has an escape, is tested once decoded.
-		rest, usual := bytes.CutPrefix(it.Data, []byte(`{"id":"`+it.Sort+`","name":"`))
-		name, _, _ := bytes.Cut(rest, []byte(`"`))
-		return !usual || bytes.ContainsRune(name, '\\') || test(protocol.PublisherID(it.Sort), string(name))
-	})
-	for _, record := range records {
-		if p := record.Value; test(p.ID, p.Name) {
-			found = append(found, p)
-		}
-	}
-	return found, err
-}
-
-// sift reads every publisher, since nothing indexes names or flags, but decodes only the items that may be wanted.
-func (r *Registry) sift(ctx context.Context, mayBeWanted func(store.Item) bool) ([]store.Record[Publisher], error) {
-	var items []store.Item
-	for it, err := range store.Each(ctx, r.store, store.Query{Kind: store.Publisher}) {
-		if err != nil {
-			return nil, err
-		}
-		if mayBeWanted(it) {
-			items = append(items, it)
-		}
-	}
-	return store.DecodeAll[Publisher](ctx, items)
-}
-
-// PublishersByID returns those of the publishers that exist, in one round trip.
-func (r *Registry) PublishersByID(ctx context.Context, wanted IDs) ([]store.Record[Publisher], error) {
-	if len(wanted) == 0 {
+// PublishersByID returns those of the publishers that exist, each once and in order of id, in one round trip.
+func (r *Registry) PublishersByID(ctx context.Context, ids []protocol.PublisherID) (found []Publisher, err error) {
+	if len(ids) == 0 {
 		return nil, nil
 	}
 	var keys []store.Key
-	for id := range wanted {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		keys = append(keys, PublisherKey(id))
 	}
 	items, err := r.store.Get(ctx, keys...)
 	if err != nil {
 		return nil, err
 	}
-	return store.DecodeAll[Publisher](ctx, items)
+	records, err := store.DecodeAll[Publisher](ctx, items)
+	for _, record := range records {
+		found = append(found, record.Value)
+	}
+	return found, err
 }
 
 // PageSize is how many publishers or applications one request for a web page reads, at most.

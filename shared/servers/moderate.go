@@ -16,27 +16,30 @@ import (
 // Find returns the Ref of a server that has a record or a flag, or not_found. It reads
 // every record, so it is only for an id that a person has typed with no publisher.
 func (s *Servers) Find(ctx context.Context, id protocol.ServerID) (Ref, error) {
-	records, err := s.records(ctx, "")
+	items, err := s.store.Range(ctx, store.Query{Kind: store.Server})
 	if err != nil {
 		return Ref{}, err
 	}
 	var found *Server
-	for i := range records {
+	for _, it := range items {
+		if !strings.HasSuffix(it.Sort, "/"+string(id)) {
+			continue
+		}
 		// A key that changed hands leaves an older record of the same id.
-		if r := &records[i].Value; r.ID == id && !r.IsCloseMarker() && (found == nil || r.Updated > found.Updated) {
-			found = r
+		if server := new(s.decode(it).Value); !server.IsCloseMarker() && (found == nil || server.Updated > found.Updated) {
+			found = server
 		}
 	}
 	if found != nil {
 		return found.Ref, nil
 	}
-	publishers, err := s.registry.FlaggedPublishers(ctx, nil)
+	flagged, err := s.registry.Flagged(ctx, registry.Span{})
 	if err != nil {
 		return Ref{}, err
 	}
-	for _, p := range publishers {
-		if p.Value.Flags[id].Any() {
-			return Ref{Publisher: p.Value.ID, ID: id}, nil
+	for _, p := range flagged {
+		if p.Flags[id].Any() {
+			return Ref{Publisher: p.ID, ID: id}, nil
 		}
 	}
 	return Ref{}, noSuchServer(id)

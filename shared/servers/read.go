@@ -32,9 +32,13 @@ func (s *Servers) records(ctx context.Context, publisher protocol.PublisherID) (
 		q.Prefix = string(publisher) + "/"
 	}
 	items, err := s.store.Range(ctx, q)
+	return s.decodeAll(items), err
+}
+
+func (s *Servers) decodeAll(items []store.Item) []record {
 	records := make([]record, len(items))
 	store.InParallel(len(items), func(i int) { records[i] = s.decode(items[i]) })
-	return records, err
+	return records
 }
 
 // Get returns the given servers, in order, in one round trip. One that has no record comes as a close marker.
@@ -52,15 +56,40 @@ func (s *Servers) Get(ctx context.Context, refs ...Ref) ([]Server, error) {
 }
 
 // All returns a publisher's servers, live or not, or with "", everyone's.
-func (s *Servers) All(ctx context.Context, publisher protocol.PublisherID) (all []Server, err error) {
+func (s *Servers) All(ctx context.Context, publisher protocol.PublisherID) ([]Server, error) {
 	records, err := s.records(ctx, publisher)
+	return serversIn(records), err
+}
+
+func serversIn(records []record) (all []Server) {
 	all = slices.Grow(all, len(records))
 	for i := range records {
 		if server := &records[i].Value; !server.IsCloseMarker() {
 			all = append(all, *server)
 		}
 	}
-	return all, err
+	return all
+}
+
+// BatchSize is about how many records one request for a web page reads. It is twice what the list holds.
+const BatchSize = 1000
+
+// Batch returns the servers of the publishers that come after the given id, and the span of those publishers.
+// It stops at the end of the publisher with which it reaches the limit. A limit of 0 is none.
+func (s *Servers) Batch(ctx context.Context, after protocol.PublisherID, limit int) ([]Server, registry.Span, error) {
+	span, q := registry.Span{After: after}, store.Query{Kind: store.Server, Limit: limit}
+	if after != "" {
+		q.After = string(after) + "/~" // past every server id
+	}
+	items, err := s.store.Range(ctx, q)
+	if err != nil || limit == 0 || len(items) < limit {
+		return serversIn(s.decodeAll(items)), span, err
+	}
+	last := items[len(items)-1].Sort
+	publisher, _, _ := strings.Cut(last, "/")
+	span.Last = protocol.PublisherID(publisher)
+	rest, err := s.store.Range(ctx, store.Query{Kind: store.Server, Prefix: publisher + "/", After: last})
+	return serversIn(s.decodeAll(append(items, rest...))), span, err
 }
 
 // CountLive returns how many live servers each of the publishers has. Beyond

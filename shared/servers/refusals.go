@@ -12,6 +12,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -124,8 +125,25 @@ func (s *Servers) Refusals(ctx context.Context, publisher protocol.PublisherID) 
 			all = append(all, r.Value...)
 		}
 	}
-	tooOld := func(r Refusal) bool { return s.now().Sub(time.Unix(r.Last, 0)) > refusalRetention }
-	return slices.DeleteFunc(all, tooOld), err
+	return s.recent(all), err
+}
+
+// RefusalsIn returns the recent refusals of a span of publishers.
+func (s *Servers) RefusalsIn(ctx context.Context, span registry.Span) (all []Refusal, err error) {
+	for r, err := range store.EachRecord[[]Refusal](ctx, s.store, store.Query{Kind: store.Refusal, After: string(span.After)}) {
+		if err != nil {
+			return nil, err
+		}
+		if !span.Has(protocol.PublisherID(r.Sort)) {
+			break
+		}
+		all = append(all, r.Value...)
+	}
+	return s.recent(all), nil
+}
+
+func (s *Servers) recent(all []Refusal) []Refusal {
+	return slices.DeleteFunc(all, func(r Refusal) bool { return s.now().Sub(time.Unix(r.Last, 0)) > refusalRetention })
 }
 
 // Disputes returns the last day's refusals and takeovers over host keys, newest first.

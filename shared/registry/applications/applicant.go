@@ -122,10 +122,10 @@ func (s *Applications) editApplicant(ctx context.Context, actor audit.Actor, dis
 
 // Blocks returns every block, in order of the user's id.
 func (s *Applications) Blocks(ctx context.Context) (blocks []Block, err error) {
-	applicants, err := store.LoadPage[Applicant](ctx, s.store, store.Query{Kind: store.Applicant})
-	for _, a := range applicants.Records {
-		if a.Block != nil {
-			blocks = append(blocks, *a.Block)
+	records, err := store.LoadContaining[Applicant](ctx, s.store, store.Applicant, `"block"`)
+	for _, record := range records {
+		if block := record.Value.Block; block != nil {
+			blocks = append(blocks, *block)
 		}
 	}
 	return blocks, err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
@@ -32,10 +31,19 @@ func (s *Applications) Background(ctx context.Context, a Application) (Backgroun
 	if err != nil {
 		return Background{}, err
 	}
-	ours := lookAlikeKey(a.Name)
-	publishers, err := s.registry.PublishersWhere(ctx, func(id protocol.PublisherID, name string) bool {
-		return id == a.Publisher || slices.Contains(applicant.Publishers, id) || lookAlikeKey(name) == ours
-	})
+	directory, err := s.registry.Directory(ctx)
+	if err != nil {
+		return Background{}, err
+	}
+	namesakes, err := directory.LookAlikes(ctx, a.Name)
+	if err != nil {
+		return Background{}, err
+	}
+	theirs := slices.Clone(applicant.Publishers)
+	if a.Publisher != "" {
+		theirs = append(theirs, a.Publisher)
+	}
+	owned, err := s.registry.PublishersByID(ctx, theirs)
 	if err != nil {
 		return Background{}, err
 	}
@@ -46,7 +54,7 @@ func (s *Applications) Background(ctx context.Context, a Application) (Backgroun
 			b.Denials = b.Denials.With(summary)
 		}
 	}
-	for _, p := range publishers {
+	for _, p := range registry.Distinct(owned, namesakes) {
 		switch {
 		case p.ID == a.Publisher:
 			b.Quota = s.registry.Standing(p).Quota
@@ -84,73 +92,32 @@ func (s *Applications) concerns(a Application, b Background) (found []string) {
 	return found
 }
 
-var lookAlikes = strings.NewReplacer("0", "o", "1", "l", "i", "l", "|", "l", "rn", "m")
-
-// lookAlikeKey is what two names share if a player would take one for the other.
-func lookAlikeKey(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return r
-		}
-		return -1
-	}, lookAlikes.Replace(strings.ToLower(name)))
-}
-
 // Relative is an application that has something in common with another.
 type Relative struct {
 	Application
 	Shares []string // of "key", "Discord user", "e-mail address" and "name"
 }
 
-// Relatives returns the applications that share a's key, applicant or name,
-// newest first. Nothing indexes names and e-mail addresses, so those are
-// looked for in the first page alone.
+// Relatives returns the applications that share a's key, applicant or name, newest first.
 func (s *Applications) Relatives(ctx context.Context, a Application) ([]Relative, error) {
-	page, err := s.Page(ctx, "")
+	directory, err := s.Directory(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if page.Next != "" {
-		beyond, err := s.relatedAfter(ctx, a, protocol.ApplicationID(page.Next))
-		if err != nil {
-			return nil, err
-		}
-		page.Records = append(page.Records, beyond...)
+	others, err := directory.matching(ctx, traits{
+		key: a.PublicKey.ID(), discordID: a.Contact.DiscordID, texts: []string{a.Name, a.Contact.Email},
+	})
+	if err != nil {
+		return nil, err
 	}
 	var relatives []Relative
-	for _, other := range page.Records {
+	for _, other := range others {
 		if shares := a.shares(other); other.ID != a.ID && len(shares) > 0 {
 			relatives = append(relatives, Relative{other, shares})
 		}
 	}
 	slices.SortStableFunc(relatives, func(a, b Relative) int { return cmp.Compare(b.Created, a.Created) })
 	return relatives, nil
-}
-
-// relatedAfter returns the applications of a's key and applicant whose ids come after last.
-func (s *Applications) relatedAfter(ctx context.Context, a Application, last protocol.ApplicationID) ([]Application, error) {
-	linked, err := s.loadLinked(ctx, a.ID)
-	if err != nil {
-		return nil, err
-	}
-	summaries := linked.owner.Value.Applications
-	for _, summary := range linked.applicant.Value.Applications {
-		summaries = summaries.With(summary)
-	}
-	var found []Application
-	for _, summary := range summaries {
-		if summary.ID <= last {
-			continue
-		}
-		other, err := s.Get(ctx, summary.ID)
-		switch {
-		case err == nil:
-			found = append(found, other)
-		case protocol.CodeOf(err) != protocol.CodeNotFound: // a summary outlasts its application for a moment
-			return nil, err
-		}
-	}
-	return found, nil
 }
 
 func (a Application) shares(other Application) (what []string) {

@@ -43,7 +43,8 @@ func (s *Applications) Approve(ctx context.Context, actor audit.Actor, id protoc
 	return result, nil
 }
 
-// Enrol is Approve without the background, which takes a read of every publisher. It is for made-up publishers.
+// Enrol is Approve without the background, which reads every publisher until upkeep has indexed them.
+// It is for made-up publishers.
 func (s *Applications) Enrol(ctx context.Context, actor audit.Actor, id protocol.ApplicationID, quota int) (Result, error) {
 	if quota != 0 {
 		if err := registry.CheckQuota(quota); err != nil {

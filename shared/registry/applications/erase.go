@@ -17,7 +17,7 @@ import (
 
 // ForgetContact erases who is behind a publisher: its contact, the contact and
 // the note of its applications, and a Discord user's ownership of it. The
-// publisher stands as it did.
+// publisher stands as it did. It looks through every application and applicant, so that nothing is missed.
 func (s *Applications) ForgetContact(ctx context.Context, actor audit.Actor, id protocol.PublisherID) (audit.Outcome, error) {
 	if _, err := s.registry.Publisher(ctx, id); err != nil {
 		return audit.Outcome{}, err
@@ -59,7 +59,7 @@ func (s *Applications) ForgetContact(ctx context.Context, actor audit.Actor, id 
 func (s *Applications) forgetApplications(ctx context.Context, d *audit.Decision,
 	id protocol.PublisherID,
 ) (changed []protocol.ApplicationID, err error) {
-	records, err := store.LoadAll[Application](ctx, s.store, store.Query{Kind: store.Application})
+	records, err := store.LoadContaining[Application](ctx, s.store, store.Application, string(id))
 	for _, record := range records {
 		a := &record.Value
 		if a.Publisher != id || a.Contact == (registry.Contact{}) && a.Note == "" {
@@ -81,7 +81,11 @@ func (s *Applications) forgetApplications(ctx context.Context, d *audit.Decision
 func (s *Applications) forgetApplicants(ctx context.Context, d *audit.Decision,
 	id protocol.PublisherID, applications []protocol.ApplicationID,
 ) (left []Applicant, err error) {
-	records, err := store.LoadAll[Applicant](ctx, s.store, store.Query{Kind: store.Applicant})
+	texts := []string{string(id)}
+	for _, application := range applications {
+		texts = append(texts, string(application))
+	}
+	records, err := store.LoadContaining[Applicant](ctx, s.store, store.Applicant, texts...)
 	for _, record := range records {
 		a := &record.Value
 		before := len(a.Publishers) + len(a.Applications)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
@@ -34,15 +33,26 @@ func New(s store.Store, r *registry.Registry, apps *applications.Applications, a
 // Publisher returns the id of the publisher that an admin has typed.
 func (n *Names) Publisher(ctx context.Context, typed string) (protocol.PublisherID, error) {
 	return resolve("publisher", typed, func() (all []candidate[protocol.PublisherID], err error) {
-		wanted := fold(typed)
-		publishers, err := n.registry.PublishersWhere(ctx, func(_ protocol.PublisherID, name string) bool {
-			return strings.Contains(fold(name), wanted)
-		})
+		publishers, err := n.publishersLike(ctx, typed)
 		for _, p := range publishers {
 			all = append(all, candidate[protocol.PublisherID]{p.ID, p.Name, string(n.registry.Standing(p).Status)})
 		}
 		return all, err
 	})
+}
+
+// publishersLike returns all the publishers of a name, or if there is none, those that may have been meant.
+func (n *Names) publishersLike(ctx context.Context, name string) ([]registry.Publisher, error) {
+	const mostCandidates = 50
+	directory, err := n.registry.Directory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	named, err := directory.Named(ctx, name)
+	if err != nil || len(named) > 0 {
+		return named, err
+	}
+	return directory.Candidates(ctx, "", name, mostCandidates)
 }
 
 // OptionalPublisher is Publisher, but gives "" for "".
@@ -56,11 +66,9 @@ func (n *Names) OptionalPublisher(ctx context.Context, typed string) (protocol.P
 // Application returns the id of the application that an admin has typed. A name finds only a pending one.
 func (n *Names) Application(ctx context.Context, typed string) (protocol.ApplicationID, error) {
 	return resolve("application", typed, func() (all []candidate[protocol.ApplicationID], err error) {
-		found, err := n.applications.All(ctx)
-		for _, a := range found {
-			if a.Status == protocol.Pending {
-				all = append(all, candidate[protocol.ApplicationID]{a.ID, a.Name, "key " + string(a.PublicKey.ID())})
-			}
+		pending, err := n.applications.Pending(ctx)
+		for _, a := range pending {
+			all = append(all, candidate[protocol.ApplicationID]{a.ID, a.Name, "key " + string(a.PublicKey.ID())})
 		}
 		return all, err
 	})
@@ -73,6 +81,9 @@ func (n *Names) ServerID(ctx context.Context, typed string) (protocol.ServerID, 
 		if err != nil {
 			return nil, err
 		}
+		wanted := registry.FoldName(typed)
+		records = slices.DeleteFunc(records,
+			func(s servers.Server) bool { return !strings.Contains(registry.FoldName(s.Game.Name), wanted) })
 		publishers := servers.Publishers{}
 		err = n.servers.ReadPublishers(ctx, records, publishers)
 		for _, s := range records {
@@ -110,10 +121,8 @@ type candidate[ID identifier] struct {
 	name, detail string
 }
 
-func fold(name string) string { return strings.ToLower(audit.PlainText(name)) }
-
 func resolve[ID identifier](kind, typed string, load func() ([]candidate[ID], error)) (ID, error) {
-	wanted := fold(typed)
+	wanted := registry.FoldName(typed)
 	if ID(wanted).Valid() {
 		return ID(wanted), nil
 	}
@@ -123,7 +132,7 @@ func resolve[ID identifier](kind, typed string, load func() ([]candidate[ID], er
 	}
 	var whole, partial []candidate[ID]
 	for _, c := range all {
-		switch name := fold(c.name); {
+		switch name := registry.FoldName(c.name); {
 		case wanted == "":
 		case name == wanted:
 			whole = append(whole, c)
@@ -148,7 +157,9 @@ func resolve[ID identifier](kind, typed string, load func() ([]candidate[ID], er
 // describe lists candidates, each on a new line.
 func describe[ID identifier](candidates []candidate[ID]) string {
 	const most = 8 // so that the list fits a message in Discord
-	slices.SortStableFunc(candidates, func(a, b candidate[ID]) int { return strings.Compare(fold(a.name), fold(b.name)) })
+	slices.SortStableFunc(candidates, func(a, b candidate[ID]) int {
+		return strings.Compare(registry.FoldName(a.name), registry.FoldName(b.name))
+	})
 	var list strings.Builder
 	for _, c := range candidates[:min(len(candidates), most)] {
 		fmt.Fprintf(&list, "\n  %s  %q", c.id, c.name)

@@ -45,68 +45,76 @@ func New(s store.Store, now func() time.Time, r *registry.Registry, all *servers
 // Reports returns a publisher's servers, or with "", everyone's: those that
 // have a record, a recent refusal or a flag. They come by publisher and instance.
 func (s *Reporter) Reports(ctx context.Context, publisher protocol.PublisherID) ([]Report, error) {
-	records, refusals, err := s.readServers(ctx, publisher)
-	if err != nil {
-		return nil, err
-	}
-	var publishers []store.Record[registry.Publisher]
 	if publisher == "" {
-		publishers, err = s.registry.FlaggedPublishers(ctx, publishersOf(records, refusals))
-	} else {
-		publishers = make([]store.Record[registry.Publisher], 1)
-		publishers[0].Value, err = s.registry.Publisher(ctx, publisher)
+		all, err := s.Batch(ctx, "", 0)
+		return all.Records, err
 	}
+	p, err := s.registry.Publisher(ctx, publisher)
 	if err != nil {
 		return nil, err
+	}
+	return s.ReportsOf(ctx, []registry.Publisher{p})
+}
+
+// ReportsOf is Reports of each of the given publishers.
+func (s *Reporter) ReportsOf(ctx context.Context, publishers []registry.Publisher) ([]Report, error) {
+	var records []servers.Server
+	var refusals []servers.Refusal
+	for _, p := range publishers {
+		own, err := s.servers.All(ctx, p.ID)
+		if err != nil {
+			return nil, err
+		}
+		refused, err := s.servers.Refusals(ctx, p.ID)
+		if err != nil {
+			return nil, err
+		}
+		records, refusals = append(records, own...), append(refusals, refused...)
 	}
 	return s.report(ctx, records, refusals, publishers)
 }
 
-// LiveReports is Reports of every live server. It reads only their publishers.
-func (s *Reporter) LiveReports(ctx context.Context) ([]Report, error) {
-	records, refusals, err := s.readServers(ctx, "")
+// Batch is Reports of the publishers that come after the given id. It stops at the end
+// of the publisher with which it has read so many records. A limit of 0 is none.
+func (s *Reporter) Batch(ctx context.Context, after protocol.PublisherID, limit int) (page store.Page[Report], err error) {
+	records, span, err := s.servers.Batch(ctx, after, limit)
 	if err != nil {
-		return nil, err
+		return page, err
 	}
-	now := s.now()
-	records = slices.DeleteFunc(records, func(server servers.Server) bool { return !server.Live(now) })
-	publishers, err := s.registry.PublishersByID(ctx, publishersOf(records, nil))
+	refusals, err := s.servers.RefusalsIn(ctx, span)
 	if err != nil {
-		return nil, err
+		return page, err
 	}
-	reports, err := s.report(ctx, records, refusals, publishers)
-	return slices.DeleteFunc(reports, func(r Report) bool { return !r.Live }), err
+	flagged, err := s.registry.Flagged(ctx, span)
+	if err != nil {
+		return page, err
+	}
+	publishers, err := s.registry.PublishersByID(ctx, publishersOf(records, refusals))
+	if err != nil {
+		return page, err
+	}
+	page.Next = string(span.Last)
+	page.Records, err = s.report(ctx, records, refusals, registry.Distinct(publishers, flagged))
+	return page, err
 }
 
-func (s *Reporter) readServers(
-	ctx context.Context, publisher protocol.PublisherID,
-) ([]servers.Server, []servers.Refusal, error) {
-	records, err := s.servers.All(ctx, publisher)
-	if err != nil {
-		return nil, nil, err
-	}
-	refusals, err := s.servers.Refusals(ctx, publisher)
-	return records, refusals, err
-}
-
-func publishersOf(records []servers.Server, refusals []servers.Refusal) registry.IDs {
-	ids := registry.IDs{}
+func publishersOf(records []servers.Server, refusals []servers.Refusal) (ids []protocol.PublisherID) {
 	for i := range records {
-		ids[records[i].Publisher] = true
+		ids = append(ids, records[i].Publisher)
 	}
 	for i := range refusals {
-		ids[refusals[i].Publisher] = true
+		ids = append(ids, refusals[i].Publisher)
 	}
 	return ids
 }
 
 // report returns the report of each server that has one of the records or refusals, or a flag of one of the publishers.
 func (s *Reporter) report(
-	ctx context.Context, records []servers.Server, refusals []servers.Refusal, stored []store.Record[registry.Publisher],
+	ctx context.Context, records []servers.Server, refusals []servers.Refusal, stored []registry.Publisher,
 ) ([]Report, error) {
 	publishers := make(servers.Publishers, len(stored))
 	for i := range stored {
-		publishers[stored[i].Value.ID] = &stored[i].Value
+		publishers[stored[i].ID] = &stored[i]
 	}
 	probers, err := health.FreshProbers(ctx, s.store, s.now())
 	if err != nil {

@@ -1,0 +1,123 @@
+package index
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/opence-serverless/master/shared/store"
+)
+
+const (
+	// MaxUnindexed is the most records that a kind has without stored entries.
+	MaxUnindexed = 200
+	// The entries are built again at this age, or once readers have this many audit entries to go through.
+	maxAge           = 24 * time.Hour
+	rebuildDecisions = 100
+	// maxWrites keeps one run within its job's time. The next run makes the rest.
+	maxWrites = 5000
+)
+
+// Refresh builds the stored entries, or repairs them, if that is due. A first build takes at least two calls.
+func (ix Index[T]) Refresh(ctx context.Context) error {
+	h, err := ix.loadHead(ctx)
+	if err != nil {
+		return err
+	}
+	changed, err := ix.changesSince(ctx, h)
+	if err != nil || changed.known && changed.decisions < rebuildDecisions && ix.Now().Sub(h.Value.Built) < maxAge {
+		return err
+	}
+	if !h.Exists() {
+		first, err := ix.Store.Range(ctx, store.Query{Kind: ix.Kind, Limit: MaxUnindexed + 1})
+		if err != nil || len(first) <= MaxUnindexed {
+			return err
+		}
+	}
+	if err := ix.rebuild(ctx, h); !errors.Is(err, store.ErrConflict) { // which means that another run is at it
+		return err
+	}
+	return nil
+}
+
+func (ix Index[T]) rebuild(ctx context.Context, h store.Record[head]) error {
+	start := ix.Now()
+	writes, err := ix.differences(ctx)
+	if err != nil {
+		return err
+	}
+	changed, err := ix.changesSince(ctx, h)
+	if err == nil && !changed.known {
+		changed, err = ix.changesAround(ctx, start)
+	}
+	if err != nil {
+		return err
+	}
+	// A difference that no decision explains may come from an import that is still running. The entries
+	// are then left unused, until a later run finds no such difference.
+	unexplained := func(w store.Write) bool { return !changed.ids[Entry(w.Sort).ID()] }
+	complete := changed.known && len(writes) <= maxWrites && !slices.ContainsFunc(writes, unexplained)
+	if !complete && h.Exists() {
+		writes = slices.Insert(writes, 0, h.Delete())
+	}
+	// One at a time: on DynamoDB that costs half as much as transactions, and stays well under a table's ceiling.
+	for _, w := range writes[:min(len(writes), maxWrites)] {
+		if err := store.Apply(ctx, ix.Store, w); err != nil {
+			return err
+		}
+	}
+	if !complete {
+		return nil
+	}
+	newest, err := ix.Store.Range(ctx, store.Query{Kind: store.Audit, Reverse: true, Limit: 1})
+	if err != nil {
+		return err
+	}
+	h.Value = head{Version: ix.Version, Built: start}
+	if len(newest) > 0 {
+		h.Value.Newest = newest[0].Sort
+	}
+	return store.Apply(ctx, ix.Store, h.Put())
+}
+
+// differences returns the writes that would make the stored entries those of the records.
+func (ix Index[T]) differences(ctx context.Context) (writes []store.Write, err error) {
+	missing := map[Entry]bool{}
+	for record, err := range store.EachRecord[T](ctx, ix.Store, store.Query{Kind: ix.Kind}) {
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range ix.entriesOf(record) {
+			missing[entry] = true
+		}
+	}
+	for it, err := range store.Each(ctx, ix.Store, ix.storedEntries()) {
+		if err != nil {
+			return nil, err
+		}
+		if !missing[Entry(it.Sort)] {
+			writes = append(writes, it.Delete())
+		}
+		delete(missing, Entry(it.Sort))
+	}
+	for entry := range missing {
+		writes = append(writes, store.Item{Key: ix.storedEntries().Key(string(entry))}.Replace(nil, 0))
+	}
+	return writes, nil
+}
+
+// Discard takes every index out of use until Refresh has repaired it. Call it after writing records with no audit entry.
+func Discard(ctx context.Context, s store.Store) error {
+	return store.Retry(ctx, func() error {
+		heads, err := s.Range(ctx, store.Query{Kind: store.Index})
+		if err != nil || len(heads) == 0 {
+			return err
+		}
+		writes := make([]store.Write, len(heads))
+		for i, h := range heads {
+			writes[i] = h.Delete()
+		}
+		return store.Apply(ctx, s, writes...)
+	})
+}
