@@ -98,9 +98,9 @@ func connect(ctx context.Context, path, pragma string) (*connection, error) {
 		return prepared
 	}
 	const (
-		present = ` FROM $table WHERE pk = ?1 AND (expires = 0 OR expires > ?2) `
-		items   = `SELECT sk, version, format, expires, data, count` + present
-		between = items + `AND sk BETWEEN ?3 AND ?4 AND sk != ?5 `
+		present = `$table WHERE pk = ?1 AND (expires = 0 OR expires > ?2) `
+		items   = `SELECT sk, version, format, expires, data, count FROM `
+		between = items + present + `AND sk BETWEEN ?3 AND ?4 AND sk != ?5 `
 	)
 	c := &connection{
 		DB: db, tables: map[store.Table]*statements{},
@@ -110,8 +110,8 @@ func connect(ctx context.Context, path, pragma string) (*connection, error) {
 	for _, table := range []store.Table{store.Registry, store.Live} {
 		on := func(text string) *sql.Stmt { return prepare(inTable(text, table)) }
 		c.tables[table] = &statements{
-			get:      on(items + `AND sk = ?3`),
-			version:  on(`SELECT version` + present + `AND sk = ?3`),
+			get:      on(items + `json_each(?3) CROSS JOIN ` + present + `AND sk = value`),
+			version:  on(`SELECT version FROM ` + present + `AND sk = ?3`),
 			forward:  on(between + `ORDER BY sk LIMIT ?6`),
 			backward: on(between + `ORDER BY sk DESC LIMIT ?6`),
 			put:      on(`INSERT OR REPLACE INTO $table VALUES (?, ?, ?, ?, ?, ?, 0)`),

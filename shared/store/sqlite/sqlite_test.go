@@ -126,3 +126,23 @@ func TestAClosedStoreRefusesInsteadOfWaiting(t *testing.T) {
 		}
 	}
 }
+
+func TestAGetFindsKeysWhateverTheirCharacters(t *testing.T) {
+	s := open(t, time.Now)
+	var keys []store.Key
+	for _, sort := range []string{`"`, `\`, `<a&b>`, "007", "7", "1e3", "null", "é\u2028😀", "a\x00b", "a", " a"} {
+		keys = append(keys, store.Note.Key(sort))
+		if err := s.Commit(t.Context(), store.Item{Key: store.Note.Key(sort)}.Replace([]byte(sort), 0)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	items, err := s.Get(t.Context(), keys...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, it := range items {
+		if string(it.Data) != it.Sort {
+			t.Errorf("the key %q has %q", it.Sort, it.Data)
+		}
+	}
+}
