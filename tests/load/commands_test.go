@@ -3,8 +3,10 @@ package load
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
@@ -32,10 +35,14 @@ type commandRun struct {
 	peakMB           float64
 }
 
+// typed is the input of the commands that read a secret or a page's wording.
+const typed = "A-text-that-is-long-enough-for-a-secret\n"
+
 // measure runs a command that must succeed.
 func (m *sampleMaster) measure(args ...string) (run commandRun) {
 	var stderr bytes.Buffer
-	cmd := exec.Command(blackbox.Build(m.T, blackbox.MasterBinary), args...)
+	cmd := exec.Command(cmp.Or(m.Binary, blackbox.Build(m.T, blackbox.MasterBinary)), args...)
+	cmd.Stdin = strings.NewReader(typed)
 	cmd.Dir, cmd.Env, cmd.Stderr = m.Dir, slices.Concat([]string{"HOME=" + m.Dir}, blackbox.Offline, m.Environ), &stderr
 	stdout, start := bufio.NewReader(must(cmd.StdoutPipe())), time.Now()
 	check(cmd.Start())
@@ -92,12 +99,15 @@ var otherCommands = []string{
 	"version", "challenge", "login", "list-links PLAYER", "list-links --revoked",
 	"add-application --display-name Newcomer --public-key KEY", "approve APPLICATION", "deny OTHER_APPLICATION --reason No",
 	"suspend PUBLISHER", "resume PUBLISHER_ID", "quota PUBLISHER_ID 12", "add-key PUBLISHER_ID OTHER_KEY",
-	"note add PUBLISHER_ID Watch", "rename PUBLISHER_ID Renamed", "forget-contact PUBLISHER_ID",
+	"note add PUBLISHER_ID Watch", "note remove PUBLISHER_ID NOTE",
+	"rename PUBLISHER_ID Renamed", "forget-contact PUBLISHER_ID",
 	"hide SERVER", "unhide SERVER_ID", "trust SERVER_ID", "untrust SERVER_ID", "unrank SERVER_ID", "rank SERVER_ID",
-	"name-rule block griefer", "name-rule remove griefer",
-	"add-link KEY DISCORD_ID nelly", "revoke-link DISCORD_ID Cheating", "lift-link DISCORD_ID",
+	"name-rule block griefer", "name-rule remove griefer", "name-rule reserve Official PUBLISHER_ID",
+	"add-link KEY DISCORD_ID nelly", "remove-link DISCORD_ID KEY_ID",
+	"revoke-link DISCORD_ID Cheating", "lift-link DISCORD_ID",
 	"discord block DISCORD_ID", "discord unblock DISCORD_ID", "history off PUBLISHER_ID", "history on PUBLISHER_ID",
-	"revoke PUBLISHER_ID", "export --public",
+	"history erase PUBLISHER_ID", "revoke PUBLISHER_ID", "export --public", "end-session --all", "keygen --out new.key",
+	"secret set DISCORD_TOKEN", "secret remove DISCORD_TOKEN", "set-page terms -", "show-page terms", "reset-page terms",
 }
 
 func BenchmarkCommands(b *testing.B) {
@@ -108,11 +118,13 @@ func BenchmarkCommands(b *testing.B) {
 		game.Change(func(l *protocol.Listing) { l.Name = "Chosen server" })
 		must(game.Publish(b.Context()))
 		m.serve.Stop()
+		newKey := protocol.GenerateKey().Public()
 		values := map[string]string{
 			"PUBLISHER": p.name, "PUBLISHER_ID": string(p.id), "SERVER": "Chosen server", "SERVER_ID": string(game.ID()),
 			"APPLICATION": string(m.pending[0].ID), "OTHER_APPLICATION": string(m.pending[1].ID),
 			"PLAYER": m.players[0].Name, "DISCORD_ID": m.players[0].ID.String(),
-			"KEY": protocol.GenerateKey().Public().String(), "OTHER_KEY": protocol.GenerateKey().Public().String(),
+			"NOTE": m.Find(`note (\w+)`, "note", "add", string(p.id), "An old note"),
+			"KEY":  newKey.String(), "KEY_ID": string(newKey.ID()), "OTHER_KEY": protocol.GenerateKey().Public().String(),
 		}
 
 		var worst slowest
@@ -138,6 +150,10 @@ func BenchmarkExportAndImport(b *testing.B) {
 		m := newSampleMaster(b, on)
 		exported := m.measure("export", "--out", "export.json")
 		timing(b, "`pack`", on, m.measure("pack", "pack.zip").whole)
+		m.Must("keygen", "--out", "new.key")
+		timing(b, "`rekey`", on, m.measure("rekey", "export.json", "--key", "new.key", "--out", "rekeyed.json").whole)
+		elsewhere := &sampleMaster{Master: &blackbox.Master{T: b, Dir: b.TempDir(), Binary: m.Binary}}
+		timing(b, "`restore`", on, elsewhere.measure("restore", filepath.Join(m.Dir, "pack.zip")).whole)
 		m.Set("DB=empty.db")
 		tried, imported := m.measure("import", "--dry-run", "export.json"), m.measure("import", "export.json")
 		timing(b, "`export`", on, exported.whole)
@@ -150,5 +166,32 @@ func BenchmarkExportAndImport(b *testing.B) {
 			atMost(b, "The memory of its dry run", tried.peakMB, 150, "MB")
 			atMost(b, "The memory of its export", exported.peakMB, 150, "MB")
 		}
+	}
+}
+
+// BenchmarkRunningAMaster times the commands that start a master, and those that ask a running one.
+func BenchmarkRunningAMaster(b *testing.B) {
+	empty := &sampleMaster{Master: &blackbox.Master{T: b, Dir: b.TempDir(), Binary: *masterBinary}}
+	timing(b, "`init`", small, empty.measure("init").whole)
+	for on := range sizes {
+		m := newSampleMaster(b, on)
+		start := time.Now()
+		first := m.Serve()
+		timing(b, "`serve`, until it listens", on, time.Since(start))
+		first.Stop()
+
+		m.start()
+		played := must(openDirectly(b, m.Master).History.Games(b.Context(), history.GameQuery{Limit: 1})).Games[0]
+		reader := m.Client(protocol.SecretKey{})
+		record := must(reader.Do(must(reader.Request(b.Context(), http.MethodGet, "/v1/games/"+string(played.ID), nil))))
+		check(os.WriteFile(filepath.Join(m.Dir, "game.json"), record.Body, 0o600))
+		check(os.WriteFile(filepath.Join(m.Dir, "publisher.key"), []byte(m.publishers[0].key.KeyFile()), 0o600))
+		values := map[string]string{"URL": m.URL, "KEY": m.key.Public().String()}
+		for _, command := range []string{
+			"health --url URL", "doctor URL KEY", "browse URL KEY", "check URL KEY --key publisher.key", "verify game.json KEY",
+		} {
+			timing(b, "`"+command+"`", on, m.measure(expand(command, values)...).whole)
+		}
+		m.serve.Stop()
 	}
 }

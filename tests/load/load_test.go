@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 
 var seed = flag.Uint64("seed", uint64(time.Now().Unix()), "what the benchmarks draw their inputs from")
 
-var masterBinary = flag.String("binary", "", "an opence-master to measure over HTTP, such as one with symbols for a profiler")
+var masterBinary = flag.String("binary", "", "an opence-master to measure, such as one with symbols for a profiler")
 
 // random returns a source of inputs that depends only on the seed.
 func random() *rand.Rand { return rand.New(rand.NewPCG(*seed, 0)) }

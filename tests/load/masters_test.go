@@ -83,7 +83,7 @@ func newSampleMaster(b *testing.B, on size, settings ...string) *sampleMaster {
 	}
 	m := &sampleMaster{sample: samples[on]}
 	m.Master = blackbox.New(b, blackbox.SQLite, slices.Concat(sampleSettings, []string{"DB=master.db"}, settings)...)
-	m.Key = m.key
+	m.Key, m.Binary = m.key, *masterBinary
 	check(os.WriteFile(filepath.Join(m.Dir, "master.key"), []byte(m.key.KeyFile()), 0o600))
 	check(os.WriteFile(filepath.Join(m.Dir, "master.db"), m.database, 0o600))
 	return m
