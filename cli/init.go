@@ -113,7 +113,7 @@ func openOrCreate(ctx context.Context, e *env) (*master.Master, error) {
 		return nil, err
 	}
 	if made {
-		e.printf("made the master's key, %s: back it up, because players pin it", settings.Key)
+		e.printf("made the master's key, %s: back it up, because every player's masters.txt depends on it", settings.Key)
 	}
 	return e.master(ctx)
 }

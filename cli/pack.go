@@ -129,7 +129,7 @@ func (c *packCmd) prepare(ctx context.Context, e *env) error {
 			return err
 		}
 		if stored == "" && settings.Given(name) == "" {
-			return fmt.Errorf(`serve last ran with %s in its environment, and the pack would lack it: `+
+			return fmt.Errorf(`serve last ran with the variable %s, which the file would be missing: `+
 				`set that variable here too, or store it with "opence-master secret set %s"`, name.Variable(), name)
 		}
 	}
@@ -170,7 +170,7 @@ type restoreCmd struct {
 
 func (restoreCmd) Help() string {
 	return "It checks the whole file first, overwrites nothing, and is safe to run again. " +
-		"Where the master is here already, it adds what is missing, as import does.\n\n" +
+		"If this master already exists here, it adds only what is missing, as import does.\n\n" +
 		examples("opence-master restore master.zip", "opence-master --stack main restore master.zip")
 }
 
@@ -325,7 +325,7 @@ func restoreSecret(ctx context.Context, out *output, vault config.Vault, name co
 		return err
 	}
 	if folder, ok := vault.(config.Folder); stored != "" || ok && folder.WasStored(name) {
-		out.warnf("the secret %s has been changed or removed here, and stays so", name)
+		out.warnf("the secret %s was not restored, because it has been changed or removed here", name)
 		return nil
 	}
 	if err := vault.Put(ctx, name, packed); err != nil {

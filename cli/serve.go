@@ -39,8 +39,8 @@ type serveCmd struct {
 }
 
 func (serveCmd) Help() string {
-	return "Each flag under Settings overrides its MASTER_ variable, and master.toml. " +
-		"On first start it makes the database and the key.\n\n" + examples(
+	return "The first start makes the master's database and key. Each flag under Settings overrides the same setting " +
+		"in master.toml or in a MASTER_ variable.\n\n" + examples(
 		"opence-master serve",
 		`opence-master serve --name "EU Master" --public-url https://master.example.org --trusted-proxies 127.0.0.1`)
 }
@@ -184,7 +184,8 @@ func listen(ctx context.Context, s *config.Settings) (listener net.Listener, kee
 	// The server's timeouts end dead connections. TCP's keep-alive would cost each new one four system calls.
 	listener, err = (&net.ListenConfig{KeepAlive: -1}).Listen(ctx, "tcp", s.Listen)
 	if errors.Is(err, os.ErrPermission) {
-		err = fmt.Errorf("%w: a port below 1024 needs the right that opence-master.service grants", err)
+		err = fmt.Errorf("%w: a port below 1024 needs special permission: run the master with opence-master.service, "+
+			"which grants it, or use a higher port", err)
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("MASTER_LISTEN: %w", err)

@@ -149,7 +149,7 @@ func fingerprint[T any](state T) string {
 func (req *request) checkSeen(what, present string) error {
 	if !slices.Contains(strings.Fields(req.field(seenField)), present) {
 		return protocol.Refuse(protocol.CodeConflict,
-			"%s has changed since you opened the page, so nothing was done. This is how it stands now", what)
+			"%s has changed since you opened the page, so nothing was done. This page shows its present state", what)
 	}
 	return nil
 }

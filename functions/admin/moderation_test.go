@@ -92,5 +92,5 @@ func TestImpossibleNumbersAreShownToAdminsAndNotCounted(t *testing.T) {
 	_, err := liar.Publish(t.Context())
 	f.Check(err)
 	f.signIn(alex).Open(home).Want(http.StatusOK, "Players 0").Follow("1 server with impossible numbers").
-		Want(http.StatusOK, "Simulated liar", "more players than places").Lacks("Simulated honest")
+		Want(http.StatusOK, "Simulated liar", "more players than its own maximum").Lacks("Simulated honest")
 }

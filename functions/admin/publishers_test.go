@@ -108,7 +108,7 @@ func TestAPublishersPageShowsEachMastersWord(t *testing.T) {
 		Want(http.StatusOK, "peer.test suspended 7", "master "+string(stranger.ID())+" not trusted revoked").
 		Lacks("Rename").
 		Submit("suspend").Submit("resume").
-		Want(http.StatusOK, "It stays suspended, on the word of master "+string(peer.ID()))
+		Want(http.StatusOK, "It stays suspended, because master "+string(peer.ID()))
 }
 
 func TestAFailureOfTheStoreIsNoSuccessAndKeepsWhatWasTyped(t *testing.T) {

@@ -133,7 +133,7 @@ func (h *handler) fail(req *request, err error) error {
 	case !refused:
 		h.log.Error("a request failed", "route", req.raw.Pattern, "error", err)
 		title = "The master failed"
-		refusal = protocol.Refuse(protocol.CodeInternal, "the fault is the master's, and its log says more")
+		refusal = protocol.Refuse(protocol.CodeInternal, "something went wrong in the master, and its log says more")
 		if req.action != "" {
 			refusal.Message += ". The audit trail shows whether your change was made"
 		}

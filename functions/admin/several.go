@@ -43,7 +43,8 @@ func (h *handler) confirmSeveral(req *request) (c confirmation, err error) {
 	c = confirmation{Button: "Approve", Consequence: "Each of these becomes a publisher.", HideFields: true, Reversible: true}
 	if !s.approve {
 		c.Button, c.Reversible = "Deny", false
-		c.Consequence = fmt.Sprintf("Each of these is shown your reason, %q, and would have to apply again.", s.reason)
+		c.Consequence = fmt.Sprintf("Each of these applicants is shown your reason, %q, and would have to apply "+
+			"again.", s.reason)
 	}
 	c.Title = fmt.Sprintf("%s %s?", c.Button, html.Count(len(s.ids), "application"))
 	for _, id := range s.ids {

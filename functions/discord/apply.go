@@ -73,7 +73,7 @@ func (h *handler) apply(ctx context.Context, in *interaction) (response, error) 
 
 func signingSteps(firstStep, nonce string) string {
 	return "**1.** " + firstStep + "\n```\nhalo --server --keygen\n```\n" +
-		"**2.** Prove that the key is yours. This nonce is for you alone, and lasts 24 hours:\n" +
+		"**2.** Prove that the key is yours. The code in this command is for you alone, and lasts 24 hours:\n" +
 		"```\nhalo --server --sign " + nonce + "\n```\n" +
 		"**3.** Open the form, and paste what each command printed. Never paste the key file: it is your secret."
 }
@@ -82,7 +82,7 @@ func signingSteps(firstStep, nonce string) string {
 func (h *handler) checkNonce(ctx context.Context, in *interaction, command string) error {
 	err := h.applications.CheckNonce(ctx, in.user(), in.arg(0))
 	if protocol.CodeOf(err) == protocol.CodeSchema {
-		return refuse("this nonce is over 24 hours old, or was not given to you: "+
+		return refuse("the code that you signed is over 24 hours old, or was not given to you: "+
 			"run %s again, and sign the new one", command)
 	}
 	return err

@@ -158,7 +158,7 @@ func TestAKeyIsRefusedWhilePendingPastItsDailyLimitOrOnceAPublishers(t *testing.
 	g.deny(g.lastPost(), "no")
 	g.refused("one key may apply 1 times a day", second)
 	key, _ = g.approved(g.operator)
-	g.refused("a publisher's", second)
+	g.refused("belongs to a publisher", second)
 }
 
 func TestAProofIsRequiredUnlessPolicyAllowsUnprovenApplications(t *testing.T) {

@@ -33,23 +33,23 @@ var commands = []command{
 			menu("turn", "On or off", func(*config.Discord) []string { return []string{"on", "off"} })}},
 	{"history", "See whether your servers' history is kept, or turn it off or erase it", step{members, (*handler).askHistory},
 		[]parameter{
-			menu("change", "Off erases it too", func(*config.Discord) []string {
+			menu("change", "Turning it off also erases it", func(*config.Discord) []string {
 				return []string{historyOn, historyOff, historyErase}
 			}).optional(),
-			autocomplete("publisher", "Which, if you own several", (*handler).ownPublishers).optional()}},
+			autocomplete("publisher", "Which publisher, if you own several", (*handler).ownPublishers).optional()}},
 	{"key add", "Give your publisher a new key", step{members, (*handler).askNewKey}, []parameter{
-		autocomplete("publisher", "Which, if you own several", (*handler).ownPublishers).optional()}},
+		autocomplete("publisher", "Which publisher, if you own several", (*handler).ownPublishers).optional()}},
 	{"key revoke", "Revoke a lost or leaked key of yours, for good", step{members, (*handler).askRevokeOwnKey}, []parameter{
 		autocomplete("key", "The key's id", (*handler).ownKeys)}},
 
 	{"servers", "See who is playing now", step{members, (*handler).showServers}, nil},
 	{"notify start", "Get a direct message when enough people are playing, at most once a day",
 		step{members, (*handler).startAlert}, []parameter{
-			number("players", "How many, on all servers together", players.MaxAlertPlayers)}},
+			number("players", "How many players, on all servers together", players.MaxAlertPlayers)}},
 	{"notify stop", "Stop those messages, and delete your request", step{members, (*handler).stopAlert}, nil},
 
 	{"review", "Approvers: show a pending application, with its buttons", step{approvers, (*handler).review}, []parameter{
-		autocomplete("application", "Which, if not the oldest", (*handler).pendingApplications).optional()}},
+		autocomplete("application", "Which application, if not the oldest", (*handler).pendingApplications).optional()}},
 
 	{"admin", "Admins: get a link that signs you in to the admin pages", step{admins, (*handler).signIn}, nil},
 	{"mod suspend", "Unlist a publisher's servers, for a time or until resumed", step{admins, (*handler).suspend}, []parameter{
@@ -125,9 +125,10 @@ type parameter struct {
 type completer func(*handler, context.Context, *interaction) ([]choice, error)
 
 var (
-	userParameter   = required(discordgo.ApplicationCommandOptionUser, "user", "Who, or their id")
-	reasonParameter = textParameter("reason", "Why, in plain ASCII: they will see it", protocol.MaxMessage).optional()
-	lengthParameter = textParameter("for", "End it by itself after this long, such as 12h, 7d or 2w", 20).optional()
+	userParameter   = required(discordgo.ApplicationCommandOptionUser, "user", "The user, or their Discord id")
+	reasonParameter = textParameter("reason", "The reason, which they will see. No accents or emoji",
+		protocol.MaxMessage).optional()
+	lengthParameter = textParameter("for", "End it automatically after this long, such as 12h, 7d or 2w", 20).optional()
 )
 
 func required(kind discordgo.ApplicationCommandOptionType, name, help string) parameter {

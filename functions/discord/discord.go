@@ -149,9 +149,10 @@ func (h *handler) dispatch(ctx context.Context, in *interaction) (response, erro
 
 // errorResponse turns an error into an answer, since Discord shows nothing of an HTTP error.
 func (h *handler) errorResponse(in *interaction, err error) response {
-	text := "**The master failed.** What you asked may or may not be done: look, and then try again."
+	text := "**The master failed.** What you asked for may or may not have been done. Check, and try again if it wasn't."
 	if errors.Is(err, context.DeadlineExceeded) {
-		text = "**The master was too slow.** What you asked may or may not be done: look, and then try again."
+		text = "**The master was too slow.** What you asked for may or may not have been done. " +
+			"Check, and try again if it wasn't."
 	}
 	if refusal, refused := errors.AsType[*protocol.Error](err); refused {
 		text = refusalText(refusal)

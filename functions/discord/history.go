@@ -33,7 +33,7 @@ func (h *handler) askHistory(ctx context.Context, in *interaction) (response, er
 	}
 	id, name, change := owned[0].ID, discord.Quote(owned[0].Name), optionValue[string](in, "change")
 	action := discord.NewAction(verbHistory, change, string(id))
-	const erases = "Its servers' figures, games and places in the rankings go. **This can't be undone.**"
+	const erases = "This deletes its servers' figures, games and places in the rankings. **This can't be undone.**"
 	switch change {
 	case historyOff:
 		return in.confirm(fmt.Sprintf("Erase the history of %s, and keep no more? %s", name, erases),

@@ -144,7 +144,7 @@ func (h *handler) askRevoke(ctx context.Context, in *interaction) (response, err
 	}
 	label := "Revoke the publisher"
 	question := fmt.Sprintf("Revoke publisher %s (`%s`), with all its keys, here and on this master's peers? "+
-		"**This can't be undone**, as `/mod suspend` can.", discord.Quote(p.Name), p.ID)
+		"**This can't be undone.** `/mod suspend` can be.", discord.Quote(p.Name), p.ID)
 	if key.Valid() {
 		label, question = "Revoke the key", h.revokeKeyQuestion(p, key)
 	}
@@ -159,7 +159,7 @@ func (h *handler) askRevoke(ctx context.Context, in *interaction) (response, err
 func (h *handler) confirmed(ctx context.Context, in *interaction, command string) (draft, error) {
 	saved, err := store.Load[draft](ctx, h.store, draftKey(in, in.action))
 	if err == nil && !saved.Exists() {
-		err = refuse("that question is over an hour old, or was not put to you: run %s again", command)
+		err = refuse("that confirmation is over an hour old, or was meant for someone else: run %s again", command)
 	}
 	return saved.Value, err
 }

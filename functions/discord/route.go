@@ -73,7 +73,7 @@ var forms = map[discord.Verb]step{
 	discord.Deny: {approvers, (*handler).deny},
 }
 
-var errUnknownCommand = refuse(`this master has no such command: its operator should run "opence-master discord setup"`)
+var errUnknownCommand = refuse(`this master has no such command: whoever runs it should run "opence-master discord setup"`)
 
 // route finds the step that an interaction asks for.
 func route(in *interaction) (step, error) {

@@ -122,7 +122,8 @@ func (h *handler) describePublisher(p registry.Publisher, reports []status.Repor
 		keys += fmt.Sprintf(" (and %d revoked)", revoked)
 	}
 	paragraphs := []string{fmt.Sprintf("### Publisher %s\n`%s` is **%s**%s\nQuota: %d of %s in use.\nKeys: %s.",
-		discord.Quote(p.Name), p.ID, cmp.Or(standing.Status, "no longer vouched for"), discord.Because(standing.Reason),
+		discord.Quote(p.Name), p.ID, cmp.Or(standing.Status, "no longer approved by any trusted master"),
+		discord.Because(standing.Reason),
 		live, english.Plural(standing.Quota, "server", ""), keys)}
 	if len(reports) == 0 && standing.Status == protocol.Approved {
 		paragraphs = append(paragraphs, "No server has published in the last day. Check that one runs as a public game, "+

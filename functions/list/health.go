@@ -65,7 +65,7 @@ func (h *healthReader) read(ctx context.Context) (c condition) {
 	}
 	switch {
 	case err != nil:
-		h.log.Error("the store does not answer", "error", err)
+		h.log.Error("the database does not answer", "error", err)
 		c.failure = health.CauseOfRead(err)
 	case c.failure == health.WriteCheckOverdue && h.tookPublishLately(ctx):
 		c.failure = "" // only the check has stopped

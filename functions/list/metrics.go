@@ -116,7 +116,7 @@ func (e *exporter) publishers(ctx context.Context) ([]*dto.MetricFamily, error) 
 	for status, count := range counts {
 		values[string(status)] = int64(count)
 	}
-	return []*dto.MetricFamily{gauge("master_publishers", "Publishers, by how they stand.", "status", values)}, err
+	return []*dto.MetricFamily{gauge("master_publishers", "Publishers, by status.", "status", values)}, err
 }
 
 func healthGauges(current condition) []*dto.MetricFamily {
@@ -160,11 +160,11 @@ func (e *exporter) counters(ctx context.Context) (families []*dto.MetricFamily, 
 		always []string // the results that show before anything is counted
 	}{
 		{metrics.Publishes, "Publishes and closes, by result: ok, or the error's code.", []string{"ok"}},
-		{metrics.Probes, "Rounds of probes, by verdict.", []string{"ok", "failed"}},
-		{metrics.ProbePackets, "Packets that the prober dropped, by why.", []string{"malformed", "stray"}},
+		{metrics.Probes, "Rounds of probes, by result.", []string{"ok", "failed"}},
+		{metrics.ProbePackets, "Packets that the prober dropped, by reason.", []string{"malformed", "stray"}},
 		{metrics.ProbeLeases, "Remote probers' results, by what became of them.", []string{"served", "rejected"}},
 		{metrics.ListRequests, "Requests for the list or one server that reached the master.", []string{""}},
-		{metrics.PeerRequests, "Peers' requests for our words.", []string{""}},
+		{metrics.PeerRequests, "Peers' requests for this master's decisions.", []string{""}},
 	} {
 		values := map[string]int64{}
 		for _, result := range c.always {

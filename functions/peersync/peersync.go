@@ -94,7 +94,7 @@ func (h *handler) authenticate(r *http.Request) (protocol.KeyID, error) {
 	i := slices.IndexFunc(others, func(peer protocol.Master) bool { return peer.Key.ID() == signed.Key })
 	if i < 0 {
 		return "", protocol.Refuse(protocol.CodeNotAPeer,
-			"master %s is not a peer of this one: ask its operator to add it to MASTER_PEERS", signed.Key)
+			"master %s is not a peer of this one: ask this master's owner to add it to MASTER_PEERS", signed.Key)
 	}
 	if err := signed.Verify(others[i].Key); err != nil {
 		return "", err
@@ -119,7 +119,8 @@ func (h *handler) share(w http.ResponseWriter, r *http.Request) error {
 	switch size := fmt.Sprintf("the answer has %d publishers in %d bytes", len(publishers), len(body)); {
 	case len(body) > peers.MaxAnswerBytes:
 		return protocol.Refuse(protocol.CodeUnavailable,
-			"%s, over the limit of %d: begin from this master's export", size, peers.MaxAnswerBytes)
+			"%s, over the limit of %d: import this master's public export, and then fetch only later changes", size,
+			peers.MaxAnswerBytes)
 	case len(body) > maxPlainBytes && !api.AcceptsGzip(r):
 		return protocol.Refuse(protocol.CodeUnavailable, "%s, which is too large to send plain: accept gzip", size)
 	}

@@ -47,7 +47,7 @@ func (c *converter) publisher(p Publisher) (registry.Imported, error) {
 	case !p.Origin.Valid():
 		return in, errors.New("origin is not a key id")
 	case len(p.Opinions)+len(p.Quotas) > maxWords || len(p.Keys)+len(p.FormerKeys) > maxWords*registry.MaxKeys:
-		return in, fmt.Errorf("it has the words of over %d masters", maxWords)
+		return in, fmt.Errorf("it has decisions from over %d masters", maxWords)
 	}
 	if err := cmp.Or(checkTimes(p.Since, p.Created, p.Updated, p.LastDecisionAt), checkDiscordID(p.DiscordID)); err != nil {
 		return in, err

@@ -39,7 +39,8 @@ func (c *Contents) Master() protocol.KeyID { return c.master }
 // export, and of a trusted peer's, that peer's words. Any other it refuses.
 func (c *Contents) For(self protocol.KeyID, peering *config.Peering, now time.Time) (*Contents, error) {
 	if c.master != self && !peering.Trusts(c.master) {
-		return nil, fmt.Errorf("the file is the export of master %s, but this master is %s, and that one is no trusted peer: "+
+		return nil, fmt.Errorf("the file is the export of master %s, but this master is %s, "+
+			"and that one is not a trusted peer: "+
 			"to move or restore it, set MASTER_KEY to its key", c.master, self)
 	}
 	if c.master == self || c.ofPeer {

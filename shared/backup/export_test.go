@@ -206,7 +206,7 @@ func TestExportThenImportGivesTheSameRegistryAndSendsNoOldNotice(t *testing.T) {
 	}
 	notices, err := outbox.Waiting(t.Context(), b.Store, 0)
 	b.Check(err)
-	if len(notices) != 0 || len(report.Warnings) != 1 || !strings.Contains(report.Warnings[0], "not sent again") {
+	if len(notices) != 0 || len(report.Warnings) != 1 || !strings.Contains(report.Warnings[0], "will not be sent") {
 		t.Errorf("%d notices wait, and the warnings are %q", len(notices), report.Warnings)
 	}
 

@@ -273,8 +273,8 @@ func (p *pass) note(entry string, merged registry.Merged, err error) (changed bo
 func (p *pass) warnOfUntrusted() {
 	for _, source := range slices.Sorted(maps.Keys(p.file.sources)) {
 		if !p.Registry.Trusts(source) {
-			p.warn("the words of master %s are kept, but its approvals and revocations "+
-				"count only once it is a trusted peer: see MASTER_PEERS", source)
+			p.warn("the decisions of master %s are kept, but its approvals and revocations count only once it is a "+
+				"trusted peer: see MASTER_PEERS", source)
 		}
 	}
 }

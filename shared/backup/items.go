@@ -104,7 +104,7 @@ func (p *pass) importItems(ctx context.Context, kind store.Kind) error {
 	if kind == store.Outbox {
 		// Nothing says whether they have been delivered since.
 		if len(spans) > 0 {
-			p.warn("%d notices were waiting at the time of the export, and are not sent again", len(spans))
+			p.warn("%d Discord messages were still unsent at the time of the export, and will not be sent", len(spans))
 		}
 		return nil
 	}

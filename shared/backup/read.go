@@ -95,7 +95,7 @@ func (r *reader) read() error {
 	case err != nil:
 		return r.explain(err)
 	case r.format == "":
-		return fmt.Errorf("the file is JSON, but no master's export: it has no format of %q", Format)
+		return fmt.Errorf("the file is JSON, but is not a master's export: its format is not %q", Format)
 	case r.format != Format:
 		return fmt.Errorf("the file's format is %q, and this master reads %q", protocol.Sanitize(r.format, 64), Format)
 	}

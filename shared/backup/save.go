@@ -61,7 +61,7 @@ func (s Summary) whyNotReplace(file io.ReaderAt) string {
 	}
 	for _, damage := range s.Damaged {
 		if old.mentions(damage.Key) {
-			return fmt.Sprintf("importing it mends the damaged %s %q", damage.Kind.Name, damage.Sort)
+			return fmt.Sprintf("importing it would repair the damaged %s %q", damage.Kind.Name, damage.Sort)
 		}
 	}
 	// No publisher is ever deleted, so fewer means another database.

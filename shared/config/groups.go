@@ -120,7 +120,7 @@ const passRenewal = 48 * time.Hour
 
 func (l *Links) check() error {
 	if l.PassTTL <= passRenewal {
-		return &Error{"PASS_TTL", "must be over 48h: with less than that left, the game asks for a new pass without pause"}
+		return &Error{"PASS_TTL", "must be over 48h: the game keeps asking for a new pass whenever less than that is left"}
 	}
 	return nil
 }

@@ -128,7 +128,7 @@ func (e embed) addBackground(r *registry.Registry, b applications.Background) {
 	e.addList("⚠️ Earlier denials", denials)
 	e.addList("⚠️ Their revoked or suspended publishers", inactive)
 	e.addList("⚠️ Another publisher has this name", sameName)
-	e.addList("They own already", owned)
+	e.addList("Already owns", owned)
 	if b.Warning != "" {
 		e.addList("⚠️ A large quota", []string{"Note that " + Escape(b.Warning) + "."})
 	}

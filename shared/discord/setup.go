@@ -88,7 +88,7 @@ func (c *Client) CheckChannel(ctx context.Context, app Application, guild *disco
 			"the bot can't see channel %s: give it View Channel, Send Messages and Embed Links there", id)
 	case code == discordgo.ErrCodeUnknownChannel || err == nil && (channel.GuildID != guild.ID || !isText):
 		return Channel{}, fmt.Errorf(
-			"%s is %s, which is no text channel of the Discord server", setting.Variable(), id)
+			"%s is %s, which is not a text channel of the Discord server", setting.Variable(), id)
 	case err != nil:
 		return Channel{}, err
 	}

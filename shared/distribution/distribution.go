@@ -32,7 +32,7 @@ func Open(ctx context.Context, vault config.Vault, account aws.Config) (*Switch,
 		return nil, err
 	}
 	if stored == "" {
-		return nil, errors.New("the stack was deployed by an older version, which has no switch: " +
+		return nil, errors.New("the stack was deployed by an older version, which can't be turned off this way: " +
 			"run make deploy, or disable the distribution in CloudFront's console")
 	}
 	s := &Switch{Vault: vault, CloudFront: cloudfront.NewFromConfig(account)}

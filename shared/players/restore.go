@@ -30,7 +30,7 @@ func (a Account) checkFields() error {
 	}
 	for _, k := range a.Keys {
 		if k.PublicKey.Weak() {
-			return protocol.BadField("keys", "has one of a small order, or off the curve")
+			return protocol.BadField("keys", "has one that is not a usable Ed25519 key")
 		}
 	}
 	if a.Revoked != nil {

@@ -111,7 +111,7 @@ func TestAPlayerKeyOfSmallOrderIsRefused(t *testing.T) {
 	forged := "01" + strings.Repeat("0", 126)
 	for _, key := range v.Derived.SmallOrderKeys {
 		_, err := verifyQuery(protocol.ToGetPass, "key="+key+"&ts=1760900200&sig="+forged, v.Keys.Master.KeyID, passTime)
-		if protocol.CodeOf(err) != protocol.CodeBadSignature || !strings.Contains(err.Error(), "small order") {
+		if protocol.CodeOf(err) != protocol.CodeBadSignature || !strings.Contains(err.Error(), "not a usable") {
 			t.Errorf("%s: got %v", key, err)
 		}
 	}

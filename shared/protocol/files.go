@@ -32,9 +32,9 @@ func ParseKeyFile(text string) (SecretKey, error) {
 		line = strings.ToLower(line)
 		switch {
 		case strings.Contains(line, keyPrefix):
-			return SecretKey{}, fmt.Errorf("line %d is a public key, but a key file holds the secret seed", number)
+			return SecretKey{}, fmt.Errorf("line %d is a public key, but a key file must hold the secret key", number)
 		case found:
-			return SecretKey{}, fmt.Errorf("line %d follows the seed, but a key file holds one key; "+
+			return SecretKey{}, fmt.Errorf("line %d comes after the key, but a key file holds only one key; "+
 				"start a comment with #", number)
 		case !decodeHex(seed[:], line):
 			return SecretKey{}, fmt.Errorf("line %d is not 64 hex digits of plain UTF-8 text", number)

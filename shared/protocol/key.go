@@ -24,7 +24,8 @@ func ParsePublicKey(text string) (PublicKey, error) {
 		return PublicKey{}, err
 	}
 	if key.Weak() {
-		return PublicKey{}, errors.New("the key has a small order or is no curve point, so it proves nothing: make a new key")
+		return PublicKey{}, errors.New("the key is not a usable Ed25519 key: check that it was copied correctly, " +
+			"or make a new key")
 	}
 	return key, nil
 }

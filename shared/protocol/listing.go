@@ -111,7 +111,7 @@ func VerifyListing(raw []byte) (Listing, error) {
 		return Listing{}, err
 	}
 	if l.HostKey.Weak() {
-		return Listing{}, Refuse(CodeListing, "the listing's host key has a small order or is no curve point")
+		return Listing{}, Refuse(CodeListing, "the listing's host key is not a usable Ed25519 key")
 	}
 	signed := len(raw) - ed25519.SignatureSize
 	if !l.HostKey.Verify(slices.Concat([]byte(listingLabel), raw[:signed]), raw[signed:]) {

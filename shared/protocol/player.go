@@ -62,14 +62,14 @@ func (p Purpose) Verify(query url.Values, master KeyID, now int64) (PlayerReques
 			"the query must have key (64 hex digits), ts (Unix seconds) and sig (128 hex digits), once each")
 	case r.Key.Weak():
 		return PlayerRequest{}, Refuse(CodeBadSignature,
-			"the player's key has a small order or is no curve point: make a new key")
+			"the player's key is not a usable Ed25519 key: make a new key")
 	case !Within(r.Time, now, p.skew):
 		return PlayerRequest{}, Refuse(CodeClock,
 			"the request's time is %+d s from the master's, and may be %d s off: check this machine's clock",
 			r.Time-now, p.skew)
 	case !r.Key.Verify(p.signedString(master, r), r.Signature[:]):
 		return PlayerRequest{}, Refuse(CodeBadSignature,
-			"the signature does not verify: check that masters.txt pins this master's key, id %s", master)
+			"the signature does not verify: check that masters.txt has this master's key, id %s", master)
 	}
 	return r, nil
 }

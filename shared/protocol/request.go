@@ -41,7 +41,7 @@ func (r Request) Sign(key SecretKey, time int64, nonce Nonce) Authorization {
 func (r Request) Verify(key PublicKey, a Authorization) error {
 	if !key.Verify(r.SignedString(a.Time, a.Nonce), a.Signature) {
 		return Refuse(CodeBadSignature,
-			"the signature does not verify: check that masters.txt pins this master's key, id %s", r.Master)
+			"the signature does not verify: check that masters.txt has this master's key, id %s", r.Master)
 	}
 	return nil
 }

@@ -103,7 +103,7 @@ func (k SharedKey) Check() error {
 	case k.PublicKey.IsZero():
 		return errors.New("a key's public_key is missing or zero")
 	case k.PublicKey.Weak():
-		return fmt.Errorf("key %s has a small order or is no curve point", id)
+		return fmt.Errorf("key %s is not a usable Ed25519 key", id)
 	case k.KeyID != id:
 		return fmt.Errorf("key_id %q is not its key's id, %s", Sanitize(string(k.KeyID), 2*idSize), id)
 	case k.Status != Active && k.Status != Revoked:

@@ -37,7 +37,7 @@ func VerifyBody(key PublicKey, body []byte, signature, signatureKey string) erro
 	case !prefixed || !valid:
 		return errors.New("the answer has no valid Signature header: is this a master's URL?")
 	case KeyID(signatureKey) != key.ID():
-		return fmt.Errorf("the answer is signed by key id %q, not by the pinned key, %s",
+		return fmt.Errorf("the answer is signed by key id %q, not by the expected key, %s",
 			Sanitize(signatureKey, 2*idSize), key.ID())
 	case !key.Verify(body, decoded):
 		return errors.New("the answer's signature does not verify: something changed it on the way")

@@ -70,7 +70,7 @@ func adoptKeys(ctx context.Context, from Publisher, former []protocol.PublicKey,
 func (a *adoption) adopt(ctx context.Context, k Key) error {
 	id := k.PublicKey.ID()
 	if !a.r.hasRoomFor(*a.p, k) {
-		a.refused = append(a.refused, fmt.Sprintf("key %s is past the %d that a publisher may have had", id, MaxKeys))
+		a.refused = append(a.refused, fmt.Sprintf("key %s is over the limit of %d keys for a publisher", id, MaxKeys))
 		return nil
 	}
 	owner, err := a.r.LoadOwner(ctx, id)

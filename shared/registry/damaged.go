@@ -38,7 +38,7 @@ func (r *Registry) revokeDamaged(ctx context.Context, actor audit.Actor, id prot
 			return err
 		}
 		if record.Damaged == "" {
-			return protocol.Refuse(protocol.CodeConflict, "%s was mended just now: revoke it again", id)
+			return protocol.Refuse(protocol.CodeConflict, "%s was damaged and has just been repaired: revoke it again", id)
 		}
 		now := d.Now.Unix()
 		record.Value = Publisher{ID: id, Name: string(id), Origin: r.self, Since: now, Created: now, LastDecisionAt: now}

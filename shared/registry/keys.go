@@ -49,7 +49,7 @@ func (r *Registry) freeKey(ctx context.Context, d *audit.Decision, key protocol.
 		}
 	}
 	if taken {
-		return owner, keyExists(key, "is, or was, a publisher's: make a new one")
+		return owner, keyExists(key, "already belongs to a publisher, or once did: make a new one")
 	}
 	owner.Value.PublicKey = key
 	return owner, nil
@@ -178,7 +178,7 @@ func (r *Registry) addKey(ctx context.Context, e *edit, key protocol.PublicKey) 
 			protocol.MaxActiveKeys)
 	case !r.hasRoomFor(*e.p, Key{PublicKey: key, Words: []Word{{Source: r.self}}}):
 		return protocol.Refuse(protocol.CodeTooManyKeys,
-			"a publisher may have had %d keys in all: apply again as a new one", MaxKeys)
+			"a publisher may have %d keys in all, counting revoked ones: apply again as a new publisher", MaxKeys)
 	}
 	r.makeRoom(e.p, key)
 	if err := r.assignKey(ctx, e, &owner.Value); err != nil {

@@ -101,7 +101,7 @@ func (r *Registry) resume(e *edit) error {
 		e.recordChange("resume", "", fmt.Sprintf("resumed %s", id))
 	}
 	if standing := r.Standing(*e.p); strictness(standing.Status) > strictness(protocol.Approved) {
-		e.outcome.Warning = fmt.Sprintf("it stays %s, on the word of master %s, which no other can lift",
+		e.outcome.Warning = fmt.Sprintf("it stays %s, because master %s decided that, and no other master can lift it",
 			standing.Status, standing.Source)
 	} else if e.outcome.Changed {
 		r.Notify(e.Decision, outbox.Notice{Event: outbox.Resumed, Publisher: id})
@@ -125,7 +125,7 @@ func (r *Registry) SetQuota(ctx context.Context, actor audit.Actor, id protocol.
 		}
 		e.outcome.Warning = r.QuotaWarning(quota)
 		if held := r.Standing(*e.p).Quota; held < quota {
-			e.outcome.Warning = fmt.Sprintf("a peer gives it %d, and the smallest quota holds", held)
+			e.outcome.Warning = fmt.Sprintf("a peer gives it %d, and the smallest quota applies", held)
 		}
 		return nil
 	})
@@ -135,7 +135,8 @@ func (r *Registry) SetQuota(ctx context.Context, actor audit.Actor, id protocol.
 func (r *Registry) QuotaWarning(quota int) string {
 	const busyPublishesPerMinute = 4
 	if carried := r.settings.PublishRate / busyPublishesPerMinute; quota > carried {
-		return fmt.Sprintf("one address or key can carry only about %d busy servers: raise MASTER_PUBLISH_RATE, now %d",
+		return fmt.Sprintf("the rate limit allows one address or key only about %d busy servers: "+
+			"raise MASTER_PUBLISH_RATE, now %d",
 			carried, r.settings.PublishRate)
 	}
 	return ""

@@ -229,7 +229,8 @@ func (a *admission) dropOldRecords() error {
 	})
 	if excess > len(droppable) {
 		return protocol.Refuse(protocol.CodeTooManyInstances,
-			"the publisher has %d server records, and none can be dropped: use an instance name again", limit)
+			"the publisher has used %d instance names, and none can be forgotten yet: "+
+				"set server.instance to one that you used before", limit)
 	}
 	slices.SortFunc(droppable, oldestFirst)
 	a.dropped = droppable[:max(0, excess)]

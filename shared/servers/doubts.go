@@ -12,7 +12,7 @@ type Doubt string
 
 // The doubts, as operators and admins read them.
 const (
-	Overfull  Doubt = "it claims more players than places"
+	Overfull  Doubt = "it claims more players than its own maximum"
 	Duplicate Doubt = "another listed server is the same game, with the same host key"
 )
 

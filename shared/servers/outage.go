@@ -13,7 +13,7 @@ import (
 // ErrOutage means that servers have expired because the master could not take their publishes,
 // and have not had time to come back. A list without them would tell players that their games are over.
 var ErrOutage error = protocol.Refuse(protocol.CodeInternal,
-	"the master has been unable to take publishes, so its list is incomplete: ask again shortly")
+	"the master has been unable to store game servers' updates, so its list is incomplete: ask again shortly")
 
 const (
 	// republishSeconds is how long it takes for every running server to publish again.

@@ -41,7 +41,7 @@ func (s *Servers) awaitTurn(ctx context.Context, q *queue, lock store.Item, read
 	key := store.Key{Kind: store.Rate, Shard: lock.Sort, Sort: "admissions/" + string(lock.Version)}
 	number, err := s.store.Add(ctx, key, 1, s.now().Add(ticketLife).Unix())
 	if err != nil {
-		s.log.Warn("an admission got no place in the queue, so it goes ahead", "error", err)
+		s.log.Warn("a starting server got no place in the queue, so it is admitted without waiting", "error", err)
 	}
 	if number <= 1 {
 		return true, nil

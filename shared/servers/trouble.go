@@ -44,17 +44,17 @@ func (s *Server) Trouble(state State, now time.Time) *protocol.Explanation {
 			"give each game a server.instance of its own")
 	case s.Churn.Moves >= manyMoves && stillRecent(s.Churn.MovedAt, now):
 		return because(CauseChangingAddress, s.Churn.MovedAt,
-			"its address or port keeps changing, so it keeps being probed anew",
+			"its address or port keeps changing, so it keeps needing a new probe",
 			"set network.public_address, with server.master_publish_address")
 	case state.Probe == protocol.ProbeFailed:
 		return s.explainFailure()
 	case state.Listed && s.PastCut != 0:
 		return because(CauseListFull, s.PastCut,
-			fmt.Sprintf("the list is cut to %d servers before this one, so only a search finds it", protocol.MaxListEntries),
+			fmt.Sprintf("the list is full with %d other servers, so only a search finds this one", protocol.MaxListEntries),
 			"dedicated servers come first, and then those with more players")
 	case state.Listed && state.Reachable() && s.Probe.Symptom == Unconfirmed:
 		return because(CauseUnconfirmed, s.Probe.At+recheckAfter,
-			"it is listed, but unconfirmed: it missed its last probe, and the master's own network may be why",
+			"it is listed, but unconfirmed: it missed its last probe, perhaps because of the master's own network",
 			"if this lasts, "+TellAdmins)
 	}
 	return nil
@@ -120,7 +120,7 @@ func (s *Server) explainFailure() *protocol.Explanation {
 		return ProberCutOff(since)
 	case declaredElsewhere:
 		return because(CauseDeclaredAddress, since,
-			"it did not answer at its declared address, and it publishes from another",
+			"it did not answer at the address it gave, and publishes from another",
 			fmt.Sprintf("update network.public_address, or if that is right, let UDP port %d through there", port))
 	case symptom == OtherKey:
 		return because(CauseOtherKey, since,

@@ -118,9 +118,9 @@ func TestSetupNamesWhatIsLeftToDoAndCanBeRunAgain(t *testing.T) {
 
 	good := slices.Clone(b.Environ)
 	for setting, want := range map[string]string{
-		"DISCORD_CHANNEL=42": "no text channel", "DISCORD_CHANNEL=": "MASTER_DISCORD_CHANNEL is not set",
-		"DISCORD_LIVE_CHANNEL=42":                     "MASTER_DISCORD_LIVE_CHANNEL is 42, which is no text channel",
-		"DISCORD_DIGEST_CHANNEL=42":                   "MASTER_DISCORD_DIGEST_CHANNEL is 42, which is no text channel",
+		"DISCORD_CHANNEL=42": "not a text channel", "DISCORD_CHANNEL=": "MASTER_DISCORD_CHANNEL is not set",
+		"DISCORD_LIVE_CHANNEL=42":                     "MASTER_DISCORD_LIVE_CHANNEL is 42, which is not a text channel",
+		"DISCORD_DIGEST_CHANNEL=42":                   "MASTER_DISCORD_DIGEST_CHANNEL is 42, which is not a text channel",
 		"DISCORD_ADMIN_ROLES=42":                      "has 42, which is not a role",
 		"DISCORD_APPROVER_ROLES=" + discordtest.Guild: "which is not a role",
 	} {

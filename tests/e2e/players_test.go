@@ -84,7 +84,7 @@ func TestLinksAreManagedFromTheCommandLineWithNoOAuth(t *testing.T) {
 		m.Find(`^\[\]\n$`, "list-links", "--json")
 		wantFailure(t, m, 2, "all digits", "revoke-link", "nelly", "Cheating")
 		wantFailure(t, m, 1, "neither linked nor revoked", "lift-link", nelly)
-		wantFailure(t, m, 1, "small order", "add-link", "ed25519:"+strings.Repeat("0", 64), nelly, "nelly")
+		wantFailure(t, m, 1, "not a usable", "add-link", "ed25519:"+strings.Repeat("0", 64), nelly, "nelly")
 	})
 }
 

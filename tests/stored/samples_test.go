@@ -155,7 +155,7 @@ func load(m *mastertest.Master, contents *backup.Contents) {
 	report, err := importer.Import(m.T.Context(), mastertest.Admin, contents)
 	m.Check(err)
 	for _, warning := range report.Warnings {
-		if !strings.Contains(warning, "notices were waiting") {
+		if !strings.Contains(warning, "messages were still unsent") {
 			m.T.Errorf("the import warns: %s", warning)
 		}
 	}

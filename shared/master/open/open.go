@@ -227,7 +227,8 @@ func (o *Opener) EnsureKey(ctx context.Context) (made bool, err error) {
 	}
 	if !owner.IsZero() {
 		return false, &config.Error{Setting: config.Key, Problem: fmt.Sprintf(
-			"names no file, and the database belongs to key id %s, which players have pinned: restore that key's file",
+			"names a file that doesn't exist, and the database belongs to key id %s, which players have in "+
+				"masters.txt: restore that key's file",
 			owner.ID())}
 	}
 	err = config.WriteKeyFile(o.Settings.Key, protocol.GenerateKey())

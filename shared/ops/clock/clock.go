@@ -115,7 +115,8 @@ func (w Watch) read(ctx context.Context) (r reading, err error) {
 		return []store.Write{record.Put()}, nil
 	})
 	if err == nil && step > MaxStep && !r.DoubtedUntil.IsZero() {
-		w.Log.Warn("the clock is far on from the master's last run: check it. Until then, old records are not deleted",
+		w.Log.Warn("the clock has jumped far ahead since the master last ran: check it. "+
+			"Meanwhile, old records are not deleted",
 			"hours", int(step.Hours()), "until", r.DoubtedUntil.UTC().Format(time.RFC3339))
 	}
 	return r, err
@@ -147,7 +148,7 @@ func (w Watch) Repair(ctx context.Context) error {
 	if err != nil || !r.WentBack {
 		return err
 	}
-	w.Log.Warn("the clock has been put back, so servers, sessions and the netlist start afresh")
+	w.Log.Warn("the clock has been set back, so servers, sessions and the netlist start afresh")
 	for _, kind := range timedKinds {
 		for it, err := range store.Each(ctx, w.Store, store.Query{Kind: kind}) {
 			if err == nil && (kind != store.ApplyState || it.Expires != 0) { // the challenges' secret has no time

@@ -90,7 +90,7 @@ func makeRoom(ctx context.Context, s store.Store, now time.Time) ([]store.Write,
 	oldest := slices.MinFunc(named, func(a, b store.Record[Pulse]) int { return cmp.Compare(a.Value.At, b.Value.At) })
 	if !oldest.Value.Stale(now) {
 		return nil, protocol.Refuse(protocol.CodeConflict,
-			"%d named probers are running, which is the most: stop one, or use its name", MaxNamedProbers)
+			"%d named probers are running, and no more are allowed: stop one, or use its name", MaxNamedProbers)
 	}
 	return []store.Write{oldest.Delete()}, nil
 }

@@ -65,7 +65,7 @@ func (m *Monitor) CheckWrites(ctx context.Context, every time.Duration) error {
 	err = errors.Join(err, recordErr)
 	if err != nil {
 		m.failure.Store(new(causeOf(err, StoreUnwritable)))
-		return fmt.Errorf("the master can't take publishes: %w", err)
+		return fmt.Errorf("the master can't store game servers' updates: %w", err)
 	}
 	m.failure.Store(nil)
 	return nil

@@ -32,7 +32,8 @@ type Form struct {
 	Contact registry.Contact
 }
 
-var errWeakKey = protocol.BadField("public_key", "has a small order, so it proves nothing: make a new key")
+var errWeakKey = protocol.BadField("public_key", "is not a usable Ed25519 key: check that it was copied correctly, "+
+	"or make a new key")
 
 // application checks the form, and returns it as an application.
 func (f Form) application() (a Application, err error) {

@@ -33,7 +33,7 @@ func (r *run) fetch(ctx context.Context, since int64) (answer, error) {
 	got, err := c.Signed(ctx, http.MethodGet, fmt.Sprintf("/v1/publishers?since=%d", since), nil)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return answer{}, fmt.Errorf("there was no whole answer within %s", FetchTimeout)
+		return answer{}, fmt.Errorf("the peer did not finish answering within %s", FetchTimeout)
 	case err != nil:
 		return answer{}, explainFailure(err)
 	case got.Status/100 == 3:

@@ -174,7 +174,7 @@ func TestABadPeerCostsOnlyItsOwnSync(t *testing.T) {
 		}, "not_a_peer: no?[2J"},
 		"signed by another": {func(f *fakePeer, _ context.Context) (*response, error) {
 			return (&fakePeer{key: protocol.GenerateKey()}).signed(f.whole()), nil
-		}, "not by the pinned key"},
+		}, "not by the expected key"},
 		"altered": {func(f *fakePeer, _ context.Context) (*response, error) {
 			altered := f.signed(f.whole())
 			altered.body = strings.NewReader(f.whole() + " ")
@@ -227,7 +227,7 @@ func TestABadRecordCostsOnlyItselfAndIsReported(t *testing.T) {
 		"not active or revoked":     {"active", "approved"},
 		"updated is missing":        {"$updated", "null"},
 		"followed by 64 hex digits": {"$public", "ed25519:zz"},
-		"small order":               {"$public", smallOrder.String(), "$keyid", string(smallOrder.ID())},
+		"not a usable":              {"$public", smallOrder.String(), "$keyid", string(smallOrder.ID())},
 		"is not its key's id":       {"$keyid", "0123456789abcdef"},
 		"updated is negative":       {"$updated", "-1"},
 	} {

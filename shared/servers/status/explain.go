@@ -66,7 +66,8 @@ func (s *Reporter) explain(r *Report, p *registry.Publisher, probers []health.Pu
 	case r.Doubt == servers.Overfull:
 		return because(CauseListed, server.Started, "it is listed, but "+r.Doubt.Notice(), "publish its true number of players")
 	case r.Doubt == servers.Duplicate:
-		return because(CauseListed, server.Started, "it is listed, but "+r.Doubt.Notice(), "publish each game under one instance")
+		return because(CauseListed, server.Started, "it is listed, but "+r.Doubt.Notice(),
+			"run each game with only one server.instance")
 	case r.sharesPort:
 		return because(CauseSharedPort, server.Started,
 			fmt.Sprintf("it is listed, but another server of this key has the same address and UDP port %d, "+
@@ -86,7 +87,8 @@ func explainAbsence(server *servers.Server, refusal *servers.Refusal) protocol.E
 	switch {
 	case server.EndedBy == servers.CauseTakenOver && (refusal == nil || refusal.Takeover):
 		return because(servers.CauseTakenOver, server.Ended,
-			"another publisher took its host key", "restart the game, which makes a new host key")
+			"another publisher is listing the same game, and took its host key",
+			"restart the game, which makes a new host key")
 	case refusal != nil:
 		return because(protocol.Cause(refusal.Code), refusal.First,
 			fmt.Sprintf("its last publish was refused (%s)", refusal.Code), refusal.Message)
@@ -95,10 +97,11 @@ func explainAbsence(server *servers.Server, refusal *servers.Refusal) protocol.E
 			"it told the master that it had stopped or gone private", "start it as a public game")
 	case server.EndedBy == servers.CauseOverQuota:
 		return because(servers.CauseOverQuota, server.Ended,
-			"the quota fell, and earlier servers fill it", "stop another server, or ask an admin for more")
+			"the publisher's quota was lowered, and servers that started earlier fill it",
+			"stop another server, or ask an admin for more")
 	default:
 		return because(servers.CauseExpired, server.Updated,
-			fmt.Sprintf("no publish has been taken for over %d s", protocol.TTL),
+			fmt.Sprintf("the master has accepted no update from it for over %d s", protocol.TTL),
 			"check that it runs, that its clock is right, and that its masters.txt names this master")
 	}
 }

@@ -156,7 +156,7 @@ func TestAServerPastTheListsLengthIsToldSoUntilThereIsRoom(t *testing.T) {
 	m.publish(other, "")
 	m.Clock.Advance(list.MaxAge)
 	m.wantCause(heartbeat(), "listed")
-	if answer, err := other.Publish(t.Context()); err != nil || !strings.Contains(answer.Reason, "the list is cut") {
+	if answer, err := other.Publish(t.Context()); err != nil || !strings.Contains(answer.Reason, "the list is full") {
 		t.Errorf("the game that is left out was told %q, %v", answer.Reason, err)
 	}
 	other.Change(func(l *protocol.Listing) { l.Players = 5 })
