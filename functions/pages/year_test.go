@@ -23,7 +23,7 @@ func TestAPageAt512ServersAndAYearReadsABoundedNumberOfItems(t *testing.T) {
 	wantAtMost := func(most int64, path string) {
 		t.Helper()
 		status := f.get(path).Code
-		items := counted.Items.Swap(0)
+		items := counted.Items.Swap(0) + counted.EmptyRanges.Swap(0)
 		t.Logf("%s: %d items", path, items)
 		if status != http.StatusOK || items > most {
 			t.Errorf("%s: got %d after reading %d items, want at most %d", path, status, items, most)
