@@ -18,7 +18,7 @@ func (s *service) followSwitch(edge awscloudfront.Distribution) {
 	if s.file.Stopped {
 		return
 	}
-	enabled := awscdk.Fn_Select(number(0), awscdk.Fn_Split(new(","), s.readParameter("Enabled", ssm.Enabled, false), nil))
+	enabled := beforeComma(s.readParameter("Enabled", ssm.Enabled, false))
 	edge.Node().DefaultChild().(awscdk.CfnResource).AddPropertyOverride(new("DistributionConfig.Enabled"), enabled)
 }
 
@@ -49,9 +49,7 @@ func (s *service) newCeiling(edge awscloudfront.Distribution, functions []functi
 		allow([]string{"cloudwatch:GetMetricStatistics"}, new("*")),
 		allow([]string{"sns:Publish"}, s.topic.TopicArn()),
 		allow([]string{"ssm:GetParameter"}, parameter.ParameterArn()),
-		allow([]string{"ssm:GetParameter", "ssm:PutParameter"}, s.stack.FormatArn(&awscdk.ArnComponents{
-			Service: new("ssm"), Resource: new("parameter" + s.file.Name.Parameter(ssm.Enabled)),
-		})),
+		allow([]string{"ssm:GetParameter", "ssm:PutParameter"}, s.parameterARN(ssm.Enabled)),
 	}
 	if global.webACL != nil { // an update names the distribution's web ACL again
 		statements = append(statements, allow([]string{"wafv2:GetWebACL"}, global.webACL))

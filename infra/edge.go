@@ -5,7 +5,6 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscertificatemanager"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudfront"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudfrontorigins"
@@ -91,7 +90,7 @@ func (s *service) newEdge(functions []function, global globalResources) awscloud
 
 // behaviours returns every path with its function, in the order that CloudFront must try them.
 func (s *service) behaviours(functions []function) (all []behaviour) {
-	newest := awscdk.Fn_Select(number(0), awscdk.Fn_Split(new(","), s.originSecrets, nil))
+	newest := beforeComma(s.originSecrets)
 	for _, f := range functions {
 		if f.url == nil {
 			continue

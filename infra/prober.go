@@ -12,6 +12,7 @@ import (
 
 	"github.com/opence-serverless/master/infra/assets"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/tools/image"
 )
 
 // proberPort is the UDP port that probes leave from.
@@ -81,7 +82,7 @@ func (s *service) newProberTask(scope constructs.Construct) awsecs.FargateTaskDe
 	task.AddContainer(new("prober"), &awsecs.ContainerDefinitionOptions{
 		Image:       awsecs.ContainerImage_FromEcrRepository(repository, &s.assets.ImageDigest),
 		Environment: s.environment(fmt.Sprintf("MASTER_PROBE_LISTEN=:%d", proberPort), "AWS_REGION="+s.file.Region),
-		User:        new("65532:65532"), ReadonlyRootFilesystem: new(true), StopTimeout: duration(10 * time.Second),
+		User:        new(image.User), ReadonlyRootFilesystem: new(true), StopTimeout: duration(10 * time.Second),
 		Logging: awsecs.LogDriver_AwsLogs(&awsecs.AwsLogDriverProps{
 			LogGroup: s.newLogGroup(scope, "prober"), StreamPrefix: new("prober"),
 		}),

@@ -3,7 +3,6 @@ package infra
 import (
 	"slices"
 
-	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
@@ -87,9 +86,7 @@ func (s *service) allowKinds(actions []string, kinds []store.Kind, tables ...sto
 func (s *service) allowSecrets(names []config.Name) []awsiam.PolicyStatement {
 	var parameters []*string
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		parameters = append(parameters, s.stack.FormatArn(&awscdk.ArnComponents{
-			Service: new("ssm"), Resource: new("parameter" + s.file.Name.Parameter(name)),
-		}))
+		parameters = append(parameters, s.parameterARN(name))
 	}
 	if len(parameters) == 0 {
 		return nil

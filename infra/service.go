@@ -99,6 +99,17 @@ func (s *service) readParameter(id string, name config.Name, secret bool) *strin
 	}).ValueAsString()
 }
 
+// beforeComma returns a parameter's text up to its first comma.
+func beforeComma(parameter *string) *string {
+	return awscdk.Fn_Select(number(0), awscdk.Fn_Split(new(","), parameter, nil))
+}
+
+func (s *service) parameterARN(name config.Name) *string {
+	return s.stack.FormatArn(&awscdk.ArnComponents{
+		Service: new("ssm"), Resource: new("parameter" + s.file.Name.Parameter(name)),
+	})
+}
+
 func (s *service) newParameter(id string, name config.Name, value string) awsssm.StringParameter {
 	return awsssm.NewStringParameter(s.stack, &id, &awsssm.StringParameterProps{
 		ParameterName: new(s.file.Name.Parameter(name)), StringValue: &value,

@@ -24,11 +24,7 @@ package prober
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -140,110 +136,4 @@ func (p *Prober) poll(ctx context.Context) {
 		}
 		sleep.For(ctx, wait)
 	}
-}
-
-// Socket is the part of a UDP socket that a prober uses.
-type Socket interface {
-	ReadFromUDPAddrPort(packet []byte) (int, netip.AddrPort, error)
-	WriteToUDPAddrPort(packet []byte, to netip.AddrPort) (int, error)
-	Close() error
-}
-
-// Listen opens a prober's socket.
-func Listen(address string) (*net.UDPConn, error) {
-	local, err := net.ResolveUDPAddr("udp", address)
-	if err != nil {
-		return nil, fmt.Errorf("MASTER_PROBE_LISTEN: %w", err)
-	}
-	socket, err := net.ListenUDP("udp", local)
-	if err != nil {
-		return nil, fmt.Errorf("MASTER_PROBE_LISTEN: %w", err)
-	}
-	_ = socket.SetReadBuffer(4 << 20) // if this is refused, the system's own size will do
-	return socket, nil
-}
-
-// readAnswers reads answers until the socket is closed.
-func (p *Prober) readAnswers(ctx context.Context) error {
-	// Room for any datagram, since Windows reports one that doesn't fit as an error.
-	packet := make([]byte, 1<<16)
-	for {
-		n, from, err := p.Socket.ReadFromUDPAddrPort(packet)
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case errors.Is(err, net.ErrClosed):
-			return errors.New("the prober's socket was closed")
-		case err != nil:
-			sleep.For(ctx, time.Millisecond) // so that a lasting error doesn't make a busy loop
-			continue
-		}
-		if p.stun.answeredBy(packet[:n]) {
-			p.pending.heardFromInternet()
-			continue
-		}
-		answer, valid := protocol.ParseProbeAnswer(packet[:n])
-		if !valid {
-			p.Work.Dropped(Malformed)
-			continue
-		}
-		switch answered := p.pending.match(answer, from); {
-		case answered == nil:
-			p.Work.Dropped(Stray)
-		case answered.round != nil:
-			p.report(ctx, answered.round, answered.outcome)
-		}
-	}
-}
-
-// maxReporters bounds the calls of Report at once. A remote one waits for its
-// lease's other results, so there is room for many leases.
-const maxReporters = 128
-
-// reportQueue holds outcomes until they are reported, so that a slow store doesn't hold up the socket.
-type reportQueue struct {
-	mu        sync.Mutex
-	waiting   []endedRound
-	reporters int
-}
-
-type endedRound struct {
-	round   *Round
-	outcome Outcome
-}
-
-// report queues a round's outcome, and returns at once.
-func (p *Prober) report(ctx context.Context, round *Round, outcome Outcome) {
-	r := &p.reports
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.waiting = append(r.waiting, endedRound{round, outcome})
-	if r.reporters < maxReporters {
-		r.reporters++
-		p.running.Go(func() { p.drain(ctx) })
-	}
-}
-
-// drain reports until the queue is empty. Once the prober is stopping it reports
-// nothing more, since a round that was cut short may look like a failed one.
-func (p *Prober) drain(ctx context.Context) {
-	for e, more := p.reports.next(); more && ctx.Err() == nil; e, more = p.reports.next() {
-		if err := e.round.Report(ctx, e.outcome); err != nil && ctx.Err() == nil {
-			p.Log.Warn("a probe's result was not saved, so that server will be probed again",
-				"server", e.round.Job.ID, "error", err)
-		}
-	}
-}
-
-// next takes the oldest outcome. If there is none, it stops counting the caller as a reporter.
-func (r *reportQueue) next() (e endedRound, more bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.waiting) == 0 {
-		r.waiting = nil
-		r.reporters--
-		return endedRound{}, false
-	}
-	e, r.waiting = r.waiting[0], r.waiting[1:]
-	return e, true
 }

@@ -42,11 +42,11 @@ func (s *Standby) Run(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(err, health.EndStandby(ctx, m.Store, m.Now(), health.FailedRun))
 	}
-	probing, stop := context.WithCancel(ctx)
+	runCtx, stop := context.WithCancel(ctx)
 	defer stop()
 	s.work.forgetUnfinished()
 	work := &standbyWork{storeWork: s.work, stop: stop, until: m.Now().Add(standbyLimit)}
-	err = (&Prober{Work: work, Socket: socket, STUN: m.Settings.Probing.STUN, Log: m.Log}).Run(probing)
+	err = (&Prober{Work: work, Socket: socket, STUN: m.Settings.Probing.STUN, Log: m.Log}).Run(runCtx)
 	m.Metrics.FlushIfDue(ctx)
 	return errors.Join(err, work.err, ctx.Err())
 }
@@ -58,8 +58,9 @@ type standbyWork struct {
 	until   time.Time
 	running atomic.Int64 // rounds that have not been reported
 
-	looked, ended bool
-	err           error
+	looked bool // for work, at least once
+	ended  bool // the run has said that it is no longer busy
+	err    error
 }
 
 func (w *standbyWork) Next(ctx context.Context, cutOff bool) ([]Round, time.Duration, error) {

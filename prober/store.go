@@ -84,7 +84,7 @@ func (w *storeWork) dueRounds(ctx context.Context) ([]Round, error) {
 		rounds[i] = Round{
 			Job: job, Probe: protocol.Probe{Master: w.masterID, Nonce: protocol.NewNonce()},
 			Witnesses: w.scheduler.Witnesses(job),
-			Report:    func(ctx context.Context, outcome Outcome) error { return w.report(ctx, rounds[i].Job, outcome) },
+			Report:    func(ctx context.Context, outcome Outcome) error { return w.report(ctx, job, outcome) },
 		}
 	}
 	return rounds, nil

@@ -23,6 +23,9 @@ import (
 // UserID is the user, and the group, that an image runs as.
 const UserID = 65532
 
+// User is that user and group, as an image's configuration names them.
+var User = fmt.Sprintf("%d:%d", UserID, UserID)
+
 // RootsPath is where Go looks for CA roots on Linux.
 const RootsPath = "/etc/ssl/certs/ca-certificates.crt"
 
@@ -50,7 +53,7 @@ func Build(spec Spec) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec.Config.User = fmt.Sprintf("%d:%d", UserID, UserID)
+	spec.Config.User = User
 	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: spec.Arch, Config: spec.Config, RootFS: v1.RootFS{Type: "layers"},
 	})
