@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/opence-serverless/master/shared/audit"
@@ -111,14 +110,13 @@ func (listApplicationsCmd) Help() string {
 }
 
 func (c *listApplicationsCmd) Run(ctx context.Context, apps *applications.Applications, out *output) error {
-	all, err := apps.All(ctx)
+	read, empty := apps.Pending, "no pending applications"
+	if c.All {
+		read, empty = apps.All, "no applications"
+	}
+	all, err := read(ctx)
 	if err != nil {
 		return err
-	}
-	empty := "no applications"
-	if !c.All {
-		empty = "no pending applications"
-		all = slices.DeleteFunc(all, func(a applications.Application) bool { return a.Status != protocol.Pending })
 	}
 	return table[applications.Application]{
 		heading: []string{"ID", "STATUS", "NAME", "KEY", "PROOF", "SERVERS", "REGION", "APPLICANT", "CREATED", "NOTE"},

@@ -63,13 +63,13 @@ var commands = []command{
 		autocomplete("publisher", "Its name or id", publishersWithStatus(protocol.Approved, protocol.Suspended)),
 		number("servers", "The new quota", registry.MaxQuota)}},
 	{"mod hide", "Keep a server off the list, under any instance or key", step{admins, (*handler).hide}, []parameter{
-		autocomplete("server", "Its name or id", serversWithHidden(false)), reasonParameter, lengthParameter}},
+		autocomplete("server", "Its name or id", serversWithout(isHidden)), reasonParameter, lengthParameter}},
 	{"mod unhide", "Let a hidden server be listed again", step{admins, (*handler).unhide}, []parameter{
-		autocomplete("server", "Its name or id", serversWithHidden(true))}},
+		autocomplete("server", "Its name or id", serversWith(isHidden))}},
 	{"mod unrank", "Leave a server out of the rankings, but on the list", step{admins, (*handler).unrank}, []parameter{
-		autocomplete("server", "Its name or id", serversWithUnranked(false))}},
+		autocomplete("server", "Its name or id", serversWithout(isUnranked))}},
 	{"mod rank", "Put a server back in the rankings", step{admins, (*handler).rank}, []parameter{
-		autocomplete("server", "Its name or id", serversWithUnranked(true))}},
+		autocomplete("server", "Its name or id", serversWith(isUnranked))}},
 	{"mod add-rule", "Block or reserve words in the list", step{admins, (*handler).askNameRule}, []parameter{
 		textParameter("words", "A word, or several that go together", namerules.MaxWords), reasonParameter,
 		autocomplete("reserve-for", "The one publisher that may show them", publishersWithStatus(protocol.Approved)).optional()}},
@@ -121,8 +121,8 @@ type parameter struct {
 	complete completer
 }
 
-// completer returns every value that an option could take.
-type completer func(*handler, context.Context, *interaction) ([]choice, error)
+// completer returns values that an option could take. It may leave out those that lack the typed text.
+type completer func(h *handler, ctx context.Context, in *interaction, typed string) ([]choice, error)
 
 var (
 	userParameter   = required(discordgo.ApplicationCommandOptionUser, "user", "The user, or their Discord id")
@@ -180,6 +180,7 @@ func (p parameter) describe(s *config.Discord) *discordgo.ApplicationCommandOpti
 
 //nolint:revive // a step takes the handler first, as a method does
 func (p parameter) suggest(h *handler, ctx context.Context, in *interaction) (response, error) {
-	choices, err := p.complete(h, ctx, in)
-	return suggest(choices, optionID[string](in, p.Name)), err
+	typed := optionID[string](in, p.Name)
+	choices, err := p.complete(h, ctx, in, typed)
+	return suggest(choices, typed), err
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
+	"github.com/opence-serverless/master/shared/servers"
+	"github.com/opence-serverless/master/shared/servers/status"
 )
 
 // choice is one suggestion for an option that is being typed.
@@ -25,12 +27,16 @@ func newChoice[ID ~string](id ID, labels ...string) choice {
 	return choice{Name: name + " (" + string(id) + ")", Value: string(id)}
 }
 
+// maxChoices is the most that Discord shows.
+const maxChoices = 25
+
+func (c choice) holds(typed string) bool { return strings.Contains(strings.ToLower(c.Name), typed) }
+
 // suggest answers with the first choices that contain what has been typed.
 func suggest(choices []choice, typed string) response {
-	const maxChoices = 25
 	matches := []choice{}
 	for _, c := range choices {
-		if len(matches) < maxChoices && strings.Contains(strings.ToLower(c.Name), typed) {
+		if len(matches) < maxChoices && c.holds(typed) {
 			matches = append(matches, c)
 		}
 	}
@@ -56,56 +62,95 @@ func (h *handler) keyChoices(publishers []registry.Publisher) (choices []choice)
 	return choices
 }
 
-func (h *handler) ownPublishers(ctx context.Context, in *interaction) ([]choice, error) {
+func (h *handler) ownPublishers(ctx context.Context, in *interaction, _ string) ([]choice, error) {
 	owned, err := h.applications.Owned(ctx, in.user())
 	return h.publisherChoices(owned, protocol.Approved, protocol.Suspended), err
 }
 
-func (h *handler) ownKeys(ctx context.Context, in *interaction) ([]choice, error) {
+func (h *handler) ownKeys(ctx context.Context, in *interaction, _ string) ([]choice, error) {
 	owned, err := h.applications.Owned(ctx, in.user())
 	return h.keyChoices(owned), err
 }
 
+// candidates returns the publishers among which to look for the typed text.
+func (h *handler) candidates(ctx context.Context, status protocol.Status, typed string) ([]registry.Publisher, error) {
+	directory, err := h.registry.Directory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return directory.Candidates(ctx, status, typed, 2*maxChoices) // some will have another status
+}
+
 func publishersWithStatus(statuses ...protocol.Status) completer {
-	return func(h *handler, ctx context.Context, _ *interaction) ([]choice, error) {
-		all, err := h.registry.Publishers(ctx)
-		return h.publisherChoices(all, statuses...), err
+	var only protocol.Status
+	if len(statuses) == 1 {
+		only = statuses[0]
+	}
+	return func(h *handler, ctx context.Context, _ *interaction, typed string) ([]choice, error) {
+		found, err := h.candidates(ctx, only, typed)
+		return h.publisherChoices(found, statuses...), err
 	}
 }
 
-func (h *handler) revocableTargets(ctx context.Context, _ *interaction) ([]choice, error) {
-	all, err := h.registry.Publishers(ctx)
-	return slices.Concat(h.publisherChoices(all, protocol.Approved, protocol.Suspended), h.keyChoices(all)), err
+func (h *handler) revocableTargets(ctx context.Context, _ *interaction, typed string) ([]choice, error) {
+	found, err := h.candidates(ctx, "", typed)
+	return slices.Concat(h.publisherChoices(found, protocol.Approved, protocol.Suspended), h.keyChoices(found)), err
 }
 
-func serversWithHidden(hidden bool) completer {
-	return serversWithFlag(func(f registry.Flags) bool { return f.Hidden }, hidden)
-}
+func isHidden(f registry.Flags) bool   { return f.Hidden }
+func isUnranked(f registry.Flags) bool { return f.Unranked }
 
-func serversWithUnranked(unranked bool) completer {
-	return serversWithFlag(func(f registry.Flags) bool { return f.Unranked }, unranked)
-}
-
-func serversWithFlag(flag func(registry.Flags) bool, set bool) completer {
-	return func(h *handler, ctx context.Context, _ *interaction) (choices []choice, err error) {
-		reports, err := h.reporter.Reports(ctx, "")
-		for _, r := range reports {
-			// A server whose every publish was refused has no record to flag.
-			if flag(r.Flags) == set && (set || r.Server.Updated != 0) {
-				name := cmp.Or(r.Server.Game.Name, "not running")
-				choices = append(choices, newChoice(r.Server.ID, name, r.PublisherName, string(r.Server.Instance)))
-			}
+// serverChoices returns the choices of the reports that pass a test and hold the typed text.
+func serverChoices(reports []status.Report, typed string, test func(*status.Report) bool) (choices []choice) {
+	for i := range reports {
+		r := &reports[i]
+		c := newChoice(r.Server.ID, cmp.Or(r.Server.Game.Name, "not running"), r.PublisherName, string(r.Server.Instance))
+		if test(r) && c.holds(typed) {
+			choices = append(choices, c)
 		}
-		return choices, err
+	}
+	return choices
+}
+
+// searchServers reads batches of servers until it has enough choices. Any publish
+// can rename a server, so nothing indexes their names.
+func (h *handler) searchServers(ctx context.Context, typed string, test func(*status.Report) bool) (choices []choice, err error) {
+	for after := protocol.PublisherID(""); ; {
+		batch, err := h.reporter.Batch(ctx, after, servers.BatchSize)
+		choices = append(choices, serverChoices(batch.Records, typed, test)...)
+		if err != nil || batch.Next == "" || len(choices) >= maxChoices {
+			return choices, err
+		}
+		after = protocol.PublisherID(batch.Next)
 	}
 }
 
-func (h *handler) pendingApplications(ctx context.Context, _ *interaction) (choices []choice, err error) {
-	all, err := h.applications.All(ctx)
-	for _, a := range all {
-		if a.Status == protocol.Pending {
-			choices = append(choices, newChoice(a.ID, a.Name, "from "+cmp.Or(a.Contact.DiscordName, "outside Discord")))
+func serversWithout(flag func(registry.Flags) bool) completer {
+	return func(h *handler, ctx context.Context, _ *interaction, typed string) ([]choice, error) {
+		// A server whose every publish was refused has no record to flag.
+		return h.searchServers(ctx, typed, func(r *status.Report) bool { return !flag(r.Flags) && r.Server.Updated != 0 })
+	}
+}
+
+func serversWith(flag func(registry.Flags) bool) completer {
+	test := func(r *status.Report) bool { return flag(r.Flags) }
+	return func(h *handler, ctx context.Context, _ *interaction, typed string) ([]choice, error) {
+		flagged, err := h.registry.Flagged(ctx, registry.Span{})
+		if err != nil {
+			return nil, err
 		}
+		if len(flagged) > maxChoices { // each takes two round trips, and Discord waits 3 seconds
+			return h.searchServers(ctx, typed, test)
+		}
+		reports, err := h.reporter.ReportsOf(ctx, flagged)
+		return serverChoices(reports, typed, test), err
+	}
+}
+
+func (h *handler) pendingApplications(ctx context.Context, _ *interaction, _ string) (choices []choice, err error) {
+	pending, err := h.applications.Pending(ctx)
+	for _, a := range pending {
+		choices = append(choices, newChoice(a.ID, a.Name, "from "+cmp.Or(a.Contact.DiscordName, "outside Discord")))
 	}
 	return choices, err
 }

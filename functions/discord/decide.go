@@ -19,11 +19,11 @@ var denialForm = form{title: "Deny the application", inputs: []input{{
 func (h *handler) review(ctx context.Context, in *interaction) (response, error) {
 	typed := optionID[string](in, "application")
 	if typed == "" {
-		pending, err := h.pendingApplications(ctx, in)
-		if err != nil || len(pending) == 0 {
+		backlog, err := h.applications.Backlog(ctx)
+		if err != nil || backlog.Count == 0 {
 			return private(discord.Message{Text: "No application is pending."}), err
 		}
-		typed = pending[0].Value
+		typed = string(backlog.Oldest.ID)
 	}
 	id, err := h.names.Application(ctx, typed)
 	if err != nil {

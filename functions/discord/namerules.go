@@ -71,7 +71,7 @@ func (h *handler) removeNameRule(ctx context.Context, in *interaction) (response
 	return in.report(h.servers.RemoveRules(ctx, in.actor(), []string{optionValue[string](in, "words")}))
 }
 
-func (h *handler) nameRules(ctx context.Context, _ *interaction) (choices []choice, err error) {
+func (h *handler) nameRules(ctx context.Context, _ *interaction, _ string) (choices []choice, err error) {
 	set, err := h.servers.NameRules(ctx)
 	if err != nil {
 		return nil, err
