@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"fmt"
 	"maps"
 	"net/http"
 	"strings"
@@ -17,15 +16,6 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// addServers gives each of the crowd's first publishers a live server.
-func addServers(f *fixture, count int) {
-	listing := f.Approved(0).Game("game").Next().Listing
-	for i := range count {
-		ref := servers.Ref{Publisher: mastertest.CrowdID(i), ID: protocol.ServerID(fmt.Sprintf("%016x", i))}
-		put(f, ref.Key(), servers.Server{Key: f.Key, Instance: "game", Listing: listing, Slot: 1, Updated: f.Now().Unix()})
-	}
-}
-
 func addAccounts(f *fixture, count int) {
 	for i := range count {
 		player := players.Player{ID: protocol.DiscordID(100_000 + i)}
@@ -39,8 +29,8 @@ func readsOfEachPage(t *testing.T, size int) map[string]int {
 	f.AddCrowd(size)
 	addAccounts(f, 3*size)
 	f.BuildIndexes()
-	addServers(f, size)
-	f.Check(f.Status.RecountTotals(t.Context()))
+	f.AddCrowdServers(size)
+	f.Check(f.Status.Survey(t.Context()))
 	pending := pathOf(f.Apply(protocol.GenerateKey(), registry.Contact{DiscordID: "5"}))
 	b, counts := f.signIn(alex), map[string]int{}
 	b.Open(home) // what a process reads only once
@@ -135,7 +125,7 @@ func TestTheBatchesOfServersHoldEachServerOnceWithItsPublishersOthers(t *testing
 	t.Parallel()
 	f := start(t)
 	f.AddCrowd(6)
-	addServers(f, 4)
+	f.AddCrowdServers(4)
 	extra := servers.Ref{Publisher: mastertest.CrowdID(1), ID: "ffffffffffffffff"}
 	put(f, extra.Key(), servers.Server{Listing: f.Approved(0).Game("game").Next().Listing})
 	_, err := f.Registry.SetTrusted(t.Context(), alex, mastertest.CrowdID(5), "0123456789abcdef", true)
@@ -162,11 +152,11 @@ func TestALargeMastersTotalsSayTheirAgeAndFollowARuleAtOnce(t *testing.T) {
 	t.Parallel()
 	f := start(t)
 	f.AddCrowd(servers.BatchSize + 1)
-	addServers(f, servers.BatchSize)
+	f.AddCrowdServers(servers.BatchSize)
 	b := f.signIn(alex)
 	b.Open(home).Want(http.StatusOK, "unlisted 1,000").Lacks("Counted")
-	addServers(f, servers.BatchSize+1)
-	f.Check(f.Status.RecountTotals(t.Context()))
+	f.AddCrowdServers(servers.BatchSize + 1)
+	f.Check(f.Status.Survey(t.Context()))
 	b.Open(home).Want(http.StatusOK, "unlisted 1,001", "Counted")
 	_, err := f.Servers.AddRules(t.Context(), alex, []namerules.Rule{{Words: "crowd 00007"}})
 	f.Check(err)

@@ -30,7 +30,7 @@ func New(m *master.Master) master.Function {
 		watch.Guard(m.Registry.EndTimers, m.Applications.Purge, m.Players().Purge, m.History.PurgeSamples),
 		m.Servers.MarkRuleBreakers, m.List.MarkPastCut, m.Registry.RecountPublishers,
 		m.Servers.Purge, m.History.Purge, alerts.queueAll, alarms.check, m.Probes.Purge,
-		m.Status.RecountTotals, m.Registry.RefreshIndex, m.Applications.RefreshIndex, // last, since they may take long
+		m.Status.Survey, m.Registry.RefreshIndex, m.Applications.RefreshIndex, // last, since they may take long
 	}
 	return master.Function{Job: func(ctx context.Context) error {
 		var errs []error

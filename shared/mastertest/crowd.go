@@ -7,6 +7,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -32,6 +33,19 @@ func (m *Master) AddCrowd(count int) {
 			Name: name, PublicKey: m.Key, Publisher: id, Updated: now,
 		}
 		m.Check(m.Memory.Commit(m.T.Context(), publisher.Put(), application.Put()))
+	}
+}
+
+// AddCrowdServers gives each of the crowd's first publishers a live server, or renews it. Its id is its number in hex.
+func (m *Master) AddCrowdServers(count int) {
+	m.T.Helper()
+	listing := m.Approved(0).Game("game").Next().Listing
+	for i := range count {
+		ref := servers.Ref{Publisher: CrowdID(i), ID: protocol.ServerID(fmt.Sprintf("%016x", i))}
+		record, err := store.Load[servers.Server](m.T.Context(), m.Memory, ref.Key())
+		m.Check(err)
+		record.Value = servers.Server{Key: m.Key, Instance: "game", Listing: listing, Slot: 1, Updated: m.Now().Unix()}
+		m.Check(m.Memory.Commit(m.T.Context(), record.Put()))
 	}
 }
 

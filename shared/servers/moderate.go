@@ -13,42 +13,6 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Find returns the Ref of a server that has a record or a flag, or not_found. It reads
-// every record, so it is only for an id that a person has typed with no publisher.
-func (s *Servers) Find(ctx context.Context, id protocol.ServerID) (Ref, error) {
-	items, err := s.store.Range(ctx, store.Query{Kind: store.Server})
-	if err != nil {
-		return Ref{}, err
-	}
-	var found *Server
-	for _, it := range items {
-		if !strings.HasSuffix(it.Sort, "/"+string(id)) {
-			continue
-		}
-		// A key that changed hands leaves an older record of the same id.
-		if server := new(s.decode(it).Value); !server.IsCloseMarker() && (found == nil || server.Updated > found.Updated) {
-			found = server
-		}
-	}
-	if found != nil {
-		return found.Ref, nil
-	}
-	flagged, err := s.registry.Flagged(ctx, registry.Span{})
-	if err != nil {
-		return Ref{}, err
-	}
-	for _, p := range flagged {
-		if p.Flags[id].Any() {
-			return Ref{Publisher: p.ID, ID: id}, nil
-		}
-	}
-	return Ref{}, noSuchServer(id)
-}
-
-func noSuchServer(id protocol.ServerID) error {
-	return protocol.Refuse(protocol.CodeNotFound, "there is no server %q", protocol.Sanitize(string(id), 16))
-}
-
 // lookUp returns a server that has a record or a flag, and its state, or not_found.
 func (s *Servers) lookUp(ctx context.Context, ref Ref) (server Server, state State, err error) {
 	items, err := s.store.Get(ctx, registry.PublisherKey(ref.Publisher), ref.Key())

@@ -56,8 +56,8 @@ func (s *Servers) NamesIn(it store.Item) (names []string) {
 	return names
 }
 
-// RecentNames returns the name in a server's record, if it has one, and then its past names. It reads
-// every record, so it is only for an id that a person has typed.
+// RecentNames returns the name in a server's record, if it has one, and then its past names. It uses
+// Find, so it is only for an id that a person has typed.
 func (s *Servers) RecentNames(ctx context.Context, id protocol.ServerID) ([]PastName, error) {
 	if !id.Valid() {
 		return nil, noSuchServer(id)

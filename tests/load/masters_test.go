@@ -158,7 +158,9 @@ func buildSample(b *testing.B, on size) *sample {
 	})
 	s.now = end
 	s.addHistory(ctx)
-	s.database = asDatabase(b, memory.Items(store.Registry))
+	s.buildIndexes(ctx)
+	entries := slices.DeleteFunc(memory.Items(store.Live), func(it store.Item) bool { return it.Kind != store.Index })
+	s.database = asDatabase(b, append(memory.Items(store.Registry), entries...))
 	return s.sample
 }
 
@@ -231,6 +233,14 @@ func (s *sampleBuilder) addHistory(ctx context.Context) {
 		}
 	}
 	check(history.Simulate(ctx, s.master.History, past, year, *seed))
+}
+
+// buildIndexes does what upkeep would have done in a master's first hour.
+func (s *sampleBuilder) buildIndexes(ctx context.Context) {
+	for range 12 {
+		check(s.master.Registry.RefreshIndex(ctx))
+		check(s.master.Applications.RefreshIndex(ctx))
+	}
 }
 
 // asDatabase returns the bytes of a SQLite database that holds the items.

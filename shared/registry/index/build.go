@@ -61,11 +61,8 @@ func (ix Index[T]) rebuild(ctx context.Context, h store.Record[head]) error {
 	if !complete && h.Exists() {
 		writes = slices.Insert(writes, 0, h.Delete())
 	}
-	// One at a time: on DynamoDB that costs half as much as transactions, and stays well under a table's ceiling.
-	for _, w := range writes[:min(len(writes), maxWrites)] {
-		if err := store.Apply(ctx, ix.Store, w); err != nil {
-			return err
-		}
+	if err := applySome(ctx, ix.Store, writes); err != nil {
+		return err
 	}
 	if !complete {
 		return nil
@@ -82,17 +79,25 @@ func (ix Index[T]) rebuild(ctx context.Context, h store.Record[head]) error {
 }
 
 // differences returns the writes that would make the stored entries those of the records.
-func (ix Index[T]) differences(ctx context.Context) (writes []store.Write, err error) {
-	missing := map[Entry]bool{}
+func (ix Index[T]) differences(ctx context.Context) ([]store.Write, error) {
+	wanted := map[Entry]bool{}
 	for record, err := range store.EachRecord[T](ctx, ix.Store, store.Query{Kind: ix.Kind}) {
 		if err != nil {
 			return nil, err
 		}
 		for _, entry := range ix.entriesOf(record) {
-			missing[entry] = true
+			wanted[entry] = true
 		}
 	}
-	for it, err := range store.Each(ctx, ix.Store, ix.storedEntries()) {
+	return compare(ctx, ix.Store, ix.Kind, wanted, 0)
+}
+
+// compare returns the writes that would make a kind's stored entries the given ones.
+// It removes from missing those that are stored.
+func compare(
+	ctx context.Context, s store.Store, kind store.Kind, missing map[Entry]bool, expires int64,
+) (writes []store.Write, err error) {
+	for it, err := range store.Each(ctx, s, entriesOfKind(kind)) {
 		if err != nil {
 			return nil, err
 		}
@@ -102,12 +107,24 @@ func (ix Index[T]) differences(ctx context.Context) (writes []store.Write, err e
 		delete(missing, Entry(it.Sort))
 	}
 	for entry := range missing {
-		writes = append(writes, store.Item{Key: ix.storedEntries().Key(string(entry))}.Replace(nil, 0))
+		writes = append(writes, store.Item{Key: entriesOfKind(kind).Key(string(entry))}.Replace(nil, expires))
 	}
 	return writes, nil
 }
 
-// Discard takes every index out of use until Refresh has repaired it. Call it after writing records with no audit entry.
+// applySome makes the first maxWrites writes, one at a time. On DynamoDB that costs
+// half as much as transactions, and stays well under a table's ceiling.
+func applySome(ctx context.Context, s store.Store, writes []store.Write) error {
+	for _, w := range writes[:min(len(writes), maxWrites)] {
+		if err := store.Apply(ctx, s, w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Discard takes every index out of use until Refresh has repaired it.
+// Call it after writing records that no audit entry names.
 func Discard(ctx context.Context, s store.Store) error {
 	return store.Retry(ctx, func() error {
 		heads, err := s.Range(ctx, store.Query{Kind: store.Index})

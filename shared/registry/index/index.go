@@ -49,8 +49,8 @@ func (ix Index[T]) entriesOf(record store.Record[T]) (entries []Entry) {
 	return entries
 }
 
-func (ix Index[T]) storedEntries() store.Query {
-	return store.Query{Kind: store.Index, Shard: ix.Kind.Name}
+func entriesOfKind(kind store.Kind) store.Query {
+	return store.Query{Kind: store.Index, Shard: kind.Name}
 }
 
 // head says that the stored entries are complete. Without it they are not used.

@@ -101,7 +101,7 @@ func (v *View[T]) Entries(ctx context.Context, q Query) (page store.Page[Entry],
 
 // stored returns the stored entries of unchanged records: more than q.Limit, if there are more.
 func (v *View[T]) stored(ctx context.Context, q Query) (entries []Entry, err error) {
-	query := v.index.storedEntries()
+	query := entriesOfKind(v.index.Kind)
 	query.Prefix, query.After = q.Prefix, q.After
 	if q.Limit > 0 {
 		query.Limit = q.Limit + 1

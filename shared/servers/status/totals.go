@@ -54,10 +54,13 @@ func (s *Reporter) Totals(ctx context.Context) (Totals, error) {
 	return totals, err
 }
 
-// RecountTotals renews the stored totals of a large master.
-func (s *Reporter) RecountTotals(ctx context.Context) error {
+// Survey reads a large master's servers, and renews what spares requests from doing so: the totals, and Find's hints.
+func (s *Reporter) Survey(ctx context.Context) error {
 	records, err := s.servers.All(ctx, "")
 	if err != nil || len(records) <= servers.BatchSize {
+		return err
+	}
+	if err := s.servers.KeepHints(ctx, records); err != nil {
 		return err
 	}
 	totals, err := s.count(ctx, records)
