@@ -313,7 +313,7 @@ func (c *verifyCmd) Run(out *output) error {
 	out.printf("verified: signed by %s, key id %s", record.MasterName, record.MasterKey)
 	out.printf("server:   %s (%s), of %s", g.ServerName, g.Server, g.Publisher.Name)
 	out.printf("game:     %s on %s", g.Gametype, g.Map)
-	out.printf("time:     %s to %s, good to a minute", formatTime(g.Start), formatTime(g.End))
+	out.printf("time:     %s to %s, accurate to a minute", formatTime(g.Start), formatTime(g.End))
 	out.printf("players:  %.1f on average, %d at most", g.Players, g.PeakPlayers)
 	out.printf("%s", record.Attests)
 	if g.Interrupted {

@@ -79,7 +79,7 @@ func TestAnAdminPublishesOnlyTheHeldBuildThatTheySaw(t *testing.T) {
 		Want(http.StatusOK, "A build is held", "65,793 addresses")
 	admin.Open(home).Want(http.StatusOK, "held until an admin publishes it")
 	stale.Submit("set", "target=5.0.0.0/16", "verdict=allow")
-	fresh := stale.Submit("publish").Want(http.StatusConflict, "look at it again")
+	fresh := stale.Submit("publish").Want(http.StatusConflict, "check that one before you publish it")
 	f.wantNetlist(netlisttest.Listed)
 	fresh.Submit("publish").Want(http.StatusOK, "Published the held build").Lacks("A build is held")
 	f.wantNetlist("1.0.0.0/24 185.220.101.7")

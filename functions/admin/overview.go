@@ -59,8 +59,8 @@ func (h *handler) overview(req *request) (p overviewPage, err error) {
 		p.Listed, p.Unlisted = protocol.MaxListEntries, p.Unlisted+leftOut
 		p.Alerts = append(p.Alerts, alert{
 			Text: "The list is full",
-			Detail: fmt.Sprintf("It holds %d servers, and leaves out %s. The first to go have impossible numbers, "+
-				"then those that are not dedicated, then the emptiest.", p.Listed, html.Count(leftOut, "other")),
+			Detail: fmt.Sprintf("It holds %d servers, and leaves out %s. Servers with impossible numbers are left out "+
+				"first, then those that are not dedicated, then the emptiest.", p.Listed, html.Count(leftOut, "other")),
 		})
 	}
 

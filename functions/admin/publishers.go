@@ -148,7 +148,7 @@ func (h *handler) confirmRevoke(req *request) (confirmation, error) {
 	return confirmation{
 		Title: fmt.Sprintf("Revoke %s for good?", p.Name),
 		Consequence: "Its servers leave the list and stop publishing, here and on every master that trusts this one. " +
-			"Its operator would have to apply again, with a new key. A suspension does as much, and can be lifted.",
+			"Its operator would have to apply again, with a new key. A suspension also unlists them, and can be lifted.",
 		Button: "Revoke the publisher",
 	}, err
 }

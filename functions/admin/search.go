@@ -48,9 +48,11 @@ func parseSearch(query url.Values, filters ...string) (search, error) {
 	case s.Show != "" && !slices.Contains(filters, s.Show):
 		return s, protocol.Refuse(protocol.CodeSchema, "this page has no filter %q", protocol.Sanitize(s.Show, 20))
 	case len(s.Cursor) > maxCursor || !protocol.Printable(s.Cursor):
-		return s, protocol.Refuse(protocol.CodeSchema, `the "from" in this address is not one that these pages gave`)
+		return s, protocol.Refuse(protocol.CodeSchema,
+			`the "from" in this address is not valid: start again from the first page`)
 	case len(s.After) > index.MaxEntry || !protocol.Printable(s.After):
-		return s, protocol.Refuse(protocol.CodeSchema, `the "after" in this address is not one that these pages gave`)
+		return s, protocol.Refuse(protocol.CodeSchema,
+			`the "after" in this address is not valid: start again from the first page`)
 	}
 	return s, nil
 }

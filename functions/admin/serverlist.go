@@ -100,7 +100,7 @@ func (h *handler) doubtAlerts(req *request) ([]alert, error) {
 	}
 	return []alert{{
 		Text:   html.Count(totals.Doubted, "server") + " with impossible numbers",
-		Detail: "A game with more players than places, or one that is listed twice, counts in no total or ranking.",
+		Detail: "A game with more players than its maximum, or one that is listed twice, counts in no total or ranking.",
 		Path:   serversPath + search{Show: showDoubted}.link(),
 	}}, nil
 }

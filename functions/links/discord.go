@@ -49,7 +49,7 @@ func (h *handler) oauthConfig(ctx context.Context) (*oauth2.Config, error) {
 	settings, callback := h.settings.Discord, line.URL+players.CallbackPath
 	if settings.ClientID == "" || secret == "" {
 		return nil, protocol.Refuse(protocol.CodeUnavailable,
-			"this master doesn't link players. To turn that on, its operator sets "+
+			"this master doesn't link players. To turn that on, its owner sets "+
 				"MASTER_DISCORD_CLIENT_ID and MASTER_DISCORD_CLIENT_SECRET, "+
 				"and adds %s to the Discord application's redirects", callback)
 	}

@@ -102,7 +102,7 @@ func digestMessage(recap history.Recap, site string, quote func(string) string) 
 	if recap.Simulated {
 		lines = append(lines, "⚠️ Some of this history is simulated.")
 	}
-	lines = append(lines, fmt.Sprintf("Counts are the hosts' own. [More statistics](%s/stats)", site))
+	lines = append(lines, fmt.Sprintf("Player counts are as the servers report them. [More statistics](%s/stats)", site))
 	return discord.Message{Embed: &discordgo.MessageEmbed{Title: title, Description: strings.Join(lines, "\n")}}
 }
 

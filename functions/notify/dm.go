@@ -77,7 +77,7 @@ func (s *sender) publisherText(ctx context.Context, n outbox.Notice) (string, er
 		return "Your publisher " + name + " is **resumed**. Its servers can be listed again.", nil
 	case outbox.Revoked:
 		return "Your publisher " + name + " is **revoked**" + reason +
-			"\nIts servers are unlisted, and its keys are spent for good.", nil
+			"\nIts servers are unlisted, and its keys can never be used here again.", nil
 	case outbox.KeyRevoked:
 		return fmt.Sprintf("Key `%s` of %s is **revoked**%s\nServers that use it are unlisted. "+
 			"`/key add` gives the publisher another.", n.Key, name, reason), nil

@@ -156,7 +156,7 @@ func (h *handler) whyNoHistory(ctx context.Context, g *liveGame) (string, error)
 	case !h.history.Enabled():
 		return "This master keeps no history.", nil
 	case !g.Dedicated:
-		return "A game that a player hosts leaves no history. This page goes when the game ends.", nil
+		return "A game that a player hosts leaves no history. This page disappears when the game ends.", nil
 	case g.Doubt != "":
 		return "Its numbers are not counted, so they leave no history.", nil
 	}

@@ -138,7 +138,7 @@ func TestAServersPageShowsTheGameNowAndStaysWhenItStops(t *testing.T) {
 	f.Check(err)
 	id := string(played.Games[0].ID)
 	record := f.page("/games").Click(".past-games th a").Want(http.StatusOK, "Minutes 30", "the host's own",
-		"good to a minute", "opence-master verify game-"+id+".json "+f.Key.String())
+		"accurate to a minute", "opence-master verify game-"+id+".json "+f.Key.String())
 	if got := record.Find("a[download]").AttrOr("href", ""); got != "/v1/games/"+id {
 		t.Errorf("the record is at %s", got)
 	}

@@ -105,7 +105,7 @@ func parsePrefix(text string) (netip.Prefix, error) {
 	}
 	prefix, err := netip.ParsePrefix(text)
 	if err != nil {
-		return prefix, errors.New("must be IP addresses or CIDR ranges, split by commas")
+		return prefix, errors.New("must be IP addresses or CIDR ranges, separated by commas")
 	}
 	return prefix.Masked(), nil
 }
@@ -161,7 +161,7 @@ var forms = map[string]func(string) (string, error){
 		host, port, _ := net.SplitHostPort(text)
 		number, err := strconv.ParseUint(port, 10, 16)
 		return text, require(err == nil && number > 0 && host != "" && !strings.ContainsAny(host, "/ "),
-			"must be hosts with ports, such as stun.example.org:3478, split by commas")
+			"must be hosts with ports, such as stun.example.org:3478, separated by commas")
 	},
 	"snowflake": func(text string) (string, error) {
 		return text, require(protocol.IsDiscordID(text),

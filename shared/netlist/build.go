@@ -40,7 +40,8 @@ var stateKey = store.Netlist.Key("state")
 func (s State) Trouble() string {
 	switch {
 	case s.TooLarge.Exists():
-		return fmt.Sprintf("the newest build is refused: it has %d ranges, and an answer holds %d; drop a source",
+		return fmt.Sprintf("the newest build is refused: it has %d ranges, and the master can serve only %d; "+
+			"remove a source",
 			s.TooLarge.Ranges, MaxRanges)
 	case s.Held.Exists():
 		return fmt.Sprintf("the newest build is held until an admin publishes it: it has %d addresses, %s",
@@ -101,7 +102,8 @@ func (n *Netlist) PublishHeld(ctx context.Context, actor audit.Actor, id string)
 		case !held.Exists():
 			return protocol.Refuse(protocol.CodeConflict, "no build of the netlist is held")
 		case held.ID() != id:
-			return protocol.Refuse(protocol.CodeConflict, "the held build is now %s, of %d addresses: look at it again",
+			return protocol.Refuse(protocol.CodeConflict, "a newer build is waiting now, %s, with %d addresses: "+
+				"check that one before you publish it",
 				held.ID(), held.Addresses)
 		}
 		before := state.Value.Current

@@ -49,7 +49,7 @@ func (n *Netlist) noteAllows(ctx context.Context, target Target, outcome *audit.
 	warning := "some of it stays unlisted, because " + why
 	if len(left) == 0 {
 		outcome.Summary = fmt.Sprintf("the rule is saved, but %s is not blocked", target)
-		warning = why + ", and allowing outranks blocking: remove or narrow that rule"
+		warning = why + ", and a rule that allows wins over one that blocks: remove or narrow that rule"
 	}
 	outcome.Warning = strings.TrimSuffix(warning+"; "+outcome.Warning, "; ")
 	return nil

@@ -224,7 +224,7 @@ func TestAfterAWipeAnAllowedSystemIsNotListedWhileTheTableIsMissing(t *testing.T
 	f.sources.Handle(netlisttest.Table, nil)
 	status := f.runAfter(time.Hour)
 	troubles := strings.Join(status.Troubles(f.Now()), "\n")
-	if status.Current.Exists() || !strings.Contains(troubles, "allowed systems") {
+	if status.Current.Exists() || !strings.Contains(troubles, "networks that you allow") {
 		t.Errorf("got %+v, and %q", status.Current, troubles)
 	}
 	f.sources.Set(netlisttest.Table, "45.1.0.0\t45.1.255.255\t64502\n")

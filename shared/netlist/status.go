@@ -50,8 +50,8 @@ func (s Status) whyNotReady() string {
 	case missing && !addresses:
 		return "nothing is built until a source of addresses has been fetched"
 	case tableMissing && allowsSystem && !s.Current.Exists():
-		return "nothing is built until the table of systems has been fetched: " +
-			"without it, the allowed systems would be listed"
+		return "nothing is built until the table of AS numbers has been fetched: " +
+			"without it, the networks that you allow would be blocked"
 	}
 	return ""
 }

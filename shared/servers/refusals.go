@@ -112,7 +112,7 @@ func (s *Servers) putRefusal(ctx context.Context, refusal Refusal, lastAccepted 
 		return []store.Write{r.PutUntil(now.Add(refusalRetention).Unix())}, nil
 	})
 	if err != nil {
-		s.log.Warn("a refusal was not recorded, so explanations will lack it", "error", err)
+		s.log.Warn("a refused publish was not recorded, so /status and check won't show it", "error", err)
 	}
 }
 

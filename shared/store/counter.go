@@ -64,6 +64,7 @@ func (c ChangeCounter) add(ctx context.Context, s Store, log *slog.Logger, step 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	if _, err := s.Add(ctx, c.key, step, 0); err != nil {
-		log.Warn("a change counter did not move, so its readers may lag by a minute", "counter", c.key.Sort, "error", err)
+		log.Warn("a change was saved but not announced, so it may take a minute to show", "counter", c.key.Sort,
+			"error", err)
 	}
 }

@@ -28,7 +28,7 @@ func (id GameID) Parts() (server protocol.ServerID, end int64, valid bool) {
 }
 
 // Game is a run of samples in which a dedicated server was in progress on one map
-// and game type, with players. Its times are good to a minute.
+// and game type, with players. Its times are accurate to a minute.
 type Game struct {
 	ID          GameID                 `json:"id"`
 	Server      protocol.ServerID      `json:"server"`

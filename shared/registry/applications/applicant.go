@@ -75,7 +75,8 @@ func (s *Applications) Block(ctx context.Context, actor audit.Actor, discordID, 
 		if latest := a.Applications.Latest(); latest.Status == protocol.Pending {
 			outcome.Warning = fmt.Sprintf("their application %s is still pending", latest.ID)
 		} else if len(a.Publishers) > 0 {
-			outcome.Warning = fmt.Sprintf("a block suspends nothing, so their publisher %s stands as it did",
+			outcome.Warning = fmt.Sprintf("a block only stops new applications, "+
+				"so it doesn't suspend their publisher %s",
 				a.Publishers[len(a.Publishers)-1])
 		}
 		return outcome
