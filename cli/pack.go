@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -67,11 +66,7 @@ func (p packer) files() (map[string][]byte, error) {
 		delete(values, name)
 	}
 	if config.IsPath(config.Peers, values[config.Peers]) {
-		lines := make([]string, len(p.settings.Peering.Peers))
-		for i, peer := range p.settings.Peering.Peers {
-			lines[i] = peer.String()
-		}
-		values[config.Peers] = strings.Join(lines, ",")
+		values[config.Peers] = p.settings.Peering.InlinePeers()
 	}
 	if p.settings.TLSCert != "" {
 		values[config.TLSCert], values[config.TLSKey] = pack.CertificateFile, pack.TLSKeyFile

@@ -34,7 +34,7 @@ type secretName struct {
 
 // parse checks the argument. Its error never repeats what was typed, which may be the secret itself.
 func (s *secretName) parse() error {
-	s.name = config.Name(strings.TrimPrefix(strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_")), config.Prefix))
+	s.name = config.ParseName(s.Name)
 	if !slices.Contains(secretNames(), s.name) {
 		return usageError(fmt.Sprintf("the name must be one of %s", secretNames()))
 	}

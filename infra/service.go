@@ -53,7 +53,7 @@ func newServiceStack(
 	s.scratch = newScratchTable(stack, file)
 	s.logGroup = s.newLogGroup(stack, "functions")
 	s.originSecrets = s.readParameter("OriginSecret", ssm.OriginSecret, true)
-	publicKey := s.readParameter("PublicKey", ssm.PublicKey, false)
+	publicKey := s.readParameter("PublicKey", config.PublicKey, false)
 	s.environ = append(slices.Clone(file.Environ),
 		"MASTER_DB=dynamodb:"+*registry.TableName()+","+*s.live.TableName(), "MASTER_PUBLIC_KEY="+*publicKey,
 		"MASTER_SCRATCH_TABLE="+*s.scratch.TableName(), "MASTER_PROVISIONED="+strconv.FormatBool(file.Provisioned))

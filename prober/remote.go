@@ -77,7 +77,7 @@ func (r *Remote) Check(ctx context.Context, want protocol.PublicKey) error {
 	answer, _ := r.Client.Get(ctx, "/v1/master")
 	about, _ := client.Decode[protocol.About](answer)
 	if got := about.Master.PublicKey; !got.IsZero() && got != want {
-		return &config.Error{Setting: "PUBLIC_KEY", Problem: fmt.Sprintf(
+		return &config.Error{Setting: config.PublicKey, Problem: fmt.Sprintf(
 			"is key id %s, but the master at %s has %s: check the key and --master", want.ID(), r.Client.Master.URL, got.ID())}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	awsssm "github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/opence-serverless/master/infra/settings"
+	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/ssm"
 	"github.com/opence-serverless/master/shared/safefile"
 )
@@ -41,7 +42,7 @@ func (d *Deployment) chooseRegion(ctx context.Context) (string, error) {
 		return "", err
 	}
 	client := awsssm.NewFromConfig(d.AWS, func(o *awsssm.Options) { o.Region = settings.GlobalRegion })
-	key, err := ssm.New(client, d.File.Name).Get(ctx, ssm.PublicKey)
+	key, err := ssm.New(client, d.File.Name).Get(ctx, config.PublicKey)
 	if err != nil && !isDenied(err) {
 		return "", fmt.Errorf("can't tell whether the master is in %s: set stack.region (%w)", settings.GlobalRegion, err)
 	}

@@ -21,7 +21,7 @@ func (d *Deployment) ensureKey(ctx context.Context) (none protocol.PublicKey, _ 
 	if err != nil {
 		return none, err
 	}
-	pinned, err := vault.Get(ctx, ssm.PublicKey)
+	pinned, err := vault.Get(ctx, config.PublicKey)
 	if err != nil {
 		return none, err
 	}
@@ -42,7 +42,7 @@ func (d *Deployment) ensureKey(ctx context.Context) (none protocol.PublicKey, _ 
 			"every player's masters.txt depends on the key, and it can't be made again.", d.KeyFile)
 	}
 	if pinned == "" {
-		err = vault.Put(ctx, ssm.PublicKey, key.Public().String())
+		err = vault.Put(ctx, config.PublicKey, key.Public().String())
 	}
 	return key.Public(), err
 }

@@ -24,12 +24,8 @@ func readMaster(table tomlfile.Table) (*config.Settings, []string, error) {
 	if err != nil {
 		return nil, nil, values.WithFieldNames(err)
 	}
-	if _, given := values["PEERS"]; given { // it may name a file, which AWS won't have
-		lines := make([]string, len(master.Peering.Peers))
-		for i, peer := range master.Peering.Peers {
-			lines[i] = peer.String()
-		}
-		values["PEERS"] = strings.Join(lines, ",")
+	if _, given := values[config.Peers]; given { // it may name a file, which AWS won't have
+		values[config.Peers] = master.Peering.InlinePeers()
 	}
 	variables := values.Environ()
 	if size := len(fmt.Sprintf("%+q", variables)); size > maxEnviron {

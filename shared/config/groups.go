@@ -55,6 +55,15 @@ func (p *Peering) Others(self protocol.KeyID) (others []protocol.Master) {
 	return others
 }
 
+// InlinePeers returns a value for MASTER_PEERS that holds the peers themselves, and needs no file.
+func (p *Peering) InlinePeers() string {
+	lines := make([]string, len(p.Peers))
+	for i, peer := range p.Peers {
+		lines[i] = peer.String()
+	}
+	return strings.Join(lines, ",")
+}
+
 func (p *Peering) check() error {
 	if whole := strings.Join(p.Trust, ","); whole == "all" || whole == "none" {
 		return nil

@@ -8,15 +8,6 @@ import (
 	"strings"
 )
 
-// Prefix begins the name of every setting's variable.
-const Prefix = "MASTER_"
-
-// Name is a setting's name, without Prefix.
-type Name string
-
-// Variable returns the setting's environment variable.
-func (n Name) Variable() string { return Prefix + string(n) }
-
 // Error is a bad setting. It never holds the value, which may be a secret.
 type Error struct {
 	Setting Name
@@ -65,9 +56,8 @@ func describe(group reflect.Type, index []int) (all []Setting) {
 	return all
 }
 
-// Load reads settings from NAME=value pairs, of which later ones win. It also
-// returns the MASTER_ variables that it doesn't know. Each error is an *Error.
-func Load(environ []string) (settings *Settings, unknown []string, err error) {
+// ParseEnviron returns the MASTER_ variables among NAME=value pairs, of which later ones win.
+func ParseEnviron(environ []string) map[Name]string {
 	values := map[Name]string{}
 	for _, pair := range environ {
 		variable, value, _ := strings.Cut(pair, "=")
@@ -75,6 +65,13 @@ func Load(environ []string) (settings *Settings, unknown []string, err error) {
 			values[Name(name)] = strings.TrimSpace(value)
 		}
 	}
+	return values
+}
+
+// Load reads settings from NAME=value pairs, of which later ones win. It also
+// returns the MASTER_ variables that it doesn't know. Each error is an *Error.
+func Load(environ []string) (settings *Settings, unknown []string, err error) {
+	values := ParseEnviron(environ)
 	settings = &Settings{given: maps.Clone(values)}
 	var errs []error
 	for _, setting := range All() {

@@ -13,7 +13,7 @@ import (
 func IsPath(name Name, value string) bool {
 	switch name {
 	case DB:
-		return value != "" && !strings.HasPrefix(value, "dynamodb:")
+		return value != "" && !strings.HasPrefix(value, dynamoDBPrefix)
 	case Key:
 		return value != "" && !LooksLikeKey(value)
 	case Peers:
@@ -23,9 +23,6 @@ func IsPath(name Name, value string) bool {
 	}
 	return false
 }
-
-// LooksLikeKey reports whether text may be a secret key, even a mistyped one, and so must not be shown or stored.
-func LooksLikeKey(text string) bool { return seedLike.MatchString(text) }
 
 // SetDir puts the files that no setting names in dir, instead of the current folder.
 func (s *Settings) SetDir(dir string) {

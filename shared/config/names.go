@@ -1,5 +1,21 @@
 package config
 
+import "strings"
+
+// Prefix begins the name of every setting's variable.
+const Prefix = "MASTER_"
+
+// Name is a setting's name, without Prefix.
+type Name string
+
+// Variable returns the setting's environment variable.
+func (n Name) Variable() string { return Prefix + string(n) }
+
+// ParseName reads a name as people type it: "prober-key" and "MASTER_PROBER_KEY" are both PROBER_KEY.
+func ParseName(typed string) Name {
+	return Name(strings.TrimPrefix(strings.ToUpper(strings.ReplaceAll(typed, "-", "_")), Prefix))
+}
+
 // The settings that a Vault may hold, for when the environment doesn't.
 const (
 	Key                 Name = "KEY"

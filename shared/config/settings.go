@@ -97,30 +97,35 @@ func (s *Settings) LocalURL() string {
 	return scheme + net.JoinHostPort(host, port) + s.BasePath()
 }
 
+const dynamoDBPrefix = "dynamodb:"
+
 // Tables returns the DynamoDB tables that DB names, if it names any.
 func (s *Settings) Tables() (registry, live string, onDynamoDB bool) {
-	name, onDynamoDB := strings.CutPrefix(s.DB, "dynamodb:")
+	name, onDynamoDB := strings.CutPrefix(s.DB, dynamoDBPrefix)
 	if registry, live, both := strings.Cut(name, ","); both {
 		return registry, live, onDynamoDB
 	}
 	return name + "-registry", name + "-live", onDynamoDB
 }
 
+// OnDynamoDB reports whether the store is on DynamoDB, and not a SQLite file.
+func (s *Settings) OnDynamoDB() bool { return strings.HasPrefix(s.DB, dynamoDBPrefix) }
+
 var tableName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{2,254}$`)
 
 // check refuses settings that are each valid, but not together.
 func (s *Settings) check() error {
 	if (s.TLSCert == "") != (s.TLSKey == "") {
-		return &Error{"TLS_CERT", "and MASTER_TLS_KEY must be set together"}
+		return &Error{TLSCert, "and MASTER_TLS_KEY must be set together"}
 	}
 	if registry, live, ok := s.Tables(); ok && (!tableName.MatchString(registry) || !tableName.MatchString(live)) {
-		return &Error{"DB", "must have a name of letters, digits, '.', '-' and '_' after dynamodb:"}
+		return &Error{DB, "must have a name of letters, digits, '.', '-' and '_' after dynamodb:"}
 	}
-	if _, _, ok := s.Tables(); s.ScratchTable != "" && (!ok || !tableName.MatchString(s.ScratchTable)) {
-		return &Error{"SCRATCH_TABLE", "must be a DynamoDB table's name, and MASTER_DB must begin with dynamodb:"}
+	if s.ScratchTable != "" && (!s.OnDynamoDB() || !tableName.MatchString(s.ScratchTable)) {
+		return &Error{ScratchTable, "must be a DynamoDB table's name, and MASTER_DB must begin with dynamodb:"}
 	}
 	if s.Provisioned && s.ScratchTable == "" {
-		return &Error{"PROVISIONED", "needs MASTER_SCRATCH_TABLE, or anyone could use up the live table's capacity"}
+		return &Error{Provisioned, "needs MASTER_SCRATCH_TABLE, or anyone could use up the live table's capacity"}
 	}
 	if s.Links.RequireGuild && s.Discord.Guild == "" {
 		return &Error{"LINK_REQUIRE_GUILD", "needs MASTER_DISCORD_GUILD, the server that players must be in"}

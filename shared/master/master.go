@@ -123,7 +123,7 @@ func (m *Master) Guard(what string) *api.Guard {
 		ByAddress:  m.Limiter(what+" with this key from this address", m.Settings.PublishRate),
 		ByKey:      m.Limiter(what+" with this key", m.Settings.PublishRate),
 	}
-	if _, _, onDynamoDB := m.Settings.Tables(); onDynamoDB {
+	if m.Settings.OnDynamoDB() {
 		g.AllUnverified = ratelimit.NewLocal(m.Now, "unverified "+what, unverifiedAMinute)
 	}
 	return g
@@ -139,7 +139,7 @@ const (
 // PublicHistory returns the history for answering anyone's questions. One of those may read hundreds of items, so
 // on DynamoDB they are rationed.
 func (m *Master) PublicHistory() *history.History {
-	if _, _, onDynamoDB := m.Settings.Tables(); !onDynamoDB {
+	if !m.Settings.OnDynamoDB() {
 		return m.History
 	}
 	rationed := ratelimit.RationReads(m.Store, m.Now, "history", historyUnitsAMinute)

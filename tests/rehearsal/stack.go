@@ -104,7 +104,7 @@ func New(t testing.TB) *Stack {
 func (s *Stack) Deploy(o Options) {
 	s.T.Helper()
 	s.SetSecret(config.Key, s.Key.KeyFile())
-	s.SetSecret(ssm.PublicKey, s.Key.Public().String())
+	s.SetSecret(config.PublicKey, s.Key.Public().String())
 	s.SetSecret(ssm.OriginSecret, rand.Text())
 	s.check(ssm.EnsureSwitch(s.T.Context(), s.VaultAs(account.Operator)))
 	for name, value := range o.Secrets {

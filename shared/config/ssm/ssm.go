@@ -15,10 +15,8 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 )
 
-// What a deployment keeps beside the vault's own settings.
+// What a deployment keeps beside the vault's own settings. It also keeps config.PublicKey, for the stack to read.
 const (
-	// PublicKey is the master's public key, which the stack reads as it deploys.
-	PublicKey config.Name = "PUBLIC_KEY"
 	// OriginSecret is the value that CloudFront sends and, during a rotation, a
 	// comma and the one before it. The stack reads it as it deploys.
 	OriginSecret config.Name = "ORIGIN_SECRET"
@@ -84,7 +82,7 @@ func (v *Vault) Put(ctx context.Context, name config.Name, value string) (err er
 	parameter, permanent := v.stack.Parameter(name), name == config.Key
 	// CloudFormation can't decrypt what it puts in a function's environment.
 	kind := types.ParameterTypeSecureString
-	if name == PublicKey || name == OriginSecret || name == Enabled {
+	if name == config.PublicKey || name == OriginSecret || name == Enabled {
 		kind = types.ParameterTypeString
 	}
 	switch {

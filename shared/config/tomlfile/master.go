@@ -30,7 +30,7 @@ type File struct {
 
 // NamedPath returns the path that --config or else MASTER_CONFIG gives, or "".
 func NamedPath(flag string, environ []string) string {
-	return cmp.Or(flag, parseEnviron(environ)[pathVariable])
+	return cmp.Or(flag, config.ParseEnviron(environ)[pathVariable])
 }
 
 // Read reads the file at named. If that is "", it reads master.toml, which may be absent.
@@ -94,22 +94,11 @@ func (f File) Load(overrides Values) (*config.Settings, []string, error) {
 
 // Variables returns the MASTER_ variables that override a file. An empty one doesn't, unless empty means none.
 func Variables(environ []string) Values {
-	values := parseEnviron(environ)
+	values := config.ParseEnviron(environ)
 	maps.DeleteFunc(values, func(name config.Name, value string) bool {
 		setting, known := config.Lookup(name)
 		return name == pathVariable || known && value == "" && !setting.Clearable
 	})
-	return values
-}
-
-func parseEnviron(environ []string) Values {
-	values := Values{}
-	for _, pair := range environ {
-		variable, value, _ := strings.Cut(pair, "=")
-		if name, ours := strings.CutPrefix(variable, config.Prefix); ours {
-			values[config.Name(name)] = strings.TrimSpace(value)
-		}
-	}
 	return values
 }
 

@@ -81,7 +81,7 @@ func (t Table) Values(whyNotAllowed func(name config.Name, value string) string)
 	values := Values{}
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(t)) {
-		name := config.Name(strings.TrimPrefix(strings.ToUpper(strings.ReplaceAll(key, "-", "_")), config.Prefix))
+		name := config.ParseName(key)
 		problem := whyNotAllowed(name, string(t[key]))
 		if _, twice := values[name]; twice {
 			problem = "is given twice"

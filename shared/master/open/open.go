@@ -37,7 +37,7 @@ func noMaster(s *config.Settings) error {
 	if err != nil {
 		return err
 	}
-	problem := &config.Error{Setting: "DB", Problem: "names " + path + ", where there is no master"}
+	problem := &config.Error{Setting: config.DB, Problem: "names " + path + ", where there is no master"}
 	return fmt.Errorf("%w: %w", problem, ErrNoMaster)
 }
 
@@ -123,11 +123,14 @@ func (o *Opener) Master(ctx context.Context) (m *master.Master, isNew bool, err 
 	}
 	owner, err := registry.OwnedBy(ctx, m.Store)
 	// DynamoDB's tables are only ever made on purpose, and belong to the first master that opens them.
-	if _, _, onDynamoDB := o.Settings.Tables(); err == nil && owner.IsZero() && !o.Create && !onDynamoDB {
+	if err == nil && owner.IsZero() && !o.Create && !o.Settings.OnDynamoDB() {
 		return nil, false, noMaster(o.Settings)
 	}
 	if err == nil && owner != key {
-		err = errors.Join(registry.Bind(ctx, m.Store, key), o.shareOwner(owner.IsZero()))
+		err = registry.Bind(ctx, m.Store, key)
+		if owner.IsZero() && !o.Settings.OnDynamoDB() {
+			err = errors.Join(err, o.shareOwner())
+		}
 	}
 	if err != nil {
 		return nil, false, explainStoreError(err)
@@ -136,10 +139,7 @@ func (o *Opener) Master(ctx context.Context) (m *master.Master, isNew bool, err 
 }
 
 // shareOwner gives a new database to the owner of the key file, in case root is filling it for the service's user.
-func (o *Opener) shareOwner(isNew bool) error {
-	if _, _, onDynamoDB := o.Settings.Tables(); onDynamoDB || !isNew {
-		return nil
-	}
+func (o *Opener) shareOwner() error {
 	var errs []error
 	for _, suffix := range []string{"", "-wal", "-shm"} {
 		errs = append(errs, config.ShareOwner(o.Settings.DB+suffix, o.Settings.Key))
@@ -162,14 +162,13 @@ func (o *Opener) ForProber(ctx context.Context) (*master.Master, error) {
 	if err == nil {
 		_, err = health.All(ctx, m.Store) // the other table
 	}
-	_, _, onDynamoDB := o.Settings.Tables()
 	switch {
 	case err != nil:
 		return nil, explainStoreError(err)
-	case owner.IsZero() && !onDynamoDB: // a new stack's task starts before any command has opened its tables
+	case owner.IsZero() && !o.Settings.OnDynamoDB(): // a new stack's task starts before any command has opened its tables
 		return nil, noMaster(o.Settings)
 	case !owner.IsZero() && owner != key:
-		setting := config.Name("PUBLIC_KEY")
+		setting := config.PublicKey
 		if o.Settings.PublicKey.IsZero() {
 			setting = config.Key
 		}
@@ -202,7 +201,7 @@ func (o *Opener) build(ctx context.Context, key protocol.PublicKey, secret *prot
 		log = slog.New(slog.NewMultiHandler(log.Handler(), o.AlsoLog))
 	}
 	now := time.Now
-	if _, _, onDynamoDB := o.Settings.Tables(); onDynamoDB && o.Remote && len(o.Settings.Peering.Peers) > 0 {
+	if o.Settings.OnDynamoDB() && o.Remote && len(o.Settings.Peering.Peers) > 0 {
 		now = clock.NotBehind(ctx, db, now)
 	}
 	return master.New(master.Parts{

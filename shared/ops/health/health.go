@@ -15,7 +15,7 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Pulse is a heartbeat: it says when a prober or a job last ran, and when it should next.
+// Pulse says when a prober or a job last ran, and when it should next.
 type Pulse struct {
 	Name    string `json:"name"`
 	At      int64  `json:"at"`
