@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -15,6 +16,7 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
+	"github.com/opence-serverless/master/shared/registry/index"
 	"github.com/opence-serverless/master/shared/registry/peers"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/store"
@@ -79,6 +81,8 @@ func (im *Importer) Import(ctx context.Context, actor audit.Actor, c *Contents) 
 	}
 	target := recorded{im.Store, sync.OnceValue(record)}
 	report, err := p.through(func() cache { return store.NewBatch(target) }).run(ctx)
+	// The audit entry has taken the indexes out of use. But upkeep may have built them again during a long import.
+	err = cmp.Or(err, index.Discard(context.WithoutCancel(ctx), im.Store))
 	// Also when nothing was left to do, since the last run may have stopped just here.
 	switch {
 	case err != nil:
