@@ -95,6 +95,7 @@ func TestALargeMastersListsGoOnFromPageToPage(t *testing.T) {
 		page.Follow("Next").Follow("Next").Follow("Next").Want(http.StatusOK, "Crowd 00218").Lacks("Next").
 			Follow("First page").Want(http.StatusOK, first)
 		b.Open(path+"?after=%00").Want(http.StatusBadRequest, `"after"`)
+		b.Open(path+"?after=zzz").Want(http.StatusOK, "Nothing matches")
 	}
 	b.Open(linksPath).Lacks("100050").Follow("Next").Want(http.StatusOK, "100050", "100099").Lacks("100049", "Next").
 		Follow("First page").Want(http.StatusOK, "100000")

@@ -63,6 +63,9 @@ func (s search) matches(fields ...string) bool {
 	return slices.ContainsFunc(fields, func(field string) bool { return strings.Contains(strings.ToLower(field), text) })
 }
 
+// Narrowed reports whether the search leaves anything out, so that finding no rows doesn't mean that there are none.
+func (s search) Narrowed() bool { return s.Text+s.Show+s.Cursor+s.After != "" }
+
 // link returns the search as a relative URL.
 func (s search) link() string {
 	query := url.Values{
