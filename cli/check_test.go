@@ -76,7 +76,7 @@ func TestCheckNamesWhatKeepsAPublisherOffTheList(t *testing.T) {
 			c.Clock.Advance(91 * time.Second)
 			c.start("main", true)
 		}},
-		"an unknown key": {1, "apply with /apply", func(c *checkFixture) { c.key = protocol.GenerateKey() }},
+		"an unknown key": {1, "its /apply page says how to apply", func(c *checkFixture) { c.key = protocol.GenerateKey() }},
 		"a pending application": {1, "wait for an approver", func(c *checkFixture) {
 			c.key = protocol.GenerateKey()
 			c.Apply(c.key, registry.Contact{})

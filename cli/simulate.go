@@ -77,7 +77,26 @@ func (c *simulateCmd) Run(ctx context.Context, e *env) error {
 			return err
 		}
 	}
-	return runGames(ctx, e.output, line, newGames(line, slices.Repeat([]protocol.SecretKey{key}, c.Servers)))
+	games := newGames(line, slices.Repeat([]protocol.SecretKey{key}, c.Servers))
+	if taken := alreadyLive(ctx, games); len(taken) > 0 {
+		e.printf("this takes over %s, which %s has live already. To run more servers beside them, give --key another file",
+			strings.Join(taken, ", "), c.Key)
+	}
+	return runGames(ctx, e.output, line, games)
+}
+
+// alreadyLive returns the instances of one key's games that the master has live now.
+func alreadyLive(ctx context.Context, games []*gamesim.Game) (instances []string) {
+	me, err := games[0].Client.Me(ctx)
+	if err != nil || me.Publisher == nil {
+		return nil // the first publish reports why
+	}
+	for _, game := range games {
+		if slices.ContainsFunc(me.Publisher.Servers, func(s protocol.MeServer) bool { return s.Instance == game.Instance }) {
+			instances = append(instances, string(game.Instance))
+		}
+	}
+	return instances
 }
 
 // enrol applies with a key and approves it, unless it is a publisher's already.

@@ -139,7 +139,7 @@ func (h *handler) about(w http.ResponseWriter, _ *http.Request) error {
 
 func applyInDiscord(http.ResponseWriter, *http.Request) error {
 	return protocol.Refuse(protocol.CodeApplicationsByDiscord,
-		"apply with the /apply command in this master's Discord server: its /apply page has the invite")
+		"this master takes no applications through its API: its /apply page says how to apply")
 }
 
 // maxBodies bounds the cache, at some 450 kB for a full list.

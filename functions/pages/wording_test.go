@@ -12,7 +12,7 @@ import (
 func TestApplyHasEveryStepFromAKeyToTheList(t *testing.T) {
 	steps := []string{
 		"beside the game's config.toml", "as a public game", "server.region", "server.instance",
-		"3 to 32 characters", "Wait for the decision",
+		"3 to 32 characters", "Wait for the decision", "docs/dedicated_server.md", "!settings go in",
 	}
 	withBot := newFixture(t, "DISCORD_GUILD=123456789012345678")
 	withBot.wantText("/apply", append(steps, "direct message")...)

@@ -168,7 +168,7 @@ func (r *Registry) MayPublish(p Publisher, key protocol.PublicKey) error {
 
 func unknownKey(id protocol.KeyID) error {
 	return protocol.Refuse(protocol.CodeUnknownKey,
-		"this master does not know key %s: apply with /apply in its Discord server", id)
+		"this master does not know key %s: its /apply page says how to apply", id)
 }
 
 // refusal says what happened and why, or only why if the game can't show both.

@@ -176,6 +176,19 @@ func TestSimulatedServersAreListedAndCloseWhenStopped(t *testing.T) {
 	})
 }
 
+func TestASecondSimulateSaysThatItTakesOverTheFirstOnesServers(t *testing.T) {
+	t.Parallel()
+	m := blackbox.New(t, blackbox.SQLite)
+	m.Serve()
+	first := m.Start("simulate", m.URL, m.Key.Public().String(), "--enrol", "--servers", "2")
+	blackbox.Eventually(t, "two are listed", func() bool { return len(blackbox.Listed(t, m.Client(protocol.SecretKey{}))) == 2 })
+	second := m.Start("simulate", m.URL, m.Key.Public().String(), "--servers", "3")
+	second.Await(`(sim-3: )`)
+	if said := second.Output(); !strings.Contains(said, "takes over sim-1, sim-2,") || strings.Contains(first.Output(), "takes over") {
+		t.Errorf("the first said:\n%s\nthe second said:\n%s", first.Output(), said)
+	}
+}
+
 func TestTheDemoListsADozenServers(t *testing.T) {
 	t.Parallel()
 	m := blackbox.New(t, blackbox.SQLite)

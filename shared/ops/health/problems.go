@@ -36,7 +36,7 @@ type Problem struct {
 var Problems = []Problem{
 	{DiskFull, store.ErrDiskFull, "free some space on it"},
 	{DatabaseLocked, store.ErrLocked, "close that program, or end its transaction"},
-	{DiskError, store.ErrDiskError, "check the disk, its quota and the file's permissions"},
+	{DiskError, store.ErrDiskError, "check the disk, its quota and the file's permissions, or run restore if it is damaged"},
 	{StoreThrottled, store.ErrThrottled, "raise the tables' capacity, or bill them on demand"},
 	{StoreDenied, store.ErrDenied, "check the master's credentials and role, or deploy again"},
 	{TableMissing, store.ErrNoTable, "deploy again, or run create-tables"},
