@@ -113,7 +113,7 @@ func TestMadeUpAdminTokensCostFewReadsAndLockNoAdminOut(t *testing.T) {
 	url, err := links.NewLink(t.Context(), mastertest.Admin, s.Settings.PublicURL)
 	s.Check(err)
 	link := sessions.Token(url[strings.LastIndex(url, "=")+1:])
-	session, err := links.SignIn(t.Context(), link)
+	session, err := links.SignIn(t.Context(), link, sessions.Browser{})
 	s.Check(err)
 	cookie := func(token sessions.Token) http.Header {
 		return http.Header{"Cookie": {"opence_admin_" + string(s.KeyID()) + "=" + string(token)}}

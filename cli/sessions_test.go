@@ -62,7 +62,7 @@ func (m localMaster) signIn(t *testing.T, name string) {
 		t.Fatal(err)
 	}
 	defer func() { _ = closeDB() }()
-	if _, err := sessions.New(db, time.Now).SignIn(t.Context(), sessions.Token(token)); err != nil {
+	if _, err := sessions.New(db, time.Now).SignIn(t.Context(), sessions.Token(token), sessions.Browser{}); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -59,7 +59,7 @@ func (h *handler) signIn(w http.ResponseWriter, r *http.Request) error {
 	var token sessions.Token
 	link := sessions.Token(req.field(sessions.TokenField))
 	err := h.tokens.check(req, link, func() (err error) {
-		token, err = h.sessions.SignInFrom(req.ctx, link, sessions.Browser{
+		token, err = h.sessions.SignIn(req.ctx, link, sessions.Browser{
 			PageID: req.field(html.PageField), Session: sessions.Token(req.cookie(sessionCookie)),
 		})
 		return err

@@ -136,9 +136,9 @@ func TestAdminGivesAPrivateLinkThatSignsThatPersonInOnce(t *testing.T) {
 	if person, err := all.LinkOwner(t.Context(), token); person.DiscordID != g.admin.ID || person.Name != "adam" {
 		t.Fatalf("the link is for %+v (%v)", person, err)
 	}
-	_, err = all.SignIn(t.Context(), token)
+	_, err = all.SignIn(t.Context(), token, sessions.Browser{})
 	g.Check(err)
-	if _, err := all.SignIn(t.Context(), token); err == nil {
+	if _, err := all.SignIn(t.Context(), token, sessions.Browser{}); err == nil {
 		t.Error("the link worked twice")
 	}
 }

@@ -58,42 +58,42 @@ type publishTimes struct {
 	silent     []int64 // the last publish of each server that expired without closing
 }
 
-func (a *publishTimes) add(server *Server, now time.Time) {
+func (t *publishTimes) add(server *Server, now time.Time) {
 	switch {
 	case server.Slot == 0:
 	case !server.Live(now):
-		a.silent = append(a.silent, server.Updated)
+		t.silent = append(t.silent, server.Updated)
 	case age(server.Updated, now) <= republishSeconds:
-		a.publishing++
-		a.resumed = min(a.resumed, server.Started)
+		t.publishing++
+		t.resumed = min(t.resumed, server.Started)
 	}
 }
 
 // emptied reports whether many servers are missing because of an outage: one that still lasts, or the last one.
-func (a *publishTimes) emptied(check health.WriteCheck, now time.Time) bool {
+func (t *publishTimes) emptied(check health.WriteCheck, now time.Time) bool {
 	// A server may expire before the next check is overdue. Its silence is its own only if a check passed meanwhile.
-	unchecked := check.Due != 0 && slices.ContainsFunc(a.silent, func(updated int64) bool {
-		return updated <= a.now && check.Passed < updated+protocol.PublishInterval
+	unchecked := check.Due != 0 && slices.ContainsFunc(t.silent, func(updated int64) bool {
+		return updated <= t.now && check.Passed < updated+protocol.PublishInterval
 	})
-	if (check.Failing(now) || unchecked) && a.emptiedBy(health.Gap{From: check.Passed}) {
+	if (check.Failing(now) || unchecked) && t.emptiedBy(health.Gap{From: check.Passed}) {
 		return true
 	}
-	return check.Last.To != 0 && check.Last.To <= a.now && a.emptiedBy(check.Last)
+	return check.Last.To != 0 && check.Last.To <= t.now && t.emptiedBy(check.Last)
 }
 
 // emptiedBy reports whether many servers expired in a gap between write checks, and may yet come back.
-func (a *publishTimes) emptiedBy(gap health.Gap) bool {
-	resumed := a.resumed
+func (t *publishTimes) emptiedBy(gap health.Gap) bool {
+	resumed := t.resumed
 	if gap.To != 0 {
 		resumed = min(resumed, gap.To)
 	}
 	missing := 0
-	for _, updated := range a.silent {
+	for _, updated := range t.silent {
 		expired := updated + protocol.TTL
-		inGap := expired >= gap.From && expired <= a.now && (gap.To == 0 || updated+protocol.PublishInterval <= gap.To)
-		if inGap && a.now-republishSeconds < max(resumed, expired) {
+		inGap := expired >= gap.From && expired <= t.now && (gap.To == 0 || updated+protocol.PublishInterval <= gap.To)
+		if inGap && t.now-republishSeconds < max(resumed, expired) {
 			missing++
 		}
 	}
-	return missing > 0 && missing*livePerMissing >= a.publishing
+	return missing > 0 && missing*livePerMissing >= t.publishing
 }

@@ -8,7 +8,7 @@
 //   - An admission, from a server that is new, has restarted, or whose quota has fallen. It needs
 //     a slot in its publisher's quota, its instance name and its host key. One transaction takes
 //     them all, and rewrites the records that lose them (admission.go).
-//   - A close, from a server that has stopped. It is one put (publish.go).
+//   - A close, from a server that has stopped. It is one put (close.go).
 //
 // Every write is conditional on what was read. So a heartbeat that races with an
 // admission gets a conflict, reads again, and may then be an admission itself.

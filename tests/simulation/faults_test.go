@@ -163,7 +163,7 @@ var atomic = map[string]func(*fixture) func() error{
 		signIns := sessions.New(s.Store, s.Now)
 		link, _ := signIns.NewLink(s.ctx, admin, "https://master.test")
 		token := sessions.Token(path.Base(strings.ReplaceAll(link, "=", "/")))
-		return func() error { return errorOf(signIns.SignIn(s.ctx, token)) }
+		return func() error { return errorOf(signIns.SignIn(s.ctx, token, sessions.Browser{})) }
 	},
 	"link": noSetup(func(s *fixture) error {
 		return s.Players().Link(s.ctx, players.Player{ID: player.ID + 1, Name: "other"}, s.playerKey)

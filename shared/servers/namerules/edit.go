@@ -107,22 +107,27 @@ func (e *Edit) Remove(words []string) (removed []Rule) {
 func (e *Edit) Writes() ([]store.Write, error) { return e.writes(e.stored.Value.Revision + 1) }
 
 func (e *Edit) writes(revision Revision) ([]store.Write, error) {
-	next := store.Record[Stored]{Item: e.stored.Item, Value: Stored{Revision: revision}}
-	groups, places := &next.Value.Groups, map[Rule]int{}
-	for _, rule := range e.rules {
-		shared := Rule{ReservedFor: rule.ReservedFor, Reason: rule.Reason}
-		if _, found := places[shared]; !found {
-			places[shared], *groups = len(*groups), append(*groups, group{ReservedFor: rule.ReservedFor, Reason: rule.Reason})
-		}
-		g := &(*groups)[places[shared]]
-		g.Words = append(g.Words, rule.Words)
-	}
-	put := next.Put()
+	put := store.Record[Stored]{Item: e.stored.Item, Value: Stored{Revision: revision, Groups: groupsOf(e.rules)}}.Put()
 	if len(put.Data) > store.MaxItemBytes {
 		return nil, protocol.BadField("words", "would make the rules %d KB, and there is room for %d: remove some",
 			len(put.Data)>>10, store.MaxItemBytes>>10)
 	}
 	return []store.Write{put, store.Record[Revision]{Item: e.revision, Value: revision}.Put()}, nil
+}
+
+func groupsOf(rules []Rule) (groups []group) {
+	places := map[Rule]int{} // by the rule without its words
+	for _, rule := range rules {
+		shared := Rule{ReservedFor: rule.ReservedFor, Reason: rule.Reason}
+		place, found := places[shared]
+		if !found {
+			place = len(groups)
+			places[shared] = place
+			groups = append(groups, group{ReservedFor: rule.ReservedFor, Reason: rule.Reason})
+		}
+		groups[place].Words = append(groups[place].Words, rule.Words)
+	}
+	return groups
 }
 
 // Import adds an export's rules, which had the given revision, for words that have none here.

@@ -58,7 +58,7 @@ type Leases struct {
 	master    protocol.KeyID
 	scheduler *Scheduler
 
-	mu sync.Mutex // leased while a lease is made
+	mu sync.Mutex // held while a lease is made
 	// While leases go out full, the next is made from what is in memory. Reading
 	// all servers and leases for each one would make a backlog's cost quadratic.
 	backlogUntil time.Time
@@ -110,7 +110,8 @@ func (l *Leases) nextJobs(ctx context.Context, worker protocol.Worker, count int
 func (l *Leases) available(ctx context.Context, jobs []Job, worker protocol.Worker, count int) (found []Job, err error) {
 	// Once a lease's number has come free, another process may have used it unseen.
 	if l.table == nil || l.table.freedSinceRead(l.probes.now()) {
-		if l.table, err = l.probes.readLeaseTable(ctx); err != nil {
+		l.table, err = l.probes.readLeaseTable(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -183,7 +184,8 @@ func (l *Leases) Submit(ctx context.Context, s protocol.Submission) (taken []pro
 			continue
 		}
 		job := Job{Ref: leased.Jobs[i].Ref, Generation: leased.Jobs[i].Generation}
-		leased.Jobs, taken = slices.Delete(leased.Jobs, i, i+1), append(taken, result.Result)
+		leased.Jobs = slices.Delete(leased.Jobs, i, i+1) // so that a repeated result is ignored
+		taken = append(taken, result.Result)
 		reports.Go(func() error {
 			found := Finding{Result: result.Result, Symptom: servers.ParseSymptom(result.Symptom)}
 			err := l.probes.ReportResult(ctx, s.Worker, job, found)

@@ -112,7 +112,8 @@ func (p *Probes) ReportResult(ctx context.Context, worker protocol.Worker, job J
 
 	misses := []miss{own}
 	if len(others) > 0 {
-		if misses, err = p.addMiss(ctx, job, own, others); err != nil {
+		misses, err = p.addMiss(ctx, job, own, others)
+		if err != nil {
 			return err
 		}
 	}

@@ -83,14 +83,10 @@ type Browser struct {
 // repeatWindow is how long a browser that has used a link may send it again.
 const repeatWindow = time.Minute
 
-// SignIn uses up a link's token, and returns a new session's, or ErrBadLink.
-func (s *Sessions) SignIn(ctx context.Context, linkToken Token) (Token, error) {
-	return s.SignInFrom(ctx, linkToken, Browser{})
-}
-
-// SignInFrom is SignIn, and ends the session that the browser had. A browser drops the answer to the first
-// click of a double click, so the session's token comes from the link and the page, and the second gets it too.
-func (s *Sessions) SignInFrom(ctx context.Context, linkToken Token, browser Browser) (Token, error) {
+// SignIn uses up a link's token, ends the session that the browser had, and returns a new session's token, or
+// ErrBadLink. A browser drops the answer to the first click of a double click. So the new token is made from
+// the link and the page, and the second click gets the same one.
+func (s *Sessions) SignIn(ctx context.Context, linkToken Token, browser Browser) (Token, error) {
 	mac := hmac.New(sha256.New, []byte(linkToken))
 	mac.Write([]byte(cmp.Or(browser.PageID, rand.Text())))
 	token := Token(hex.EncodeToString(mac.Sum(nil)))

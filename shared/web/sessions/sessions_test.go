@@ -44,7 +44,7 @@ func (f *fixture) link(person audit.Actor) sessions.Token {
 
 func (f *fixture) signIn(person audit.Actor) sessions.Token {
 	f.T.Helper()
-	token, err := f.SignIn(f.T.Context(), f.link(person))
+	token, err := f.SignIn(f.T.Context(), f.link(person), sessions.Browser{})
 	f.Master.Check(err)
 	return token
 }
@@ -72,12 +72,12 @@ func TestALinkWorksOnceAndLookingAtItSpendsNothing(t *testing.T) {
 			t.Fatalf("the link is for %v (%v), want sam", person, err)
 		}
 	}
-	token, err := f.SignIn(t.Context(), link)
+	token, err := f.SignIn(t.Context(), link, sessions.Browser{})
 	f.Master.Check(err)
 	if actor := f.want(token, nil).Actor(); actor != (audit.Actor{Via: audit.AdminPages, Name: "sam", DiscordID: "77"}) {
 		t.Errorf("the session acts as %+v", actor)
 	}
-	if _, err := f.SignIn(t.Context(), link); !errors.Is(err, sessions.ErrBadLink) {
+	if _, err := f.SignIn(t.Context(), link, sessions.Browser{}); !errors.Is(err, sessions.ErrBadLink) {
 		t.Errorf("a second use gave %v", err)
 	}
 }
@@ -86,10 +86,10 @@ func TestOfTwoWhoUseALinkAtOnceOneSignsIn(t *testing.T) {
 	f := start(t)
 	link := f.link(sam)
 	f.Spy.Before(commit, func() {
-		_, err := f.SignIn(t.Context(), link)
+		_, err := f.SignIn(t.Context(), link, sessions.Browser{})
 		f.Master.Check(err)
 	})
-	_, err := f.SignIn(t.Context(), link)
+	_, err := f.SignIn(t.Context(), link, sessions.Browser{})
 	if all, _ := f.List(t.Context()); !errors.Is(err, sessions.ErrBadLink) || len(all) != 1 {
 		t.Errorf("the slower got %v, and there are %d sessions", err, len(all))
 	}
@@ -104,7 +104,7 @@ func TestASignInWhoseAnswerIsLostStillWorks(t *testing.T) {
 		}
 		return storetest.ErrInjected
 	})
-	token, err := f.SignIn(t.Context(), link)
+	token, err := f.SignIn(t.Context(), link, sessions.Browser{})
 	f.Master.Check(err)
 	f.want(token, nil)
 }
@@ -113,10 +113,10 @@ func TestALinkLastsThirtyMinutesAndASessionTwelveHours(t *testing.T) {
 	f := start(t)
 	early, late := f.link(sam), f.link(sam)
 	f.Clock.Advance(30*time.Minute - time.Second)
-	token, err := f.SignIn(t.Context(), early)
+	token, err := f.SignIn(t.Context(), early, sessions.Browser{})
 	f.Master.Check(err)
 	f.Clock.Advance(time.Second)
-	if _, err := f.SignIn(t.Context(), late); !errors.Is(err, sessions.ErrBadLink) {
+	if _, err := f.SignIn(t.Context(), late, sessions.Browser{}); !errors.Is(err, sessions.ErrBadLink) {
 		t.Errorf("a link of 30 minutes ago gave %v", err)
 	}
 	f.Clock.Advance(12*time.Hour - 2*time.Second)
@@ -132,7 +132,7 @@ func TestNothingInTheStoreSignsAnyoneIn(t *testing.T) {
 		t.Error("the store holds a token")
 	}
 	f.want(link, sessions.ErrNoSession)
-	if _, err := f.SignIn(t.Context(), token); !errors.Is(err, sessions.ErrBadLink) {
+	if _, err := f.SignIn(t.Context(), token, sessions.Browser{}); !errors.Is(err, sessions.ErrBadLink) {
 		t.Errorf("a session's token, as a link, gave %v", err)
 	}
 }
@@ -157,7 +157,7 @@ func TestLosingTheRoleEndsASessionForGood(t *testing.T) {
 	link := f.link(sam)
 	f.admin = false
 	f.Clock.Advance(5 * time.Minute)
-	token, err := f.SignIn(t.Context(), link) // an old link must not renew Discord's word
+	token, err := f.SignIn(t.Context(), link, sessions.Browser{}) // an old link must not renew Discord's word
 	f.Master.Check(err)
 	f.want(token, sessions.ErrRoleLost)
 	f.admin = true
