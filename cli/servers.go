@@ -103,7 +103,7 @@ func (c *unhideCmd) Run(
 	if err != nil {
 		return err
 	}
-	return out.printOutcome(all.SetHidden(ctx, actor, ref, false, ""))
+	return out.printOutcome(all.Unhide(ctx, actor, ref))
 }
 
 type trustCmd struct{ serverArg }

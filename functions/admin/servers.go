@@ -130,7 +130,7 @@ func (h *handler) rank(req *request, ref servers.Ref) (audit.Outcome, error) {
 }
 
 func (h *handler) unhide(req *request, ref servers.Ref) (audit.Outcome, error) {
-	return h.servers.SetHidden(req.ctx, req.actor(), ref, false, "")
+	return h.servers.Unhide(req.ctx, req.actor(), ref)
 }
 
 func (h *handler) trust(req *request, ref servers.Ref) (audit.Outcome, error) {

@@ -62,7 +62,7 @@ func populate(t *testing.T, settings ...string) populated {
 	_, err = copied.Publish(ctx)
 	f.Want(protocol.CodeListingTaken, err)
 	hidden, _ := f.listed(holder, "hidden")
-	check(f.Servers.SetHidden(ctx, person, f.Ref(hidden.ID()), true, markup))
+	check(f.Servers.HideFor(ctx, person, f.Ref(hidden.ID()), markup, 0))
 	f.listed(suspended, "one")
 	check(f.Registry.Suspend(ctx, person, suspended.ID, markup))
 	check(f.Registry.RevokeKey(ctx, person, suspended.Key.Public().ID(), markup))

@@ -66,7 +66,7 @@ func (h *handler) unhide(ctx context.Context, in *interaction) (response, error)
 	if err != nil {
 		return response{}, err
 	}
-	return in.report(h.servers.SetHidden(ctx, in.actor(), ref, false, ""))
+	return in.report(h.servers.Unhide(ctx, in.actor(), ref))
 }
 
 func (h *handler) unrank(ctx context.Context, in *interaction) (response, error) {

@@ -57,7 +57,7 @@ func TestServersAreOnlyTheLiveOnesAndEachIsExplained(t *testing.T) {
 		m.Probe(true)
 		m.Clock.Advance(31 * time.Second)
 	}
-	_, err := m.Servers.SetHidden(t.Context(), mastertest.Admin, m.Ref(o.Game("hidden").ID()), true, "bad name")
+	_, err := m.Servers.HideFor(t.Context(), mastertest.Admin, m.Ref(o.Game("hidden").ID()), "bad name", 0)
 	m.Check(err)
 
 	me, err := m.Client(o.Key).Me(t.Context())

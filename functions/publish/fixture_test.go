@@ -92,7 +92,11 @@ func (f fixture) wantChanged(outcome audit.Outcome, err error) {
 
 func (f fixture) hide(game *gamesim.Game, hidden bool) {
 	f.t.Helper()
-	f.wantChanged(f.Servers.SetHidden(f.t.Context(), admin, f.Ref(game.ID()), hidden, ""))
+	if hidden {
+		f.wantChanged(f.Servers.HideFor(f.t.Context(), admin, f.Ref(game.ID()), "", 0))
+	} else {
+		f.wantChanged(f.Servers.Unhide(f.t.Context(), admin, f.Ref(game.ID())))
+	}
 }
 
 func (f fixture) live() []servers.Server {

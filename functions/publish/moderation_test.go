@@ -60,7 +60,7 @@ func TestAHideFollowsTheGameUntilItIsLifted(t *testing.T) {
 	o := f.Approved(10)
 	first, sibling := f.startNamed(o, "first", "Toad Hall"), f.startNamed(o, "sibling", "Quiet Pond")
 	namesake := f.startNamed(f.Approved(0), "theirs", "Toad Hall")
-	f.wantChanged(f.Servers.SetHidden(t.Context(), admin, f.Ref(first.ID()), true, "Rude"))
+	f.wantChanged(f.Servers.HideFor(t.Context(), admin, f.Ref(first.ID()), "Rude", 0))
 	inherited := "Rude (same game as hidden server " + string(first.ID())
 
 	sameHost := named(o.Game("same-host"), "Brand New")
@@ -81,7 +81,7 @@ func TestAHideFollowsTheGameUntilItIsLifted(t *testing.T) {
 	f.wantTold(third, inherited)
 	f.wantListed(sibling, namesake)
 
-	_, err := f.Servers.SetHidden(t.Context(), admin, f.Ref(third.ID()), false, "")
+	_, err := f.Servers.Unhide(t.Context(), admin, f.Ref(third.ID()))
 	if f.Want(protocol.CodeConflict, err); !strings.Contains(err.Error(), string(first.ID())) {
 		t.Errorf("the refusal doesn't name the hide to lift: %v", err)
 	}

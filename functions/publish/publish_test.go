@@ -168,7 +168,7 @@ func TestHiddenAndTrustedServers(t *testing.T) {
 	f.wantProbe(f.publish("", game), protocol.ProbeSkipped, true)
 	f.wantDue(false)
 
-	f.wantChanged(f.Servers.SetHidden(t.Context(), admin, f.Ref(game.ID()), true, "bad name"))
+	f.wantChanged(f.Servers.HideFor(t.Context(), admin, f.Ref(game.ID()), "bad name", 0))
 	f.wantListed()
 	f.Memory.Wipe(store.Live) // a flag is a decision, and outlives the record
 	if answer := f.publish("", game); !answer.Hidden || answer.Listed || answer.Reason != "bad name" {

@@ -78,7 +78,10 @@ func TestAHiddenServersPastGoesFromEveryViewAtOnceAndComesBack(t *testing.T) {
 	ctx := t.Context()
 	for name, set := range map[string]func(f *fixture, on bool) (audit.Outcome, error){
 		"a hide": func(f *fixture, on bool) (audit.Outcome, error) {
-			return f.Servers.SetHidden(ctx, admin, f.ref("toad"), on, "")
+			if on {
+				return f.Servers.HideFor(ctx, admin, f.ref("toad"), "", 0)
+			}
+			return f.Servers.Unhide(ctx, admin, f.ref("toad"))
 		},
 		"a suspension": func(f *fixture, on bool) (audit.Outcome, error) {
 			if on {

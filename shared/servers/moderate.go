@@ -31,16 +31,6 @@ func (s *Servers) lookUp(ctx context.Context, ref Ref) (server Server, state Sta
 	return server, s.StateOf(&server, &publisher.Value, rules, s.now()), err
 }
 
-// SetHidden hides a server with no end, or lifts its hide.
-func (s *Servers) SetHidden(
-	ctx context.Context, actor audit.Actor, ref Ref, hidden bool, reason string,
-) (audit.Outcome, error) {
-	if hidden {
-		return s.HideFor(ctx, actor, ref, reason, 0)
-	}
-	return s.unhide(ctx, actor, ref)
-}
-
 // HideFor keeps a server off the list, and with it any server of its publisher's
 // that shows the same name or host key. A length of 0 is no end.
 func (s *Servers) HideFor(
@@ -81,7 +71,8 @@ func (s *Servers) SameGame(ctx context.Context, server *Server) ([]Server, error
 	}), err
 }
 
-func (s *Servers) unhide(ctx context.Context, actor audit.Actor, ref Ref) (audit.Outcome, error) {
+// Unhide lifts a server's hide.
+func (s *Servers) Unhide(ctx context.Context, actor audit.Actor, ref Ref) (audit.Outcome, error) {
 	_, state, err := s.lookUp(ctx, ref)
 	if err != nil {
 		return audit.Outcome{}, err

@@ -169,7 +169,7 @@ func adminServers(m *mastertest.Master) (mastertest.Operator, *gamesim.Game) {
 	}
 	m.Probe(false)
 	check(m.Servers.SetTrusted(ctx, adminSam, m.Ref(games[1].ID()), true))
-	check(m.Servers.SetHidden(ctx, adminSam, m.Ref(games[2].ID()), true, "Offensive name"))
+	check(m.Servers.HideFor(ctx, adminSam, m.Ref(games[2].ID()), "Offensive name", 0))
 	check(m.Registry.Suspend(ctx, adminSam, operators[4].ID, "Fake player counts"))
 	_, err := games[3].Close(ctx)
 	m.Check(err)

@@ -150,7 +150,7 @@ var atomic = map[string]func(*fixture) func() error{
 		return errorOf(s.Applications.RevokeOwnKey(s.ctx, s.ownerID, s.operator.Key.Public().ID()))
 	}),
 	"hide": noSetup(func(s *fixture) error {
-		return errorOf(s.Servers.SetHidden(s.ctx, admin, s.serverRef(), true, "name"))
+		return errorOf(s.Servers.HideFor(s.ctx, admin, s.serverRef(), "name", 0))
 	}),
 	"trust": noSetup(func(s *fixture) error {
 		return errorOf(s.Servers.SetTrusted(s.ctx, admin, s.serverRef(), true))
