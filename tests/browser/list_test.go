@@ -136,7 +136,7 @@ func TestARefreshLeavesTypingAndFocusAlone(t *testing.T) {
 		chromedp.Steps(chromedp.Focus(chromedp.CSS("#pause")), chromedp.KeyEvent(kb.Tab)))
 	s.add("Friday Club", 1)
 	returnToTab(b)
-	awaitText(t, b, "#refresh-note", "Held")
+	awaitText(t, b, "#refresh-note", "Not updating")
 	if !browser.Eval[bool](b, `document.activeElement.matches(".games a")`) || b.Count(".games .name") != 2 {
 		t.Error("the list changed under the keyboard")
 	}

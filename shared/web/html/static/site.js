@@ -96,13 +96,13 @@ function keepCurrent() {
     if (searching && (failed || Date.now() - searchedAt > slowAfter)) {
       sentences.push(failed ? "Your filters are not applied." : "The master is slow: your filters are not applied yet.");
     }
-    if (age() >= oldAfter) sentences.push(`${paused ? "Paused. " : held ? "Held. " : ""}Last updated ${ago(age())}.`);
+    if (age() >= oldAfter) sentences.push(`${paused ? "Paused. " : held ? "Not updating. " : ""}Last updated ${ago(age())}.`);
     return sentences.join(" ");
   }
 
   function report() {
     const trouble = warning();
-    write("refresh-note", trouble || (searching ? "Searching…" : held ? "Held while you are using it" : ""));
+    write("refresh-note", trouble || (searching ? "Searching…" : held ? "Not updating while you use the page" : ""));
     write("age", `(${ago(age())})`);
     byID("refresh-note").classList.toggle("pinned", Boolean(trouble));
     // A game that has restarted has a new link. While the master is down, though, the old ones are all there is.
