@@ -35,6 +35,10 @@ func writeUnits(calls []storetest.Call) (units int) {
 	return units
 }
 
+// delays is the context key of a game's own source of delays. Those are to the nanosecond, so no two calls end
+// together, and the order in which Go runs the games doesn't change the result.
+type delays struct{}
+
 // startTogether starts one publisher's games at one moment, on a store whose calls take 4 to 12 ms and whose
 // transactions take 15 ms more. It returns how many got each code.
 func startTogether(t *testing.T, size int, ownProcesses bool) (codes map[protocol.Code]int, unitsEach float64) {
@@ -51,11 +55,11 @@ func startTogether(t *testing.T, size int, ownProcesses bool) (codes map[protoco
 		}))
 		o := m.Approved(size)
 		var mu sync.Mutex
-		random := rand.New(rand.NewPCG(1, 2))
 		m.Spy.Drain()
-		m.Spy.Intercept(func(_ context.Context, call storetest.Call, proceed func() error) error {
+		m.Spy.Intercept(func(ctx context.Context, call storetest.Call, proceed func() error) error {
+			random, _ := ctx.Value(delays{}).(*rand.Rand)
 			mu.Lock()
-			delay := time.Duration(4+random.IntN(9)) * time.Millisecond
+			delay := 4*time.Millisecond + time.Duration(random.Int64N(int64(8*time.Millisecond)))
 			mu.Unlock()
 			if len(call.Writes) > 1 {
 				delay += 15 * time.Millisecond
@@ -68,7 +72,8 @@ func startTogether(t *testing.T, size int, ownProcesses bool) (codes map[protoco
 		start := time.Now()
 		for i := range size {
 			games.Go(func() {
-				_, err := o.Game(protocol.Instance(fmt.Sprint(i))).Publish(t.Context())
+				ctx := context.WithValue(t.Context(), delays{}, rand.New(rand.NewPCG(1, uint64(i))))
+				_, err := o.Game(protocol.Instance(fmt.Sprint(i))).Publish(ctx)
 				mu.Lock()
 				defer mu.Unlock()
 				codes[protocol.CodeOf(err)]++
