@@ -39,7 +39,7 @@ type Browser struct {
 func Start(t testing.TB, extra ...chromedp.ExecAllocatorOption) *Browser {
 	t.Helper()
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(findChromium(t)), chromedp.DisableGPU,
+		chromedp.ExecPath(findChromium(t)), chromedp.DisableGPU, chromedp.WSURLReadTimeout(stepTimeout),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it won't start as root otherwise
 		chromedp.Flag("disable-background-networking", true),
 		chromedp.Flag("disable-component-update", true),

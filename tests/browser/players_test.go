@@ -28,14 +28,22 @@ func TestAPlayerOnASlowNetworkTriesAgainAndDoubleClicksDelete(t *testing.T) {
 	m.Serve(routes.Links, links.New)
 	m.Serve(routes.Pages, pages.New)
 	var deletions atomic.Int32
+	deleted := make(chan struct{})
 	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/link/delete" && deletions.Add(1) == 1 {
+		switch {
+		case r.URL.Path == "/link/delete" && deletions.Add(1) == 1:
 			// It is done, but its answer is still on the way when the second click comes.
 			m.Router.ServeHTTP(httptest.NewRecorder(), r)
+			close(deleted)
 			hang(w, r)
-			return
+		case r.URL.Path == "/once-deleted":
+			select {
+			case <-deleted:
+			case <-r.Context().Done():
+			}
+		default:
+			m.Router.ServeHTTP(w, r)
 		}
-		m.Router.ServeHTTP(w, r)
 	})
 	server.Start()
 	t.Cleanup(server.Close)
@@ -55,8 +63,9 @@ func TestAPlayerOnASlowNetworkTriesAgainAndDoubleClicksDelete(t *testing.T) {
 	b.Press("summary")
 	browser.Run(b, "clicking twice", chromedp.Evaluate[chromedp.Void](`{
 		const button = document.getElementById("delete");
+		// Any sooner, and the second click could cancel the first before it is sent.
+		fetch("/once-deleted").then(() => button.click());
 		button.click();
-		setTimeout(() => button.click(), 400);
 	}`))
 	browser.Run(b, "waiting for the answer", chromedp.WaitVisible(chromedp.CSS(".notice")))
 	if text := b.Text("main"); !strings.Contains(text, "Your data is deleted") {
