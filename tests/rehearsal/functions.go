@@ -79,22 +79,21 @@ func (s *Stack) callFunction(arn string, event []byte) ([]byte, error) {
 	return nil, fmt.Errorf("the stack has no function %s", arn)
 }
 
-// startFunction is Lambda's asynchronous call. The test waits for it before it ends.
+// startFunction is Lambda's asynchronous call. It returns before an emulator has started, since its caller
+// waits only briefly. The test waits for the function before it ends.
 func (s *Stack) startFunction(arn string, event []byte) {
 	at := slices.IndexFunc(s.functions, func(f *function) bool { return f.arn == arn })
 	if at < 0 {
 		s.T.Errorf("the stack has no function %s", arn)
 		return
 	}
-	f, done := s.functions[at], make(chan struct{})
-	address := f.acquire() // first, so that the emulator is stopped only after the wait
-	s.T.Cleanup(func() { <-done })
-	go func() {
-		defer close(done)
-		if _, err := f.invokeAt(s.T.Context(), address, event); err != nil {
+	f := s.functions[at]
+	f.background.Go(func() {
+		if _, err := f.invoke(s.T.Context(), event); err != nil {
 			s.T.Errorf("%s: %v", f.row, err)
 		}
-	}()
+	})
+	s.T.Cleanup(f.background.Wait)
 }
 
 // findURL notes the function's URL, if it is one that CloudFront can call.
@@ -173,6 +172,8 @@ type emulatorPool struct {
 	t         testing.TB
 	dir, main string
 	environ   []string
+	// background is the asynchronous calls, which must end before an emulator is stopped.
+	background sync.WaitGroup
 
 	mu      sync.Mutex
 	started []*blackbox.Process
@@ -181,11 +182,7 @@ type emulatorPool struct {
 
 // invoke returns the function's answer to an event, or its failure.
 func (e *emulatorPool) invoke(ctx context.Context, event []byte) ([]byte, error) {
-	return e.invokeAt(ctx, e.acquire(), event)
-}
-
-// invokeAt is invoke, with an emulator that has been acquired.
-func (e *emulatorPool) invokeAt(ctx context.Context, address string, event []byte) ([]byte, error) {
+	address := e.acquire()
 	defer e.release(address)
 	url := "http://" + address + "/2015-03-31/functions/function/invocations"
 	// A function keeps running after its caller has gone.
@@ -231,7 +228,7 @@ func (e *emulatorPool) start() string {
 	emulator, binary := tools.Find(e.t, "aws-lambda-rie"), blackbox.Build(e.t, e.main)
 	// Without both addresses it listens on every interface.
 	address, runtimeAPI := e.freeAddress(), e.freeAddress()
-	process := blackbox.Start(e.t, e.dir, e.environ, emulator,
+	process := blackbox.Start(cleanupAfter{e.t, &e.background}, e.dir, e.environ, emulator,
 		"--log-level", "error", "--runtime-interface-emulator-address", address, "--runtime-api-address", runtimeAPI, binary)
 	e.mu.Lock()
 	e.started = append(e.started, process)
@@ -241,6 +238,19 @@ func (e *emulatorPool) start() string {
 		return err == nil && conn.Close() == nil
 	})
 	return address
+}
+
+// cleanupAfter is a test whose cleanups first wait for a group.
+type cleanupAfter struct {
+	testing.TB
+	group *sync.WaitGroup
+}
+
+func (t cleanupAfter) Cleanup(clean func()) {
+	t.TB.Cleanup(func() {
+		t.group.Wait()
+		clean()
+	})
 }
 
 // The emulator can't say which port it got, so it must be given one. These are

@@ -5,13 +5,16 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 )
+
+var root = sync.OnceValues(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/opence-serverless/master").Output)
 
 // Root returns the repository's folder.
 func Root(t testing.TB) string {
 	t.Helper()
-	out, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/opence-serverless/master").Output()
+	out, err := root()
 	if err != nil {
 		t.Fatalf("finding the repository: %v", err)
 	}
