@@ -30,7 +30,7 @@ func TestDoctorOnServe(t *testing.T) {
 			[]string{m.URL, key}, 0, "16 ok, 0 with warnings, 0 failed, 4 skipped",
 		},
 		"the wrong key fails, with a fix": {
-			[]string{m.URL, protocol.GenerateKey().Public().String()}, 1, "fix: pin the key",
+			[]string{m.URL, protocol.GenerateKey().Public().String()}, 1, "fix: use the key from",
 		},
 		"a bad key is bad usage": {[]string{m.URL, "ed25519:12"}, 2, "64 hex digits"},
 		"a plain URL must be plain": {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/client"
@@ -64,9 +65,12 @@ func wantAnswer(t *testing.T, answer client.Answer, status int, texts ...string)
 func wantRefusal(t *testing.T, answer client.Answer, status int, code string, texts ...string) {
 	t.Helper()
 	wantAnswer(t, answer, status,
-		append(texts, `{"ok":false,"error":{"code":"`+code+`","message":"`, `"master_time":1`)...)
+		append(texts, `{"ok":false,"error":{"code":"`+code+`","message":"`, `"master_time":`)...)
 	var body protocol.ErrorBody
 	if err := json.Unmarshal(answer.Body, &body); err != nil || len(body.Error.Message) >= protocol.MaxMessage {
 		t.Errorf("the message doesn't fit the game whole: %s", answer.Body)
+	}
+	if !protocol.Within(body.MasterTime, time.Now().Unix(), protocol.MaxSkew) {
+		t.Errorf("the master's time is not now: %s", answer.Body)
 	}
 }

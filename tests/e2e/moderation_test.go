@@ -78,7 +78,13 @@ func TestAPersistentOffenderStaysOffUntilAnAdminLiftsIt(t *testing.T) {
 		everywhere := func(game *gamesim.Game, publisher, name string) bool {
 			return len(m.shownAt(game, publisher, name)) == 11
 		}
-		blackbox.Eventually(t, "the game is in history", func() bool { return everywhere(first, offender, "Toad Hall") })
+		// Asked before the sample, serve would give the same answer for 30 s, of the 90 s that the games last.
+		blackbox.Eventually(t, "the game is in history", func() bool {
+			return strings.Contains(m.Must("stats", "servers"), string(first.ID()))
+		})
+		if !everywhere(first, offender, "Toad Hall") {
+			t.Fatalf("the game is shown only at %v", m.shownAt(first, offender, "Toad Hall"))
+		}
 
 		m.Must("hide", string(first.ID()), "--reason", "Rude name")
 		tries(first, "Toad Hall", "Rude name")
