@@ -2,7 +2,8 @@
 // calls one operation, and prints the result.
 //
 // A command's Run takes what it uses as parameters, which kong fills from
-// providers.go. So the master is opened only for a command that takes a part of it.
+// providers.go, and from the command's own methods whose names begin with Provide.
+// So the master is opened only for a command that takes a part of it.
 package cli
 
 import (

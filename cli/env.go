@@ -1,20 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
+	"os"
 	"os/user"
 	"strings"
 	"sync"
 
-	awsssm "github.com/aws/aws-sdk-go-v2/service/ssm"
-
 	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/config/ssm"
 	"github.com/opence-serverless/master/shared/config/tomlfile"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/master/open"
@@ -62,6 +59,11 @@ func (e *env) settings(ctx context.Context) (*config.Settings, error) {
 	e.opener = &open.Opener{Settings: settings, Vault: e.vault, Log: e.stderr, Remote: e.stack != ""}
 	e.closers = append(e.closers, e.opener.Close)
 	return settings, nil
+}
+
+// settingsPath returns where the settings file is, or would be.
+func (e *env) settingsPath() string {
+	return cmp.Or(tomlfile.NamedPath(e.configFlag, e.environ), tomlfile.DefaultPath)
 }
 
 // load returns the settings, and the variables that are no settings.
@@ -123,43 +125,23 @@ func (e *env) actor() audit.Actor {
 	return actor
 }
 
+// openInput opens a file until the command ends. For "-" it returns standard input.
+func (e *env) openInput(path string) (io.Reader, error) {
+	if path == "-" {
+		return e.stdin, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	e.closers = append(e.closers, file.Close)
+	return file, nil
+}
+
 func (e *env) close() error {
 	var errs []error
 	for _, closer := range e.closers {
 		errs = append(errs, closer())
 	}
 	return errors.Join(errs...)
-}
-
-// loadStack returns the settings and the vault of the master that --stack names.
-func (e *env) loadStack(ctx context.Context) ([]string, config.Vault, error) {
-	stack, aws, err := e.account(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	vault := ssm.New(awsssm.NewFromConfig(aws), stack)
-	stored, err := vault.Get(ctx, ssm.Settings)
-	if err != nil {
-		return nil, nil, fmt.Errorf("the settings of %q can't be read with these AWS credentials: %w", stack, err)
-	}
-	if stored == "" {
-		return nil, nil, fmt.Errorf("no master named %q is deployed in %s of this account: check --stack, "+
-			"AWS_REGION and AWS_PROFILE", stack, aws.Region)
-	}
-	var environ []string
-	if err := json.Unmarshal([]byte(stored), &environ); err != nil {
-		return nil, nil, fmt.Errorf("%s is damaged: %w", stack.Parameter(ssm.Settings), err)
-	}
-	url, err := vault.Get(ctx, config.PublicURL)
-	environ = append(environ, config.PublicURL.Variable()+"="+url)
-
-	// The shell's settings may be another master's, so only one counts: a pair of
-	// tables, which is how a restored backup is read.
-	for _, pair := range e.environ {
-		if tables, ok := strings.CutPrefix(pair, "MASTER_DB=dynamodb:"); ok && strings.Contains(tables, ",") {
-			e.warnf("using the tables in MASTER_DB, and not those of %q", stack)
-			environ = append(environ, pair)
-		}
-	}
-	return environ, vault, err
 }

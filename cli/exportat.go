@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
+	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/dynamo"
 )
@@ -24,17 +25,11 @@ func (exportAtCmd) Help() string {
 		examples("opence-master --stack main export-at 2026-10-19T18:00:00Z --out restored.json")
 }
 
-func (c *exportAtCmd) Run(ctx context.Context, e *env) (err error) {
-	_, account, err := e.account(ctx)
-	if err != nil {
-		return err
-	}
-	m, err := e.master(ctx)
-	if err != nil {
-		return err
-	}
-	registry, live, _ := m.Settings.Tables()
-	client, restored := dynamodb.NewFromConfig(account), fmt.Sprintf("%s-at-%d", registry, c.When.at.Unix())
+func (c *exportAtCmd) Run(
+	ctx context.Context, account awsAccount, settings *config.Settings, identity *config.Identity, out *output,
+) (err error) {
+	registry, live, _ := settings.Tables()
+	client, restored := dynamodb.NewFromConfig(account.Config), fmt.Sprintf("%s-at-%d", registry, c.When.at.Unix())
 	_, err = client.RestoreTableToPointInTime(ctx, &dynamodb.RestoreTableToPointInTimeInput{
 		SourceTableName: &registry, TargetTableName: &restored, RestoreDateTime: &c.When.at,
 		BillingModeOverride: types.BillingModePayPerRequest,
@@ -50,13 +45,13 @@ func (c *exportAtCmd) Run(ctx context.Context, e *env) (err error) {
 	}
 	defer func() { err = errors.Join(err, c.deleteTable(ctx, client, restored)) }()
 
-	fmt.Fprintf(e.stderr, "restoring %s to a new table, which may take 20 minutes\n", c.When)
+	fmt.Fprintf(out.stderr, "restoring %s to a new table, which may take 20 minutes\n", c.When)
 	waiter := dynamodb.NewTableExistsWaiter(client)
 	if err := waiter.Wait(ctx, &dynamodb.DescribeTableInput{TableName: &restored}, 3*time.Hour); err != nil {
 		return err
 	}
-	return c.exportCmd.Run(ctx, dynamo.New(client, dynamo.Tables{Registry: restored, Live: live}, time.Now),
-		m.Identity, e.output)
+	db := dynamo.New(client, dynamo.Tables{Registry: restored, Live: live}, time.Now)
+	return c.exportCmd.Run(ctx, db, identity, out)
 }
 
 // deleteTable runs even after an interrupt, since the table holds what people have asked to have erased.

@@ -219,9 +219,7 @@ func (c *statsGamesCmd) Run(ctx context.Context, names *lookup.Names, h *history
 	return r.print(out, c.formatFlags)
 }
 
-type historyOffCmd struct {
-	publisherArg
-}
+type historyOffCmd struct{ publisherArg }
 
 func (historyOffCmd) Help() string {
 	return "The erasure can't be undone. Its games still count in the master's totals, without its name.\n\n" +
@@ -229,53 +227,37 @@ func (historyOffCmd) Help() string {
 }
 
 func (c *historyOffCmd) Run(
-	ctx context.Context, names *lookup.Names, h *history.History, actor audit.Actor, e *env,
+	ctx context.Context, id protocol.PublisherID, h *history.History, actor audit.Actor, term terminal, out *output,
 ) error {
-	id, err := names.Publisher(ctx, c.Publisher)
-	if err != nil {
+	if err := term.confirm(ctx, fmt.Sprintf("Erase the history of %s for good, and keep no more?", c.Publisher)); err != nil {
 		return err
 	}
-	if err := e.confirm(ctx, fmt.Sprintf("Erase the history of %s for good, and keep no more?", c.Publisher)); err != nil {
-		return err
-	}
-	return e.printOutcome(h.TurnOff(ctx, actor, id))
+	return out.printOutcome(h.TurnOff(ctx, actor, id))
 }
 
-type historyOnCmd struct {
-	publisherArg
-}
+type historyOnCmd struct{ publisherArg }
 
 func (historyOnCmd) Help() string { return examples("opence-master history on p_kz3c5lb2xvq7mdpa") }
 
 func (c *historyOnCmd) Run(
-	ctx context.Context, names *lookup.Names, h *history.History, actor audit.Actor, out *output,
+	ctx context.Context, id protocol.PublisherID, h *history.History, actor audit.Actor, out *output,
 ) error {
-	id, err := names.Publisher(ctx, c.Publisher)
-	if err != nil {
-		return err
-	}
 	return out.printOutcome(h.TurnOn(ctx, actor, id))
 }
 
-type historyEraseCmd struct {
-	publisherArg
-}
+type historyEraseCmd struct{ publisherArg }
 
 func (historyEraseCmd) Help() string {
 	return "This can't be undone.\n\n" + examples("opence-master history erase p_kz3c5lb2xvq7mdpa")
 }
 
 func (c *historyEraseCmd) Run(
-	ctx context.Context, names *lookup.Names, h *history.History, actor audit.Actor, e *env,
+	ctx context.Context, id protocol.PublisherID, h *history.History, actor audit.Actor, term terminal, out *output,
 ) error {
-	id, err := names.Publisher(ctx, c.Publisher)
-	if err != nil {
+	if err := term.confirm(ctx, fmt.Sprintf("Erase the history of %s for good?", c.Publisher)); err != nil {
 		return err
 	}
-	if err := e.confirm(ctx, fmt.Sprintf("Erase the history of %s for good?", c.Publisher)); err != nil {
-		return err
-	}
-	return e.printOutcome(h.Erase(ctx, actor, id))
+	return out.printOutcome(h.Erase(ctx, actor, id))
 }
 
 type verifyCmd struct {

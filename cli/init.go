@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +41,7 @@ func (c *initCmd) Run(ctx context.Context, e *env) error {
 	if e.stack != "" {
 		return usageError("init makes a master here, and takes no --stack")
 	}
-	path := cmp.Or(tomlfile.NamedPath(e.configFlag, e.environ), tomlfile.DefaultPath)
+	path := e.settingsPath()
 	if _, err := os.Lstat(path); err == nil {
 		return fmt.Errorf("%s exists, so this is a master's folder already: edit that file, or use another folder", path)
 	} else if !errors.Is(err, os.ErrNotExist) {

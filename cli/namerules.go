@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -38,14 +37,9 @@ func (w *wordsOrFile) prepare(_ context.Context, e *env) error {
 		w.list.Words = []string{w.Words}
 		return nil
 	}
-	source := e.stdin
-	if w.File != "-" {
-		file, err := os.Open(w.File)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		source = file
+	source, err := e.openInput(w.File)
+	if err != nil {
+		return err
 	}
 	decoded := transform.NewReader(source, unicode.BOMOverride(transform.Nop))
 	text, err := io.ReadAll(io.LimitReader(decoded, namerules.MaxListBytes+1))
@@ -67,13 +61,15 @@ type newRuleFlags struct {
 }
 
 // add shows which live servers the rules would hide, and then saves them.
-func (f newRuleFlags) add(ctx context.Context, e *env, all *servers.Servers, actor audit.Actor, rules []namerules.Rule) error {
+func (f newRuleFlags) add(
+	ctx context.Context, all *servers.Servers, actor audit.Actor, term terminal, out *output, rules []namerules.Rule,
+) error {
 	preview, err := all.PreviewRules(ctx, rules)
 	if err != nil {
 		return err
 	}
 	if len(preview.Hides) > 0 {
-		e.printf("This would hide:")
+		out.printf("This would hide:")
 	}
 	if len(preview.New) > 0 {
 		err = table[servers.RuleBreaker]{
@@ -82,20 +78,20 @@ func (f newRuleFlags) add(ctx context.Context, e *env, all *servers.Servers, act
 				return []string{string(b.Server.ID), b.Server.Game.Name, b.PublisherName, b.Match.Words, b.Match.Field}
 			},
 			empty: "This would hide no live server.",
-		}.print(e.output, jsonFlag{}, preview.Hides)
+		}.print(out, jsonFlag{}, preview.Hides)
 	}
 	switch {
 	case err != nil:
 	case f.DryRun:
-		e.printf("nothing was saved: %d of %d would be new rules", len(preview.New), len(rules))
+		out.printf("nothing was saved: %d of %d would be new rules", len(preview.New), len(rules))
 		return nil
 	case len(preview.Hides) > 0 && !f.Yes:
-		err = e.confirm(ctx, "Save it?")
+		err = term.confirm(ctx, "Save it?")
 	}
 	if err != nil {
 		return err
 	}
-	return e.printOutcome(all.AddRules(ctx, actor, rules))
+	return out.printOutcome(all.AddRules(ctx, actor, rules))
 }
 
 type blockWordsCmd struct {
@@ -110,8 +106,10 @@ func (blockWordsCmd) Help() string {
 			`opence-master name-rule block --file words.txt --reason "Offensive name" --dry-run`)
 }
 
-func (c *blockWordsCmd) Run(ctx context.Context, e *env, all *servers.Servers, actor audit.Actor) error {
-	return c.add(ctx, e, all, actor, c.list.Rules(namerules.Rule{Reason: c.Reason}))
+func (c *blockWordsCmd) Run(
+	ctx context.Context, all *servers.Servers, actor audit.Actor, term terminal, out *output,
+) error {
+	return c.add(ctx, all, actor, term, out, c.list.Rules(namerules.Rule{Reason: c.Reason}))
 }
 
 type reserveWordsCmd struct {
@@ -132,13 +130,13 @@ func (c *reserveWordsCmd) prepare(context.Context, *env) error {
 }
 
 func (c *reserveWordsCmd) Run(
-	ctx context.Context, names *lookup.Names, e *env, all *servers.Servers, actor audit.Actor,
+	ctx context.Context, names *lookup.Names, all *servers.Servers, actor audit.Actor, term terminal, out *output,
 ) error {
 	id, err := names.Publisher(ctx, c.Publisher)
 	if err != nil {
 		return err
 	}
-	return c.add(ctx, e, all, actor, []namerules.Rule{{Words: c.Words, ReservedFor: id, Reason: c.Reason}})
+	return c.add(ctx, all, actor, term, out, []namerules.Rule{{Words: c.Words, ReservedFor: id, Reason: c.Reason}})
 }
 
 type listNameRulesCmd struct{ jsonFlag }

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/opence-serverless/master/shared/audit"
+	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
-	"github.com/opence-serverless/master/shared/servers/lookup"
 )
 
 type noteCommands struct {
@@ -24,12 +24,8 @@ func (addNoteCmd) Help() string {
 }
 
 func (c *addNoteCmd) Run(
-	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+	ctx context.Context, id protocol.PublisherID, reg *registry.Registry, actor audit.Actor, out *output,
 ) error {
-	id, err := names.Publisher(ctx, c.Publisher)
-	if err != nil {
-		return err
-	}
 	return out.printOutcome(reg.AddNote(ctx, actor, id, c.Text))
 }
 
@@ -40,11 +36,7 @@ type listNotesCmd struct {
 
 func (listNotesCmd) Help() string { return examples("opence-master note list p_kz3c5lb2xvq7mdpa") }
 
-func (c *listNotesCmd) Run(ctx context.Context, names *lookup.Names, reg *registry.Registry, out *output) error {
-	id, err := names.Publisher(ctx, c.Publisher)
-	if err != nil {
-		return err
-	}
+func (c *listNotesCmd) Run(ctx context.Context, id protocol.PublisherID, reg *registry.Registry, out *output) error {
 	notes, err := reg.Notes(ctx, id)
 	if err != nil {
 		return err
@@ -66,11 +58,7 @@ func (removeNoteCmd) Help() string {
 }
 
 func (c *removeNoteCmd) Run(
-	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+	ctx context.Context, id protocol.PublisherID, reg *registry.Registry, actor audit.Actor, out *output,
 ) error {
-	id, err := names.Publisher(ctx, c.Publisher)
-	if err != nil {
-		return err
-	}
 	return out.printOutcome(reg.RemoveNote(ctx, actor, id, c.Note))
 }

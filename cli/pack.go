@@ -212,7 +212,7 @@ func (c *restoreCmd) read(ctx context.Context, e *env) error {
 			return fmt.Errorf("it has a secret that this version doesn't know, %s: upgrade it", name)
 		}
 	}
-	path := cmp.Or(tomlfile.NamedPath(e.configFlag, e.environ), tomlfile.DefaultPath)
+	path := e.settingsPath()
 	if _, err := os.Lstat(path); errors.Is(err, os.ErrNotExist) {
 		file, err := tomlfile.Parse(path, string(c.contents.Files[pack.SettingsFile]))
 		if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/opence-serverless/master/shared/audit"
@@ -57,17 +56,11 @@ func (setPageCmd) Help() string {
 }
 
 func (c *setPageCmd) prepare(_ context.Context, e *env) error {
-	source := e.stdin
-	if c.File != "-" {
-		file, err := os.Open(c.File)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		source = file
+	source, err := e.openInput(c.File)
+	if err != nil {
+		return err
 	}
-	content, err := io.ReadAll(io.LimitReader(source, pagetext.MaxBytes+1))
-	c.content = content
+	c.content, err = io.ReadAll(io.LimitReader(source, pagetext.MaxBytes+1))
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/backup"
 	"github.com/opence-serverless/master/shared/config"
+	"github.com/opence-serverless/master/shared/distribution"
 	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/master"
 	"github.com/opence-serverless/master/shared/netlist"
@@ -26,8 +27,11 @@ func (e *env) providers(ctx context.Context) []any {
 		func() context.Context { return ctx },
 		func() *env { return e },
 		func() *output { return e.output },
+		func() terminal { return terminal{stdin: e.stdin, stderr: e.stderr} },
 		e.actor,
 		func() (*config.Settings, error) { return e.settings(ctx) },
+		func() (awsAccount, error) { return e.account(ctx) },
+		func() (*distribution.Switch, error) { return e.openSwitch(ctx) },
 
 		fromMaster(ctx, e, func(m *master.Master) store.Store { return m.Store }),
 		// The vault comes with the master, so that a command run in the wrong folder leaves no secret there.
@@ -43,9 +47,7 @@ func (e *env) providers(ctx context.Context) []any {
 		fromMaster(ctx, e, func(m *master.Master) *netlist.Netlist { return m.Netlist() }),
 		fromMaster(ctx, e, func(m *master.Master) *sessions.Sessions { return sessions.New(m.Store, m.Now) }),
 		fromMaster(ctx, e, func(m *master.Master) *pagetext.Texts { return pagetext.New(m.Store, m.Now) }),
-		fromMaster(ctx, e, func(m *master.Master) *lookup.Names {
-			return lookup.New(m.Store, m.Registry, m.Applications, m.Servers)
-		}),
+		fromMaster(ctx, e, newNames),
 		fromMaster(ctx, e, func(m *master.Master) *backup.Importer {
 			return &backup.Importer{
 				Self: m.Key.ID(), Settings: m.Settings, Registry: m.Registry, Store: m.Store, Now: m.Now, Log: m.Log,
@@ -53,6 +55,10 @@ func (e *env) providers(ctx context.Context) []any {
 			}
 		}),
 	}
+}
+
+func newNames(m *master.Master) *lookup.Names {
+	return lookup.New(m.Store, m.Registry, m.Applications, m.Servers)
 }
 
 // fromMaster returns a provider that opens the master and picks one part of it.

@@ -14,8 +14,14 @@ func TestEveryParameterOfEveryCommandHasAProvider(t *testing.T) {
 		provided[reflect.TypeOf(provider).Out(0)] = true
 	}
 	for _, command := range newParser(new(commands)).Model.Leaves(true) {
+		own := map[reflect.Type]bool{}
+		for method := range command.Target.Type().Methods() {
+			if strings.HasPrefix(method.Name, "Provide") {
+				own[method.Type.Out(0)] = true
+			}
+		}
 		for parameter := range command.Target.Addr().MethodByName("Run").Type().Ins() {
-			if !provided[parameter] {
+			if !provided[parameter] && !own[parameter] {
 				t.Errorf("%s takes a %s, which nothing provides", command.Path(), parameter)
 			}
 		}

@@ -67,6 +67,15 @@ type publisherArg struct {
 	Publisher string `arg:"" help:"Its name or id."`
 }
 
+// ProvidePublisher gives Run the id of the publisher that the argument names.
+func (a publisherArg) ProvidePublisher(ctx context.Context, e *env) (protocol.PublisherID, error) {
+	m, err := e.master(ctx)
+	if err != nil {
+		return "", err
+	}
+	return newNames(m).Publisher(ctx, a.Publisher)
+}
+
 // reasonFlag is the flag of a decision whose reason the operator sees.
 type reasonFlag struct {
 	Reason string `help:"The reason, which the operator sees in the game's log." placeholder:"TEXT"`
@@ -80,7 +89,8 @@ type lengthFlag struct {
 }
 
 func (f *lengthFlag) prepare(context.Context, *env) (err error) {
-	if f.length, err = registry.ParseLength(f.For); err != nil {
+	f.length, err = registry.ParseLength(f.For)
+	if err != nil {
 		return usageError("--for: " + err.Error())
 	}
 	return nil
@@ -98,28 +108,18 @@ func (suspendCmd) Help() string {
 }
 
 func (c *suspendCmd) Run(
-	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+	ctx context.Context, id protocol.PublisherID, reg *registry.Registry, actor audit.Actor, out *output,
 ) error {
-	id, err := names.Publisher(ctx, c.Publisher)
-	if err != nil {
-		return err
-	}
 	return out.printOutcome(reg.SuspendFor(ctx, actor, id, c.Reason, c.length))
 }
 
-type resumeCmd struct {
-	publisherArg
-}
+type resumeCmd struct{ publisherArg }
 
 func (resumeCmd) Help() string { return examples("opence-master resume p_kz3c5lb2xvq7mdpa") }
 
 func (c *resumeCmd) Run(
-	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+	ctx context.Context, id protocol.PublisherID, reg *registry.Registry, actor audit.Actor, out *output,
 ) error {
-	id, err := names.Publisher(ctx, c.Publisher)
-	if err != nil {
-		return err
-	}
 	return out.printOutcome(reg.Resume(ctx, actor, id))
 }
 
@@ -134,34 +134,34 @@ func (revokeCmd) Help() string {
 }
 
 func (c *revokeCmd) Run(
-	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, e *env,
+	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, term terminal, out *output,
 ) error {
 	if key := protocol.KeyID(strings.ToLower(c.Subject)); key.Valid() {
 		holder, err := reg.KeyHolder(ctx, key)
 		if err != nil {
 			return err
 		}
-		if err := confirmRevoke(ctx, e, reg, fmt.Sprintf("key %s of", key), holder.Publisher); err != nil {
+		if err := confirmRevoke(ctx, term, reg, fmt.Sprintf("key %s of", key), holder.Publisher); err != nil {
 			return err
 		}
-		return e.printOutcome(reg.RevokeKey(ctx, actor, key, c.Reason))
+		return out.printOutcome(reg.RevokeKey(ctx, actor, key, c.Reason))
 	}
 	id, err := names.Publisher(ctx, c.Subject)
 	if err != nil {
 		return err
 	}
-	if err := confirmRevoke(ctx, e, reg, "publisher", id); err != nil {
+	if err := confirmRevoke(ctx, term, reg, "publisher", id); err != nil {
 		return err
 	}
-	return e.printOutcome(reg.Revoke(ctx, actor, id, c.Reason))
+	return out.printOutcome(reg.Revoke(ctx, actor, id, c.Reason))
 }
 
-func confirmRevoke(ctx context.Context, e *env, reg *registry.Registry, what string, id protocol.PublisherID) error {
+func confirmRevoke(ctx context.Context, term terminal, reg *registry.Registry, what string, id protocol.PublisherID) error {
 	p, err := reg.Publisher(ctx, id)
 	if err != nil && !store.IsDamage(err) { // a damaged publisher can still be revoked
 		return err
 	}
-	return e.confirm(ctx, fmt.Sprintf("Revoke %s %q (%s) for good? This can't be undone.", what, p.Name, id))
+	return term.confirm(ctx, fmt.Sprintf("Revoke %s %q (%s) for good? This can't be undone.", what, p.Name, id))
 }
 
 type quotaCmd struct {
@@ -179,12 +179,8 @@ func (c *quotaCmd) prepare(context.Context, *env) error {
 }
 
 func (c *quotaCmd) Run(
-	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+	ctx context.Context, id protocol.PublisherID, reg *registry.Registry, actor audit.Actor, out *output,
 ) error {
-	id, err := names.Publisher(ctx, c.Publisher)
-	if err != nil {
-		return err
-	}
 	return out.printOutcome(reg.SetQuota(ctx, actor, id, c.Servers))
 }
 
@@ -198,12 +194,8 @@ func (renameCmd) Help() string {
 }
 
 func (c *renameCmd) Run(
-	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+	ctx context.Context, id protocol.PublisherID, reg *registry.Registry, actor audit.Actor, out *output,
 ) error {
-	id, err := names.Publisher(ctx, c.Publisher)
-	if err != nil {
-		return err
-	}
 	return out.printOutcome(reg.Rename(ctx, actor, id, c.Name))
 }
 
@@ -224,18 +216,12 @@ func (c *addKeyCmd) prepare(context.Context, *env) (err error) {
 }
 
 func (c *addKeyCmd) Run(
-	ctx context.Context, names *lookup.Names, reg *registry.Registry, actor audit.Actor, out *output,
+	ctx context.Context, id protocol.PublisherID, reg *registry.Registry, actor audit.Actor, out *output,
 ) error {
-	id, err := names.Publisher(ctx, c.Publisher)
-	if err != nil {
-		return err
-	}
 	return out.printOutcome(reg.AddKey(ctx, actor, id, c.key))
 }
 
-type forgetContactCmd struct {
-	publisherArg
-}
+type forgetContactCmd struct{ publisherArg }
 
 func (forgetContactCmd) Help() string {
 	return "It erases the Discord id, name and e-mail address, and the application's note, " +
@@ -246,11 +232,7 @@ func (forgetContactCmd) Help() string {
 }
 
 func (c *forgetContactCmd) Run(
-	ctx context.Context, names *lookup.Names, apps *applications.Applications, actor audit.Actor, out *output,
+	ctx context.Context, id protocol.PublisherID, apps *applications.Applications, actor audit.Actor, out *output,
 ) error {
-	id, err := names.Publisher(ctx, c.Publisher)
-	if err != nil {
-		return err
-	}
 	return out.printOutcome(apps.ForgetContact(ctx, actor, id))
 }

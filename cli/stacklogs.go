@@ -24,13 +24,9 @@ func (logsCmd) Help() string {
 }
 
 // Run reads no settings, because a deployment that failed has a log and no settings.
-func (c *logsCmd) Run(ctx context.Context, e *env) error {
-	stack, account, err := e.account(ctx)
-	if err != nil {
-		return err
-	}
-	group, shown := stack.LogGroup(c.Of), 0
-	client := cloudwatchlogs.NewFromConfig(account)
+func (c *logsCmd) Run(ctx context.Context, account awsAccount, out *output) error {
+	group, shown := account.stack.LogGroup(c.Of), 0
+	client := cloudwatchlogs.NewFromConfig(account.Config)
 	query := &cloudwatchlogs.FilterLogEventsInput{LogGroupName: &group, StartTime: new(c.Since.at.UnixMilli())}
 	// Not the SDK's paginator, with which the linker would keep all of this service's calls: 2 MB.
 	for more := true; more; more = aws.ToString(query.NextToken) != "" {
@@ -46,13 +42,13 @@ func (c *logsCmd) Run(ctx context.Context, e *env) error {
 		for _, event := range page.Events {
 			line := strings.TrimSpace(aws.ToString(event.Message))
 			if strings.Contains(strings.ToLower(line), strings.ToLower(c.Search)) {
-				e.printf("%s %s", time.UnixMilli(aws.ToInt64(event.Timestamp)).UTC().Format(time.RFC3339), line)
+				out.printf("%s %s", time.UnixMilli(aws.ToInt64(event.Timestamp)).UTC().Format(time.RFC3339), line)
 				shown++
 			}
 		}
 	}
 	if shown == 0 {
-		fmt.Fprintf(e.stderr, "no lines in %s since %s\n", group, c.Since)
+		fmt.Fprintf(out.stderr, "no lines in %s since %s\n", group, c.Since)
 	}
 	return nil
 }
