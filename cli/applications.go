@@ -96,8 +96,8 @@ func (c *addApplicationCmd) Run(
 	if !c.Approve {
 		return nil
 	}
-	verdict, err := apps.Approve(ctx, actor, a.ID, int(c.Quota))
-	return out.printOutcome(verdict.Outcome, err)
+	result, err := apps.Approve(ctx, actor, a.ID, int(c.Quota))
+	return out.printOutcome(result.Outcome, err)
 }
 
 type listApplicationsCmd struct {
@@ -161,8 +161,8 @@ func (a applicationsArg) decideEach(ctx context.Context, names *lookup.Names, ou
 		ids = append(ids, id)
 	}
 	_, refusals, err := applications.DecideEach(ids, func(id protocol.ApplicationID) (applications.Result, error) {
-		verdict, err := decide(id)
-		return verdict, out.printOutcome(verdict.Outcome, err)
+		result, err := decide(id)
+		return result, out.printOutcome(result.Outcome, err)
 	})
 	return errors.Join(append(refusals, err)...)
 }

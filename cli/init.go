@@ -4,21 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/alecthomas/kong"
 
-	"github.com/opence-serverless/master/cli/alarms"
 	"github.com/opence-serverless/master/cli/pack"
-	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/tomlfile"
-	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/routes"
 )
 
 type machineCommands struct {
@@ -115,56 +108,4 @@ func openOrCreate(ctx context.Context, e *env) (*master.Master, error) {
 		e.printf("made the master's key, %s: back it up, because every player's masters.txt depends on it", settings.Key)
 	}
 	return e.master(ctx)
-}
-
-// warnOfDeadEnds names the settings that would leave a public master's users, or its owner, with no way on.
-// A master that only its own machine can reach gets no warning.
-func warnOfDeadEnds(ctx context.Context, out *output, m *master.Master) {
-	s := m.Settings
-	host, _, _ := net.SplitHostPort(s.Listen) // Load has checked it
-	address, _ := netip.ParseAddr(host)       // a name gives the zero address
-	listensOnLoopback := address.IsLoopback() || host == "localhost"
-	if listensOnLoopback && (s.PublicURL == "" || config.LoopbackURL(s.PublicURL)) {
-		return
-	}
-	_, botErr := discord.Open(ctx, s.Discord, m.Secrets)
-	alarmsErr := alarms.Sender{Settings: s, Secrets: m.Secrets}.Check(ctx)
-	for _, deadEnd := range []struct {
-		holds   bool
-		warning string
-	}{
-		{s.PublicURL == "", "the masters.txt line has an address that only this machine can use: set domain or public_url"},
-		{strings.HasPrefix(s.PublicURL, "http://"), "public_url is not HTTPS, so no other machine can publish a server"},
-		{!s.ServesTLS() && len(s.TrustedProxies) == 0,
-			"the master has no way to serve HTTPS, so no other machine can publish a server: " +
-				"set domain, tls_cert or trusted_proxies"},
-		{s.ServesTLS() && listensOnLoopback && len(s.TrustedProxies) == 0,
-			`listen is on loopback, so no other machine can connect: set it to ":443"`},
-		{s.Contact == "" && s.Discord.Invite == "", "nobody can ask to have a server listed: set contact or discord_invite"},
-		{s.Discord.Enabled() && botErr != nil, fmt.Sprint(botErr)},
-		{s.Discord.Enabled() && s.Discord.Channel == "", "no approver will see an application: set discord_channel"},
-		{s.Discord.Enabled() && len(s.Discord.ApproverRoles) == 0,
-			"nobody can approve an application in Discord: set discord_approver_roles"},
-		{alarmsErr != nil, fmt.Sprint(alarmsErr)},
-	} {
-		if deadEnd.holds {
-			out.warnf("%s", deadEnd.warning)
-		}
-	}
-}
-
-type testAlarmCmd struct{}
-
-func (testAlarmCmd) Help() string { return examples("opence-master test-alarm") }
-
-func (testAlarmCmd) Run(ctx context.Context, e *env, settings *config.Settings, secrets *config.Secrets) error {
-	if e.stack != "" {
-		return usageError("a master on AWS e-mails its alarms, so test-alarm takes no --stack")
-	}
-	sender := alarms.Sender{Settings: settings, Secrets: secrets}
-	if err := sender.Send(ctx, routes.Alarm{Name: "test", Message: "nothing is wrong"}); err != nil {
-		return err
-	}
-	e.printf("sent a test alarm")
-	return nil
 }

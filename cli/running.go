@@ -1,20 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"strings"
-	"time"
 
-	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
-	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/protocol/client"
-	"github.com/opence-serverless/master/shared/servers/lookup"
-	"github.com/opence-serverless/master/shared/store"
 	"github.com/opence-serverless/master/shared/store/dynamo"
 )
 
@@ -57,7 +48,7 @@ func (createTablesCmd) Help() string {
 func (createTablesCmd) Run(ctx context.Context, e *env, settings *config.Settings) error {
 	registry, live, onDynamoDB := settings.Tables()
 	if !onDynamoDB {
-		return &config.Error{Setting: "DB",
+		return &config.Error{Setting: config.DB,
 			Problem: "is a SQLite file, which makes its own tables: set it to dynamodb:NAME"}
 	}
 	db, err := e.opener.Store(ctx)
@@ -99,117 +90,6 @@ func (c *settingsCmd) Run(out *output) error {
 		out.printf("    %s", r.Help)
 	}
 	return nil
-}
-
-type healthCmd struct {
-	jsonFlag
-	URL string `help:"The master's URL. By default, that of the master in the settings." placeholder:"URL"`
-}
-
-func (healthCmd) Help() string {
-	return examples("opence-master health", "opence-master health --url https://master.example.org")
-}
-
-func (c *healthCmd) Run(ctx context.Context, e *env) error {
-	url, err := c.url(ctx, e)
-	if err != nil {
-		return err
-	}
-	report, err := client.New(protocol.Master{URL: url}, protocol.SecretKey{}).Health(ctx)
-	if err != nil {
-		return fmt.Errorf("%s is not healthy: %w", url, err)
-	}
-	var problem error
-	if health.LacksProber(report.Pulses) {
-		problem = fmt.Errorf("%s is not healthy: %s", url, health.NoProber.Explain())
-	}
-	if c.JSON {
-		return cmp.Or(printJSON(e.output, report), problem)
-	}
-	if problem == nil {
-		e.printf("ok: %s, version %s", url, report.Version)
-	}
-	for _, p := range report.Pulses {
-		switch {
-		case p.Age == nil:
-			e.printf("%s: has not run yet", p.Name)
-		case p.Stale:
-			e.printf("%s: silent for %d s", p.Name, *p.Age)
-		case p.Trouble != "":
-			e.printf("%s: %s", p.Name, p.Trouble)
-		default:
-			e.printf("%s: last ran %d s ago", p.Name, *p.Age)
-		}
-	}
-	return problem
-}
-
-func (c *healthCmd) url(ctx context.Context, e *env) (string, error) {
-	if c.URL != "" {
-		url, err := protocol.ParseBaseURL(strings.TrimSuffix(c.URL, "/healthz"))
-		if err != nil {
-			return "", usageError("--url: " + err.Error())
-		}
-		return url, nil
-	}
-	if e.stack != "" {
-		m, err := e.master(ctx)
-		if err != nil {
-			return "", err
-		}
-		line, err := m.Line(ctx)
-		return line.URL, err
-	}
-	settings, err := e.settings(ctx)
-	if err != nil {
-		return "", err
-	}
-	if settings.ServesTLS() && settings.PublicURL != "" {
-		return settings.PublicURL, nil // the name on the certificate
-	}
-	return settings.LocalURL(), nil
-}
-
-type auditCmd struct {
-	jsonFlag
-	Search string `arg:"" optional:"" help:"Show only entries with this text, such as an id or a name."`
-	Limit  uint   `default:"50" help:"The most entries to show, or 0 for all."`
-	Since  string `help:"Show none before this time in UTC, such as 2026-10-19, or this long ago, such as 7d." placeholder:"TIME"`
-	Until  string `help:"Show none after this time." placeholder:"TIME"`
-
-	period audit.Period // set by prepare
-}
-
-func (auditCmd) Help() string {
-	return examples("opence-master audit", `opence-master audit "Gulch Club" --since 7d`,
-		"opence-master audit --since 2026-10-01 --until 2026-10-19 --limit 0 --json")
-}
-
-func (c *auditCmd) prepare(context.Context, *env) (err error) {
-	c.period, err = lookup.ParsePeriod(c.Since, c.Until, time.Now())
-	if err != nil {
-		return usageError("--" + err.Error())
-	}
-	return nil
-}
-
-func (c *auditCmd) Run(ctx context.Context, db store.Store, names *lookup.Names, out *output) error {
-	filter := audit.Filter{Text: c.Search, Limit: int(c.Limit), Period: c.period, Names: names}
-	entries, err := audit.Search(ctx, db, filter)
-	if err != nil {
-		return err
-	}
-	return table[audit.Entry]{
-		heading: []string{"TIME", "WHO", "ACTION", "SUBJECT", "DETAIL", "NAME"},
-		cells: func(a audit.Entry) []string {
-			name := a.SubjectName
-			if a.ServerName != "" {
-				name += ": " + a.ServerName
-			}
-			return []string{formatTime(a.Time), a.Actor.String(), a.Action, a.Subject, a.Detail, name}
-		},
-		empty: "no decisions",
-	}.print(out, c.jsonFlag, entries)
 }
 
 type versionCmd struct{}

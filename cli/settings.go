@@ -1,21 +1,11 @@
 package cli
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"log/slog"
 	"maps"
-	"os"
-	"reflect"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/tomlfile"
-	"github.com/opence-serverless/master/shared/routes"
-	"github.com/opence-serverless/master/shared/safefile"
 )
 
 // sources are where a command's settings come from. Later fields override earlier ones.
@@ -67,105 +57,4 @@ func withoutLocation(values tomlfile.Values) tomlfile.Values {
 	rest := values.Storable()
 	maps.DeleteFunc(rest, func(name config.Name, _ string) bool { return isLocation(name) })
 	return rest
-}
-
-// lastRun is what serve was last started with. It is a file beside the database, and holds no secret.
-type lastRun struct {
-	Running   bool            `json:"running"` // still true after a crash
-	Listen    string          `json:"listen"`  // with the port that it got
-	File      tomlfile.Values `json:"file"`
-	Variables tomlfile.Values `json:"variables"`
-	Flags     tomlfile.Values `json:"flags"`
-	Secrets   []config.Name   `json:"secrets"` // the names of those that its environment had
-	// CrashAlarmAt is when serve last raised the alarm about a crash.
-	CrashAlarmAt time.Time `json:"crash_alarm_at,omitzero"`
-}
-
-// crashAlarmEvery keeps a serve that crashes at every start from sending an alarm every few seconds.
-const crashAlarmEvery = 15 * time.Minute
-
-func lastRunPath(s *config.Settings) string { return s.BesideDB(".serve") }
-
-// readLastRun returns the zero lastRun if serve has never run.
-func readLastRun(s *config.Settings) (run lastRun, err error) {
-	text, err := os.ReadFile(lastRunPath(s))
-	if errors.Is(err, os.ErrNotExist) {
-		return run, nil
-	}
-	if err != nil {
-		return run, fmt.Errorf("run this as the user that serve runs as: %w", err)
-	}
-	if err := json.Unmarshal(text, &run); err != nil {
-		return run, fmt.Errorf("%s is damaged: delete it, or restart serve: %w", lastRunPath(s), err)
-	}
-	return run, nil
-}
-
-func (run lastRun) write(s *config.Settings) error {
-	return safefile.Replace(lastRunPath(s), func(file *os.File) error { return json.NewEncoder(file).Encode(run) })
-}
-
-// recordRun tells other commands what serve runs with, until stopped is called.
-// It raises an alarm if the run before this one never called that.
-func recordRun(s *config.Settings, from sources, log *slog.Logger) (stopped func() error, err error) {
-	dir, err := os.Getwd()
-	if err != nil {
-		return nil, err
-	}
-	run := lastRun{
-		Running: true, Listen: s.Listen, File: withoutLocation(from.file.Values),
-		Variables: withoutLocation(from.variables).InFolder(dir), Flags: withoutLocation(from.flags).InFolder(dir),
-	}
-	for _, name := range secretNames() {
-		if s.Given(name) != "" {
-			run.Secrets = append(run.Secrets, name)
-		}
-	}
-	before, _ := readLastRun(s) // one that is damaged tells nothing, and is replaced below
-	run.CrashAlarmAt = before.CrashAlarmAt
-	// A serve on another port may still be running. One whose port this serve has got is not.
-	crashed := before.Running && before.Listen == run.Listen
-	if crashed && time.Since(run.CrashAlarmAt).Abs() > crashAlarmEvery {
-		run.CrashAlarmAt = time.Now()
-		log.Error(routes.Crashed.Message)
-	}
-	return func() error {
-		if newest, err := readLastRun(s); err != nil || newest.Listen != run.Listen {
-			return err // another serve has started on this database since
-		}
-		run.Running = false
-		return run.write(s)
-	}, run.write(s)
-}
-
-// newSettingFlags returns a struct, for kong, with a flag for each setting that
-// isn't secret. A flag's value would show in the list of processes.
-func newSettingFlags() any {
-	var fields []reflect.StructField
-	for _, s := range config.All() {
-		if s.Secret {
-			continue
-		}
-		flag, placeholder := strings.ReplaceAll(strings.ToLower(string(s.Name)), "_", "-"), "VALUE"
-		if s.Default != "" && len(s.Default) <= 16 {
-			placeholder = s.Default
-		}
-		fields = append(fields, reflect.StructField{
-			Name: string(s.Name), Type: reflect.TypeFor[*string](),
-			Tag: reflect.StructTag(fmt.Sprintf(`name:%q help:%q placeholder:%q group:"Settings"`, flag, s.Help,
-				placeholder)),
-		})
-	}
-	return reflect.New(reflect.StructOf(fields)).Interface()
-}
-
-// flagValues returns the flags that were given, of a struct from newSettingFlags.
-func flagValues(flags any) tomlfile.Values {
-	values := tomlfile.Values{}
-	for field, value := range reflect.ValueOf(flags).Elem().Fields() {
-		if !value.IsNil() {
-			values[config.Name(field.Name)] = value.Elem().String()
-		}
-	}
-	return values
 }
