@@ -18,14 +18,29 @@ func (f folder) crashes(flags ...string) {
 	f.write("master.db.serve", running)
 }
 
-func TestAServeThatCrashedRaisesAnAlarmWhenItIsBack(t *testing.T) {
+// initFolderWithWebhook returns a new master's folder, and a check of the next alarm that its owner gets.
+func initFolderWithWebhook(t *testing.T) (f folder, wantAlarm func(name string)) {
 	posted := make(chan string, 10)
 	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		posted <- string(body)
 	}))
-	defer webhook.Close()
-	f := initFolder(t).with("MASTER_ALARM_WEBHOOK=" + webhook.URL)
+	t.Cleanup(webhook.Close)
+	return initFolder(t).with("MASTER_ALARM_WEBHOOK=" + webhook.URL), func(name string) {
+		t.Helper()
+		select {
+		case alarm := <-posted:
+			if !strings.Contains(alarm, "Alarm "+name) {
+				t.Errorf("the owner got %s", alarm)
+			}
+		case <-time.After(20 * time.Second):
+			t.Fatal("the owner got no alarm")
+		}
+	}
+}
+
+func TestAServeThatCrashedRaisesAnAlarmWhenItIsBack(t *testing.T) {
+	f, wantAlarm := initFolderWithWebhook(t)
 	alarmTime := func() string {
 		return regexp.MustCompile(`"crash_alarm_at":"[^"]+"`).FindString(f.read("master.db.serve"))
 	}
@@ -38,14 +53,7 @@ func TestAServeThatCrashedRaisesAnAlarmWhenItIsBack(t *testing.T) {
 	}
 
 	_, stop = f.serve(samePort)
-	select {
-	case alarm := <-posted:
-		if !strings.Contains(alarm, "Alarm crashed") {
-			t.Errorf("the owner got %s", alarm)
-		}
-	case <-time.After(20 * time.Second):
-		t.Fatal("the owner got no alarm")
-	}
+	wantAlarm("crashed")
 	first := alarmTime()
 	stop()
 

@@ -1,10 +1,7 @@
 package cli_test
 
 import (
-	"io"
 	"net/http"
-	"net/http/httptest"
-	"strings"
 	"testing"
 	"time"
 
@@ -13,13 +10,7 @@ import (
 )
 
 func TestADamagedItemThatARequestMeetsRaisesAnAlarm(t *testing.T) {
-	posted := make(chan string, 10)
-	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		posted <- string(body)
-	}))
-	defer webhook.Close()
-	f := initFolder(t).with("MASTER_ALARM_WEBHOOK=" + webhook.URL)
+	f, wantAlarm := initFolderWithWebhook(t)
 	url, _ := f.serve()
 	db, err := sqlite.OpenExisting(t.Context(), f.path("master.db"), time.Now)
 	if err != nil {
@@ -35,12 +26,5 @@ func TestADamagedItemThatARequestMeetsRaisesAnAlarm(t *testing.T) {
 	}
 	response.Body.Close()
 
-	select {
-	case alarm := <-posted:
-		if !strings.Contains(alarm, "Alarm errors") {
-			t.Errorf("the owner got %s", alarm)
-		}
-	case <-time.After(20 * time.Second):
-		t.Fatal("the owner got no alarm")
-	}
+	wantAlarm("errors")
 }
