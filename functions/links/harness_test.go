@@ -62,7 +62,7 @@ func (f fixture) browser() browser {
 
 // consent goes from the game's link as far as Discord's page.
 func (b browser) consent(game *client.Client) htmltest.Page {
-	target, code := game.LinkURL()
+	target, code := mastertest.LinkURL(game)
 	return b.Open(target).Want(http.StatusOK, code).Click("#continue")
 }
 

@@ -114,7 +114,7 @@ func TestAWrongClientSecretIsNamedInTheLog(t *testing.T) {
 func TestWithoutAClientSecretTheLinkPageSaysWhatToSet(t *testing.T) {
 	f := newFixture(t, "DISCORD_CLIENT_SECRET=")
 	game, b := f.game(), f.browser()
-	target, _ := game.LinkURL()
+	target, _ := mastertest.LinkURL(game)
 	b.Open(target).Want(http.StatusServiceUnavailable, "MASTER_DISCORD_CLIENT_SECRET", "https://master.test/link/callback")
 	manage := b.Open(f.Settings.PublicURL+"/link/manage").Want(http.StatusOK, "doesn't link players")
 	if policy := manage.Header.Get("Content-Security-Policy"); !strings.Contains(policy, "default-src 'self'") {
@@ -128,14 +128,14 @@ func TestWithoutAClientSecretTheLinkPageSaysWhatToSet(t *testing.T) {
 func TestTheLinkPageNeedsHTTPSAndAFreshSignatureAndIsRateLimited(t *testing.T) {
 	f := newFixture(t)
 	game, b := f.game(), f.browser()
-	target, _ := game.LinkURL()
+	target, _ := mastertest.LinkURL(game)
 	b.Open(strings.Replace(target, "https:", "http:", 1)).Want(http.StatusForbidden, "needs HTTPS")
 	b.Open(strings.Replace(target, "ts=1760900000", "ts=1760900001", 1)).Want(http.StatusUnauthorized, "bad_signature")
 	f.Clock.Advance(601 * time.Second)
 	b.Open(target).Want(http.StatusUnauthorized, "Error code: clock")
 
 	f.Clock.Advance(time.Minute)
-	target, _ = game.LinkURL()
+	target, _ = mastertest.LinkURL(game)
 	for range 20 {
 		cookie := b.Open(target).Want(http.StatusOK).Header.Get("Set-Cookie")
 		if !regexp.MustCompile(`^__Host-opence-link=\w{26}; Path=/; Max-Age=600; HttpOnly; Secure; SameSite=Lax$`).

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/discord/discordtest"
+	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
@@ -74,7 +75,7 @@ func TestAPlayerIsToldBeforeAndAfterThatOneGameTooManyUnlinksAnother(t *testing.
 	b.link(third).Lacks("make room")
 	b.link(third).Lacks("make room")
 
-	target, _ := f.game().LinkURL()
+	target, _ := mastertest.LinkURL(f.game())
 	b.Open(target).Want(http.StatusOK, "can link 3 games").Click("#continue").Click("#authorize").
 		Want(http.StatusOK, "make room", string(first.Key.Public().ID())).Lacks(string(third.Key.Public().ID()))
 	f.wantPass(first, protocol.CodeNotLinked)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/opence-serverless/master/shared/discord/discordtest"
+	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/netlist/netlisttest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/tests/blackbox"
@@ -29,7 +30,7 @@ func TestAPlayerLinksUnlinksAndDeletesWithoutScripts(t *testing.T) {
 
 	b := browser.Start(t)
 	b.WithoutScripts()
-	target, code := game.LinkURL()
+	target, code := mastertest.LinkURL(game)
 	if status := b.Open(target); status != http.StatusOK || b.Text("#code") != code {
 		t.Fatalf("got %d, and not the code %s:\n%s", status, code, b.Text("main"))
 	}

@@ -50,7 +50,7 @@ func TestAPlayerOnASlowNetworkTriesAgainAndDoubleClicksDelete(t *testing.T) {
 	b := browser.Start(t)
 	b.WithLatency(100 * time.Millisecond)
 	consent := func() {
-		target, _ := m.Client(protocol.GenerateKey()).LinkURL()
+		target, _ := mastertest.LinkURL(m.Client(protocol.GenerateKey()))
 		b.Open(target)
 		b.Click("#continue")
 		b.Click("#authorize")

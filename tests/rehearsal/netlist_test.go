@@ -10,6 +10,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/discord/discordtest"
+	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/netlist/netlisttest"
 	"github.com/opence-serverless/master/shared/protocol"
@@ -63,7 +64,7 @@ func TestTheNetlistAndAPassThroughTheEdge(t *testing.T) {
 		if _, err := game.Pass(t.Context()); protocol.CodeOf(err) != protocol.CodeNotLinked {
 			t.Fatalf("before linking, got %v", err)
 		}
-		target, _ := game.LinkURL()
+		target, _ := mastertest.LinkURL(game)
 		browser := htmltest.NewBrowser(t, s.HTTP.Transport)
 		browser.Open(target).Click("#continue").Click("#authorize").Want(http.StatusOK, "nelly")
 		pass, err := game.Pass(t.Context())
