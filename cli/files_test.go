@@ -74,7 +74,7 @@ func TestCommandsReportDamageAndKeepTheBackupThatMendsIt(t *testing.T) {
 	m.run(t, 0, `(?s)^warning: [^\n]*`+damaged+`" is damaged.*Night Owls`, "list-publishers")
 	m.run(t, 0, `no servers`, "list-servers")
 	m.run(t, 0, `(?s)left out: .*`+damaged, "export")
-	m.wantKept(t, 1, `importing it mends`, backup)
+	m.wantKept(t, 1, `importing it would repair the damaged publisher`, backup)
 
 	m.damage(t, store.Identity.Key("master"))
 	m.run(t, 1, `import a backup`, "list-publishers")

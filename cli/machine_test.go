@@ -226,7 +226,7 @@ func TestAPackNeedsNothingOutsideItself(t *testing.T) {
 	_, stop := f.with(secret, "MASTER_PEERS="+elsewhere.path("masters.txt")).serve()
 	f.with(secret).run(t, 0, `\nserve is running, which is fine for a backup`, "pack", elsewhere.path("early.zip"))
 	stop()
-	f.run(t, 1, `serve last ran with MASTER_PROBER_KEY`, "pack", elsewhere.path("full.zip"))
+	f.run(t, 1, `serve last ran with the variable MASTER_PROBER_KEY`, "pack", elsewhere.path("full.zip"))
 	f.with(secret, "MASTER_TLS_CERT="+elsewhere.path("cert"), "MASTER_TLS_KEY="+elsewhere.path("key")).
 		run(t, 0, `1 secret`, "pack", elsewhere.path("full.zip"))
 
@@ -255,7 +255,7 @@ func TestADailyBackupBringsBackALostDatabaseAndUndoesNothingLater(t *testing.T) 
 	f.run(t, 0, ``, "secret", "remove", "PROBER_KEY")
 	f.setSecret("DISCORD_TOKEN", "second")
 
-	f.run(t, 0, `(?s)DISCORD_TOKEN has been changed.*PROBER_KEY has been changed`, "restore", f.backup())
+	f.run(t, 0, `(?s)DISCORD_TOKEN was not restored.*PROBER_KEY was not restored`, "restore", f.backup())
 	f.run(t, 0, `suspended`, "list-publishers")
 	f.run(t, 0, `PROBER_KEY +no`, "secret", "list")
 	if err := os.Remove(f.path("master.db")); err != nil {
