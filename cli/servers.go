@@ -70,6 +70,15 @@ type serverArg struct {
 	Server string `arg:"" help:"Its name or id, from list-servers."`
 }
 
+// ProvideServer gives Run the server that the argument names.
+func (a serverArg) ProvideServer(ctx context.Context, e *env) (servers.Ref, error) {
+	m, err := e.master(ctx)
+	if err != nil {
+		return servers.Ref{}, err
+	}
+	return newNames(m).Server(ctx, a.Server)
+}
+
 type hideCmd struct {
 	serverArg
 	reasonFlag
@@ -82,13 +91,7 @@ func (hideCmd) Help() string {
 		examples(`opence-master hide "Toad Hall" --reason "Offensive name"`, "opence-master hide 4c5f15237c866f6f --for 12h")
 }
 
-func (c *hideCmd) Run(
-	ctx context.Context, names *lookup.Names, all *servers.Servers, actor audit.Actor, out *output,
-) error {
-	ref, err := names.Server(ctx, c.Server)
-	if err != nil {
-		return err
-	}
+func (c *hideCmd) Run(ctx context.Context, ref servers.Ref, all *servers.Servers, actor audit.Actor, out *output) error {
 	return out.printOutcome(all.HideFor(ctx, actor, ref, c.Reason, c.length))
 }
 
@@ -97,12 +100,8 @@ type unhideCmd struct{ serverArg }
 func (unhideCmd) Help() string { return examples("opence-master unhide 4c5f15237c866f6f") }
 
 func (c *unhideCmd) Run(
-	ctx context.Context, names *lookup.Names, all *servers.Servers, actor audit.Actor, out *output,
+	ctx context.Context, ref servers.Ref, all *servers.Servers, actor audit.Actor, out *output,
 ) error {
-	ref, err := names.Server(ctx, c.Server)
-	if err != nil {
-		return err
-	}
 	return out.printOutcome(all.Unhide(ctx, actor, ref))
 }
 
@@ -111,12 +110,8 @@ type trustCmd struct{ serverArg }
 func (trustCmd) Help() string { return examples("opence-master trust 4c5f15237c866f6f") }
 
 func (c *trustCmd) Run(
-	ctx context.Context, names *lookup.Names, all *servers.Servers, actor audit.Actor, out *output,
+	ctx context.Context, ref servers.Ref, all *servers.Servers, actor audit.Actor, out *output,
 ) error {
-	ref, err := names.Server(ctx, c.Server)
-	if err != nil {
-		return err
-	}
 	return out.printOutcome(all.SetTrusted(ctx, actor, ref, true))
 }
 
@@ -125,12 +120,8 @@ type untrustCmd struct{ serverArg }
 func (untrustCmd) Help() string { return examples("opence-master untrust 4c5f15237c866f6f") }
 
 func (c *untrustCmd) Run(
-	ctx context.Context, names *lookup.Names, all *servers.Servers, actor audit.Actor, out *output,
+	ctx context.Context, ref servers.Ref, all *servers.Servers, actor audit.Actor, out *output,
 ) error {
-	ref, err := names.Server(ctx, c.Server)
-	if err != nil {
-		return err
-	}
 	return out.printOutcome(all.SetTrusted(ctx, actor, ref, false))
 }
 
@@ -139,12 +130,8 @@ type unrankCmd struct{ serverArg }
 func (unrankCmd) Help() string { return examples("opence-master unrank 4c5f15237c866f6f") }
 
 func (c *unrankCmd) Run(
-	ctx context.Context, names *lookup.Names, all *servers.Servers, actor audit.Actor, out *output,
+	ctx context.Context, ref servers.Ref, all *servers.Servers, actor audit.Actor, out *output,
 ) error {
-	ref, err := names.Server(ctx, c.Server)
-	if err != nil {
-		return err
-	}
 	return out.printOutcome(all.SetUnranked(ctx, actor, ref, true))
 }
 
@@ -152,13 +139,7 @@ type rankCmd struct{ serverArg }
 
 func (rankCmd) Help() string { return examples("opence-master rank 4c5f15237c866f6f") }
 
-func (c *rankCmd) Run(
-	ctx context.Context, names *lookup.Names, all *servers.Servers, actor audit.Actor, out *output,
-) error {
-	ref, err := names.Server(ctx, c.Server)
-	if err != nil {
-		return err
-	}
+func (c *rankCmd) Run(ctx context.Context, ref servers.Ref, all *servers.Servers, actor audit.Actor, out *output) error {
 	return out.printOutcome(all.SetUnranked(ctx, actor, ref, false))
 }
 
