@@ -20,13 +20,21 @@ func (m localMaster) settings(t *testing.T) *config.Settings {
 	return settings
 }
 
-func (m localMaster) damage(t *testing.T, key store.Key) {
+// openStore returns the master's store, and how to close it.
+func (m localMaster) openStore(t *testing.T) (store.Store, func()) {
 	t.Helper()
-	db, closeDB, err := open.Store(t.Context(), m.settings(t))
+	opener := &open.Opener{Settings: m.settings(t)}
+	db, err := opener.Store(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = closeDB() }()
+	return db, func() { _ = opener.Close() }
+}
+
+func (m localMaster) damage(t *testing.T, key store.Key) {
+	t.Helper()
+	db, closeDB := m.openStore(t)
+	defer closeDB()
 	items, err := db.Get(t.Context(), key)
 	if err == nil {
 		err = db.Commit(t.Context(), items[0].Replace([]byte("{"), 0))

@@ -53,15 +53,8 @@ func (m localMaster) run(t *testing.T, code int, pattern string, args ...string)
 func (m localMaster) signIn(t *testing.T, name string) {
 	t.Helper()
 	token := m.run(t, 0, `token=(\w+)`, "login", "--name", name)
-	settings, _, err := config.Load(m)
-	if err != nil {
-		t.Fatal(err)
-	}
-	db, closeDB, err := open.Store(t.Context(), settings)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = closeDB() }()
+	db, closeDB := m.openStore(t)
+	defer closeDB()
 	if _, err := sessions.New(db, time.Now).SignIn(t.Context(), sessions.Token(token), sessions.Browser{}); err != nil {
 		t.Fatal(err)
 	}

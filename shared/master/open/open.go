@@ -41,11 +41,7 @@ func noMaster(s *config.Settings) error {
 	return fmt.Errorf("%w: %w", problem, ErrNoMaster)
 }
 
-// Store opens the store that MASTER_DB names, and returns how to close it. It never makes a database.
-func Store(ctx context.Context, s *config.Settings) (store.Store, func() error, error) {
-	return openStore(ctx, s, false)
-}
-
+// openStore opens the store that MASTER_DB names, and returns how to close it.
 func openStore(ctx context.Context, s *config.Settings, create bool) (store.Store, func() error, error) {
 	registry, live, onDynamoDB := s.Tables()
 	if !onDynamoDB {
