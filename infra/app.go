@@ -20,10 +20,6 @@ import (
 	"github.com/opence-serverless/master/infra/settings"
 )
 
-// MainMetadata is the key, in the metadata of a function or a task, of the Go
-// package that it runs.
-const MainMetadata = "opence:main"
-
 // Synthesize writes the cloud assembly to the folder out, and returns what
 // cdk-nag and the CDK found wrong with it. It needs no AWS account.
 func Synthesize(file *settings.File, built assets.Built, out string) error {

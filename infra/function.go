@@ -113,7 +113,7 @@ func newSchedule(scope constructs.Construct, every time.Duration, job awslambda.
 
 // setMainMetadata records in the template which package a resource runs.
 func setMainMetadata(resource constructs.IConstruct, main string) {
-	resource.Node().DefaultChild().(awscdk.CfnResource).AddMetadata(new(MainMetadata), main)
+	resource.Node().DefaultChild().(awscdk.CfnResource).AddMetadata(new(assets.MainMetadata), main)
 }
 
 func duration(d time.Duration) awscdk.Duration { return awscdk.Duration_Seconds(new(d.Seconds())) }

@@ -24,6 +24,10 @@ const ProberMain = module + "/prober/cmd/prober"
 // Main returns the package of a function's binary.
 func Main(row routes.Function) string { return module + "/functions/" + row.Name + "/lambda" }
 
+// MainMetadata is the key, in the metadata of a function or a task, of the Go
+// package that it runs.
+const MainMetadata = "opence:main"
+
 // BootstrapQualifier is in the names of what cdk bootstrap makes.
 const BootstrapQualifier = "hnb659fds"
 

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"slices"
 
+	"github.com/opence-serverless/master/infra/assets"
 	"github.com/opence-serverless/master/tests/blackbox"
 	"github.com/opence-serverless/master/tests/rehearsal/cfn"
 )
@@ -49,7 +50,7 @@ func (s *Stack) run(r cfn.Resource) *Task {
 		ContainerDefinitions [1]Container
 	}](r))(s)
 	s.assumeRole(ProberRole, definition.TaskRoleArn, "ecs-tasks.amazonaws.com")
-	task := &Task{Container: definition.ContainerDefinitions[0], binary: blackbox.Build(s.T, r.Metadata(mainMetadata))}
+	task := &Task{Container: definition.ContainerDefinitions[0], binary: blackbox.Build(s.T, r.Metadata(assets.MainMetadata))}
 	for _, variable := range task.Container.Environment {
 		task.environ = append(task.environ, variable.Name+"="+variable.Value)
 	}
