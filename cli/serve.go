@@ -116,7 +116,7 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 	}
 	router := api.NewRouter(m.Web)
 	for _, row := range routes.All() {
-		f := functions[row.Name](m)
+		f := FunctionOf(row)(m)
 		router.Add(row, f.Handler)
 		if row.Scheduled(m.Settings) {
 			every := row.Schedule.Every
@@ -250,10 +250,9 @@ func repeat(
 // checkDatabaseNotLost refuses to make a new database beside the backups of an old one.
 // An empty master would look healthy, and turn every game server away.
 func checkDatabaseNotLost(s *config.Settings) error {
-	_, _, onDynamoDB := s.Tables()
 	_, dbErr := os.Stat(s.DB)
 	backups, _ := os.ReadDir(s.BackupFolder()) // no folder means no backups
-	if onDynamoDB || !errors.Is(dbErr, os.ErrNotExist) || len(backups) == 0 {
+	if s.OnDynamoDB() || !errors.Is(dbErr, os.ErrNotExist) || len(backups) == 0 {
 		return nil
 	}
 	return fmt.Errorf(`%s is missing, but %s has backups of it. Run "opence-master restore FILE" with the newest, `+

@@ -50,11 +50,10 @@ type facts struct {
 }
 
 func factsOf(s *config.Settings) facts {
-	_, _, onDynamoDB := s.Tables()
 	return facts{
 		Probing: s.Probe, ServesAddresses: s.ServeAddresses, LogsAddresses: s.LogAddresses,
 		Bot: s.Discord.Enabled(), Peered: len(s.Peering.Peers) > 0, Linking: s.Discord.ClientID != "",
-		Netlist: s.NetlistWanted(), OnDynamoDB: onDynamoDB, BackupDays: store.BackupDays, DailyBackupDays: s.BackupDays,
+		Netlist: s.NetlistWanted(), OnDynamoDB: s.OnDynamoDB(), BackupDays: store.BackupDays, DailyBackupDays: s.BackupDays,
 
 		DefaultQuota: s.DefaultQuota, ListRate: s.ListRate, PublishRate: s.PublishRate, TTL: protocol.TTL * time.Second,
 

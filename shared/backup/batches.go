@@ -34,7 +34,7 @@ type batchResult struct {
 // batchesAtOnce returns how many independent batches run side by side. SQLite then makes their commits in
 // one transaction. DynamoDB limits the writes to a kind, which is one partition, and one batch at a time reaches that.
 func (p *pass) batchesAtOnce() int {
-	if _, _, onDynamoDB := p.Settings.Tables(); onDynamoDB {
+	if p.Settings.OnDynamoDB() {
 		return 1
 	}
 	return 16
