@@ -57,11 +57,19 @@ func TestWithHistoryOffThePagesSaySoAndTheMenuDropsThem(t *testing.T) {
 
 func TestAnEmptyHistoryShowsNoFigures(t *testing.T) {
 	f := newFixture(t)
-	f.wantText("/stats", "No figures for this period yet", "!Average")
+	f.wantText("/stats", "No figures for this period yet", "!Average", "!Shares are of")
 	f.wantText("/stats/rankings", "Nothing to rank yet")
-	f.wantText("/games", "No games to show")
+	f.wantText("/games", "No games to show", "!Times are")
 	f.play(2, f.start(f.Approved(0), func(l *protocol.Listing) { l.Players = 0 }))
 	f.wantText("/stats", "Average players 0.0", "!Record", "!busiest")
+}
+
+func TestALongStoppedServersPagePointsToItsHistory(t *testing.T) {
+	f := newFixture(t)
+	page := f.simulated(1, 2*day)[0]
+	f.Clock.Advance(40 * day)
+	f.wantText(page, "no figures for this period. Try a longer one", "no recent games", "!A game appears here")
+	f.wantText(page+"?period=year", "Average players")
 }
 
 func TestABadQueryOfTheHistoryIsRefusedByItsKey(t *testing.T) {
