@@ -86,7 +86,8 @@ func TestNoLookUpReadsMoreOnAMasterOfTwiceTheSize(t *testing.T) {
 			most = registry.PageSize + 2*few
 		}
 		if larger[what] != count || count > most {
-			t.Errorf("%s takes %d reads, and %d at twice the size: want the same, and at most %d", what, count, larger[what], most)
+			t.Errorf("%s takes %d reads, and %d at twice the size: want the same, and at most %d",
+				what, count, larger[what], most)
 		}
 	}
 }

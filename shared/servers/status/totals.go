@@ -90,7 +90,7 @@ func (s *Reporter) count(ctx context.Context, records []servers.Server) (Totals,
 			listed = append(listed, &live[i])
 		}
 		if state.Match != nil {
-			totals.ByRule[state.Match.Rule.Words]++
+			totals.ByRule[state.Match.Words]++
 		}
 	}
 	doubts, hosts := servers.Doubts(listed), map[protocol.PublisherID]bool{}
