@@ -129,17 +129,12 @@ func (s *Servers) Live(ctx context.Context) ([]Server, error) {
 
 // EachLive visits the servers that are live now. It decodes one at a time, to save memory.
 func (s *Servers) EachLive(ctx context.Context, visit func(*Server)) error {
-	_, err := s.EachLiveAndSize(ctx, visit)
-	return err
-}
-
-// EachLiveAndSize is EachLive, and also returns about how many bytes it read.
-func (s *Servers) EachLiveAndSize(ctx context.Context, visit func(*Server)) (bytes int, err error) {
-	return s.each(ctx, func(server *Server, now time.Time) {
+	_, err := s.each(ctx, func(server *Server, now time.Time) {
 		if server.Live(now) {
 			visit(server)
 		}
 	})
+	return err
 }
 
 // each visits every record, and returns about how many bytes it read.

@@ -24,6 +24,7 @@ func Contract(t *testing.T, open func(t *testing.T, now func() time.Time) store.
 		"an expired item is absent":                expiredIsAbsent,
 		"range keeps its bounds and direction":     rangeKeepsBounds,
 		"counters add and start again at expiry":   countersAdd,
+		"a range has counters, with their counts":  rangeHasCounters,
 		"racing updates lose nothing":              racingUpdates,
 		"a commit past the limits changes nothing": limitsHold,
 		"a newer format is read but not rewritten": newerFormatStays,
@@ -183,6 +184,18 @@ func rangeKeepsBounds(f fixture) {
 	} {
 		q.Kind = store.Server
 		f.wantRange(q, want)
+	}
+}
+
+func rangeHasCounters(f fixture) {
+	for _, sort := range []string{"a", "b", "b"} {
+		if _, err := f.s.Add(f.Context(), store.Key{Kind: store.ChangeCount, Shard: "notes", Sort: sort}, 1, 0); err != nil {
+			f.Fatal(err)
+		}
+	}
+	items, err := f.s.Range(f.Context(), store.Query{Kind: store.ChangeCount, Shard: "notes", After: "a"})
+	if err != nil || len(items) != 1 || items[0].Count != 2 {
+		f.Errorf("got %+v, %v", items, err)
 	}
 }
 
