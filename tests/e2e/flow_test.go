@@ -64,7 +64,7 @@ func TestFromApplicationToListToClose(t *testing.T) {
 		wantAnswer(t, must(c.Get(ctx, "/v1/master")), 200, `"public_key":"`+m.Key.Public().String(), `"default_quota":4`)
 		m.Find(`Simulated main +bloodgulch`, "browse", m.URL, m.Key.Public().String())
 		m.Find(`"cause": "listed"`, "list-servers", "--json")
-		m.Find(`prober: last pulse`, "health", "--url", m.URL)
+		m.Find(`prober: last ran`, "health", "--url", m.URL)
 
 		// Each command shows in the very next request.
 		m.Must("hide", string(game.ID()), "--reason", "bad name")
