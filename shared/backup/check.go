@@ -179,8 +179,10 @@ func storedItem(kind store.Kind, it Item) (store.Item, error) {
 		err = store.ErrNewerFormat
 	case it.Value != nil && it.Bytes != nil:
 		err = errors.New("it has both value and bytes")
-	case it.Value != nil:
+	case bytes.ContainsRune(it.Value, '\n'): // an editor has indented it
 		err = json.Compact(data, it.Value)
+	case it.Value != nil:
+		data = bytes.NewBuffer(it.Value)
 	}
 	stored := store.Item{Key: kind.Key(it.Key), Version: fileVersion, Expires: it.Expires, Data: data.Bytes()}
 	return stored, cmp.Or(err, checkTimes(it.Expires))

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/store"
 )
 
 // MaxBytes bounds a file.
@@ -60,7 +61,6 @@ type reader struct {
 	*checker
 	decoder *json.Decoder
 	start   int64 // of the JSON, after any byte order mark
-	raw     json.RawMessage
 	format  string
 	// bad is the first fault in an entry. It waits for the end, since a wrong format would explain it.
 	bad error
@@ -164,7 +164,7 @@ func (r *reader) field(name string) error {
 			return array(r, "registry", func(it Item, at span) error { return r.addItem(kind, it, at) })
 		})
 	}
-	return r.decoder.Decode(&r.raw)
+	return r.decoder.Decode(new(json.RawMessage))
 }
 
 // open reads the beginning of an object or an array, and reports false for null.
@@ -192,14 +192,22 @@ func (r *reader) members(member func(name string) error) error {
 	return err
 }
 
+// array reads an array's entries, and gives them to add in order. It decodes many at a time, on all cores.
 func array[T any](r *reader, path string, add func(T, span) error) error {
+	const entriesAtOnce, bytesAtOnce = 1000, 2 << 20
 	if opened, err := r.open('[', path); !opened {
 		return err
 	}
 	for r.decoder.More() {
-		if err := value(r, path, add); err != nil {
-			return err
+		var texts []valueText
+		for start := r.offset(); r.decoder.More() && len(texts) < entriesAtOnce && r.offset()-start < bytesAtOnce; {
+			text, err := r.next()
+			if err != nil {
+				return err
+			}
+			texts = append(texts, text)
 		}
+		decodeEach(r, path, texts, add)
 	}
 	_, err := r.decoder.Token()
 	return err
@@ -207,21 +215,41 @@ func array[T any](r *reader, path string, add func(T, span) error) error {
 
 // value reads one value, and gives it to add. It returns only an error that ends the reading.
 func value[T any](r *reader, path string, add func(T, span) error) error {
-	if err := r.decoder.Decode(&r.raw); err != nil {
-		return err
-	}
-	if !utf8.Valid(r.raw) {
-		return errNotUTF8
-	}
-	at := span{offset: r.offset() - int64(len(r.raw)), length: int32(len(r.raw))}
-	var v T
-	err := json.Unmarshal(r.raw, &v)
+	text, err := r.next()
 	if err == nil {
-		err = add(v, at)
-	} else if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && r.bad == nil {
-		err = fmt.Errorf("line %d: %s may not be %s", r.lineAt(at.offset+wrong.Offset),
-			strings.TrimSuffix(path+"."+wrong.Field, "."), protocol.Sanitize(wrong.Value, 40))
+		decodeEach(r, path, []valueText{text}, add)
 	}
-	r.bad = cmp.Or(r.bad, err)
-	return nil
+	return err
+}
+
+// valueText is a value that has not been decoded yet.
+type valueText struct {
+	span
+	raw json.RawMessage
+}
+
+func (r *reader) next() (text valueText, _ error) {
+	if err := r.decoder.Decode(&text.raw); err != nil {
+		return text, err
+	}
+	if !utf8.Valid(text.raw) {
+		return text, errNotUTF8
+	}
+	text.span = span{offset: r.offset() - int64(len(text.raw)), length: int32(len(text.raw))}
+	return text, nil
+}
+
+// decodeEach gives each value to add, and keeps the first fault in r.bad.
+func decodeEach[T any](r *reader, path string, texts []valueText, add func(T, span) error) {
+	values, errs := make([]T, len(texts)), make([]error, len(texts))
+	store.InParallel(len(texts), func(i int) { errs[i] = json.Unmarshal(texts[i].raw, &values[i]) })
+	for i, err := range errs {
+		if err == nil {
+			err = add(values[i], texts[i].span)
+		} else if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && r.bad == nil {
+			err = fmt.Errorf("line %d: %s may not be %s", r.lineAt(texts[i].offset+wrong.Offset),
+				strings.TrimSuffix(path+"."+wrong.Field, "."), protocol.Sanitize(wrong.Value, 40))
+		}
+		r.bad = cmp.Or(r.bad, err)
+	}
 }
