@@ -1,7 +1,10 @@
 package cli_test
 
 import (
+	"fmt"
 	"io"
+	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -39,14 +42,27 @@ func initFolderWithWebhook(t *testing.T) (f folder, wantAlarm func(name string))
 	}
 }
 
+// lastingAddress returns a free address that stays free between two runs of serve. Its port is below those
+// that the system hands out to other tests.
+func lastingAddress(t *testing.T) string {
+	for range 100 {
+		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10000+rand.N(10000)))
+		if err == nil && listener.Close() == nil {
+			return listener.Addr().String()
+		}
+	}
+	t.Fatal("no port is free")
+	return ""
+}
+
 func TestAServeThatCrashedRaisesAnAlarmWhenItIsBack(t *testing.T) {
 	f, wantAlarm := initFolderWithWebhook(t)
 	alarmTime := func() string {
 		return regexp.MustCompile(`"crash_alarm_at":"[^"]+"`).FindString(f.read("master.db.serve"))
 	}
-	url, stop := f.serve()
+	samePort := "--listen=" + lastingAddress(t)
+	_, stop := f.serve(samePort)
 	stop()
-	samePort := "--listen=" + strings.TrimPrefix(url, "http://")
 	f.crashes(samePort)
 	if alarmTime() != "" {
 		t.Fatal("a clean stop counted as a crash")
