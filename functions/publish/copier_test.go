@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 )
 
 func TestOldListingsDoNotKeepAHostKeyFromItsHost(t *testing.T) {
@@ -19,4 +20,14 @@ func TestOldListingsDoNotKeepAHostKeyFromItsHost(t *testing.T) {
 	f.publish("", host)
 	f.wantLive(host)
 	f.send(protocol.CodeListingTaken, copier.Game("three"), second)
+}
+
+func TestADamagedPublisherDoesNotFailAnothersPublish(t *testing.T) {
+	f := newFixture(t)
+	copier, host := f.Approved(0), f.Approved(0).Game("main")
+	f.send("", copier.Game("copy"), host.Next())
+	items, err := f.Store.Get(t.Context(), registry.PublisherKey(copier.ID))
+	f.Check(err)
+	f.Check(f.Store.Commit(t.Context(), items[0].Replace([]byte("{"), 0)))
+	f.publish("", host)
 }

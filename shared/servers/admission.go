@@ -143,7 +143,8 @@ func (s *Servers) readGuardsAndRecords(ctx context.Context, a *admission) error 
 	if err != nil {
 		return err
 	}
-	rival, err := store.Load[registry.Publisher](ctx, s.store, registry.PublisherKey(holder))
+	// A damaged publisher's servers are not listed, so they hold no host key either.
+	rival, err := store.LoadOrAbsent[registry.Publisher](ctx, s.store, registry.PublisherKey(holder))
 	a.rival = rival.Value
 	return err
 }
