@@ -15,7 +15,7 @@ import (
 )
 
 type exportAtCmd struct {
-	When moment `arg:"" help:"A time such as 2026-10-19T18:00:00Z, or how long ago, such as 30m or 48h."`
+	When moment `arg:"" help:"A time such as 2026-10-19T18:00:00Z, or how long ago, such as 30m or 7d."`
 	exportCmd
 }
 

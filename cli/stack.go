@@ -13,6 +13,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/ssm"
+	"github.com/opence-serverless/master/shared/servers/lookup"
 )
 
 type stackCommands struct {
@@ -84,16 +85,12 @@ func (e *env) loadStack(ctx context.Context) ([]string, config.Vault, error) {
 // moment is an argument that is a past time, given as such or as how long ago it was.
 type moment struct{ at time.Time }
 
-func (m *moment) UnmarshalText(text []byte) (err error) {
-	ago, err := time.ParseDuration(strings.ToLower(string(text)))
-	m.at = time.Now().Add(-ago)
-	if err != nil {
-		m.at, err = time.Parse(time.RFC3339, strings.ToUpper(string(text)))
+func (m *moment) UnmarshalText(text []byte) error {
+	period, err := lookup.ParsePeriod(string(text), "", time.Now())
+	if err != nil || period.Start.IsZero() || period.Start.After(time.Now()) {
+		return fmt.Errorf("%q must be a past time, such as 2026-10-19T18:00:00Z, or how long ago, such as 30m or 7d", text)
 	}
-	if err != nil || m.at.After(time.Now()) {
-		return fmt.Errorf("%q must be a past time, such as 2026-10-19T18:00:00Z, or how long ago, such as 30m or 48h", text)
-	}
-	m.at = m.at.UTC().Truncate(time.Second)
+	m.at = period.Start.UTC().Truncate(time.Second)
 	return nil
 }
 

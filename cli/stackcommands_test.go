@@ -70,6 +70,7 @@ func TestLogsShowsEveryPageAsTextEvenOfAMasterThatFailedToDeploy(t *testing.T) {
 		t.Errorf("it said %q, and found %q", said, found)
 	}
 	a.want(0, "no lines", "", "--stack eu logs")
+	a.want(0, "", "", "--stack eu logs --since 7d")
 	a.want(1, "no log /opence/eu/prober", "", "--stack eu logs prober")
 	a.want(2, "must be a past time", "", "--stack eu logs --since yesterday")
 	a.want(2, "give --stack", "", "logs")

@@ -14,7 +14,7 @@ import (
 
 type logsCmd struct {
 	Of     string `arg:"" optional:"" default:"functions" enum:"functions,prober" help:"Which log to show: functions or prober."`
-	Since  moment `default:"1h" help:"Where to start: a time such as 2026-10-19T18:00:00Z, or how long ago, such as 30m or 48h."`
+	Since  moment `default:"1h" help:"Where to start: a time such as 2026-10-19T18:00:00Z, or how long ago, such as 30m or 7d."`
 	Search string `help:"Show only lines with this text." placeholder:"TEXT"`
 }
 
