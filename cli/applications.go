@@ -89,6 +89,9 @@ func (c *addApplicationCmd) Run(
 		Proof:   applications.Proof{Nonce: c.ProofNonce, Signature: c.ProofSignature},
 		Contact: registry.Contact{DiscordID: c.DiscordID, DiscordName: c.DiscordName},
 	})
+	if errors.Is(err, applications.ErrNotTheirNonce) {
+		return fmt.Errorf("%w. Give challenge and add-application the same --discord-id, or give neither one", err)
+	}
 	if err != nil {
 		return err
 	}

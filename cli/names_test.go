@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry/applications"
 )
 
 func (m localMaster) enrol(t *testing.T, name string) string {
@@ -56,4 +57,11 @@ func TestTheTrailFindsNamesFiltersByTimeAndNamesWhoUsedSudo(t *testing.T) {
 	m.run(t, 0, `wanda as \S+ \(command line\) +suspend +`+id+` +Gulch Club`, "audit", "gulch", "--since", "1h")
 	m.run(t, 0, "no decisions", "audit", "--until", "2020-01-01")
 	m.run(t, 2, "since must be", "audit", "--since", "soon")
+}
+
+func TestANonceMadeForNoDiscordUserIsRefusedWithTheFlagThatDiffers(t *testing.T) {
+	m, key := newLocalMaster(t), protocol.GenerateKey()
+	proof := applications.Prove(key, m.run(t, 0, `^opence-apply-\S+`, "challenge"))
+	m.run(t, 1, "the same --discord-id", "add-application", "--display-name", "Gulch Club", "--discord-id", "2",
+		"--public-key", key.Public().String(), "--proof-nonce", proof.Nonce, "--proof-signature", proof.Signature)
 }

@@ -40,6 +40,9 @@ func (s *Applications) challengeAt(ctx context.Context, discordID string, issued
 	return fmt.Sprintf("%s%d-%x", challengePrefix, issued, mac.Sum(nil)[:8]), nil
 }
 
+// ErrNotTheirNonce refuses a nonce that was made up, or made for another user.
+var ErrNotTheirNonce = protocol.BadField("nonce", "is not one that this master gave to this user: ask for a new one, and sign that")
+
 // CheckNonce refuses a nonce that is not this user's, or is too old.
 func (s *Applications) CheckNonce(ctx context.Context, discordID, nonce string) error {
 	when, _, _ := strings.Cut(strings.TrimPrefix(nonce, challengePrefix), "-")
@@ -49,7 +52,7 @@ func (s *Applications) CheckNonce(ctx context.Context, discordID, nonce string) 
 	case err != nil:
 		return err
 	case !hmac.Equal([]byte(nonce), []byte(want)):
-		return protocol.BadField("nonce", "is not one that this master gave to this user: ask for a new one, and sign that")
+		return ErrNotTheirNonce
 	case s.now().Sub(time.Unix(issued, 0)) > ChallengeLife:
 		return protocol.BadField("nonce", "is over 24 hours old: ask for a new one, and sign that")
 	}
