@@ -73,7 +73,8 @@ func TestNoPageReadsMoreOnAMasterOfTwiceTheSize(t *testing.T) {
 			most = 9 * pageSize
 		}
 		if larger[page] != count || count > most {
-			t.Errorf("%s reads %d items, and %d at twice the size: want the same, and at most %d", page, count, larger[page], most)
+			t.Errorf("%s reads %d items, and %d at twice the size: want the same, and at most %d",
+				page, count, larger[page], most)
 		}
 	}
 }

@@ -76,7 +76,8 @@ func TestNoReviewOrSuggestionReadsMoreOnAMasterOfTwiceTheSize(t *testing.T) {
 	large, larger := readsOfEachInteraction(t, size), readsOfEachInteraction(t, 2*size)
 	for what, count := range large {
 		if most := few + batches[what]; larger[what] != count || count > most {
-			t.Errorf("%s takes %d reads, and %d at twice the size: want the same, and at most %d", what, count, larger[what], most)
+			t.Errorf("%s takes %d reads, and %d at twice the size: want the same, and at most %d",
+				what, count, larger[what], most)
 		}
 	}
 }

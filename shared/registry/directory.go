@@ -80,7 +80,9 @@ func (d Directory) Indexed() bool { return d.view.Indexed() }
 
 // InOrder returns a page of publishers in order of name. A status is only a hint, which may leave out some
 // publishers that don't have it.
-func (d Directory) InOrder(ctx context.Context, status protocol.Status, after string, limit int) (store.Page[Publisher], error) {
+func (d Directory) InOrder(
+	ctx context.Context, status protocol.Status, after string, limit int,
+) (store.Page[Publisher], error) {
 	return d.view.Find(ctx, index.Query{Prefix: namesPrefix(status), After: after, Limit: limit})
 }
 
@@ -174,7 +176,8 @@ func (d Directory) Candidates(ctx context.Context, status protocol.Status, text 
 	if err != nil {
 		return nil, err
 	}
-	entries := slices.DeleteFunc(page.Records, func(e index.Entry) bool { return !strings.Contains(string(e[len(prefix):]), text) })
+	lacksText := func(e index.Entry) bool { return !strings.Contains(string(e[len(prefix):]), text) }
+	entries := slices.DeleteFunc(page.Records, lacksText)
 	within, err := d.view.Load(ctx, entries[:min(len(entries), limit)])
 	return Distinct(found, within), err
 }

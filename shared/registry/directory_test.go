@@ -11,7 +11,8 @@ import (
 	"github.com/opence-serverless/master/shared/registry/index"
 )
 
-// eachStateOfIndex runs decide and then check: on a small master, and on a large one before and after its entries have the decisions.
+// eachStateOfIndex runs decide and then check: on a small master, and on
+// a large one before and after its entries have the decisions.
 func eachStateOfIndex(t *testing.T, decide func(*mastertest.Master), check func(*mastertest.Master, registry.Directory)) {
 	for _, state := range []string{"small", "behind", "current"} {
 		t.Run(state, func(t *testing.T) {

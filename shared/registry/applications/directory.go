@@ -90,7 +90,9 @@ func (d Directory) Indexed() bool { return d.view.Indexed() }
 
 // InOrder returns a page of applications: the pending ones first, the oldest at the top, and then the
 // latest decisions. A status other than approved leaves out the others. A limit of 0 is none.
-func (d Directory) InOrder(ctx context.Context, status protocol.Status, after string, limit int) (store.Page[Application], error) {
+func (d Directory) InOrder(
+	ctx context.Context, status protocol.Status, after string, limit int,
+) (store.Page[Application], error) {
 	return d.view.Find(ctx, index.Query{Prefix: orderPrefix(status), After: after, Limit: limit})
 }
 
