@@ -19,11 +19,16 @@ import (
 // create makes the database if there is none. It is built in a temporary file and
 // then linked to path, because two processes that turn on WAL at once lock each other out.
 func create(ctx context.Context, path string) error {
+	// The log is looked for first, because a process that is making the database now makes its log later.
+	_, logErr := os.Stat(path + "-wal")
 	switch info, err := os.Stat(path); {
 	case err == nil && info.Size() == 0 && info.Mode().IsRegular(): // as mktemp or touch leaves it
 		return errors.Join(os.Chmod(path, 0o600), initialise(ctx, path))
 	case !errors.Is(err, os.ErrNotExist):
 		return err
+	case logErr == nil: // SQLite would apply the old database's last changes to the new one
+		return fmt.Errorf("%[1]s-wal is left from a database that is gone: "+
+			"move it and %[1]s-shm to another folder, and run this again", path)
 	}
 	temp, err := os.CreateTemp(filepath.Dir(path), ".new-*.db") // mode 0600
 	if err != nil {

@@ -146,3 +146,17 @@ func TestAGetFindsKeysWhateverTheirCharacters(t *testing.T) {
 		}
 	}
 }
+
+func TestNoDatabaseIsMadeBesideTheLogOfALostOne(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "master.db")
+	if _, err := openAt(t, path, time.Now).Add(t.Context(), store.Rate.Key("a"), 1, 0); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Remove(path); err != nil {
+		t.Fatal(err)
+	}
+	_, err := Open(t.Context(), path, time.Now)
+	if _, statErr := os.Stat(path); err == nil || !strings.Contains(err.Error(), "master.db-wal is left") || statErr == nil {
+		t.Errorf("Open gave %v, and looking for a new file gave %v", err, statErr)
+	}
+}
