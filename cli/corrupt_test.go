@@ -55,3 +55,9 @@ func TestServeMakesNoEmptyDatabaseBesideTheBackupsOfALostOne(t *testing.T) {
 		t.Error("serve made a database")
 	}
 }
+
+func TestRestoringABackupWithNoPublishersSaysSo(t *testing.T) {
+	f := initFolder(t)
+	f.run(t, 0, "", "pack", f.path("empty.zip"))
+	f.run(t, 0, "before any operator was approved", "restore", f.path("empty.zip"))
+}

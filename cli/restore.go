@@ -22,8 +22,10 @@ import (
 type restoreCmd struct {
 	File string `arg:"" help:"A file from pack, or one of the daily backups."`
 
-	contents pack.Contents    // set by prepare
-	registry *backup.Contents // set by prepare
+	// Set by prepare.
+	contents     pack.Contents
+	registry     *backup.Contents
+	noPublishers bool
 }
 
 func (restoreCmd) Help() string {
@@ -66,6 +68,7 @@ func (c *restoreCmd) read(ctx context.Context, e *env) error {
 		return err
 	}
 	e.closers = append(e.closers, r.Close)
+	c.noPublishers = r.Manifest.Publishers == 0
 	c.contents, c.registry, err = r.Read(os.TempDir())
 	if err != nil {
 		return err
@@ -168,6 +171,9 @@ func (c *restoreCmd) Run(
 	}
 	if err := (&importCmd{contents: c.registry}).Run(ctx, importer, actor, out); err != nil {
 		return err
+	}
+	if c.noPublishers {
+		out.warnf("%s was made before any operator was approved: if you have a newer backup, restore that too", c.File)
 	}
 	line, err := identity.Line(ctx)
 	if err == nil {

@@ -72,11 +72,16 @@ func (c *simulateCmd) Run(ctx context.Context, e *env) error {
 		if err := enrol(ctx, e.output, m, key, "Simulated servers", c.Servers); err != nil {
 			return err
 		}
+		// The games run for long, and an open database would get in the way of a move or a restore.
+		if err := e.opener.Close(); err != nil {
+			return err
+		}
 	}
 	games := newGames(line, slices.Repeat([]protocol.SecretKey{key}, c.Servers))
 	if taken := alreadyLive(ctx, games); len(taken) > 0 {
-		e.printf("this takes over %s, which %s has live already. To run more servers beside them, give --key another file",
-			strings.Join(taken, ", "), c.Key)
+		e.printf("this takes over %s, which %s has published in the last %d s. "+
+			"To run more servers beside them, give --key another file",
+			strings.Join(taken, ", "), c.Key, protocol.TTL)
 	}
 	return runGames(ctx, e.output, line, games)
 }
