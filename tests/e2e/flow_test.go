@@ -184,7 +184,8 @@ func TestASecondSimulateSaysThatItTakesOverTheFirstOnesServers(t *testing.T) {
 	blackbox.Eventually(t, "two are listed", func() bool { return len(blackbox.Listed(t, m.Client(protocol.SecretKey{}))) == 2 })
 	second := m.Start("simulate", m.URL, m.Key.Public().String(), "--servers", "3")
 	second.Await(`(sim-3: )`)
-	if said := second.Output(); !strings.Contains(said, "takes over sim-1, sim-2,") || strings.Contains(first.Output(), "takes over") {
+	said := second.Output()
+	if !strings.Contains(said, "takes over sim-1, sim-2,") || strings.Contains(first.Output(), "takes over") {
 		t.Errorf("the first said:\n%s\nthe second said:\n%s", first.Output(), said)
 	}
 }
