@@ -94,8 +94,15 @@ func (p *pass) history() *history.History {
 // applyErasures deletes the history that the file says was erased. The choices themselves are imported,
 // counted and warned of later.
 func (p *pass) applyErasures(ctx context.Context) error {
+	var mu sync.Mutex
 	return p.itemsOf(store.HistoryChoice, func(p *pass, ctx context.Context, it store.Item) (bool, error) {
-		return false, p.history().ApplyErasure(ctx, it)
+		leaveOut, err := p.history().ApplyErasure(ctx, it)
+		if leaveOut {
+			mu.Lock()
+			defer mu.Unlock()
+			p.removed.Add(it.Key)
+		}
+		return false, err
 	}).importAll(ctx, p.on(p.cache))
 }
 

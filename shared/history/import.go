@@ -85,12 +85,18 @@ func join[T any](ctx context.Context, h *History, filed store.Item, merge func(o
 
 // ApplyErasure deletes the history here that an exported item of the kind store.HistoryChoice says was erased. Call it
 // before importing the export's history, or an erased day could win over the export's copy of that day.
-func (h *History) ApplyErasure(ctx context.Context, filed store.Item) error {
+//
+// leaveOut says that the export still has history which has been deleted here. Add the item's key to Importer's removals.
+func (h *History) ApplyErasure(ctx context.Context, filed store.Item) (leaveOut bool, err error) {
 	theirs, err := store.Decode[Choice](filed)
-	if err != nil || theirs.Value.Erasing { // the export has the erased history too, so importChoice deletes both at once
-		return err
+	if err != nil {
+		return false, err
 	}
-	return store.Retry(ctx, func() error {
+	if theirs.Value.Erasing { // unless that has been finished here, importChoice or Purge deletes both copies at once
+		ours, err := store.LoadOrAbsent[Choice](ctx, h.store, filed.Key)
+		return !ours.Value.Erasing && ours.Value.Erased >= theirs.Value.Erased, err
+	}
+	return false, store.Retry(ctx, func() error {
 		return h.deleteErased(ctx, erasure{protocol.PublisherID(filed.Sort), theirs.Value.Erased})
 	})
 }

@@ -239,6 +239,29 @@ func TestAnOlderExportDoesNotBringBackErasedHistory(t *testing.T) {
 	}
 }
 
+func TestAnExportMadeDuringAnErasureDoesNotBringTheHistoryBack(t *testing.T) {
+	for _, moved := range []bool{false, true} {
+		f := newEvening(t)
+		f.did(f.History.Erase(t.Context(), admin, f.other.ID))
+		text := f.export()
+		if moved { // so the import below is a repeat
+			f.move()
+			f.restore(text)
+		}
+		f.Clock.Advance(10 * time.Minute)
+		f.Check(f.History.Purge(t.Context()))
+		f.play(15, map[string]showing{"fair": {}, "toad": {mapName: "chillout", players: 4}})
+		f.play(200, map[string]showing{"fair": {}, "toad": {mapName: "chillout"}})
+		want := f.public()
+		f.restore(text)
+		f.Check(f.History.Purge(t.Context()))
+		if f.holds("swamp", store.History) || f.holds("pond", store.History) {
+			t.Errorf("the erased history is stored again (moved: %t)", moved)
+		}
+		same(t, "the history", f.public(), want)
+	}
+}
+
 func TestAnErasureInANewerExportDeletesWhatAnOlderOneBrought(t *testing.T) {
 	f := newEvening(t)
 	game, older := f.toadsGame(), f.export()

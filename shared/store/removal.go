@@ -43,6 +43,9 @@ func RemovalsSince(ctx context.Context, s Store, known Removals) (Removals, erro
 	return later, nil
 }
 
+// Add counts an item as removed, though the backup knows of its marker.
+func (r Removals) Add(of Key) { r[removalKey(of, "").Sort] = 0 }
+
 // At returns when an item, or one part of it, was removed, and whether it was.
 func (r Removals) At(of Key, part string) (unix int64, removed bool) {
 	if len(r) == 0 {
