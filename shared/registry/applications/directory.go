@@ -45,8 +45,8 @@ func Compare(a, b Application) int {
 	return cmp.Or(cmp.Compare(groupA, groupB), cmp.Compare(withinA, withinB), cmp.Compare(a.ID, b.ID))
 }
 
-// textTerm finds a name or an e-mail address. An entry can outlast its application
-// by a day, so it holds only a hash, which is too short to tell whose it was.
+// textTerm finds a name or an e-mail address. An entry outlasts an erasure
+// until upkeep's next run, so it holds only a short hash.
 func textTerm(text string) string {
 	hash := sha256.Sum256([]byte(strings.ToLower(text)))
 	return fmt.Sprintf("text/%x", hash[:3])
@@ -66,7 +66,8 @@ func termsOf(a Application) []string {
 func (s *Applications) index() index.Index[Application] {
 	return index.Index[Application]{
 		Store: s.store, Now: s.now, Kind: store.Application, Terms: termsOf, Version: 1,
-		IsID: func(word string) bool { return protocol.ApplicationID(word).Valid() },
+		IsID:     func(word string) bool { return protocol.ApplicationID(word).Valid() },
+		Erasures: []string{forgetAction, deleteAction},
 	}
 }
 

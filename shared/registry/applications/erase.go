@@ -15,6 +15,12 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
+// The audit trail's actions for erasures.
+const (
+	forgetAction = "forget contact"
+	deleteAction = "delete"
+)
+
 // ForgetContact erases who is behind a publisher: its contact, the contact and
 // the note of its applications, and a Discord user's ownership of it. The
 // publisher stands as it did. It looks through every application and applicant, so that nothing is missed.
@@ -42,7 +48,7 @@ func (s *Applications) ForgetContact(ctx context.Context, actor audit.Actor, id 
 		}
 		outcome = audit.Outcome{Summary: fmt.Sprintf("%s has no contact details", id)}
 		if contact.Exists() || contact.Damaged != "" || len(applications)+len(users) > 0 {
-			d.Record("forget contact", string(id), "")
+			d.Record(forgetAction, string(id), "")
 			outcome = audit.Outcome{Changed: true, Summary: fmt.Sprintf("erased the contact details of %s", id),
 				Warning: stillKnown(users)}
 		}
@@ -195,7 +201,7 @@ func (s *Applications) deleteApplication(ctx context.Context, id protocol.Applic
 			return nil
 		}
 		d.Write(a.Delete(), items[1].Delete())
-		d.Record("delete", string(id), "kept for 30 days after it was closed")
+		d.Record(deleteAction, string(id), "kept for 30 days after it was closed")
 		return d.MarkRemoved(ctx, s.store, a.Key, "")
 	})
 	return gone && err == nil, err

@@ -26,12 +26,13 @@ func (ix Index[T]) Refresh(ctx context.Context) error {
 		return err
 	}
 	changed, err := ix.changesSince(ctx, h)
-	if err != nil || changed.known && changed.decisions < rebuildDecisions && ix.Now().Sub(h.Value.Built) < maxAge {
+	due := !changed.known || changed.erased || changed.decisions >= rebuildDecisions || ix.Now().Sub(h.Value.Built) >= maxAge
+	if err != nil || !due {
 		return err
 	}
 	if !h.Exists() {
-		first, err := ix.Store.Range(ctx, store.Query{Kind: ix.Kind, Limit: MaxUnindexed + 1})
-		if err != nil || len(first) <= MaxUnindexed {
+		needed, err := ix.isNeeded(ctx)
+		if err != nil || !needed {
 			return err
 		}
 	}
@@ -39,6 +40,18 @@ func (ix Index[T]) Refresh(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+// isNeeded reports whether the kind has many records, or has stored entries, which must not outlast their records.
+func (ix Index[T]) isNeeded(ctx context.Context) (bool, error) {
+	q := entriesOfKind(ix.Kind)
+	q.Limit = 1
+	stored, err := ix.Store.Range(ctx, q)
+	if err != nil || len(stored) > 0 {
+		return err == nil, err
+	}
+	first, err := ix.Store.Range(ctx, store.Query{Kind: ix.Kind, Limit: MaxUnindexed + 1})
+	return len(first) > MaxUnindexed, err
 }
 
 func (ix Index[T]) rebuild(ctx context.Context, h store.Record[head]) error {

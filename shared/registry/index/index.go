@@ -28,6 +28,8 @@ type Index[T any] struct {
 	Version int
 	// IsID reports whether a word of an audit entry is the id of such a record.
 	IsID func(string) bool
+	// Erasures are the audit trail's actions that remove personal data. The next Refresh removes its entries too.
+	Erasures []string
 }
 
 // Entry is a term and the id of a record that has it. Entries sort by term, and then by id.
@@ -75,6 +77,7 @@ const (
 // changes are what the audit trail says has happened since the entries were built.
 type changes struct {
 	known     bool // if not, any record may have changed
+	erased    bool // one of the decisions is among the index's Erasures
 	decisions int
 	ids       map[string]bool
 }
@@ -107,6 +110,7 @@ func (ix Index[T]) changesAround(ctx context.Context, at time.Time) (changes, er
 		if err != nil || record.Value.Action == "import" {
 			return changes{}, nil //nolint:nilerr // an unreadable entry may have named any record
 		}
+		found.erased = found.erased || slices.Contains(ix.Erasures, record.Value.Action)
 		// The detail of an approval is what names its publisher.
 		words := strings.FieldsFunc(record.Value.Detail, func(r rune) bool { return strings.ContainsRune(" ,;'", r) })
 		for _, word := range slices.Insert(words, 0, record.Value.Subject) {

@@ -209,6 +209,18 @@ func TestDiscardedEntriesAreNotUsedUntilTheyAreRepaired(t *testing.T) {
 	f.wantRight(true)
 }
 
+func TestEntriesOutOfUseDoNotOutlastTheirRecordsOnAMasterThatHasShrunk(t *testing.T) {
+	t.Parallel()
+	f := indexed(t)
+	f.check(index.Discard(t.Context(), f.memory))
+	f.decide("delete", idOf(1), "")
+	f.refresh()
+	if slices.ContainsFunc(f.memory.Items(store.Live), func(it store.Item) bool { return strings.Contains(it.Sort, idOf(1)) }) {
+		t.Error("the deleted record still has an entry")
+	}
+	f.compare()
+}
+
 func TestARegistryThatWasRolledBackIsNotAnsweredFromNewerEntries(t *testing.T) {
 	t.Parallel()
 	f := indexed(t)
