@@ -41,7 +41,8 @@ func (s *Applications) challengeAt(ctx context.Context, discordID string, issued
 }
 
 // ErrNotTheirNonce refuses a nonce that was made up, or made for another user.
-var ErrNotTheirNonce = protocol.BadField("nonce", "is not one that this master gave to this user: ask for a new one, and sign that")
+var ErrNotTheirNonce = protocol.BadField("nonce",
+	"is not one that this master gave to this user: ask for a new one, and sign that")
 
 // CheckNonce refuses a nonce that is not this user's, or is too old.
 func (s *Applications) CheckNonce(ctx context.Context, discordID, nonce string) error {
