@@ -88,7 +88,7 @@ func startTogether(t *testing.T, size int, ownProcesses bool) (codes map[protoco
 
 func TestAFleetOf64StartsTogetherWithoutAnErrorOrWastedTransactions(t *testing.T) {
 	for _, ownProcesses := range []bool{false, true} {
-		if codes, units := startTogether(t, 64, ownProcesses); codes[""] != 64 || units > 16 {
+		if codes, units := startTogether(t, 64, ownProcesses); codes[""] != 64 || units > 14 {
 			t.Errorf("with a process each (%t): %v, at %.1f write units each", ownProcesses, codes, units)
 		}
 	}
