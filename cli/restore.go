@@ -68,7 +68,7 @@ func (c *restoreCmd) read(ctx context.Context, e *env) error {
 		return err
 	}
 	e.closers = append(e.closers, r.Close)
-	c.noPublishers = r.Manifest.Publishers == 0
+	c.noPublishers = r.Publishers == 0
 	c.contents, c.registry, err = r.Read(os.TempDir())
 	if err != nil {
 		return err

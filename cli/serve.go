@@ -256,5 +256,6 @@ func checkDatabaseNotLost(s *config.Settings) error {
 		return nil
 	}
 	return fmt.Errorf(`%s is missing, but %s has backups of it. Run "opence-master restore FILE" with the newest, `+
-		`or with a file from "pack" if that is newer. To start with an empty database, move that folder away`, s.DB, s.BackupFolder())
+		`or with a file from "pack" if that is newer. To start with an empty database, move that folder away`,
+		s.DB, s.BackupFolder())
 }

@@ -90,8 +90,8 @@ func newSampleMaster(b *testing.B, on size, settings ...string) *sampleMaster {
 }
 
 // start starts serve, and has every game publish. They stay live for protocol.TTL seconds: see publishAll.
-func (m *sampleMaster) start(flags ...string) *sampleMaster {
-	m.serve, m.games = m.Serve(flags...), nil
+func (m *sampleMaster) start() *sampleMaster {
+	m.serve, m.games = m.Serve(), nil
 	for i := range m.contents.servers {
 		game := gamesim.NewGame(m.Client(m.publishers[i/serversEach].key), instanceOf(i))
 		game.Vary(i)
