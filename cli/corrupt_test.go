@@ -51,6 +51,7 @@ func TestServeMakesNoEmptyDatabaseBesideTheBackupsOfALostOne(t *testing.T) {
 	// With no certificate to read, a serve that did start would fail too, and not hang the test.
 	f.with("MASTER_TLS_CERT=none.pem", "MASTER_TLS_KEY=none.pem").
 		run(t, 1, `has backups of it\. Run "opence-master restore FILE"`, "serve")
+	f.run(t, 1, `has backups of it\. Run "opence-master restore FILE"`, "list-publishers")
 	if _, err := os.Stat(f.path("master.db")); err == nil {
 		t.Error("serve made a database")
 	}

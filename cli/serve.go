@@ -24,6 +24,7 @@ import (
 	"github.com/opence-serverless/master/prober"
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/master"
+	"github.com/opence-serverless/master/shared/master/open"
 	"github.com/opence-serverless/master/shared/ops/clock"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/routes"
@@ -64,7 +65,7 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 	if err != nil {
 		return err
 	}
-	if err := checkDatabaseNotLost(settings); err != nil {
+	if err := open.CheckNotLost(settings); err != nil {
 		return err
 	}
 	watcher := alarms.NewWatcher()
@@ -245,17 +246,4 @@ func repeat(
 			}
 		}
 	}
-}
-
-// checkDatabaseNotLost refuses to make a new database beside the backups of an old one.
-// An empty master would look healthy, and turn every game server away.
-func checkDatabaseNotLost(s *config.Settings) error {
-	_, dbErr := os.Stat(s.DB)
-	backups, _ := os.ReadDir(s.BackupFolder()) // no folder means no backups
-	if s.OnDynamoDB() || !errors.Is(dbErr, os.ErrNotExist) || len(backups) == 0 {
-		return nil
-	}
-	return fmt.Errorf(`%s is missing, but %s has backups of it. Run "opence-master restore FILE" with the newest, `+
-		`or with a file from "pack" if that is newer. To start with an empty database, move that folder away`,
-		s.DB, s.BackupFolder())
 }

@@ -46,23 +46,32 @@ func (c *listServersCmd) Run(ctx context.Context, names *lookup.Names, reporter 
 		Publisher protocol.PublisherID `json:"publisher"`
 		Live      bool                 `json:"live"`
 		Serial    int64                `json:"serial"`
+		why       string
 	}
 	rows := make([]row, len(reports))
 	for i, r := range reports {
-		rows[i] = row{r.Public(), r.Server.Publisher, r.Live, r.Server.Serial}
+		rows[i] = row{r.Public(), r.Server.Publisher, r.Live, r.Server.Serial, whyForAdmin(r)}
 	}
 	return table[row]{
 		heading: []string{"ID", "PUBLISHER", "INSTANCE", "NAME", "PLAYERS", "LISTED", "SINCE", "WHY"},
 		cells: func(r row) []string {
-			why := r.Explanation.Message
-			if r.Explanation.Cure != "" {
-				why += ": " + r.Explanation.Cure
-			}
 			return []string{string(r.ID), string(r.Publisher), string(r.Instance), r.Name,
-				fmt.Sprintf("%d/%d", r.Players, r.MaxPlayers), yesNo(r.Listed), formatTime(r.Explanation.Since), why}
+				fmt.Sprintf("%d/%d", r.Players, r.MaxPlayers), yesNo(r.Listed), formatTime(r.Explanation.Since), r.why}
 		},
 		empty: "no servers",
 	}.print(out, c.jsonFlag, rows)
+}
+
+// whyForAdmin returns a server's explanation. For a hidden one, the usual advice would be to ask an admin.
+func whyForAdmin(r status.Report) string {
+	switch why := r.Explanation; {
+	case why.Cause == status.CauseHidden:
+		return fmt.Sprintf(`hidden: %s: to list it again, run "opence-master unhide %s"`, why.Message, r.Hide.Server)
+	case why.Cure != "":
+		return why.Message + ": " + why.Cure
+	default:
+		return why.Message
+	}
 }
 
 // serverArg is the argument of a decision about a server.

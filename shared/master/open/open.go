@@ -32,7 +32,31 @@ import (
 var ErrNoMaster = errors.New(`check it and the folder that you are in, ` +
 	`bring back a lost database with "opence-master restore FILE", or start a new master with "opence-master serve"`)
 
+// lostError is an ErrNoMaster whose database has backups.
+type lostError struct{ db, backups string }
+
+func (e lostError) Error() string {
+	return fmt.Sprintf(`%s is missing, but %s has backups of it. Run "opence-master restore FILE" with the newest, `+
+		`or with a file from "pack" if that is newer. To start with an empty database, move that folder away`, e.db, e.backups)
+}
+
+func (lostError) Unwrap() error { return ErrNoMaster }
+
+// CheckNotLost returns an error if the database is missing, and there are backups of it.
+// A new, empty master in its place would look healthy, and turn every game server away.
+func CheckNotLost(s *config.Settings) error {
+	_, dbErr := os.Stat(s.DB)
+	backups, _ := os.ReadDir(s.BackupFolder()) // no folder means no backups
+	if s.OnDynamoDB() || !errors.Is(dbErr, os.ErrNotExist) || len(backups) == 0 {
+		return nil
+	}
+	return lostError{s.DB, s.BackupFolder()}
+}
+
 func noMaster(s *config.Settings) error {
+	if err := CheckNotLost(s); err != nil {
+		return err
+	}
 	path, err := filepath.Abs(s.DB)
 	if err != nil {
 		return err

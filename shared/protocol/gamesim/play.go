@@ -86,6 +86,8 @@ func describe(answer protocol.PublishAnswer, err error) string {
 		return "not published: " + err.Error()
 	case answer.Listed:
 		return "listed"
+	case answer.Hidden:
+		return "not listed: hidden: " + answer.Reason
 	case answer.Reason != "":
 		return "not listed: " + answer.Reason
 	default:
