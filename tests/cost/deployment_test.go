@@ -166,14 +166,23 @@ func (d *deployment) schedule(row routes.Function) {
 // The sizes of the headers, ours and CloudFront's.
 const requestHeaders, answerHeaders = 700, 700
 
+// serve gives each instance one request at a time, as Lambda does. Otherwise a request could wait for a
+// mutex whose holder is asleep, and a bubble's clock stands still while anything waits for a mutex.
+// The instances of publish are the exception: each stands for as many as the servers need, and locks nothing for long.
 func (d *deployment) serve(row routes.Function) {
-	var warm []http.Handler
-	for range max(1, d.instances[row.Name]) {
-		warm = append(warm, cli.FunctionOf(row)(d.process(row.Name)).Handler)
+	idle := make(chan http.Handler, max(1, d.instances[row.Name]))
+	for range cap(idle) {
+		idle <- cli.FunctionOf(row)(d.process(row.Name)).Handler
 	}
 	d.Router.Add(row, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answer := httptest.NewRecorder()
-		warm[rand.N(len(warm))].ServeHTTP(answer, r)
+		instance := <-idle
+		if row.Name == routes.Publish.Name {
+			idle <- instance
+		} else {
+			defer func() { idle <- instance }()
+		}
+		instance.ServeHTTP(answer, r)
 		d.usage.count(row.Name, func(m *meter) {
 			m.invocations++
 			m.bytes += float64(answer.Body.Len())
