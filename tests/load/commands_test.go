@@ -187,11 +187,15 @@ func BenchmarkRunningAMaster(b *testing.B) {
 		check(os.WriteFile(filepath.Join(m.Dir, "game.json"), record.Body, 0o600))
 		check(os.WriteFile(filepath.Join(m.Dir, "publisher.key"), []byte(m.publishers[0].key.KeyFile()), 0o600))
 		values := map[string]string{"URL": m.URL, "KEY": m.key.Public().String()}
-		for _, command := range []string{
-			"health --url URL", "doctor URL KEY", "browse URL KEY", "check URL KEY --key publisher.key", "verify game.json KEY",
-		} {
+		for _, command := range []string{"health --url URL", "doctor URL KEY", "browse URL KEY", "verify game.json KEY"} {
 			timing(b, "`"+command+"`", on, m.measure(expand(command, values)...).whole)
 		}
+		// On the large master it exits 1, since the list is full and leaves some of these servers out.
+		timing(b, "`check URL KEY`", on, median(1, func() {
+			if said := m.Run(expand("check URL KEY --key publisher.key", values)...); !strings.Contains(said.Stdout, "game-0") {
+				b.Fatalf("check named no server: %+v", said)
+			}
+		}))
 		m.serve.Stop()
 	}
 }
