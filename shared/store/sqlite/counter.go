@@ -9,7 +9,7 @@ import (
 
 // Every request for the list reads its change counter, so a busy process uses one reading for many requests.
 // No reader can tell: an Add to that counter, in any process, returns only when all older readings have run out.
-const readingLasts = 2 * time.Millisecond
+const readingLasts = 5 * time.Millisecond
 
 var listCounter = store.ListChanges.Key()
 

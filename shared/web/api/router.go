@@ -3,6 +3,7 @@ package api
 import (
 	"net/http"
 	"net/url"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -42,7 +43,17 @@ func (rt *Router) Add(f routes.Function, handler http.Handler) {
 // IsGet reports whether r is a GET or a HEAD.
 func IsGet(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
+// growStack makes the goroutine's stack as large as a request needs, while it is still cheap to copy. The game opens a
+// connection for each list, and so starts on a small stack, which Go would otherwise copy when it is deep in a write.
+//
+//go:noinline
+func growStack() {
+	var room [8 << 10]byte
+	runtime.KeepAlive(&room)
+}
+
 func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	growStack()
 	caller := FromSocket(r, rt.env.Settings.TrustedProxies)
 	rt.proxies.check(r, caller)
 	r = WithCaller(r, caller)
