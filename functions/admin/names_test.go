@@ -73,6 +73,21 @@ func TestTheTrailFiltersByTime(t *testing.T) {
 	b.Open(auditPath+"?since=soon").Want(http.StatusBadRequest, "2026-10-19")
 }
 
+func TestTheTrailsOlderPagesKeepItsPeriod(t *testing.T) {
+	f := start(t)
+	o := f.Approved(0)
+	f.did(f.Registry.Suspend(t.Context(), robin, o.ID, "Long ago"))
+	f.Clock.Advance(48 * time.Hour)
+	for i := range pageSize + 1 {
+		f.did(f.Registry.Suspend(t.Context(), robin, o.ID, fmt.Sprint("Lately ", i)))
+	}
+	older := f.signIn(alex).Open(auditPath + "?q=suspend&since=1d").Follow("Older")
+	older.Want(http.StatusOK, "Lately 0").Lacks("Long ago")
+	if since, _ := older.Follow("Newest").Find("input[name=since]").Attr("value"); since != "1d" {
+		t.Errorf("back on the newest page, the period begins at %q", since)
+	}
+}
+
 func TestPublishersAreFoundByTheirOwnerAndServersByKeyID(t *testing.T) {
 	f := start(t)
 	o, other, b := f.Approved(0), f.Approved(0), f.signIn(alex)

@@ -117,7 +117,8 @@ func (s search) linkFrom(cursor string) string {
 	if cursor == "" {
 		return ""
 	}
-	return search{Text: s.Text, Show: s.Show, Cursor: cursor}.link()
+	s.Cursor, s.After, s.page = cursor, "", 1
+	return s.link()
 }
 
 // paginateBatch is paginate for the rows of one batch. next is the cursor of the batch after it, if there is one.
