@@ -88,7 +88,7 @@ func TestCheckNamesWhatKeepsAPublisherOffTheList(t *testing.T) {
 			c.Check(err)
 		}},
 		"a suspension": {1, "the publisher is suspended: Spam", func(c *checkFixture) {
-			_, err := c.Registry.Suspend(c.T.Context(), mastertest.Admin, c.publisher, "Spam")
+			_, err := c.Registry.Suspend(c.T.Context(), mastertest.Admin, c.publisher, "Spam", 0)
 			c.Check(err)
 		}},
 		"another master's key": {1, "the master there has key id", func(c *checkFixture) { c.line.Key = c.key.Public() }},

@@ -110,7 +110,7 @@ func (suspendCmd) Help() string {
 func (c *suspendCmd) Run(
 	ctx context.Context, id protocol.PublisherID, reg *registry.Registry, actor audit.Actor, out *output,
 ) error {
-	return out.printOutcome(reg.SuspendFor(ctx, actor, id, c.Reason, c.length))
+	return out.printOutcome(reg.Suspend(ctx, actor, id, c.Reason, c.length))
 }
 
 type resumeCmd struct{ publisherArg }

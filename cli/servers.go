@@ -96,12 +96,13 @@ type hideCmd struct {
 
 func (hideCmd) Help() string {
 	return "It also hides the same publisher's other servers that have the same name, " +
-		"or that are the same running game.\n\n" +
+		"or that are the same running game. The operator sees the reason in the game's log, " +
+		"in check, and in Discord's /status.\n\n" +
 		examples(`opence-master hide "Toad Hall" --reason "Offensive name"`, "opence-master hide 4c5f15237c866f6f --for 12h")
 }
 
 func (c *hideCmd) Run(ctx context.Context, ref servers.Ref, all *servers.Servers, actor audit.Actor, out *output) error {
-	return out.printOutcome(all.HideFor(ctx, actor, ref, c.Reason, c.length))
+	return out.printOutcome(all.Hide(ctx, actor, ref, c.Reason, c.length))
 }
 
 type unhideCmd struct{ serverArg }

@@ -54,9 +54,9 @@ func (h *handler) findApplications(req *request, s search) (l results[applicatio
 		return l, err
 	}
 	show := protocol.Status(s.Show)
-	if s.wantsWalk(directory.Indexed()) && show != protocol.Approved {
+	if s.wantsIndexPage(directory.Indexed()) && show != protocol.Approved {
 		page, err := directory.InOrder(req.ctx, show, s.After, pageSize)
-		return walked(s, page.Records, page.Next, applicationFilters...), err
+		return indexPage(s, page.Records, page.Next, applicationFilters...), err
 	}
 	if s.wantsClosest() && directory.Indexed() {
 		closest, err := directory.Exactly(req.ctx, s.Text)

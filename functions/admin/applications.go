@@ -57,9 +57,9 @@ func (h *handler) approve(req *request) (audit.Outcome, error) {
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	verdict, err := h.applications.Approve(req.ctx, req.actor(), applicationID(req), quota)
-	req.actedOn = verdict.Application.Name
-	return verdict.Outcome, err
+	decided, err := h.applications.Approve(req.ctx, req.actor(), applicationID(req), quota)
+	req.actedOn = decided.Application.Name
+	return decided.Outcome, err
 }
 
 func (h *handler) confirmDeny(req *request) (confirmation, error) {
@@ -79,7 +79,7 @@ func (h *handler) confirmDeny(req *request) (confirmation, error) {
 }
 
 func (h *handler) deny(req *request) (audit.Outcome, error) {
-	verdict, err := h.applications.Deny(req.ctx, req.actor(), applicationID(req), req.field("reason"))
-	req.actedOn = verdict.Application.Name
-	return verdict.Outcome, err
+	decided, err := h.applications.Deny(req.ctx, req.actor(), applicationID(req), req.field("reason"))
+	req.actedOn = decided.Application.Name
+	return decided.Outcome, err
 }

@@ -59,8 +59,8 @@ func prepareForm(f *fixture, name string) formCase {
 	ctx, o, b := f.T.Context(), f.Approved(0), f.signIn(alex)
 	game, server := f.listed(o, "one")
 	publisher := publishersPath + "/" + string(o.ID)
-	suspend := func() { f.did(f.Registry.Suspend(ctx, robin, o.ID, "Theirs")) }
-	hide := func() { f.did(f.Servers.HideFor(ctx, robin, f.Ref(game.ID()), "Theirs", 0)) }
+	suspend := func() { f.did(f.Registry.Suspend(ctx, robin, o.ID, "Theirs", 0)) }
+	hide := func() { f.did(f.Servers.Hide(ctx, robin, f.Ref(game.ID()), "Theirs", 0)) }
 	revokeAccount := func() { f.did(f.Players().Revoke(ctx, robin, 77, "Theirs")) }
 	setRule := func(target string) func() {
 		return func() {
@@ -90,7 +90,7 @@ func prepareForm(f *fixture, name string) formCase {
 	case "hide", "unrank", "trust":
 		return formCase{b.Open(server), name, []string{"reason=Mine"}, hide}
 	case "resume":
-		f.did(f.Registry.Suspend(ctx, robin, o.ID, "Earlier"))
+		f.did(f.Registry.Suspend(ctx, robin, o.ID, "Earlier", 0))
 		return formCase{b.Open(publisher), name, nil, suspend}
 	case "unhide", "rank", "untrust":
 		flagged := b.Open(server).Submit("unrank").Submit("trust").Submit("hide", "reason=Earlier")

@@ -44,7 +44,7 @@ func TestTheTrailShowsAndFindsNamesButNoneOfAnErasedApplicant(t *testing.T) {
 func TestTheTrailFindsAServerByARecentNameAfterARenameAndAfterItsRecordHasGone(t *testing.T) {
 	f := start(t)
 	game, _ := f.listed(f.Approved(0), "one")
-	f.did(f.Servers.HideFor(t.Context(), robin, f.Ref(game.ID()), "Rude", time.Hour))
+	f.did(f.Servers.Hide(t.Context(), robin, f.Ref(game.ID()), "Rude", time.Hour))
 	f.Clock.Advance(time.Minute)
 	game.Change(func(l *protocol.Listing) { l.Name = "Quiet Pond" })
 	_, err := game.Publish(t.Context())
@@ -65,7 +65,7 @@ func TestTheTrailFiltersByTime(t *testing.T) {
 	o := f.Approved(0)
 	for _, reason := range []string{"First", "Second", "Third"} {
 		f.Clock.Advance(24 * time.Hour)
-		f.did(f.Registry.Suspend(t.Context(), robin, o.ID, reason))
+		f.did(f.Registry.Suspend(t.Context(), robin, o.ID, reason, 0))
 	}
 	b := f.signIn(alex)
 	b.Open(auditPath+"?since=2025-10-21&until=2025-10-21").Want(http.StatusOK, "Second").Lacks("First", "Third")
@@ -76,10 +76,10 @@ func TestTheTrailFiltersByTime(t *testing.T) {
 func TestTheTrailsOlderPagesKeepItsPeriod(t *testing.T) {
 	f := start(t)
 	o := f.Approved(0)
-	f.did(f.Registry.Suspend(t.Context(), robin, o.ID, "Long ago"))
+	f.did(f.Registry.Suspend(t.Context(), robin, o.ID, "Long ago", 0))
 	f.Clock.Advance(48 * time.Hour)
 	for i := range pageSize + 1 {
-		f.did(f.Registry.Suspend(t.Context(), robin, o.ID, fmt.Sprint("Lately ", i)))
+		f.did(f.Registry.Suspend(t.Context(), robin, o.ID, fmt.Sprint("Lately ", i), 0))
 	}
 	older := f.signIn(alex).Open(auditPath + "?q=suspend&since=1d").Follow("Older")
 	older.Want(http.StatusOK, "Lately 0").Lacks("Long ago")

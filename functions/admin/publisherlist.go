@@ -75,9 +75,9 @@ func (h *handler) findPublishers(req *request, s search) (l results[publisherRow
 	}
 	show := protocol.Status(s.Show)
 	// Approved and untrusted depend on which peers are trusted, so the index has no list of them.
-	if s.wantsWalk(directory.Indexed()) && show != protocol.Approved && show != untrusted {
+	if s.wantsIndexPage(directory.Indexed()) && show != protocol.Approved && show != untrusted {
 		page, err := directory.InOrder(req.ctx, show, s.After, pageSize)
-		return walked(s, h.rowsWithStatus(page.Records, s.Show), page.Next, publisherFilters...), err
+		return indexPage(s, h.rowsWithStatus(page.Records, s.Show), page.Next, publisherFilters...), err
 	}
 	if s.wantsClosest() && directory.Indexed() {
 		rows, err := h.closestPublishers(req, directory, s)

@@ -113,7 +113,7 @@ func (h *handler) suspend(req *request, p registry.Publisher) (audit.Outcome, er
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	return h.registry.SuspendFor(req.ctx, req.actor(), p.ID, req.field("reason"), length)
+	return h.registry.Suspend(req.ctx, req.actor(), p.ID, req.field("reason"), length)
 }
 
 func (h *handler) addNote(req *request, p registry.Publisher) (audit.Outcome, error) {

@@ -74,7 +74,7 @@ func TestAStalePageOverrulesNobody(t *testing.T) {
 	asked := publisherPage.Submit("revoke")
 	_, err := f.Registry.SetQuota(t.Context(), sam, o.ID, 8)
 	f.Check(err)
-	_, err = f.Servers.HideFor(t.Context(), sam, f.Ref(game.ID()), "Sam's reason", 0)
+	_, err = f.Servers.Hide(t.Context(), sam, f.Ref(game.ID()), "Sam's reason", 0)
 	f.Check(err)
 
 	f.Spy.Drain()

@@ -139,13 +139,13 @@ func paginateClosest[T any](s search, rows []T, filters ...string) results[T] {
 	return l
 }
 
-// wantsWalk reports whether the page is to come from an index. One that began so goes on so, with or without it.
-func (s search) wantsWalk(indexed bool) bool {
+// wantsIndexPage reports whether the page is to come from an index. Paging that began in one always goes on in its order.
+func (s search) wantsIndexPage(indexed bool) bool {
 	return s.Text == "" && s.Cursor == "" && (indexed || s.After != "")
 }
 
-// walked returns one page of an index's rows, which are not counted.
-func walked[T any](s search, rows []T, next string, filters ...string) results[T] {
+// indexPage returns one page of an index's rows, which are not counted.
+func indexPage[T any](s search, rows []T, next string, filters ...string) results[T] {
 	l := results[T]{Search: s, Filters: filters, Rows: rows}
 	if s.After != "" {
 		l.Start = search{Show: s.Show}.link()

@@ -48,7 +48,7 @@ func TestASearchReadsOneBatchAndOffersTheNext(t *testing.T) {
 func TestTheTrailIsPagedSearchableAndNamesThePerson(t *testing.T) {
 	f := start(t)
 	o := f.Approved(0)
-	_, err := f.Registry.Suspend(t.Context(), sam, o.ID, "Long ago")
+	_, err := f.Registry.Suspend(t.Context(), sam, o.ID, "Long ago", 0)
 	f.Check(err)
 	for i := range audit.Reach {
 		_, err := f.Registry.SetQuota(t.Context(), alex, o.ID, 1+i%2)

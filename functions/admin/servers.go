@@ -57,7 +57,8 @@ func (h *handler) showServer(req *request) (serverPage, error) {
 	if err != nil {
 		return page, err
 	}
-	if page.PastNames, err = h.servers.PastNames(req.ctx, &r.Server); err != nil {
+	page.PastNames, err = h.servers.PastNames(req.ctx, &r.Server)
+	if err != nil {
 		return page, err
 	}
 	page.SameGame, err = h.servers.SameGame(req.ctx, &r.Server)
@@ -118,7 +119,7 @@ func (h *handler) hide(req *request, ref servers.Ref) (audit.Outcome, error) {
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	return h.servers.HideFor(req.ctx, req.actor(), ref, req.field("reason"), length)
+	return h.servers.Hide(req.ctx, req.actor(), ref, req.field("reason"), length)
 }
 
 func (h *handler) unrank(req *request, ref servers.Ref) (audit.Outcome, error) {

@@ -62,9 +62,9 @@ func populate(t *testing.T, settings ...string) populated {
 	_, err = copied.Publish(ctx)
 	f.Want(protocol.CodeListingTaken, err)
 	hidden, _ := f.listed(holder, "hidden")
-	check(f.Servers.HideFor(ctx, person, f.Ref(hidden.ID()), markup, 0))
+	check(f.Servers.Hide(ctx, person, f.Ref(hidden.ID()), markup, 0))
 	f.listed(suspended, "one")
-	check(f.Registry.Suspend(ctx, person, suspended.ID, markup))
+	check(f.Registry.Suspend(ctx, person, suspended.ID, markup, 0))
 	check(f.Registry.RevokeKey(ctx, person, suspended.Key.Public().ID(), markup))
 
 	put(f, store.PeerStatus.Key(string(peer.ID())), peers.History{

@@ -3,11 +3,9 @@ package discord
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/opence-serverless/master/shared/discord"
 	"github.com/opence-serverless/master/shared/protocol"
-	"github.com/opence-serverless/master/shared/registry"
 )
 
 // What an owner can do with /history.
@@ -23,15 +21,11 @@ func (h *handler) askHistory(ctx context.Context, in *interaction) (response, er
 	if err != nil {
 		return response{}, err
 	}
-	wanted := optionID[protocol.PublisherID](in, "publisher")
-	owned = slices.DeleteFunc(owned, func(p registry.Publisher) bool { return wanted != "" && p.ID != wanted })
-	switch {
-	case len(owned) == 0:
-		return response{}, refuse("you own no such publisher: see /status")
-	case len(owned) > 1:
-		return response{}, refuse("you own %d publishers: choose one with the command's publisher option", len(owned))
+	p, err := in.chosenPublisher(owned, "you own no such publisher: see /status")
+	if err != nil {
+		return response{}, err
 	}
-	id, name, change := owned[0].ID, discord.Quote(owned[0].Name), optionValue[string](in, "change")
+	id, name, change := p.ID, discord.Quote(p.Name), optionValue[string](in, "change")
 	action := discord.NewAction(verbHistory, change, string(id))
 	const erases = "This deletes its servers' figures, games and places in the rankings. **This can't be undone.**"
 	switch change {

@@ -20,24 +20,33 @@ func (h *handler) askNewKey(ctx context.Context, in *interaction) (response, err
 	if err != nil {
 		return response{}, err
 	}
-	wanted := optionID[protocol.PublisherID](in, "publisher")
-	owned = slices.DeleteFunc(owned, func(p registry.Publisher) bool {
-		return h.registry.Standing(p).Status == protocol.Revoked || wanted != "" && p.ID != wanted
-	})
-	switch {
-	case len(owned) == 0:
-		return response{}, refuse("you own no such publisher, or it is revoked: see /status, or /apply")
-	case len(owned) > 1:
-		return response{}, refuse("you own %d publishers: choose one with the command's publisher option", len(owned))
+	owned = slices.DeleteFunc(owned, func(p registry.Publisher) bool { return h.registry.Standing(p).Status == protocol.Revoked })
+	p, err := in.chosenPublisher(owned, "you own no such publisher, or it is revoked: see /status, or /apply")
+	if err != nil {
+		return response{}, err
 	}
 	nonce, err := h.applications.Challenge(ctx, in.user())
 	return private(discord.Message{
-		Text: "**Adding a key to** " + discord.Quote(owned[0].Name) + "\n" +
+		Text: "**Adding a key to** " + discord.Quote(p.Name) + "\n" +
 			signingSteps("Move the old key file away, if you still have it, and make a new key:", nonce),
 		Buttons: []discordgo.Button{
-			in.button("Open the form", discordgo.PrimaryButton, discord.NewAction(verbAddKey, nonce, string(owned[0].ID))),
+			in.button("Open the form", discordgo.PrimaryButton, discord.NewAction(verbAddKey, nonce, string(p.ID))),
 		},
 	}), err
+}
+
+// chosenPublisher returns the one of a user's publishers that the command names, or their only one.
+func (in *interaction) chosenPublisher(owned []registry.Publisher, ifNone string) (registry.Publisher, error) {
+	if wanted := optionID[protocol.PublisherID](in, "publisher"); wanted != "" {
+		owned = slices.DeleteFunc(owned, func(p registry.Publisher) bool { return p.ID != wanted })
+	}
+	switch len(owned) {
+	case 0:
+		return registry.Publisher{}, refuse("%s", ifNone)
+	case 1:
+		return owned[0], nil
+	}
+	return registry.Publisher{}, refuse("you own %d publishers: choose one with the command's publisher option", len(owned))
 }
 
 func (h *handler) openNewKey(ctx context.Context, in *interaction) (response, error) {

@@ -35,7 +35,7 @@ func readsOfEachInteraction(t *testing.T, size int) map[string]int64 {
 	g := newGuild(t)
 	g.AddCrowd(size)
 	last := mastertest.CrowdID(size - 1)
-	_, err := g.Registry.Suspend(t.Context(), mastertest.Admin, last, "")
+	_, err := g.Registry.Suspend(t.Context(), mastertest.Admin, last, "", 0)
 	g.Check(err)
 	_, err = g.Registry.Hide(t.Context(), mastertest.Admin, last, "0123456789abcdef", registry.Hiding{})
 	g.Check(err)

@@ -30,7 +30,7 @@ func (h *handler) suspend(ctx context.Context, in *interaction) (response, error
 	if err != nil {
 		return response{}, err
 	}
-	return in.report(h.registry.SuspendFor(ctx, in.actor(), id, in.reason(), length))
+	return in.report(h.registry.Suspend(ctx, in.actor(), id, in.reason(), length))
 }
 
 func (h *handler) resume(ctx context.Context, in *interaction) (response, error) {
@@ -58,7 +58,7 @@ func (h *handler) hide(ctx context.Context, in *interaction) (response, error) {
 	if err != nil {
 		return response{}, err
 	}
-	return in.report(h.servers.HideFor(ctx, in.actor(), ref, in.reason(), length))
+	return in.report(h.servers.Hide(ctx, in.actor(), ref, in.reason(), length))
 }
 
 func (h *handler) unhide(ctx context.Context, in *interaction) (response, error) {

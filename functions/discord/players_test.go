@@ -30,7 +30,7 @@ func TestServersShowsTheBusiestGamesButNoHiddenOrImpossibleOne(t *testing.T) {
 	busy := g.play(o, "b", "`@everyone` [x](http://a.ru)", 9)
 	g.play(o, "c", "Overfull", 99)
 	hidden := g.play(o, "d", "Rude", 5)
-	_, err := g.Servers.HideFor(t.Context(), mastertest.Admin, g.Ref(hidden.ID()), "", 0)
+	_, err := g.Servers.Hide(t.Context(), mastertest.Admin, g.Ref(hidden.ID()), "", 0)
 	g.Check(err)
 
 	again := g.operator.Press(first.Message, "Refresh")

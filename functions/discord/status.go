@@ -166,7 +166,8 @@ func (h *handler) alerts(ctx context.Context, in *interaction) (response, error)
 	switch optionValue[string](in, "turn") {
 	case "on":
 		text := "**Alerts are on.** You get a direct message when a server stays unreachable, " +
-			"or a dedicated one vanishes without closing, and one when it is back. Allow direct messages from this Discord server, or they can't reach you."
+			"or a dedicated one vanishes without closing, and one when it is back. " +
+			"Allow direct messages from this Discord server, or they can't reach you."
 		return private(discord.Message{Text: text}), h.applications.SetAlerts(ctx, in.user(), true)
 	case "off":
 		return private(discord.Message{Text: "**Alerts are off.**"}), h.applications.SetAlerts(ctx, in.user(), false)

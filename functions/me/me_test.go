@@ -38,7 +38,7 @@ func TestEveryStandingButARevokedKeyIsAnswered(t *testing.T) {
 	verdict, err := m.Applications.Approve(ctx, mastertest.Admin, m.Apply(key, registry.Contact{}).ID, 0)
 	says(err, `"since":"2025-10","status":"approved","quota":4`,
 		`"status":"active","updated":1760900000,"last_used":1760900000}],"servers":[]`)
-	_, err = m.Registry.Suspend(ctx, mastertest.Admin, verdict.Application.Publisher, "")
+	_, err = m.Registry.Suspend(ctx, mastertest.Admin, verdict.Application.Publisher, "", 0)
 	says(err, `"ok":true`, `"status":"suspended"`)
 	_, err = m.Registry.Revoke(ctx, mastertest.Admin, verdict.Application.Publisher, "")
 	says(err, `"ok":true`, `"status":"revoked"`)
@@ -57,7 +57,7 @@ func TestServersAreOnlyTheLiveOnesAndEachIsExplained(t *testing.T) {
 		m.Probe(true)
 		m.Clock.Advance(31 * time.Second)
 	}
-	_, err := m.Servers.HideFor(t.Context(), mastertest.Admin, m.Ref(o.Game("hidden").ID()), "bad name", 0)
+	_, err := m.Servers.Hide(t.Context(), mastertest.Admin, m.Ref(o.Game("hidden").ID()), "bad name", 0)
 	m.Check(err)
 
 	me, err := m.Client(o.Key).Me(t.Context())

@@ -78,7 +78,7 @@ func (a *arena) pass(wait time.Duration) {
 
 func (a *arena) hide(game *gamesim.Game) {
 	a.T.Helper()
-	_, err := a.Servers.HideFor(a.T.Context(), mastertest.Admin, a.Ref(game.ID()), "", 0)
+	_, err := a.Servers.Hide(a.T.Context(), mastertest.Admin, a.Ref(game.ID()), "", 0)
 	a.Check(err)
 }
 

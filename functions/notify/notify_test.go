@@ -102,7 +102,7 @@ func TestADecisionFromAnywhereFinishesThePostAndTellsTheApplicant(t *testing.T) 
 
 // queueFourNotices queues a post, its edit and two direct messages, and returns the check of their delivery.
 func (f fixture) queueFourNotices() (wantDelivered func()) {
-	_, err := f.Registry.Suspend(f.T.Context(), mastertest.Admin, f.approve(f.apply(olga)), "")
+	_, err := f.Registry.Suspend(f.T.Context(), mastertest.Admin, f.approve(f.apply(olga)), "", 0)
 	f.Check(err)
 	return func() {
 		f.T.Helper()

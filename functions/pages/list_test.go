@@ -221,7 +221,7 @@ func TestAPublishersPageHasItsOwnGamesAndItsStanding(t *testing.T) {
 	if got := names(f.page(path + "?sort=name")); !slices.Equal(got, []string{"Alpha", "bravo"}) {
 		t.Errorf("got %v", got)
 	}
-	_, err := f.Registry.Suspend(t.Context(), mastertest.Admin, owls.ID, "")
+	_, err := f.Registry.Suspend(t.Context(), mastertest.Admin, owls.ID, "", 0)
 	f.Check(err)
 	f.wantText(path, "This publisher is suspended", "!Alpha")
 	f.wantText("/", "Charlie", "!Alpha")

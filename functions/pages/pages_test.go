@@ -164,7 +164,7 @@ func TestNoPageShowsAnAddressAContactOrAReason(t *testing.T) {
 		}
 	}
 	check(f.Listed()[0].ID)
-	_, err = f.Registry.Suspend(t.Context(), mastertest.Admin, verdict.Application.Publisher, "private reason")
+	_, err = f.Registry.Suspend(t.Context(), mastertest.Admin, verdict.Application.Publisher, "private reason", 0)
 	f.Check(err)
 	check()
 }

@@ -192,7 +192,7 @@ func TestAHideShowsInTheNextRequestForEveryKeptPage(t *testing.T) {
 		}
 	}
 	check(true)
-	_, err := f.Servers.HideFor(t.Context(), mastertest.Admin, f.Ref(game.ID()), "", 0)
+	_, err := f.Servers.Hide(t.Context(), mastertest.Admin, f.Ref(game.ID()), "", 0)
 	f.Check(err)
 	check(false)
 }

@@ -46,7 +46,7 @@ func TestTheAnswerIsSignedAndHasTheProtocolsFieldsAndNoContactOrReason(t *testin
 	verdict, err := m.Applications.Approve(t.Context(), mastertest.Admin,
 		m.Apply(key, registry.Contact{DiscordID: "4242", DiscordName: "sam"}).ID, 6)
 	m.Check(err)
-	_, err = m.Registry.Suspend(t.Context(), mastertest.Admin, verdict.Application.Publisher, "Sam cheats")
+	_, err = m.Registry.Suspend(t.Context(), mastertest.Admin, verdict.Application.Publisher, "Sam cheats", 0)
 	m.Check(err)
 
 	answer, _ := fetch(m, peer, "?since=0")
@@ -123,7 +123,7 @@ func TestTheJobFetchesUnderAPeersPathSkipsItsOwnLineAndTellsOurPublisher(t *test
 	b.Check(err)
 	_, err = a.Registry.Merge(t.Context(), b.Key.ID(), b.Now().Unix(), shared)
 	a.Check(err)
-	_, err = a.Registry.Suspend(t.Context(), mastertest.Admin, o.ID, "")
+	_, err = a.Registry.Suspend(t.Context(), mastertest.Admin, o.ID, "", 0)
 	a.Check(err)
 
 	b.Check(b.Serve(routes.PeerSync, peersync.New).Job(t.Context()))

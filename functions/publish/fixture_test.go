@@ -93,7 +93,7 @@ func (f fixture) wantChanged(outcome audit.Outcome, err error) {
 func (f fixture) hide(game *gamesim.Game, hidden bool) {
 	f.t.Helper()
 	if hidden {
-		f.wantChanged(f.Servers.HideFor(f.t.Context(), admin, f.Ref(game.ID()), "", 0))
+		f.wantChanged(f.Servers.Hide(f.t.Context(), admin, f.Ref(game.ID()), "", 0))
 	} else {
 		f.wantChanged(f.Servers.Unhide(f.t.Context(), admin, f.Ref(game.ID())))
 	}

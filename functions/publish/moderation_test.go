@@ -60,7 +60,7 @@ func TestAHideFollowsTheGameUntilItIsLifted(t *testing.T) {
 	o := f.Approved(10)
 	first, sibling := f.startNamed(o, "first", "Toad Hall"), f.startNamed(o, "sibling", "Quiet Pond")
 	namesake := f.startNamed(f.Approved(0), "theirs", "Toad Hall")
-	f.wantChanged(f.Servers.HideFor(t.Context(), admin, f.Ref(first.ID()), "Rude", 0))
+	f.wantChanged(f.Servers.Hide(t.Context(), admin, f.Ref(first.ID()), "Rude", 0))
 	inherited := "Rude (same game as hidden server " + string(first.ID())
 
 	sameHost := named(o.Game("same-host"), "Brand New")
@@ -212,8 +212,8 @@ func TestATimedHideOrSuspensionEndsOnItsSecondWithNoJob(t *testing.T) {
 	f := newFixture(t)
 	o, other := f.Approved(0), f.Approved(0)
 	hidden, suspended := f.startNamed(o, "main", "Toad Hall"), f.start(other, "main")
-	f.wantChanged(f.Servers.HideFor(t.Context(), admin, f.Ref(hidden.ID()), "Rude", time.Minute))
-	f.wantChanged(f.Registry.SuspendFor(t.Context(), admin, other.ID, "Spam", time.Minute))
+	f.wantChanged(f.Servers.Hide(t.Context(), admin, f.Ref(hidden.ID()), "Rude", time.Minute))
+	f.wantChanged(f.Registry.Suspend(t.Context(), admin, other.ID, "Spam", time.Minute))
 	until := "until " + f.Now().Add(time.Minute).UTC().Format("2006-01-02 15:04") + " UTC"
 	follower := f.startNamed(o, "follower", "Toad Hall")
 	f.wait(59)

@@ -152,7 +152,7 @@ func TestOnlyAnApprovedVisibleServerHoldsItsHostKey(t *testing.T) {
 	host := f.start(o, "main")
 	f.send("", f.secondKey(o).Game("again"), host.Next()) // its own publisher may carry it twice
 	f.send(protocol.CodeListingTaken, rival.Game("copy"), host.Next())
-	f.wantChanged(f.Registry.Suspend(t.Context(), admin, o.ID, ""))
+	f.wantChanged(f.Registry.Suspend(t.Context(), admin, o.ID, "", 0))
 	f.send("", rival.Game("copy"), host.Next())
 	f.wantChanged(f.Registry.Resume(t.Context(), admin, o.ID))
 	f.wantLive(rival.Game("copy"))
@@ -168,7 +168,7 @@ func TestHiddenAndTrustedServers(t *testing.T) {
 	f.wantProbe(f.publish("", game), protocol.ProbeSkipped, true)
 	f.wantDue(false)
 
-	f.wantChanged(f.Servers.HideFor(t.Context(), admin, f.Ref(game.ID()), "bad name", 0))
+	f.wantChanged(f.Servers.Hide(t.Context(), admin, f.Ref(game.ID()), "bad name", 0))
 	f.wantListed()
 	f.Memory.Wipe(store.Live) // a flag is a decision, and outlives the record
 	if answer := f.publish("", game); !answer.Hidden || answer.Listed || answer.Reason != "bad name" {

@@ -110,7 +110,7 @@ func TestARecordDroppedForRoomStillTurnsAwayAnEarlierPublish(t *testing.T) {
 func TestAPublishThatRetriesIsJudgedByThePublisherAsItIsThen(t *testing.T) {
 	f := newFixture(t)
 	o := f.Approved(0)
-	f.Spy.Before(writesServer, func() { f.wantChanged(f.Registry.Suspend(t.Context(), admin, o.ID, "")) })
+	f.Spy.Before(writesServer, func() { f.wantChanged(f.Registry.Suspend(t.Context(), admin, o.ID, "", 0)) })
 	f.publish(protocol.CodePublisherSuspended, o.Game("main"))
 }
 

@@ -145,7 +145,7 @@ func TestNobodyIsAlertedUnaskedOrOfWhatIsNotTheirs(t *testing.T) {
 		"the prober is cut off":  func(f *fleet) { f.cutOff = true },
 		"the server has stopped": func(f *fleet) { f.games = nil },
 		"the server is hidden": func(f *fleet) {
-			_, err := f.Servers.HideFor(f.T.Context(), mastertest.Admin, f.Ref(f.games[0].ID()), "", 0)
+			_, err := f.Servers.Hide(f.T.Context(), mastertest.Admin, f.Ref(f.games[0].ID()), "", 0)
 			f.Check(err)
 		},
 	} {

@@ -20,7 +20,7 @@ func TestRunningWithTheClockFarAheadDeletesAndEndsNothing(t *testing.T) {
 			denied, err := m.Applications.Deny(ctx, mastertest.Admin,
 				m.Apply(protocol.GenerateKey(), registry.Contact{}).ID, "no")
 			m.Check(err)
-			_, err = m.Registry.SuspendFor(ctx, mastertest.Admin, suspended.ID, "", 30*day)
+			_, err = m.Registry.Suspend(ctx, mastertest.Admin, suspended.ID, "", 30*day)
 			m.Check(err)
 			if hasRun {
 				after(0)

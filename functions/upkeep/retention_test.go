@@ -40,7 +40,7 @@ func TestServersRecordsAndAddressesGoOnTime(t *testing.T) {
 	}
 	_, err := closed.Close(t.Context())
 	m.Check(err)
-	_, err = m.Servers.HideFor(t.Context(), mastertest.Admin, m.Ref(flagged.ID()), "", 0)
+	_, err = m.Servers.Hide(t.Context(), mastertest.Admin, m.Ref(flagged.ID()), "", 0)
 	m.Check(err)
 
 	address := string(m.From.AsSlice())

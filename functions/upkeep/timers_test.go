@@ -21,10 +21,10 @@ func TestTheEndOfATimerIsRecordedOnceAndSharedAsANewerWord(t *testing.T) {
 	did := func(_ audit.Outcome, err error) { m.Check(err) }
 	timed, extended, forGood, revoked := m.Approved(0), m.Approved(0), m.Approved(0), m.Approved(0)
 	for _, o := range []mastertest.Operator{timed, extended, forGood, revoked} {
-		did(m.Registry.SuspendFor(ctx, admin, o.ID, "Spam", time.Hour))
+		did(m.Registry.Suspend(ctx, admin, o.ID, "Spam", time.Hour))
 	}
-	did(m.Registry.SuspendFor(ctx, admin, extended.ID, "", 2*time.Hour))
-	did(m.Registry.Suspend(ctx, admin, forGood.ID, ""))
+	did(m.Registry.Suspend(ctx, admin, extended.ID, "", 2*time.Hour))
+	did(m.Registry.Suspend(ctx, admin, forGood.ID, "", 0))
 	did(m.Registry.Revoke(ctx, admin, revoked.ID, ""))
 	did(m.Registry.Hide(ctx, admin, timed.ID, "0123456789abcdef", registry.Hiding{Length: time.Hour, Name: "Toad Hall"}))
 

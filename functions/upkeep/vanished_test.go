@@ -116,7 +116,7 @@ func TestOnlyAWantedDedicatedServerThatDidNotCloseVanishes(t *testing.T) {
 			f.runWith(1, g)
 		},
 		"it is hidden": func(f *fleet, g *gamesim.Game) {
-			_, err := f.Servers.HideFor(f.T.Context(), mastertest.Admin, f.Ref(g.ID()), "", 0)
+			_, err := f.Servers.Hide(f.T.Context(), mastertest.Admin, f.Ref(g.ID()), "", 0)
 			f.Check(err)
 		},
 		"alerts are off": func(f *fleet, _ *gamesim.Game) {

@@ -18,7 +18,7 @@ type entries[T any] struct {
 	spans     []span
 	entryAt   func(span) (T, error)
 	items     func(T) []store.Key // those that importing an entry reads
-	importOne func(*pass, context.Context, T) (changed bool, err error)
+	importOne func(*importRun, context.Context, T) (changed bool, err error)
 	// independent says that no entry reads what another writes, whatever its sort. Their batches
 	// may then run side by side, and a dry run need not remember their changes.
 	independent bool
@@ -33,32 +33,32 @@ type batchResult struct {
 
 // batchesAtOnce returns how many independent batches run side by side. SQLite then makes their commits in
 // one transaction. DynamoDB limits the writes to a kind, which is one partition, and one batch at a time reaches that.
-func (p *pass) batchesAtOnce() int {
-	if p.Settings.OnDynamoDB() {
+func (run *importRun) batchesAtOnce() int {
+	if run.Settings.OnDynamoDB() {
 		return 1
 	}
 	return 16
 }
 
 // importAll holds only a few batches of entries at a time, and reads each batch's items in one round trip.
-func (e entries[T]) importAll(ctx context.Context, p *pass) error {
+func (e entries[T]) importAll(ctx context.Context, run *importRun) error {
 	if len(e.spans) == 0 {
 		return nil
 	}
 	var running errgroup.Group
 	running.SetLimit(1)
 	if e.independent {
-		running.SetLimit(p.batchesAtOnce())
+		running.SetLimit(run.batchesAtOnce())
 	}
 	batches := slices.Collect(slices.Chunk(e.spans, store.MaxWrites))
-	results, advance := make([]batchResult, len(batches)), p.progressOf(e.what, len(e.spans))
+	results, advance := make([]batchResult, len(batches)), run.progressOf(e.what, len(e.spans))
 	var failed atomic.Bool
 	for i, batch := range batches {
 		running.Go(func() error {
 			if failed.Load() {
 				return nil
 			}
-			results[i] = e.importSpans(ctx, p, batch)
+			results[i] = e.importSpans(ctx, run, batch)
 			if results[i].err != nil {
 				failed.Store(true)
 				return results[i].err
@@ -71,30 +71,30 @@ func (e entries[T]) importAll(ctx context.Context, p *pass) error {
 	tally := Tally{What: e.what, InFile: len(e.spans)}
 	for _, result := range results {
 		tally.Changed += result.changed
-		p.report.Warnings = append(p.report.Warnings, result.warnings...)
+		run.report.Warnings = append(run.report.Warnings, result.warnings...)
 	}
 	if err == nil {
-		p.report.Tallies = append(p.report.Tallies, tally)
+		run.report.Tallies = append(run.report.Tallies, tally)
 	}
 	return err
 }
 
 // progressOf returns the function that reports that so many more entries are done. It is safe for concurrent use.
-func (p *pass) progressOf(what string, total int) func(more int) {
+func (run *importRun) progressOf(what string, total int) func(more int) {
 	var mu sync.Mutex
 	done := 0
 	return func(more int) {
 		mu.Lock()
 		defer mu.Unlock()
 		done += more
-		if p.Progress != nil {
-			p.Progress(p.batch == nil, what, done, total)
+		if run.Progress != nil {
+			run.Progress(run.batch == nil, what, done, total)
 		}
 	}
 }
 
 // importSpans imports one batch, all over again if the running master wrote one of its items meanwhile.
-func (e entries[T]) importSpans(ctx context.Context, whole *pass, spans []span) batchResult {
+func (e entries[T]) importSpans(ctx context.Context, whole *importRun, spans []span) batchResult {
 	batch := make([]T, len(spans))
 	var keys []store.Key
 	for i, at := range spans {
@@ -108,25 +108,25 @@ func (e entries[T]) importSpans(ctx context.Context, whole *pass, spans []span) 
 	if e.independent {
 		view = whole.newCache()
 	}
-	p, changed := whole.on(view), map[int]bool{}
-	ctx = p.mending(ctx)
+	run, changed := whole.on(view), map[int]bool{}
+	ctx = run.mending(ctx)
 	err := store.Retry(ctx, func() error {
-		p.report.Warnings = nil
-		err := p.cache.ReadAhead(ctx, keys...)
+		run.report.Warnings = nil
+		err := run.cache.ReadAhead(ctx, keys...)
 		for i := 0; i < len(batch) && err == nil; i++ {
 			var made bool
-			made, err = e.importOne(p, ctx, batch[i])
+			made, err = e.importOne(run, ctx, batch[i])
 			if made {
 				changed[i] = true
 			}
 		}
-		if err == nil && p.batch != nil {
-			err = p.batch.Flush(ctx)
+		if err == nil && run.batch != nil {
+			err = run.batch.Flush(ctx)
 		}
 		if errors.Is(err, store.ErrStaleBatch) {
 			return store.ErrConflict
 		}
 		return err
 	})
-	return batchResult{changed: len(changed), warnings: p.report.Warnings, err: err}
+	return batchResult{changed: len(changed), warnings: run.report.Warnings, err: err}
 }

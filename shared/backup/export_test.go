@@ -151,8 +151,8 @@ func newFilledMaster(t *testing.T) *filledMaster {
 	}))
 	b.did(r.SetUnranked(ctx, admin, b.ours.ID, hiddenServer, true))
 	b.did(r.AddNote(ctx, admin, b.ours.ID, "private note é"))
-	b.did(r.SuspendFor(ctx, admin, b.Approved(0).ID, "", 48*time.Hour))
-	b.did(r.Suspend(ctx, admin, b.Approved(0).ID, "private suspension"))
+	b.did(r.Suspend(ctx, admin, b.Approved(0).ID, "", 48*time.Hour))
+	b.did(r.Suspend(ctx, admin, b.Approved(0).ID, "private suspension", 0))
 
 	b.theirs = b.peer.Approved(9)
 	b.mergePeer()
@@ -432,7 +432,7 @@ func TestAnOldBackupBringsBackNoApplicationOrLinkThatIsOverdue(t *testing.T) {
 
 func TestOfAPeersExportOnlyThatPeersWordsAreTaken(t *testing.T) {
 	b := newFilledMaster(t)
-	b.did(b.Registry.Suspend(t.Context(), admin, b.theirs.ID, "private suspension"))
+	b.did(b.Registry.Suspend(t.Context(), admin, b.theirs.ID, "private suspension", 0))
 	text := exported(b.Master, backup.Full)
 
 	reader := b.peer.Twin("PEERS=https://busy.test " + b.Key.String())

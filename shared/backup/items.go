@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/opence-serverless/master/shared/audit"
 	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/netlist"
 	"github.com/opence-serverless/master/shared/players"
@@ -17,126 +16,93 @@ import (
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers/namerules"
 	"github.com/opence-serverless/master/shared/store"
-	"github.com/opence-serverless/master/shared/web/pagetext"
 )
-
-// checkReadable returns the *store.Damage of an item whose kind has a known type, if it doesn't decode as that.
-func checkReadable(it store.Item) error {
-	switch {
-	case it.Format > store.Format: // it is copied with its format
-		return nil
-	case it.Kind == store.Applicant:
-		return readAs[applications.Applicant](it)
-	case it.Kind == store.Audit:
-		return readAs[audit.Entry](it)
-	case it.Kind == store.HistorySample:
-		return history.CheckSample(it)
-	case it.Kind == store.LinkAccount:
-		return readAs[players.Account](it)
-	case it.Kind == store.NetlistPolicy:
-		return readAs[netlist.Policy](it)
-	case it.Kind == store.Note:
-		return readAs[registry.Note](it)
-	case it.Kind == store.PageText:
-		return readAs[pagetext.Text](it)
-	case it.Kind == store.PlayerAlert:
-		return readAs[players.Alert](it)
-	case it.Kind == store.Removal:
-		return readAs[int64](it)
-	case it.Key == namerules.RulesKey:
-		return readAs[namerules.Stored](it)
-	}
-	return nil
-}
-
-func readAs[T any](it store.Item) error {
-	_, err := store.Decode[T](it)
-	return err
-}
 
 // itemRule imports one of the file's items, and reports whether that changed anything.
 type itemRule func(ctx context.Context, it store.Item) (changed bool, err error)
 
 // mergeRule returns how a kind's items are joined to those that are here, or nil if those
-// stay as they are. A rule leaves out what p.removed has.
-func (p *pass) mergeRule(kind store.Kind) itemRule {
+// stay as they are. A rule leaves out what run.removed has.
+func (run *importRun) mergeRule(kind store.Kind) itemRule {
 	switch kind {
 	case store.Applicant:
 		return decoded(func(ctx context.Context, id string, a applications.Applicant) (bool, error) {
-			return p.applications.ImportApplicant(ctx, id, a.Less(id, p.removed))
+			return run.applications.ImportApplicant(ctx, id, a.WithoutRemoved(id, run.removed))
 		})
 	case store.LinkAccount:
-		links := players.New(p.cache, p.Now, p.Settings)
+		links := players.New(run.cache, run.Now, run.Settings)
 		return decoded(func(ctx context.Context, _ string, a players.Account) (bool, error) {
-			if a, kept := a.Less(p.removed); kept {
+			if a, kept := a.WithoutRemoved(run.removed); kept {
 				return links.Restore(ctx, a)
 			}
 			return false, nil
 		})
 	case store.PlayerAlert:
-		return p.addPlayerAlert
+		return run.addPlayerAlert
 	case store.History, store.HistoryChoice:
-		return p.history().Importer(p.removed)
+		return run.history().Importer(run.removed)
 	case store.NameRules:
-		return p.addNameRules
+		return run.addNameRules
 	case store.NetlistPolicy:
-		return decoded(p.addRules)
+		return decoded(run.addRules)
 	case store.Removal:
-		return decoded(p.addRemoval)
+		return decoded(run.addRemoval)
 	}
 	return nil
 }
 
-func (p *pass) history() *history.History {
-	return history.New(p.cache, p.Now, p.Log, p.Settings, p.registry, nil)
+func (run *importRun) history() *history.History {
+	return history.New(run.cache, run.Now, run.Log, run.Settings, run.registry, nil)
 }
 
 // applyErasures deletes the history that the file says was erased. The choices themselves are imported,
 // counted and warned of later.
-func (p *pass) applyErasures(ctx context.Context) error {
+func (run *importRun) applyErasures(ctx context.Context) error {
 	var mu sync.Mutex
-	return p.itemsOf(store.HistoryChoice, func(p *pass, ctx context.Context, it store.Item) (bool, error) {
-		leaveOut, err := p.history().ApplyErasure(ctx, it)
+	return run.itemsOf(store.HistoryChoice, func(run *importRun, ctx context.Context, it store.Item) (bool, error) {
+		leaveOut, err := run.history().ApplyErasure(ctx, it)
 		if leaveOut {
 			mu.Lock()
 			defer mu.Unlock()
-			p.removed.Add(it.Key)
+			run.removed.Add(it.Key)
 		}
 		return false, err
-	}).importAll(ctx, p.on(p.cache))
+	}).importAll(ctx, run.on(run.cache))
 }
 
-func (p *pass) importItems(ctx context.Context, kind store.Kind) error {
-	spans := p.file.items[kind]
+func (run *importRun) importItems(ctx context.Context, kind store.Kind) error {
+	spans := run.file.items[kind]
 	if kind == store.Outbox {
 		// Nothing says whether they have been delivered since.
 		if len(spans) > 0 {
-			p.warn("%d Discord messages were still unsent at the time of the export, and will not be sent", len(spans))
+			run.warn("%d Discord messages were still unsent at the time of the export, and will not be sent", len(spans))
 		}
 		return nil
 	}
-	all := p.itemsOf(kind, func(p *pass, ctx context.Context, it store.Item) (bool, error) {
-		if rule := p.mergeRule(kind); rule != nil {
+	all := run.itemsOf(kind, func(run *importRun, ctx context.Context, it store.Item) (bool, error) {
+		if rule := run.mergeRule(kind); rule != nil {
 			return rule(ctx, it)
 		}
-		return p.addMissing(ctx, it)
+		return run.addMissing(ctx, it)
 	})
 	all.items = itemsReadFor
 	// Publishers and applications add to the applicants.
-	all.independent = kind != store.Applicant && (kind != store.LinkAccount || !p.keyLinkedTwice)
-	return all.importAll(ctx, p)
+	all.independent = kind != store.Applicant && (kind != store.LinkAccount || !run.keyLinkedTwice)
+	return all.importAll(ctx, run)
 }
 
 // itemsOf returns the file's items of a kind, as independent entries that read nothing.
-func (p *pass) itemsOf(kind store.Kind, importOne func(*pass, context.Context, store.Item) (bool, error)) entries[store.Item] {
+func (run *importRun) itemsOf(
+	kind store.Kind, importOne func(*importRun, context.Context, store.Item) (bool, error),
+) entries[store.Item] {
 	return entries[store.Item]{
-		what: kind.Name + " items", spans: p.file.items[kind], independent: true,
-		entryAt: func(at span) (store.Item, error) { return p.file.itemAt(kind, at) },
+		what: pluralOf(kind), spans: run.file.items[kind], independent: true,
+		entryAt: func(at span) (store.Item, error) { return run.file.itemAt(kind, at) },
 		items:   func(store.Item) []store.Key { return nil },
-		importOne: func(p *pass, ctx context.Context, it store.Item) (bool, error) {
-			changed, err := importOne(p, ctx, it)
+		importOne: func(run *importRun, ctx context.Context, it store.Item) (bool, error) {
+			changed, err := importOne(run, ctx, it)
 			if err != nil {
-				return p.note(kind.Name+" item "+protocol.Sanitize(it.Sort, 80), registry.Merged{}, err)
+				return run.note(kind.Name+" item "+protocol.Sanitize(it.Sort, 80), registry.Merged{}, err)
 			}
 			return changed, nil
 		},
@@ -154,19 +120,19 @@ func itemsReadFor(it store.Item) []store.Key {
 }
 
 // checkItems calls check, concurrently, with each of the file's items of a kind.
-func (p *pass) checkItems(ctx context.Context, kind store.Kind, check func(store.Item) error) error {
-	return p.itemsOf(kind, func(_ *pass, _ context.Context, it store.Item) (bool, error) {
+func (run *importRun) checkItems(ctx context.Context, kind store.Kind, check func(store.Item) error) error {
+	return run.itemsOf(kind, func(_ *importRun, _ context.Context, it store.Item) (bool, error) {
 		return false, check(it)
-	}).importAll(ctx, p)
+	}).importAll(ctx, run)
 }
 
 // checkLinks refuses an account that Restore would, and reports whether two accounts have the same key.
-func (p *pass) checkLinks(ctx context.Context) (keyLinkedTwice bool, err error) {
+func (run *importRun) checkLinks(ctx context.Context) (keyLinkedTwice bool, err error) {
 	var mu sync.Mutex
 	seen := map[protocol.PublicKey]bool{}
-	err = p.checkItems(ctx, store.LinkAccount, func(it store.Item) error {
+	err = run.checkItems(ctx, store.LinkAccount, func(it store.Item) error {
 		record, err := store.Decode[players.Account](it)
-		account, kept := record.Value.Less(p.removed)
+		account, kept := record.Value.WithoutRemoved(run.removed)
 		if err != nil || !kept {
 			return err
 		}
@@ -191,11 +157,11 @@ func decoded[T any](merge func(ctx context.Context, key string, value T) (bool, 
 }
 
 // addMissing puts an item that is absent or damaged here, unless it has expired or was removed.
-func (p *pass) addMissing(ctx context.Context, it store.Item) (bool, error) {
-	if it.Expired(p.Now()) || p.wasRemoved(it.Key) {
+func (run *importRun) addMissing(ctx context.Context, it store.Item) (bool, error) {
+	if it.Expired(run.Now()) || run.wasRemoved(it.Key) {
 		return false, nil
 	}
-	items, err := p.cache.Get(ctx, it.Key)
+	items, err := run.cache.Get(ctx, it.Key)
 	if err != nil {
 		return false, err
 	}
@@ -207,24 +173,24 @@ func (p *pass) addMissing(ctx context.Context, it store.Item) (bool, error) {
 		}
 		_ = store.SkipDamage(ctx, damage) // which reports it
 	}
-	if err := checkReadable(it); err != nil || p.batch == nil {
+	if err := checkReadable(it); err != nil || run.batch == nil {
 		return err == nil, err
 	}
-	return true, p.batch.Commit(ctx, held.Replace(it.Data, it.Expires))
+	return true, run.batch.Commit(ctx, held.Replace(it.Data, it.Expires))
 }
 
 // addPlayerAlert adds an alert that the player has not stopped since. One that is here stands.
-func (p *pass) addPlayerAlert(ctx context.Context, it store.Item) (bool, error) {
+func (run *importRun) addPlayerAlert(ctx context.Context, it store.Item) (bool, error) {
 	alert, err := store.Decode[players.Alert](it)
-	if err != nil || alert.Value.Removed(p.removed) {
+	if err != nil || alert.Value.Removed(run.removed) {
 		return false, err
 	}
-	return p.addMissing(ctx, it)
+	return run.addMissing(ctx, it)
 }
 
 // wasRemoved reports whether an item has been removed since the file was made. A post goes with its application.
-func (p *pass) wasRemoved(key store.Key) bool {
-	return p.removed.Has(key, "") || key.Kind == store.Post && p.removed.Has(store.Application.Key(key.Sort), "")
+func (run *importRun) wasRemoved(key store.Key) bool {
+	return run.removed.Has(key, "") || key.Kind == store.Post && run.removed.Has(store.Application.Key(key.Sort), "")
 }
 
 // damageOf returns the *store.Damage of an item that is here, if it has any. Whatever
@@ -241,8 +207,8 @@ func damageOf(held, filed store.Item) error {
 }
 
 // addRemoval keeps the later of two markers.
-func (p *pass) addRemoval(ctx context.Context, key string, at int64) (changed bool, err error) {
-	err = store.Update(ctx, p.cache, store.Removal.Key(key), func(held store.Record[int64]) ([]store.Write, error) {
+func (run *importRun) addRemoval(ctx context.Context, key string, at int64) (changed bool, err error) {
+	err = store.Update(ctx, run.cache, store.Removal.Key(key), func(held store.Record[int64]) ([]store.Write, error) {
 		changed = at > held.Value
 		if !changed {
 			return nil, nil
@@ -254,7 +220,7 @@ func (p *pass) addRemoval(ctx context.Context, key string, at int64) (changed bo
 }
 
 // addNameRules adds the file's name rules, less those that have been removed since.
-func (p *pass) addNameRules(ctx context.Context, it store.Item) (bool, error) {
+func (run *importRun) addNameRules(ctx context.Context, it store.Item) (bool, error) {
 	if it.Key != namerules.RulesKey { // the revision is written with the rules
 		return false, nil
 	}
@@ -262,27 +228,27 @@ func (p *pass) addNameRules(ctx context.Context, it store.Item) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	held, err := store.Load[namerules.Stored](ctx, p.cache, it.Key)
+	held, err := store.Load[namerules.Stored](ctx, run.cache, it.Key)
 	if err != nil {
 		return false, err
 	}
-	if held.Exists() && p.removed.Has(it.Key, "") {
-		p.warn("the file's name rules were left out, because a long list of rules has been removed since it was made")
+	if held.Exists() && run.removed.Has(it.Key, "") {
+		run.warn("the file's name rules were left out, because a long list of rules has been removed since it was made")
 		return false, nil
 	}
 	kept := slices.DeleteFunc(filed.Value.Rules(),
-		func(r namerules.Rule) bool { return p.removed.Has(it.Key, namerules.Fold(r.Words)) })
-	return namerules.Import(ctx, p.cache, kept, filed.Value.Revision)
+		func(r namerules.Rule) bool { return run.removed.Has(it.Key, namerules.Fold(r.Words)) })
+	return namerules.Import(ctx, run.cache, kept, filed.Value.Revision)
 }
 
 // addRules adds the rules for targets that have none here.
-func (p *pass) addRules(ctx context.Context, _ string, imported netlist.Policy) (changed bool, err error) {
+func (run *importRun) addRules(ctx context.Context, _ string, imported netlist.Policy) (changed bool, err error) {
 	if err := imported.Check(); err != nil {
 		return false, err
 	}
 	imported.Rules = slices.DeleteFunc(imported.Rules,
-		func(r netlist.Rule) bool { return p.removed.Has(netlist.PolicyKey, r.Target.String()) })
-	err = store.Update(ctx, p.cache, netlist.PolicyKey, func(record store.Record[netlist.Policy]) ([]store.Write, error) {
+		func(r netlist.Rule) bool { return run.removed.Has(netlist.PolicyKey, r.Target.String()) })
+	err = store.Update(ctx, run.cache, netlist.PolicyKey, func(record store.Record[netlist.Policy]) ([]store.Write, error) {
 		held := &record.Value
 		changed = !record.Exists()
 		if changed {

@@ -119,7 +119,7 @@ func TestWhatWasMadeAgainAfterItsRemovalIsRestored(t *testing.T) {
 func TestASuspensionDatedByAWrongClockIsNotBroughtBack(t *testing.T) {
 	b := newFilledMaster(t)
 	b.Clock.Advance(24 * time.Hour)
-	b.did(b.Registry.Suspend(t.Context(), admin, b.ours.ID, ""))
+	b.did(b.Registry.Suspend(t.Context(), admin, b.ours.ID, "", 0))
 	old := exported(b.Master, backup.Full)
 	b.Clock.Advance(-24 * time.Hour)
 	b.did(b.Registry.Resume(t.Context(), admin, b.ours.ID))

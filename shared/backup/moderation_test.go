@@ -16,7 +16,7 @@ import (
 
 func TestRulesNotesAndTimersStillWorkAfterAnImportAndJoinThoseThatAreThere(t *testing.T) {
 	b, ctx := newFilledMaster(t), t.Context()
-	b.did(b.Registry.SuspendFor(ctx, admin, b.ours.ID, "", 24*time.Hour))
+	b.did(b.Registry.Suspend(ctx, admin, b.ours.ID, "", 24*time.Hour))
 	text := exported(b.Master, backup.Full)
 	wipe(b.Master)
 	b.Master = b.Twin() // a new process

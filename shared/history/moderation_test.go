@@ -79,13 +79,13 @@ func TestAHiddenServersPastGoesFromEveryViewAtOnceAndComesBack(t *testing.T) {
 	for name, set := range map[string]func(f *fixture, on bool) (audit.Outcome, error){
 		"a hide": func(f *fixture, on bool) (audit.Outcome, error) {
 			if on {
-				return f.Servers.HideFor(ctx, admin, f.ref("toad"), "", 0)
+				return f.Servers.Hide(ctx, admin, f.ref("toad"), "", 0)
 			}
 			return f.Servers.Unhide(ctx, admin, f.ref("toad"))
 		},
 		"a suspension": func(f *fixture, on bool) (audit.Outcome, error) {
 			if on {
-				return f.Registry.Suspend(ctx, admin, f.other.ID, "")
+				return f.Registry.Suspend(ctx, admin, f.other.ID, "", 0)
 			}
 			return f.Registry.Resume(ctx, admin, f.other.ID)
 		},

@@ -41,8 +41,8 @@ func (a Account) checkFields() error {
 	return a.check()
 }
 
-// Less returns an export's account without what has been unlinked or lifted since, and whether any of it is kept.
-func (a Account) Less(removed store.Removals) (_ Account, kept bool) {
+// WithoutRemoved returns an export's account without what has been unlinked or lifted since, and whether any of it is kept.
+func (a Account) WithoutRemoved(removed store.Removals) (_ Account, kept bool) {
 	wasEmpty := a.empty() // and is kept, for Check to judge
 	if a.Revoked != nil && removed.Has(accountKey(a.ID), revocationPart) {
 		a.Revoked = nil

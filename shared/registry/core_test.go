@@ -60,7 +60,7 @@ func TestOurWordRisesAtEachChangeAndARevocationIsForGood(t *testing.T) {
 		last = p.LastDecisionAt
 		return outcome
 	}
-	changed(m.Registry.Suspend(ctx, mastertest.Admin, id, "It’s\nspam"))
+	changed(m.Registry.Suspend(ctx, mastertest.Admin, id, "It’s\nspam", 0))
 	changed(m.Registry.Resume(ctx, mastertest.Admin, id))
 	changed(m.Registry.Rename(ctx, mastertest.Admin, id, "New name"))
 	if outcome := changed(m.Registry.SetQuota(ctx, mastertest.Admin, id, 31)); !strings.Contains(outcome.Warning,
@@ -73,7 +73,7 @@ func TestOurWordRisesAtEachChangeAndARevocationIsForGood(t *testing.T) {
 
 	_, err = m.Registry.Resume(ctx, mastertest.Admin, id)
 	m.Want(protocol.CodeConflict, err)
-	_, err = m.Registry.Suspend(ctx, mastertest.Admin, id, "")
+	_, err = m.Registry.Suspend(ctx, mastertest.Admin, id, "", 0)
 	m.Want(protocol.CodeConflict, err)
 }
 

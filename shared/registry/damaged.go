@@ -53,7 +53,7 @@ func (r *Registry) revokeDamaged(ctx context.Context, actor audit.Actor, id prot
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	store.StandingChanges.Bump(ctx, r.store, r.log)
+	r.Announce(ctx)
 	return audit.Outcome{Changed: true, Summary: "revoked " + string(id),
 		Warning: "its record was damaged, so its name is lost until you import a backup"}, nil
 }

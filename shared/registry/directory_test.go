@@ -91,7 +91,7 @@ func TestSuspendedAndFlaggedPublishersAreFoundWithoutTheRest(t *testing.T) {
 	eachStateOfIndex(t, func(m *mastertest.Master) {
 		upper, lower, flagged = named(m, "Zulu"), named(m, "alpha"), m.Approved(0)
 		for _, o := range []mastertest.Operator{upper, lower, flagged} {
-			_, err := m.Registry.Suspend(t.Context(), mastertest.Admin, o.ID, "")
+			_, err := m.Registry.Suspend(t.Context(), mastertest.Admin, o.ID, "", 0)
 			m.Check(err)
 		}
 		_, err := m.Registry.Resume(t.Context(), mastertest.Admin, flagged.ID)

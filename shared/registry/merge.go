@@ -87,7 +87,7 @@ func (r *Registry) Merge(ctx context.Context, peer protocol.KeyID, answered int6
 		listChanged = listChanged || merged[i].Changed
 	}
 	if listChanged {
-		store.StandingChanges.Bump(ctx, r.store, r.log)
+		r.Announce(ctx)
 	}
 	return merged, err
 }

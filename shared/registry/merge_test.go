@@ -108,7 +108,7 @@ func (x *expectation) act(random *rand.Rand, at int, m *mastertest.Master) {
 	var note func()
 	switch random.IntN(14) {
 	case 0, 1, 2:
-		_, err = r.Suspend(ctx, mastertest.Admin, x.id, "")
+		_, err = r.Suspend(ctx, mastertest.Admin, x.id, "", 0)
 		note = func() { x.status[at] = 1 }
 	case 3, 4, 5, 6:
 		_, err = r.Resume(ctx, mastertest.Admin, x.id)
@@ -215,7 +215,7 @@ func TestAMasterSharesOnlyItsOwnWords(t *testing.T) {
 	masters := mesh(t, 2)
 	a, b, ctx := masters[0], masters[1], t.Context()
 	o := a.Approved(9)
-	decidedOn(a)(a.Registry.Suspend(ctx, mastertest.Admin, o.ID, "cheating"))
+	decidedOn(a)(a.Registry.Suspend(ctx, mastertest.Admin, o.ID, "cheating", 0))
 	sharedBy(a, 0).to(b)
 	if got := sharedBy(b, 0).records; len(got) != 0 {
 		t.Fatalf("with no word of its own, a master shared %+v", got)
@@ -281,7 +281,7 @@ func TestASuspensionAndAResumeWithinOneSecondBothArrive(t *testing.T) {
 	masters := mesh(t, 2)
 	a, b := masters[0], masters[1]
 	o := a.Approved(0)
-	decidedOn(a)(a.Registry.Suspend(t.Context(), mastertest.Admin, o.ID, ""))
+	decidedOn(a)(a.Registry.Suspend(t.Context(), mastertest.Admin, o.ID, "", 0))
 	suspension := sharedBy(a, 0)
 	decidedOn(a)(a.Registry.Resume(t.Context(), mastertest.Admin, o.ID))
 	resume := sharedBy(a, suspension.records[0].Updated) // some masters take only a later word
@@ -347,7 +347,7 @@ func TestAKeyThatTwoPublishersClaimStaysTheFirstsButIsRevokedByEither(t *testing
 	theirs, ours := a.Approved(0), b.Approved(0)
 	key := ours.Key.Public()
 	decidedOn(a)(a.Registry.AddKey(ctx, mastertest.Admin, theirs.ID, key))
-	decidedOn(a)(a.Registry.Suspend(ctx, mastertest.Admin, theirs.ID, ""))
+	decidedOn(a)(a.Registry.Suspend(ctx, mastertest.Admin, theirs.ID, "", 0))
 
 	if refused := sharedBy(a, 0).to(b); len(refused) != 1 || !strings.Contains(refused[0], string(ours.ID)) {
 		t.Fatalf("refused %q", refused)

@@ -11,15 +11,9 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Suspend stops a publisher from publishing until it is resumed.
+// Suspend stops a publisher from publishing, for the given length, or with 0, until it is resumed.
+// Suspending again sets the length anew.
 func (r *Registry) Suspend(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
-	reason string,
-) (audit.Outcome, error) {
-	return r.SuspendFor(ctx, actor, id, reason, 0)
-}
-
-// SuspendFor is Suspend with an end, unless length is 0. Suspending again sets the length anew.
-func (r *Registry) SuspendFor(ctx context.Context, actor audit.Actor, id protocol.PublisherID,
 	reason string, length time.Duration,
 ) (audit.Outcome, error) {
 	return r.restrict(ctx, actor, id, restriction{protocol.Suspended, "suspend", outbox.Suspended, reason, length})

@@ -38,7 +38,7 @@ func TestADecisionMadeWithTheClockAheadHoldsUpNoLaterOneAtPeers(t *testing.T) {
 	m.Check(err)
 	m.Clock.Advance(-23 * time.Hour)
 
-	_, err = m.Registry.Suspend(ctx, mastertest.Admin, known, "")
+	_, err = m.Registry.Suspend(ctx, mastertest.Admin, known, "", 0)
 	m.Check(err)
 	fetch(known, protocol.Suspended)
 	fetch(approvedAhead, protocol.Approved)

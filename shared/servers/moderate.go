@@ -31,9 +31,9 @@ func (s *Servers) lookUp(ctx context.Context, ref Ref) (server Server, state Sta
 	return server, s.StateOf(&server, &publisher.Value, rules, s.now()), err
 }
 
-// HideFor keeps a server off the list, and with it any server of its publisher's
+// Hide keeps a server off the list, and with it any server of its publisher's
 // that shows the same name or host key. A length of 0 is no end.
-func (s *Servers) HideFor(
+func (s *Servers) Hide(
 	ctx context.Context, actor audit.Actor, ref Ref, reason string, length time.Duration,
 ) (audit.Outcome, error) {
 	server, _, err := s.lookUp(ctx, ref)

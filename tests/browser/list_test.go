@@ -178,7 +178,7 @@ func TestEveryPublicPageFitsEveryScreen(t *testing.T) {
 	club := s.add("Gulch Club", 6)
 	check("list-widest", "/", http.StatusOK)
 	check("publisher-widest", "/publishers/"+string(wide), http.StatusOK)
-	_, err := s.Registry.Suspend(t.Context(), mastertest.Admin, wide, "")
+	_, err := s.Registry.Suspend(t.Context(), mastertest.Admin, wide, "", 0)
 	s.Check(err)
 	s.add("Night Owls", protocol.MaxListEntries-6)
 

@@ -153,7 +153,7 @@ func (tr *trial) floodKeys() {
 	for range 4 {
 		applicant, suspended, revoked := protocol.GenerateKey(), tr.Approved(0), tr.Approved(0)
 		tr.Apply(applicant, registry.Contact{})
-		_, err := tr.Registry.Suspend(tr.ctx, mastertest.Admin, suspended.ID, "flooding")
+		_, err := tr.Registry.Suspend(tr.ctx, mastertest.Admin, suspended.ID, "flooding", 0)
 		tr.Check(err)
 		_, err = tr.Registry.RevokeKey(tr.ctx, mastertest.Admin, revoked.Key.Public().ID(), "stolen")
 		tr.Check(err)

@@ -204,7 +204,7 @@ func (s *sampleBuilder) addPublisher(ctx context.Context, i int) {
 	a := must(s.master.Applications.Enrol(ctx, mastertest.Admin, s.apply(ctx, key).ID, 0)).Application
 	s.publishers = append(s.publishers, samplePublisher{id: a.Publisher, name: a.Name, key: key})
 	if i*serversEach >= s.contents.servers && s.random.IntN(50) == 0 {
-		must(s.master.Registry.Suspend(ctx, mastertest.Admin, a.Publisher, "Fake player counts"))
+		must(s.master.Registry.Suspend(ctx, mastertest.Admin, a.Publisher, "Fake player counts", 0))
 	}
 }
 

@@ -107,7 +107,7 @@ var atomic = map[string]func(*fixture) func() error{
 	}),
 	"takeover": func(s *fixture) func() error {
 		rival := s.Approved(0)
-		s.Check(errorOf(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "")))
+		s.Check(errorOf(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "", 0)))
 		return func() error { return s.send(rival, s.game) }
 	},
 	"probe result": func(s *fixture) func() error {
@@ -134,7 +134,7 @@ var atomic = map[string]func(*fixture) func() error{
 	"block":    noSetup(func(s *fixture) error { return errorOf(s.Applications.Block(s.ctx, admin, "300", "spam")) }),
 	"alerts":   noSetup(func(s *fixture) error { return s.Applications.SetAlerts(s.ctx, s.ownerID, true) }),
 	"suspend": noSetup(func(s *fixture) error {
-		return errorOf(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "spam"))
+		return errorOf(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "spam", 0))
 	}),
 	"revoke": noSetup(func(s *fixture) error {
 		return errorOf(s.Registry.Revoke(s.ctx, admin, s.operator.ID, "spam"))
@@ -150,13 +150,13 @@ var atomic = map[string]func(*fixture) func() error{
 		return errorOf(s.Applications.RevokeOwnKey(s.ctx, s.ownerID, s.operator.Key.Public().ID()))
 	}),
 	"hide": noSetup(func(s *fixture) error {
-		return errorOf(s.Servers.HideFor(s.ctx, admin, s.serverRef(), "name", 0))
+		return errorOf(s.Servers.Hide(s.ctx, admin, s.serverRef(), "name", 0))
 	}),
 	"trust": noSetup(func(s *fixture) error {
 		return errorOf(s.Servers.SetTrusted(s.ctx, admin, s.serverRef(), true))
 	}),
 	"resume": func(s *fixture) func() error {
-		s.Check(errorOf(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "")))
+		s.Check(errorOf(s.Registry.Suspend(s.ctx, admin, s.operator.ID, "", 0)))
 		return func() error { return errorOf(s.Registry.Resume(s.ctx, admin, s.operator.ID)) }
 	},
 	"sign in": func(s *fixture) func() error {

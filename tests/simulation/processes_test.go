@@ -206,7 +206,7 @@ func (sim *simulation) moderator(m *mastertest.Master) operation {
 		held := sim.decide("standing", notices, func(by audit.Actor) (audit.Outcome, error) {
 			switch status {
 			case protocol.Suspended:
-				return m.Registry.SuspendFor(ctx, by, id, by.Name, length)
+				return m.Registry.Suspend(ctx, by, id, by.Name, length)
 			case protocol.Revoked:
 				return m.Registry.Revoke(ctx, by, id, by.Name)
 			case protocol.Approved:
@@ -233,7 +233,7 @@ func (sim *simulation) hider(m *mastertest.Master) operation {
 			if !hide {
 				return m.Registry.Unhide(ctx, by, s.Publisher, s.ID)
 			}
-			return m.Servers.HideFor(ctx, by, s.Ref, by.Name, length)
+			return m.Servers.Hide(ctx, by, s.Ref, by.Name, length)
 		}) && (!hide || length == 0) {
 			sim.hidden[s.Ref] = hide
 		}
@@ -269,7 +269,7 @@ func (sim *simulation) peerSync(m *mastertest.Master) operation {
 	return func(ctx context.Context) error {
 		_, err := sim.peer.Registry.Resume(ctx, mastertest.Admin, id)
 		if sim.random.IntN(8) == 0 {
-			_, err = sim.peer.Registry.Suspend(ctx, mastertest.Admin, id, "")
+			_, err = sim.peer.Registry.Suspend(ctx, mastertest.Admin, id, "", 0)
 		}
 		sim.count("sync", syncer.Sync(ctx))
 		return err

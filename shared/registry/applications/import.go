@@ -15,8 +15,8 @@ const (
 	blockPart   = "block"   // of an applicant
 )
 
-// Less returns a file's application without what has been erased since, and whether any of it is kept.
-func (a Application) Less(removed store.Removals) (_ Application, kept bool) {
+// WithoutRemoved returns a file's application without what has been erased since, and whether any of it is kept.
+func (a Application) WithoutRemoved(removed store.Removals) (_ Application, kept bool) {
 	key := store.Application.Key(string(a.ID))
 	if removed.Has(key, contactPart) || removed.Has(registry.ContactKey(a.Publisher), "") {
 		a.Contact, a.Note = registry.Contact{}, ""
@@ -24,8 +24,8 @@ func (a Application) Less(removed store.Removals) (_ Application, kept bool) {
 	return a, !removed.Has(key, "")
 }
 
-// Less returns a file's record of a Discord user without what has been erased or lifted since.
-func (a Applicant) Less(discordID string, removed store.Removals) Applicant {
+// WithoutRemoved returns a file's record of a Discord user without what has been erased or lifted since.
+func (a Applicant) WithoutRemoved(discordID string, removed store.Removals) Applicant {
 	if removed.Has(store.Applicant.Key(discordID), blockPart) {
 		a.Block = nil
 	}

@@ -124,7 +124,7 @@ func TestEachCauseHasItsOwnShortExplanationWithNoAddress(t *testing.T) {
 		}},
 		"hidden": {"hidden", "Offensive name", false, func(m *fixture) {
 			m.fail("")
-			_, err := m.Servers.HideFor(m.T.Context(), mastertest.Admin, m.Ref(m.game.ID()), "Offensive name", 0)
+			_, err := m.Servers.Hide(m.T.Context(), mastertest.Admin, m.Ref(m.game.ID()), "Offensive name", 0)
 			m.Check(err)
 		}},
 		"expired": {"expired", "over 90 s", false, func(m *fixture) {

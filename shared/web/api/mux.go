@@ -4,20 +4,14 @@ package api
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"maps"
 	"net/http"
 	"path"
-	"runtime/debug"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/opence-serverless/master/shared/config"
-	"github.com/opence-serverless/master/shared/ops/metrics"
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
@@ -96,41 +90,6 @@ func (mux *Mux) fail(w http.ResponseWriter, r *http.Request, err error) {
 	WriteError(w, refusal.Code.Status(), refusal, mux.env.Now())
 }
 
-// WriteError answers with an error's body.
-func WriteError(w http.ResponseWriter, status int, refusal *protocol.Error, now time.Time) {
-	body := protocol.ErrorBody{Error: *refusal, MasterTime: now.Unix()}
-	body.Error.Message = protocol.Sanitize(refusal.Message, protocol.MaxMessage)
-	if refusal.RetryAfter > 0 {
-		w.Header().Set("Retry-After", strconv.FormatInt(refusal.RetryAfter, 10))
-	}
-	_ = WriteJSON(w, status, body) // strings and numbers always encode
-}
-
-// WriteJSON answers with an unsigned body, which no cache may keep unless the
-// handler has said otherwise.
-func WriteJSON[T any](w http.ResponseWriter, status int, body T) error {
-	data, err := protocol.Marshal(body)
-	if err != nil {
-		return err
-	}
-	if w.Header().Get("Cache-Control") == "" {
-		w.Header().Set("Cache-Control", "no-store")
-	}
-	Write(w, status, JSON, data)
-	return nil
-}
-
-// JSON is the content type of JSON bodies.
-const JSON = "application/json"
-
-// Write answers with a whole body.
-func Write(w http.ResponseWriter, status int, contentType string, body []byte) {
-	h := w.Header()
-	h["Content-Type"], h["Content-Length"] = []string{contentType}, []string{strconv.Itoa(len(body))}
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // a caller that has gone is no fault of the master's
-}
-
 // ReadBody returns a request's body, or too_large as soon as it passes limit.
 func ReadBody(r *http.Request, limit int64) ([]byte, error) {
 	tooLarge := func() error { return protocol.Refuse(protocol.CodeTooLarge, "the body is over %d bytes", limit) }
@@ -145,46 +104,4 @@ func ReadBody(r *http.Request, limit int64) ([]byte, error) {
 		return nil, protocol.Refuse(protocol.CodeSchema, "the body was cut off, or came too slowly")
 	}
 	return body, nil
-}
-
-// Env is what every mux needs, whether it answers with JSON or with pages.
-type Env struct {
-	Settings *config.Settings
-	Log      *slog.Logger
-	Metrics  *metrics.Recorder
-	Now      func() time.Time
-	Version  string
-}
-
-// Handler answers a request, or returns the error to answer it with.
-type Handler func(http.ResponseWriter, *http.Request) error
-
-// Run calls the handler, and returns a panic as an error.
-func (h Handler) Run(w http.ResponseWriter, r *http.Request) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return h(w, r)
-}
-
-// RequestLog returns the log for lines about r. They name its route and never
-// its URL, which may hold a sign-in link.
-func (e *Env) RequestLog(r *http.Request) *slog.Logger {
-	log := e.Log.With("method", r.Method, "route", r.Pattern)
-	if e.Settings.LogAddresses {
-		log = log.With("address", CallerOf(r).Address)
-	}
-	return log
-}
-
-// Refusal returns what to tell the caller about err, and whether err itself was
-// a refusal. Any other error is logged, and the caller is told only fallback.
-func (e *Env) Refusal(r *http.Request, err error, fallback string) (*protocol.Error, bool) {
-	if refusal, refused := errors.AsType[*protocol.Error](err); refused {
-		return refusal, true
-	}
-	e.RequestLog(r).Error("a request failed", "error", err)
-	return protocol.Refuse(protocol.CodeInternal, "%s", fallback), false
 }

@@ -159,16 +159,6 @@ func (c *converter) application(a Application) (in applications.Application, err
 	return in, cmp.Or(err, badName, checkTimes(a.Created, a.Updated), checkDiscordID(a.DiscordID))
 }
 
-func copiedKind(name string) (store.Kind, error) {
-	kinds := copiedKinds()
-	at := slices.IndexFunc(kinds, func(k store.Kind) bool { return k.Name == name })
-	if at < 0 {
-		return store.Kind{}, fmt.Errorf("registry has items of the kind %q, which this version does not know: upgrade it",
-			protocol.Sanitize(name, 40))
-	}
-	return kinds[at], nil
-}
-
 func storedItem(kind store.Kind, it Item) (store.Item, error) {
 	data := bytes.NewBuffer(it.Bytes)
 	var err error
