@@ -31,13 +31,19 @@ type batchResult struct {
 	err      error
 }
 
-// batchesAtOnce returns how many independent batches run side by side. SQLite then makes their commits in
-// one transaction. DynamoDB limits the writes to a kind, which is one partition, and one batch at a time reaches that.
-func (run *importRun) batchesAtOnce() int {
-	if run.Settings.OnDynamoDB() {
+// batchesAtOnce returns how many batches of these independent entries run side by side.
+// SQLite makes their commits in one transaction, so the more the faster, as far as memory allows.
+func (run *importRun) batchesAtOnce(spans []span) int {
+	const most, bytesAtOnce = 32, 2500 << 10
+	if run.Settings.OnDynamoDB() { // it limits the writes to a kind, and one batch at a time reaches that
 		return 1
 	}
-	return 16
+	bytes := 0
+	for _, at := range spans {
+		bytes += int(at.length)
+	}
+	usualBatch := bytes / len(spans) * store.MaxWrites
+	return min(max(bytesAtOnce/usualBatch, 2), most)
 }
 
 // importAll holds only a few batches of entries at a time, and reads each batch's items in one round trip.
@@ -48,7 +54,7 @@ func (e entries[T]) importAll(ctx context.Context, run *importRun) error {
 	var running errgroup.Group
 	running.SetLimit(1)
 	if e.independent {
-		running.SetLimit(run.batchesAtOnce())
+		running.SetLimit(run.batchesAtOnce(e.spans))
 	}
 	batches := slices.Collect(slices.Chunk(e.spans, store.MaxWrites))
 	results, advance := make([]batchResult, len(batches)), run.progressOf(e.what, len(e.spans))

@@ -83,7 +83,7 @@ func TestABadLinkInALaterBatchStopsTheImportBeforeAnyWrite(t *testing.T) {
 	wipe(m)
 	before := stored(m)
 	_, err := tryImport(m, text)
-	if err == nil || !strings.Contains(err.Error(), "nothing was imported") || !slices.Equal(before, stored(m)) {
+	if err == nil || !strings.Contains(err.Error(), "not a usable Ed25519 key") || !slices.Equal(before, stored(m)) {
 		t.Errorf("got %v, with %d items stored where there were %d", err, len(stored(m)), len(before))
 	}
 }

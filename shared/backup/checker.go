@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/opence-serverless/master/shared/history"
+	"github.com/opence-serverless/master/shared/players"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/store"
 )
@@ -18,6 +20,7 @@ type checker struct {
 	converter converter
 	seen      map[store.Kind]map[string]bool
 	holders   map[protocol.KeyID]protocol.PublisherID
+	linked    map[protocol.PublicKey]bool
 	unsorted  []placedApplication
 }
 
@@ -32,6 +35,7 @@ func newChecker(source io.ReaderAt) *checker {
 			source: source, items: map[store.Kind][]span{}, removals: store.Removals{}, sources: map[protocol.KeyID]bool{},
 		},
 		seen: map[store.Kind]map[string]bool{}, holders: map[protocol.KeyID]protocol.PublisherID{},
+		linked: map[protocol.PublicKey]bool{},
 	}
 }
 
@@ -99,19 +103,45 @@ func (c *checker) addApplication(a Application, at span) error {
 	return nil
 }
 
-func (c *checker) addItem(kind store.Kind, it Item, at span) error {
-	stored, err := storedItem(kind, it)
-	if err == nil {
-		err = cmp.Or(c.checkUnique(kind, it.Key), store.Validate([]store.Write{stored.Replace(stored.Data, 0)}))
-	}
+// checkedItem is a file's item, after the checks that need no other entry.
+type checkedItem struct {
+	store.Item
+	linked []players.Key // of a player's account
+	fault  error
+}
+
+// checkItem may run concurrently. Its error is that of text which is no item.
+func checkItem(kind store.Kind, text []byte) (it checkedItem, _ error) {
+	filed, err := decodeJSON[Item](text)
 	if err != nil {
-		return entryError(kind.Name+" item", len(c.items[kind]), it.Key, err)
+		return it, err
+	}
+	it.Item, it.fault = storedItem(kind, filed)
+	it.fault = cmp.Or(it.fault, store.Validate([]store.Write{it.Replace(it.Data, 0)}))
+	switch kind {
+	case store.History:
+		it.fault = cmp.Or(it.fault, history.CheckImported(it.Item))
+	case store.LinkAccount:
+		if account, err := store.Decode[players.Account](it.Item); err == nil { // the import leaves out a damaged one
+			it.linked, it.fault = account.Value.Keys, cmp.Or(it.fault, account.Value.Check())
+		}
+	}
+	return it, nil
+}
+
+func (c *checker) addItem(it checkedItem, at span) error {
+	if err := cmp.Or(it.fault, c.checkUnique(it.Kind, it.Sort)); err != nil {
+		return entryError(it.Kind.Name+" item", len(c.items[it.Kind]), it.Sort, err)
 	}
 	var removedAt int64
-	if kind == store.Removal && json.Unmarshal(stored.Data, &removedAt) == nil {
-		c.removals[it.Key] = removedAt
+	if it.Kind == store.Removal && json.Unmarshal(it.Data, &removedAt) == nil {
+		c.removals[it.Sort] = removedAt
 	}
-	c.items[kind] = append(c.items[kind], at)
+	for _, k := range it.linked {
+		c.keyLinkedTwice = c.keyLinkedTwice || c.linked[k.PublicKey]
+		c.linked[k.PublicKey] = true
+	}
+	c.items[it.Kind] = append(c.items[it.Kind], at)
 	return nil
 }
 

@@ -27,6 +27,8 @@ type Contents struct {
 	removals     store.Removals
 	sources      map[protocol.KeyID]bool // the masters whose words it has
 	cutReasons   int
+	// keyLinkedTwice says that two players' accounts have one key. The first then keeps it, so order matters.
+	keyLinkedTwice bool
 }
 
 // Master returns the id of the master that made the file.

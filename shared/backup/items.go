@@ -29,14 +29,6 @@ func (run *importRun) mergeRule(kind store.Kind) itemRule {
 		return decoded(func(ctx context.Context, id string, a applications.Applicant) (bool, error) {
 			return run.applications.ImportApplicant(ctx, id, a.WithoutRemoved(id, run.removed))
 		})
-	case store.LinkAccount:
-		links := players.New(run.cache, run.Now, run.Settings)
-		return decoded(func(ctx context.Context, _ string, a players.Account) (bool, error) {
-			if a, kept := a.WithoutRemoved(run.removed); kept {
-				return links.Restore(ctx, a)
-			}
-			return false, nil
-		})
 	case store.PlayerAlert:
 		return run.addPlayerAlert
 	case store.History, store.HistoryChoice:
@@ -72,7 +64,10 @@ func (run *importRun) applyErasures(ctx context.Context) error {
 
 func (run *importRun) importItems(ctx context.Context, kind store.Kind) error {
 	spans := run.file.items[kind]
-	if kind == store.Outbox {
+	switch kind {
+	case store.LinkAccount:
+		return run.importLinks(ctx)
+	case store.Outbox:
 		// Nothing says whether they have been delivered since.
 		if len(spans) > 0 {
 			run.warn("%d Discord messages were still unsent at the time of the export, and will not be sent", len(spans))
@@ -85,9 +80,9 @@ func (run *importRun) importItems(ctx context.Context, kind store.Kind) error {
 		}
 		return run.addMissing(ctx, it)
 	})
-	all.items = itemsReadFor
+	all.items = func(it store.Item) []store.Key { return []store.Key{it.Key} }
 	// Publishers and applications add to the applicants.
-	all.independent = kind != store.Applicant && (kind != store.LinkAccount || !run.keyLinkedTwice)
+	all.independent = kind != store.Applicant
 	return all.importAll(ctx, run)
 }
 
@@ -101,49 +96,43 @@ func (run *importRun) itemsOf(
 		items:   func(store.Item) []store.Key { return nil },
 		importOne: func(run *importRun, ctx context.Context, it store.Item) (bool, error) {
 			changed, err := importOne(run, ctx, it)
-			if err != nil {
-				return run.note(kind.Name+" item "+protocol.Sanitize(it.Sort, 80), registry.Merged{}, err)
-			}
-			return changed, nil
+			return run.noteItem(it, changed, err)
 		},
 	}
 }
 
-// itemsReadFor returns the stored items that importing one of the file's reads.
-func itemsReadFor(it store.Item) []store.Key {
-	if it.Kind == store.LinkAccount {
-		if account, err := store.Decode[players.Account](it); err == nil { // the merge rule reports any error
-			return account.Value.Items()
-		}
+// link is a player's account in a file.
+type link struct {
+	store.Record[players.Account]
+	damage error
+}
+
+// importLinks is importItems for players' accounts, which also read an item for each of their keys.
+func (run *importRun) importLinks(ctx context.Context) error {
+	return entries[link]{
+		what: pluralOf(store.LinkAccount), spans: run.file.items[store.LinkAccount], independent: !run.file.keyLinkedTwice,
+		entryAt: func(at span) (entry link, _ error) {
+			it, err := run.file.itemAt(store.LinkAccount, at)
+			entry.Record, entry.damage = store.Decode[players.Account](it)
+			return entry, err
+		},
+		items: func(entry link) []store.Key { return entry.Value.Items() },
+		importOne: func(run *importRun, ctx context.Context, entry link) (changed bool, _ error) {
+			err := entry.damage
+			if account, kept := entry.Value.WithoutRemoved(run.removed); kept && err == nil {
+				changed, err = players.New(run.cache, run.Now, run.Settings).Restore(ctx, account)
+			}
+			return run.noteItem(entry.Item, changed, err)
+		},
+	}.importAll(ctx, run)
+}
+
+// noteItem is note for an item.
+func (run *importRun) noteItem(it store.Item, changed bool, err error) (bool, error) {
+	if err != nil {
+		return run.note(it.Kind.Name+" item "+protocol.Sanitize(it.Sort, 80), registry.Merged{}, err)
 	}
-	return []store.Key{it.Key}
-}
-
-// checkItems calls check, concurrently, with each of the file's items of a kind.
-func (run *importRun) checkItems(ctx context.Context, kind store.Kind, check func(store.Item) error) error {
-	return run.itemsOf(kind, func(_ *importRun, _ context.Context, it store.Item) (bool, error) {
-		return false, check(it)
-	}).importAll(ctx, run)
-}
-
-// checkLinks refuses an account that Restore would, and reports whether two accounts have the same key.
-func (run *importRun) checkLinks(ctx context.Context) (keyLinkedTwice bool, err error) {
-	var mu sync.Mutex
-	seen := map[protocol.PublicKey]bool{}
-	err = run.checkItems(ctx, store.LinkAccount, func(it store.Item) error {
-		record, err := store.Decode[players.Account](it)
-		account, kept := record.Value.WithoutRemoved(run.removed)
-		if err != nil || !kept {
-			return err
-		}
-		mu.Lock()
-		for _, k := range account.Keys {
-			keyLinkedTwice, seen[k.PublicKey] = keyLinkedTwice || seen[k.PublicKey], true
-		}
-		mu.Unlock()
-		return account.Check()
-	})
-	return keyLinkedTwice, err
+	return changed, nil
 }
 
 func decoded[T any](merge func(ctx context.Context, key string, value T) (bool, error)) itemRule {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/opence-serverless/master/shared/protocol"
@@ -50,10 +51,15 @@ func (c *Contents) text(at span) ([]byte, error) {
 // entryAt reads an entry again.
 func entryAt[T any](c *Contents, at span) (entry T, err error) {
 	text, err := c.text(at)
-	if err == nil {
-		err = json.Unmarshal(text, &entry)
+	if err != nil {
+		return entry, err
 	}
-	return entry, err
+	return decodeJSON[T](text)
+}
+
+func decodeJSON[T any](text []byte) (value T, err error) {
+	err = json.Unmarshal(text, &value)
+	return value, err
 }
 
 // reader is the one pass that checks a file, an entry at a time.
@@ -150,9 +156,9 @@ func (r *reader) field(name string) error {
 	case "time":
 		return value(r, name, func(unix int64, _ span) error { r.time = unix; return checkTimes(unix) })
 	case "publishers":
-		return array(r, name, r.addPublisher)
+		return array(r, name, decodeJSON, r.addPublisher)
 	case "applications":
-		return array(r, name, r.addApplication)
+		return array(r, name, decodeJSON, r.addApplication)
 	case "registry":
 		if opened, err := r.open('{', name); !opened {
 			return err
@@ -161,7 +167,7 @@ func (r *reader) field(name string) error {
 		return r.members(func(name string) error {
 			kind, err := copiedKind(name)
 			r.bad = cmp.Or(r.bad, err)
-			return array(r, "registry", func(it Item, at span) error { return r.addItem(kind, it, at) })
+			return array(r, "registry", func(text []byte) (checkedItem, error) { return checkItem(kind, text) }, r.addItem)
 		})
 	}
 	return r.decoder.Decode(new(json.RawMessage))
@@ -192,12 +198,15 @@ func (r *reader) members(member func(name string) error) error {
 	return err
 }
 
-// array reads an array's entries, and gives them to add in order. It decodes many at a time, on all cores.
-func array[T any](r *reader, path string, add func(T, span) error) error {
+// array reads an array's entries, and gives them to add in order. It decodes many at a time,
+// on all cores, while it finds the next ones.
+func array[T any](r *reader, path string, decode func([]byte) (T, error), add func(T, span) error) error {
 	const entriesAtOnce, bytesAtOnce = 1000, 2 << 20
 	if opened, err := r.open('[', path); !opened {
 		return err
 	}
+	var decoding sync.WaitGroup
+	defer decoding.Wait()
 	for r.decoder.More() {
 		var texts []valueText
 		for start := r.offset(); r.decoder.More() && len(texts) < entriesAtOnce && r.offset()-start < bytesAtOnce; {
@@ -207,7 +216,8 @@ func array[T any](r *reader, path string, add func(T, span) error) error {
 			}
 			texts = append(texts, text)
 		}
-		decodeEach(r, path, texts, add)
+		decoding.Wait()
+		decoding.Go(func() { decodeEach(r, path, texts, decode, add) })
 	}
 	_, err := r.decoder.Token()
 	return err
@@ -217,7 +227,7 @@ func array[T any](r *reader, path string, add func(T, span) error) error {
 func value[T any](r *reader, path string, add func(T, span) error) error {
 	text, err := r.next()
 	if err == nil {
-		decodeEach(r, path, []valueText{text}, add)
+		decodeEach(r, path, []valueText{text}, decodeJSON, add)
 	}
 	return err
 }
@@ -240,9 +250,9 @@ func (r *reader) next() (text valueText, _ error) {
 }
 
 // decodeEach gives each value to add, and keeps the first fault in r.bad.
-func decodeEach[T any](r *reader, path string, texts []valueText, add func(T, span) error) {
+func decodeEach[T any](r *reader, path string, texts []valueText, decode func([]byte) (T, error), add func(T, span) error) {
 	values, errs := make([]T, len(texts)), make([]error, len(texts))
-	store.InParallel(len(texts), func(i int) { errs[i] = json.Unmarshal(texts[i].raw, &values[i]) })
+	store.InParallel(len(texts), func(i int) { values[i], errs[i] = decode(texts[i].raw) })
 	for i, err := range errs {
 		if err == nil {
 			err = add(values[i], texts[i].span)

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/opence-serverless/master/shared/history"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
@@ -24,8 +23,6 @@ type importRun struct {
 	*Importer
 	file    *Contents
 	removed store.Removals // since the file was made
-	// keyLinkedTwice says that two of the file's accounts have one key. The first then keeps it, so order matters.
-	keyLinkedTwice bool
 
 	newCache     func() cache
 	cache        cache
@@ -46,10 +43,6 @@ func (im *Importer) newRun(ctx context.Context, c *Contents) (*importRun, error)
 		return nil, err
 	}
 	run := &importRun{Importer: im, file: c, removed: removed}
-	run.keyLinkedTwice, err = run.dry().checkLinks(ctx)
-	if err != nil {
-		return nil, err
-	}
 	return run, run.dry().tryMerges(ctx)
 }
 
@@ -87,14 +80,10 @@ func (run *importRun) mending(ctx context.Context) context.Context {
 	}))
 }
 
-// tryMerges runs over the kinds that have a merge rule. Of the two that can be large, it checks only the file's copies.
+// tryMerges runs over the kinds that have a merge rule, but for history, which is large and which Read has checked.
 func (run *importRun) tryMerges(ctx context.Context) (err error) {
 	for _, kind := range copiedKinds() {
-		switch {
-		case err != nil, kind == store.LinkAccount: // see checkLinks
-		case kind == store.History:
-			err = run.checkItems(ctx, kind, func(it store.Item) error { return history.CheckImported(it, run.Now()) })
-		case run.mergeRule(kind) != nil:
+		if err == nil && kind != store.History && run.mergeRule(kind) != nil {
 			err = run.importItems(ctx, kind)
 		}
 	}

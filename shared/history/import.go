@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/store"
@@ -44,10 +43,10 @@ func (h *History) Importer(since store.Removals) func(context.Context, store.Ite
 var errUnknownItem = errors.New("this version does not know such an item")
 
 // CheckImported refuses an exported item of the kind store.History that Importer would refuse. It decodes nothing.
-func CheckImported(it store.Item, now time.Time) error {
+func CheckImported(it store.Item) error {
 	prefix, _, _ := strings.Cut(it.Sort, "/")
 	known := []string{totalsPrefix, serverPrefix, gamesPrefix, directoryPrefix}
-	if it.Key == cursorKey || it.Expired(now) || slices.Contains(known, prefix+"/") {
+	if it.Key == cursorKey || slices.Contains(known, prefix+"/") {
 		return nil
 	}
 	return errUnknownItem

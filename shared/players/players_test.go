@@ -321,8 +321,7 @@ func TestRestoringCopiesAccountsAndNeverLiftsARevocationOrTakesAKey(t *testing.T
 		{}, {Player: players.Player{ID: 1}}, {Player: nelly, Keys: []players.Key{{}}},
 		{Player: nelly, Revoked: &players.Revocation{Reason: "é"}},
 	} {
-		_, err := to.Players().Restore(t.Context(), bad)
-		to.Want(protocol.CodeSchema, err)
+		to.Want(protocol.CodeSchema, bad.Check())
 	}
 }
 

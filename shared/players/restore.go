@@ -43,12 +43,11 @@ func (a Account) checkFields() error {
 
 // WithoutRemoved returns an export's account without what has been unlinked or lifted since, and whether any of it is kept.
 func (a Account) WithoutRemoved(removed store.Removals) (_ Account, kept bool) {
-	wasEmpty := a.empty() // and is kept, for Check to judge
 	if a.Revoked != nil && removed.Has(accountKey(a.ID), revocationPart) {
 		a.Revoked = nil
 	}
 	a.Keys = slices.DeleteFunc(slices.Clone(a.Keys), func(k Key) bool { return removed.Has(indexKey(k.PublicKey), "") })
-	return a, wasEmpty || !a.empty()
+	return a, !a.empty()
 }
 
 // Items returns the items that restoring the account reads.
@@ -62,11 +61,8 @@ func (a Account) Items() []store.Key {
 
 // Restore adds what an export says of an account to what is known here, and
 // reports whether that changed anything. It never lifts a revocation, and never
-// takes a key from an account.
+// takes a key from an account. The caller must have checked saved with Check.
 func (s *Accounts) Restore(ctx context.Context, saved Account) (changed bool, err error) {
-	if err := saved.Check(); err != nil {
-		return false, err
-	}
 	err = s.editAccount(ctx, saved.ID, func(e *edit, a Account) error {
 		changed = false
 		if a.Revoked != nil {
