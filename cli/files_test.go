@@ -2,8 +2,10 @@ package cli_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/opence-serverless/master/shared/config"
@@ -88,4 +90,17 @@ func TestCommandsReportDamageAndKeepTheBackupThatMendsIt(t *testing.T) {
 	m.run(t, 1, `import a backup`, "list-publishers")
 	m.run(t, 0, `was damaged`, "import", backup)
 	m.run(t, 0, `(?s)^ID.*Gulch Club`, "list-publishers")
+}
+
+func TestAnImportShowsItsProgressThroughManyEntries(t *testing.T) {
+	m, backup := newLocalMaster(t), filepath.Join(t.TempDir(), "backup.json")
+	var posts []string
+	for i := range 250 {
+		posts = append(posts, fmt.Sprintf(`{"key":"%d","format":1,"value":{}}`, i))
+	}
+	text := strings.Replace(m.run(t, 0, `(?s)\{.*\}`, "export"), `"post": [`, `"post": [`+strings.Join(posts, ","), 1)
+	if err := os.WriteFile(backup, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	m.run(t, 0, `importing Discord posts: 250 of 250\nDiscord posts: 250 of 250 added`, "import", backup)
 }

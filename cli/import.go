@@ -145,11 +145,11 @@ func (c *importCmd) read(ctx context.Context, e *env) (*backup.Contents, error) 
 	return contents.For(self.ID(), &settings.Peering, time.Now())
 }
 
-// importProgress prints a line each second, and at the end of each sort of entry that is written.
+// importProgress prints a line each second, and at the end of each sort of entry that takes several batches to write.
 func importProgress(out *output) func(checking bool, what string, done, total int) {
 	last := time.Now()
 	return func(checking bool, what string, done, total int) {
-		if time.Since(last) < time.Second && (checking || done < total) {
+		if time.Since(last) < time.Second && (checking || done < total || total <= store.MaxWrites) {
 			return
 		}
 		verb := "importing"

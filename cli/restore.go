@@ -151,7 +151,7 @@ func (c *restoreCmd) addFiles(e *env) error {
 			return err
 		}
 		if added {
-			e.printf("restored %s", path)
+			e.printf("wrote %s", path)
 		}
 		if added && filepath.Base(path) == pack.CertificateFile {
 			e.warnf("nothing renews %s: set up its renewal on this machine, and point tls_cert and tls_key at it", path)
@@ -177,6 +177,7 @@ func (c *restoreCmd) Run(
 	}
 	line, err := identity.Line(ctx)
 	if err == nil {
+		out.printf("restored %s", c.File)
 		out.printf("masters.txt line: %s", line)
 	}
 	return err

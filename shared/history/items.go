@@ -121,8 +121,8 @@ func (p *packed[T]) isPackOf(value *T) bool {
 // as absent, so that it costs only its own figures, and the job can write over it.
 func decode[T any](h *History, it store.Item) (value T, err error) {
 	record, err := store.Decode[packed[T]](it)
-	if err != nil && !errors.Is(err, store.ErrNewerFormat) {
-		h.log.Warn("an item of the history can't be read, so its figures are left out", "error", err)
+	if damage, damaged := errors.AsType[*store.Damage](err); damaged {
+		damage.Log(h.log)
 		return value, nil
 	}
 	return record.Value.value, err

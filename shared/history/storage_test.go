@@ -112,8 +112,8 @@ func TestADamagedItemCostsOnlyItsOwnFigures(t *testing.T) {
 	}
 	f.play(240, map[string]showing{"fair": {players: 1}, "toad": {}})
 	same(t, "the undamaged server's player-hours", f.server("fair", stats.Day).Summary.PlayerHours, 6)
-	if !strings.Contains(f.Logged.String(), "can't be read") {
-		t.Error("the damage is not logged")
+	if lines := strings.Count(f.Logged.String(), "a stored item is damaged"); lines != 2 {
+		t.Errorf("the two damaged items are logged %d times", lines)
 	}
 }
 

@@ -2,6 +2,7 @@ package servers
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +18,9 @@ import (
 // costs only its own entry, until its server's next publish replaces it.
 func (s *Servers) decode(it store.Item) record {
 	r, err := store.Decode[Server](it)
-	if err != nil {
+	if damage, damaged := errors.AsType[*store.Damage](err); damaged {
+		damage.Log(s.log)
+	} else if err != nil {
 		s.log.Warn("a server's record can't be read", "error", err)
 	}
 	publisher, id, _ := strings.Cut(it.Sort, "/")

@@ -52,7 +52,7 @@ func TestAMasterMovesToDynamoDBAndBackWithTheSameRegistry(t *testing.T) {
 			t.Fatalf("the dry run wrote publishers:\n%s", listed)
 		}
 		result := to.Run("import", file)
-		if result.Code != 0 || !strings.Contains(result.Stderr, "importing publishers: 2 of 2") {
+		if result.Code != 0 || !strings.Contains(result.Stdout, "publishers: 2 of 2 added") {
 			t.Fatalf("import gave %+v", result)
 		}
 		if got := registryOf(to); !reflect.DeepEqual(got, want) {
