@@ -32,7 +32,7 @@ func newFleet(b *testing.B, size int, flags ...string) *fleet {
 	const unlimited = "1000000000"
 	f := &fleet{b: b, Master: blackbox.New(b, blackbox.SQLite,
 		"PUBLISH_MIN_INTERVAL=0", "LIST_RATE="+unlimited, "PUBLISH_RATE="+unlimited, "APPLICATIONS_PER_HOUR="+unlimited,
-		"REQUIRE_PROOF=no")}
+		"REQUIRE_PROOF=no", "PROBER_KEY=a-secret-for-remote-probers")}
 	f.Binary = *masterBinary
 	f.serve = f.Serve(flags...)
 	f.direct = openDirectly(b, f.Master)

@@ -41,8 +41,23 @@ func median(runs int, work func()) time.Duration {
 		work()
 		took[i] = time.Since(start)
 	}
-	slices.Sort(took)
-	return took[runs/2]
+	return middle(took)
+}
+
+func middle(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
+
+func check(err error) { must(0, err) }
+
+// waitUntil looks more often than blackbox.Eventually, so that the wait can be timed.
+func waitUntil(b testing.TB, holds func() bool) {
+	b.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.Fatal("gave up waiting")
+		}
+	}
 }
 
 func must[T any](value T, err error) T {

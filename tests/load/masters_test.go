@@ -121,8 +121,6 @@ func instanceOf(server int) protocol.Instance {
 	return protocol.Instance(fmt.Sprint("game-", server%serversEach))
 }
 
-func check(err error) { must(0, err) }
-
 // sampleBuilder fills a store in memory through the master's own operations, on a clock that it sets.
 type sampleBuilder struct {
 	*sample

@@ -8,8 +8,10 @@ import (
 
 	"github.com/opence-serverless/master/shared/discord/discordtest"
 	"github.com/opence-serverless/master/shared/history"
+	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
+	"github.com/opence-serverless/master/shared/web/html/htmltest"
 )
 
 // requestsEach is how many single requests a timing is the median of.
@@ -24,8 +26,12 @@ func BenchmarkSingleRequests(b *testing.B) {
 			timeReads(b, on, m)
 			m.publishAll()
 			timeSignedRequests(b, on, m)
+			timeLinking(b, on, m)
 			discord.SetEndpoint(m.URL + "/discord/interactions")
 			timeInteractions(b, on, m, discord)
+			m.Set("PUBLIC_URL=" + m.URL)
+			timing(b, "`discord setup`", on, m.measure("discord", "setup").whole)
+			timing(b, "`test-alarm`", on, m.measure("test-alarm").whole)
 		})
 	}
 }
@@ -72,7 +78,18 @@ func timeSignedRequests(b *testing.B, on size, m *sampleMaster) {
 	eachGame("Closing a server", func(g *gamesim.Game) { must(g.Close(ctx)) })
 	eachGame("A server's first publish after that", func(g *gamesim.Game) { must(g.Publish(ctx)) })
 
-	player := m.Client(protocol.GenerateKey())
-	check(openDirectly(b, m.Master).Players().Link(ctx, m.players[draw.IntN(len(m.players))], player.Key.Public()))
-	timing(b, "`GET /v1/pass`", on, median(requestsEach, func() { must(player.Pass(ctx)) }))
+	eachGame("`POST /v1/keys`", func(g *gamesim.Game) {
+		body := fmt.Appendf(nil, `{"public_key":%q}`, protocol.GenerateKey().Public())
+		check(must(g.Client.Signed(ctx, http.MethodPost, "/v1/keys", body)).Err())
+	})
+}
+
+// timeLinking times a player's way from the game's link, through the stand-in for Discord, to a pass.
+func timeLinking(b *testing.B, on size, m *sampleMaster) {
+	browser, player := htmltest.NewBrowser(b, http.DefaultTransport), m.Client(protocol.GenerateKey())
+	target, code := mastertest.LinkURL(player)
+	timing(b, "A player links a game: the three pages", on, median(1, func() {
+		browser.Open(target).Want(http.StatusOK, code).Click("#continue").Click("#authorize").Want(http.StatusOK)
+	}))
+	timing(b, "`GET /v1/pass`", on, median(requestsEach, func() { must(player.Pass(b.Context())) }))
 }
