@@ -18,7 +18,9 @@ func BenchmarkNetlist(b *testing.B) {
 		timing(b, "`build-netlist`", on, m.measure("build-netlist").whole)
 		serve := m.Serve()
 		game := m.Client(protocol.SecretKey{})
-		timing(b, "`GET /v1/netlist`", on, median(requestsEach, func() { check(must(game.Get(b.Context(), "/v1/netlist")).Err()) }))
+		timing(b, "`GET /v1/netlist`", on, median(requestsEach, func() {
+			check(must(game.Get(b.Context(), "/v1/netlist")).Err())
+		}))
 		serve.Stop()
 	}
 }
