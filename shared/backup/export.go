@@ -69,7 +69,7 @@ func export(ctx context.Context, out io.Writer, s store.Store, summary Summary, 
 // private writes the fields that only a full export has.
 func (w *writer) private(ctx context.Context) error {
 	before := "\"registry\": {\n"
-	for _, kind := range copiedKinds() {
+	for _, kind := range exportOrder() {
 		fmt.Fprint(w.out, before)
 		before = ",\n"
 		if err := w.array(ctx, kind.Name, kind, w.items); err != nil {

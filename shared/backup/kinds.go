@@ -26,6 +26,13 @@ func copiedKinds() []store.Kind {
 	return slices.DeleteFunc(store.Registry.Kinds(), func(k store.Kind) bool { return slices.Contains(rebuiltKinds, k) })
 }
 
+// exportOrder is copiedKinds, with the choices about history before the history itself. So a file that
+// says that an erasure is finished has none of what was erased. An import takes them the other way round.
+func exportOrder() []store.Kind {
+	kinds := slices.DeleteFunc(copiedKinds(), func(k store.Kind) bool { return k == store.HistoryChoice })
+	return slices.Insert(kinds, slices.Index(kinds, store.History), store.HistoryChoice)
+}
+
 func copiedKind(name string) (store.Kind, error) {
 	kinds := copiedKinds()
 	at := slices.IndexFunc(kinds, func(k store.Kind) bool { return k.Name == name })

@@ -262,6 +262,22 @@ func TestAnExportMadeDuringAnErasureDoesNotBringTheHistoryBack(t *testing.T) {
 	}
 }
 
+func TestAnExportMadeJustAsAnErasureEndsDoesNotBringTheHistoryBack(t *testing.T) {
+	for _, next := range []store.Kind{store.History, store.HistorySample, store.HistoryChoice} {
+		f := newEvening(t)
+		f.did(f.History.Erase(t.Context(), admin, f.other.ID))
+		f.Clock.Advance(10 * time.Minute)
+		f.Spy.Before(func(call storetest.Call) bool { return call.Touches(next) }, func() {
+			f.Check(f.History.Purge(t.Context()))
+		})
+		f.restore(f.export())
+		f.Check(f.History.Purge(t.Context()))
+		if f.holds("swamp", store.History) || f.holds("pond", store.History) {
+			t.Errorf("the erasure ended before the export read the kind %s, and its history is stored again", next.Name)
+		}
+	}
+}
+
 func TestAnErasureInANewerExportDeletesWhatAnOlderOneBrought(t *testing.T) {
 	f := newEvening(t)
 	game, older := f.toadsGame(), f.export()
