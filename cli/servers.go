@@ -66,7 +66,7 @@ func (c *listServersCmd) Run(ctx context.Context, names *lookup.Names, reporter 
 func whyForAdmin(r status.Report) string {
 	switch why := r.Explanation; {
 	case why.Cause == status.CauseHidden:
-		return fmt.Sprintf(`hidden (%s): to list it again, run "opence-master unhide %s"`, why.Message, r.Hide.Server)
+		return fmt.Sprintf(`hidden: %s. To list it again, run "opence-master unhide %s"`, why.Message, r.Hide.Server)
 	case why.Cure != "":
 		return why.Message + ": " + why.Cure
 	default:

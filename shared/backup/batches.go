@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/opence-serverless/master/shared/store"
 )
@@ -31,19 +32,23 @@ type batchResult struct {
 	err      error
 }
 
-// batchesAtOnce returns how many batches of these independent entries run side by side.
-// SQLite makes their commits in one transaction, so the more the faster, as far as memory allows.
-func (run *importRun) batchesAtOnce(spans []span) int {
-	const most, bytesAtOnce = 32, 2500 << 10
-	if run.Settings.OnDynamoDB() { // it limits the writes to a kind, and one batch at a time reaches that
+// batchesAtOnce returns how many independent batches may run side by side. SQLite then makes their commits in
+// one transaction. DynamoDB limits the writes to a kind, which is one partition, and one batch at a time reaches that.
+func (run *importRun) batchesAtOnce() int {
+	if run.Settings.OnDynamoDB() {
 		return 1
 	}
-	bytes := 0
-	for _, at := range spans {
-		bytes += int(at.length)
+	return 32
+}
+
+// bytesAtOnce bounds the size in the file of the batches that run side by side. A larger batch runs alone.
+const bytesAtOnce = 3 << 20
+
+func bytesOf(batch []span) (sum int64) {
+	for _, at := range batch {
+		sum += int64(at.length)
 	}
-	usualBatch := bytes / len(spans) * store.MaxWrites
-	return min(max(bytesAtOnce/usualBatch, 2), most)
+	return sum
 }
 
 // importAll holds only a few batches of entries at a time, and reads each batch's items in one round trip.
@@ -54,13 +59,17 @@ func (e entries[T]) importAll(ctx context.Context, run *importRun) error {
 	var running errgroup.Group
 	running.SetLimit(1)
 	if e.independent {
-		running.SetLimit(run.batchesAtOnce(e.spans))
+		running.SetLimit(run.batchesAtOnce())
 	}
 	batches := slices.Collect(slices.Chunk(e.spans, store.MaxWrites))
 	results, advance := make([]batchResult, len(batches)), run.progressOf(e.what, len(e.spans))
 	var failed atomic.Bool
+	room := semaphore.NewWeighted(bytesAtOnce)
 	for i, batch := range batches {
+		size := min(bytesOf(batch), bytesAtOnce)
+		_ = room.Acquire(context.Background(), size) // which can't fail. The batches end soon once ctx does
 		running.Go(func() error {
+			defer room.Release(size)
 			if failed.Load() {
 				return nil
 			}

@@ -87,3 +87,43 @@ func TestABadLinkInALaterBatchStopsTheImportBeforeAnyWrite(t *testing.T) {
 		t.Errorf("got %v, with %d items stored where there were %d", err, len(stored(m)), len(before))
 	}
 }
+
+// revokedAndDeleted returns a master with a revoked player who has deleted their data, and so has a key but no name.
+func revokedAndDeleted(t *testing.T, id protocol.DiscordID) *mastertest.Master {
+	m := mastertest.New(t)
+	m.Check(m.Players().Link(t.Context(), players.Player{ID: id, Name: "nelly"}, protocol.GenerateKey().Public()))
+	_, err := m.Players().Revoke(t.Context(), admin, id, "Cheating")
+	m.Check(err)
+	_, err = m.Players().DeleteData(t.Context(), id)
+	m.Check(err)
+	return m
+}
+
+func TestADeletedAccountWhoseRevocationWasLiftedIsNotImportedAsALink(t *testing.T) {
+	const id = 7
+	m := revokedAndDeleted(t, id)
+	text := exported(m, backup.Full)
+	wipe(m)
+	_, err := m.Players().Revoke(t.Context(), admin, id, "Cheating")
+	m.Check(err)
+	_, err = m.Players().Lift(t.Context(), admin, id)
+	m.Check(err)
+	imported(m, text)
+	if account, err := m.Players().Account(t.Context(), id); err != nil || len(account.Keys) > 0 {
+		t.Errorf("the account is %+v (%v)", account, err)
+	}
+}
+
+func TestALinkThatAnImportWouldRefuseCostsAnExportOnlyItself(t *testing.T) {
+	m, _ := withManyLinks(t)
+	nameless := store.Absent[players.Account](store.LinkAccount.Key("7"))
+	nameless.Value.ID = 7
+	m.Check(m.Memory.Commit(t.Context(), nameless.Put()))
+	var text strings.Builder
+	summary, err := backup.Full(t.Context(), &text, m.Store, m.Key.ID(), m.Now())
+	m.Check(err)
+	wipe(m)
+	if changed := imported(m, text.String()).Changed(); len(summary.Damaged) != 1 || changed != manyLinks {
+		t.Errorf("the export left out %v, and its import changed %d entries", summary.Damaged, changed)
+	}
+}

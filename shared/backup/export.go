@@ -86,7 +86,7 @@ func (w *writer) private(ctx context.Context) error {
 func (w *writer) array(
 	ctx context.Context, name string, kind store.Kind, write func(context.Context, []store.Item) error,
 ) error {
-	const pageSize = 250
+	const pageSize = 400
 	fmt.Fprintf(w.out, "%q: [", name)
 	w.separator = "\n"
 	for q := (store.Query{Kind: kind, Limit: pageSize}); ; {
@@ -154,8 +154,10 @@ func getValues[T any](ctx context.Context, w *writer, keys []store.Key) (map[str
 }
 
 func (w *writer) items(_ context.Context, page []store.Item) error {
-	for _, it := range page {
-		err := checkReadable(it)
+	faults := make([]error, len(page))
+	store.InParallel(len(page), func(i int) { faults[i] = checkReadable(page[i]) })
+	for i, it := range page {
+		err := faults[i]
 		if err == nil {
 			err = writeEntry(w, itemOf(it))
 		}

@@ -52,10 +52,10 @@ func checkReadable(it store.Item) error {
 		return readAs[applications.Applicant](it)
 	case it.Kind == store.Audit:
 		return readAs[audit.Entry](it)
-	case it.Kind == store.HistorySample:
-		return history.CheckSample(it)
+	case it.Kind == store.History, it.Kind == store.HistorySample:
+		return history.CheckReadable(it)
 	case it.Kind == store.LinkAccount:
-		return readAs[players.Account](it)
+		return checkLink(it)
 	case it.Kind == store.NetlistPolicy:
 		return readAs[netlist.Policy](it)
 	case it.Kind == store.Note:
@@ -68,6 +68,18 @@ func checkReadable(it store.Item) error {
 		return readAs[int64](it)
 	case it.Key == namerules.RulesKey:
 		return readAs[namerules.Stored](it)
+	}
+	return nil
+}
+
+// checkLink counts an account that an import would refuse as damaged, or it would spoil every backup.
+func checkLink(it store.Item) error {
+	account, err := store.Decode[players.Account](it)
+	if err != nil {
+		return err
+	}
+	if err := account.Value.Check(); err != nil {
+		return &store.Damage{Key: it.Key, Version: it.Version, Cause: err}
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -151,7 +152,10 @@ func (run *importRun) warn(format string, args ...any) {
 }
 
 func (run *importRun) note(entry string, merged registry.Merged, err error) (changed bool, _ error) {
-	if store.IsDamage(err) { // in the file, or one here that a peer's file may not replace
+	if damage, damaged := errors.AsType[*store.Damage](err); damaged && damage.Version == fileVersion {
+		run.warn("%s was left out, because the file's copy is damaged: %v", entry, damage.Cause)
+		return false, nil
+	} else if damaged { // one here, which a peer's file may not replace
 		run.warn("%s was left out: %v", entry, err)
 		return false, nil
 	}

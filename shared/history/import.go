@@ -52,9 +52,27 @@ func CheckImported(it store.Item) error {
 	return errUnknownItem
 }
 
-// CheckSample returns the *store.Damage of an item of the kind store.HistorySample, if it doesn't decode.
-func CheckSample(it store.Item) error {
-	_, err := store.Decode[packed[sample]](it)
+// CheckReadable returns the *store.Damage of an item of the kinds store.History and store.HistorySample, if it has any.
+func CheckReadable(it store.Item) error {
+	prefix, _, _ := strings.Cut(it.Sort, "/")
+	prefix += "/"
+	switch {
+	case it.Kind == store.HistorySample:
+		return readAs[sample](it)
+	case it.Key == cursorKey:
+		return readAs[cursor](it)
+	case prefix == totalsPrefix || prefix == serverPrefix:
+		return readAs[series](it)
+	case prefix == gamesPrefix:
+		return readAs[gameList](it)
+	case prefix == directoryPrefix:
+		return readAs[directory](it)
+	}
+	return &store.Damage{Key: it.Key, Version: it.Version, Cause: errUnknownItem}
+}
+
+func readAs[T any](it store.Item) error {
+	_, err := store.Decode[packed[T]](it)
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -408,6 +409,10 @@ func TestAnImportMendsAnyDamagedItemOfTheHistory(t *testing.T) {
 		}
 		for _, it := range items {
 			f.Check(f.Memory.Commit(t.Context(), it.Replace([]byte("damaged"), it.Expires)))
+		}
+		summary, err := backup.Full(t.Context(), io.Discard, f.Store, f.Key.ID(), f.Now())
+		if err != nil || len(summary.Damaged) != len(items) {
+			t.Errorf("an export left out %d of %d damaged %s items (%v)", len(summary.Damaged), len(items), kind.Name, err)
 		}
 		f.restore(text)
 		for _, it := range items {

@@ -91,6 +91,15 @@ func (s *Accounts) Revoke(
 	return outcome, err
 }
 
+// lifted returns the account without its revocation.
+func (a Account) lifted() Account {
+	if a.Name == "" { // it was deleted, and its keys stayed only to be refused
+		a.Keys = nil
+	}
+	a.Revoked = nil
+	return a
+}
+
 // Lift ends an account's revocation.
 func (s *Accounts) Lift(ctx context.Context, actor audit.Actor, id protocol.DiscordID) (audit.Outcome, error) {
 	return s.decide(ctx, actor, func(e *edit, d *audit.Decision) (string, error) {
@@ -102,11 +111,8 @@ func (s *Accounts) Lift(ctx context.Context, actor audit.Actor, id protocol.Disc
 			return "", protocol.Refuse(protocol.CodeNotFound, "Discord account %s is neither linked nor revoked here", id)
 		case a.Revoked == nil:
 			return fmt.Sprintf("Discord account %s is not revoked", id), nil
-		case a.Name == "": // it was deleted, and its keys stayed only to be refused
-			a.Keys = nil
 		}
-		a.Revoked = nil
-		e.set(a)
+		e.set(a.lifted())
 		d.Record("lift-link", id.String(), "")
 		return fmt.Sprintf("lifted the revocation of Discord account %s", id), nil
 	})

@@ -44,7 +44,7 @@ func (a Account) checkFields() error {
 // WithoutRemoved returns an export's account without what has been unlinked or lifted since, and whether any of it is kept.
 func (a Account) WithoutRemoved(removed store.Removals) (_ Account, kept bool) {
 	if a.Revoked != nil && removed.Has(accountKey(a.ID), revocationPart) {
-		a.Revoked = nil
+		a = a.lifted()
 	}
 	a.Keys = slices.DeleteFunc(slices.Clone(a.Keys), func(k Key) bool { return removed.Has(indexKey(k.PublicKey), "") })
 	return a, !a.empty()

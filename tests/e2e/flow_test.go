@@ -68,7 +68,7 @@ func TestFromApplicationToListToClose(t *testing.T) {
 
 		// Each command shows in the very next request.
 		m.Must("hide", string(game.ID()), "--reason", "bad name")
-		m.Find(`hidden \(bad name\): .* "opence-master unhide `+string(game.ID())+`"`, "list-servers")
+		m.Find(`hidden: bad name\. .* "opence-master unhide `+string(game.ID())+`"`, "list-servers")
 		listed(false)
 		wantAnswer(t, publish(t, game), 200, `"hidden":true,"reason":"bad name"`)
 		m.Must("unhide", string(game.ID()))

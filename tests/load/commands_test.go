@@ -64,7 +64,7 @@ func BenchmarkCommands(b *testing.B) {
 			worst.add(command, middle(firstPages))
 		}
 		if on == large {
-			atMost(b, "The slowest listing command on the large master, to its first page (`"+worst.work+"`)",
+			atMost(b, "The slowest listing command on the large master, searches aside, to its first page (`"+worst.work+"`)",
 				worst.took.Seconds(), 0.3, "s")
 		}
 		for _, command := range otherCommands {

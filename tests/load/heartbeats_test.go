@@ -6,6 +6,7 @@ import (
 
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/store"
+	"github.com/opence-serverless/master/tests/blackbox"
 )
 
 func BenchmarkHeartbeats(b *testing.B) {
@@ -27,6 +28,11 @@ func BenchmarkTenTimesTheServers(b *testing.B) {
 	heartbeats := func(f *fleet) func() time.Duration { return func() time.Duration { return f.publish(f.URL, count) } }
 	rates := compare(count, heartbeats(few), heartbeats(many))
 	atMost(b, "A heartbeat at 5,120 servers, against 512", rates[0]/rates[1], 1.2, "times")
+	peak := func(f *fleet) float64 {
+		blackbox.Listed(b, f.games[0].Client)
+		return peakMB(f.serve)
+	}
+	atMost(b, "`serve`'s memory at 5,120 servers, against 512", peak(many)/peak(few), 10, "times")
 
 	rebuild := func(f *fleet) func() time.Duration {
 		return func() (took time.Duration) {

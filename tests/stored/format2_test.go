@@ -64,7 +64,7 @@ func restorePack(t *testing.T) *mastertest.Master {
 	want := pack.Contents{
 		Key: masterKey, Secrets: map[config.Name]string{config.DiscordToken: "a made-up token"},
 		Files: map[string][]byte{
-			"master.toml": []byte("name = \"Sample Master\"\n"), "master.toml.old": []byte("# the owner's own\n"),
+			"master.toml": []byte("[master]\nname = \"Sample Master\"\n"), "master.toml.old": []byte("# the owner's own\n"),
 			"tls.crt": []byte("a made-up certificate\n"), "tls.key": []byte("its made-up key\n"),
 		},
 		ACME: map[string][]byte{"master.test": []byte("a made-up ACME entry\n")},
