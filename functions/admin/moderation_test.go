@@ -94,3 +94,21 @@ func TestImpossibleNumbersAreShownToAdminsAndNotCounted(t *testing.T) {
 	f.signIn(alex).Open(home).Want(http.StatusOK, "Players 0").Follow("1 server with impossible numbers").
 		Want(http.StatusOK, "Simulated liar", "more players than its own maximum").Lacks("Simulated honest")
 }
+
+func TestAServerThatOnlyTheHistoryKnowsIsFoundAndModerated(t *testing.T) {
+	f := start(t)
+	f.SimulateHistory(2, 48*time.Hour)
+	found := f.signIn(alex).Open(serversPath+"?q=simulated+1").Want(http.StatusOK, "Simulated 1").Lacks("Simulated 0")
+	page := found.Follow("Simulated 1").Submit("unrank").Want(http.StatusOK, "left out of the rankings")
+	page.Submit("hide", "reason=Rude").Want(http.StatusOK, "is hidden", "Rude")
+}
+
+func TestAReservedNameIsFoundByItsPublishersName(t *testing.T) {
+	f := start(t)
+	o := f.Approved(0)
+	f.did(f.Registry.Rename(t.Context(), alex, o.ID, "Ring Runners"))
+	f.did(f.Servers.AddRules(t.Context(), alex, []namerules.Rule{{Words: "Warthog", ReservedFor: o.ID}}))
+	b := f.signIn(alex)
+	b.Open(nameRulesPath+"?q=ring+runners").Want(http.StatusOK, "Warthog", "reserved for Ring Runners")
+	b.Open(auditPath+"?q=ring+runners").Want(http.StatusOK, "Warthog")
+}

@@ -30,7 +30,8 @@ type nameRulesPage struct {
 
 type nameRuleRow struct {
 	namerules.Rule
-	Hides int // live servers
+	Owner string // the name of the publisher that it is reserved for
+	Hides int    // live servers
 }
 
 // State returns the fingerprint of the row's rule.
@@ -46,17 +47,38 @@ func (h *handler) listNameRules(req *request) (p nameRulesPage, err error) {
 	if err != nil {
 		return p, err
 	}
+	rules := set.Sorted()
+	owners, err := h.ownersOf(req, rules)
+	if err != nil {
+		return p, err
+	}
 	totals, err := req.totals()
 	var rows []nameRuleRow
-	for _, rule := range set.Sorted() {
-		if search.matches(rule.Words, rule.Reason, string(rule.ReservedFor)) {
-			rows = append(rows, nameRuleRow{Rule: rule, Hides: totals.ByRule[rule.Words]})
+	for _, rule := range rules {
+		if owner := owners[rule.ReservedFor]; search.matches(rule.Words, rule.Reason, string(rule.ReservedFor), owner) {
+			rows = append(rows, nameRuleRow{Rule: rule, Owner: owner, Hides: totals.ByRule[rule.Words]})
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b nameRuleRow) int { return b.Hides - a.Hides })
 	return nameRulesPage{
 		Rules: paginate(search, rows), CountedAt: totals.CountedAt, Words: query.Get("words"), Publisher: query.Get("publisher"),
 	}, err
+}
+
+// ownersOf returns the names of the publishers that some of the rules reserve words for.
+func (h *handler) ownersOf(req *request, rules []namerules.Rule) (map[protocol.PublisherID]string, error) {
+	var ids []protocol.PublisherID
+	for _, rule := range rules {
+		if rule.ReservedFor != "" {
+			ids = append(ids, rule.ReservedFor)
+		}
+	}
+	publishers, err := h.registry.PublishersByID(req.ctx, ids)
+	names := make(map[protocol.PublisherID]string, len(publishers))
+	for _, p := range publishers {
+		names[p.ID] = p.Name
+	}
+	return names, err
 }
 
 // typedRules returns the rules of the form, and a warning about any entries that it skipped.

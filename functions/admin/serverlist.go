@@ -59,7 +59,14 @@ func (h *handler) listServers(req *request) (l results[status.Report], err error
 		}
 	}
 	batch, err := h.status.Batch(req.ctx, protocol.PublisherID(search.Cursor), servers.BatchSize)
-	return paginateBatch(search, matching(batch.Records), batch.Next, filters...), err
+	rows := matching(batch.Records)
+	if err == nil && search.wantsClosest() && len(rows) == 0 {
+		rows, err = h.status.PastReports(req.ctx, func(past servers.PastServer) bool {
+			return search.matches(string(past.ID), past.Name)
+		})
+		rows = matching(rows)
+	}
+	return paginateBatch(search, rows, batch.Next, filters...), err
 }
 
 // closestServers returns the servers of the publishers that a text leads to, if the master has an index.

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/history"
+	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/routes"
+	"github.com/opence-serverless/master/shared/servers"
 )
 
 const day = 24 * time.Hour
@@ -146,4 +148,20 @@ func BenchmarkAPageThatIsKept(b *testing.B) {
 			b.ReportMetric(float64(size), "gzipped-bytes")
 		})
 	}
+}
+
+func TestTheWayFromTheStatisticsToTheRankingsKeepsThePeriod(t *testing.T) {
+	f := newFixture(t)
+	f.simulated(2, 5*day)
+	if link := f.open("/stats?period=month").Href(`.heading a[href*="rankings"]`); !strings.HasSuffix(link, "?period=month") {
+		t.Errorf("the link is %s", link)
+	}
+}
+
+func TestAPublishersPageGivesAnUnrankedServerNoRank(t *testing.T) {
+	f := newFixture(t)
+	o := f.SimulateHistory(2, 5*day)[0]
+	_, err := f.Servers.SetUnranked(t.Context(), mastertest.Admin, servers.Ref{Publisher: o.ID, ID: o.Game("sim-0").ID()}, true)
+	f.Check(err)
+	f.wantText("/publishers/"+string(o.ID), "1 Simulated 1", "– Simulated 0 Not ranked")
 }

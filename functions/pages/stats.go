@@ -83,7 +83,8 @@ type statsPage struct {
 	WeekMap    weekMap
 	ShareLists []shareList
 	Top        []stats.RankedServer
-	TopPeriod  string
+	TopPeriod  stats.Period
+	TopLabel   string
 }
 
 func (h *handler) stats() pageFunc {
@@ -113,7 +114,7 @@ func (h *handler) stats() pageFunc {
 		return view.Public(page, statsPage{
 			Totals: totals, Periods: h.periodLinks("/stats", period, chartPeriods),
 			Charts: []chart{playersChart(totals.Series), serversChart(totals.Series)}, WeekMap: newWeekMap(month.Series),
-			Top: top.Servers, TopPeriod: periodLabels[topPeriod],
+			Top: top.Servers, TopPeriod: topPeriod, TopLabel: periodLabels[topPeriod],
 			ShareLists: []shareList{
 				newShareList("Maps", totals.Shares.Maps, protocol.MapTitle),
 				newShareList("Game types", totals.Shares.GameTypes, gameTypeLabel),

@@ -53,7 +53,8 @@ func (c *converter) publisher(p Publisher) (registry.Imported, error) {
 		return in, err
 	}
 	for server, flags := range p.Flags {
-		if !server.Valid() || flags.Reason != protocol.Sanitize(flags.Reason, protocol.MaxMessage) {
+		if !server.Valid() || flags.Inherits != "" && !flags.Inherits.Valid() ||
+			flags.Reason != protocol.Sanitize(flags.Reason, protocol.MaxMessage) {
 			return in, errors.New("flags has a bad server id or reason")
 		}
 		if err := checkTimes(flags.HiddenUntil); err != nil {

@@ -49,7 +49,7 @@ func (q GameQuery) check() error {
 	return checkLimit(q.Limit)
 }
 
-// Games returns the games that ended last. It reads the games of at most q.Limit servers.
+// Games returns the games that ended last. It reads the games of about q.Limit servers, or more if rules hide theirs.
 func (h *History) Games(ctx context.Context, q GameQuery) (stats.Games, error) {
 	if err := q.check(); err != nil {
 		return stats.Games{}, err
@@ -68,9 +68,12 @@ func (h *History) Games(ctx context.Context, q GameQuery) (stats.Games, error) {
 	slices.SortFunc(candidates, func(a, b shownServer) int {
 		return cmp.Or(cmp.Compare(b.LastGame, a.LastGame), cmp.Compare(a.Server.ID, b.Server.ID))
 	})
-	candidates = candidates[:min(len(candidates), q.Limit)]
 
-	found := h.newGameSearch(v, q.Limit, cmp.Or(q.Before, math.MaxInt64))
+	wanted := q.Limit
+	if q.Server != "" {
+		wanted++ // which shows whether there is a next page
+	}
+	found := h.newGameSearch(v, wanted, cmp.Or(q.Before, math.MaxInt64))
 	for _, server := range candidates {
 		found.takeUnstored(server)
 	}
@@ -79,11 +82,10 @@ func (h *History) Games(ctx context.Context, q GameQuery) (stats.Games, error) {
 			return stats.Games{}, err
 		}
 	}
-	answer := stats.Games{Games: found.games}
-	if q.Server != "" && len(found.games) == q.Limit {
-		answer.Next = found.games[q.Limit-1].End
+	if len(found.games) > q.Limit {
+		return stats.Games{Games: found.games[:q.Limit], Next: found.games[q.Limit-1].End}, nil
 	}
-	return answer, nil
+	return stats.Games{Games: found.games}, nil
 }
 
 // Game returns one game, or not_found.

@@ -13,6 +13,7 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/stats"
+	"github.com/opence-serverless/master/shared/servers/lookup"
 	"github.com/opence-serverless/master/shared/servers/namerules"
 	"github.com/opence-serverless/master/shared/store"
 )
@@ -133,6 +134,10 @@ func TestImpossibleNumbersCountNowhereAndAnUnrankedServerOnlyInTotals(t *testing
 	score := stats.Score{PlayerHours: 1, Uptime: 1, Provisional: true}
 	same(t, "the rankings", f.places(stats.Day), []place{{1, "fair", score}, {1, string(f.club.ID), score}})
 	same(t, "the unranked server's own figures", f.server("bots", stats.Day).Summary.PlayerHours, 8)
+	club, err := f.History.Publisher(t.Context(), f.club.ID, stats.Day)
+	f.Check(err)
+	same(t, "the ranks on its publisher's page", []int{club.Servers[0].Rank, club.Servers[1].Rank}, []int{1, 0})
+	same(t, "the first there", club.Servers[0].Server.Name, "fair")
 }
 
 func TestHistoryKeepsNoAddressHostKeyOrInviteNorTheNameOfAPlayersGame(t *testing.T) {
@@ -192,4 +197,72 @@ func TestErasedHistoryStartsAfreshEvenIfTheDeletionFailsPartWay(t *testing.T) {
 	f.Clock.Advance(time.Minute)
 	f.play(15, map[string]showing{"fair": {}, "toad": {mapName: "wizard", players: 4}})
 	same(t, "its player-hours", f.server("toad", stats.Week).Summary.PlayerHours, 1)
+}
+
+func TestAServerThatOnlyTheHistoryKnowsIsFoundHiddenAndUnranked(t *testing.T) {
+	f, ctx := newEvening(t), t.Context()
+	game := f.toadsGame()
+	f.show(nil)
+	f.Clock.Advance(3 * time.Hour)
+	f.Check(f.Servers.Purge(ctx))
+	if records, err := f.Servers.All(ctx, ""); err != nil || len(records) > 0 {
+		t.Fatalf("%d records are left (%v)", len(records), err)
+	}
+	for _, typed := range []string{"TOAD", string(f.id("toad"))} {
+		ref, err := lookup.New(f.Store, f.Registry, f.Applications, f.Servers).Server(ctx, typed)
+		if err != nil || ref != f.ref("toad") {
+			t.Fatalf("%s is %v (%v)", typed, ref, err)
+		}
+	}
+	f.did(f.Servers.SetUnranked(ctx, admin, f.ref("toad"), true))
+	same(t, "the first place", f.places(stats.Day)[0].Name, "fair")
+	f.did(f.Servers.Hide(ctx, admin, f.ref("toad"), "", 0))
+	f.wantOnlyFair(game)
+
+	f.owners["other"] = f.other
+	f.show(map[string]showing{"other": {name: "Toad"}})
+	same(t, "the servers listed under its name", len(f.Listed()), 0)
+}
+
+func TestAHideThatFollowedAGameCoversItsPastAndSurvivesAMove(t *testing.T) {
+	f, ctx := newEvening(t), t.Context()
+	game := f.toadsGame()
+	f.owners["rude"] = f.other
+	f.show(map[string]showing{"rude": {}, "toad": {}})
+	f.did(f.Servers.Hide(ctx, admin, f.ref("rude"), "", 0))
+	f.show(map[string]showing{"toad": {name: "rude"}})
+	f.Check(f.Servers.Purge(ctx))
+	f.wantOnlyFair(game)
+
+	text := f.export()
+	f.move()
+	f.restore(text)
+	renamed := map[string]showing{"toad": {name: "polite"}}
+	f.show(renamed)
+	same(t, "the servers listed after the move", len(f.Listed()), 0)
+
+	f.did(f.Servers.Unhide(ctx, admin, f.ref("rude")))
+	same(t, "the servers listed after the unhide", len(f.Listed()), 1)
+	p, err := f.Registry.Publisher(ctx, f.other.ID)
+	f.Check(err)
+	same(t, "the flags left", len(p.Flags), 0)
+}
+
+func TestTheNewestGamesAreTheSameAtAnyLimitWhenARuleHidesSome(t *testing.T) {
+	f := newFixture(t, march(25, 10, 0))
+	f.play(5, map[string]showing{"a": {mapName: "wizard", players: 2}, "b": {mapName: "longest", players: 2}})
+	f.play(5, map[string]showing{"a": {mapName: "swamp", players: 2}, "b": {mapName: "longest", players: 2}})
+	f.play(5, map[string]showing{"a": {mapName: "swamp", players: 2}, "b": {mapName: "longest"}})
+	f.play(1, map[string]showing{"a": {mapName: "wizard"}, "b": {mapName: "longest"}})
+	f.did(f.Servers.AddRules(t.Context(), admin, []namerules.Rule{{Words: "swamp"}}))
+	same(t, "the newest game's map", f.games(history.GameQuery{Limit: 1}).Games[0].Map, "longest")
+}
+
+func TestTheLastPageOfAServersGamesHasNoNextEvenIfItIsFull(t *testing.T) {
+	f := newEvening(t)
+	first := f.games(history.GameQuery{Server: f.id("toad"), Limit: 1})
+	last := f.games(history.GameQuery{Server: f.id("toad"), Limit: 1, Before: first.Next})
+	if first.Next == 0 || len(last.Games) != 1 || last.Games[0].Map != "swamp" || last.Next != 0 {
+		t.Errorf("the pages are %+v and %+v", first, last)
+	}
 }

@@ -54,13 +54,20 @@ func (h *History) Rankings(ctx context.Context, period stats.Period, limit int) 
 }
 
 // Publisher returns what a publisher's dedicated servers did in a day, week or month.
+// Those that an admin has left out of the rankings count in its totals, but come last, with a rank of 0.
 func (h *History) Publisher(ctx context.Context, id protocol.PublisherID, period stats.Period) (stats.Publisher, error) {
 	v, w, err := h.rankingView(ctx, period)
 	if err != nil {
 		return stats.Publisher{}, err
 	}
 	own := v.scoreServers(w, func(s shownServer) bool { return s.publisher.ID == id })
-	answer := stats.Publisher{Window: w, Score: scoreOf(w, own...), Servers: rank(w, own), Unknown: true}
+	answer := stats.Publisher{Window: w, Score: scoreOf(w, own...), Unknown: true}
+	answer.Servers = rank(w, slices.DeleteFunc(slices.Clone(own), func(s scoredServer) bool { return s.unranked }))
+	for _, s := range own {
+		if s.unranked {
+			answer.Servers = append(answer.Servers, stats.RankedServer{Server: s.info(), Score: scoreOf(w, s)})
+		}
+	}
 	for t := w.From; t <= w.To && answer.Unknown; t += anHour {
 		answer.Unknown = v.totals.at(t).Known == 0
 	}

@@ -81,6 +81,7 @@ func New(p Parts) *Master {
 	m.Probes = probing.New(p.Store, p.Now, p.Settings, m.Servers)
 	m.Status = status.New(p.Store, p.Now, m.Registry, m.Servers)
 	m.History = history.New(p.Store, p.Now, p.Log, p.Settings, m.Registry, m.Servers)
+	m.Servers.UseHistory(m.History.PastServers)
 	m.Metrics = metrics.NewRecorder(p.Store, p.Now, p.Log)
 	m.Monitor = &health.Monitor{Store: p.Store, Settings: p.Settings, Metrics: m.Metrics, Now: p.Now, Version: Version}
 	m.Web = &api.Env{Settings: p.Settings, Log: p.Log, Metrics: m.Metrics, Now: p.Now, Version: Version}

@@ -21,12 +21,15 @@ type Flags struct {
 	Name    string         `json:"name,omitempty"`
 	HostKey protocol.KeyID `json:"host_key_id,omitempty"`
 
+	// Inherits is a hidden server whose hide has followed its game to this one. See InheritHide.
+	Inherits protocol.ServerID `json:"inherits,omitempty"`
+
 	Trusted  bool `json:"trusted,omitempty"`
 	Unranked bool `json:"unranked,omitempty"` // listed, but left out of the rankings
 }
 
 // Any reports whether the server is flagged at all.
-func (f Flags) Any() bool { return f.Hidden || f.Trusted || f.Unranked }
+func (f Flags) Any() bool { return f.Hidden || f.Trusted || f.Unranked || f.Inherits != "" }
 
 // At returns the flags as they stand at the given time: without the hide, if its time is up.
 func (f Flags) At(now time.Time) Flags {
@@ -36,7 +39,9 @@ func (f Flags) At(now time.Time) Flags {
 	return f
 }
 
-func (f Flags) withoutHide() Flags { return Flags{Trusted: f.Trusted, Unranked: f.Unranked} }
+func (f Flags) withoutHide() Flags {
+	return Flags{Inherits: f.Inherits, Trusted: f.Trusted, Unranked: f.Unranked}
+}
 
 // Hiding is an admin's order to hide a server.
 type Hiding struct {
@@ -87,7 +92,29 @@ func (r *Registry) Unhide(ctx context.Context, actor audit.Actor, id protocol.Pu
 func (r *Registry) unhide(e *edit, server protocol.ServerID) {
 	if e.setFlags(server, e.p.Flags[server].withoutHide(), "unhide", "no longer hidden") {
 		r.Notify(e.Decision, outbox.Notice{Event: outbox.Unhidden, Publisher: e.p.ID, Server: server})
+		for id, flags := range e.p.Flags {
+			if flags.Inherits == server {
+				flags.Inherits = ""
+				e.p.putFlags(id, flags)
+			}
+		}
 	}
+}
+
+// maxFlagsToInherit keeps an operator who tries instance after instance from filling the item that every heartbeat reads.
+const maxFlagsToInherit = 64
+
+// InheritHide notes that the hide of one server covers another. That server's record says so too, but a publish
+// can't write to the registry, and a record is in no backup and means nothing to the history.
+func (r *Registry) InheritHide(ctx context.Context, id protocol.PublisherID, server, hidden protocol.ServerID) error {
+	_, err := r.editPublisher(ctx, audit.Actor{Via: audit.Job, Name: "upkeep"}, id, func(e *edit) error {
+		if flags := e.p.Flags[server]; e.p.Flags[hidden].At(e.Now).Hidden && len(e.p.Flags) < maxFlagsToInherit {
+			flags.Inherits = hidden
+			e.setFlags(server, flags, "hide same game", "the same game as hidden server "+string(hidden))
+		}
+		return nil
+	})
+	return err
 }
 
 // SetUnranked leaves one of a publisher's servers out of the rankings, or puts it back.
@@ -128,17 +155,21 @@ func (e *edit) setFlags(server protocol.ServerID, flags Flags, action, state str
 		e.outcome.Summary = fmt.Sprintf("nothing changed: server %s is %s", server, state)
 		return false
 	}
-	if e.p.Flags == nil {
-		e.p.Flags = map[protocol.ServerID]Flags{}
-	}
-	e.p.Flags[server] = flags
-	if !flags.Any() {
-		delete(e.p.Flags, server)
-	}
+	e.p.putFlags(server, flags)
 	detail := "server " + string(server)
 	if action == "hide" {
 		detail = audit.WithReason(withEnd(detail, flags.HiddenUntil), flags.Reason)
 	}
 	e.recordChange(action, detail, fmt.Sprintf("server %s is %s", server, state))
 	return true
+}
+
+func (p *Publisher) putFlags(server protocol.ServerID, flags Flags) {
+	if p.Flags == nil {
+		p.Flags = map[protocol.ServerID]Flags{}
+	}
+	p.Flags[server] = flags
+	if !flags.Any() {
+		delete(p.Flags, server)
+	}
 }

@@ -105,7 +105,7 @@ var Discord = Function{
 	// handshakes, and Discord waits 3 seconds.
 	MemoryMB: 1024,
 	Access: Access{
-		Reads: []store.Kind{store.Refusal, store.Pulse, store.Index},
+		Reads: []store.Kind{store.Refusal, store.Pulse, store.Index, store.History, store.HistorySample},
 		Writes: []store.Kind{store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application,
 			store.Applicant, store.Audit, store.Outbox, store.Post, store.ApplyState, store.Interaction, store.SignIn,
 			store.ChangeCount, store.NameRules, store.Server, store.Timer, store.Note, store.Removal,
@@ -119,7 +119,8 @@ var Admin = Function{
 	Name:  "admin",
 	Paths: []Path{{Pattern: "/admin"}, {Pattern: "/admin/*"}},
 	Access: Access{
-		Reads: []store.Kind{store.Pulse, store.PeerStatus, store.PastNames, store.Index},
+		Reads: []store.Kind{store.Pulse, store.PeerStatus, store.PastNames, store.Index,
+			store.History, store.HistorySample, store.HistoryChoice},
 		Writes: []store.Kind{
 			store.Rate, store.SignIn, store.Session, store.Audit, store.Outbox, store.ChangeCount, store.Server,
 			store.Publisher, store.KeyOwner, store.OwnWord, store.Contact, store.Application, store.Applicant,

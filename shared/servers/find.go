@@ -10,7 +10,7 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// Find returns the Ref of a server that has a record or a flag, or not_found. Without a
+// Find returns the Ref of a server that has a record, a flag or a history, or not_found. Without a
 // hint it reads every record, so it is only for an id that a person has typed with no publisher.
 func (s *Servers) Find(ctx context.Context, id protocol.ServerID) (Ref, error) {
 	if !id.Valid() {
@@ -45,7 +45,11 @@ func (s *Servers) Find(ctx context.Context, id protocol.ServerID) (Ref, error) {
 			return Ref{Publisher: p.ID, ID: id}, nil
 		}
 	}
-	return Ref{}, noSuchServer(id)
+	past, known, err := s.FindPast(ctx, func(past PastServer) bool { return past.ID == id })
+	if err == nil && !known {
+		err = noSuchServer(id)
+	}
+	return past.Ref, err
 }
 
 func noSuchServer(id protocol.ServerID) error {

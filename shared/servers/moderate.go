@@ -13,7 +13,7 @@ import (
 	"github.com/opence-serverless/master/shared/store"
 )
 
-// lookUp returns a server that has a record or a flag, and its state, or not_found.
+// lookUp returns a server that has a record, a flag or a history, and its state, or not_found.
 func (s *Servers) lookUp(ctx context.Context, ref Ref) (server Server, state State, err error) {
 	items, err := s.store.Get(ctx, registry.PublisherKey(ref.Publisher), ref.Key())
 	if err != nil {
@@ -24,8 +24,16 @@ func (s *Servers) lookUp(ctx context.Context, ref Ref) (server Server, state Sta
 		return server, state, err
 	}
 	server = s.decode(items[1]).Value
-	if server.IsCloseMarker() && !publisher.Value.Flags[ref.ID].Any() {
-		return server, state, noSuchServer(ref.ID)
+	if server.IsCloseMarker() {
+		past, known, err := s.FindPast(ctx, func(past PastServer) bool { return past.Ref == ref })
+		switch {
+		case err != nil:
+			return server, state, err
+		case known:
+			server = past.AsRecord()
+		case !publisher.Value.Flags[ref.ID].Any():
+			return server, state, noSuchServer(ref.ID)
+		}
 	}
 	rules, err := s.NameRules(ctx)
 	return server, s.StateOf(&server, &publisher.Value, rules, s.now()), err
@@ -44,9 +52,9 @@ func (s *Servers) Hide(
 	if err != nil {
 		return audit.Outcome{}, err
 	}
-	hiding := registry.Hiding{Reason: reason, Length: length}
+	hiding := registry.Hiding{Reason: reason, Length: length, Name: server.Game.Name}
 	if !server.IsCloseMarker() {
-		hiding.Name, hiding.HostKey = server.Game.Name, server.Game.HostKey.ID()
+		hiding.HostKey = server.Game.HostKey.ID()
 	}
 	outcome, err := s.registry.Hide(ctx, actor, ref.Publisher, ref.ID, hiding)
 	if outcome.Changed && len(others) > 0 {

@@ -20,6 +20,7 @@ func (s *Servers) purgeRecords(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	errs := []error{s.noteInheritedHides(ctx, records)}
 	now := s.now()
 	var overdue []record
 	var overdueServers []Server
@@ -32,13 +33,34 @@ func (s *Servers) purgeRecords(ctx context.Context) error {
 	if err := s.ReadPublishers(ctx, overdueServers, publishers); err != nil {
 		return err
 	}
-	var errs []error
 	for _, r := range overdue {
 		flagged := publishers[r.Value.Publisher].Flags[r.Value.ID].Any()
 		if !flagged {
 			s.rememberName(ctx, &r.Value)
 		}
 		errs = append(errs, s.applyUnlessChanged(ctx, purgeWrites(r, flagged, now)...))
+	}
+	return errors.Join(errs...)
+}
+
+// noteInheritedHides has the registry keep what only the records know: which servers a hide has followed.
+func (s *Servers) noteInheritedHides(ctx context.Context, records []record) error {
+	var heirs []Server
+	for _, r := range records {
+		if r.Value.Inherits != "" {
+			heirs = append(heirs, r.Value)
+		}
+	}
+	publishers := Publishers{}
+	if err := s.ReadPublishers(ctx, heirs, publishers); err != nil {
+		return err
+	}
+	var errs []error
+	for _, heir := range heirs {
+		p := publishers[heir.Publisher]
+		if hide := hideOf(heir.Subject(), p, s.now()); hide != nil && hide.Server != heir.ID && p.Flags[heir.ID].Inherits == "" {
+			errs = append(errs, s.registry.InheritHide(ctx, heir.Publisher, heir.ID, hide.Server))
+		}
 	}
 	return errors.Join(errs...)
 }

@@ -73,11 +73,12 @@ func (s *Servers) AddRules(ctx context.Context, actor audit.Actor, rules []namer
 		if err != nil || len(added) == 0 {
 			return nil, audit.Outcome{Summary: "nothing changed: there is a rule for those words already"}, err
 		}
-		action, summary := "name-rule block", "blocked "+namerules.Describe(added)
+		action, subject, summary := "name-rule block", rulesAuditSubject, "blocked "+namerules.Describe(added)
 		if owner := added[0].ReservedFor; owner != "" {
-			action, summary = "name-rule reserve", fmt.Sprintf("reserved %s for %s", namerules.Describe(added), owner)
+			action, subject = "name-rule reserve", string(owner) // so that the trail shows and finds its name
+			summary = fmt.Sprintf("reserved %s for %s", namerules.Describe(added), owner)
 		}
-		d.Record(action, rulesAuditSubject, audit.WithReason(summary, added[0].Reason))
+		d.Record(action, subject, audit.WithReason(summary, added[0].Reason))
 		if repeated := len(rules) - len(added); repeated > 0 {
 			summary += fmt.Sprintf(" (%d more had a rule already)", repeated)
 		}

@@ -15,6 +15,7 @@
 package servers
 
 import (
+	"context"
 	"log/slog"
 	"sync"
 	"time"
@@ -35,6 +36,7 @@ type Servers struct {
 	settings *config.Settings
 	registry *registry.Registry
 	rules    namerules.Cache
+	past     func(context.Context) ([]PastServer, error) // see UseHistory
 
 	publishesByKey      *ratelimit.Limiter
 	closesByKey         *ratelimit.Limiter

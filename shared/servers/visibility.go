@@ -88,7 +88,7 @@ func hideOf(server Subject, p *registry.Publisher, now time.Time) (found *Hide) 
 		case !flags.At(now).Hidden:
 		case id == server.ID:
 			return &Hide{Server: id, Flags: flags}
-		case covers(id, flags, server) && (found == nil || found.endsBefore(id, flags)):
+		case (p.Flags[server.ID].Inherits == id || covers(id, flags, server)) && (found == nil || found.endsBefore(id, flags)):
 			found = &Hide{Server: id, Flags: flags}
 		}
 	}

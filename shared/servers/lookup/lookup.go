@@ -74,24 +74,46 @@ func (n *Names) Application(ctx context.Context, typed string) (protocol.Applica
 	})
 }
 
-// ServerID returns the id of the server that an admin has typed.
+// ServerID returns the id of the server that an admin has typed. If no record has that name, the history's names count.
 func (n *Names) ServerID(ctx context.Context, typed string) (protocol.ServerID, error) {
 	return resolve("server", typed, func() (all []candidate[protocol.ServerID], err error) {
-		records, err := n.servers.All(ctx, "")
+		records, err := n.serversLike(ctx, registry.FoldName(typed))
 		if err != nil {
 			return nil, err
 		}
-		wanted := registry.FoldName(typed)
-		records = slices.DeleteFunc(records,
-			func(s servers.Server) bool { return !strings.Contains(registry.FoldName(s.Game.Name), wanted) })
 		publishers := servers.Publishers{}
 		err = n.servers.ReadPublishers(ctx, records, publishers)
 		for _, s := range records {
 			detail := fmt.Sprintf("instance %s of %s", s.Instance, publishers[s.Publisher].Name)
+			if s.IsCloseMarker() {
+				detail = "in the history of " + publishers[s.Publisher].Name
+			}
 			all = append(all, candidate[protocol.ServerID]{s.ID, s.Game.Name, detail})
 		}
 		return all, err
 	})
+}
+
+// serversLike returns the servers that have a folded text in their name.
+func (n *Names) serversLike(ctx context.Context, text string) ([]servers.Server, error) {
+	found, err := n.servers.All(ctx, "")
+	found = slices.DeleteFunc(found, func(s servers.Server) bool {
+		return s.IsCloseMarker() || !strings.Contains(registry.FoldName(s.Game.Name), text)
+	})
+	if err != nil || slices.ContainsFunc(found, func(s servers.Server) bool { return registry.FoldName(s.Game.Name) == text }) {
+		return found, err
+	}
+	taken := map[protocol.ServerID]bool{}
+	for i := range found {
+		taken[found[i].ID] = true
+	}
+	past, err := n.servers.Past(ctx)
+	for _, s := range past {
+		if !taken[s.ID] && strings.Contains(registry.FoldName(s.Name), text) {
+			found, taken[s.ID] = append(found, s.AsRecord()), true
+		}
+	}
+	return found, err
 }
 
 // OptionalServerID is ServerID, but gives "" for "".
@@ -102,7 +124,7 @@ func (n *Names) OptionalServerID(ctx context.Context, typed string) (protocol.Se
 	return n.ServerID(ctx, typed)
 }
 
-// Server is ServerID for a server that must have a record or a flag.
+// Server is ServerID for a server that must have a record, a flag or a history.
 func (n *Names) Server(ctx context.Context, typed string) (servers.Ref, error) {
 	id, err := n.ServerID(ctx, typed)
 	if err != nil {

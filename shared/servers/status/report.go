@@ -25,6 +25,7 @@ type Report struct {
 	Refusal       *servers.Refusal // the last, if no publish has been taken since
 	Doubt         servers.Doubt    // why its numbers can't be true, if it is listed and they can't
 	Explanation   protocol.Explanation
+	OnlyInHistory bool // Server has only its Ref and its last name
 
 	sharesPort bool
 }
@@ -200,16 +201,56 @@ func refusedSince(s *servers.Server, r servers.Refusal) bool {
 	return r.Last > s.Updated || r.Last == s.Updated && s.Slot == 0
 }
 
-// Report returns one server's report, or not_found.
+// Report returns the report of a server that Reports has, or that the history has, or not_found.
 func (s *Reporter) Report(ctx context.Context, ref servers.Ref) (Report, error) {
 	reports, err := s.Reports(ctx, ref.Publisher)
-	if i := slices.IndexFunc(reports, func(r Report) bool { return r.Server.Ref == ref }); i >= 0 {
+	isWanted := func(r Report) bool { return r.Server.Ref == ref }
+	if err == nil && !slices.ContainsFunc(reports, isWanted) {
+		reports, err = s.PastReports(ctx, func(past servers.PastServer) bool { return past.Ref == ref })
+	}
+	if i := slices.IndexFunc(reports, isWanted); i >= 0 {
 		return reports[i], nil
 	}
 	if err == nil {
 		err = protocol.Refuse(protocol.CodeNotFound, "there is no such server")
 	}
 	return Report{}, err
+}
+
+// PastReports returns reports of the history's servers that match and have no record, for the first 100 that match.
+func (s *Reporter) PastReports(ctx context.Context, matches func(servers.PastServer) bool) ([]Report, error) {
+	const most = 100
+	past, err := s.servers.Past(ctx)
+	past = slices.DeleteFunc(past, func(p servers.PastServer) bool { return !matches(p) })
+	if err != nil || len(past) == 0 {
+		return nil, err
+	}
+	refs := make([]servers.Ref, min(len(past), most))
+	for i := range refs {
+		refs[i] = past[i].Ref
+	}
+	records, err := s.servers.Get(ctx, refs...)
+	if err != nil {
+		return nil, err
+	}
+	var gone []servers.Server
+	for i := range records {
+		if records[i].IsCloseMarker() {
+			gone = append(gone, past[i].AsRecord())
+		}
+	}
+	publishers, err := s.registry.PublishersByID(ctx, publishersOf(gone, nil))
+	if err != nil {
+		return nil, err
+	}
+	reports, err := s.report(ctx, gone, nil, publishers)
+	reports = slices.DeleteFunc(reports, func(r Report) bool { // it adds the publishers' other flagged servers
+		return !slices.ContainsFunc(gone, func(server servers.Server) bool { return server.Ref == r.Server.Ref })
+	})
+	for i := range reports {
+		reports[i].OnlyInHistory = true
+	}
+	return reports, err
 }
 
 // Public returns what the server's operator may see.
