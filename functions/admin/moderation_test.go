@@ -100,7 +100,10 @@ func TestAServerThatOnlyTheHistoryKnowsIsFoundAndModerated(t *testing.T) {
 	f.SimulateHistory(2, 48*time.Hour)
 	found := f.signIn(alex).Open(serversPath+"?q=simulated+1").Want(http.StatusOK, "Simulated 1").Lacks("Simulated 0")
 	page := found.Follow("Simulated 1").Submit("unrank").Want(http.StatusOK, "left out of the rankings")
-	page.Submit("hide", "reason=Rude").Want(http.StatusOK, "is hidden", "Rude")
+	page = page.Submit("hide", "reason=Rude").Want(http.StatusOK, "is hidden", "Rude")
+	if title := page.Find("h1").Text(); !strings.Contains(title, "Simulated 1") {
+		t.Errorf("its page is headed %q", title)
+	}
 }
 
 func TestAReservedNameIsFoundByItsPublishersName(t *testing.T) {

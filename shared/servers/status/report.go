@@ -205,11 +205,14 @@ func refusedSince(s *servers.Server, r servers.Refusal) bool {
 func (s *Reporter) Report(ctx context.Context, ref servers.Ref) (Report, error) {
 	reports, err := s.Reports(ctx, ref.Publisher)
 	isWanted := func(r Report) bool { return r.Server.Ref == ref }
-	if err == nil && !slices.ContainsFunc(reports, isWanted) {
-		reports, err = s.PastReports(ctx, func(past servers.PastServer) bool { return past.Ref == ref })
+	// A server that has only a flag has no instance either, and the history knows its name.
+	if err == nil && !slices.ContainsFunc(reports, func(r Report) bool { return isWanted(r) && r.Server.Instance != "" }) {
+		var past []Report
+		past, err = s.PastReports(ctx, func(past servers.PastServer) bool { return past.Ref == ref })
+		reports = append(past, reports...)
 	}
 	if i := slices.IndexFunc(reports, isWanted); i >= 0 {
-		return reports[i], nil
+		return reports[i], err
 	}
 	if err == nil {
 		err = protocol.Refuse(protocol.CodeNotFound, "there is no such server")
