@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/namerules"
 )
 
@@ -104,6 +105,18 @@ func TestAServerThatOnlyTheHistoryKnowsIsFoundAndModerated(t *testing.T) {
 	if title := page.Find("h1").Text(); !strings.Contains(title, "Simulated 1") {
 		t.Errorf("its page is headed %q", title)
 	}
+}
+
+func TestARefusalDoesNotKeepAServersHistoryFromBeingModerated(t *testing.T) {
+	f := start(t)
+	o := f.SimulateHistory(1, 48*time.Hour)[0]
+	f.did(f.Registry.SetQuota(t.Context(), alex, o.ID, 1))
+	f.listed(o, "other")
+	refused := o.Game("sim-0")
+	_, err := refused.Publish(t.Context())
+	f.Want(protocol.CodeQuotaExceeded, err)
+	page := f.signIn(alex).Open(serverPath(servers.Ref{Publisher: o.ID, ID: refused.ID()})).Want(http.StatusOK, "Last refusal")
+	page.Submit("unrank").Want(http.StatusOK, "left out of the rankings")
 }
 
 func TestAReservedNameIsFoundByItsPublishersName(t *testing.T) {

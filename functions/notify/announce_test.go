@@ -171,6 +171,7 @@ func TestARefusedLiveMessageHoldsUpNothing(t *testing.T) {
 
 func TestALiveChannelThatStaysBrokenRaisesTheAlarm(t *testing.T) {
 	a := newArena(t, "DISCORD_LIVE_CHANNEL=42")
+	a.Approved(0)
 	for _, wait := range []time.Duration{0, 14 * time.Minute, time.Minute} {
 		if strings.Contains(a.Logged.String(), routes.StuckNotices.Message) {
 			t.Fatalf("the alarm came early:\n%s", a.Logged)
@@ -349,5 +350,18 @@ func TestTheAlertOfAPlayerWhoCantBeReachedIsDeleted(t *testing.T) {
 	a.wantMessages(a.discord.DMs(paul.String()), "`Gulch`")
 	if a.Holds(pia.String()) {
 		t.Error("the player's id is still stored")
+	}
+}
+
+func TestAMasterWithNoPublisherPostsNoLiveMessageThatARestoreWouldOrphan(t *testing.T) {
+	a := newArena(t, liveChannel)
+	a.pass(time.Minute)
+	if posts := a.discord.PlayersPosts(); len(posts) != 0 {
+		t.Fatalf("it posted %+v", posts)
+	}
+	a.Approved(0)
+	a.pass(time.Minute)
+	if posts := a.discord.PlayersPosts(); len(posts) != 1 {
+		t.Errorf("with a publisher it posted %+v", posts)
 	}
 }

@@ -85,7 +85,7 @@ func (s *sender) publisherText(ctx context.Context, n outbox.Notice) (string, er
 		return server + " is **hidden** by an admin" + reason +
 			"\nIt stays off the list, under any instance or key, until " + end(n, "an admin lifts that") + ".", nil
 	case outbox.Unhidden:
-		return server + " is **no longer hidden**.", nil
+		return server + " is **no longer hidden** by an admin. `/status` shows whether it is listed.", nil
 	case outbox.Unreachable:
 		return server + " is **unreachable**: " + discord.Escape(n.Reason) +
 			"\n`/status` shows how it is now. `/alerts` turns these messages off.", nil

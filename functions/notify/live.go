@@ -27,6 +27,13 @@ func (r *run) updateLiveMessage(ctx context.Context) error {
 	case channel == "":
 		return nil
 	}
+	if last.Message.ID == "" {
+		// A master with no publisher may be about to get a backup, which has a live message of its own.
+		first, err := r.store.Range(ctx, store.Query{Kind: store.Publisher, Limit: 1})
+		if err != nil || len(first) == 0 {
+			return err
+		}
+	}
 	playing, site, err := r.playing(ctx)
 	if err != nil {
 		return err

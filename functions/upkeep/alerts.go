@@ -12,6 +12,7 @@ import (
 	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/ops/health"
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/registry"
 	"github.com/opence-serverless/master/shared/registry/applications"
 	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/status"
@@ -44,6 +45,7 @@ type alerter struct {
 	settings     *config.Settings
 	store        store.Store
 	applications *applications.Applications
+	registry     *registry.Registry
 	servers      *servers.Servers
 	status       *status.Reporter
 	now          func() time.Time
@@ -63,6 +65,10 @@ func (a alerter) queueAll(ctx context.Context) error {
 		return err
 	}
 	recorded, err := a.store.Range(ctx, store.Query{Kind: store.Alert})
+	if err != nil {
+		return err
+	}
+	all, err = a.withoutTurnedAway(ctx, all)
 	if err != nil {
 		return err
 	}

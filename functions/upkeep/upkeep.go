@@ -21,7 +21,7 @@ import (
 func New(m *master.Master) master.Function {
 	alerts := alerter{
 		settings: m.Settings, store: m.Store, applications: m.Applications,
-		servers: m.Servers, status: m.Status, now: m.Now,
+		registry: m.Registry, servers: m.Servers, status: m.Status, now: m.Now,
 	}
 	alarms := healthChecker{monitor: m.Monitor, log: m.Log}
 	watch := m.Watch()

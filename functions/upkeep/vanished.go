@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -11,6 +12,24 @@ import (
 
 // silences holds what to tell the owner of each server that has vanished.
 type silences map[servers.Ref]string
+
+// withoutTurnedAway leaves out the servers that may be silent only because the master refuses their publisher, or did
+// until just now. Such a refusal leaves no trace, and a refused game takes minutes to try again.
+func (a alerter) withoutTurnedAway(ctx context.Context, all []servers.Server) ([]servers.Server, error) {
+	now := a.now()
+	isSilent := func(s servers.Server) bool { return !s.Live(now) && s.Ended == 0 }
+	publishers := servers.Publishers{}
+	silent := slices.DeleteFunc(slices.Clone(all), func(s servers.Server) bool { return !isSilent(s) })
+	err := a.servers.ReadPublishers(ctx, silent, publishers)
+	return slices.DeleteFunc(all, func(s servers.Server) bool {
+		if err != nil || !isSilent(s) {
+			return false
+		}
+		p := publishers[s.Publisher]
+		justChanged := p.Updated > s.Updated && now.Sub(time.Unix(p.Updated, 0)) < minDowntime
+		return justChanged || a.registry.MayPublish(*p, s.Key) != nil
+	}), err
+}
 
 // vanished returns the dedicated servers that have been silent for minDowntime without closing,
 // unless the master looks to be why. all is every server that has a record.

@@ -155,3 +155,24 @@ func TestAMasterThatIsOutOfReachBlamesNoServer(t *testing.T) {
 	f.runWith(2, others...)
 	f.wantVanishings(outbox.Vanished)
 }
+
+func TestTheEndOfASuspensionIsNoVanishingUntilTheGameHasHadTimeToReturn(t *testing.T) {
+	f := newFleet(t, 1)
+	f.runWith(1, f.games...)
+	_, err := f.Registry.Suspend(t.Context(), mastertest.Admin, f.Ref(f.games[0].ID()).Publisher, "", 30*time.Minute)
+	f.Check(err)
+	f.runWith(38)
+	f.wantVanishings()
+	f.runWith(3)
+	f.wantVanishings(outbox.Vanished)
+}
+
+func TestAnotherPublishersSuspensionHoldsBackNoAlert(t *testing.T) {
+	f := newFleet(t, 1)
+	other := f.Approved(0)
+	f.runWith(2, f.games[0], other.Game("main"))
+	_, err := f.Registry.Suspend(t.Context(), mastertest.Admin, other.ID, "", 0)
+	f.Check(err)
+	f.runWith(10)
+	f.wantVanishings(outbox.Vanished)
+}

@@ -22,6 +22,9 @@ func (c Choice) records(t int64) bool { return !c.Off && !c.Erasing && t > c.Era
 
 type choices map[protocol.PublisherID]Choice
 
+// keeps reports whether a server's history stands, and is not erased or about to be.
+func (c choices) keeps(e *entry) bool { return c[e.Server.Publisher].records(e.FirstSeen + aMinute) }
+
 func choiceKey(id protocol.PublisherID) store.Key { return store.HistoryChoice.Key(string(id)) }
 
 func (h *History) choices(ctx context.Context) (choices, error) {

@@ -171,6 +171,9 @@ func (s *gameSearch) takeUnstored(server shownServer) {
 // takeStored reads a server's days of games, the newest first, for as long as one could be kept.
 func (s *gameSearch) takeStored(ctx context.Context, server shownServer) error {
 	ref := server.Server.ref()
+	if n := len(s.games); n == s.limit && server.LastGame == s.games[n-1].End && ref.ID > s.games[n-1].Server {
+		return nil // it would lose the tie, and an outage ends every server's game in the same minute
+	}
 	newest := min(server.LastGame, s.before-1, max(s.view.cursor.Through, s.view.cursor.SimulatedUntil))
 	q := store.Query{Kind: store.History, Prefix: under(gamesPrefix, ref), Reverse: true, Limit: 2}
 	for newest >= s.oldestWanted() {

@@ -3,6 +3,7 @@ package history_test
 import (
 	"bytes"
 	"compress/flate"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/opence-serverless/master/shared/mastertest"
 	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/protocol/stats"
+	"github.com/opence-serverless/master/shared/servers"
 	"github.com/opence-serverless/master/shared/servers/lookup"
 	"github.com/opence-serverless/master/shared/servers/namerules"
 	"github.com/opence-serverless/master/shared/store"
@@ -264,5 +266,84 @@ func TestTheLastPageOfAServersGamesHasNoNextEvenIfItIsFull(t *testing.T) {
 	last := f.games(history.GameQuery{Server: f.id("toad"), Limit: 1, Before: first.Next})
 	if first.Next == 0 || len(last.Games) != 1 || last.Games[0].Map != "swamp" || last.Next != 0 {
 		t.Errorf("the pages are %+v and %+v", first, last)
+	}
+}
+
+func TestAGameWithNoOwnerInTheHistoryLeavesNoneOfItsHostsWords(t *testing.T) {
+	f := newFixture(t, march(25, 10, 0))
+	f.did(f.History.TurnOff(t.Context(), admin, f.club.ID))
+	f.play(10, map[string]showing{"a": {mapName: "rude words", players: 6}, "b": {mapName: "wizard", players: 2, ownGame: true}})
+	maps := f.totals(stats.Day).Shares.Maps
+	same(t, "the maps", []string{maps[0].Name, maps[1].Name}, []string{"wizard", ""})
+}
+
+func TestErasedHistoryIsGoneForAdminsAtOnceToo(t *testing.T) {
+	f := newEvening(t)
+	f.did(f.History.Erase(t.Context(), admin, f.other.ID))
+	past, err := f.Servers.Past(t.Context())
+	f.Check(err)
+	same(t, "the servers", past, []servers.PastServer{{Ref: f.ref("fair"), Name: "fair"}})
+}
+
+func TestInheritedHidesUseUpNoInstances(t *testing.T) {
+	f, ctx := newFixture(t, march(25, 10, 0)), t.Context()
+	f.show(map[string]showing{"first": {name: "rude"}})
+	f.did(f.Servers.Hide(ctx, admin, f.ref("first"), "", 0))
+	for i := range 30 {
+		f.show(map[string]showing{fmt.Sprint("again-", i): {name: "rude"}})
+		f.Check(f.Servers.Purge(ctx))
+		f.Clock.Advance(time.Minute)
+	}
+	f.show(map[string]showing{"polite": {}})
+	same(t, "the servers listed", len(f.Listed()), 1)
+}
+
+// hiddenWithAnHeir returns a master on which the hide of "rude" has followed its name to "heir", now called otherwise.
+func hiddenWithAnHeir(t *testing.T, length time.Duration) *fixture {
+	f := newFixture(t, march(25, 10, 0))
+	f.show(map[string]showing{"rude": {}})
+	f.did(f.Servers.Hide(t.Context(), admin, f.ref("rude"), "", length))
+	f.show(map[string]showing{"heir": {name: "rude"}})
+	f.show(map[string]showing{"heir": {name: "polite"}})
+	return f
+}
+
+func TestANewHideDoesNotCoverWhatAnEndedOneHadFollowed(t *testing.T) {
+	f := hiddenWithAnHeir(t, time.Minute)
+	f.Check(f.Servers.Purge(t.Context()))
+	f.Clock.Advance(70 * time.Second)
+	f.did(f.Servers.Hide(t.Context(), admin, f.ref("rude"), "", 0))
+	same(t, "the servers listed", len(f.Listed()), 1)
+}
+
+func TestNotingAnInheritedHideDoesNotOutdateANewerExport(t *testing.T) {
+	f := hiddenWithAnHeir(t, 0)
+	older := f.export()
+	f.did(f.Servers.Unhide(t.Context(), admin, f.ref("rude")))
+	newer := f.export()
+	f.move()
+	f.restore(older)
+	f.Clock.Advance(time.Minute)
+	f.show(map[string]showing{"another": {name: "rude"}})
+	f.Check(f.Servers.Purge(t.Context()))
+	f.restore(newer)
+	same(t, "the servers listed", len(f.Listed()), 1)
+}
+
+func TestGamesThatAllEndedTogetherCostNoReadOfEachServer(t *testing.T) {
+	f := newFixture(t, march(25, 10, 0))
+	playing, waiting := map[string]showing{}, map[string]showing{}
+	for i := range 12 {
+		name := fmt.Sprint("s", i)
+		f.owners[name] = f.Approved(0)
+		playing[name], waiting[name] = showing{mapName: "wizard", players: 2}, showing{mapName: "wizard"}
+	}
+	f.play(5, playing)
+	f.play(2*60+20, waiting) // until their games are stored
+	f.games(history.GameQuery{Limit: 1})
+	f.Spy.Drain()
+	f.games(history.GameQuery{Limit: 1})
+	if calls := len(f.Spy.Drain()); calls > 3 {
+		t.Errorf("the newest game took %d calls to the store", calls)
 	}
 }

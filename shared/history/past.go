@@ -17,7 +17,11 @@ func (h *History) PastServers(ctx context.Context) ([]servers.PastServer, error)
 	if err != nil {
 		return nil, err
 	}
-	entries := slices.Clone(v.entries)
+	choices, err := h.choices(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entries := slices.DeleteFunc(slices.Clone(v.entries), func(e entry) bool { return !choices.keeps(&e) })
 	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(b.LastSeen, a.LastSeen) })
 	past := make([]servers.PastServer, len(entries))
 	for i, e := range entries {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -107,7 +108,7 @@ func (h *History) appendSample(ctx context.Context, lists *list.Cache, c cursor)
 		}
 		log.last = last
 	}
-	next := newSample(now, snapshot, choices, &log)
+	next := h.newSample(now, snapshot, choices, &log)
 	if last.Time == 0 {
 		last.Listed = c.Listed
 	}
@@ -115,7 +116,7 @@ func (h *History) appendSample(ctx context.Context, lists *list.Cache, c cursor)
 	return store.Apply(ctx, h.store, h.sampler.append(next, log.last.Time)...)
 }
 
-func newSample(now int64, snapshot *list.Snapshot, choices choices, log *replay) sample {
+func (h *History) newSample(now int64, snapshot *list.Snapshot, choices choices, log *replay) sample {
 	s := sample{Time: now, Counts: true}
 	size := len(log.slots) + len(snapshot.Entries)
 	states, players := make([]byte, size), make([]byte, size)
@@ -128,6 +129,7 @@ func newSample(now int64, snapshot *list.Snapshot, choices choices, log *replay)
 		s.Listed++
 		where := setting{Map: e.Map, Region: e.Region, Engine: e.Engine, NetworkVersion: e.NetworkVersion}
 		if !e.Dedicated || !choices[e.Publisher.ID].records(now) {
+			where = h.withoutOwnWords(where)
 			if e.Players == 0 {
 				where = setting{} // it adds to no share
 			}
@@ -157,6 +159,18 @@ func newSample(now int64, snapshot *list.Snapshot, choices choices, log *replay)
 	}
 	s.States, s.Players = states[:len(log.slots)], players[:len(log.slots)]
 	return s
+}
+
+// withoutOwnWords keeps only a stock map and a usual region. Nothing will say whose the
+// game was, so hiding it or its publisher could not take its host's words out of the shares.
+func (h *History) withoutOwnWords(where setting) setting {
+	if !protocol.IsStockMap(where.Map) {
+		where.Map = ""
+	}
+	if !slices.Contains(h.settings.Discord.Regions, where.Region) {
+		where.Region = ""
+	}
+	return where
 }
 
 // awaitRefill makes the sample unknown if the master has just come back, and its servers have not.

@@ -177,7 +177,7 @@ func (h *History) decideVisibility(ctx context.Context, v *view) error {
 		e := &v.entries[i]
 		publisher := publishers[e.Server.Publisher]
 		visibility := h.servers.VisibilityOf(e.Server.subject(), publisher, v.rules, now)
-		if visibility.Shown() && choices[publisher.ID].records(e.FirstSeen+aMinute) {
+		if visibility.Shown() && choices.keeps(e) {
 			v.shown = append(v.shown, shownServer{entry: e, publisher: publisher, unranked: visibility.Unranked})
 		} else {
 			v.hidden = append(v.hidden, e)

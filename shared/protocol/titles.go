@@ -12,6 +12,9 @@ func ServerTitle(name string) string { return cmp.Or(strings.TrimSpace(name), "U
 // MapTitle returns what players call a stock map, which a listing names by its file. Any other name is unchanged.
 func MapTitle(file string) string { return cmp.Or(mapTitles[strings.ToLower(file)], file) }
 
+// IsStockMap reports whether a map comes with the game.
+func IsStockMap(file string) bool { return mapTitles[strings.ToLower(file)] != "" }
+
 var mapTitles = map[string]string{
 	"beavercreek": "Battle Creek", "bloodgulch": "Blood Gulch", "boardingaction": "Boarding Action", "carousel": "Derelict",
 	"chillout": "Chill Out", "damnation": "Damnation", "dangercanyon": "Danger Canyon", "deathisland": "Death Island",

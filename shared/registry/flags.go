@@ -29,7 +29,10 @@ type Flags struct {
 }
 
 // Any reports whether the server is flagged at all.
-func (f Flags) Any() bool { return f.Hidden || f.Trusted || f.Unranked || f.Inherits != "" }
+func (f Flags) Any() bool { return f.Decided() || f.Inherits != "" }
+
+// Decided reports whether an admin has flagged this very server. Its record is then kept.
+func (f Flags) Decided() bool { return f.Hidden || f.Trusted || f.Unranked }
 
 // At returns the flags as they stand at the given time: without the hide, if its time is up.
 func (f Flags) At(now time.Time) Flags {
@@ -63,6 +66,7 @@ func (r *Registry) Hide(ctx context.Context, actor audit.Actor, id protocol.Publ
 	return r.editPublisher(ctx, actor, id, func(e *edit) (err error) {
 		flags := e.p.Flags[server].At(e.Now)
 		if !flags.Hidden {
+			e.p.forgetInherited(server) // of a hide that has just run out, and whose end is not recorded yet
 			flags.Hidden, flags.HiddenSince, flags.Name, flags.HostKey = true, e.Now.Unix(), h.Name, h.HostKey
 		}
 		flags.Reason = cmp.Or(reason, flags.Reason)
@@ -92,11 +96,16 @@ func (r *Registry) Unhide(ctx context.Context, actor audit.Actor, id protocol.Pu
 func (r *Registry) unhide(e *edit, server protocol.ServerID) {
 	if e.setFlags(server, e.p.Flags[server].withoutHide(), "unhide", "no longer hidden") {
 		r.Notify(e.Decision, outbox.Notice{Event: outbox.Unhidden, Publisher: e.p.ID, Server: server})
-		for id, flags := range e.p.Flags {
-			if flags.Inherits == server {
-				flags.Inherits = ""
-				e.p.putFlags(id, flags)
-			}
+		e.p.forgetInherited(server)
+	}
+}
+
+// forgetInherited frees the servers that one server's hide had followed.
+func (p *Publisher) forgetInherited(hidden protocol.ServerID) {
+	for id, flags := range p.Flags {
+		if flags.Inherits == hidden {
+			flags.Inherits = ""
+			p.putFlags(id, flags)
 		}
 	}
 }
@@ -107,13 +116,24 @@ const maxFlagsToInherit = 64
 // InheritHide notes that the hide of one server covers another. That server's record says so too, but a publish
 // can't write to the registry, and a record is in no backup and means nothing to the history.
 func (r *Registry) InheritHide(ctx context.Context, id protocol.PublisherID, server, hidden protocol.ServerID) error {
-	_, err := r.editPublisher(ctx, audit.Actor{Via: audit.Job, Name: "upkeep"}, id, func(e *edit) error {
-		if flags := e.p.Flags[server]; e.p.Flags[hidden].At(e.Now).Hidden && len(e.p.Flags) < maxFlagsToInherit {
-			flags.Inherits = hidden
-			e.setFlags(server, flags, "hide same game", "the same game as hidden server "+string(hidden))
+	changed := false
+	err := r.Decide(ctx, audit.Actor{Via: audit.Job, Name: "upkeep"}, func(d *audit.Decision) error {
+		record, err := r.loadPublisher(ctx, id)
+		p := &record.Value
+		flags := p.Flags[server]
+		changed = err == nil && flags.Inherits == "" && p.Flags[hidden].At(d.Now).Hidden && len(p.Flags) < maxFlagsToInherit
+		if !changed {
+			return err
 		}
+		flags.Inherits = hidden
+		p.putFlags(server, flags)
+		d.Write(record.Put()) // Updated stays, or an import would take this copy for newer than an admin's later decision
+		d.Record("hide same game", string(id), fmt.Sprintf("server %s, as the same game as server %s", server, hidden))
 		return nil
 	})
+	if changed && err == nil {
+		r.Announce(ctx)
+	}
 	return err
 }
 

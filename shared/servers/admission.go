@@ -226,7 +226,7 @@ func (a *admission) dropOldRecords() error {
 	kept := slices.DeleteFunc(slices.Clone(a.siblings), func(r record) bool { return r.Value.IsCloseMarker() })
 	excess := len(kept) + 1 - limit
 	droppable := slices.DeleteFunc(kept, func(r record) bool {
-		return r.Value.Live(a.now) || a.publisher.Value.Flags[r.Value.ID].Any()
+		return r.Value.Live(a.now) || a.publisher.Value.Flags[r.Value.ID].Decided()
 	})
 	if excess > len(droppable) {
 		return protocol.Refuse(protocol.CodeTooManyInstances,

@@ -34,7 +34,7 @@ func (s *Servers) purgeRecords(ctx context.Context) error {
 		return err
 	}
 	for _, r := range overdue {
-		flagged := publishers[r.Value.Publisher].Flags[r.Value.ID].Any()
+		flagged := publishers[r.Value.Publisher].Flags[r.Value.ID].Decided()
 		if !flagged {
 			s.rememberName(ctx, &r.Value)
 		}

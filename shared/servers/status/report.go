@@ -25,7 +25,7 @@ type Report struct {
 	Refusal       *servers.Refusal // the last, if no publish has been taken since
 	Doubt         servers.Doubt    // why its numbers can't be true, if it is listed and they can't
 	Explanation   protocol.Explanation
-	OnlyInHistory bool // Server has only its Ref and its last name
+	OnlyInHistory bool // it has a history, and no record
 
 	sharesPort bool
 }
@@ -146,8 +146,10 @@ func (s *Reporter) report(
 		}
 	}
 	for _, p := range publishers {
-		for id := range p.Flags {
-			reportOf(servers.Ref{Publisher: p.ID, ID: id})
+		for id, flags := range p.Flags {
+			if flags.Decided() {
+				reportOf(servers.Ref{Publisher: p.ID, ID: id})
+			}
 		}
 	}
 
@@ -204,20 +206,24 @@ func refusedSince(s *servers.Server, r servers.Refusal) bool {
 // Report returns the report of a server that Reports has, or that the history has, or not_found.
 func (s *Reporter) Report(ctx context.Context, ref servers.Ref) (Report, error) {
 	reports, err := s.Reports(ctx, ref.Publisher)
-	isWanted := func(r Report) bool { return r.Server.Ref == ref }
-	// A server that has only a flag has no instance either, and the history knows its name.
-	if err == nil && !slices.ContainsFunc(reports, func(r Report) bool { return isWanted(r) && r.Server.Instance != "" }) {
-		var past []Report
-		past, err = s.PastReports(ctx, func(past servers.PastServer) bool { return past.Ref == ref })
-		reports = append(past, reports...)
+	if err != nil {
+		return Report{}, err
 	}
-	if i := slices.IndexFunc(reports, isWanted); i >= 0 {
-		return reports[i], err
+	i := slices.IndexFunc(reports, func(r Report) bool { return r.Server.Ref == ref })
+	if i >= 0 && !reports[i].Server.IsCloseMarker() {
+		return reports[i], nil
 	}
-	if err == nil {
-		err = protocol.Refuse(protocol.CodeNotFound, "there is no such server")
+	past, err := s.PastReports(ctx, func(past servers.PastServer) bool { return past.Ref == ref })
+	switch {
+	case err != nil:
+		return Report{}, err
+	case i >= 0 && (len(past) == 0 || reports[i].Refusal != nil):
+		reports[i].OnlyInHistory = len(past) > 0
+		return reports[i], nil
+	case len(past) > 0:
+		return past[0], nil
 	}
-	return Report{}, err
+	return Report{}, protocol.Refuse(protocol.CodeNotFound, "there is no such server")
 }
 
 // PastReports returns reports of the history's servers that match and have no record, for the first 100 that match.
