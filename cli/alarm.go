@@ -16,6 +16,7 @@ func (testAlarmCmd) Run(ctx context.Context, e *env, settings *config.Settings, 
 	if e.stack != "" {
 		return usageError("a master on AWS e-mails its alarms, so test-alarm takes no --stack")
 	}
+	e.warnIfServeOverrides(settings, config.AlarmWebhook, config.DiscordToken)
 	sender := alarms.Sender{Settings: settings, Secrets: secrets}
 	if err := sender.Send(ctx, routes.Alarm{Name: "test", Message: "nothing is wrong"}); err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/opence-serverless/master/shared/ops/health"
@@ -29,6 +30,9 @@ func (c *healthCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return fmt.Errorf("%s is not healthy: %w", url, err)
 	}
+	if err := c.checkIsOurs(ctx, e, url); err != nil {
+		return err
+	}
 	var problem error
 	if health.LacksProber(report.Pulses) {
 		problem = fmt.Errorf("%s is not healthy: %s", url, health.NoProber.Explain())
@@ -52,6 +56,32 @@ func (c *healthCmd) Run(ctx context.Context, e *env) error {
 		}
 	}
 	return problem
+}
+
+// checkIsOurs refuses an answer from another master that has this folder's port.
+func (c *healthCmd) checkIsOurs(ctx context.Context, e *env, url string) error {
+	if c.URL != "" || e.stack != "" {
+		return nil
+	}
+	key, err := e.loaded.ReadKey()
+	if err != nil {
+		return nil // health needs no key, and without one there is nothing to compare
+	}
+	asker := client.New(protocol.Master{URL: url}, protocol.SecretKey{})
+	request, err := asker.Request(ctx, http.MethodGet, "/v1/master", nil)
+	if err != nil {
+		return err
+	}
+	answer, err := asker.Do(request)
+	if err != nil {
+		return err
+	}
+	about, err := client.Decode[protocol.About](answer)
+	if err == nil && about.Master.PublicKey != key.Public() {
+		err = fmt.Errorf("master %s is not running at %s: another master, %s, answers there", key.Public().ID(), url,
+			about.Master.PublicKey.ID())
+	}
+	return err
 }
 
 func (c *healthCmd) url(ctx context.Context, e *env) (string, error) {

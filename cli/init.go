@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/opence-serverless/master/cli/pack"
+	"github.com/opence-serverless/master/shared/config"
 	"github.com/opence-serverless/master/shared/config/tomlfile"
 	"github.com/opence-serverless/master/shared/master"
 )
@@ -75,6 +76,10 @@ func (c *initCmd) Run(ctx context.Context, e *env) error {
 			e.warnf(`%s is a secret, so the file doesn't have it: store it with "opence-master secret set %s"`,
 				name.Variable(), name)
 		}
+	}
+	if !config.IsPath(config.Key, m.Settings.Key) {
+		e.warnf("MASTER_KEY holds the key itself, so the file doesn't have it: keep that variable set, " +
+			"or save its value as master.key beside the file")
 	}
 	warnOfDeadEnds(ctx, e.output, m)
 	return nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/opence-serverless/master/shared/config"
@@ -22,6 +23,7 @@ type lastRun struct {
 	Variables tomlfile.Values `json:"variables"`
 	Flags     tomlfile.Values `json:"flags"`
 	Secrets   []config.Name   `json:"secrets"` // the names of those that its environment had
+	Peers     string          `json:"peers"`   // their lines, which may have come from a file
 	// CrashAlarmAt is when serve last raised the alarm about a crash.
 	CrashAlarmAt time.Time `json:"crash_alarm_at,omitzero"`
 }
@@ -58,7 +60,7 @@ func recordRun(s *config.Settings, from sources, log *slog.Logger) (stopped func
 		return nil, err
 	}
 	run := lastRun{
-		Running: true, Listen: s.Listen, File: withoutLocation(from.file.Values),
+		Running: true, Listen: s.Listen, Peers: s.Peering.InlinePeers(), File: withoutLocation(from.file.Values),
 		Variables: withoutLocation(from.variables).InFolder(dir), Flags: withoutLocation(from.flags).InFolder(dir),
 	}
 	for _, name := range secretNames() {
@@ -81,4 +83,18 @@ func recordRun(s *config.Settings, from sources, log *slog.Logger) (stopped func
 		run.Running = false
 		return run.write(s)
 	}, run.write(s)
+}
+
+// warnIfServeOverrides warns of each secret that the running serve has as a variable, and this shell doesn't.
+func (e *env) warnIfServeOverrides(s *config.Settings, names ...config.Name) {
+	if e.stack != "" {
+		return
+	}
+	run, _ := readLastRun(s) // loading the settings has reported any fault
+	for _, name := range names {
+		if run.Running && slices.Contains(run.Secrets, name) && s.Given(name) == "" {
+			e.warnf("serve runs with the variable %s, and so doesn't use the stored secret: restart it without that variable",
+				name.Variable())
+		}
+	}
 }

@@ -112,12 +112,13 @@ func (f folder) approves(quota string) string {
 	return f.run(f.t, 0, `(?s)^.*\b`+quota+` (?:live )?servers.*|^.*quota (?:of )?`+quota+`\b.*`, "approve", id)
 }
 
-func (f folder) setSecret(name, value string) {
+func (f folder) setSecret(name, value string) (said string) {
 	f.t.Helper()
 	var out strings.Builder
 	if cli.Main(f.t.Context(), []string{"secret", "set", name}, f.localMaster, strings.NewReader(value), &out, &out) != 0 {
 		f.t.Fatal(&out)
 	}
+	return out.String()
 }
 
 func TestCommandsFindTheSettingsFileInTheirFolderOrByFlagOrVariable(t *testing.T) {
@@ -145,7 +146,8 @@ func TestInitKeepsAMasterThatIsThereAndWritesNoSecret(t *testing.T) {
 		t.Fatal(err)
 	}
 	key := regexp.MustCompile(`(?m)^[0-9a-f]{64}`).FindString(f.read("master.key"))
-	f.with("MASTER_NAME=Old", "MASTER_DISCORD_TOKEN=hunter2", "MASTER_KEY="+key).run(t, 0, `secret set DISCORD_TOKEN`, "init")
+	f.with("MASTER_NAME=Old", "MASTER_DISCORD_TOKEN=hunter2", "MASTER_KEY="+key).
+		run(t, 0, `(?s)secret set DISCORD_TOKEN.*MASTER_KEY holds the key itself`, "init")
 	f.run(t, 0, `Anna`, "list-publishers")
 	if text := f.read("master.toml"); !strings.Contains(text, "\nname = \"Old\"") || strings.Contains(text, "hunter2") ||
 		strings.Contains(text, key) {

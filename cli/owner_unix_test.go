@@ -43,3 +43,25 @@ func TestWhatRootWritesBelongsToTheMastersUser(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatRootRestoresBelongsToTheFoldersUser(t *testing.T) {
+	f, empty, service := initFolder(t), newFolder(t), os.Getuid()
+	if service == 0 {
+		service = 12345
+	}
+	f.setSecret("PROBER_KEY", strings.Repeat("s", 40))
+	f.run(t, 0, ``, "pack", f.path("pack.zip"))
+	if err := os.Chown(empty.dir, service, -1); err != nil {
+		t.Fatal(err)
+	}
+	empty.run(t, 0, ``, "restore", f.path("pack.zip"))
+	for _, name := range []string{"master.toml", "master.key", "master.db", "master.db.secrets/PROBER_KEY"} {
+		info, err := os.Stat(empty.path(name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if owner, _ := info.Sys().(*syscall.Stat_t); int(owner.Uid) != service {
+			t.Errorf("%s is user %d's", name, owner.Uid)
+		}
+	}
+}

@@ -39,7 +39,8 @@ func (p packer) contents(ctx context.Context) (c pack.Contents, err error) {
 		if err != nil {
 			return c, err
 		}
-		if secret != "" {
+		// An empty one says that it was removed, so that restoring an older pack afterwards doesn't bring it back.
+		if secret != "" || !p.settings.OnDynamoDB() && p.settings.Folder().WasStored(name) {
 			c.Secrets[name] = secret
 		}
 	}
@@ -121,6 +122,10 @@ func (c *packCmd) prepare(ctx context.Context, e *env) error {
 			return fmt.Errorf(`serve last ran with the variable %s, which the file would be missing: `+
 				`set that variable here too, or store it with "opence-master secret set %s"`, name.Variable(), name)
 		}
+		if settings.Given(name) == "" {
+			e.warnf("serve last ran with the variable %s, but the file gets the stored secret. "+
+				"If they differ, set that variable here too, and pack again", name.Variable())
+		}
 	}
 	e.environ, e.sources.flags, c.running = slices.Concat(run.Variables.Environ(), e.environ), run.Flags, run.Running
 	return nil
@@ -137,6 +142,7 @@ func (c *packCmd) Run(
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", c.File, err)
 	}
+	maps.DeleteFunc(contents.Secrets, func(_ config.Name, secret string) bool { return secret == "" })
 	e.printf("packed master %s in %s: its key, its settings, %s, and the registry with %s", manifest.Master, c.File,
 		english.Plural(len(contents.Secrets), "secret", ""), english.Plural(manifest.Publishers, "publisher", ""))
 	e.printf("keep it private: whoever has it can act as this master")

@@ -151,6 +151,9 @@ func (c *restoreCmd) addFiles(e *env) error {
 			return err
 		}
 		if added {
+			if err := giveToOwnerOf(file.Dir(), path); err != nil {
+				return err
+			}
 			e.printf("wrote %s", path)
 		}
 		if added && filepath.Base(path) == pack.CertificateFile {
@@ -158,6 +161,18 @@ func (c *restoreCmd) addFiles(e *env) error {
 		}
 	}
 	return nil
+}
+
+// giveToOwnerOf lets the user whose folder root is restoring into read a new file there, and any folder made for it.
+func giveToOwnerOf(folder, path string) error {
+	within, err := filepath.Rel(folder, path)
+	if os.Geteuid() != 0 || err != nil || !filepath.IsLocal(within) {
+		return nil
+	}
+	for ; within != "." && err == nil; within = filepath.Dir(within) {
+		err = config.ShareOwner(filepath.Join(folder, within), folder)
+	}
+	return err
 }
 
 func (c *restoreCmd) Run(
@@ -186,10 +201,15 @@ func (c *restoreCmd) Run(
 // restoreSecret leaves a secret that has been changed or removed since, perhaps because the old one was stolen.
 func restoreSecret(ctx context.Context, out *output, vault config.Vault, name config.Name, packed string) error {
 	stored, err := vault.Get(ctx, name)
-	if err != nil || stored == packed {
+	folder, inFolder := vault.(config.Folder)
+	switch {
+	case err != nil:
 		return err
-	}
-	if folder, ok := vault.(config.Folder); stored != "" || ok && folder.WasStored(name) {
+	case packed == "" && stored == "" && inFolder:
+		return vault.Put(ctx, name, "") // which marks it as removed
+	case packed == "" || stored == packed:
+		return nil
+	case stored != "" || inFolder && folder.WasStored(name):
 		out.warnf("the secret %s was not restored, because it has been changed or removed here", name)
 		return nil
 	}

@@ -99,11 +99,11 @@ func (c *setSecretCmd) prepare(ctx context.Context, e *env) error {
 	return err
 }
 
-func (c *setSecretCmd) Run(ctx context.Context, settings *config.Settings, vault config.Vault, out *output) error {
+func (c *setSecretCmd) Run(ctx context.Context, settings *config.Settings, vault config.Vault, e *env) error {
 	if err := vault.Put(ctx, c.name, c.value); err != nil {
 		return err
 	}
-	c.printDone(out, settings, "stored")
+	c.printDone(e, settings, "stored")
 	return nil
 }
 
@@ -115,17 +115,18 @@ func (removeSecretCmd) Help() string {
 
 func (c *removeSecretCmd) prepare(context.Context, *env) error { return c.parse() }
 
-func (c *removeSecretCmd) Run(ctx context.Context, settings *config.Settings, vault config.Vault, out *output) error {
+func (c *removeSecretCmd) Run(ctx context.Context, settings *config.Settings, vault config.Vault, e *env) error {
 	if err := vault.Put(ctx, c.name, ""); err != nil {
 		return err
 	}
-	c.printDone(out, settings, "removed")
+	c.printDone(e, settings, "removed")
 	return nil
 }
 
-func (s *secretName) printDone(out *output, settings *config.Settings, verb string) {
-	out.printf("%s %s: the master notices within 5 minutes", verb, s.name)
+func (s *secretName) printDone(e *env, settings *config.Settings, verb string) {
+	e.printf("%s %s: the master notices within 5 minutes", verb, s.name)
 	if settings.Given(s.name) != "" {
-		out.warnf("the variable %s is set too, and overrides the stored secret", s.name.Variable())
+		e.warnf("the variable %s is set too, and overrides the stored secret", s.name.Variable())
 	}
+	e.warnIfServeOverrides(settings, s.name)
 }

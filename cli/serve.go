@@ -133,6 +133,9 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 	if os.Getenv("GOGC") == "" { // the owner's own setting stands
 		group.Go(repeat(ctx, m.Log, "collector", time.Second, tuneCollector))
 	}
+	if !m.Settings.OnDynamoDB() {
+		group.Go(watchDatabase(ctx, m.Settings.DB))
+	}
 	group.Go(repeat(ctx, m.Log, "sweep", time.Minute, sweepJob(m)))
 	checkWrites := func(ctx context.Context) error { return m.Monitor.CheckWrites(ctx, health.LocalCheckEvery) }
 	_ = checkWrites(ctx) // so that no request sees the last run's overdue check; the loop logs a failure

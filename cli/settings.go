@@ -45,7 +45,16 @@ func (e *env) loadLocal() (*config.Settings, []string, error) {
 	maps.DeleteFunc(location, func(name config.Name, _ string) bool { return !isLocation(name) })
 	file.Values = tomlfile.Merge(run.File, location)
 	variables := tomlfile.Variables(slices.Concat(run.Variables.Environ(), e.environ))
-	return file.Load(tomlfile.Merge(variables, run.Flags, tomlfile.Values{config.Listen: run.Listen}))
+	overrides := tomlfile.Merge(variables, run.Flags, tomlfile.Values{config.Listen: run.Listen})
+	settings, unknown, err = file.Load(overrides)
+	peers := tomlfile.Merge(file.Values, overrides)[config.Peers]
+	if err != nil || !config.IsPath(config.Peers, peers) || settings.Peering.InlinePeers() == run.Peers {
+		return settings, unknown, err
+	}
+	e.warnf("serve has not read the changes to %s, so they have no effect yet: restart it", peers)
+	overrides[config.Peers] = run.Peers
+	delete(file.Values, config.Peers) // which an empty override would leave in force
+	return file.Load(overrides)
 }
 
 // isLocation reports whether a setting says which master a command is about.

@@ -3,6 +3,7 @@ package e2e
 import (
 	"database/sql"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -66,4 +67,15 @@ func TestAMasterWithNoProberIsNotHealthy(t *testing.T) {
 	if !strings.Contains(metrics, `master_problem{cause="no_prober"} 1`) {
 		t.Errorf("/metrics doesn't name the missing prober:\n%s", metrics)
 	}
+}
+
+func TestServeStopsWhenItsDatabaseIsTakenAway(t *testing.T) {
+	t.Parallel()
+	m := blackbox.New(t, blackbox.SQLite)
+	serve, path := m.Serve(), filepath.Join(m.Dir, "master.db")
+	if err := os.Rename(path, path+".old"); err != nil {
+		t.Fatal(err)
+	}
+	serve.Await(`(moved, deleted or replaced) while serve was using it`)
+	blackbox.Eventually(t, "health fails", func() bool { return m.Run("health", "--url", m.URL).Code == 1 })
 }

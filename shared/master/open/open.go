@@ -11,6 +11,8 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
@@ -47,6 +49,11 @@ func (lostError) Unwrap() error { return ErrNoMaster }
 func CheckNotLost(s *config.Settings) error {
 	_, dbErr := os.Stat(s.DB)
 	backups, _ := os.ReadDir(s.BackupFolder()) // no folder means no backups
+	if key, err := s.ReadKey(); err == nil {   // masters may share the folder
+		backups = slices.DeleteFunc(backups, func(file os.DirEntry) bool {
+			return strings.HasPrefix(file.Name(), "master-") && !strings.Contains(file.Name(), string(key.Public().ID()))
+		})
+	}
 	if s.OnDynamoDB() || !errors.Is(dbErr, os.ErrNotExist) || len(backups) == 0 {
 		return nil
 	}
