@@ -91,7 +91,7 @@ func limitSharedTime(field string, t *int64, answered int64) error {
 		return fmt.Errorf("%s is negative", field)
 	}
 	if *t > answered+MaxAhead {
-		*t = answered - 1
+		*t = max(answered-1, 1)
 	}
 	return nil
 }
