@@ -72,6 +72,8 @@ func newFixture(t *testing.T) *fixture {
 	s.operator.ID = verdict.Application.Publisher
 	s.pending = s.Apply(protocol.GenerateKey(), registry.Contact{DiscordID: "200"})
 	game := s.operator.Game("main")
+	// Items are compared by size, and a restart stores the start of the old host key as a number of varying length.
+	game.Host = protocol.NewSecretKey([32]byte{1})
 	s.game, s.server = game.Next(), game.ID()
 	s.Check(s.send(s.operator, s.game))
 	s.Check(s.Players().Link(s.ctx, player, s.playerKey))
