@@ -98,7 +98,8 @@ func (h *handler) note(ctx context.Context, in *interaction) (response, error) {
 	const room = 1800 // of a message's 2,000 characters
 	var text string
 	for i, n := range notes {
-		line := fmt.Sprintf("- %s (%s, %s)\n", discord.Quote(n.Text), discord.Quote(n.Author), discord.Ago(n.Time))
+		line := fmt.Sprintf("- %s (%s, %s)\n", discord.QuoteUpTo(n.Text, registry.MaxNote),
+			discord.Quote(n.Author), discord.Ago(n.Time))
 		if utf8.RuneCountInString(text+line) > room {
 			text += fmt.Sprintf("The admin pages show %d more.", len(notes)-i)
 			break

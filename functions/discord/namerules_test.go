@@ -2,10 +2,12 @@ package discord_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/opence-serverless/master/shared/discord/discordtest"
+	"github.com/opence-serverless/master/shared/registry"
 )
 
 // withListedServer returns a guild whose operator has one listed server, "Simulated toad".
@@ -58,4 +60,15 @@ func TestAnAdminKeepsNotesAndLeavesAServerOutOfTheRankings(t *testing.T) {
 	g.admin.Run("mod unrank", g.onlySuggestion("mod unrank", "server", ""))
 	g.wantText(g.operator.Run("status").Message, "left it out of the rankings")
 	g.wantText(g.admin.Run("mod rank", g.onlySuggestion("mod rank", "server", "")).Message, "is in the rankings")
+}
+
+func TestTheLongestNoteIsShownWhole(t *testing.T) {
+	g := withListedServer(t)
+	publisher := g.onlySuggestion("mod note", "publisher", "")
+	for _, piece := range []string{"discord.gg", "0123456789"} {
+		text := strings.Repeat(piece, registry.MaxNote/len(piece))
+		g.admin.Run("mod note", publisher, discordtest.Text("text", text))
+		g.Clock.Advance(time.Second)
+		g.wantText(g.admin.Run("mod note", publisher).Message, "`"+strings.ReplaceAll(text, ".", "(.)")+"`")
+	}
 }
