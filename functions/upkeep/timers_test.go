@@ -2,6 +2,7 @@ package upkeep_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,5 +62,26 @@ func TestTheEndOfATimerIsRecordedOnceAndSharedAsANewerWord(t *testing.T) {
 	left, err := m.Store.Range(ctx, store.Query{Kind: store.Timer})
 	if m.Check(err); len(left) > 0 || m.Holds("Toad Hall") {
 		t.Errorf("%d timers are left, or the hidden name is", len(left))
+	}
+}
+
+func TestAnOwnerIsToldWhenAPeersSuspensionOutlastsOurTimer(t *testing.T) {
+	peer, ctx := protocol.GenerateKey().Public(), t.Context()
+	m := mastertest.New(t, "DISCORD_GUILD=1", "PEERS=http://127.0.0.1:1 "+peer.String())
+	o, suspended := m.Approved(0), protocol.Suspended
+	_, err := m.Registry.Suspend(ctx, mastertest.Admin, o.ID, "Spam", time.Hour)
+	m.Check(err)
+	_, err = m.Registry.Merge(ctx, peer.ID(), m.Now().Unix(), []protocol.SharedPublisher{
+		{ID: o.ID, Status: &suspended, Updated: m.Now().Unix()},
+	})
+	m.Check(err)
+
+	m.Clock.Advance(time.Hour)
+	m.Check(m.Serve(routes.Upkeep, upkeep.New).Job(ctx))
+	notices, err := outbox.Waiting(ctx, m.Store, 0)
+	m.Check(err)
+	last := notices[len(notices)-1].Value
+	if last.Event != outbox.Suspended || last.Until != 0 || !strings.Contains(last.Reason, string(peer.ID())) {
+		t.Errorf("the last notice is %+v", last)
 	}
 }

@@ -94,11 +94,16 @@ func (r *Registry) resume(e *edit) error {
 		e.p.Words = e.withOurWord(e.p.Words, ours)
 		e.recordChange("resume", "", fmt.Sprintf("resumed %s", id))
 	}
-	if standing := r.Standing(*e.p); strictness(standing.Status) > strictness(protocol.Approved) {
+	standing, notice := r.Standing(*e.p), outbox.Notice{Event: outbox.Resumed, Publisher: id}
+	if strictness(standing.Status) > strictness(protocol.Approved) {
 		e.outcome.Warning = fmt.Sprintf("it stays %s, because master %s decided that, and no other master can lift it",
 			standing.Status, standing.Source)
-	} else if e.outcome.Changed {
-		r.Notify(e.Decision, outbox.Notice{Event: outbox.Resumed, Publisher: id})
+		// The owner may have been told that the suspension ends now.
+		notice.Event = outbox.Suspended
+		notice.Reason = fmt.Sprintf("this master's suspension is over, but that of master %s is not", standing.Source)
+	}
+	if e.outcome.Changed && standing.Status != protocol.Revoked {
+		r.Notify(e.Decision, notice)
 	}
 	return nil
 }
