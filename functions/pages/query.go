@@ -76,22 +76,27 @@ func (q query) Filtered() bool {
 	return q.SearchText != "" || q.Region != "" || q.NetworkVersion.Set || q.Dedicated.Set || q.Type != "" || len(q.Show) > 0
 }
 
-// selects reports whether a game matches the query. Unlike the JSON list, it looks for each
-// search term separately, and in all that the row shows, such as the map's title.
+// selects reports whether a game matches the query.
 func (q query) selects(e *protocol.Entry, g *liveGame) bool {
 	filter := q.Filter
 	filter.Search = ""
 	if !filter.Selects(e) || q.Type != "" && q.Type != protocol.EngineOf(e.Engine).Name {
 		return false
 	}
+	return q.finds(g.searchText) && !slices.ContainsFunc(conditions, func(c condition) bool {
+		return slices.Contains(q.Show, c.Value) && !c.matches(g)
+	})
+}
+
+// finds reports whether a game matches the search. Unlike the JSON list, it looks for each
+// term separately, and in all that the row shows, such as the map's title.
+func (q query) finds(searchText string) bool {
 	for term := range strings.FieldsSeq(apostrophes.Replace(q.Search)) {
-		if !strings.Contains(g.searchText, term) {
+		if !strings.Contains(searchText, term) {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(conditions, func(c condition) bool {
-		return slices.Contains(q.Show, c.Value) && !c.matches(g)
-	})
+	return true
 }
 
 // A phone's keyboard types curly apostrophes, and the game's names are ASCII.

@@ -112,10 +112,13 @@ func (h *handler) embed() pageFunc {
 		if err != nil {
 			return nil, err
 		}
+		q := query{Filter: filter, SearchText: filter.Search}
+		filter.Search = "" // it searches as the page that it links to does
 		var entries []protocol.Entry
 		for i := range snapshot.Entries {
-			if filter.Selects(&snapshot.Entries[i]) {
-				entries = append(entries, snapshot.Entries[i])
+			e := &snapshot.Entries[i]
+			if filter.Selects(e) && (q.Search == "" || q.finds(newLiveGame(e).searchText)) {
+				entries = append(entries, *e)
 			}
 		}
 		path := "/"
@@ -123,7 +126,6 @@ func (h *handler) embed() pageFunc {
 			path = "/publishers/" + string(filter.Publisher)
 		}
 		t := h.newTable(snapshot, entries, query{Page: 1}, path)
-		link := query{Filter: filter, SearchText: filter.Search}.link(t.Path)
-		return view.Public(html.Page{Title: "Live servers"}, embedPage{Table: t, Link: link})
+		return view.Public(html.Page{Title: "Live servers"}, embedPage{Table: t, Link: q.link(t.Path)})
 	})
 }

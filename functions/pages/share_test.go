@@ -82,3 +82,16 @@ func TestTheSnippetsLeadToTheBadgeAndToListsByPublisherAndRegion(t *testing.T) {
 		t.Errorf("the lists have %q, want %q", lists, want)
 	}
 }
+
+func TestTheSmallListFindsWhatTheListPageFinds(t *testing.T) {
+	f := newFixture(t)
+	f.listFourGames()
+	for query, want := range map[string]string{
+		"q=owls": "bravoAlpha", "q=owls&region=eu": "Alpha", "q=gulch+alpha": "Alpha", "q=nothing": "",
+	} {
+		small, whole := f.page("/embed?"+query).Find("li div a").Text(), f.page("/?"+query).Find(".name a").Text()
+		if small != want || whole != want {
+			t.Errorf("%s finds %q in the small list and %q on the page, want %q", query, small, whole, want)
+		}
+	}
+}
