@@ -52,12 +52,12 @@ func (run lastRun) write(s *config.Settings) error {
 	return safefile.Replace(lastRunPath(s), func(file *os.File) error { return json.NewEncoder(file).Encode(run) })
 }
 
-// recordRun tells other commands what serve runs with, until stopped is called.
+// recordRun tells other commands what serve runs with, until recordStop is called.
 // It raises an alarm if the run before this one never called that.
-func recordRun(s *config.Settings, from sources, log *slog.Logger) (stopped func() error, err error) {
+func recordRun(s *config.Settings, from sources, log *slog.Logger) (lastRun, error) {
 	dir, err := os.Getwd()
 	if err != nil {
-		return nil, err
+		return lastRun{}, err
 	}
 	run := lastRun{
 		Running: true, Listen: s.Listen, Peers: s.Peering.InlinePeers(), File: withoutLocation(from.file.Values),
@@ -76,13 +76,24 @@ func recordRun(s *config.Settings, from sources, log *slog.Logger) (stopped func
 		run.CrashAlarmAt = time.Now()
 		log.Error(routes.Crashed.Message)
 	}
-	return func() error {
-		if newest, err := readLastRun(s); err != nil || newest.Listen != run.Listen {
-			return err // another serve has started on this database since
-		}
-		run.Running = false
-		return run.write(s)
-	}, run.write(s)
+	return run, run.write(s)
+}
+
+// recordAgain takes the file back from a serve that started later on this database, and has stopped.
+func (run lastRun) recordAgain(s *config.Settings) error {
+	newest, _ := readLastRun(s) // commands report a damaged one
+	if newest.Running || newest.Listen == "" {
+		return nil
+	}
+	return run.write(s)
+}
+
+func (run lastRun) recordStop(s *config.Settings) error {
+	if newest, err := readLastRun(s); err != nil || newest.Listen != run.Listen {
+		return err // another serve has started on this database since
+	}
+	run.Running = false
+	return run.write(s)
 }
 
 // warnIfServeOverrides warns of each secret that the running serve has as a variable, and this shell doesn't.

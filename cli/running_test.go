@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/opence-serverless/master/shared/protocol"
 )
@@ -52,4 +53,19 @@ func TestAnotherMastersBackupsAreNoSignOfALostDatabase(t *testing.T) {
 	f.write("master.db.backups/master-0123456789abcdef-2027-01-01.zip", "another's backup")
 	f.with("MASTER_DB="+f.path("absent.db"), "MASTER_BACKUP_DIR="+f.path("master.db.backups")).
 		run(t, 2, `where there is no master`, "list-publishers")
+}
+
+func TestCommandsReturnToTheFirstServeWhenASecondOneStops(t *testing.T) {
+	f := initFolder(t)
+	url, stopFirst := f.serve("--default-quota=10")
+	_, stopSecond := f.serve("--default-quota=12")
+	stopSecond()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if strings.HasPrefix(f.run(t, 0, `^http\S+`, "login"), url+"/") {
+			break
+		}
+	}
+	f.approves("10")
+	stopFirst()
+	f.approves("4")
 }

@@ -100,9 +100,12 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 		}
 		group.Go(func() error { return prober.OnStore(m, socket).Run(ctx) })
 	}
-	stopped, recordErr := recordRun(m.Settings, e.sources, m.Log)
+	run, recordErr := recordRun(m.Settings, e.sources, m.Log)
 	if recordErr != nil {
 		e.warnf("other commands won't know serve's flags and variables: %v", recordErr)
+	} else {
+		recordAgain := func(context.Context) error { return run.recordAgain(m.Settings) }
+		group.Go(repeat(ctx, m.Log, "settings record", time.Second, recordAgain))
 	}
 	warnOfDeadEnds(ctx, e.output, m)
 	if keeper != nil {
@@ -149,7 +152,7 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 		return err // to the next start, this is a crash
 	}
 	if recordErr == nil {
-		e.closers = append(e.closers, stopped)
+		e.closers = append(e.closers, func() error { return run.recordStop(m.Settings) })
 	}
 	return nil
 }
