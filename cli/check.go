@@ -69,10 +69,7 @@ func (c *checkCmd) Run(ctx context.Context, out *output) error {
 
 // fetchAbout checks that the master has the pinned key, and returns how many seconds this clock is ahead.
 func fetchAbout(ctx context.Context, caller *client.Client) (about protocol.About, offset int64, err error) {
-	answer, err := caller.Get(ctx, "/v1/master")
-	if err == nil {
-		about, err = client.Decode[protocol.About](answer)
-	}
+	about, err = caller.About(ctx)
 	switch {
 	case err != nil:
 		return about, 0, fmt.Errorf("no master answers at %s: %w", caller.Master.URL, err)

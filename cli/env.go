@@ -29,8 +29,8 @@ type env struct {
 
 	configFlag string
 	sources    sources
-	// ownSettings leaves out those of a serve that is running.
-	ownSettings bool
+	// ignoreRunningServe keeps loadLocal from taking the settings that a running serve has recorded.
+	ignoreRunningServe bool
 
 	loaded  *config.Settings
 	vault   config.Vault

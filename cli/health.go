@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/opence-serverless/master/shared/ops/health"
@@ -67,16 +66,7 @@ func (c *healthCmd) checkIsOurs(ctx context.Context, e *env, url string) error {
 	if err != nil {
 		return nil // health needs no key, and without one there is nothing to compare
 	}
-	asker := client.New(protocol.Master{URL: url}, protocol.SecretKey{})
-	request, err := asker.Request(ctx, http.MethodGet, "/v1/master", nil)
-	if err != nil {
-		return err
-	}
-	answer, err := asker.Do(request)
-	if err != nil {
-		return err
-	}
-	about, err := client.Decode[protocol.About](answer)
+	about, err := client.New(protocol.Master{URL: url}, protocol.SecretKey{}).About(ctx)
 	if err == nil && about.Master.PublicKey != key.Public() {
 		err = fmt.Errorf("master %s is not running at %s: another master, %s, answers there", key.Public().ID(), url,
 			about.Master.PublicKey.ID())

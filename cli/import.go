@@ -41,7 +41,7 @@ func (c *importCmd) prepare(ctx context.Context, e *env) error {
 	c.contents = contents
 	_, err = e.master(ctx)
 	if store.IsDamage(err) && c.own && !c.DryRun {
-		// The item that says whose the database is. The key and the file agree on that.
+		// The record of the database's owner is damaged. The key and the file name the same master, so write it again.
 		e.opener.Create = true
 		_, err = e.master(store.Mending(ctx))
 	}

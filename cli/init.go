@@ -42,7 +42,7 @@ func (c *initCmd) Run(ctx context.Context, e *env) error {
 		return err
 	}
 	e.sources = sources{file: &tomlfile.File{Path: path}, flags: flagValues(c.Plugins[0])}
-	e.ownSettings = true
+	e.ignoreRunningServe = true
 	if _, err := e.settings(ctx); err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (c *initCmd) Run(ctx context.Context, e *env) error {
 		e.warnf("MASTER_KEY holds the key itself, so the file doesn't have it: keep that variable set, " +
 			"or save its value as master.key beside the file")
 	}
-	warnOfDeadEnds(ctx, e.output, m)
+	warnOfMissingSetup(ctx, e.output, m)
 	return nil
 }
 

@@ -184,7 +184,7 @@ func TestCommandsAgreeWithTheRunningMaster(t *testing.T) {
 	f.approves("7")
 }
 
-func TestOnlyAPublicMasterIsWarnedOfItsDeadEnds(t *testing.T) {
+func TestOnlyAPublicMasterIsWarnedOfMissingSetup(t *testing.T) {
 	const ready = "--domain=a.test --contact=me@a.test "
 	for flags, want := range map[string]string{
 		"":                "",

@@ -104,7 +104,7 @@ func (c *packCmd) prepare(ctx context.Context, e *env) error {
 	if e.stack != "" {
 		return nil
 	}
-	e.ownSettings = true
+	e.ignoreRunningServe = true
 	settings, _, err := e.loadLocal()
 	if err != nil {
 		return err

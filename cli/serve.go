@@ -60,7 +60,7 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 	if e.stack != "" {
 		return usageError("serve runs a master here, and takes no --stack")
 	}
-	e.ownSettings = true
+	e.ignoreRunningServe = true
 	settings, err := e.settings(ctx)
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func (c *serveCmd) serve(ctx context.Context, e *env, ready func(*master.Master)
 		recordAgain := func(context.Context) error { return run.recordAgain(m.Settings) }
 		group.Go(repeat(ctx, m.Log, "settings record", time.Second, recordAgain))
 	}
-	warnOfDeadEnds(ctx, e.output, m)
+	warnOfMissingSetup(ctx, e.output, m)
 	if keeper != nil {
 		go keeper.Run(ctx, m.Log, c.hangups) // not in the group, since it may be slow to stop
 	}

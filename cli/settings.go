@@ -30,7 +30,7 @@ func (e *env) loadLocal() (*config.Settings, []string, error) {
 	e.sources.variables = tomlfile.Variables(e.environ)
 	file := *e.sources.file
 	settings, unknown, err := file.Load(e.sources.overrides())
-	if err != nil || e.ownSettings {
+	if err != nil || e.ignoreRunningServe {
 		return settings, unknown, err
 	}
 	run, err := readLastRun(settings)
@@ -62,6 +62,7 @@ func isLocation(name config.Name) bool {
 	return name == config.DB || name == config.Key || name == config.PublicKey
 }
 
+// withoutLocation returns the values that may be written to a file, and so no secret, less those that name the master.
 func withoutLocation(values tomlfile.Values) tomlfile.Values {
 	rest := values.Storable()
 	maps.DeleteFunc(rest, func(name config.Name, _ string) bool { return isLocation(name) })

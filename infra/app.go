@@ -1,6 +1,6 @@
 // Package infra is the CDK app. It builds a master's stacks from the route table
 // and the operator's settings. It knows only four functions by name: upkeep, which has
-// an alarm of its own, the list and the standby, which others call, and the ceiling.
+// an alarm of its own, the list and the standby, which others call, and ceiling, the job that enforces daily_cap.
 //
 // The data stack holds the registry. The service stack holds all that can be
 // made again. A certificate and a WAF each have a stack in us-east-1,

@@ -74,8 +74,7 @@ func (r *Remote) Check(ctx context.Context, want protocol.PublicKey) error {
 	if want.IsZero() {
 		return nil
 	}
-	answer, _ := r.Client.Get(ctx, "/v1/master")
-	about, _ := client.Decode[protocol.About](answer)
+	about, _ := r.Client.About(ctx)
 	if got := about.Master.PublicKey; !got.IsZero() && got != want {
 		return &config.Error{Setting: config.PublicKey, Problem: fmt.Sprintf(
 			"is key id %s, but the master at %s has %s: check the key and --master", want.ID(), r.Client.Master.URL, got.ID())}

@@ -46,7 +46,7 @@ func (c *checker) list(ctx context.Context) Result {
 		return fail("check that this is the master's URL, and that nothing in front of it answers in its place",
 			"GET %s got something that is not a list", listPath)
 	}
-	c.listReply = &r
+	c.listReply, c.listTime = &r, list.Master.Time
 	return pass("%q lists %s, in %d bytes", list.Master.Name, english.Plural(len(list.Servers), "server", ""), len(r.Body))
 }
 
@@ -58,22 +58,17 @@ func (c *checker) signature(context.Context) Result {
 	return pass("the list is signed by key %s", c.Master.Key.ID())
 }
 
-func (c *checker) envelope() protocol.Envelope {
-	envelope, _ := client.Decode[protocol.Envelope](c.listReply.Answer) // it decoded as a list
-	return envelope
-}
-
 // usualAge allows for the master's snapshot and an edge's copy, of 5 s each, and for slow requests.
 const usualAge = 60
 
 func (c *checker) freshness(context.Context) Result {
 	const fix = "set this machine's clock, or the master's; if both are right, a cache is serving an old copy, " +
 		"as CloudFront does while the list function fails"
-	age := c.Now().Unix() - c.envelope().Master.Time
+	age := c.Now().Unix() - c.listTime
 	switch {
-	case age > protocol.MaxSkew || age < -protocol.MaxSkew:
+	case !protocol.Within(age, 0, protocol.MaxSkew):
 		return fail(fix, "the list is dated %+d s from now, and the game refuses more than %d", -age, protocol.MaxSkew)
-	case age > usualAge || age < -usualAge:
+	case !protocol.Within(age, 0, usualAge):
 		return warn(fix, "the list is dated %+d s from now", -age)
 	}
 	return pass("the list is %d s old", max(age, 0))
@@ -84,7 +79,7 @@ func (c *checker) headers(context.Context) Result {
 	const fix = "pass the master's headers on unchanged: turn off the CDN's or proxy's compression, which weakens the " +
 		"ETag, and any response headers policy"
 	for _, want := range []struct{ name, value string }{
-		{protocol.HeaderSignatureTime, strconv.FormatInt(c.envelope().Master.Time, 10)},
+		{protocol.HeaderSignatureTime, strconv.FormatInt(c.listTime, 10)},
 		{"ETag", protocol.ETag(c.listReply.Body)},
 		{"Cache-Control", "public, max-age=5"},
 		{"Access-Control-Allow-Origin", "*"},

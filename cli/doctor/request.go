@@ -26,6 +26,7 @@ type checker struct {
 
 	unreachable  bool
 	listReply    *reply // the list, if one came
+	listTime     int64  // the time in that list
 	headerBytes  int    // of the answer to the game's request
 	refusesPlain bool
 	health       *protocol.Health

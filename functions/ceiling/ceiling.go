@@ -56,7 +56,7 @@ func (j *Job) Run(ctx context.Context) error {
 }
 
 // checkSpend compares the spend with the cap. It acts on the metrics that it could read, even if others failed.
-func (r run) checkSpend(ctx context.Context, state ssm.Switch) error {
+func (r run) checkSpend(ctx context.Context, state ssm.SwitchState) error {
 	from := r.today
 	if state.Since.After(from) {
 		from = state.Since
@@ -73,7 +73,7 @@ func (r run) checkSpend(ctx context.Context, state ssm.Switch) error {
 	}
 }
 
-func (r run) warn(ctx context.Context, state ssm.Switch, spent, requests float64, from time.Time) error {
+func (r run) warn(ctx context.Context, state ssm.SwitchState, spent, requests float64, from time.Time) error {
 	err := r.mail(ctx, "has spent half of its daily cap", fmt.Sprintf(
 		"The master %q has had %.0f requests since %s, which cost about $%.2f. At $%.2f it will be turned off "+
 			"until midnight UTC. If the traffic is real, raise daily_cap and run make deploy. To turn it off now:\n\n"+
@@ -87,8 +87,8 @@ func (r run) warn(ctx context.Context, state ssm.Switch, spent, requests float64
 	return r.replace(ctx, state, warned)
 }
 
-func (r run) turnOff(ctx context.Context, state ssm.Switch, spent float64) error {
-	off := ssm.Switch{OffBy: ssm.OffByCeiling, Since: r.now, Spent: spent}
+func (r run) turnOff(ctx context.Context, state ssm.SwitchState, spent float64) error {
+	off := ssm.SwitchState{OffBy: ssm.OffByCeiling, Since: r.now, Spent: spent}
 	if err := r.replace(ctx, state, off); err != nil {
 		// Stop the bill anyway. The next run finds the same spend, and stores the switch.
 		_, disableErr := r.edge.SetEnabled(ctx, false)
@@ -103,7 +103,7 @@ func (r run) turnOff(ctx context.Context, state ssm.Switch, spent float64) error
 }
 
 // keepOff turns the distribution off if it is on, as after a deployment that was rolled back, and says so.
-func (r run) keepOff(ctx context.Context, state ssm.Switch) error {
+func (r run) keepOff(ctx context.Context, state ssm.SwitchState) error {
 	changed, err := r.edge.SetEnabled(ctx, false)
 	if err != nil || !changed && state.Announced {
 		return err
@@ -124,11 +124,11 @@ func (r run) keepOff(ctx context.Context, state ssm.Switch) error {
 	return r.replace(ctx, current, announced)
 }
 
-func (r run) turnOn(ctx context.Context, state ssm.Switch) error {
+func (r run) turnOn(ctx context.Context, state ssm.SwitchState) error {
 	if _, err := r.edge.SetEnabled(ctx, true); err != nil {
 		return err
 	}
-	if err := r.replace(ctx, state, ssm.Switch{}); err != nil {
+	if err := r.replace(ctx, state, ssm.SwitchState{}); err != nil {
 		return err
 	}
 	return r.mail(ctx, "is on again", fmt.Sprintf(
@@ -137,7 +137,7 @@ func (r run) turnOn(ctx context.Context, state ssm.Switch) error {
 
 // replace stores next, unless the operator has used the switch since old was read. SSM has
 // no conditional write, so this only makes that race a few milliseconds wide.
-func (r run) replace(ctx context.Context, old, next ssm.Switch) error {
+func (r run) replace(ctx context.Context, old, next ssm.SwitchState) error {
 	current, err := ssm.LoadSwitch(ctx, r.Vault)
 	if err != nil || current.OffBy != old.OffBy || !current.Since.Equal(old.Since) {
 		return err

@@ -18,7 +18,7 @@ type cookie struct {
 var (
 	browserCookie = cookie{"opence-link", players.OAuthTTL}
 	sessionCookie = cookie{"opence-player", players.SessionTTL}
-	// noticeCookie takes a form's outcome to the next page. In the address, it would outlive its truth.
+	// noticeCookie takes a form's outcome to the next page. In the URL, a reload or a bookmark would show it again.
 	noticeCookie = cookie{"opence-notice", players.RepeatWindow}
 )
 

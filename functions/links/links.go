@@ -35,8 +35,12 @@ type handler struct {
 	now      func() time.Time
 	log      *slog.Logger
 
-	pages       *html.Mux
-	passLimit   *ratelimit.Local // in memory, so that a key costs at most one store write a day
+	pages     *html.Mux
+	passLimit *ratelimit.Local // in memory, so that a key costs at most one store write a day
+
+	// These two count by address. They are separate, so that unsigned requests don't spend a player's budget.
+	signedPassLimit, unsignedPassLimit *ratelimit.Limiter
+
 	confirmView *html.View[confirmPage]
 	linkedView  *html.View[linkedPage]
 	refusedView *html.View[refusedPage]
@@ -49,6 +53,7 @@ func New(m *master.Master) master.Function {
 	h := &handler{
 		settings: m.Settings, identity: m.Identity, secrets: m.Secrets, accounts: m.Players(), now: m.Now, log: m.Log,
 		pages: pages, passLimit: ratelimit.NewLocal(m.Now, "pass requests", passesPerKey),
+		signedPassLimit: m.Limiter("pass requests from this address", m.Settings.ListRate), unsignedPassLimit: m.ListLimit,
 		confirmView: html.Parse[confirmPage](pages, templates, "templates/confirm.html"),
 		linkedView:  html.Parse[linkedPage](pages, templates, "templates/linked.html"),
 		refusedView: html.Parse[refusedPage](pages, templates, "templates/refused.html"),
@@ -56,7 +61,7 @@ func New(m *master.Master) master.Function {
 	}
 	signIns := m.Limiter("link requests", signInsPerAddress)
 	signedLinks := m.Limiter("signed link requests", signInsPerAddress)
-	pages.Handle("GET /link", h.limitBySignature(protocol.ToLink,
+	pages.Handle("GET /link", h.limitBySignature(
 		limitedHTTPS(signedLinks, h.showRefusal(h.confirm)), limitedHTTPS(signIns, h.showRefusal(h.confirm))))
 	pages.Handle("GET /link/signin", limitedHTTPS(signIns, h.showRefusal(h.signIn)))
 	pages.Handle("GET "+players.CallbackPath, limitedHTTPS(m.ListLimit, h.showRefusal(h.callback)))
@@ -66,9 +71,7 @@ func New(m *master.Master) master.Function {
 	pages.Handle("POST /link/signout", limitedHTTPS(m.ListLimit, h.formHandler(h.signOut)))
 
 	passes := api.NewMux(m.Web)
-	passes.Handle("GET /v1/pass", h.limitBySignature(protocol.ToGetPass,
-		api.Limited(m.Limiter("pass requests from this address", m.Settings.ListRate), h.pass),
-		api.Limited(m.ListLimit, h.pass)))
+	passes.Handle("GET /v1/pass", h.pass)
 	return master.Function{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, "/v1/") {
 			w.Header().Set("Cache-Control", "no-store")
@@ -80,9 +83,9 @@ func New(m *master.Master) master.Function {
 }
 
 // limitBySignature chooses between two limited handlers, so that unsigned requests don't spend a player's budget.
-func (h *handler) limitBySignature(purpose protocol.Purpose, verified, others api.Handler) api.Handler {
+func (h *handler) limitBySignature(verified, others api.Handler) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if _, err := purpose.Verify(r.URL.Query(), h.identity.KeyID(), h.now().Unix()); err != nil {
+		if _, err := protocol.ToLink.Verify(r.URL.Query(), h.identity.KeyID(), h.now().Unix()); err != nil {
 			return others(w, r)
 		}
 		return verified(w, r)

@@ -1,6 +1,7 @@
 package links
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/opence-serverless/master/shared/protocol"
@@ -10,8 +11,12 @@ import (
 // pass gives a linked key a new pass.
 func (h *handler) pass(w http.ResponseWriter, r *http.Request) error {
 	ctx := r.Context()
-	request, err := protocol.ToGetPass.Verify(r.URL.Query(), h.identity.KeyID(), h.now().Unix())
-	if err != nil {
+	request, verifyErr := protocol.ToGetPass.Verify(r.URL.Query(), h.identity.KeyID(), h.now().Unix())
+	limit := h.signedPassLimit
+	if verifyErr != nil {
+		limit = h.unsignedPassLimit
+	}
+	if err := cmp.Or(limit.SpendAddress(ctx, api.CallerOf(r).Address), verifyErr); err != nil {
 		return err
 	}
 	if err := h.passLimit.Spend(request.Key.String()); err != nil {

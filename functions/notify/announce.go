@@ -86,7 +86,7 @@ func (r *run) sendToChannel(ctx context.Context, what string, post postRecord, s
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	stop := r.stopIfBarred(sendErr, next.Failure)
-	if err := store.Apply(ctx, r.store, post.Put()); err != nil && !errors.Is(err, store.ErrConflict) {
+	if err := store.ApplyUnlessChanged(ctx, r.store, post.Put()); err != nil {
 		return err
 	}
 	return stop

@@ -45,8 +45,8 @@ func (s *sender) applicationText(ctx context.Context, n outbox.Notice) (string, 
 		discord.Quote(a.Name), a.PublicKey.ID(), english.Plural(s.registry.Standing(p).Quota, "server", ""), line), err
 }
 
-// end says when a suspension or a hide ends: at its time, which Discord shows in the reader's zone, or otherwise.
-func end(n outbox.Notice, otherwise string) string {
+// untilText says when a suspension or a hide ends: at its time, which Discord shows in the reader's zone, or otherwise.
+func untilText(n outbox.Notice, otherwise string) string {
 	if n.Until == 0 {
 		return otherwise
 	}
@@ -72,7 +72,7 @@ func (s *sender) publisherText(ctx context.Context, n outbox.Notice) (string, er
 	switch n.Event {
 	case outbox.Suspended:
 		return "Your publisher " + name + " is **suspended**" + reason +
-			"\nIts servers are unlisted until " + end(n, "an admin resumes it") + ".", nil
+			"\nIts servers are unlisted until " + untilText(n, "an admin resumes it") + ".", nil
 	case outbox.Resumed:
 		return "Your publisher " + name + " is **resumed**. Its servers can be listed again.", nil
 	case outbox.Revoked:
@@ -83,7 +83,7 @@ func (s *sender) publisherText(ctx context.Context, n outbox.Notice) (string, er
 			"`/key add` gives the publisher another.", n.Key, name, reason), nil
 	case outbox.Hidden:
 		return server + " is **hidden** by an admin" + reason +
-			"\nIt stays off the list, under any instance or key, until " + end(n, "an admin lifts that") + ".", nil
+			"\nIt stays off the list, under any instance or key, until " + untilText(n, "an admin lifts that") + ".", nil
 	case outbox.Unhidden:
 		return server + " is **no longer hidden** by an admin. `/status` shows whether it is listed.", nil
 	case outbox.Unreachable:

@@ -49,7 +49,7 @@ func isUnreachableUser(err error) bool {
 
 // shouldDrop reports whether a failure is permanent, and logs it if so.
 func (r *run) shouldDrop(n outbox.Notice, sendErr error) bool {
-	if isUnreachableUser(sendErr) || isLost(sendErr) {
+	if isUnreachableUser(sendErr) || isMessageGone(sendErr) {
 		r.log.Debug("a notice has nowhere to go", "event", n.Event, "error", sendErr)
 		return true
 	}
@@ -84,14 +84,14 @@ func (s *sender) logUndelivered(n outbox.Notice, sendErr error) {
 	}
 }
 
-// isLost reports whether an edit failed because the message was deleted, or is that of a former bot.
-func isLost(err error) bool {
+// isMessageGone reports whether an edit failed because the message was deleted, or is that of a former bot.
+func isMessageGone(err error) bool {
 	code := discord.ErrorOf(err).Code
 	return code == discordgo.ErrCodeUnknownMessage || code == discordgo.ErrCodeCannotEditFromAnotherUser
 }
 
-// isShutOut reports whether a call failed because the channel is gone, or the bot may no longer use it.
-func isShutOut(err error) bool {
+// isChannelUnusable reports whether a call failed because the channel is gone, or the bot may no longer use it.
+func isChannelUnusable(err error) bool {
 	status := discord.ErrorOf(err).Status
 	return status == http.StatusForbidden || status == http.StatusNotFound
 }

@@ -49,7 +49,7 @@ func (r *run) updateLiveMessage(ctx context.Context) error {
 		next := channelPost{Message: last.Message, Time: now.Unix(), Content: content}
 		err := orBare(message, bare, func(m discord.Message) (err error) {
 			if last.Message.ID != "" {
-				if err := r.client.Edit(ctx, last.Message, m); !isLost(err) {
+				if err := r.client.Edit(ctx, last.Message, m); !isMessageGone(err) {
 					return err
 				}
 			}
@@ -65,7 +65,7 @@ func (r *run) updateLiveMessage(ctx context.Context) error {
 func (r *run) retireLiveMessage(ctx context.Context, post postRecord) error {
 	return r.sendToChannel(ctx, "the former live message", post, func() (channelPost, error) {
 		err := r.client.Edit(ctx, post.Value.Message, discord.Message{Text: "`/servers` shows who is playing now."})
-		if isShutOut(err) {
+		if isChannelUnusable(err) {
 			err = nil // nobody will fix a former channel's permissions
 		}
 		return channelPost{Time: post.Value.Time}, err

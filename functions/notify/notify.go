@@ -130,7 +130,7 @@ func (r *run) waiting(f outbox.Failure) bool {
 // process delivers a notice, unless it is blocked or not yet due.
 func (r *run) process(ctx context.Context, item store.Item) error {
 	notice, err := store.Decode[outbox.Notice](item)
-	if store.IsDamage(err) { // no import brings a notice back
+	if store.IsDamage(err) { // an import can't repair a notice, so it is dropped
 		r.log.Error("a notice was dropped", "error", err)
 		return r.dequeue(ctx, notice)
 	}

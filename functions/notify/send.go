@@ -123,7 +123,7 @@ func (r *run) preparePost(ctx context.Context, notice queued) (sendFunc, error) 
 			return []store.Write{post.Put()}, nil
 		}
 		err = r.client.Edit(ctx, post.Value, message)
-		if post.Value.Channel != channel && isShutOut(err) {
+		if post.Value.Channel != channel && isChannelUnusable(err) {
 			return nil, nil // the post is in a former log channel, whose permissions nobody will fix
 		}
 		return nil, err

@@ -42,7 +42,7 @@ type handler struct {
 	monitor *health.Monitor
 	leases  *probing.Leases
 	limit   *ratelimit.Limiter
-	guesses *ratelimit.Limiter // apart, so that a neighbour can't stop a prober
+	guesses *ratelimit.Limiter // separate, so that wrong keys from a prober's address don't use up its limit
 	pulses  health.PulseThrottle
 	cached  cachedStatus
 }

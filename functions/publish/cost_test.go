@@ -88,7 +88,7 @@ func withEveryMark(t *testing.T, data []byte) []byte {
 		t.Fatal(err)
 	}
 	s.Churn = servers.Churn{
-		HostKeys: slices.Repeat([]uint32{math.MaxUint32}, 3), TurnAt: s.Updated, Moves: 3, MovedAt: s.Updated,
+		HostKeys: slices.Repeat([]uint32{math.MaxUint32}, 3), KeyReturnedAt: s.Updated, Moves: 3, MovedAt: s.Updated,
 	}
 	s.PastCut, s.Inherits, s.BreaksRules = s.Updated, "0123456789abcdef", math.MaxInt32
 	data, err := s.MarshalBinary()

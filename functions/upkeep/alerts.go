@@ -132,8 +132,8 @@ func (old outages) update(reports []status.Report, gone silences, now time.Time,
 			recentAlerts++
 		}
 		known := slices.ContainsFunc(reports, func(r status.Report) bool { return r.Server.ID == id })
-		awaited := o.Vanished && now.Sub(time.Unix(o.AlertedAt, 0)) < returnWindow
-		if recent || !o.Over && (known || awaited) {
+		inReturnWindow := o.Vanished && now.Sub(time.Unix(o.AlertedAt, 0)) < returnWindow
+		if recent || !o.Over && (known || inReturnWindow) {
 			next[id] = o
 		}
 	}
@@ -145,22 +145,22 @@ func (old outages) update(reports []status.Report, gone silences, now time.Time,
 		unchangedFor := now.Sub(time.Unix(r.Server.Probe.Since, 0))
 		failingFor := now.Sub(time.Unix(cmp.Or(r.Server.Probe.FailingSince, r.Server.Probe.Since), 0))
 		o, alerted := next[r.Server.ID]
-		awaited := o.Vanished && !o.Over
+		stillVanished := o.Vanished && !o.Over
 		switch {
-		// A server that is refused is not silent, and one that is not to be shown is missed by nobody.
+		// A server whose publishes are refused, or that is not to be shown, is not reported as vanished.
 		case !alerted && gone[r.Server.Ref] != "" && !r.Live && r.Refusal == nil && r.Shown() && recentAlerts < maxAlerts:
 			notice.Event, notice.Reason = outbox.Vanished, gone[r.Server.Ref]
 			next[r.Server.ID] = outage{AlertedAt: now.Unix(), Vanished: true}
 			recentAlerts++
-		case awaited && r.Listed && now.Sub(time.Unix(r.Server.Started, 0)) >= minUptime:
+		case stillVanished && r.Listed && now.Sub(time.Unix(r.Server.Started, 0)) >= minUptime:
 			notice.Event = outbox.Returned
 			next[r.Server.ID] = outage{AlertedAt: o.AlertedAt, Over: true}
-		case (!alerted || awaited) && unreachable(r) && failingFor >= minDowntime && recentAlerts < maxAlerts:
+		case (!alerted || stillVanished) && unreachable(r) && failingFor >= minDowntime && recentAlerts < maxAlerts:
 			notice.Event = outbox.Unreachable
 			notice.Reason += ": " + r.Explanation.Cure
 			next[r.Server.ID] = outage{AlertedAt: now.Unix()}
 			recentAlerts++
-		case alerted && !o.Over && !awaited && r.Listed && r.Reachable() && unchangedFor >= minUptime:
+		case alerted && !o.Over && !stillVanished && r.Listed && r.Reachable() && unchangedFor >= minUptime:
 			notice.Event = outbox.Reachable
 			next[r.Server.ID] = outage{AlertedAt: o.AlertedAt, Over: true}
 		default:

@@ -1,5 +1,5 @@
 // Package upkeep is the job that runs every few minutes. It records the end of timed suspensions and hides, and deletes
-// records that have passed their retention time. It queues alerts for operators whose servers stay unreachable. And it
+// records that have passed their retention time. It queues alerts for operators whose servers vanish or stay unreachable. And it
 // logs an alarm for the master's own admins if no prober is working, or a job has stopped running.
 // On a large master it also keeps the index and the totals that the admin pages read.
 package upkeep

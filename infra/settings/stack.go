@@ -33,8 +33,8 @@ type Stack struct {
 	DailyCap float64 `toml:"daily_cap" help:"Turn the master off until midnight UTC once its traffic has cost this many dollars in a day, at list prices. At half, send an alarm. 0 for no cap."`
 
 	MonthlyBudget       int  `toml:"monthly_budget" help:"Send an alert when the whole account's bill for the month, before credits, passes this many dollars or is forecast to. It stops nothing. 0 for no alert."`
-	MaxReads            int  `toml:"max_reads" help:"The most read units a second that each table serves. 0 for no ceiling."`
-	MaxWrites           int  `toml:"max_writes" help:"The most write units a second that each table serves. 0 for no ceiling."`
+	MaxReads            int  `toml:"max_reads" help:"The most read units a second that each table serves. 0 for no limit."`
+	MaxWrites           int  `toml:"max_writes" help:"The most write units a second that each table serves. 0 for no limit."`
 	ReservedConcurrency int  `toml:"reserved_concurrency" help:"How many Lambda instances to reserve for each function that answers requests. It can't use more. 0 lets make deploy choose numbers that fit the account's quota. -1 reserves none."`
 	WAFRate             int  `toml:"waf_rate" help:"Block an address that makes more requests than this in a minute, cached ones too. It costs $6 a month, and $0.60 a million requests. 0 for no WAF."`
 	Stopped             bool `toml:"stopped" help:"Keep the master offline, without deleting anything. In an emergency, opence-master turn-off is quicker."`

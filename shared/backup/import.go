@@ -71,7 +71,8 @@ func (im *Importer) Import(ctx context.Context, actor audit.Actor, c *Contents) 
 	defer store.StandingChanges.Bump(ctx, im.Store, im.Log)
 	record := func() error {
 		return audit.Decide(ctx, im.Store, im.Now, actor, func(d *audit.Decision) error {
-			d.Record("import", "master "+string(c.master), "its export of "+time.Unix(c.time, 0).UTC().Format(time.RFC3339))
+			d.Record(index.ImportAction, "master "+string(c.master),
+				"its export of "+time.Unix(c.time, 0).UTC().Format(time.RFC3339))
 			return nil
 		})
 	}

@@ -96,7 +96,7 @@ func (run *importRun) itemsOf(
 		items:   func(store.Item) []store.Key { return nil },
 		importOne: func(run *importRun, ctx context.Context, it store.Item) (bool, error) {
 			changed, err := importOne(run, ctx, it)
-			return run.noteItem(it, changed, err)
+			return run.warnOrFailItem(it, changed, err)
 		},
 	}
 }
@@ -122,15 +122,15 @@ func (run *importRun) importLinks(ctx context.Context) error {
 			if account, kept := entry.Value.WithoutRemoved(run.removed); kept && err == nil {
 				changed, err = players.New(run.cache, run.Now, run.Settings).Restore(ctx, account)
 			}
-			return run.noteItem(entry.Item, changed, err)
+			return run.warnOrFailItem(entry.Item, changed, err)
 		},
 	}.importAll(ctx, run)
 }
 
-// noteItem is note for an item.
-func (run *importRun) noteItem(it store.Item, changed bool, err error) (bool, error) {
+// warnOrFailItem is warnOrFail for an item.
+func (run *importRun) warnOrFailItem(it store.Item, changed bool, err error) (bool, error) {
 	if err != nil {
-		return run.note(it.Kind.Name+" item "+protocol.Sanitize(it.Sort, 80), registry.Merged{}, err)
+		return run.warnOrFail(it.Kind.Name+" item "+protocol.Sanitize(it.Sort, 80), registry.Merged{}, err)
 	}
 	return changed, nil
 }

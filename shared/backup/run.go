@@ -135,7 +135,7 @@ func (run *importRun) importPublisher(ctx context.Context, in registry.Imported)
 		added, err = run.applications.ImportContact(ctx, in.ID, in.Contact)
 		merged.Changed = merged.Changed || added
 	}
-	return run.note("publisher "+string(in.ID), merged, err)
+	return run.warnOrFail("publisher "+string(in.ID), merged, err)
 }
 
 func (run *importRun) importApplication(ctx context.Context, a applications.Application) (bool, error) {
@@ -144,14 +144,15 @@ func (run *importRun) importApplication(ctx context.Context, a applications.Appl
 		return false, nil
 	}
 	merged, err := run.applications.Import(ctx, a)
-	return run.note("application "+string(a.ID), merged, err)
+	return run.warnOrFail("application "+string(a.ID), merged, err)
 }
 
 func (run *importRun) warn(format string, args ...any) {
 	run.report.Warnings = append(run.report.Warnings, fmt.Sprintf(format, args...))
 }
 
-func (run *importRun) note(entry string, merged registry.Merged, err error) (changed bool, _ error) {
+// warnOrFail turns an entry's damage and refusals into warnings. It returns any other error, with the entry's name.
+func (run *importRun) warnOrFail(entry string, merged registry.Merged, err error) (changed bool, _ error) {
 	if damage, damaged := errors.AsType[*store.Damage](err); damaged && damage.Version == fileVersion {
 		run.warn("%s was left out, because the file's copy is damaged: %v", entry, damage.Cause)
 		return false, nil

@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/opence-serverless/master/shared/safefile"
 )
 
 // Save has export write beside path, and then renames the file, so that a failure leaves no partial backup.
@@ -14,19 +16,15 @@ func Save(path string, export func(io.Writer) (Summary, error)) (Summary, error)
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".export-*") // mode 0600
-	if err != nil {
-		return Summary{}, err
-	}
-	defer os.Remove(temp.Name())
-	summary, err := export(temp)
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return summary, err
-	}
-	if err := summary.checkReplaces(path); err != nil {
-		return summary, err
-	}
-	return summary, os.Rename(temp.Name(), path)
+	var summary Summary
+	err := safefile.Replace(path, func(file *os.File) (err error) {
+		summary, err = export(file)
+		if err != nil {
+			return err
+		}
+		return summary.checkReplaces(path)
+	})
+	return summary, err
 }
 
 // checkReplaces refuses to replace a file that holds something which the new export doesn't.

@@ -45,7 +45,7 @@ func Open(ctx context.Context, vault config.Vault, account aws.Config) (*Switch,
 // TurnOff turns the distribution off until TurnOn is called. It can be repeated after an error.
 func (s *Switch) TurnOff(ctx context.Context, now time.Time) error {
 	// Stopping the bill comes first, so the distribution goes off even if the state can't be stored.
-	saveErr := ssm.Switch{OffBy: ssm.OffByHand, Since: now, Announced: true}.Save(ctx, s.Vault)
+	saveErr := ssm.SwitchState{OffBy: ssm.OffByHand, Since: now, Announced: true}.Save(ctx, s.Vault)
 	_, err := s.SetEnabled(ctx, false)
 	return errors.Join(saveErr, err)
 }
@@ -57,7 +57,7 @@ func (s *Switch) TurnOn(ctx context.Context, now time.Time) error {
 	}
 	// A damaged state is replaced, since this is how the operator repairs one.
 	if state, err := ssm.LoadSwitch(ctx, s.Vault); err != nil || state.Off() {
-		if err := (ssm.Switch{Since: now}).Save(ctx, s.Vault); err != nil {
+		if err := (ssm.SwitchState{Since: now}).Save(ctx, s.Vault); err != nil {
 			return err
 		}
 	}

@@ -3,7 +3,6 @@ package history
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -72,12 +71,7 @@ func (h *History) PurgeSamples(ctx context.Context) error {
 		if it.Sort >= firstKept {
 			break
 		}
-		group.Go(func() error {
-			if err := store.Apply(ctx, h.store, it.Delete()); !errors.Is(err, store.ErrConflict) {
-				return err
-			}
-			return nil // another run has deleted it
-		})
+		group.Go(func() error { return store.ApplyUnlessChanged(ctx, h.store, it.Delete()) }) // another run may delete it
 	}
 	return group.Wait()
 }

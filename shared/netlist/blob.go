@@ -84,7 +84,7 @@ func (n *Netlist) sweep(ctx context.Context, kind store.Kind, asOf time.Time, us
 		if id > young || slices.ContainsFunc(used, func(b blob) bool { return b.ID == id }) {
 			continue
 		}
-		if err := store.Apply(ctx, n.store, chunk.Delete()); err != nil && !errors.Is(err, store.ErrConflict) {
+		if err := store.ApplyUnlessChanged(ctx, n.store, chunk.Delete()); err != nil {
 			return err
 		}
 	}

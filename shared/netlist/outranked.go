@@ -10,8 +10,8 @@ import (
 	"github.com/opence-serverless/master/shared/protocol"
 )
 
-// noteAllows corrects the outcome of blocking a target, if rules allow some or all of it.
-func (n *Netlist) noteAllows(ctx context.Context, target Target, outcome *audit.Outcome) error {
+// warnIfAllowed corrects the outcome of blocking a target, if rules allow some or all of it.
+func (n *Netlist) warnIfAllowed(ctx context.Context, target Target, outcome *audit.Outcome) error {
 	status, err := n.Status(ctx)
 	if err != nil {
 		return err
@@ -20,13 +20,15 @@ func (n *Netlist) noteAllows(ctx context.Context, target Target, outcome *audit.
 	if len(allows) == 0 {
 		return nil
 	}
-	table, err := n.table(ctx, status)
-	if err != nil {
-		return err
-	}
 	systems := map[ASN][]protocol.Range{}
-	for _, row := range table {
-		systems[row.system] = append(systems[row.system], row.Range)
+	if target.System != 0 || slices.ContainsFunc(allows, func(r Rule) bool { return r.Target.System != 0 }) {
+		table, err := n.table(ctx, status) // which is large
+		if err != nil {
+			return err
+		}
+		for _, row := range table {
+			systems[row.system] = append(systems[row.system], row.Range)
+		}
 	}
 	addresses := func(t Target) set {
 		if t.System != 0 {

@@ -90,7 +90,7 @@ func (n *Netlist) SetRule(ctx context.Context, actor audit.Actor, rule Rule) (au
 	if err != nil || rule.Action != Block {
 		return outcome, err
 	}
-	if err := n.noteAllows(ctx, rule.Target, &outcome); err != nil {
+	if err := n.warnIfAllowed(ctx, rule.Target, &outcome); err != nil {
 		n.log.Error("a new block could not be compared with the allowed ranges", "error", err)
 		outcome.Warning = cmp.Or(outcome.Warning, "the rule is saved, but look the address up: another rule may allow it")
 	}

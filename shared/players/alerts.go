@@ -53,33 +53,25 @@ func (s *Accounts) SetAlert(ctx context.Context, id protocol.DiscordID, players 
 	if players < 1 || players > MaxAlertPlayers {
 		return alert, protocol.BadField("players", "must be a whole number from 1 to %d", MaxAlertPlayers)
 	}
-	err = store.Retry(ctx, func() error {
-		record, err := store.LoadOrAbsent[Alert](ctx, s.store, alertKey(id))
-		if err != nil {
-			return err
-		}
+	err = store.Update(store.Mending(ctx), s.store, alertKey(id), func(record store.Record[Alert]) ([]store.Write, error) {
 		if !record.Exists() {
 			record.Value = Alert{User: id, Salt: rand.Text()}
 		}
 		record.Value.Players = players
 		alert = record.Value
-		return store.Apply(ctx, s.store, record.Put())
+		return []store.Write{record.Put()}, nil
 	})
 	return alert, err
 }
 
 // DeleteAlert deletes a player's alert, if they have one.
 func (s *Accounts) DeleteAlert(ctx context.Context, id protocol.DiscordID) error {
-	return store.Retry(ctx, func() error {
-		record, err := store.LoadOrAbsent[Alert](ctx, s.store, alertKey(id))
-		if err != nil || !record.Exists() && record.Damaged == "" {
-			return err
+	return store.Update(store.Mending(ctx), s.store, alertKey(id), func(record store.Record[Alert]) ([]store.Write, error) {
+		if !record.Exists() && record.Damaged == "" {
+			return nil, nil
 		}
 		marker, err := store.MarkRemoved(ctx, s.store, s.now(), record.Key, record.Value.Salt)
-		if err != nil {
-			return err
-		}
-		return store.Apply(ctx, s.store, record.Delete(), marker)
+		return []store.Write{record.Delete(), marker}, err
 	})
 }
 

@@ -14,7 +14,7 @@ func (s *Servers) announce(ctx context.Context, a *attempt, old, next *Server) {
 	now := s.now()
 	heartbeat := old.Live(now) && next.Live(now) && old.Game.HostKey == next.Game.HostKey
 	// Whatever else a heartbeat changes shows when the list's snapshot ends.
-	matters := !heartbeat || next.Probe.Status != old.Probe.Status || next.moderatedUnlike(old)
+	matters := !heartbeat || next.Probe.Status != old.Probe.Status || next.moderationDiffersFrom(old)
 	if matters && (old.Live(now) || next.Live(now)) && s.mayBeListed(ctx, a.account.Publisher, old, next) {
 		store.ListChanges.Bump(ctx, s.store, s.log)
 	}

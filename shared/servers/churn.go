@@ -10,14 +10,14 @@ import (
 
 // Churn is how a live server's host key and address have changed lately. It holds no address.
 type Churn struct {
-	HostKeys []uint32 `cbor:"1,keyasint,omitempty"` // how its last few host keys began
-	TurnAt   int64    `cbor:"2,keyasint,omitempty"` // when one of those came back, which a restart never causes
-	Moves    int      `cbor:"3,keyasint,omitempty"` // changes of address with no restart, each soon after the last
-	MovedAt  int64    `cbor:"4,keyasint,omitempty"`
+	HostKeys      []uint32 `cbor:"1,keyasint,omitempty"` // how its last few host keys began
+	KeyReturnedAt int64    `cbor:"2,keyasint,omitempty"` // when one of those came back, which a restart never causes
+	Moves         int      `cbor:"3,keyasint,omitempty"` // changes of address with no restart, each soon after the last
+	MovedAt       int64    `cbor:"4,keyasint,omitempty"`
 }
 
 const (
-	churnSeconds     = 120 // how long a turn or a move counts
+	churnSeconds     = 120 // how long a returned host key or a move counts
 	manyMoves        = 3
 	hostKeysRecalled = 3
 )
@@ -33,7 +33,7 @@ func churnAfter(old, next *Server, now time.Time) Churn {
 		return Churn{}
 	case old.Game.HostKey != next.Game.HostKey:
 		if slices.Contains(churn.HostKeys, start(next)) {
-			churn.TurnAt = now.Unix()
+			churn.KeyReturnedAt = now.Unix()
 		}
 		churn.HostKeys = append([]uint32{start(old)}, churn.HostKeys[:min(len(churn.HostKeys), hostKeysRecalled-1)]...)
 	case old.Target != next.Target:

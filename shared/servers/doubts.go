@@ -29,7 +29,7 @@ func Doubts(listed []*Server) map[protocol.ServerID]Doubt {
 	for _, server := range listed {
 		first := firstByHost[server.Game.HostKey]
 		switch {
-		case server.Game.Players > server.Game.MaxPlayers:
+		case server.overfull():
 			doubts[server.ID] = Overfull
 		case first == nil:
 			firstByHost[server.Game.HostKey] = server
@@ -77,3 +77,5 @@ func (s *Servers) isSecondEntry(ctx context.Context, a *attempt, server *Server)
 	}
 	return Doubts(listed)[server.ID] == Duplicate
 }
+
+func (s *Server) overfull() bool { return s.Game.Players > s.Game.MaxPlayers }

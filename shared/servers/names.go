@@ -111,7 +111,7 @@ func (s *Servers) purgeNames(ctx context.Context) error {
 	errs, now := []error{err}, s.now()
 	for _, names := range all {
 		if len(withoutOverdueNames(slices.Clone(names.Value), now)) < len(names.Value) {
-			errs = append(errs, s.applyUnlessChanged(ctx, putNames(names, now)))
+			errs = append(errs, store.ApplyUnlessChanged(ctx, s.store, putNames(names, now)))
 		}
 	}
 	return errors.Join(errs...)

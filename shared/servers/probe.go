@@ -15,8 +15,8 @@ const (
 	retryAfter   = 60  // if it didn't: at its first publish from then on
 )
 
-// outageGap is how long a failing server must stay away, in seconds, for its next failure to begin a new outage.
-const outageGap = 600
+// forgetFailureAfter is how long a failing server must stay away, in seconds, for FailingSince to start afresh.
+const forgetFailureAfter = 600
 
 // Probe is how a server's probe stands.
 type Probe struct {
@@ -70,7 +70,7 @@ func (p Probe) afterPublish(now time.Time, c publishChange) Probe {
 		// Starting from the arrival keeps a record that was deleted and made
 		// again from repeating its old generations.
 		next := Probe{Status: status, Generation: max(p.Generation+1, int64(c.arrival)), Since: now.Unix()}
-		if status == protocol.ProbePending && now.Unix()-max(p.At, p.Since) < outageGap {
+		if status == protocol.ProbePending && now.Unix()-max(p.At, p.Since) < forgetFailureAfter {
 			next.FailingSince = p.FailingSince
 		}
 		return next

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/opence-serverless/master/shared/protocol"
 	"github.com/opence-serverless/master/shared/store"
 )
 
@@ -51,8 +50,7 @@ func (s *Servers) ChangedForProbers(ctx context.Context, since time.Time, known 
 		notes[it.Sort] = it.Count
 		if known[it.Sort] != it.Count {
 			_, server, _ := strings.Cut(it.Sort, "/")
-			publisher, id, _ := strings.Cut(server, "/")
-			changed = append(changed, Ref{Publisher: protocol.PublisherID(publisher), ID: protocol.ServerID(id)})
+			changed = append(changed, refOf(server))
 		}
 	}
 	return changed, notes, err

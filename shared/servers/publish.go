@@ -229,7 +229,7 @@ func (s *Servers) answer(a *attempt, server *Server) protocol.PublishAnswer {
 	if state.Probe == protocol.ProbePending || state.Probe == protocol.ProbeFailed {
 		answer.ProbeAddress = server.Target
 	}
-	if server.Game.Players > server.Game.MaxPlayers {
+	if server.overfull() {
 		answer.Warnings = append(answer.Warnings, Overfull.Notice())
 	}
 	if state.Unranked {

@@ -38,7 +38,7 @@ func (s *Servers) purgeRecords(ctx context.Context) error {
 		if !flagged {
 			s.rememberName(ctx, &r.Value)
 		}
-		errs = append(errs, s.applyUnlessChanged(ctx, purgeWrites(r, flagged, now)...))
+		errs = append(errs, store.ApplyUnlessChanged(ctx, s.store, purgeWrites(r, flagged, now)...))
 	}
 	return errors.Join(errs...)
 }
@@ -108,18 +108,8 @@ func (s *Servers) purgeGuards(ctx context.Context) error {
 	for _, g := range guards {
 		if !needed[g.Key] {
 			lastAsRead := store.Item{Key: g.Value.Last.Key(), Version: seen[g.Value.Last]}
-			errs = append(errs, s.applyUnlessChanged(ctx, g.Delete(), lastAsRead.Check()))
+			errs = append(errs, store.ApplyUnlessChanged(ctx, s.store, g.Delete(), lastAsRead.Check()))
 		}
 	}
 	return errors.Join(errs...)
-}
-
-func (s *Servers) applyUnlessChanged(ctx context.Context, writes ...store.Write) error {
-	if len(writes) == 0 {
-		return nil
-	}
-	if err := store.Apply(ctx, s.store, writes...); !errors.Is(err, store.ErrConflict) {
-		return err
-	}
-	return nil
 }

@@ -23,9 +23,14 @@ func (s *Servers) decode(it store.Item) record {
 	} else if err != nil {
 		s.log.Warn("a server's record can't be read", "error", err)
 	}
-	publisher, id, _ := strings.Cut(it.Sort, "/")
-	r.Value.Ref = Ref{Publisher: protocol.PublisherID(publisher), ID: protocol.ServerID(id)}
+	r.Value.Ref = refOf(it.Sort)
 	return r
+}
+
+// refOf returns the Ref whose record has the given sort key.
+func refOf(sort string) Ref {
+	publisher, id, _ := strings.Cut(sort, "/")
+	return Ref{Publisher: protocol.PublisherID(publisher), ID: protocol.ServerID(id)}
 }
 
 // records returns a publisher's records, or with "", everyone's.

@@ -38,7 +38,7 @@ const TellAdmins = "tell the master's admins"
 // so a publish's answer and a report say the same. A message and its cure together fit in what the game shows.
 func (s *Server) Trouble(state State, now time.Time) *protocol.Explanation {
 	switch {
-	case stillRecent(s.Churn.TurnAt, now):
+	case stillRecent(s.Churn.KeyReturnedAt, now):
 		return because(CauseSharedInstance, s.Started,
 			"two or more games take turns under this key and instance, and each replaces the other",
 			"give each game a server.instance of its own")

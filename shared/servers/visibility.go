@@ -183,7 +183,7 @@ func withRemark(reason, remark string) string {
 	return reason
 }
 
-// moderatedUnlike reports whether a publish has brought the server under a rule or a hide, or out from under one.
-func (s *Server) moderatedUnlike(old *Server) bool {
+// moderationDiffersFrom reports whether a publish has brought the server under a rule or a hide, or out from under one.
+func (s *Server) moderationDiffersFrom(old *Server) bool {
 	return (s.BreaksRules == 0) != (old.BreaksRules == 0) || s.Inherits != old.Inherits
 }

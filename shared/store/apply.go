@@ -27,6 +27,17 @@ func Apply(ctx context.Context, s Store, writes ...Write) error {
 	return err
 }
 
+// ApplyUnlessChanged is Apply for writes that may be dropped if someone else has changed an item first.
+func ApplyUnlessChanged(ctx context.Context, s Store, writes ...Write) error {
+	if len(writes) == 0 {
+		return nil
+	}
+	if err := Apply(ctx, s, writes...); !errors.Is(err, ErrConflict) {
+		return err
+	}
+	return nil
+}
+
 const (
 	firstPause   = 50 * time.Millisecond
 	maxPause     = time.Second

@@ -22,7 +22,7 @@ const (
 	OriginSecret config.Name = "ORIGIN_SECRET"
 	// Settings is the stack's MASTER_ variables, as a JSON list. The stack writes it.
 	Settings config.Name = "SETTINGS"
-	// Enabled is the distribution's Switch. The stack reads it as it deploys.
+	// Enabled is the distribution's SwitchState. The stack reads it as it deploys.
 	Enabled config.Name = "ENABLED"
 	// Resources names the distribution, and what the ceiling watches. The stack writes it.
 	Resources config.Name = "RESOURCES"

@@ -14,14 +14,14 @@ import (
 // OffBy is who turned a distribution off.
 type OffBy string
 
-// Those who can.
+// The values of OffBy.
 const (
-	OffByHand    OffBy = "hand"    // until it is turned on by hand
-	OffByCeiling OffBy = "ceiling" // until the next day, too
+	OffByHand    OffBy = "hand"    // it stays off until turn-on is run
+	OffByCeiling OffBy = "ceiling" // it stays off until midnight UTC, or until turn-on is run
 )
 
-// Switch says whether the master's distribution should be on. The zero value is on.
-type Switch struct {
+// SwitchState says whether the master's distribution should be on. The zero value is on.
+type SwitchState struct {
 	OffBy OffBy `json:"off_by,omitempty"`
 	// Since is when it was last turned off or on. The ceiling counts nothing from before it.
 	Since time.Time `json:"since,omitzero"`
@@ -34,10 +34,10 @@ type Switch struct {
 }
 
 // Off reports whether the distribution should be off.
-func (s Switch) Off() bool { return s.OffBy != "" }
+func (s SwitchState) Off() bool { return s.OffBy != "" }
 
 // LoadSwitch reads the switch. A master that has none is on.
-func LoadSwitch(ctx context.Context, vault config.Vault) (s Switch, err error) {
+func LoadSwitch(ctx context.Context, vault config.Vault) (s SwitchState, err error) {
 	stored, err := vault.Get(ctx, Enabled)
 	if err != nil || stored == "" {
 		return s, err
@@ -50,7 +50,7 @@ func LoadSwitch(ctx context.Context, vault config.Vault) (s Switch, err error) {
 }
 
 // Save stores the switch as "true" or "false", which is all that CloudFormation reads, a comma, and JSON.
-func (s Switch) Save(ctx context.Context, vault config.Vault) error {
+func (s SwitchState) Save(ctx context.Context, vault config.Vault) error {
 	details, err := json.Marshal(s)
 	if err != nil {
 		return err
@@ -64,11 +64,11 @@ func EnsureSwitch(ctx context.Context, vault config.Vault) error {
 	if err != nil || stored != "" {
 		return err
 	}
-	return Switch{}.Save(ctx, vault)
+	return SwitchState{}.Save(ctx, vault)
 }
 
 // Explain says why the distribution is off, and how to turn it on.
-func (s Switch) Explain(stack Stack, region string) string {
+func (s SwitchState) Explain(stack Stack, region string) string {
 	when := protocol.FormatTime(s.Since.Unix())
 	command := fmt.Sprintf("To turn it on now:\n\n    AWS_REGION=%s opence-master --stack %s turn-on\n", region, stack)
 	if s.OffBy == OffByHand {

@@ -47,14 +47,16 @@ func (lostError) Unwrap() error { return ErrNoMaster }
 // CheckNotLost returns an error if the database is missing, and there are backups of it.
 // A new, empty master in its place would look healthy, and turn every game server away.
 func CheckNotLost(s *config.Settings) error {
-	_, dbErr := os.Stat(s.DB)
+	if _, err := os.Stat(s.DB); s.OnDynamoDB() || !errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
 	backups, _ := os.ReadDir(s.BackupFolder()) // no folder means no backups
 	if key, err := s.ReadKey(); err == nil {   // masters may share the folder
 		backups = slices.DeleteFunc(backups, func(file os.DirEntry) bool {
 			return strings.HasPrefix(file.Name(), "master-") && !strings.Contains(file.Name(), string(key.Public().ID()))
 		})
 	}
-	if s.OnDynamoDB() || !errors.Is(dbErr, os.ErrNotExist) || len(backups) == 0 {
+	if len(backups) == 0 {
 		return nil
 	}
 	return lostError{s.DB, s.BackupFolder()}

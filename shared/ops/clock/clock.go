@@ -152,9 +152,9 @@ func (w Watch) Repair(ctx context.Context) error {
 	for _, kind := range timedKinds {
 		for it, err := range store.Each(ctx, w.Store, store.Query{Kind: kind}) {
 			if err == nil && (kind != store.ApplyState || it.Expires != 0) { // the challenges' secret has no time
-				err = store.Apply(ctx, w.Store, it.Delete())
+				err = store.ApplyUnlessChanged(ctx, w.Store, it.Delete())
 			}
-			if err != nil && !errors.Is(err, store.ErrConflict) {
+			if err != nil {
 				return err
 			}
 		}

@@ -157,6 +157,11 @@ func (c *Client) Me(ctx context.Context) (protocol.Me, error) {
 	return decoded[protocol.Me](c.Signed(ctx, http.MethodGet, "/v1/me", nil))
 }
 
+// About returns the master's name, key and limits. It checks no signature.
+func (c *Client) About(ctx context.Context) (protocol.About, error) {
+	return decoded[protocol.About](c.Get(ctx, "/v1/master"))
+}
+
 // Health returns the master's health.
 func (c *Client) Health(ctx context.Context) (protocol.Health, error) {
 	return decoded[protocol.Health](c.Get(ctx, "/healthz"))

@@ -107,7 +107,7 @@ func (ix Index[T]) changesAround(ctx context.Context, at time.Time) (changes, er
 	found := changes{known: true, decisions: len(items), ids: map[string]bool{}}
 	for _, it := range items {
 		record, err := store.Decode[audit.Entry](it)
-		if err != nil || record.Value.Action == "import" {
+		if err != nil || record.Value.Action == ImportAction {
 			return changes{}, nil //nolint:nilerr // an unreadable entry may have named any record
 		}
 		found.erased = found.erased || slices.Contains(ix.Erasures, record.Value.Action)
@@ -121,3 +121,6 @@ func (ix Index[T]) changesAround(ctx context.Context, at time.Time) (changes, er
 	}
 	return found, nil
 }
+
+// ImportAction is the audit action of an import, which may change any record and names none.
+const ImportAction = "import"

@@ -137,10 +137,7 @@ func (r *run) sync(ctx context.Context) error {
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	// A conflict is an overlapping run, whose cursor is as good as this one.
-	if saveErr := store.Apply(ctx, r.Store, record.Put()); !errors.Is(saveErr, store.ErrConflict) {
-		err = errors.Join(err, saveErr)
-	}
-	return err
+	return errors.Join(err, store.ApplyUnlessChanged(ctx, r.Store, record.Put()))
 }
 
 // store merges as much of an answer as there is time for, and moves c to match.

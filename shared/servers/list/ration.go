@@ -47,7 +47,6 @@ func newRation(s store.Store, now func() time.Time, settings *config.Settings, a
 
 // read returns the live servers, and when they were read. That is after revision was current.
 func (r *ration) read(ctx context.Context, revision store.Revision) ([]servers.Server, time.Time, error) {
-	// If the budget can't be reached, the copy is the safe way, and its error is the one to report.
 	if !r.pay(ctx) {
 		return r.copies.get(ctx, revision, r.readTable)
 	}
@@ -80,6 +79,7 @@ func (r *ration) pay(ctx context.Context) bool {
 		units = firstReadUnits
 	}
 	reads := min(max(limit/8/units, 1), int64(time.Minute/MaxAge))
+	// If the budget can't be reached, the caller reads the shared copy, and reports that read's error.
 	if allowed, err := r.budget.Take(ctx, reads*units, limit); err != nil || !allowed {
 		return false
 	}

@@ -2,7 +2,6 @@ package probing
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -107,7 +106,7 @@ func (p *Probes) Purge(ctx context.Context) error {
 	}
 	for _, deletion := range deletions {
 		// A conflict means that the item is in use again.
-		if err := store.Apply(ctx, p.store, deletion); err != nil && !errors.Is(err, store.ErrConflict) {
+		if err := store.ApplyUnlessChanged(ctx, p.store, deletion); err != nil {
 			return err
 		}
 	}

@@ -21,8 +21,8 @@ type Caller struct {
 	Arrived time.Time
 
 	missingHeader string // a header that a trusted proxy should have sent
-	namedProxy    bool   // Address is that of a trusted proxy
-	perhapsLocal  bool   // and it may be another program on that proxy's machine, which is this one
+	trustedProxy  bool   // Address is that of a trusted proxy
+	perhapsLocal  bool   // the trusted proxy is on this machine, so the caller may be another program here
 }
 
 type callerKey struct{}
@@ -40,7 +40,7 @@ func CallerOf(r *http.Request) Caller {
 
 // Source returns the address of a publisher. It is unspecified in place of a trusted proxy's own.
 func (c Caller) Source() netip.Addr {
-	if c.namedProxy {
+	if c.trustedProxy {
 		return netip.IPv4Unspecified()
 	}
 	return c.Address
@@ -88,20 +88,20 @@ func FromSocket(r *http.Request, proxies []netip.Prefix) Caller {
 		return slices.ContainsFunc(proxies, func(p netip.Prefix) bool { return p.Contains(a) })
 	}
 	forwarded := slices.ContainsFunc(proxyHeaders, func(name string) bool { return len(r.Header[name]) > 0 })
-	c.namedProxy = trusted(c.Address)
-	if c.namedProxy && r.Header.Get("X-Forwarded-Proto") == "" {
+	c.trustedProxy = trusted(c.Address)
+	if c.trustedProxy && r.Header.Get("X-Forwarded-Proto") == "" {
 		c.missingHeader = "X-Forwarded-Proto"
 	}
 	if !forwarded {
 		// No game speaks HTTP/1.0, and nginx does unless it is told otherwise.
 		bareProxy := !r.ProtoAtLeast(1, 1)
 		c.Secure = c.Secure || c.Address.IsLoopback()
-		c.Relayed = c.namedProxy || bareProxy
-		c.perhapsLocal = c.namedProxy && c.Address.IsLoopback() && !bareProxy
+		c.Relayed = c.trustedProxy || bareProxy
+		c.perhapsLocal = c.trustedProxy && c.Address.IsLoopback() && !bareProxy
 		return c
 	}
 	c.Relayed = true
-	if !c.namedProxy {
+	if !c.trustedProxy {
 		return c
 	}
 
@@ -116,8 +116,8 @@ func FromSocket(r *http.Request, proxies []netip.Prefix) Caller {
 			return c
 		}
 		c.Address = address.Unmap()
-		c.namedProxy = trusted(c.Address)
-		if !c.namedProxy {
+		c.trustedProxy = trusted(c.Address)
+		if !c.trustedProxy {
 			break
 		}
 	}
@@ -125,8 +125,8 @@ func FromSocket(r *http.Request, proxies []netip.Prefix) Caller {
 		c.Secure = strings.EqualFold(schemes[len(schemes)-1], "https")
 	}
 	local := !c.Relayed && c.Address.IsLoopback()
-	c.Secure, c.perhapsLocal = c.Secure || local, c.namedProxy && local
-	c.Relayed = c.Relayed || c.namedProxy
+	c.Secure, c.perhapsLocal = c.Secure || local, c.trustedProxy && local
+	c.Relayed = c.Relayed || c.trustedProxy
 	return c
 }
 

@@ -33,11 +33,11 @@ func (p *proxyWarning) check(r *http.Request, c Caller) {
 func (p *proxyWarning) problem(r *http.Request, c Caller) string {
 	publish := r.Method == http.MethodPut
 	switch {
-	case c.Relayed && !c.namedProxy && protocol.Global(c.Address):
+	case c.Relayed && !c.trustedProxy && protocol.Global(c.Address):
 		return "" // anyone can send a proxy's header
 	case c.Origin() == protocol.FromProxy:
 		return "a proxy hides its callers' addresses, so their servers can't be listed, and they share one rate limit"
-	case publish && c.namedProxy:
+	case publish && c.trustedProxy:
 		return "a publish came from a trusted proxy's own address, which is never taken for a server's"
 	case publish && r.TLS == nil && (!isLocalName(r.Host) || p.expectsProxy()):
 		return "a publish came from this machine: if it came through a proxy, its server can't be listed"

@@ -13,9 +13,9 @@ import (
 	"github.com/opence-serverless/master/shared/master"
 )
 
-// warnOfDeadEnds names the settings that would leave a public master's users, or its owner, with no way on.
+// warnOfMissingSetup warns of settings that would keep people from publishing or applying, or the owner from getting alarms.
 // A master that only its own machine can reach gets no warning.
-func warnOfDeadEnds(ctx context.Context, out *output, m *master.Master) {
+func warnOfMissingSetup(ctx context.Context, out *output, m *master.Master) {
 	s := m.Settings
 	host, _, _ := net.SplitHostPort(s.Listen) // Load has checked it
 	address, _ := netip.ParseAddr(host)       // a name gives the zero address
@@ -25,7 +25,7 @@ func warnOfDeadEnds(ctx context.Context, out *output, m *master.Master) {
 	}
 	_, botErr := discord.Open(ctx, s.Discord, m.Secrets)
 	alarmsErr := alarms.Sender{Settings: s, Secrets: m.Secrets}.Check(ctx)
-	for _, deadEnd := range []struct {
+	for _, problem := range []struct {
 		holds   bool
 		warning string
 	}{
@@ -43,8 +43,8 @@ func warnOfDeadEnds(ctx context.Context, out *output, m *master.Master) {
 			"nobody can approve an application in Discord: set discord_approver_roles"},
 		{alarmsErr != nil, fmt.Sprint(alarmsErr)},
 	} {
-		if deadEnd.holds {
-			out.warnf("%s", deadEnd.warning)
+		if problem.holds {
+			out.warnf("%s", problem.warning)
 		}
 	}
 }
