@@ -116,15 +116,15 @@ func (s *Store) Range(ctx context.Context, q store.Query) ([]store.Item, error) 
 	low, high := q.Bounds()
 	rows, err := statement.QueryContext(ctx, q.Key("").Partition(), s.now().Unix(), low, high, q.After, limit)
 	if err != nil {
-		return nil, err
+		return nil, withFault(err)
 	}
 	defer rows.Close()
 	var items []store.Item
 	for rows.Next() {
 		items = append(items, store.Item{Key: q.Key("")})
 		if err := scan(rows, &items[len(items)-1]); err != nil {
-			return nil, err
+			return nil, withFault(err)
 		}
 	}
-	return items, rows.Err()
+	return items, withFault(rows.Err())
 }

@@ -160,3 +160,24 @@ func TestNoDatabaseIsMadeBesideTheLogOfALostOne(t *testing.T) {
 		t.Errorf("Open gave %v, and looking for a new file gave %v", err, statErr)
 	}
 }
+
+func TestARangeOverADamagedFileNamesTheCause(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "master.db")
+	s := openAt(t, path, time.Now)
+	for _, name := range []string{"a", "b", "c"} {
+		item := store.Item{Key: store.Publisher.Key(name)}
+		if err := s.Commit(t.Context(), item.Replace([]byte(strings.Repeat(name, 100_000)), 0)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	closeErr := s.Close()
+	file, err := os.ReadFile(path)
+	clear(file[len(file)/2:])
+	if err := errors.Join(closeErr, err, os.WriteFile(path, file, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	_, err = openAt(t, path, time.Now).Range(t.Context(), store.Query{Kind: store.Publisher})
+	if !errors.Is(err, store.ErrDiskError) {
+		t.Errorf("got %v, want %v", err, store.ErrDiskError)
+	}
+}
