@@ -21,7 +21,7 @@ func (r *run) announce(ctx context.Context) error {
 	}
 	var errs []error
 	for _, task := range []func(context.Context) error{r.updateLiveMessage, r.postDigest, r.alertPlayers} {
-		if r.outOfTime(ctx) {
+		if r.mustStop(ctx) {
 			break
 		}
 		err := task(ctx)

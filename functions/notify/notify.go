@@ -19,6 +19,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -108,7 +109,7 @@ func (s *sender) sendQueued(ctx context.Context) error {
 			break
 		}
 		errs = append(errs, err)
-		if r.outOfTime(ctx) {
+		if r.mustStop(ctx) {
 			break
 		}
 	}
@@ -118,8 +119,9 @@ func (s *sender) sendQueued(ctx context.Context) error {
 	return errors.Join(append(errs, r.lease.release(ctx))...)
 }
 
-func (r *run) outOfTime(ctx context.Context) bool {
-	return ctx.Err() != nil || !r.now().Before(r.deadline)
+// mustStop reports whether the run is out of time, or Discord has barred further calls.
+func (r *run) mustStop(ctx context.Context) bool {
+	return ctx.Err() != nil || !r.now().Before(r.deadline) || r.lease.keepUntil != 0
 }
 
 // waiting reports whether the next try after a failure is not yet due.
@@ -195,10 +197,8 @@ func (r *run) deliver(ctx context.Context, notice queued, to destination) (outbo
 
 	n.Failure = nextFailure(n.Failure, sendErr, r.now())
 	r.logUndelivered(*n, sendErr)
-	if err := store.Apply(ctx, r.store, notice.PutUntil(notice.Expires)); err != nil {
-		return n.Failure, err
-	}
-	return n.Failure, r.stopIfBarred(sendErr, n.Failure)
+	stop := r.stopIfBarred(sendErr, n.Failure)
+	return n.Failure, cmp.Or(store.Apply(ctx, r.store, notice.PutUntil(notice.Expires)), stop)
 }
 
 // openAndLease gets the client and the lease, unless the run has them. It is called late, so an idle run writes nothing.

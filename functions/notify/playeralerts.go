@@ -32,7 +32,7 @@ func (r *run) alertPlayers(ctx context.Context) error {
 		"To end that, run `/notify stop` in its Discord server."
 	bare.Text = message.Text
 	for alert, err := range store.EachRecord[players.Alert](ctx, r.store, store.Query{Kind: store.PlayerAlert}) {
-		if err != nil || r.outOfTime(ctx) {
+		if err != nil || r.mustStop(ctx) {
 			return err
 		}
 		if !alert.Value.Due(playing.Players, r.now()) {
@@ -70,6 +70,7 @@ func (r *run) alertPlayer(ctx context.Context, alert players.Alert, message, bar
 	answer := discord.ErrorOf(sendErr)
 	failure := nextFailure(outbox.Failure{}, sendErr, r.now())
 	r.nextPlayerAlert.Store(failure.Due)
+	stop := r.stopIfBarred(sendErr, failure)
 	notSent := answer.Status/100 == 4 || errors.Is(sendErr, discord.ErrNoDMChannel)
 	// A refusal that waiting won't cure uses up the day's message, or this player would hold up all those after them.
 	if notSent && (!failure.Refused || answer.Status == http.StatusUnauthorized) {
@@ -77,5 +78,5 @@ func (r *run) alertPlayer(ctx context.Context, alert players.Alert, message, bar
 			return err
 		}
 	}
-	return cmp.Or(r.stopIfBarred(sendErr, failure), errStop) // the others may fail in the same way
+	return cmp.Or(stop, errStop) // the others may fail in the same way
 }
