@@ -18,6 +18,12 @@ func TestThePrivacyPageStatesHowLongEachThingIsKept(t *testing.T) {
 		"Each sign-in and each decision", "ask the operator to erase your Discord details")
 }
 
+func TestThePrivacyPageStatesHowLongHistoryIsKept(t *testing.T) {
+	newFixture(t).wantText("/privacy", "Once a minute the master notes", "Figures for 365 days after the end of their month",
+		"30 days after the day on which it ended", "2 days, and about 4 hours more", "!History is off")
+	newFixture(t, "HISTORY=off").wantText("/privacy", "History is off on this master", "!Once a minute the master notes")
+}
+
 func TestEachClaimAppearsOnlyUnderItsSetting(t *testing.T) {
 	peer := "PEERS=https://peer.test " + protocol.GenerateKey().Public().String()
 	usual := newFixture(t)

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -83,6 +84,15 @@ func TestTheWeekdayMapAndTheChartsAreInTheReadersTimeZone(t *testing.T) {
 			t.Errorf("%s: the axis has %d labels", zone, got)
 		}
 	}
+
+	browser.Eval[bool](b, `document.activeElement.blur(), true`)
+	corner := browser.Eval[[2]float64](b, `(plot => {
+		plot.scrollIntoView({block: "center", behavior: "instant"});
+		const box = plot.getBoundingClientRect();
+		return [box.left + 5, box.top + 5];
+	})(document.querySelector(".chart .plot"))`)
+	browser.Run(b, "hovering over the chart", chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, corner[0], corner[1]))
+	awaitText(t, b, ".chart .readout", "Unknown")
 
 	b.Press(".week-map td.shade-5")
 	awaitText(t, b, ".week-map .readout", "8.0 players on average")

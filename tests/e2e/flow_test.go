@@ -17,7 +17,9 @@ import (
 	"testing"
 
 	"github.com/opence-serverless/master/shared/protocol"
+	"github.com/opence-serverless/master/shared/protocol/client"
 	"github.com/opence-serverless/master/shared/protocol/gamesim"
+	"github.com/opence-serverless/master/shared/protocol/stats"
 	"github.com/opence-serverless/master/tests/blackbox"
 )
 
@@ -191,7 +193,7 @@ func TestASecondSimulateSaysThatItTakesOverTheFirstOnesServers(t *testing.T) {
 	}
 }
 
-func TestTheDemoListsADozenServers(t *testing.T) {
+func TestTheDemoListsADozenServersWithAMonthOfSimulatedHistory(t *testing.T) {
 	t.Parallel()
 	m := blackbox.New(t, blackbox.SQLite)
 	m.Environ = []string{"TMPDIR=" + m.Dir}
@@ -201,9 +203,21 @@ func TestTheDemoListsADozenServers(t *testing.T) {
 	blackbox.Eventually(t, "twelve are listed", func() bool {
 		return strings.Count(m.Must("browse", line[0], line[1], "--json"), `"listing"`) == 12
 	})
+	m.URL = line[0]
+	month := must(client.Decode[stats.Totals](must(m.Client(protocol.SecretKey{}).Get(t.Context(), "/v1/stats?period=month"))))
+	days := slices.DeleteFunc(month.Points, func(p stats.Point) bool { return p.Seen == nil })
+	if !month.Simulated || len(days) < 29 || len(month.Shares.Regions) < 2 || len(month.Shares.GameTypes) < 2 {
+		t.Errorf("the history has %d days, its shares are %+v, and simulated is %t", len(days), month.Shares, month.Simulated)
+	}
 	if code := demo.Stop(); code != 0 || !slices.Equal(filesOf(m), before) {
 		t.Errorf("the demo exited %d, and left %v", code, filesOf(m))
 	}
+}
+
+func TestServeWarnsAtItsStartIfAPublicMasterNamesNobodyToAsk(t *testing.T) {
+	t.Parallel()
+	m := blackbox.New(t, blackbox.SQLite, "PUBLIC_URL=https://master.example", "TRUSTED_PROXIES=10.0.0.1")
+	m.Serve().Await(`warning: .*(nobody can ask)`)
 }
 
 func TestServeOverTLSAndUnderAPath(t *testing.T) {

@@ -168,3 +168,24 @@ func TestATimedSuspensionEndsByItselfHereAndAtAPeer(t *testing.T) {
 	home.Find(note+` .* Warned twice`, "note", "list", publisher)
 	masters[1].Find(`^no notes\n$`, "note", "list", publisher)
 }
+
+func TestCommandsTakeAServersNameAndListTheCandidatesIfSeveralHaveIt(t *testing.T) {
+	t.Parallel()
+	m := moderated{blackbox.New(t, blackbox.SQLite, "PROBE=false")}
+	m.Serve()
+	_, key := m.Publisher()
+	pond, twin, otherTwin := m.game(key, "pond", "Quiet Pond"), m.game(key, "one", "Twin"), m.game(key, "two", "Twin")
+	for _, game := range []*gamesim.Game{pond, twin, otherTwin} {
+		must(game.Publish(t.Context()))
+	}
+	refused := m.Run("hide", "Twin")
+	if refused.Code != 1 || !strings.Contains(refused.Stderr, string(twin.ID())) ||
+		!strings.Contains(refused.Stderr, string(otherTwin.ID())) {
+		t.Errorf("an ambiguous name gave %+v", refused)
+	}
+	m.Find(`no decisions`, "audit", "hide")
+	id := string(pond.ID())
+	m.Find(id+`.* left out of the rankings`, "unrank", "Quiet Pond")
+	m.Find(id+`.* is in the rankings`, "rank", "Quiet Pond")
+	m.Find(id+`.* is hidden until \d{4}-.* UTC`, "hide", "Quiet Pond", "--for", "12h")
+}
